@@ -3,6 +3,8 @@ export interface CondaPackage {
   /** The first is the default. */
   versions: readonly [string, ...string[]];
   specs(version: string): string[];
+  /** Only long tests need it, so install.ts leaves it out unless it is named. */
+  longOnly?: boolean;
 }
 
 export const RELEASES = ['1.34', '1.17.5'] as const;
@@ -10,6 +12,7 @@ export type Release = (typeof RELEASES)[number];
 
 /** Programs from conda-forge. Each version of an entry gets a folder of its own in the cache. */
 export const CONDA_PACKAGES = {
+  'cfn-lint': { programs: ['cfn-lint'], versions: ['1'], specs: (version) => [`cfn-lint=${version}`] },
   etcd: { programs: ['etcd', 'etcdctl'], versions: ['3'], specs: (version) => [`etcd=${version}`] },
   kubernetes: {
     programs: ['kube-apiserver', 'kube-scheduler', 'kube-controller-manager', 'kubelet', 'kubeadm', 'kubectl'],
@@ -17,8 +20,12 @@ export const CONDA_PACKAGES = {
     specs: (version) => [`kubernetes-server=${version}`, `kubernetes-client=${version}`],
   },
   moto: { programs: ['moto_server'], versions: ['5.1'], specs: (version) => [`moto=${version}`] },
+  mysql: { programs: ['mysqld'], versions: ['9'], specs: (version) => [`mysql-server=${version}`], longOnly: true },
+  nginx: { programs: ['nginx'], versions: ['1'], specs: (version) => [`nginx=${version}`] },
   node: { programs: ['node'], versions: ['24', '22'], specs: (version) => [`nodejs=${version}`] },
   openssl: { programs: ['openssl'], versions: ['3'], specs: (version) => [`openssl=${version}`] },
+  postgresql: { programs: ['postgres', 'initdb'], versions: ['18'], specs: (version) => [`postgresql=${version}`] },
+  traefik: { programs: ['traefik'], versions: ['3.7'], specs: (version) => [`traefik=${version}`] },
 } as const satisfies Record<string, CondaPackage>;
 
 /** Programs that are taken from PATH, with the names they go by and the Debian package that has them. */
@@ -28,6 +35,7 @@ export const SYSTEM_PROGRAMS = {
     names: ['blackbox_exporter', 'prometheus-blackbox-exporter'],
     debian: 'prometheus-blackbox-exporter',
   },
+  haproxy: { names: ['haproxy'], debian: 'haproxy' },
   promtool: { names: ['promtool'], debian: 'prometheus' },
   amtool: { names: ['amtool'], debian: 'prometheus-alertmanager' },
 } as const satisfies Record<string, { names: readonly string[]; debian: string }>;

@@ -1,4 +1,4 @@
-import { join, resolve } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { cached, cacheFolder } from './cache.ts';
 import { installPackages, isExecutable, onPath } from './conda.ts';
 import { CONDA_PACKAGES, type CondaPackage, type ProgramName, SYSTEM_PROGRAMS } from './packages.ts';
@@ -39,7 +39,9 @@ export async function program(name: ProgramName, { version, env = process.env }:
 
 function systemProgram(name: keyof typeof SYSTEM_PROGRAMS, env: NodeJS.ProcessEnv): string {
   const { names, debian } = SYSTEM_PROGRAMS[name];
-  const found = onPath(names, { PATH: env.ROTAWATCH_LAB_BIN }) ?? onPath(names, env);
+  // Debian keeps servers in a folder that is not on an ordinary user's PATH.
+  const PATH = [env.PATH, '/usr/sbin'].join(delimiter);
+  const found = onPath(names, { PATH: env.ROTAWATCH_LAB_BIN }) ?? onPath(names, { PATH });
   if (!found) throw new Error(`${name} is not on PATH or in ROTAWATCH_LAB_BIN. Debian has it in ${debian}.`);
   return found;
 }
