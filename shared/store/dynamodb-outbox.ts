@@ -1,7 +1,7 @@
 import { DeleteItemCommand, PutItemCommand, UpdateItemCommand } from '@aws-sdk/client-dynamodb';
+import { CLOCK_TOLERANCE, type OutboxStore, type WaitingRow } from './delivery.ts';
 import { type Item, isConditionFailure, keptAsHistory, keyOf, numeric, pack, type Table } from './dynamodb-table.ts';
 import { idOf, outboxId, parkedId } from './keys.ts';
-import { CLOCK_TOLERANCE, type OutboxStore, type WaitingRow } from './store.ts';
 import { TABLE_SHAPE } from './table-shape.ts';
 
 const { outbox, parked, delivery } = TABLE_SHAPE.partitions;

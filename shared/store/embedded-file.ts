@@ -6,6 +6,7 @@ import Sqlite from 'libsql';
 import { StoreError } from '../model/errors.ts';
 import { printable } from '../model/text.ts';
 import { codeOf, failure } from './embedded-failure.ts';
+import { createTables, missingTables, standInForMissingTables } from './embedded-schema.ts';
 import { refuseNewer } from './format.ts';
 import { FORMAT_VERSION } from './store.ts';
 
@@ -14,20 +15,6 @@ const APPLICATION_ID = 0x726f7461;
 /** Checking every page takes time in proportion to size. Damage in a larger file is reported when it is met. */
 const CHECKED_BYTES = 32 * 1024 * 1024;
 const BUSY_MS = 15_000;
-
-const SCHEMA = `
-  CREATE TABLE heads (id TEXT PRIMARY KEY, version INTEGER NOT NULL, body TEXT NOT NULL);
-  CREATE TABLE states (id TEXT PRIMARY KEY, body TEXT NOT NULL);
-  CREATE TABLE fleet (id TEXT PRIMARY KEY, body TEXT NOT NULL);
-  CREATE TABLE history (id TEXT, at INTEGER, version INTEGER, body TEXT NOT NULL, PRIMARY KEY (id, at, version));
-  CREATE INDEX history_by_age ON history (at);
-  CREATE TABLE silences (id TEXT PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL);
-  CREATE INDEX silences_by_end ON silences (at);
-  CREATE TABLE outbox (id TEXT PRIMARY KEY, body TEXT NOT NULL, progress TEXT);
-  CREATE TABLE parked (id TEXT PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL);
-  CREATE TABLE delivery (id TEXT PRIMARY KEY, body TEXT NOT NULL);
-  PRAGMA application_id = ${APPLICATION_ID};
-  PRAGMA user_version = ${FORMAT_VERSION};`;
 
 /** No booleans: binding one aborts the process. */
 type Value = string | number;
@@ -75,7 +62,13 @@ function openForWriting(path: string, place: string): Sqlite.Database {
   }
   if (isNew) chmodSync(path, 0o600);
   connection.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
-  if (isNew) transact(connection, () => identify(connection, place) === 'empty' && connection.exec(SCHEMA));
+  if (isNew || missingTables(connection).length > 0) {
+    transact(connection, () => {
+      identify(connection, place);
+      createTables(connection);
+      connection.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT_VERSION}`);
+    });
+  }
   return connection;
 }
 
@@ -87,12 +80,15 @@ function openForReading(path: string, place: string): Sqlite.Database {
       isWritable(path) && isWritable(dirname(path))
         ? connectWritable(path, place)
         : connect(path, existsSync(`${path}-wal`) ? 'mode=ro' : 'immutable=1');
-    connection.exec('PRAGMA query_only = ON');
-    if (identify(connection, place) === 'ours') return connection;
+    if (identify(connection, place) === 'ours') {
+      standInForMissingTables(connection);
+      connection.exec('PRAGMA query_only = ON');
+      return connection;
+    }
     connection.close();
   }
   const empty = new Sqlite(':memory:');
-  empty.exec(SCHEMA);
+  createTables(empty);
   return empty;
 }
 

@@ -1,7 +1,14 @@
 import { hostname } from 'node:os';
+import { CLOCK_TOLERANCE, type Lease, type OutboxStore } from './delivery.ts';
 import type { Database } from './embedded-file.ts';
 import { idOf, outboxId, parkedId } from './keys.ts';
-import { CLOCK_TOLERANCE, type Lease, type OutboxStore } from './store.ts';
+
+/** The columns of each table. A file that lacks a table gets it when it is opened. */
+export const OUTBOX_TABLES = {
+  outbox: 'id TEXT PRIMARY KEY, body TEXT NOT NULL, progress TEXT',
+  parked: 'id TEXT PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL',
+  delivery: 'id TEXT PRIMARY KEY, body TEXT NOT NULL',
+};
 
 interface HeldLease extends Lease {
   host: string;

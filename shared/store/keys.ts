@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { OutboxRow } from '../model/finding.ts';
-import type { ParkedRow } from './store.ts';
+import type { ParkedRow } from './delivery.ts';
 
 /** Stands for any text in a key: the text itself where it is short and plain, and else its hash. */
 export function idOf(text: string): string {
