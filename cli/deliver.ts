@@ -1,5 +1,5 @@
-import type { NotifyConfig } from '../shared/model/config.ts';
 import { messageOf } from '../shared/model/errors.ts';
+import type { NotifyConfig } from '../shared/model/notify-config.ts';
 import { counted } from '../shared/model/text.ts';
 import { channelsFor } from '../shared/notify/channels.ts';
 import { drainOutbox } from '../shared/notify/drain.ts';

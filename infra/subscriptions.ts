@@ -1,7 +1,8 @@
 import { parseArn } from '../shared/aws/arn.ts';
 import { pairsOf, teamsOf, WHOLE_FLEET } from '../shared/fleet/audiences.ts';
-import type { Account, Config, Subscription } from '../shared/model/config.ts';
+import type { Account, Config } from '../shared/model/config.ts';
 import { InputError } from '../shared/model/errors.ts';
+import type { Subscription } from '../shared/model/notify-config.ts';
 
 type FilterPolicy = Record<string, unknown[]>;
 

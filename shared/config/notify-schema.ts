@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Subscription } from '../model/config.ts';
+import type { Subscription } from '../model/notify-config.ts';
 import { RULE_IDS } from '../model/rules.ts';
 import { WEEKDAYS, type Weekday } from '../model/silence.ts';
 import { DAY, MINUTE } from '../model/time.ts';

@@ -1,5 +1,5 @@
 import type { Labels } from '../model/cluster.ts';
-import type { NoticeFilter } from '../model/config.ts';
+import type { NoticeFilter } from '../model/notify-config.ts';
 import { byText } from '../model/text.ts';
 
 /** The label of the whole fleet's summary, by which a subscription with no filter tells it from each team's. */

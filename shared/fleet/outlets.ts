@@ -1,7 +1,7 @@
 import { webhookSecret } from '../aws/names.ts';
 import { readStored } from '../aws/stored.ts';
-import type { NotifyConfig } from '../model/config.ts';
 import { messageOf } from '../model/errors.ts';
+import type { NotifyConfig } from '../model/notify-config.ts';
 import { SECOND } from '../model/time.ts';
 import { type Channel, channelsFor } from '../notify/channels.ts';
 

@@ -1,6 +1,6 @@
 import type { ClusterIdentity, Labels } from '../model/cluster.ts';
-import type { NoticeFilter } from '../model/config.ts';
 import type { Notice } from '../model/finding.ts';
+import type { NoticeFilter } from '../model/notify-config.ts';
 import type { Severity } from '../model/rules.ts';
 import type { Instant } from '../model/time.ts';
 import type { OutboxStore } from '../store/store.ts';

@@ -1,4 +1,4 @@
-import type { NotifyConfig, Webhook } from '../model/config.ts';
+import type { NotifyConfig, Webhook } from '../model/notify-config.ts';
 import { alertmanagerChannel, alertsEndpoint } from './alertmanager.ts';
 import type { Channel } from './channel.ts';
 import { poster } from './post.ts';

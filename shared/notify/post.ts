@@ -1,7 +1,7 @@
 import { request as httpRequest, type IncomingMessage, STATUS_CODES } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { setTimeout as pause } from 'node:timers/promises';
-import type { Webhook } from '../model/config.ts';
+import type { Webhook } from '../model/notify-config.ts';
 import { SECOND } from '../model/time.ts';
 import { type Outcome, SENT } from './channel.ts';
 
