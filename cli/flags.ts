@@ -115,8 +115,21 @@ export function addStoreFlags(command: Command): Command {
     .option('--region <region>', 'the region of a table given by name', text);
 }
 
+export function addPeriodFlags(command: Command, since: string): Command {
+  return command
+    .addOption(
+      new Option('--since <when>', 'a duration before now, a date or a time')
+        .argParser(moment)
+        .default(moment(since), since),
+    )
+    .option('--until <when>', 'the same (default: now)', moment);
+}
+
+/** What `check` and `status` print. */
+export const RESULT_FORMATS = ['table', 'json', 'csv', 'junit', 'prometheus'];
+
 export function addOutputFlags(command: Command, formats: readonly string[]): Command {
   return command
     .addOption(new Option('--format <format>', 'what to print').choices(formats).default('table'))
-    .option('-o, --output <file>', 'replace this file, in one step, instead of printing', text);
+    .option('-o, --output <file>', 'a file to replace, or the name of a format', text);
 }

@@ -3,13 +3,13 @@ import { isLive } from './output.ts';
 const BAR = 24;
 const REDRAW_MS = 100;
 
-export interface Progress {
+export interface ProgressBar {
   step(): void;
   end(): void;
 }
 
 /** A bar on standard error, only when that is a terminal. It leaves nothing behind. */
-export function showProgress(what: string, total: number, stream: NodeJS.WriteStream = process.stderr): Progress {
+export function showProgress(what: string, total: number, stream: NodeJS.WriteStream = process.stderr): ProgressBar {
   if (!isLive(stream)) return { step() {}, end() {} };
   let done = 0;
   const draw = (): void => {

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { accessOpener } from '../shared/access/open.ts';
 import { checkCluster } from '../shared/check.ts';
 import { departed, retireAll } from '../shared/fleet/retire.ts';
@@ -5,7 +6,6 @@ import type { ClusterSpec, Labels } from '../shared/model/cluster.ts';
 import { messageOf } from '../shared/model/errors.ts';
 import type { ClusterResult } from '../shared/model/result.ts';
 import { type Duration, formatInstant } from '../shared/model/time.ts';
-import { pooled } from '../shared/report/pool.ts';
 import type { CheckStore } from '../shared/store/store.ts';
 import type { Choice } from './clusters.ts';
 import { say } from './output.ts';
@@ -67,7 +67,7 @@ export async function checkRound(choice: Choice, target: ChosenStore, options: R
       progress.step();
     }
   }
-  const results = await pooled(fleet.clusters, concurrency, checkOne).finally(progress.end);
+  const results = await pLimit(concurrency).map(fleet.clusters, checkOne).finally(progress.end);
 
   if (choice.whole && !target.deployed) {
     const { retired, failed } = await retireAll(departed(known, fleet, choice.config), store, Date.now(), signal);

@@ -50,7 +50,7 @@ export async function addSilence(flags: AddFlags): Promise<void> {
     endsAt,
   };
 
-  const covered = await withStores(flags, { purpose: 'silence' }, async (stores) => {
+  const covered = await withStores(flags, { purpose: 'write' }, async (stores) => {
     const selected = await selectStored(stores, flags, { retired: false });
     for (const target of stores) {
       if (!isSelection(flags) || selected.some(({ source }) => source === target))
@@ -93,7 +93,7 @@ export async function listSilences(
 /** Ending one that is over changes nothing and is no error, so that a runbook's last step can be run twice. */
 export async function endSilence(id: string, flags: StoreFlags & { by?: string }): Promise<void> {
   const now = Date.now();
-  await withStores(flags, { purpose: 'silence' }, async (stores) => {
+  await withStores(flags, { purpose: 'write' }, async (stores) => {
     const found = (await silencesOf(stores, 0)).filter(({ silence }) => silence.id === id);
     if (!found.length) {
       const place = stores.map(({ name }) => printable(name)).join(' or ');

@@ -1,5 +1,5 @@
+import pLimit from 'p-limit';
 import { READERS, readStanding } from '../shared/report/fleet.ts';
-import { pooled } from '../shared/report/pool.ts';
 import { exitCodeNow, worstFirst } from '../shared/report/standing.ts';
 import { STANDING_FORMATS } from '../shared/report/standing-formats.ts';
 import { renderStatusTable } from '../shared/report/status-table.ts';
@@ -17,7 +17,7 @@ export async function status(flags: StatusFlags): Promise<number> {
   const now = Date.now();
   const clusters = await withStores(flags, { purpose: 'read' }, async (stores) => {
     const listed = await selectStored(stores, flags, { retired: false });
-    return pooled(listed, READERS, async (cluster) => (await readStanding(cluster, now)).standing);
+    return pLimit(READERS).map(listed, async (cluster) => (await readStanding(cluster, now)).standing);
   });
   clusters.sort(worstFirst);
   await write(

@@ -20,8 +20,8 @@ export interface ChosenStore {
 
 export type ChosenStores = [ChosenStore, ...ChosenStore[]];
 
-/** `read` writes nothing. `silence` may write to a table too. `check` writes to a file, which it may create. */
-export type Purpose = 'read' | 'silence' | 'check';
+/** `read` writes nothing. `write` may write to a table too. `check` writes to a file, which it may create. */
+export type Purpose = 'read' | 'write' | 'check';
 
 async function locate(flags: StoreFlags, config?: Config): Promise<StoreLocation[]> {
   if (flags.region && !flags.table) throw new InputError('--region says where a --table is, and none is given.');

@@ -69,3 +69,27 @@ test('before a command is chosen, no package but commander is loaded', async () 
   const packages = sourceOf(await bundle()).match(/(?<=^\/\/ .*node_modules\/)[^/]+/gm);
   expect(new Set(packages)).toEqual(new Set(['commander']));
 });
+
+test.each([
+  ['check -o json', 'json', undefined],
+  ['status -o prometheus', 'prometheus', undefined],
+  ['silence list -o json', 'json', undefined],
+  ['wait -ojson', 'json', undefined],
+  ['rbac -o yaml', 'yaml', undefined],
+  ['check -o ./json', 'table', './json'],
+  ['check --format table -o json', 'table', 'json'],
+  ['report -o Q1.HTML', 'html', 'Q1.HTML'],
+  ['report --format csv -o report.html', 'csv', 'report.html'],
+  ['check -o out/results.xml', 'junit', 'out/results.xml'],
+  ['check -o rotawatch.prom', 'prometheus', 'rotawatch.prom'],
+  ['doctor -o a.ocsf.json', 'json', 'a.ocsf.json'],
+  ['history -o events.log', 'table', 'events.log'],
+])('%s has the format %s and the file %s', async (line, format, output) => {
+  const args = line.split(' ');
+  const command = everyCommand(await parse(...args)).findLast((each) => args.includes(each.name()));
+  expect([command.opts().format, command.opts().output]).toEqual([format, output]);
+});
+
+test.each(['check -o yaml', 'history -o html', 'rbac -o json'])('%s is refused, and writes no file', async (line) => {
+  await expect(parse(...line.split(' '))).rejects.toThrow(/has no format \w+, only .* write \.\//);
+});

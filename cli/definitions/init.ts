@@ -1,0 +1,14 @@
+import type { Command } from 'commander';
+import { examples, type Run } from '../command.ts';
+import { text } from '../flags.ts';
+
+export function addInit(program: Command, run: Run): void {
+  program
+    .command('init')
+    .description("write a rotawatch.yaml from your kubeconfig's contexts")
+    .option('--kubeconfig <file>', 'the kubeconfig (default: as kubectl finds it)', text)
+    .option('-o, --output <file>', 'the file to write', text, 'rotawatch.yaml')
+    .option('--force', 'replace the file if it exists')
+    .addHelpText('after', examples('init', 'init --kubeconfig fleet.kubeconfig -o fleet.yaml'))
+    .action((flags) => run(async () => (await import('../init.ts')).init(flags)));
+}

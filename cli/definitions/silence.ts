@@ -1,0 +1,51 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { RULE_IDS } from '../../shared/model/rules.ts';
+import { SECOND } from '../../shared/model/time.ts';
+import { examples, type Run } from '../command.ts';
+import { addOutputFlags, addStoreFlags, duration, instant, label, repeated, text } from '../flags.ts';
+
+function rule(value: string, earlier?: string[]): string[] {
+  if (!RULE_IDS.some((id) => id === value)) throw new InvalidArgumentError(`The rules are ${RULE_IDS.join(', ')}.`);
+  return repeated(value, earlier);
+}
+
+export function addSilence(program: Command, run: Run): void {
+  const by = ['--by <who>', 'who does this (default: your user and host)', text] as const;
+  const silence = program
+    .command('silence')
+    .description('hold back notices for a while')
+    .addHelpText(
+      'after',
+      examples(
+        "silence add --cluster prod --for 4h --reason 'planned upgrade'",
+        'silence list',
+        'silence end 3fa85f64',
+      ),
+    );
+  const add = silence
+    .command('add')
+    .description('silence the findings that match all that is given')
+    .option('--cluster <name>', 'this cluster; repeatable', repeated)
+    .option('--label <key=value>', 'clusters with this label; repeatable', label)
+    .option('--rule <rule>', 'this rule; repeatable', rule)
+    .option('--for <duration>', 'how long', duration({ least: SECOND }))
+    .addOption(new Option('--until <time>', 'when it ends').argParser(instant).conflicts('for'))
+    .requiredOption('--reason <text>', 'why, for the audit report', text)
+    .option(...by);
+  addStoreFlags(add).action((flags) => run(async () => (await import('../silence.ts')).addSilence(flags)));
+
+  const list = silence
+    .command('list')
+    .description('list silences and maintenance windows')
+    .option('--all', 'also those that have ended');
+  addOutputFlags(addStoreFlags(list), ['table', 'json']).action((flags) =>
+    run(async () => (await import('../silence.ts')).listSilences(flags)),
+  );
+
+  const end = silence
+    .command('end')
+    .description('end a silence now')
+    .argument('<id>', 'as `silence list` shows it', text)
+    .option(...by);
+  addStoreFlags(end).action((id, flags) => run(async () => (await import('../silence.ts')).endSilence(id, flags)));
+}
