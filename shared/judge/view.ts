@@ -63,6 +63,7 @@ function findingResult({ finding, clearSince }: OpenFinding): FindingResult {
     evidence: [...finding.evidence, ...clear],
     since: formatInstant(finding.since),
     deadline: formatInstant(finding.deadline),
+    repairedAt: clearSince === undefined ? undefined : formatInstant(clearSince),
   };
 }
 

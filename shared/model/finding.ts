@@ -1,3 +1,4 @@
+import type { Ownership } from './area.ts';
 import type { ClusterIdentity } from './cluster.ts';
 import type { RuleId, Severity } from './rules.ts';
 import type { Instant } from './time.ts';
@@ -17,7 +18,7 @@ export interface Holding {
 }
 
 /** What a rule says of a fault, for people. All text may hold words from a cluster. */
-export interface Description {
+export interface Description extends Ownership {
   rule: RuleId;
   /** With the cluster and the rule, the finding's key. */
   subject: string;
@@ -47,6 +48,8 @@ export interface Finding extends Description {
   deadline: Instant;
   /** The silence's id, the maintenance window's name, or `record-only`. */
   silencedBy?: string;
+  /** The fault is gone since then. The finding stays open for a while because it was flapping. */
+  repairedAt?: Instant;
 }
 
 export type NoticeKind = 'firing' | 'reminder' | 'resolved';
@@ -59,6 +62,8 @@ export interface Notice {
   finding: Finding;
   /** For a resolved notice that no repair explains, such as "The cluster left the fleet." */
   note?: string;
+  /** A resolved notice of a finding that was closed and not seen to be repaired. `note` says why. */
+  unrepaired?: boolean;
 }
 
 /** The notices that one check of one cluster raised. */

@@ -1,3 +1,4 @@
+import type { Ownership } from './area.ts';
 import type { CertificateRef } from './certificate.ts';
 import type { Arrival } from './cluster.ts';
 import type { Status } from './result.ts';
@@ -12,9 +13,9 @@ export interface Between {
   latest: Instant;
 }
 
-export type RestartCause = 'rotation' | 'upgrade' | 'apiserver-outage' | 'unknown';
+export type RestartCause = 'rotation' | 'upgrade' | 'redeployment' | 'apiserver-outage' | 'unknown';
 
-interface OfCertificate {
+interface OfCertificate extends Ownership {
   /** Unique in the cluster. */
   certificate: string;
   component: string;
@@ -53,6 +54,8 @@ export type HistoryEvent =
       from: CertificateRef[];
       to: CertificateRef[];
     })
+  /** A replica that has a certificate of its own, which no Secret holds, began to serve a new one. */
+  | (OfCertificate & { type: 'renewal'; replica: string; from: CertificateRef; to: CertificateRef; when: Between })
   | {
       type: 'restart';
       component: string;
@@ -66,7 +69,7 @@ export type HistoryEvent =
       detail?: string;
     }
   /** `cleared` ended while pending; `absorbed` became evidence of another finding. */
-  | {
+  | (Ownership & {
       type: 'finding';
       change: 'pending' | 'firing' | 'resolved' | 'cleared' | 'absorbed' | 'silenced';
       id: string;
@@ -78,7 +81,9 @@ export type HistoryEvent =
       summary: string;
       since: Instant;
       silencedBy?: string;
-    }
+      /** With `resolved`: it was closed, and not seen to be repaired. */
+      unrepaired?: boolean;
+    })
   /** The status changed. `unseen` says that the cluster's API could not be read, so nothing was checked. */
   | { type: 'status'; status: Status; unseen: boolean; asleep: boolean }
   /** No check ran. */

@@ -1,3 +1,4 @@
+import type { OptionalArea, Ownership } from './area.ts';
 import type { Arrival, Labels } from './cluster.ts';
 import type { Finding, NoticeKind } from './finding.ts';
 import type { RuleId } from './rules.ts';
@@ -14,7 +15,17 @@ export interface CertificateFacts {
   notAfter: string;
 }
 
-export interface CertificateResult {
+/** What an inventory says of one leaf certificate. */
+export interface LeafResult extends CertificateFacts {
+  subject: string;
+  issuer: string;
+  /** Its DNS names and IP addresses. */
+  names: string[];
+  /** Such as `RSA 2048`, `ECDSA P-256` or `Ed25519`. */
+  keyType: string;
+}
+
+export interface CertificateResult extends Ownership {
   name: string;
   component: string;
   usage: 'serving' | 'client';
@@ -26,6 +37,8 @@ export interface CertificateResult {
   copies: (CertificateFacts & { location: string; stale: boolean })[];
   /** What this check saw. A balancer that was sampled has an entry for each certificate that it gave. */
   served: (CertificateFacts & { replica: string; stale: boolean; sampled?: boolean })[];
+  /** Each distinct leaf of `expected`, `copies` and `served`. Absent in what format 1 stored. */
+  leaves?: LeafResult[];
 }
 
 export interface ReplicaResult {
@@ -42,10 +55,14 @@ export interface ReplicaResult {
   leader?: boolean;
 }
 
-export type FindingResult = Omit<Finding, 'since' | 'deadline'> & { since: string; deadline: string };
+export type FindingResult = Omit<Finding, 'since' | 'deadline' | 'repairedAt'> & {
+  since: string;
+  deadline: string;
+  repairedAt?: string;
+};
 
 /** Something that could not be seen. */
-export interface Blindspot {
+export interface Blindspot extends Ownership {
   subject: string;
   cause: string;
   cure?: string;
@@ -62,6 +79,8 @@ export interface ClusterView {
   status: Status;
   /** It hibernates and does not answer. */
   asleep?: boolean;
+  /** The areas that `cover` does not name. */
+  areasOff?: OptionalArea[];
   certificates: CertificateResult[];
   replicas: ReplicaResult[];
   findings: FindingResult[];
