@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { accessOpener } from '../shared/access/open.ts';
 import { diagnose } from '../shared/doctor/diagnose.ts';
 import { doctorExitCode, unreachable } from '../shared/doctor/diagnosis.ts';
@@ -6,7 +7,6 @@ import { renderDiagnoses } from '../shared/doctor/table.ts';
 import type { Fleet } from '../shared/fleet/list.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { renderJson } from '../shared/report/formats/json.ts';
-import { pooled } from '../shared/report/pool.ts';
 import { chooseClusters } from './clusters.ts';
 import { loadConfiguration } from './configuration.ts';
 import type { ClusterFlags, OutputFlags } from './flags.ts';
@@ -73,9 +73,9 @@ export async function doctor(flags: DoctorFlags): Promise<number> {
   const signal = stopSignal();
   const { each, failed } = await (flags.function ? inFunction : here)(flags, signal);
   const progress = showProgress('Examining', each.length);
-  const examined = await pooled(each, flags.function ? AT_ONCE.inFunction : AT_ONCE.here, (examine) =>
-    examine().finally(progress.step),
-  ).finally(progress.end);
+  const examined = await pLimit(flags.function ? AT_ONCE.inFunction : AT_ONCE.here)
+    .map(each, (examine) => examine().finally(progress.step))
+    .finally(progress.end);
   if (signal.aborted) return signal.reason;
 
   const unlisted = failed.length || each.length ? failed : [{ id: '', cause: 'No cluster was found.' }];

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { OpenAccess } from './access/access.ts';
 import { judge, type Verdict } from './judge/judge.ts';
-import { retire } from './judge/retire.ts';
+import { type RetireReason, retire } from './judge/retire.ts';
 import type { ClusterSpec } from './model/cluster.ts';
 import type { Notice } from './model/finding.ts';
 import type { Observation } from './model/observation.ts';
@@ -61,10 +61,15 @@ export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Pr
 }
 
 /** Closes the findings of a cluster that left the fleet, saying so, and marks its entry as retired. */
-export async function retireCluster(key: string, store: CheckStore, now: Instant): Promise<'committed' | 'conflict'> {
+export async function retireCluster(
+  key: string,
+  store: CheckStore,
+  now: Instant,
+  reason?: RetireReason,
+): Promise<'committed' | 'conflict'> {
   const earlier = await store.load(key);
   if (!earlier?.state.memory) return 'committed';
-  const verdict = retire(earlier, now);
+  const verdict = retire(earlier, now, reason);
   return store.commit({ ...commitOf(key, verdict, earlier), entry: { ...verdict.state.identity, retiredAt: now } });
 }
 

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { Entry } from '../observe/enter.ts';
 import type { Inside } from '../observe/survey.ts';
@@ -12,7 +13,6 @@ import {
 } from '../permissions/permission.ts';
 import { isAllowed } from '../permissions/review.ts';
 import { permissionsFor } from '../permissions/table.ts';
-import { pooled } from '../report/pool.ts';
 import type { Diagnosis } from './diagnosis.ts';
 
 export interface Rights extends Pick<Diagnosis, 'allowed' | 'missing' | 'options'> {
@@ -40,7 +40,7 @@ export async function reviewRights(survey: Inside, entry: Entry): Promise<Rights
   );
   const asked = table.flatMap((permission) => actionsOf(permission).map((action) => ({ permission, action })));
   const [reviewed, readsAllSecrets] = await Promise.all([
-    pooled(asked, REVIEWS_AT_ONCE, async (each) => ({ ...each, allowed: await isAllowed(survey, each.action) })),
+    pLimit(REVIEWS_AT_ONCE).map(asked, async (each) => ({ ...each, allowed: await isAllowed(survey, each.action) })),
     isAllowed(survey, { verb: 'list', group: '', resource: 'secrets' }),
   ]);
 

@@ -5,13 +5,26 @@ import type { Instant } from '../model/time.ts';
 import { headOf, type Verdict } from './judge.ts';
 import { findingEvent, noticeOf } from './lifecycle.ts';
 
-const NOTE = 'The cluster left the fleet and is no longer checked. This fault was not seen to be repaired.';
+const WORDING = {
+  left: { note: 'The cluster left the fleet and is no longer checked.', cause: 'it left the fleet' },
+  forgotten: {
+    note: 'The cluster was started anew with rotawatch forget.',
+    cause: 'it was forgotten and has not been checked since',
+  },
+};
+
+export type RetireReason = keyof typeof WORDING;
 
 /** The verdict on a cluster that left the fleet: its findings are closed, and all that was remembered is dropped. */
-export function retire({ head, state }: { head: Head; state: ClusterState }, now: Instant): Verdict {
+export function retire(
+  { head, state }: { head: Head; state: ClusterState },
+  now: Instant,
+  reason: RetireReason = 'left',
+): Verdict {
+  const note = `${WORDING[reason].note} This fault was not seen to be repaired.`;
   const version = head.version + 1;
   const open = Object.values(state.memory?.findings ?? {});
-  const unknown = [{ subject: 'the cluster', cause: 'it left the fleet' }];
+  const unknown = [{ subject: 'the cluster', cause: WORDING[reason].cause }];
   const view = { ...state.view, status: 'unknown' as const, findings: [], unknown, notCovered: [] };
   const closed = open.map(({ finding }) => findingEvent(finding.state === 'firing' ? 'resolved' : 'cleared', finding));
   return {
@@ -25,7 +38,7 @@ export function retire({ head, state }: { head: Head; state: ClusterState }, now
       events: [...closed, { type: 'retired' }],
     },
     notices: open.flatMap(({ finding, notifiedAt }) =>
-      notifiedAt === undefined ? [] : noticeOf('resolved', finding, now, version, NOTE),
+      notifiedAt === undefined ? [] : noticeOf('resolved', finding, now, version, note),
     ),
     fired: [],
   };

@@ -48,8 +48,6 @@ export interface Finding extends Description {
   deadline: Instant;
   /** The silence's id, the maintenance window's name, or `record-only`. */
   silencedBy?: string;
-  /** The fault is gone since then. The finding stays open for a while because it was flapping. */
-  repairedAt?: Instant;
 }
 
 export type NoticeKind = 'firing' | 'reminder' | 'resolved';

@@ -13,7 +13,7 @@ export interface Between {
   latest: Instant;
 }
 
-export type RestartCause = 'rotation' | 'upgrade' | 'redeployment' | 'apiserver-outage' | 'unknown';
+export type RestartCause = 'rotation' | 'upgrade' | 'apiserver-outage' | 'unknown';
 
 interface OfCertificate extends Ownership {
   /** Unique in the cluster. */

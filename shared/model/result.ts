@@ -55,9 +55,10 @@ export interface ReplicaResult {
   leader?: boolean;
 }
 
-export type FindingResult = Omit<Finding, 'since' | 'deadline' | 'repairedAt'> & {
+export type FindingResult = Omit<Finding, 'since' | 'deadline'> & {
   since: string;
   deadline: string;
+  /** The fault has been gone since then. The finding stays open for a while because it was flapping. */
   repairedAt?: string;
 };
 

@@ -6,6 +6,8 @@ import type { Duration, Instant } from './time.ts';
 export interface Scope {
   /** Cluster names. */
   clusters?: string[];
+  /** Stored keys, which tell apart clusters of one name. */
+  keys?: string[];
   labels?: Labels;
   rules?: RuleId[];
 }
@@ -40,6 +42,10 @@ export function hasLabels(labels: Labels, wanted: Labels | undefined): boolean {
   return Object.entries(wanted ?? {}).every(([key, value]) => labels[key] === value);
 }
 
-export function coversCluster(scope: Scope, cluster: Pick<ClusterIdentity, 'name' | 'labels'>): boolean {
-  return (scope.clusters?.includes(cluster.name) ?? true) && hasLabels(cluster.labels, scope.labels);
+export function coversCluster(
+  scope: Scope,
+  cluster: Pick<ClusterIdentity, 'name' | 'labels'> & { key?: string },
+): boolean {
+  const keyMatches = cluster.key === undefined || (scope.keys?.includes(cluster.key) ?? true);
+  return keyMatches && (scope.clusters?.includes(cluster.name) ?? true) && hasLabels(cluster.labels, scope.labels);
 }
