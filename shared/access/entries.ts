@@ -4,7 +4,7 @@ import { InputError } from '../model/errors.ts';
 import { clip, printable } from '../model/text.ts';
 
 /** A named cluster, user or context. It is validated when used, so that a broken one spoils no other. */
-export interface Entry {
+export interface KubeconfigEntry {
   kind: 'cluster' | 'user' | 'context';
   name: string;
   body: unknown;
@@ -81,12 +81,12 @@ export function named(name: string): string {
 }
 
 /** Names the entry and the line. The cause must not quote a value. */
-export function entryError(entry: Entry, key: string | Path, cause: string): InputError {
+export function entryError(entry: KubeconfigEntry, key: string | Path, cause: string): InputError {
   const place = entry.place(typeof key === 'string' ? [key] : key);
   return new InputError(`${place}: ${entry.kind} ${named(entry.name)}: ${cause}`);
 }
 
-export function bodyOf<T>(entry: Entry, schema: z.ZodType<T>): T {
+export function bodyOf<T>(entry: KubeconfigEntry, schema: z.ZodType<T>): T {
   const parsed = schema.safeParse(entry.body ?? {});
   if (parsed.success) return parsed.data;
   const { path = [], ...issue } = parsed.error.issues[0] ?? {};

@@ -2,8 +2,8 @@ import { basename, resolve } from 'node:path';
 import { decodeText } from '../input/text.ts';
 import { isRecord } from '../input/yaml-value.ts';
 import { InputError, messageOf } from '../model/errors.ts';
-import { type ClusterBody, type Entry, type ExecBody, entryError, named } from './entries.ts';
-import type { Issued } from './issued.ts';
+import { type ClusterBody, type ExecBody, entryError, type KubeconfigEntry, named } from './entries.ts';
+import type { IssuedCredential } from './issued.ts';
 import { clientCertificate } from './material.ts';
 import { type PluginRun, runPlugin } from './plugin-process.ts';
 import { redacted } from './redact.ts';
@@ -13,10 +13,10 @@ const EXTENSION = 'client.authentication.k8s.io/exec';
 
 /** Validates a user's exec plugin, and gives the way to run it. */
 export function execPlugin(
-  user: Entry,
+  user: KubeconfigEntry,
   exec: ExecBody,
   cluster: ClusterBody & { ca: string | undefined },
-): (signal: AbortSignal) => Promise<Issued> {
+): (signal: AbortSignal) => Promise<IssuedCredential> {
   const { command, apiVersion = '' } = exec;
   if (!command) throw entryError(user, 'exec', 'exec has no command');
   if (!API_VERSIONS.includes(apiVersion)) {
@@ -79,7 +79,7 @@ function failure({ outcome, detail }: PluginRun, installHint: string | undefined
 }
 
 /** An error never shows the output, which is a credential or may hold part of one. */
-function credentialIn(stdout: Buffer, apiVersion: string): Issued {
+function credentialIn(stdout: Buffer, apiVersion: string): IssuedCredential {
   let reply: unknown;
   try {
     reply = JSON.parse(decodeText(stdout));

@@ -3,16 +3,16 @@ import { type Instant, MINUTE } from '../model/time.ts';
 import type { ClientCertificate } from './material.ts';
 
 /** A credential that a plugin or an identity provider gave, and will give again. */
-export interface Issued {
+export interface IssuedCredential {
   token?: string | undefined;
   client?: ClientCertificate | undefined;
   expiresAt?: Instant | undefined;
 }
 
-type Issuer = (signal: AbortSignal) => Promise<Issued>;
+type Issuer = (signal: AbortSignal) => Promise<IssuedCredential>;
 
 const MOST_KEPT = 5000;
-const kept = new Map<string, Issued>();
+const kept = new Map<string, IssuedCredential>();
 
 /**
  * Asks once for all the requests of a check, and keeps the answer for later checks until just before it expires.
@@ -20,10 +20,10 @@ const kept = new Map<string, Issued>();
  */
 export function untilExpiry(identity: unknown, issue: Issuer): Issuer {
   const key = sha256Of(Buffer.from(JSON.stringify(identity)));
-  let current: Promise<Issued> | undefined;
+  let current: Promise<IssuedCredential> | undefined;
   let renewAt = Number.POSITIVE_INFINITY;
 
-  async function obtain(signal: AbortSignal): Promise<Issued> {
+  async function obtain(signal: AbortSignal): Promise<IssuedCredential> {
     const earlier = kept.get(key);
     const issued = earlier?.expiresAt && earlier.expiresAt > Date.now() + MINUTE ? earlier : await issue(signal);
     kept.delete(key);

@@ -6,7 +6,7 @@ import { readYaml } from '../input/yaml.ts';
 import { isRecord } from '../input/yaml-value.ts';
 import { InputError } from '../model/errors.ts';
 import { printable } from '../model/text.ts';
-import type { Entry } from './entries.ts';
+import type { KubeconfigEntry } from './entries.ts';
 
 /** One or more kubeconfig files, merged. It holds secrets: never log or store it. */
 export interface Kubeconfig {
@@ -15,7 +15,7 @@ export interface Kubeconfig {
   currentContext: string | undefined;
   /** In the order of the files. `server` is empty for a context that is broken. */
   contexts: { name: string; server: string }[];
-  entries: Record<Entry['kind'], Map<string, Entry>>;
+  entries: Record<KubeconfigEntry['kind'], Map<string, KubeconfigEntry>>;
 }
 
 export interface KubeconfigText {
@@ -74,7 +74,7 @@ export function parseKubeconfig(texts: KubeconfigText[]): Kubeconfig {
         if (!isRecord(item)) return;
         const itemName = item.name ?? '';
         if (typeof itemName !== 'string' || entries[kind].has(itemName)) return;
-        const place: Entry['place'] = (path) => at(`${kind}s`, index, kind, ...path);
+        const place: KubeconfigEntry['place'] = (path) => at(`${kind}s`, index, kind, ...path);
         entries[kind].set(itemName, { kind, name: itemName, body: item[kind], folder, place });
       });
     }
@@ -86,7 +86,7 @@ export function parseKubeconfig(texts: KubeconfigText[]): Kubeconfig {
   return { name: printable(texts.map(({ name }) => name).join(', ')), currentContext, contexts, entries };
 }
 
-function word(entry: Entry | undefined, key: string): string {
+function word(entry: KubeconfigEntry | undefined, key: string): string {
   const value = isRecord(entry?.body) ? entry.body[key] : undefined;
   return typeof value === 'string' ? value : '';
 }

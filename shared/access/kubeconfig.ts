@@ -1,5 +1,5 @@
-import { suggestion } from '../config/nearest.ts';
 import { readCertificates } from '../input/certificates.ts';
+import { suggestion } from '../input/nearest.ts';
 import { InputError, messageOf } from '../model/errors.ts';
 import { printable } from '../model/text.ts';
 import type { Access } from './access.ts';
@@ -8,8 +8,8 @@ import {
   CLUSTER,
   type ClusterBody,
   CONTEXT,
-  type Entry,
   entryError,
+  type KubeconfigEntry,
   named,
   USER,
   type UserBody,
@@ -60,7 +60,7 @@ export function accessFromKubeconfig(kubeconfig: Kubeconfig, context?: string, {
 }
 
 /** A kubeconfig from Secrets Manager or Parameter Store. `name` says which, in errors. */
-export function accessFromStored(
+export function accessFromKubeconfigText(
   bytes: Uint8Array | string,
   { name, context, allowLocal }: { name: string; context?: string | undefined; allowLocal: boolean },
 ): Access {
@@ -92,7 +92,10 @@ export function tokenAccess({
   };
 }
 
-function contextOf({ name, currentContext, contexts, entries }: Kubeconfig, context: string | undefined): Entry {
+function contextOf(
+  { name, currentContext, contexts, entries }: Kubeconfig,
+  context: string | undefined,
+): KubeconfigEntry {
   const wanted = context ?? currentContext;
   const entry = wanted === undefined ? undefined : entries.context.get(wanted);
   if (entry) return entry;
@@ -109,7 +112,7 @@ function contextOf({ name, currentContext, contexts, entries }: Kubeconfig, cont
   throw new InputError(`${name}: ${cause}`);
 }
 
-function refuseLocal(entry: Entry, body: Partial<ClusterBody & UserBody>): void {
+function refuseLocal(entry: KubeconfigEntry, body: Partial<ClusterBody & UserBody>): void {
   const refuse = (key: string, what: string, cure: string): InputError =>
     entryError(entry, key, `it names ${what}, which a function does not have; ${cure}`);
   const provider = Object.keys(body['auth-provider']?.config ?? {});
@@ -126,7 +129,7 @@ function refuseLocal(entry: Entry, body: Partial<ClusterBody & UserBody>): void 
   }
 }
 
-function serverOf(entry: Entry, { server }: ClusterBody): string {
+function serverOf(entry: KubeconfigEntry, { server }: ClusterBody): string {
   const refuse = (cause: string): InputError => entryError(entry, 'server', cause);
   if (!server) throw refuse('it has no server');
   const url = shownServer(server);
@@ -140,7 +143,7 @@ function serverOf(entry: Entry, { server }: ClusterBody): string {
   return url;
 }
 
-function caOf(entry: Entry, cluster: ClusterBody): string | undefined {
+function caOf(entry: KubeconfigEntry, cluster: ClusterBody): string | undefined {
   const bytes = fileOrData(entry, cluster, 'certificate-authority');
   if (!bytes) return undefined;
   const key = cluster['certificate-authority'] ? 'certificate-authority' : 'certificate-authority-data';
@@ -155,10 +158,12 @@ function caOf(entry: Entry, cluster: ClusterBody): string | undefined {
   }
 }
 
-function proxyOf(entry: Entry, cluster: ClusterBody): Access['proxyFor'] {
+function proxyOf(entry: KubeconfigEntry, cluster: ClusterBody): Access['proxyFor'] {
   try {
     return proxyRule(cluster['proxy-url']);
   } catch (error) {
     throw entryError(entry, 'proxy-url', messageOf(error));
   }
 }
+
+export { accessFromKubeconfigText as accessFromStored };

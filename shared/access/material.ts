@@ -5,14 +5,14 @@ import { readBounded } from '../input/file.ts';
 import { decodeBase64, decodeText } from '../input/text.ts';
 import { InputError, messageOf } from '../model/errors.ts';
 import type { Credential } from './access.ts';
-import { type Entry, entryError } from './entries.ts';
+import { entryError, type KubeconfigEntry } from './entries.ts';
 
 export type ClientCertificate = NonNullable<Credential['client']>;
 type Life = NonNullable<Credential['life']>;
 
 /** What an entry gives either as a file, under `key`, or inline, under `key-data`. */
 export function fileOrData<Key extends string>(
-  entry: Entry,
+  entry: KubeconfigEntry,
   body: Partial<Record<Key | `${Key}-data`, string | undefined>>,
   key: Key,
 ): Buffer | undefined {
@@ -27,7 +27,7 @@ export function fileOrData<Key extends string>(
 
 export const REDACTED = 'was blanked by "kubectl config view"; run that again with --raw';
 
-export function entryFile(entry: Entry, key: string, file: string): Buffer {
+export function entryFile(entry: KubeconfigEntry, key: string, file: string): Buffer {
   try {
     return readBounded(resolve(entry.folder, file), key);
   } catch (error) {

@@ -4,8 +4,8 @@ import { type RequestOptions, request } from 'node:https';
 import { isRecord } from '../input/yaml-value.ts';
 import { messageOf } from '../model/errors.ts';
 import { SECOND } from '../model/time.ts';
-import { type Entry, entryError } from './entries.ts';
-import type { Issued } from './issued.ts';
+import { entryError, type KubeconfigEntry } from './entries.ts';
+import type { IssuedCredential } from './issued.ts';
 import { fileOrData, tokenDates } from './material.ts';
 import { redacted } from './redact.ts';
 
@@ -19,7 +19,10 @@ const successors = new Map<string, string>();
  * The `oidc` auth provider: its id-token while that lasts, and then a new one for its refresh-token.
  * client-node 1.4 cannot refresh: it gives openid-client a string where that demands a URL.
  */
-export function oidcProvider(user: Entry, settings: Settings): (signal: AbortSignal) => Promise<Issued> {
+export function oidcProvider(
+  user: KubeconfigEntry,
+  settings: Settings,
+): (signal: AbortSignal) => Promise<IssuedCredential> {
   const { 'id-token': stored = '', 'refresh-token': refreshToken } = settings;
   return async (signal) => {
     const { notAfter = 0 } = tokenDates(stored);

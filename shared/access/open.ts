@@ -22,7 +22,7 @@ export function accessOpener({ allowLocal }: { allowLocal: boolean }): OpenAcces
 
   return async (source, signal) => {
     if (source.type !== 'kubeconfig') {
-      const { openAwsAccess } = await import('../aws/access.ts');
+      const { openAwsAccess } = await import('./aws.ts');
       return openAwsAccess(source, signal, { allowLocal });
     }
     if (!allowLocal) {

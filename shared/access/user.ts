@@ -2,9 +2,9 @@ import { decodeText } from '../input/text.ts';
 import { InputError, messageOf } from '../model/errors.ts';
 import type { Access, Credential } from './access.ts';
 import { authenticate } from './client-node.ts';
-import { type ClusterBody, type Entry, entryError, type UserBody } from './entries.ts';
+import { type ClusterBody, entryError, type KubeconfigEntry, type UserBody } from './entries.ts';
 import { execPlugin } from './exec.ts';
-import { type Issued, untilExpiry } from './issued.ts';
+import { type IssuedCredential, untilExpiry } from './issued.ts';
 import { clientCertificate, entryFile, fileOrData, REDACTED, tokenDates } from './material.ts';
 import { oidcProvider } from './oidc.ts';
 
@@ -12,7 +12,7 @@ type Cluster = ClusterBody & { server: string; ca: string | undefined };
 type Life = Credential['life'];
 
 /** Picks among a user's ways to authenticate as kubectl does, and refuses the combinations that it refuses. */
-export function userCredential(entry: Entry, user: UserBody, cluster: Cluster): Access['credential'] {
+export function userCredential(entry: KubeconfigEntry, user: UserBody, cluster: Cluster): Access['credential'] {
   const { username, password = '' } = user;
   if (user.token === 'REDACTED') throw entryError(entry, 'token', `token ${REDACTED}`);
   if ((user.token || user.tokenFile) && (username || password)) {
@@ -44,7 +44,7 @@ export function userCredential(entry: Entry, user: UserBody, cluster: Cluster): 
   };
 }
 
-function storedCertificate(entry: Entry, user: UserBody): ReturnType<typeof clientCertificate> | undefined {
+function storedCertificate(entry: KubeconfigEntry, user: UserBody): ReturnType<typeof clientCertificate> | undefined {
   const cert = fileOrData(entry, user, 'client-certificate');
   if (!cert) return undefined;
   const at = user['client-certificate'] ? 'client-certificate' : 'client-certificate-data';
@@ -58,7 +58,7 @@ function storedCertificate(entry: Entry, user: UserBody): ReturnType<typeof clie
 }
 
 /** The file is read each time, since it rotates. It wins over `token` whenever it can be read. */
-function storedToken(entry: Entry, { token, tokenFile }: UserBody): string | undefined {
+function storedToken(entry: KubeconfigEntry, { token, tokenFile }: UserBody): string | undefined {
   if (!tokenFile) return token;
   try {
     const read = decodeText(entryFile(entry, 'tokenFile', tokenFile)).trim();
@@ -76,11 +76,11 @@ function tokenLife(token: string): Life {
 }
 
 function issuerOf(
-  entry: Entry,
+  entry: KubeconfigEntry,
   { exec, 'auth-provider': provider }: UserBody,
   cluster: Cluster,
   hasStored: boolean,
-): ((signal: AbortSignal) => Promise<Issued>) | undefined {
+): ((signal: AbortSignal) => Promise<IssuedCredential>) | undefined {
   if (exec && provider) throw entryError(entry, 'exec', 'it has both exec and auth-provider; remove one');
   const identity = [entry.folder, exec ?? provider, cluster];
   if (exec) return hasStored ? undefined : untilExpiry(identity, execPlugin(entry, exec, cluster));
@@ -94,7 +94,7 @@ function issuerOf(
 }
 
 /** client-node knows only the first of these. */
-function impersonationHeaders(entry: Entry, user: UserBody): Credential['headers'] {
+function impersonationHeaders(entry: KubeconfigEntry, user: UserBody): Credential['headers'] {
   const value = (text: string): string => {
     if (/\p{Cc}/u.test(text)) throw entryError(entry, 'as', 'a name that it impersonates has a control character');
     // Node writes a header as Latin-1, and the apiserver reads it as UTF-8.

@@ -1,8 +1,8 @@
 import type { z } from 'zod';
+import { suggestion } from '../input/nearest.ts';
 import type { Path, YamlFile } from '../input/yaml.ts';
 import { InputError } from '../model/errors.ts';
 import { clip, printable } from '../model/text.ts';
-import { suggestion } from './nearest.ts';
 import { quoted } from './values.ts';
 
 export interface Problem {

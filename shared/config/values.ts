@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { parseDuration } from '../input/duration.ts';
+import { suggestion } from '../input/nearest.ts';
 import { InputError } from '../model/errors.ts';
 import { clip, printable } from '../model/text.ts';
 import { type Duration, formatDuration } from '../model/time.ts';
-import { suggestion } from './nearest.ts';
 
 /*
  * The kinds of value in rotawatch.yaml. Every scalar arrives as the text that was written. What an editor

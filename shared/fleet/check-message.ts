@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { wasRenewed } from '../aws/stored.ts';
+import { wasRenewed } from '../aws/source-cache.ts';
 import { type Checked, type CheckOptions, checkCluster } from '../check.ts';
 import { parseSpec } from '../config/spec.ts';
 import type { ClusterSpec } from '../model/cluster.ts';

@@ -1,5 +1,5 @@
 import { parseArn } from '../aws/arn.ts';
-import type { AwsSource } from '../aws/stored.ts';
+import type { AwsSource } from '../aws/source-cache.ts';
 import type { Labels } from '../model/cluster.ts';
 import type { Discovery } from '../model/config.ts';
 import { messageOf } from '../model/errors.ts';

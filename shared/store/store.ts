@@ -10,10 +10,13 @@ export * from './delivery.ts';
 
 export const FORMAT_VERSION = 1;
 
-export interface Stored {
+/** A cluster as one commit left it. */
+export interface ClusterSnapshot {
   head: Head;
   state: ClusterState;
 }
+
+export type Stored = ClusterSnapshot;
 
 /** Written whole or not at all, and only if the stored head's version is one less than `head.version`. */
 export interface Commit {
@@ -29,7 +32,7 @@ export interface Commit {
 /** What a check needs. Every method fails with a `StoreError`. */
 export interface CheckStore {
   /** A head and the state that belongs to it. */
-  load(key: string): Promise<Stored | undefined>;
+  load(key: string): Promise<ClusterSnapshot | undefined>;
   commit(commit: Commit): Promise<'committed' | 'conflict'>;
   /** The silences that end after this moment. */
   silences(endingAfter: Instant): Promise<Silence[]>;

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { accessFromStored } from '../../../shared/access/kubeconfig.ts';
+import { accessFromKubeconfigText } from '../../../shared/access/kubeconfig.ts';
 import { redacted } from '../../../shared/access/redact.ts';
 import { createKey } from '../../lab/pki.ts';
 import { until } from '../../lab/wait.ts';
@@ -19,7 +19,7 @@ function accessBy(script: string, more = {}, server = 'https://a.test') {
     users: [{ name: 'u', user: { exec: { apiVersion, command: 'sh', args: ['-c', script], ...more } } }],
     contexts: [{ name: 'x', context: { cluster: 'c', user: 'u' } }],
   };
-  return accessFromStored(JSON.stringify(kubeconfig), { name: 'k', allowLocal: true });
+  return accessFromKubeconfigText(JSON.stringify(kubeconfig), { name: 'k', allowLocal: true });
 }
 
 test.each([

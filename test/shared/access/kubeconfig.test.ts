@@ -4,7 +4,7 @@ import { expect, test } from '@jest/globals';
 import { stringify } from 'yaml';
 import {
   accessFromKubeconfig,
-  accessFromStored,
+  accessFromKubeconfigText,
   loadKubeconfig,
   tokenAccess,
 } from '../../../shared/access/kubeconfig.ts';
@@ -22,7 +22,7 @@ const text = (cluster = {}, user = {}) =>
     users: [{ name: 'u', user }],
     contexts: [{ name: 'x', context: { cluster: 'c', user: 'u' } }],
   });
-const stored = (bytes, allowLocal = true) => accessFromStored(bytes, { name: 'k', allowLocal });
+const stored = (bytes, allowLocal = true) => accessFromKubeconfigText(bytes, { name: 'k', allowLocal });
 const jwt = (claims) => `e30.${Buffer.from(JSON.stringify(claims)).toString('base64url')}.c2ln`;
 const oidc = (config) => ({ 'auth-provider': { name: 'oidc', config } });
 

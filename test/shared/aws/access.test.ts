@@ -1,8 +1,8 @@
 import { CreateSecretCommand, PutSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { PutParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { afterEach, describe, expect, jest, test } from '@jest/globals';
-import { openAwsAccess } from '../../../shared/aws/access.ts';
-import { KEPT_FOR, wasRenewed } from '../../../shared/aws/stored.ts';
+import { openAwsAccess } from '../../../shared/access/aws.ts';
+import { KEPT_FOR, wasRenewed } from '../../../shared/aws/source-cache.ts';
 import { createCa } from '../../lab/pki.ts';
 import { createSecret, jsonReply, kubeconfigOf, refusal, useMoto } from './moto.ts';
 

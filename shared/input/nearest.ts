@@ -1,0 +1,31 @@
+import { clip, listed, printable } from '../model/text.ts';
+
+/** `did you mean "grace"?`, or else all that is known, with the nearest first. */
+export function suggestion(given: string, known: readonly string[], plural: string): string {
+  const plain = (word: string): string => word.slice(0, 60).toLowerCase().replace(/[-_ ]/g, '');
+  const word = plain(given);
+  const ranked = known
+    .map((name) => {
+      const other = plain(name);
+      const part = word.length >= 3 && (other.includes(word) || word.includes(other));
+      return { name: printable(clip(name, 60)), edits: Math.min(distance(word, other), part ? 2 : 99) };
+    })
+    .sort((a, b) => a.edits - b.edits);
+  const [best] = ranked;
+  if (!best) return `there are no ${plural}`;
+  if (best.edits <= Math.max(2, word.length / 3)) return `did you mean "${best.name}"?`;
+  const names = ranked.map(({ name }) => name);
+  return `the ${plural}, nearest first, are ${listed(names.length > 25 ? [...names.slice(0, 24), 'others'] : names)}`;
+}
+
+function distance(a: string, b: string): number {
+  let row = Array.from({ length: b.length + 1 }, (_, index) => index);
+  for (let i = 0; i < a.length; i++) {
+    const next = [i + 1];
+    for (let j = 0; j < b.length; j++) {
+      next.push(Math.min((row[j + 1] ?? 0) + 1, (next[j] ?? 0) + 1, (row[j] ?? 0) + Number(a[i] !== b[j])));
+    }
+    row = next;
+  }
+  return row[b.length] ?? 0;
+}
