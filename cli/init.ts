@@ -1,16 +1,47 @@
-import { type InitOptions, writeStarter } from '../shared/config/init.ts';
+import { existsSync } from 'node:fs';
+import { DEFAULT_FILE, type InitOptions, writeStarter } from '../shared/config/init.ts';
+import { addContexts } from '../shared/config/init-add.ts';
+import type { StarterContext } from '../shared/config/starter.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { counted, printable, shellWord } from '../shared/model/text.ts';
 
-export async function init(options: InitOptions): Promise<number> {
+export interface InitFlags extends InitOptions {
+  add?: boolean;
+}
+
+interface Written {
+  contexts: StarterContext[];
+  lines: string[];
+}
+
+function create(flags: InitFlags): Written {
+  const { output, contexts } = writeStarter(flags);
+  const usable = contexts.filter(({ problem }) => !problem);
+  const lines = [`Wrote ${output} with ${counted(usable.length, 'cluster')}, and its schema beside it.`];
+  if (!flags.kubeconfig) {
+    lines.push('It uses your own credentials. To switch a cluster to one that can only read, see');
+    lines.push('rotawatch rbac, rotawatch credential and rotawatch init --add.');
+  }
+  return { contexts, lines };
+}
+
+async function add(flags: InitFlags, output: string): Promise<Written> {
+  const { contexts, added, switched } = await addContexts(flags);
+  const lines = [
+    ...added.map((name) => `Added ${name} to ${output}.`),
+    ...switched.map((name) => `${name} is now reached through ${flags.kubeconfig}.`),
+  ];
+  return { contexts, lines: lines.length ? lines : [`${output} has these clusters already.`] };
+}
+
+export async function init(flags: InitFlags): Promise<number> {
+  const { output = DEFAULT_FILE } = flags;
   try {
-    const { output, contexts } = writeStarter(options);
+    const { contexts, lines } = flags.add && existsSync(output) ? await add(flags, output) : create(flags);
     const problems = contexts.flatMap(({ problem }) => problem ?? []);
     for (const problem of new Set(problems)) process.stderr.write(`Left out: ${problem}\n`);
-    process.stdout.write(
-      `Wrote ${printable(output)} with ${counted(contexts.length - problems.length, 'cluster')}, and its schema beside it.\n` +
-        `Next: rotawatch check --config ${shellWord(output)}\n`,
-    );
+    const next = `Next: rotawatch check${output === DEFAULT_FILE ? '' : ` --config ${shellWord(output)}`}`;
+    process.stdout.write(`${[...lines, next].map(printable).join('\n')}\n`);
     return 0;
   } catch (error) {
     if (!(error instanceof InputError)) throw error;

@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { printable } from '../shared/model/text.ts';
 import { examples, type Run } from './command.ts';
 import { addCheck } from './definitions/check.ts';
+import { addExplain } from './definitions/explain.ts';
 import { addHistory } from './definitions/history.ts';
 import { addInit } from './definitions/init.ts';
 import { addReport } from './definitions/report.ts';
@@ -18,6 +19,7 @@ const COMMANDS = [
   addStatus,
   addHistory,
   addReport,
+  addExplain,
   addSilence,
   addTestAlert,
   addRbac,

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { examples, type Run } from '../command.ts';
 import { text } from '../flags.ts';
 
@@ -9,6 +9,12 @@ export function addInit(program: Command, run: Run): void {
     .option('--kubeconfig <file>', 'the kubeconfig (default: as kubectl finds it)', text)
     .option('-o, --output <file>', 'the file to write', text, 'rotawatch.yaml')
     .option('--force', 'replace the file if it exists')
-    .addHelpText('after', examples('init', 'init --kubeconfig fleet.kubeconfig -o fleet.yaml'))
+    .addOption(
+      new Option('--add', 'add them to the file, or switch its clusters to this kubeconfig').conflicts('force'),
+    )
+    .addHelpText(
+      'after',
+      examples('init', 'init --add --kubeconfig prod.kubeconfig', 'init --kubeconfig fleet.kubeconfig -o fleet.yaml'),
+    )
     .action((flags) => run(async () => (await import('../init.ts')).init(flags)));
 }

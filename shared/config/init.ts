@@ -8,6 +8,8 @@ import { printable } from '../model/text.ts';
 import { jsonSchemaText, SCHEMA_FILE } from './json-schema.ts';
 import { type StarterContext, starterConfig } from './starter.ts';
 
+export const DEFAULT_FILE = 'rotawatch.yaml';
+
 export interface InitOptions {
   kubeconfig?: string;
   output?: string;
@@ -15,11 +17,16 @@ export interface InitOptions {
 }
 
 /** Writes rotawatch.yaml and its schema from the user's contexts. It contacts no cluster and runs no plugin. */
-export function writeStarter({ kubeconfig: given, output = 'rotawatch.yaml', force = false }: InitOptions): {
-  output: string;
-  contexts: StarterContext[];
-} {
-  const kubeconfig = loadKubeconfig(given);
+export function writeStarter(options: InitOptions): { output: string; contexts: StarterContext[] } {
+  const { kubeconfig: given, output = DEFAULT_FILE } = options;
+  const contexts = contextsOf(given);
+  writeConfigFile(options, starterConfig(contexts, given && pathFrom(dirname(resolve(output)), given)));
+  return { output, contexts };
+}
+
+/** The contexts of a kubeconfig, of which at least one can be checked. */
+export function contextsOf(path: string | undefined): StarterContext[] {
+  const kubeconfig = loadKubeconfig(path);
   if (kubeconfig.contexts.length === 0) throw new InputError(`${kubeconfig.name}: it has no contexts`);
   const contexts = kubeconfig.contexts.map((context) => ({ ...context, problem: problemOf(kubeconfig, context.name) }));
   if (contexts.every(({ problem }) => problem)) {
@@ -27,25 +34,32 @@ export function writeStarter({ kubeconfig: given, output = 'rotawatch.yaml', for
       ['no context can be checked:', ...contexts.slice(0, 20).map(({ problem }) => problem)].join('\n'),
     );
   }
+  return contexts;
+}
 
+/** Writes a configuration, and the schema beside it. A file is replaced only with `force`, and a kubeconfig never. */
+export function writeConfigFile({ kubeconfig, output = DEFAULT_FILE, force }: InitOptions, text: string): void {
   const shown = printable(output);
   if (basename(output) === SCHEMA_FILE) throw new InputError(`${shown} is where the schema goes; name another file`);
   if (existsSync(output)) {
     if (!statSync(output).isFile()) throw new InputError(`${shown} is a folder or a device; name a file with --output`);
-    if (kubeconfigPaths(given).some((path) => existsSync(path) && realpathSync(path) === realpathSync(output))) {
+    if (kubeconfigPaths(kubeconfig).some((path) => existsSync(path) && realpathSync(path) === realpathSync(output))) {
       throw new InputError(`${shown} is the kubeconfig; name another file with --output`);
     }
-    if (!force) throw new InputError(`${shown} exists; replace it with --force, or name another file with --output`);
+    if (!force) {
+      throw new InputError(
+        `${shown} exists; add to it with --add, replace it with --force, or name another with --output`,
+      );
+    }
   }
   const folder = dirname(resolve(output));
   try {
     mkdirSync(folder, { recursive: true });
-    replace(output, starterConfig(contexts, given && pathFrom(folder, given)));
-    replace(join(folder, SCHEMA_FILE), jsonSchemaText());
+    replaceFile(output, text);
+    replaceFile(join(folder, SCHEMA_FILE), jsonSchemaText());
   } catch (error) {
     throw new InputError(`cannot write ${shown}: ${fileFailure(error)}`);
   }
-  return { output, contexts };
 }
 
 function problemOf(kubeconfig: Kubeconfig, context: string): string | undefined {
@@ -60,17 +74,17 @@ function problemOf(kubeconfig: Kubeconfig, context: string): string | undefined 
 }
 
 /** Relative where the two files can move together. */
-function pathFrom(folder: string, file: string): string {
+export function pathFrom(folder: string, file: string): string {
   const path = relative(folder, resolve(file));
   return /^(\.\.|~)/.test(path) || isAbsolute(path) ? resolve(file) : path;
 }
 
 /** A full disk leaves the old file as it was, and a link stays a link. */
-function replace(name: string, text: string): void {
+export function replaceFile(name: string, text: string): void {
   const path = existsSync(name) ? realpathSync(name) : name;
   const draft = `${path}.${process.pid}.tmp`;
   try {
-    writeFileSync(draft, text, { flag: 'wx' });
+    writeFileSync(draft, text, { flag: 'wx', mode: statSync(path, { throwIfNoEntry: false })?.mode });
     renameSync(draft, path);
   } finally {
     rmSync(draft, { force: true });

@@ -9,13 +9,18 @@ export interface StarterContext {
   problem?: string;
 }
 
+export function clusterNameFor(context: string, taken: ReadonlySet<string>): string {
+  const base = [...context.trim()].slice(0, LONGEST_NAME / 2 - 8).join('') || 'cluster';
+  let name = base;
+  for (let number = 2; taken.has(name); number++) name = `${base}-${number}`;
+  return name;
+}
+
 /** A commented rotawatch.yaml with one cluster for each context. */
 export function starterConfig(contexts: StarterContext[], kubeconfig: string | undefined): string {
   const taken = new Set<string>();
   const clusters = contexts.flatMap(({ name: context, server, problem }) => {
-    const base = [...context.trim()].slice(0, LONGEST_NAME / 2 - 8).join('') || 'cluster';
-    let name = base;
-    for (let number = 2; taken.has(name); number++) name = `${base}-${number}`;
+    const name = clusterNameFor(context, taken);
     taken.add(name);
     const entry = [
       `- name: ${yamlText(name)}`,
@@ -67,7 +72,7 @@ ${clusters.join('\n')}
 }
 
 /** One line that every YAML reader takes as this text, and that is safe to show in a terminal. */
-function yamlText(text: string): string {
+export function yamlText(text: string): string {
   if (/^[a-z][\w./@-]*$/i.test(text) && !/^(y|n|yes|no|on|off|true|false|null)$/i.test(text)) return text;
   return JSON.stringify(text).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\ufffe\uffff]/gu, (character) =>
     character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),

@@ -82,3 +82,43 @@ test('says why it has nothing to write, or cannot', async () => {
     said: expect.stringContaining('is a folder'),
   });
 });
+
+test('--add switches the cluster at that server, adds the others, and keeps the rest of the file', async () => {
+  const servers = {
+    renamed: 'https://api.example.com:6443',
+    prod: 'https://other.example.com',
+    null: 'https://x.test',
+  };
+  const limited = write(
+    'limited.kubeconfig',
+    JSON.stringify({
+      clusters: Object.entries(servers).map(([name, server]) => ({ name, cluster: { server } })),
+      users: [{ name: 'u', user: { token: 'MARKED' } }],
+      contexts: Object.keys(servers).map((name) => ({ name, context: { cluster: name, user: 'u' } })),
+    }),
+  );
+  const output = write(
+    'grown.yaml',
+    '\ufeff# Ours.\r\nclusters:\r\n  - name: prod # The first.\r\n    kubeconfig: kubeconfig\r\n    context: prod\r\n    labels: { zone: 012 }\r\n',
+  );
+  for (const _ of ['once', 'again']) {
+    expect(await run({ output, kubeconfig: limited, add: true })).toMatchObject({ code: 0 });
+    expect(loadConfig(output).clusters).toMatchObject([
+      { name: 'prod', labels: { zone: '012' }, source: { path: limited, context: 'renamed' } },
+      { name: 'prod-2', source: { path: limited, context: 'prod' } },
+      { name: 'null', source: { path: limited, context: 'null' } },
+    ]);
+  }
+  expect(readFileSync(output, 'utf8')).toMatch(/^# Ours\.\n.*# The first\./s);
+});
+
+test('--add leaves a file that it cannot change as it was', async () => {
+  for (const [text, cause] of [
+    ['clusters: [{ name: prod, secretsManager: prod }]\n', 'comes from AWS'],
+    ['grce: 1m\n', 'kept.yaml:1'],
+  ]) {
+    const output = write('kept.yaml', text);
+    expect(await run({ output, add: true })).toEqual({ code: 2, said: expect.stringContaining(cause) });
+    expect(readFileSync(output, 'utf8')).toBe(text);
+  }
+});

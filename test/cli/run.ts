@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { createHash, randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -28,7 +28,7 @@ async function bundleNow(): Promise<string> {
   const folder = join(
     CACHE,
     createHash('sha256')
-      .update(outputFiles.map(({ hash }) => hash).join())
+      .update(ROOT + outputFiles.map(({ hash }) => hash).join())
       .digest('hex')
       .slice(0, 16),
   );
@@ -36,6 +36,8 @@ async function bundleNow(): Promise<string> {
     const draft = join(CACHE, randomUUID());
     mkdirSync(draft, { recursive: true });
     for (const { path, contents } of outputFiles) writeFileSync(join(draft, basename(path)), contents);
+    // As in the installed package, where the program finds its runbook.
+    for (const name of ['package.json', 'docs']) symlinkSync(join(ROOT, name), join(draft, name));
     try {
       renameSync(draft, folder);
     } catch {
