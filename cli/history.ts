@@ -1,7 +1,7 @@
+import pLimit from 'p-limit';
 import { READERS } from '../shared/report/fleet.ts';
 import { type Entry, readHistory } from '../shared/report/history.ts';
 import { HISTORY_FORMATS } from '../shared/report/history-formats.ts';
-import { pooled } from '../shared/report/pool.ts';
 import type { OutputFlags, SelectionFlags, StoreFlags } from './flags.ts';
 import { openOutput } from './output.ts';
 import { type PeriodFlags, periodOf } from './period.ts';
@@ -18,7 +18,7 @@ export async function history(name: string | undefined, flags: HistoryFlags): Pr
   const period = periodOf(flags, Date.now());
   const selection = { ...flags, ...(name && { cluster: [name, ...(flags.cluster ?? [])] }) };
   const clusters = await withStores(flags, { purpose: 'read' }, async (stores) =>
-    pooled(await selectStored(stores, selection), READERS, async (cluster) => {
+    pLimit(READERS).map(await selectStored(stores, selection), async (cluster) => {
       const entries: Entry[] = [];
       for await (const entry of readHistory(cluster, period)) entries.push(entry);
       return { ...cluster, entries };

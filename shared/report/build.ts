@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { StoreError } from '../model/errors.ts';
 import type { FleetEntry } from '../model/head.ts';
 import { HISTORY_LIFE } from '../model/history.ts';
@@ -9,8 +10,7 @@ import { gapReader } from './audit/gaps.ts';
 import { rotationReader } from './audit/rotations.ts';
 import { timelineReader } from './audit/timelines.ts';
 import { violationReader } from './audit/violations.ts';
-import { type Listed, listClusters, READERS, type ReadStore, readStanding, type Source } from './fleet.ts';
-import { pooled } from './pool.ts';
+import { type Listed, listClusters, type NamedStore, READERS, type ReadStore, readStanding } from './fleet.ts';
 import { statusNow, worstFirst } from './standing.ts';
 
 export type { Report } from './audit/audit.ts';
@@ -75,15 +75,18 @@ function worstAuditFirst(a: ClusterAudit, b: ClusterAudit): number {
   return rank(a) - rank(b) || worstFirst(a.standing, b.standing);
 }
 
-export async function buildReport(stores: readonly (ReadStore | Source)[], options: ReportOptions): Promise<Report> {
+export async function buildReport(
+  stores: readonly (ReadStore | NamedStore)[],
+  options: ReportOptions,
+): Promise<Report> {
   const { now, select } = options;
   const period = { from: options.from, to: Math.min(options.to, now) };
   const sources = stores.map((store, index) => ('store' in store ? store : { name: `table ${index + 1}`, store }));
   const listed = (await listClusters(sources)).filter(
     ({ entry }) => (entry.retiredAt ?? Infinity) >= period.from && (select?.(entry) ?? true),
   );
-  const clusters = await pooled(listed, READERS, (cluster) => auditCluster(cluster, period, now));
-  const silences = await pooled(sources, READERS, async (source) =>
+  const clusters = await pLimit(READERS).map(listed, (cluster) => auditCluster(cluster, period, now));
+  const silences = await pLimit(READERS).map(sources, async (source) =>
     (await source.store.silences(period.from))
       .filter((silence) => silence.startsAt <= period.to)
       .filter((silence) => !select || listed.some((one) => one.source === source && coversCluster(silence, one.entry)))

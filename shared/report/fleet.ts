@@ -8,7 +8,7 @@ import type { Standing } from './standing.ts';
 export type ReadStore = Pick<Store, 'fleet' | 'load' | 'history' | 'silences'>;
 
 /** A store, and what to call it when several are merged. */
-export interface Source {
+export interface NamedStore {
   name: string;
   store: ReadStore;
 }
@@ -16,7 +16,7 @@ export interface Source {
 /** A cluster of one store. The same name in two stores is two clusters. */
 export interface Listed {
   entry: FleetEntry;
-  source: Source;
+  source: NamedStore;
   /** Unique among all that are listed. */
   title: string;
 }
@@ -25,8 +25,6 @@ export interface StoredStanding extends Standing {
   title: string;
   key: string;
   source: string;
-  account?: string;
-  region?: string;
   retiredAt?: string;
   old: boolean;
 }
@@ -42,7 +40,7 @@ const QUALIFIERS: ((cluster: Omit<Listed, 'title'>) => string | undefined)[] = [
   ({ entry, source }) => `${entry.key} in ${source.name}`,
 ];
 
-export async function listClusters(sources: readonly Source[]): Promise<Listed[]> {
+export async function listClusters(sources: readonly NamedStore[]): Promise<Listed[]> {
   const lists = await Promise.all(
     sources.map(async (source) => (await source.store.fleet()).map((entry) => ({ entry, source }))),
   );
@@ -58,24 +56,34 @@ export async function listClusters(sources: readonly Source[]): Promise<Listed[]
 /** One missed check is jitter. Two are a gap, as the next check will record. */
 const isOld = (age: Duration, interval: Duration): boolean => age > Math.max(2.5 * interval, MINUTE);
 
-/** A cluster whose record cannot be read is unknown, and stops no other. `checkedAt` is then absent. */
-export async function readStanding(
-  { entry, source, title }: Listed,
-  now: Instant,
-): Promise<{ standing: StoredStanding; checkedAt?: Instant }> {
+function namesOf({ entry, source, title }: Listed) {
   const { key, name, labels, account, region } = entry;
   const retiredAt = entry.retiredAt === undefined ? undefined : formatInstant(entry.retiredAt);
-  const who = { name, title, key, source: source.name, labels, account, region, retiredAt };
+  return { name, title, key, source: source.name, labels, account, region, retiredAt };
+}
+
+export function unreadStanding(cluster: Listed, cause: string): StoredStanding {
+  const nothing = { certificates: [], replicas: [], findings: [], notCovered: [] };
+  const unknown = [{ subject: 'stored result', cause }];
+  return { ...namesOf(cluster), ...nothing, status: 'unknown', unknown, checkedAt: formatInstant(0), old: true };
+}
+
+/** A cluster whose record cannot be read is unknown, and stops no other. `checkedAt` is then absent. */
+export async function readStanding(
+  cluster: Listed,
+  now: Instant,
+): Promise<{ standing: StoredStanding; checkedAt?: Instant }> {
   try {
-    const stored = await source.store.load(key);
+    const stored = await cluster.source.store.load(cluster.entry.key);
     if (!stored) throw new StoreError('It is listed, but has no result.');
     const { checkedAt, interval } = stored.head;
-    const old = !retiredAt && isOld(now - checkedAt, interval);
-    return { standing: { ...stored.state.view, ...who, checkedAt: formatInstant(checkedAt), old }, checkedAt };
+    const old = cluster.entry.retiredAt === undefined && isOld(now - checkedAt, interval);
+    return {
+      standing: { ...stored.state.view, ...namesOf(cluster), checkedAt: formatInstant(checkedAt), old },
+      checkedAt,
+    };
   } catch (error) {
     if (!(error instanceof StoreError)) throw error;
-    const nothing = { certificates: [], replicas: [], findings: [], notCovered: [] };
-    const unknown = [{ subject: 'stored result', cause: messageOf(error) }];
-    return { standing: { ...who, ...nothing, status: 'unknown', unknown, checkedAt: formatInstant(0), old: true } };
+    return { standing: unreadStanding(cluster, messageOf(error)) };
   }
 }

@@ -1,67 +1,32 @@
-import { eastAsianWidth } from 'get-east-asian-width';
+import stringWidth from 'string-width';
+import wrapAnsi from 'wrap-ansi';
 import { printable } from '../../model/text.ts';
 
-const ASCII = /^[ -~]*$/;
-const INVISIBLE = /[\p{Mn}\p{Me}\p{Cf}]/u;
-const EMOJI_SELECTOR = '\ufe0f';
-
-function columnsOf(character: string): number {
-  // The selector turns a narrow symbol into a wide emoji.
-  if (character === EMOJI_SELECTOR) return 1;
-  return INVISIBLE.test(character) ? 0 : eastAsianWidth(character.codePointAt(0) ?? 0);
-}
-
 /** The columns that printable text takes in a terminal. */
-export function widthOf(text: string): number {
-  if (ASCII.test(text)) return text.length;
-  let width = 0;
-  for (const character of text) width += columnsOf(character);
-  return width;
-}
+export const widthOf = (text: string): number => stringWidth(text);
 
-export function pad(text: string, width: number): string {
-  return text + ' '.repeat(Math.max(0, width - widthOf(text)));
-}
+export const pad = (text: string, width: number): string => text + ' '.repeat(Math.max(0, width - widthOf(text)));
+
+/** Breaks printable text at spaces. Only a word that is wider than a whole line is split. */
+export const wrap = (text: string, width: number): string[] =>
+  widthOf(text) <= width ? [text] : wrapAnsi(text, Math.max(2, width), { hard: true }).split('\n');
 
 function take(characters: string[], width: number): string[] {
   let used = 0;
   const end = characters.findIndex((character) => {
-    used += columnsOf(character);
+    used += widthOf(character);
     return used > width;
   });
   return end < 0 ? characters : characters.slice(0, end);
 }
 
-export function startOf(text: string, width: number): string {
-  return take([...text], width).join('');
-}
+const segmenter = new Intl.Segmenter();
+const graphemesOf = (text: string): string[] => Array.from(segmenter.segment(text), ({ segment }) => segment);
 
-export function endOf(text: string, width: number): string {
-  return take([...text].reverse(), width)
-    .reverse()
-    .join('');
-}
+export const startOf = (text: string, width: number): string => take(graphemesOf(text), width).join('');
 
-/** Breaks printable text at spaces. Only a word that is wider than a whole line is split. */
-export function wrap(text: string, width: number): string[] {
-  if (widthOf(text) <= width) return [text];
-  const lines: string[] = [];
-  let line = '';
-  for (let word of text.split(' ')) {
-    if (line && widthOf(line) + 1 + widthOf(word) <= width) {
-      line += ` ${word}`;
-      continue;
-    }
-    if (line) lines.push(line);
-    while (widthOf(word) > width) {
-      const part = startOf(word, Math.max(2, width));
-      lines.push(part);
-      word = word.slice(part.length);
-    }
-    line = word;
-  }
-  return line ? [...lines, line] : lines;
-}
+export const endOf = (text: string, width: number): string =>
+  take(graphemesOf(text).reverse(), width).reverse().join('');
 
 /** Any text as wrapped lines, the first after `lead` and the rest indented as far. */
 export function paragraph(lead: string, text: string, width: number): string[] {
