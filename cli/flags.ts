@@ -126,7 +126,7 @@ export function addPeriodFlags(command: Command, since: string): Command {
 }
 
 /** What `check` and `status` print. */
-export const RESULT_FORMATS = ['table', 'json', 'csv', 'junit', 'prometheus'];
+export const RESULT_FORMATS = ['table', 'json', 'csv', 'junit', 'prometheus', 'asff', 'ocsf'];
 
 export function addOutputFlags(command: Command, formats: readonly string[]): Command {
   return command

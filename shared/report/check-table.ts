@@ -1,8 +1,10 @@
 import { STATUSES } from '../model/result.ts';
-import { counted } from '../model/text.ts';
+import { byText, counted } from '../model/text.ts';
+import { coverageOf, coverageText, totalCoverage } from './coverage.ts';
 import { groupBy } from './group.ts';
-import { findingsToShow, gist, type Standing, tally, titleOf } from './standing.ts';
-import { certificateLines } from './terminal/certificates.ts';
+import { findingsToShow, type Standing, statusNotes, tally, titleOf } from './standing.ts';
+import { areaLines, areasOffLines } from './terminal/areas.ts';
+import { certificateLines, moreLine } from './terminal/certificates.ts';
 import { blindspotLines, findingLines, some } from './terminal/findings.ts';
 import { blocks, grid, PLAIN, page, paint, type Screen, STATUS_TONES } from './terminal/screen.ts';
 import { shortener } from './terminal/shorten.ts';
@@ -14,6 +16,9 @@ export interface TableOptions {
   verbose?: boolean;
 }
 
+const MOST_FINDINGS = 15;
+const MOST_NAMES = 8;
+
 export function clusterLines(cluster: Standing, screen: Screen, detail: 'differences' | 'brief' | 'all'): string[] {
   const now = Date.parse(cluster.checkedAt);
   const notes = [
@@ -22,17 +27,21 @@ export function clusterLines(cluster: Standing, screen: Screen, detail: 'differe
     cluster.old && 'OLD',
   ].filter(Boolean);
   const title = `${titleOf(cluster)}: ${cluster.status.toUpperCase()}${notes.length ? ` (${notes.join(', ')})` : ''}`;
-  const findings = findingsToShow(cluster).sort((a, b) => Number(b.state === 'firing') - Number(a.state === 'firing'));
+  const findings = findingsToShow(cluster).sort((a, b) => byText(a.state, b.state));
+  const [mostFindings, mostNames] = detail === 'all' ? [Infinity, Infinity] : [MOST_FINDINGS, MOST_NAMES];
   const { first, rest } = certificateLines(cluster, { now, screen, detail });
   return blocks(
     [
       ...paragraph('', title, screen.width).map((line) => paint(screen, STATUS_TONES[cluster.status], line)),
+      ...paragraph('  Covered: ', coverageText({ ...coverageOf(cluster), areasOff: [] }), screen.width),
       ...(cluster.warnings ?? []).flatMap((warning) => paragraph('  Warning: ', warning, screen.width)),
     ],
     first,
-    ...findings.map((finding) => findingLines(finding, now, screen)),
-    blindspotLines('Unknown', 'unsure', cluster.unknown, screen),
+    ...findings.slice(0, mostFindings).map((finding) => findingLines(finding, now, screen, mostNames)),
+    moreLine(findings.length - mostFindings, 'finding'),
+    blindspotLines('Unknown', 'unsure', cluster.unknown, screen, mostNames),
     rest,
+    areaLines(cluster, now, screen),
     blindspotLines('Not covered', 'faint', cluster.notCovered, screen, detail === 'all' ? Infinity : 3),
   );
 }
@@ -49,7 +58,11 @@ function healthyLines(clusters: Standing[], screen: Screen): string[] {
   const cures = [...groupBy(notCovered, ({ cure }) => cure).values()].sort((a, b) => b.length - a.length);
   return blocks(
     grid(
-      clusters.map((cluster) => [title(titleOf(cluster)), { text: cluster.status, tone: 'good' }, gist(cluster)]),
+      clusters.map((cluster) => [
+        title(titleOf(cluster)),
+        { text: cluster.status, tone: 'good' },
+        statusNotes(cluster),
+      ]),
       screen,
     ),
     [...warned].flatMap(([warning, group]) => {
@@ -61,19 +74,30 @@ function healthyLines(clusters: Standing[], screen: Screen): string[] {
   );
 }
 
+/** What was covered, and then how many clusters have each status. */
+export function totalLines(clusters: readonly Standing[], screen: Screen): string[] {
+  const coverage = { ...totalCoverage(clusters.map(coverageOf)), areasOff: [] };
+  return [
+    ...paragraph('Covered: ', coverageText(coverage), screen.width),
+    ...areasOffLines(clusters, screen),
+    paint(screen, 'strong', tally(clusters)),
+  ];
+}
+
 /** One cluster in full. Of a fleet, a line for each healthy cluster and then the others, so the worst stays in sight. */
 export function renderCheckTable(
   clusters: readonly Standing[],
   { screen = PLAIN, verbose }: TableOptions = {},
 ): string {
   const [only] = clusters;
-  if (only && clusters.length === 1) return page(clusterLines(only, screen, verbose ? 'all' : 'brief'));
+  if (only && clusters.length === 1)
+    return page(clusterLines(only, screen, verbose ? 'all' : 'brief'), areasOffLines(clusters, screen));
   const groups = groupBy(clusters, ({ status, findings }) => !verbose && status === 'compliant' && !findings.length);
   return page(
     healthyLines(groups.get(true) ?? [], screen),
     ...(groups.get(false) ?? [])
       .sort((a, b) => STATUSES.indexOf(b.status) - STATUSES.indexOf(a.status))
       .map((cluster) => clusterLines(cluster, screen, verbose ? 'all' : 'differences')),
-    [paint(screen, 'strong', tally(clusters))],
+    totalLines(clusters, screen),
   );
 }

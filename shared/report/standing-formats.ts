@@ -1,9 +1,13 @@
+import type { Finding } from '../model/finding.ts';
 import { type FindingResult, STATUSES } from '../model/result.ts';
+import { coverageOf, coverageText } from './coverage.ts';
+import { asffFinding, type Hub } from './formats/asff.ts';
 import { type CsvRow, renderCsv } from './formats/csv.ts';
-import { renderJson } from './formats/json.ts';
+import { renderJson, safeJson } from './formats/json.ts';
 import { renderJunit, type TestCase } from './formats/junit.ts';
+import { ocsfFinding } from './formats/ocsf.ts';
 import { gauge, type Sample } from './formats/prometheus.ts';
-import { type Standing, statusNow, titleOf } from './standing.ts';
+import { remedyOf, type Standing, statusNow, titleOf } from './standing.ts';
 
 const COLUMNS = [
   'cluster',
@@ -21,27 +25,56 @@ const COLUMNS = [
   'since',
   'deadline',
   'detail',
+  'area',
+  'namespace',
 ] as const;
 
 function csvRows(cluster: Standing): CsvRow<(typeof COLUMNS)[number]>[] {
-  const rows: CsvRow<(typeof COLUMNS)[number]>[] = [{ record: 'cluster', state: cluster.old ? 'old' : 'current' }];
-  for (const { name, component, expected, source, copies, served } of cluster.certificates) {
+  const rows: CsvRow<(typeof COLUMNS)[number]>[] = [
+    { record: 'cluster', state: cluster.old ? 'old' : 'current', detail: coverageText(coverageOf(cluster)) },
+  ];
+  for (const { name, component, expected, source, copies, served, area, namespace } of cluster.certificates) {
     const holders = [
       ...(expected ? [{ ...expected, record: 'secret', holder: source, stale: false }] : []),
       ...copies.map((copy) => ({ ...copy, record: 'copy', holder: copy.location })),
       ...served.map((one) => ({ ...one, record: 'replica', holder: one.replica })),
     ];
     for (const { record, holder, stale, serial, notAfter } of holders) {
-      const held = { serial, expected_serial: expected?.serial, not_after: notAfter };
+      const held = { serial, expected_serial: expected?.serial, not_after: notAfter, area, namespace };
       rows.push({ record, component, subject: name, holder, state: stale ? 'stale' : 'current', ...held });
     }
   }
-  for (const { component, subject, replicas, state, rule, since, deadline, summary } of cluster.findings) {
+  for (const {
+    component,
+    subject,
+    replicas,
+    state,
+    rule,
+    since,
+    deadline,
+    summary,
+    area,
+    namespace,
+  } of cluster.findings) {
     const holder = replicas.join(' ');
-    rows.push({ record: 'finding', component, subject, holder, state, rule, since, deadline, detail: summary });
+    rows.push({
+      record: 'finding',
+      component,
+      subject,
+      holder,
+      state,
+      rule,
+      since,
+      deadline,
+      detail: summary,
+      area,
+      namespace,
+    });
   }
-  for (const { subject, cause } of cluster.unknown) rows.push({ record: 'unknown', subject, detail: cause });
-  for (const { subject, cause } of cluster.notCovered) rows.push({ record: 'not-covered', subject, detail: cause });
+  for (const { subject, cause, area, namespace } of cluster.unknown)
+    rows.push({ record: 'unknown', subject, detail: cause, area, namespace });
+  for (const { subject, cause, area, namespace } of cluster.notCovered)
+    rows.push({ record: 'not-covered', subject, detail: cause, area, namespace });
   const common = { cluster: titleOf(cluster), status: statusNow(cluster), checked_at: cluster.checkedAt };
   return rows.map((row) => ({ ...common, ...row }));
 }
@@ -51,13 +84,13 @@ function findingCase(finding: FindingResult): TestCase {
   if (finding.state === 'pending') {
     return { name, outcome: { kind: 'skipped', message: `Pending until ${finding.deadline}. ${finding.summary}` } };
   }
-  const details = [`Since ${finding.since}.`, ...finding.evidence, ...finding.remedy.split('\n')];
+  const details = [`Since ${finding.since}.`, ...finding.evidence, ...remedyOf(finding).split('\n')];
   const kind = finding.rule === 'not-observable' ? 'error' : 'failure';
   return { name, outcome: { kind, message: finding.summary, details } };
 }
 
 function testCases(cluster: Standing): TestCase[] {
-  const blind = (kind: 'error' | 'skipped', title: string, blindspots: Standing['unknown']): TestCase[] =>
+  const blindspotCases = (kind: 'error' | 'skipped', title: string, blindspots: Standing['unknown']): TestCase[] =>
     blindspots.map(({ subject, cause, cure }) => ({
       name: `${title}: ${subject}`,
       outcome: { kind, message: cause, details: cure?.split('\n') ?? [] },
@@ -73,22 +106,35 @@ function testCases(cluster: Standing): TestCase[] {
     },
     ...passed.map(({ name }) => ({ name: `certificate: ${name}` })),
     ...cluster.findings.map(findingCase),
-    ...blind('error', 'unknown', cluster.unknown),
-    ...blind('skipped', 'not covered', cluster.notCovered),
+    ...blindspotCases('error', 'unknown', cluster.unknown),
+    ...blindspotCases('skipped', 'not covered', cluster.notCovered),
   ];
 }
 
-function prometheus(clusters: readonly Standing[]): string {
+/** With `clusterLabels`, each series also has its cluster's labels, as `label_KEY`. */
+export function prometheusMetrics(clusters: readonly Standing[], { clusterLabels = false } = {}): string {
+  const labelsOf = (cluster: Standing): Sample[0] => {
+    const own = Object.entries(clusterLabels ? cluster.labels : {});
+    const named = own.map(([key, value]) => [`label_${key.replace(/\W/g, '_')}`, value]);
+    return { cluster: titleOf(cluster), ...Object.fromEntries(named) };
+  };
   const each = (name: string, help: string, samplesOf: (cluster: Standing) => Sample[]): string =>
     gauge(
       name,
       help,
-      clusters.flatMap((cluster) =>
-        samplesOf(cluster).map(([labels, value]): Sample => [{ cluster: titleOf(cluster), ...labels }, value]),
-      ),
+      clusters.flatMap((cluster) => {
+        const common = labelsOf(cluster);
+        return samplesOf(cluster).map(([labels, value]): Sample => [{ ...common, ...labels }, value]);
+      }),
     );
   const seconds = (time: string): number => Math.floor(Date.parse(time) / 1000);
-  const about = ({ rule, subject, severity }: FindingResult) => ({ rule, subject, severity });
+  const about = ({ rule, subject, severity, area, namespace }: FindingResult) => ({
+    rule,
+    subject,
+    severity,
+    area,
+    namespace,
+  });
   return [
     each('cluster_status', 'Whether the cluster has this status.', (cluster) =>
       STATUSES.map((status) => [{ status }, Number(statusNow(cluster) === status)]),
@@ -98,6 +144,10 @@ function prometheus(clusters: readonly Standing[]): string {
       [{ kind: 'unknown' }, unknown.length],
       [{ kind: 'not-covered' }, notCovered.length],
     ]),
+    each('certificates', 'How many certificates were seen.', (cluster) => [[{}, coverageOf(cluster).certificates]]),
+    each('area_off', 'An area that is not covered because it is off.', ({ areasOff = [] }) =>
+      areasOff.map((area) => [{ area }, 1]),
+    ),
     each('finding', 'An open finding.', ({ findings }) =>
       findings.map((one) => [{ ...about(one), state: one.state, silenced: String(Boolean(one.silencedBy)) }, 1]),
     ),
@@ -105,17 +155,17 @@ function prometheus(clusters: readonly Standing[]): string {
       findings.map((finding) => [about(finding), seconds(finding.deadline)]),
     ),
     each('certificate_stale', 'Whether a copy or replica holds a superseded certificate.', ({ certificates }) =>
-      certificates.flatMap(({ name: certificate, component, copies, served }) =>
+      certificates.flatMap(({ name: certificate, component, copies, served, area, namespace }) =>
         [...copies, ...served].map((held): Sample => {
           const holder = 'replica' in held ? held.replica : held.location;
-          return [{ component, certificate, holder }, Number(held.stale)];
+          return [{ component, certificate, holder, area, namespace }, Number(held.stale)];
         }),
       ),
     ),
     each('certificate_expiry_timestamp_seconds', 'The earliest end of any version in use.', ({ certificates }) =>
-      certificates.flatMap(({ name: certificate, component, expected, copies, served }): Sample[] => {
+      certificates.flatMap(({ name: certificate, component, expected, copies, served, area, namespace }): Sample[] => {
         const ends = [...(expected ? [expected] : []), ...copies, ...served].map(({ notAfter }) => seconds(notAfter));
-        return ends.length ? [[{ component, certificate }, Math.min(...ends)]] : [];
+        return ends.length ? [[{ component, certificate, area, namespace }, Math.min(...ends)]] : [];
       }),
     ),
     each('replica_restarts', "The replica's restart count.", ({ replicas }) =>
@@ -124,11 +174,39 @@ function prometheus(clusters: readonly Standing[]): string {
   ].join('');
 }
 
+/** One JSON array of every cluster's open findings. */
+function findingArray(
+  clusters: readonly Standing[],
+  map: (finding: Finding, cluster: Standing, checkedAt: number) => object,
+): string {
+  const findings = clusters.flatMap((cluster) =>
+    cluster.findings.map((result) => {
+      const times = { since: Date.parse(result.since), deadline: Date.parse(result.deadline) };
+      const finding = { ...result, ...times, remedy: remedyOf(result) };
+      return map(finding, { ...cluster, name: titleOf(cluster) }, Date.parse(cluster.checkedAt));
+    }),
+  );
+  return `${safeJson(findings)}\n`;
+}
+
+/** The format requires an account and a region, also for a cluster that has nothing to do with AWS. */
+function hubFor({ account, region }: Standing, env = process.env): Hub {
+  return {
+    account: env.AWS_ACCOUNT_ID || account || '000000000000',
+    region: env.AWS_REGION || env.AWS_DEFAULT_REGION || region || 'us-east-1',
+  };
+}
+
 /** What `check` and `status` print for other tools. */
 export const STANDING_FORMATS = {
   json: (clusters) => renderJson({ clusters }),
   csv: (clusters) => renderCsv(COLUMNS, clusters.flatMap(csvRows)),
   junit: (clusters) =>
     renderJunit(clusters.map((one) => ({ name: titleOf(one), at: one.checkedAt, cases: testCases(one) }))),
-  prometheus,
+  prometheus: (clusters) => prometheusMetrics(clusters),
+  asff: (clusters) =>
+    findingArray(clusters, (finding, cluster, updatedAt) =>
+      asffFinding(finding, { cluster, updatedAt, hub: hubFor(cluster) }),
+    ),
+  ocsf: (clusters) => findingArray(clusters, ocsfFinding),
 } satisfies Record<string, (clusters: readonly Standing[]) => string>;

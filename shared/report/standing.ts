@@ -1,5 +1,6 @@
-import { type ClusterView, exitCodeOf, STATUSES, type Status } from '../model/result.ts';
+import { type ClusterView, exitCodeOf, type FindingResult, STATUSES, type Status } from '../model/result.ts';
 import { byText, counted } from '../model/text.ts';
+import { type Coverage, coverageOf } from './coverage.ts';
 
 /** How a cluster stood at its last check: the result of `check`, or what `status` read from a table. */
 export interface Standing extends ClusterView {
@@ -9,6 +10,8 @@ export interface Standing extends ClusterView {
   /** Checks have been missed since, so this may no longer be true. */
   old?: boolean;
   warnings?: string[];
+  account?: string;
+  region?: string;
 }
 
 export const titleOf = ({ title, name }: Pick<Standing, 'title' | 'name'>): string => title ?? name;
@@ -34,13 +37,19 @@ export const STATUS_WORDS: Record<Status, string> = {
 };
 
 /** `3 clusters: 1 in violation, 2 compliant`. */
-export function tally(clusters: readonly Standing[]): string {
+export function statusTally(statuses: readonly Status[]): string {
   const parts = STATUSES.flatMap((status) => {
-    const count = clusters.filter((cluster) => statusNow(cluster) === status).length;
+    const count = statuses.filter((one) => one === status).length;
     return count ? [`${count} ${STATUS_WORDS[status]}`] : [];
   });
-  return counted(clusters.length, 'cluster') + (parts.length ? `: ${parts.join(', ')}` : '');
+  return counted(statuses.length, 'cluster') + (parts.length ? `: ${parts.join(', ')}` : '');
 }
+
+export const tally = (clusters: readonly Standing[]): string => statusTally(clusters.map(statusNow));
+
+/** A finding that is already repaired has no remedy to offer. */
+export const remedyOf = ({ remedy, repairedAt }: FindingResult): string =>
+  repairedAt ? `Repaired at ${repairedAt}. It stays open for a while because it was flapping.` : remedy;
 
 /** Until it fires, `not-observable` only repeats what is listed as unknown. */
 export function findingsToShow({ findings, unknown }: Standing): Standing['findings'] {
@@ -48,7 +57,7 @@ export function findingsToShow({ findings, unknown }: Standing): Standing['findi
 }
 
 /** What there is to say of a cluster in a few words. */
-export function gist(cluster: Standing): string {
+export function statusNotes(cluster: Standing, coverage: Coverage = coverageOf(cluster)): string {
   const rules = (state: string) => [
     ...new Set(
       findingsToShow(cluster)
@@ -57,13 +66,15 @@ export function gist(cluster: Standing): string {
     ),
   ];
   const silenced = cluster.findings.filter(({ silencedBy }) => silencedBy).length;
+  const repaired = cluster.findings.filter(({ repairedAt }) => repairedAt).length;
   const parts = [
     ...rules('firing'),
     ...rules('pending').map((rule) => `${rule} pending`),
+    repaired && `${repaired} repaired`,
     silenced && `${silenced} silenced`,
     cluster.asleep && 'asleep',
     cluster.unknown.length && `${cluster.unknown.length} unknown`,
-    cluster.status === 'compliant' && !cluster.asleep && counted(cluster.certificates.length, 'certificate'),
+    cluster.status === 'compliant' && counted(coverage.certificates, 'certificate'),
     cluster.notCovered.length && `${cluster.notCovered.length} not covered`,
   ];
   return parts.filter(Boolean).join(', ');

@@ -1,8 +1,8 @@
 import type { Instant } from '../model/time.ts';
 import { lengthText } from './audit/words.ts';
-import { clusterLines } from './check-table.ts';
-import { gist, type Standing, statusNow, tally, titleOf } from './standing.ts';
-import { type Cell, grid, headings, page, paint, type Screen, STATUS_TONES } from './terminal/screen.ts';
+import { clusterLines, totalLines } from './check-table.ts';
+import { type Standing, statusNotes, statusNow, titleOf } from './standing.ts';
+import { type Cell, grid, headings, page, type Screen, STATUS_TONES } from './terminal/screen.ts';
 import { shortener } from './terminal/shorten.ts';
 
 export function renderStatusTable(
@@ -19,7 +19,7 @@ export function renderStatusTable(
       title(titleOf(cluster)),
       { text: status, tone: STATUS_TONES[status] },
       cluster.old ? { text: `${age} OLD`, tone: 'unsure' } : age,
-      (status === cluster.status ? '' : `was ${cluster.status}, `) + gist(cluster),
+      (status === cluster.status ? '' : `was ${cluster.status}, `) + statusNotes(cluster),
     ];
   });
   const old = clusters.filter((cluster) => cluster.old).length;
@@ -27,7 +27,7 @@ export function renderStatusTable(
     ...(verbose ? clusters.map((cluster) => clusterLines(cluster, screen, 'brief')) : []),
     grid([headings('CLUSTER', 'STATUS', 'CHECKED', 'NOTES'), ...rows], screen),
     [
-      paint(screen, 'strong', tally(clusters)),
+      ...totalLines(clusters, screen),
       ...(old ? [`OLD: ${old} missed two checks or more. Is the schedule running?`] : []),
     ],
   );

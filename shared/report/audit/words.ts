@@ -40,9 +40,10 @@ export const GAP_WORDS: Record<Gap['kind'], string> = {
   partial: 'a part was unknown',
 };
 
-export const CAUSE_WORDS: Record<RestartCause, string> = {
+export const CAUSE_WORDS: Record<RestartCause | 'redeployment', string> = {
   rotation: 'a certificate rotation',
   upgrade: 'an upgrade',
+  redeployment: 'a forced redeployment',
   'apiserver-outage': 'an apiserver outage',
   unknown: 'cause unknown',
 };

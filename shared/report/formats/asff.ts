@@ -81,6 +81,8 @@ export function asffFinding(finding: Finding, options: AsffOptions): AwsSecurity
     cluster: cluster.name,
     clusterAccount: cluster.account,
     clusterRegion: cluster.region,
+    area: finding.area,
+    namespace: finding.namespace,
     component: finding.component,
     certificate: finding.certificate,
     replicas: finding.replicas.join(' '),

@@ -3,7 +3,7 @@ import { SCHEMA_VERSION } from '../../model/result.ts';
 /** JSON leaves these as they are, and a terminal would obey them. */
 const RAW_CONTROLS = /[\u007f-\u009f\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
 
-function safeJson(value: object): string {
+export function safeJson(value: object): string {
   const escaped = (raw: string): string => `\\u${raw.charCodeAt(0).toString(16).padStart(4, '0')}`;
   return JSON.stringify(value, null, 2).replace(RAW_CONTROLS, escaped);
 }

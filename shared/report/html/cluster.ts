@@ -3,7 +3,7 @@ import { counted } from '../../model/text.ts';
 import type { ClusterAudit, Report } from '../audit/audit.ts';
 import { checkedShare, percentText, timeText, verdictTally } from '../audit/words.ts';
 import { type Markup, markup } from '../formats/markup.ts';
-import { findingsToShow, gist, statusNow } from '../standing.ts';
+import { findingsToShow, statusNotes, statusNow } from '../standing.ts';
 import { chart } from './chart.ts';
 import { chaptersOf, type Story, storyOf } from './story.ts';
 import { evidenceTables, table } from './tables.ts';
@@ -100,7 +100,7 @@ export function clusterSection(
     ? `left the fleet ${standing.retiredAt.slice(0, 10)}`
     : standing.old
       ? `old: ${checked}`
-      : gist(standing);
+      : statusNotes(standing);
   const { main, rest } = figures(audit, report, room);
   return markup`<details class="cluster" id="${id}" data-status="${status}" data-words="${place} ${violations.map(({ rule }) => `${rule} `)}"${open && markup` open`}>
     <summary><span class="badge ${status}">${SIGNS[status]} ${status}</span><h3>${standing.title}</h3><span>${now}</span><span>${verdictTally(rotations)}${

@@ -1,6 +1,7 @@
 import type { CertificateFacts, CertificateResult, FindingResult, ReplicaResult } from '../../model/result.ts';
 import { counted } from '../../model/text.ts';
 import { formatDuration, type Instant } from '../../model/time.ts';
+import { isOptionalArea } from '../areas.ts';
 import { groupBy } from '../group.ts';
 import type { Standing } from '../standing.ts';
 import { blocks, type Cell, fittedGrid, grid, headings, paint, type Screen } from './screen.ts';
@@ -9,13 +10,19 @@ import { paragraph } from './width.ts';
 
 const SERIAL_WIDTH = 19;
 
+/** Without --verbose: how many certificates are shown in full, how many rows each has, and the rows of any other table. */
+const MOST = { inFull: 12, holders: 12, rows: 50 };
+
+export const moreLine = (count: number, what: string, indent = '  '): string[] =>
+  count > 0 ? [`${indent}and ${counted(count, `more ${what}`)} (see --verbose)`] : [];
+
 export function graceOf({ state, deadline }: FindingResult, now: Instant): string {
   const left = Date.parse(deadline) - now;
   if (state === 'firing') return `${formatDuration(Math.floor(-left / 1000) * 1000)} overdue`;
   return left > 0 ? `${formatDuration(Math.ceil(left / 1000) * 1000)} left` : 'due now';
 }
 
-function expiry({ notAfter }: CertificateFacts, now: Instant): Cell {
+export function expiry({ notAfter }: Pick<CertificateFacts, 'notAfter'>, now: Instant): Cell {
   const left = Date.parse(notAfter) - now;
   if (left < 0) return { text: 'EXPIRED', tone: 'bad' };
   return { text: `in ${formatDuration(left).replace(/^(\d{2,}d).*/, '$1')}`, tone: undefined };
@@ -29,10 +36,16 @@ function rotationOf(certificate: CertificateResult, { findings }: Standing): Fin
 }
 
 /** A line for the source and for each holder. */
-function inFull(certificate: CertificateResult, cluster: Standing, now: Instant, screen: Screen): string[] {
+function inFull(
+  certificate: CertificateResult,
+  cluster: Standing,
+  now: Instant,
+  screen: Screen,
+  most: number,
+): string[] {
   const finding = rotationOf(certificate, cluster);
   const { expected, source } = certificate;
-  const holders = [
+  const all = [
     ...certificate.copies.map((copy) => ({ ...copy, kind: 'copy', holder: copy.location, unseen: false })),
     ...certificate.served.map((served) => ({
       ...served,
@@ -42,6 +55,7 @@ function inFull(certificate: CertificateResult, cluster: Standing, now: Instant,
     })),
     ...(finding?.seen ?? []).filter(({ unseen }) => unseen).map((holding) => ({ ...holding, kind: 'unseen' })),
   ];
+  const holders = all.length > most ? all.toSorted((a, b) => Number(b.stale) - Number(a.stale)).slice(0, most) : all;
   const serial = serialNamer(expected ? [expected, ...holders] : holders, SERIAL_WIDTH);
   const serialWidth = Math.max(0, ...[...(expected ? [expected] : []), ...holders].map((one) => serial(one).length));
   const nameWidth = screen.width - 25 - serialWidth;
@@ -62,6 +76,11 @@ function inFull(certificate: CertificateResult, cluster: Standing, now: Instant,
   return [
     ...paragraph('  ', title, screen.width).map((line) => paint(screen, finding ? tone : 'strong', line)),
     ...grid(rows, screen, '    '),
+    ...(all.length > most
+      ? [
+          `    and ${all.length - most} more; ${all.filter(({ stale }) => stale).length} of ${all.length} are stale (see --verbose)`,
+        ]
+      : []),
   ];
 }
 
@@ -113,18 +132,33 @@ export function certificateLines(
   cluster: Standing,
   { now, screen, detail }: { now: Instant; screen: Screen; detail: 'differences' | 'brief' | 'all' },
 ): { first: string[]; rest: string[] } {
-  const differs = (certificate: CertificateResult): boolean => {
-    const holders = [...certificate.copies, ...certificate.served];
-    return (
-      holders.some(({ stale, sha256 }) => stale || sha256 !== holders[0]?.sha256) ||
-      rotationOf(certificate, cluster) !== undefined
-    );
-  };
-  const groups = groupBy(cluster.certificates, (certificate) => detail === 'all' || differs(certificate));
-  const full = (groups.get(true) ?? []).map((certificate) => inFull(certificate, cluster, now, screen));
-  const rest =
-    detail === 'differences'
-      ? []
-      : [inBrief(groups.get(false) ?? [], now, screen), replicaLines(cluster.replicas, screen)];
-  return { first: blocks(...full), rest: blocks(...rest) };
+  const verbose = detail === 'all';
+  const most = verbose ? { inFull: Infinity, holders: Infinity, rows: Infinity } : MOST;
+  const isTroubled = (certificate: CertificateResult): boolean =>
+    [...certificate.copies, ...certificate.served].some(({ stale }) => stale) ||
+    rotationOf(certificate, cluster) !== undefined;
+  const differs = ({ copies, served }: CertificateResult): boolean =>
+    new Set([...copies, ...served].map(({ sha256 }) => sha256)).size > 1;
+  // An optional area has one line, so only its trouble is listed here.
+  const groups = groupBy(cluster.certificates, (certificate) => {
+    if (isTroubled(certificate)) return 'troubled';
+    if (verbose) return 'full';
+    if (isOptionalArea(certificate)) return 'unlisted';
+    return differs(certificate) ? 'full' : 'brief';
+  });
+  const full = [...(groups.get('troubled') ?? []), ...(groups.get('full') ?? [])];
+  const first = blocks(
+    ...full.slice(0, most.inFull).map((certificate) => inFull(certificate, cluster, now, screen, most.holders)),
+    moreLine(full.length - most.inFull, 'certificate'),
+  );
+  if (detail === 'differences') return { first, rest: [] };
+
+  const brief = groups.get('brief') ?? [];
+  const unlisted = new Set(cluster.certificates.filter(isOptionalArea).map(({ component }) => component));
+  const replicas = cluster.replicas.filter(({ component }) => verbose || !unlisted.has(component));
+  const rest = blocks(
+    [...inBrief(brief.slice(0, most.rows), now, screen), ...moreLine(brief.length - most.rows, 'certificate')],
+    [...replicaLines(replicas.slice(0, most.rows), screen), ...moreLine(replicas.length - most.rows, 'replica')],
+  );
+  return { first, rest };
 }

@@ -1,16 +1,20 @@
 import type { Blindspot, FindingResult } from '../../model/result.ts';
 import { listed } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
+import { areaLabel } from '../areas.ts';
 import { groupBy } from '../group.ts';
+import { remedyOf } from '../standing.ts';
 import { graceOf } from './certificates.ts';
 import { paint, type Screen, type Tone } from './screen.ts';
 import { instructions, paragraph } from './width.ts';
 
-export function findingLines(finding: FindingResult, now: Instant, screen: Screen): string[] {
+/** `most` is how many replicas are named. */
+export function findingLines(finding: FindingResult, now: Instant, screen: Screen, most: number): string[] {
   const { width } = screen;
   const firing = finding.state === 'firing';
   const title = [
     `${finding.state.toUpperCase()} ${finding.rule} (${finding.severity})`,
+    areaLabel(finding),
     firing ? `since ${finding.since}` : graceOf(finding, now),
     finding.silencedBy && `silenced by ${finding.silencedBy}`,
   ];
@@ -18,32 +22,39 @@ export function findingLines(finding: FindingResult, now: Instant, screen: Scree
     (finding.seen ?? []).filter(({ stale }) => stale),
     ({ sha256 }) => sha256,
   );
-  const unnamed = stale.size ? [] : finding.replicas.filter((replica) => !finding.summary.includes(replica));
+  const replicas = stale.size ? [] : finding.replicas;
+  const staleLines = [...stale.values()].map(
+    (group) =>
+      `${group[0].serial} on ${some(
+        group.map(({ holder }) => holder),
+        most,
+      )}`,
+  );
   return [
     ...paragraph('  ', title.filter(Boolean).join(', '), width).map((line) =>
       paint(screen, firing ? 'bad' : 'wait', line),
     ),
     ...paragraph('    ', finding.summary, width),
     ...(finding.expected ? paragraph('    Expected ', finding.expected.serial, width) : []),
-    ...[...stale.values()].flatMap((group) =>
-      paragraph('    Stale    ', `${group[0].serial} on ${listed(group.map(({ holder }) => holder))}`, width),
-    ),
-    ...(unnamed.length ? paragraph('    On ', listed(unnamed), width) : []),
-    ...finding.evidence.flatMap((fact) => paragraph('    - ', fact, width)),
-    ...instructions('    Fix: ', finding.remedy, width),
+    ...withCount(staleLines, most).flatMap((line) => paragraph('    Stale    ', line, width)),
+    ...(replicas.length ? paragraph('    On ', some(replicas, most), width) : []),
+    ...withCount(finding.evidence, 2 * most).flatMap((fact) => paragraph('    - ', fact, width)),
+    ...instructions(finding.repairedAt ? '    ' : '    Fix: ', remedyOf(finding), width),
   ];
 }
 
-/** At most this many names, and a count of the rest. */
-export function some(names: readonly string[], most: number): string {
-  return listed(names.length > most + 1 ? [...names.slice(0, most), `${names.length - most} more`] : names);
-}
+/** At most this many texts, and a count of the rest. */
+const withCount = (texts: readonly string[], most: number): readonly string[] =>
+  texts.length > most + 1 ? [...texts.slice(0, most), `${texts.length - most} more`] : texts;
+
+export const some = (names: readonly string[], most: number): string => listed(withCount(names, most));
 
 /** Each cause is said once for the subjects that share it, and each cure once for its causes. */
 export function blindspotLines(title: string, tone: Tone, blindspots: Blindspot[], screen: Screen, most = Infinity) {
   if (!blindspots.length) return [];
   const lines = [paint(screen, tone, `  ${title}`)];
-  for (const [cure, cured] of groupBy(blindspots, ({ cure }) => cure)) {
+  const cures = [...groupBy(blindspots, ({ cure }) => cure)];
+  for (const [cure, cured] of cures.slice(0, 2 * most)) {
     const causes = [...groupBy(cured, ({ cause }) => cause)];
     const shown = causes.length > most + 1 ? causes.slice(0, most) : causes;
     for (const [cause, group] of shown) {
@@ -53,5 +64,6 @@ export function blindspotLines(title: string, tone: Tone, blindspots: Blindspot[
     if (shown.length < causes.length) lines.push(`    - and ${causes.length - shown.length} more (see --verbose)`);
     if (cure) lines.push(...instructions('      Fix: ', cure, screen.width));
   }
-  return lines;
+  const rest = cures.slice(2 * most).flatMap(([, cured]) => cured).length;
+  return rest ? [...lines, `    - and ${rest} more (see --verbose)`] : lines;
 }

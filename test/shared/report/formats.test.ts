@@ -52,7 +52,7 @@ const csv = (command) => parseCsv(outputs[`${command} csv`], { columns: true });
 
 describe('text from a cluster or a user', () => {
   test('is in every output, with no control character and no line of its own', () => {
-    expect(Object.keys(outputs)).toHaveLength(17);
+    expect(Object.keys(outputs)).toHaveLength(19);
     for (const [name, output] of Object.entries<string>(outputs)) {
       const lines = output.split(name.endsWith('csv') ? '\r\n' : '\n');
       expect({

@@ -1,0 +1,54 @@
+import { AREAS, type Area, OPTIONAL_AREAS, type Ownership } from '../../model/area.ts';
+import { counted } from '../../model/text.ts';
+import type { Instant } from '../../model/time.ts';
+import { areaOf, isOptionalArea } from '../areas.ts';
+import { coverageOf, totalCoverage } from '../coverage.ts';
+import { findingsToShow, type Standing } from '../standing.ts';
+import { expiry } from './certificates.ts';
+import { type Cell, grid, headings, type Screen } from './screen.ts';
+import { paragraph } from './width.ts';
+
+function areaRow(area: Area, cluster: Standing, now: Instant): Cell[] {
+  const own = <T extends Ownership>(items: T[]): T[] => items.filter((item) => areaOf(item) === area);
+  const certificates = own(cluster.certificates);
+  const findings = own(findingsToShow(cluster));
+  const firing = findings.filter(({ state }) => state === 'firing').length;
+  const unknown = own(cluster.unknown).length;
+  const coverage = coverageOf({ certificates, notCovered: own(cluster.notCovered) });
+  const [notAfter] = certificates.flatMap(({ served }) => served.map((one) => one.notAfter)).sort();
+  const notes = [
+    firing && `${firing} firing`,
+    findings.length > firing && `${findings.length - firing} pending`,
+    unknown && `${unknown} unknown`,
+    coverage.notCovered && `${coverage.notCovered} not covered`,
+  ].filter(Boolean);
+  const tone = firing ? 'bad' : unknown ? 'unsure' : findings.length ? 'wait' : undefined;
+  return [
+    area,
+    String(coverage.certificates),
+    String(coverage.replicas),
+    notAfter ? expiry({ notAfter }, now) : '-',
+    { text: notes.join(', ') || (coverage.certificates ? 'no finding' : 'nothing seen'), tone },
+  ];
+}
+
+/** A line for each area that is on, if any is on besides the control plane and the endpoints. */
+export function areaLines(cluster: Standing, now: Instant, screen: Screen): string[] {
+  const { certificates, findings, unknown, notCovered, areasOff = OPTIONAL_AREAS } = cluster;
+  const present = new Set([...certificates, ...findings, ...unknown, ...notCovered].map(areaOf));
+  const areas = AREAS.filter(
+    (area) => present.has(area) || (isOptionalArea({ area }) && !areasOff.some((off) => off === area)),
+  );
+  if (!areas.some((area) => isOptionalArea({ area }))) return [];
+  const rows = areas.map((area) => areaRow(area, cluster, now));
+  return grid([headings('AREA', 'CERTIFICATES', 'REPLICAS', 'FIRST EXPIRY', 'NOTES'), ...rows], screen, '  ');
+}
+
+export function areasOffLines(clusters: readonly Standing[], screen: Screen): string[] {
+  const lacking = clusters.filter(({ areasOff }) => areasOff?.length);
+  if (!lacking.length) return [];
+  const { areasOff } = totalCoverage(lacking.map(coverageOf));
+  const everywhere = clusters.every((cluster) => cluster.areasOff?.length === areasOff.length);
+  const lead = everywhere ? 'Areas off' : `Off in ${counted(lacking.length, 'cluster')}`;
+  return paragraph('', `${lead}: ${areasOff.join(', ')} (see --cover)`, screen.width);
+}
