@@ -1,21 +1,14 @@
 import { resolve } from 'node:path';
 import { accessFromKubeconfig, loadKubeconfig } from '../shared/access/kubeconfig.ts';
-import { type Fleet, listFleet } from '../shared/fleet/list.ts';
+import { listFleet } from '../shared/fleet/list.ts';
+import type { ChosenFleet } from '../shared/fleet/round.ts';
 import type { Config, ConfiguredCluster } from '../shared/model/config.ts';
 import { InputError } from '../shared/model/errors.ts';
-import type { FleetEntry } from '../shared/model/head.ts';
 import { coversCluster } from '../shared/model/silence.ts';
 import { printable } from '../shared/model/text.ts';
-import { type Configuration, loadConfiguration } from './configuration.ts';
+import { loadConfiguration, namesKubeconfig } from './configuration.ts';
 import type { ClusterFlags } from './flags.ts';
 import { isSelected, isSelection, refuseMisses } from './selection.ts';
-
-export interface Choice extends Configuration {
-  /** The list is all that a configuration file watches, so a cluster that it lacks has left. */
-  whole: boolean;
-  /** Runs the discoveries anew. `known` lets a discovered cluster keep the name that a table has for it. */
-  list(options?: { known?: readonly FleetEntry[]; signal?: AbortSignal }): Promise<Fleet>;
-}
 
 function contextClusters(flags: ClusterFlags, config: Config): ConfiguredCluster[] {
   const path = flags.kubeconfig && resolve(flags.kubeconfig);
@@ -59,16 +52,20 @@ function overridden(cluster: ConfiguredCluster, flags: ClusterFlags): Configured
  * The configuration's clusters or, when it has none or contexts are named, the kubeconfig's with the
  * configuration's settings. Wrong input is an `InputError`, from here or from the first `list`.
  */
-export async function chooseClusters(flags: ClusterFlags): Promise<Choice> {
-  const { config, path } = await loadConfiguration(flags);
-  const configured = config.clusters.length + config.discover.length > 0 && !flags.context && !flags.allContexts;
+export async function chooseClusters(flags: ClusterFlags): Promise<ChosenFleet> {
+  const { config, file } = await loadConfiguration(flags);
+  const listsNone = config.clusters.length + config.discover.length === 0;
+  const configured = !listsNone && !flags.context && !flags.allContexts;
   if (configured && flags.kubeconfig) loadKubeconfig(flags.kubeconfig);
-  const contexts = configured ? undefined : contextClusters(flags, config);
+  const mayBeEmptied = listsNone && file !== undefined && !namesKubeconfig(flags);
+  let contexts = configured || mayBeEmptied ? undefined : contextClusters(flags, config);
   return {
     config,
-    path,
-    whole: configured && path !== undefined && !isSelection(flags),
+    file,
+    whole: (configured || listsNone) && file !== undefined && !isSelection(flags),
     async list(options) {
+      // A file whose last cluster was removed does not begin to watch whatever kubectl points at.
+      if (mayBeEmptied && !options?.known?.length) contexts ??= contextClusters(flags, config);
       const { clusters, failed } = contexts ? { clusters: contexts, failed: [] } : await listFleet(config, options);
       // A failed listing may hold the cluster that was asked for.
       if (!failed.length) {

@@ -1,4 +1,4 @@
-import { suggestion } from '../shared/config/nearest.ts';
+import { suggestion } from '../shared/input/nearest.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { printable, shellWord } from '../shared/model/text.ts';
 import { renderJson } from '../shared/report/formats/json.ts';

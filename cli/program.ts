@@ -3,6 +3,7 @@ import { printable } from '../shared/model/text.ts';
 import { examples, type Run } from './command.ts';
 import { addCheck } from './definitions/check.ts';
 import { addExplain } from './definitions/explain.ts';
+import { addForget } from './definitions/forget.ts';
 import { addHistory } from './definitions/history.ts';
 import { addInit } from './definitions/init.ts';
 import { addReport } from './definitions/report.ts';
@@ -21,6 +22,7 @@ const COMMANDS = [
   addReport,
   addExplain,
   addSilence,
+  addForget,
   addTestAlert,
   addRbac,
   addCredential,

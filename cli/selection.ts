@@ -1,4 +1,4 @@
-import { suggestion } from '../shared/config/nearest.ts';
+import { suggestion } from '../shared/input/nearest.ts';
 import type { ClusterIdentity } from '../shared/model/cluster.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { coversCluster } from '../shared/model/silence.ts';

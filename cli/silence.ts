@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { hostname, userInfo } from 'node:os';
+import { ownerOf } from '../shared/fleet/owner.ts';
 import { InputError } from '../shared/model/errors.ts';
+import type { FleetEntry } from '../shared/model/head.ts';
 import type { RuleId } from '../shared/model/rules.ts';
 import type { Silence } from '../shared/model/silence.ts';
 import { counted, printable, shellWord } from '../shared/model/text.ts';
@@ -31,6 +33,22 @@ function whoAmI(): string {
   }
 }
 
+/** One team's silence must not hold back another team's alerts. */
+function refuseNamesakes(entries: FleetEntry[]): void {
+  const files = new Map<string, string>();
+  for (const entry of entries) {
+    const { file } = ownerOf(entry);
+    if (!file) continue;
+    const path = file.link ?? file.path;
+    const other = files.get(entry.name) ?? path;
+    if (other !== path) {
+      const both = `${printable(other)} and ${printable(path)}`;
+      throw new InputError(`${both} each have a cluster named ${shellWord(entry.name)}. Say which with --config.`);
+    }
+    files.set(entry.name, path);
+  }
+}
+
 /** Prints the id alone on standard output, for a runbook that ends the silence later. */
 export async function addSilence(flags: AddFlags): Promise<void> {
   const { cluster: clusters, label: labels, rule: rules, reason, by = whoAmI() } = flags;
@@ -52,10 +70,14 @@ export async function addSilence(flags: AddFlags): Promise<void> {
 
   const covered = await withStores(flags, { purpose: 'write' }, async (stores) => {
     const selected = await selectStored(stores, flags, { retired: false });
-    for (const target of stores) {
-      if (!isSelection(flags) || selected.some(({ source }) => source === target))
-        await target.store.putSilence(silence);
-    }
+    const silences = stores.flatMap((target) => {
+      const entries = selected.filter(({ source }) => source === target).map(({ entry }) => entry);
+      if (isSelection(flags) && entries.length === 0) return [];
+      if (clusters) refuseNamesakes(entries);
+      const isShared = !target.deployed && Boolean(clusters || target.namesakes?.size);
+      return [{ target, keys: isShared ? entries.map(({ key }) => key) : undefined }];
+    });
+    for (const { target, keys } of silences) await target.store.putSilence({ ...silence, keys });
     return selected.length;
   });
   say(`Silenced ${scopeText(silence)} (${counted(covered, 'cluster')}) until ${formatInstant(endsAt)}.`);
@@ -78,7 +100,9 @@ export async function listSilences(
   const found = await withStores(flags, { purpose: 'read', config }, (stores) =>
     silencesOf(stores, flags.all ? 0 : now),
   );
-  const silences = found.map(({ target, silence }) => ({ ...silence, source: target.name }));
+  const silences = found
+    .filter(({ target, silence }) => !(silence.keys?.length && silence.keys.every((key) => target.namesakes?.has(key))))
+    .map(({ target, silence }) => ({ ...silence, source: target.name }));
   const maintenance = config.maintenance.map(({ duration, ...rest }) => ({
     ...rest,
     durationSeconds: duration / 1000,

@@ -1,12 +1,13 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { configFileAt } from '../shared/fleet/config-file.ts';
 import type { Config } from '../shared/model/config.ts';
 import { InputError, StoreError } from '../shared/model/errors.ts';
 import { printable } from '../shared/model/text.ts';
 import { type Listed, listClusters } from '../shared/report/fleet.ts';
 import { defaultStateFile, openStore, type StoreLocation } from '../shared/store/open.ts';
 import type { Store } from '../shared/store/store.ts';
-import { loadConfiguration } from './configuration.ts';
+import { configurationFile, loadConfiguration } from './configuration.ts';
 import type { SelectionFlags, StoreFlags } from './flags.ts';
 import { isSelected, refuseMisses } from './selection.ts';
 
@@ -16,6 +17,8 @@ export interface ChosenStore {
   store: Store;
   /** A stack's table, on which the command line writes only silences. */
   deployed: boolean;
+  /** The keys that `store.fleet()` leaves out: other configurations' clusters that are named like this one's. */
+  namesakes?: ReadonlySet<string>;
 }
 
 export type ChosenStores = [ChosenStore, ...ChosenStore[]];
@@ -23,12 +26,12 @@ export type ChosenStores = [ChosenStore, ...ChosenStore[]];
 /** `read` writes nothing. `write` may write to a table too. `check` writes to a file, which it may create. */
 export type Purpose = 'read' | 'write' | 'check';
 
-async function locate(flags: StoreFlags, config?: Config): Promise<StoreLocation[]> {
+function locate(flags: StoreFlags, config?: Config): StoreLocation[] {
   if (flags.region && !flags.table) throw new InputError('--region says where a --table is, and none is given.');
   const tables = (flags.table ?? []).map((table) => ({ table, region: flags.region }));
   if (flags.state) return [{ file: resolve(flags.state) }, ...tables];
   if (tables.length) return tables;
-  return [{ file: (config ?? (await loadConfiguration(flags)).config).state ?? defaultStateFile() }];
+  return [{ file: config?.state ?? defaultStateFile() }];
 }
 
 async function open(location: StoreLocation, purpose: Purpose): Promise<ChosenStore> {
@@ -50,18 +53,33 @@ async function open(location: StoreLocation, purpose: Purpose): Promise<ChosenSt
   }
 }
 
+/** With `--state`, only `--config` says whose clusters are meant: ./rotawatch.yaml may have nothing to do with it. */
+async function withoutNamesakes(target: ChosenStore, flags: StoreFlags, known?: Config): Promise<ChosenStore> {
+  const given = flags.state ? flags.config : configurationFile({ config: flags.config });
+  if (target.deployed || given === undefined) return target;
+  const { namesakesOf } = await import('../shared/fleet/namesakes.ts');
+  const config = known ?? (await loadConfiguration({ config: given })).config;
+  const namesakes = await namesakesOf(config, configFileAt(given), target.store);
+  const fleet = async () => (await target.store.fleet()).filter(({ key }) => !namesakes.has(key));
+  return { ...target, namesakes, store: { ...target.store, fleet } };
+}
+
 /** Opens `--state` and each `--table`, or else the configuration's file or the default one, and closes them after. */
 export async function withStores<T>(
   flags: StoreFlags,
-  { purpose, config }: { purpose: Purpose; config?: Config },
+  { purpose, config: known }: { purpose: Purpose; config?: Config },
   work: (stores: ChosenStores) => Promise<T>,
 ): Promise<T> {
-  const locations = await locate(flags, config);
+  const namesStore = flags.state || flags.table;
+  const config = known ?? (namesStore ? undefined : (await loadConfiguration(flags)).config);
+  const locations = locate(flags, config);
   if (purpose === 'check' && locations.length > 1) throw new InputError('give one --state or one --table, not more.');
   const stores: ChosenStore[] = [];
   try {
     for (const location of locations) stores.push(await open(location, purpose));
-    return await work(stores as ChosenStores);
+    const views =
+      purpose === 'check' ? stores : await Promise.all(stores.map((one) => withoutNamesakes(one, flags, config)));
+    return await work(views as ChosenStores);
   } finally {
     await Promise.all(stores.map(({ store }) => store.close()));
   }

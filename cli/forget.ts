@@ -1,0 +1,60 @@
+import { isSameFile } from '../shared/fleet/config-file.ts';
+import { forgetCluster } from '../shared/fleet/forget.ts';
+import { ownerOf } from '../shared/fleet/owner.ts';
+import { InputError } from '../shared/model/errors.ts';
+import { counted, listed, printable, shellWord } from '../shared/model/text.ts';
+import type { Listed } from '../shared/report/fleet.ts';
+import { renderJson } from '../shared/report/formats/json.ts';
+import { type Configuration, loadConfiguration } from './configuration.ts';
+import { deliver } from './deliver.ts';
+import type { OutputFlags, SelectionFlags, StoreFlags } from './flags.ts';
+import { openOutput } from './output.ts';
+import { stopSignal } from './signals.ts';
+import { type ChosenStores, selectStored, withStores } from './stores.ts';
+
+export interface ForgetFlags extends Pick<SelectionFlags, 'label'>, StoreFlags, OutputFlags<'table' | 'json'> {}
+
+async function findCluster(
+  name: string,
+  stores: ChosenStores,
+  flags: ForgetFlags,
+  { file }: Configuration,
+): Promise<Listed> {
+  const { label } = flags;
+  const titled = (await selectStored(stores, { label })).find(({ title }) => title === name);
+  if (titled) return titled;
+  const named = await selectStored(stores, { cluster: [name], label });
+  const active = named.filter(({ entry }) => !entry.retiredAt);
+  const own = active.filter(({ entry }) => isSameFile(ownerOf(entry).file, file));
+  const [first, ...others] = [own, active, named].find((clusters) => clusters.length > 0) ?? [];
+  if (first && others.length === 0) return first;
+  const titles = named.map(({ title }) => shellWord(title));
+  throw new InputError(`several clusters are named ${shellWord(name)}: ${listed(titles)}. Give one of these.`);
+}
+
+export async function forget(name: string, flags: ForgetFlags): Promise<void> {
+  const { write } = openOutput(flags.output);
+  const configuration = await loadConfiguration(flags);
+  const { config, file } = configuration;
+  await withStores(flags, { purpose: 'write', config }, async (stores) => {
+    const { entry, source, title } = await findCluster(name, stores, flags, configuration);
+    const target = stores.find((one) => one === source) ?? stores[0];
+    const findings = await forgetCluster(entry, target.store, Date.now);
+    const closed = findings.map(({ id, rule, subject, state }) => ({ id, rule, subject, state }));
+    const isOwn = isSameFile(ownerOf(entry).file, file);
+    const hasFired = closed.some(({ state }) => state === 'firing');
+
+    const lines = [
+      `Forgot ${title}, and closed ${counted(closed.length, 'finding')}. Its history is kept.`,
+      ...closed.map(({ rule, subject }) => `  ${rule}: ${subject}`),
+      'If it is still configured, the next check starts it anew.',
+      ...(hasFired && !isOwn && !target.deployed ? ['The next check of its configuration sends the notices.'] : []),
+    ];
+    await write(
+      flags.format === 'json'
+        ? renderJson({ clusters: [{ name: entry.name, key: entry.key, source: target.name, closed }] })
+        : `${lines.map(printable).join('\n')}\n`,
+    );
+    if (isOwn) await deliver(target, new Set([entry.key]), config.notify, stopSignal());
+  });
+}

@@ -1,0 +1,62 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type CheckOptions, checkCluster } from '../check.ts';
+import { identityOf } from '../model/cluster.ts';
+import type { ClusterResult } from '../model/result.ts';
+import type { CheckStore } from '../store/store.ts';
+import type { Claim } from './claims.ts';
+import type { OwnedEntry } from './owner.ts';
+
+/** Another configuration made a record under the key since it was claimed. Nothing was written. */
+export class KeyTakenError extends Error {
+  override readonly message = 'Another configuration began to check a cluster of this name at the same moment.';
+}
+
+/** Stores the claim in the same commit as the check. */
+function claiming(store: CheckStore, { spec, owner, entry }: Claim): CheckStore {
+  const isStored = isDeepStrictEqual(entry?.owner, owner && JSON.parse(JSON.stringify(owner)));
+  const claimed: OwnedEntry = { ...identityOf(spec), owner };
+  return {
+    async load(key) {
+      const stored = await store.load(key);
+      if (owner && !entry && stored && stored.state.identity.origin !== spec.origin) throw new KeyTakenError();
+      return stored;
+    },
+    silences: (endingAfter) => store.silences(endingAfter),
+    commit: (commit) => store.commit({ ...commit, entry: commit.entry || !isStored ? claimed : undefined }),
+  };
+}
+
+export async function checkClaimed(claim: Claim, options: CheckOptions): Promise<ClusterResult> {
+  return (await checkCluster(claim.spec, { ...options, store: claiming(options.store, claim) })).result;
+}
+
+/**
+ * Checks without raising a notice, and loses none either.
+ *
+ * While no finding of the cluster has been announced, it is judged as record-only, so an ordinary check announces
+ * whatever still fires then. A check that would raise a notice all the same, such as the end of an announced finding,
+ * is not stored: the next ordinary check finds the same change and raises it.
+ */
+export async function checkWithoutNotices(claim: Claim, options: CheckOptions): Promise<ClusterResult> {
+  const { spec } = claim;
+  const earlier = await options.store.load(spec.key);
+  const wasAnnounced = earlier?.state.view.findings.some(({ state, silencedBy }) => state === 'firing' && !silencedBy);
+  const madeRecordOnly = !wasAnnounced && !spec.policy.recordOnly;
+  const warnings: string[] = [];
+  const store: CheckStore = {
+    ...options.store,
+    async commit(commit) {
+      if (!commit.outbox) return options.store.commit(commit);
+      warnings.push('A notice is due, so this result was not stored. The next check without --no-notify sends it.');
+      return 'committed';
+    },
+  };
+  const policy = { ...spec.policy, ...(madeRecordOnly && { recordOnly: true }) };
+  const result = await checkClaimed({ ...claim, spec: { ...spec, policy } }, { ...options, store });
+  return {
+    ...result,
+    findings: result.findings.map((finding) => (madeRecordOnly ? { ...finding, silencedBy: undefined } : finding)),
+    notices: [],
+    warnings: [...result.warnings, ...warnings],
+  };
+}
