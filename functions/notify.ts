@@ -1,14 +1,14 @@
 import { SECOND } from '../shared/model/time.ts';
 import { sendTestAlert } from '../shared/notify/announce.ts';
 import { drainOutbox } from '../shared/notify/drain.ts';
-import { openChannels, outlets } from './outlets.ts';
+import { openChannels, targets } from './notify-targets.ts';
 import { handlerOf, logger, measure, store } from './runtime.ts';
 
 export const handler = handlerOf(async (event: { test?: unknown } | null, whenLeft) => {
   const signal = whenLeft(10 * SECOND);
   const channels = await openChannels();
   if (event?.test === true) {
-    const { account, region, email } = outlets;
+    const { account, region, email } = targets;
     return sendTestAlert(channels, { account, region, labels: email.map(({ labels = {} }) => labels), signal });
   }
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import type { Subscription } from '../model/notify-config.ts';
+import { AREAS } from '../model/area.ts';
+import { PAGERDUTY_URL, type Subscription, WEBHOOK_FORMATS, type Webhook } from '../model/notify-config.ts';
 import { RULE_IDS } from '../model/rules.ts';
 import { WEEKDAYS, type Weekday } from '../model/silence.ts';
 import { DAY, MINUTE } from '../model/time.ts';
@@ -20,6 +21,9 @@ const url = scalar({ pattern: '^https?://' }, (given) =>
 const FILTER = {
   labels: labels.optional().describe('Only notices of clusters that have all of these labels.'),
   severity: some(severity).optional().describe('Only notices of these severities.'),
+  area: some(choice(AREAS)).optional().describe('Only findings in these areas.'),
+  namespace: some(text(63)).optional().describe('Only findings in these namespaces.'),
+  certificate: some(text()).optional().describe('Only findings about the certificates with these names.'),
 };
 
 export const subscription: z.ZodType<Subscription> = z
@@ -33,12 +37,41 @@ const variable = scalar({ pattern: '^[A-Za-z_]\\w*$' }, (given) =>
   /^[A-Za-z_]\w*$/.test(given) ? given : refuse('it is not the name of an environment variable'),
 );
 
+function orFromVariable(value: z.ZodType<string, string>, what: string) {
+  return z.union([value, fields({ env: variable.describe(`The environment variable that holds ${what}.`) })]);
+}
+
+const routingKey = scalar({ pattern: '^\\S{32}$' }, (given) =>
+  /^\S{32}$/.test(given) ? given : refuse('it is not an integration key, which has 32 characters'),
+);
+
+const headerValue = scalar({ type: ['string', 'number', 'boolean'] }, (given) =>
+  /^[\t -~]{1,8192}$/.test(given.trim()) ? given.trim() : refuse('it is not one line of 1 to 8,192 ASCII characters'),
+);
+
+const headerName = z
+  .string()
+  .regex(/^[\w!#$%&'*+.^`|~-]{1,128}$/, 'the name of a header has no space or colon')
+  .refine((name) => !/^(content-length|transfer-encoding|connection)$/i.test(name), 'rotawatch sets this header');
+
 const webhook = fields({
-  url: z
-    .union([url, fields({ env: variable.describe('The environment variable that holds the URL.') })])
-    .describe('Where notices are posted.'),
-  format: choice(['alertmanager', 'slack']).describe("Alertmanager's API, or a Slack-style message."),
+  url: orFromVariable(url, 'the URL').optional().describe('Where notices are posted. Only PagerDuty has a default.'),
+  format: choice(WEBHOOK_FORMATS).describe("Alertmanager's API, a Slack-style message, PagerDuty events, or JSON."),
+  routingKey: orFromVariable(routingKey, 'the key').optional().describe("The PagerDuty service's integration key."),
+  headers: z
+    .record(headerName, orFromVariable(headerValue, 'the whole value'))
+    .optional()
+    .describe('HTTP headers for each request, such as Authorization.'),
+  network: text(64).optional().describe("The account's network from which a stack posts."),
   ...FILTER,
+}).transform(({ url: given, ...rest }, context): Webhook => {
+  const problem = (path: string[], message: string) =>
+    context.issues.push({ code: 'custom', path, message, input: '' });
+  const isPagerDuty = rest.format === 'pagerduty';
+  if (!isPagerDuty && !given) problem([], 'it needs a url');
+  if (isPagerDuty && !rest.routingKey) problem([], 'the format pagerduty needs a routingKey');
+  if (!isPagerDuty && rest.routingKey) problem(['routingKey'], 'only the format pagerduty has a routing key');
+  return { url: given ?? PAGERDUTY_URL, ...rest };
 });
 
 export const notify = fields({

@@ -1,20 +1,35 @@
+import type { Area } from './area.ts';
 import type { Labels } from './cluster.ts';
 import type { Severity } from './rules.ts';
 
-/** Which notices a receiver wants. What is absent does not filter; all labels must match. */
+/** Which notices a receiver wants. What is absent does not filter. All labels must match, and one item of each list. */
 export interface NoticeFilter {
   labels?: Labels;
   severity?: Severity[];
+  area?: Area[];
+  namespace?: string[];
+  certificate?: string[];
 }
 
 export interface Subscription extends NoticeFilter {
   address: string;
 }
 
+/** The value itself, or the environment variable that holds it. */
+export type SecretValue = string | { env: string };
+
+export const WEBHOOK_FORMATS = ['alertmanager', 'slack', 'pagerduty', 'json'] as const;
+
+export const PAGERDUTY_URL = 'https://events.pagerduty.com/v2/enqueue';
+
 export interface Webhook extends NoticeFilter {
-  /** A webhook's URL is often a secret: `env` names the variable that holds it. */
-  url: string | { env: string };
-  format: 'alertmanager' | 'slack';
+  url: SecretValue;
+  format: (typeof WEBHOOK_FORMATS)[number];
+  /** The integration key of a PagerDuty service. */
+  routingKey?: SecretValue;
+  headers?: Record<string, SecretValue>;
+  /** The `name` of the account's network from which a stack posts. The command line posts directly. */
+  network?: string;
 }
 
 export interface NotifyConfig {

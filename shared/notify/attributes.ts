@@ -1,3 +1,4 @@
+import type { NoticeFilter } from '../model/notify-config.ts';
 import type { Bulletin, Entry, Message } from './channel.ts';
 import { distinct, labelPairs, messageId, plain } from './wording.ts';
 
@@ -24,6 +25,15 @@ export function attributesOf(message: Message): Attributes {
 
 export function bulletinAttributes({ kind, severities, labels }: Bulletin): Attributes {
   return { kind: oneOrMany([kind]), severity: oneOrMany(severities), labels: many(labels.flatMap(labelPairs)) };
+}
+
+/**
+ * The values of `labels` that a subscription's policy matches. A certificate has no attribute of its own, as that
+ * would be the eleventh. A policy cannot ask for two values of one attribute, so label and certificate are joined.
+ */
+export function subscriptionLabels({ labels = {}, certificate }: NoticeFilter): string[] {
+  const pairs = labelPairs(labels);
+  return certificate?.map((name) => [...pairs, `rotawatch/certificate=${name}`].join(',')) ?? pairs;
 }
 
 /** What they add to the size of a message. */

@@ -1,0 +1,39 @@
+import { webhookSecret } from '../aws/names.ts';
+import { readStored } from '../aws/stored.ts';
+import { messageOf } from '../model/errors.ts';
+import type { NotifyConfig } from '../model/notify-config.ts';
+import { SECOND } from '../model/time.ts';
+import { type Channel, channelsFor } from '../notify/channels.ts';
+import { refuseInlineSecrets, webhookVariables } from '../notify/secret-values.ts';
+
+export { refuseInlineSecrets, webhookVariables };
+
+/** Where one stack's messages go. `email` has the subscriptions of its topic. */
+export interface NotifyTargets extends NotifyConfig {
+  stack: string;
+  account: string;
+  region: string;
+  table: string;
+  securityHub?: boolean;
+}
+
+/**
+ * A stack's channels. A function's environment is no place for a secret, so a webhook's variable is a secret
+ * of that name. One that cannot be read fails only its own channel, and is tried again at the next call.
+ */
+export function stackChannels(targets: NotifyTargets): { channels: Channel[]; readSecrets(): Promise<string[]> } {
+  const env: NodeJS.ProcessEnv = {};
+  const { table, region } = targets;
+  return {
+    channels: channelsFor(targets, { env, store: { table, region } }),
+    async readSecrets() {
+      const problems: string[] = [];
+      const read = async (name: string): Promise<void> => {
+        const source = { type: 'secretsManager' as const, id: webhookSecret(name) };
+        env[name] = String(await readStored(source, AbortSignal.timeout(5 * SECOND)));
+      };
+      await Promise.all(webhookVariables(targets).map((name) => read(name).catch((e) => problems.push(messageOf(e)))));
+      return problems;
+    },
+  };
+}

@@ -1,0 +1,20 @@
+import type { NoticeFilter } from '../model/notify-config.ts';
+import { hasLabels } from '../model/silence.ts';
+import type { Entry } from './channel.ts';
+
+export function passes(filter: NoticeFilter, { cluster, notice: { finding } }: Entry): boolean {
+  const allows = (wanted: readonly string[] | undefined, value: string | undefined): boolean =>
+    wanted === undefined || (value !== undefined && wanted.includes(value));
+  return (
+    hasLabels(cluster.labels, filter.labels) &&
+    allows(filter.severity, finding.severity) &&
+    allows(filter.area, finding.area) &&
+    allows(filter.namespace, finding.namespace) &&
+    allows(filter.certificate, finding.certificate)
+  );
+}
+
+/** Such a receiver is responsible for a part of a cluster, so it gets no summary of whole clusters. */
+export function filtersFindings({ area, namespace, certificate }: NoticeFilter): boolean {
+  return Boolean(area || namespace || certificate);
+}

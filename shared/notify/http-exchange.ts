@@ -1,0 +1,111 @@
+import { request as httpRequest, type IncomingMessage, type RequestOptions } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { proxyRule } from '../access/proxy.ts';
+import { type Duration, formatDuration, SECOND } from '../model/time.ts';
+
+const REQUEST_TIMEOUT = 20 * SECOND;
+/** How much of a reply is read. It is never shown, since a server may repeat the URL in it. */
+const REPLY_BYTES = 4096;
+
+/** One POST. Both sides are plain JSON, so that a function in another network can make it. */
+export type Exchange = (
+  request: { url: string; headers: Record<string, string>; body: string },
+  signal: AbortSignal,
+) => Promise<{ status: number; text: string; retryAfter: Duration }>;
+
+/** The `code` of the error for a request that was sent and got no answer in time. */
+export const NO_ANSWER = 'NO_ANSWER';
+
+export const exchange: Exchange = exchangeWith(process.env);
+
+/** Follows no redirect. An error has a `code`, and a message that holds no part of the request. */
+export function exchangeWith(env: NodeJS.ProcessEnv, limit = REQUEST_TIMEOUT): Exchange {
+  return async ({ url, headers, body }, outer) => {
+    const target = new URL(url);
+    const proxy = proxyOf(target, env);
+    const timeout = AbortSignal.timeout(limit);
+    const signal = AbortSignal.any([outer, timeout]);
+    const route = await routeTo(target, proxy, signal);
+    const options = {
+      ...route.options,
+      method: 'POST',
+      headers: { 'content-type': 'application/json', 'user-agent': 'rotawatch', ...route.options.headers, ...headers },
+      signal,
+    };
+    const request = route.url.protocol === 'https:' ? httpsRequest : httpRequest;
+    const reply = await new Promise<IncomingMessage>((resolve, reject) => {
+      request(route.url, options, resolve).on('error', reject).end(body);
+    }).catch((error: NodeJS.ErrnoException) => {
+      const code = timeout.aborted ? NO_ANSWER : (error.code ?? error.name);
+      const through = proxy ? ' through the proxy' : '';
+      const message = timeout.aborted
+        ? `no answer within ${formatDuration(limit)}${through}`
+        : `could not be reached${through} (${code})`;
+      throw Object.assign(new Error(message), { code });
+    });
+    const status = reply.statusCode ?? 0;
+    const text = status === 400 ? await startOf(reply) : '';
+    reply.destroy();
+    return { status, text, retryAfter: retryAfterOf(reply.headers['retry-after']) };
+  };
+}
+
+/** `HTTPS_PROXY` or `HTTP_PROXY` by the URL's scheme, with the exceptions that apply to clusters. */
+function proxyOf({ protocol, hostname, port }: URL, env: NodeJS.ProcessEnv): URL | undefined {
+  const secure = protocol === 'https:';
+  const variable = secure ? 'HTTPS_PROXY' : 'HTTP_PROXY';
+  const given = env[variable] || env[variable.toLowerCase()];
+  const rule = proxyRule(undefined, { HTTPS_PROXY: given, NO_PROXY: env.NO_PROXY || env.no_proxy });
+  try {
+    const chosen = rule(hostname, Number(port || (secure ? 443 : 80)));
+    if (chosen === undefined) return undefined;
+    if (/^https?:/i.test(chosen)) return new URL(chosen);
+  } catch {
+    // The rule's own message names HTTPS_PROXY, and offers SOCKS.
+  }
+  throw new Error(`${variable} is not an http:// or https:// URL, which a webhook needs`);
+}
+
+async function routeTo(
+  target: URL,
+  proxy: URL | undefined,
+  signal: AbortSignal,
+): Promise<{ url: URL; options: RequestOptions }> {
+  if (!proxy) return { url: target, options: { agent: false } };
+  if (target.protocol === 'https:') {
+    const { HttpsProxyAgent } = await import('https-proxy-agent');
+    return { url: target, options: { agent: new HttpsProxyAgent(proxy, { signal }) } };
+  }
+  // Proxies commonly refuse to tunnel to a plain port, and expect the whole URL in the request line.
+  const headers = {
+    host: target.host,
+    ...basicCredentials('authorization', target),
+    ...basicCredentials('proxy-authorization', proxy),
+  };
+  const path = target.origin + target.pathname + target.search;
+  return { url: new URL(proxy.origin), options: { agent: false, path, headers } };
+}
+
+function basicCredentials(header: string, { username, password }: URL): Record<string, string> {
+  if (!username && !password) return {};
+  return { [header]: `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64')}` };
+}
+
+/** The header holds seconds or a date. */
+function retryAfterOf(header = '1'): Duration {
+  const length = /^\d+$/.test(header) ? Number(header) * SECOND : Date.parse(header) - Date.now();
+  return Number.isFinite(length) ? Math.max(0, length) : SECOND;
+}
+
+async function startOf(reply: IncomingMessage): Promise<string> {
+  let text = '';
+  try {
+    for await (const chunk of reply) {
+      text += chunk;
+      if (text.length > REPLY_BYTES) break;
+    }
+  } catch {
+    // The status is known, and is what counts.
+  }
+  return text;
+}
