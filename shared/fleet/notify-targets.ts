@@ -1,5 +1,5 @@
 import { webhookSecret } from '../aws/names.ts';
-import { readStored } from '../aws/stored.ts';
+import { readSource } from '../aws/source-cache.ts';
 import { messageOf } from '../model/errors.ts';
 import type { NotifyConfig } from '../model/notify-config.ts';
 import { SECOND } from '../model/time.ts';
@@ -30,7 +30,7 @@ export function stackChannels(targets: NotifyTargets): { channels: Channel[]; re
       const problems: string[] = [];
       const read = async (name: string): Promise<void> => {
         const source = { type: 'secretsManager' as const, id: webhookSecret(name) };
-        env[name] = String(await readStored(source, AbortSignal.timeout(5 * SECOND)));
+        env[name] = String(await readSource(source, AbortSignal.timeout(5 * SECOND)));
       };
       await Promise.all(webhookVariables(targets).map((name) => read(name).catch((e) => problems.push(messageOf(e)))));
       return problems;
