@@ -1,33 +1,58 @@
-import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
-import { type AttributeValue, type DynamoDBClient, QueryCommand } from '@aws-sdk/client-dynamodb';
-import { messageOf, StoreError } from '../model/errors.ts';
-import { HISTORY_LIFE } from '../model/history.ts';
+import { randomBytes } from 'node:crypto';
+import { DeleteItemCommand, type DynamoDBClient, PutItemCommand, QueryCommand } from '@aws-sdk/client-dynamodb';
+import pLimit from 'p-limit';
+import { StoreError } from '../model/errors.ts';
 import { printable } from '../model/text.ts';
-import { type Instant, SECOND } from '../model/time.ts';
+import { DAY } from '../model/time.ts';
+import { ATTEMPTS, isConditionFailure, retryTransient, tableFailure } from './dynamodb-failure.ts';
+import { bodyText, type Item, joinRow, keyOf, numeric, ROW_PART_MARK, rowPartKeys, splitRow } from './dynamodb-item.ts';
 import { refuseNewer } from './format.ts';
 import { FORMAT_VERSION } from './store.ts';
 import { TABLE_SHAPE } from './table-shape.ts';
 
-export type Item = Record<string, AttributeValue>;
+export { isConditionFailure } from './dynamodb-failure.ts';
+export { type Item, keptAsHistory, keyOf, numeric, pack } from './dynamodb-item.ts';
 
-/** DynamoDB allows 400 KB an item. The rest is left for keys, and for an outbox row's progress. */
-const BODY_BYTES = 380_000;
+const FIRST = '!';
+/** Sorts after every key that `idOf` makes. */
+const LAST = '~~';
+const PARTS_AT_ONCE = 8;
+/** A part that still has no row after this long was left by a writer that died. */
+const ABANDONED_AFTER = DAY;
 
-/** One table, with what every request to it shares: the format check, paging and the wording of failures. */
+/** One table, with what every request to it shares: the format, paging, large rows and the wording of failures. */
 export interface Table {
   name: string;
   client: DynamoDBClient;
-  /** Strongly consistent, in the order of the sort keys, both bounds included. */
+  /** Strongly consistent, in the order of the sort keys, both bounds included. A row in parts comes joined. */
   items(partition: string, from?: string, to?: string): AsyncIterable<Item>;
   all(partition: string, from?: string, to?: string): Promise<Item[]>;
   write<T>(request: () => Promise<T>): Promise<T>;
-  /** Refuses an item of a newer format. */
-  admit(item: Item): Item;
+  /** These two write and delete a row of any size, and delete the abandoned parts that reads of its partition met. */
+  put(item: Item): Promise<void>;
+  remove(partition: string, sort: string): Promise<void>;
+  putParts(parts: Item[]): Promise<void>;
+  /** Never fails: a part that stays does no harm, and a later read meets it again. */
+  removeParts(keys: Item[]): Promise<void>;
+  /** As far as this process knows. It is 1 until the first commit of a later format. */
+  readFormat(): Promise<number>;
+  /** Records this release's format, after which an older release refuses the table. */
+  markFormat(): Promise<void>;
   unpack<T>(item: Item): T;
+  /** Runs `decode`, and names the item as corrupt if that fails. */
+  decoding<T>(item: Item, decode: () => T): T;
+}
+
+export function newToken(): string {
+  return randomBytes(9).toString('base64url');
 }
 
 export function openTable(client: DynamoDBClient, name: string, readOnly: boolean): Table {
   const place = `The table ${printable(name)}`;
+  const corrupt = ({ pk, sk }: Item) =>
+    new StoreError(`${place} has a corrupt item: ${printable(`${pk?.S} ${sk?.S}`)}.`);
+  /** The sort keys of abandoned parts, by partition. */
+  const abandoned = new Map<string, Set<string>>();
 
   async function page(partition: string, from: string, to: string, start?: Item) {
     const query = new QueryCommand({
@@ -37,105 +62,149 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
       ExpressionAttributeValues: { ':pk': { S: partition }, ':from': { S: from }, ':to': { S: to } },
       ExclusiveStartKey: start,
     });
-    const reply = await client.send(query).catch((error) => Promise.reject(failure(place, 'read', error)));
-    return { items: (reply.Items ?? []).map(admit), next: reply.LastEvaluatedKey };
+    const reply = await client.send(query).catch((error) => Promise.reject(tableFailure(place, 'read', error)));
+    const items = reply.Items ?? [];
+    for (const item of items) refuseNewer(place, Number(item.format?.N ?? FORMAT_VERSION));
+    return { items, next: reply.LastEvaluatedKey };
   }
 
-  function admit(item: Item): Item {
-    refuseNewer(place, Number(item.format?.N ?? FORMAT_VERSION));
-    return item;
-  }
+  const formatAtFirstUse = untilItSucceeds(async () => {
+    const { items } = await page(TABLE_SHAPE.partitions.format, FIRST, LAST);
+    return Number(items[0]?.format?.N ?? 1);
+  });
+  let marked = false;
+  const readFormat = async (): Promise<number> => (marked ? FORMAT_VERSION : formatAtFirstUse());
 
-  // A release that changes the layout says so in this partition, which format 1 leaves empty.
-  let formatKnown: Promise<unknown> | undefined;
-  function checkFormat(): Promise<unknown> {
-    formatKnown ??= page(TABLE_SHAPE.partitions.format, FIRST, LAST).catch((error) => {
-      formatKnown = undefined;
-      throw error;
+  const markFormat = untilItSucceeds(async () => {
+    if ((await readFormat()) === FORMAT_VERSION) return;
+    const put = new PutItemCommand({
+      TableName: name,
+      Item: { ...keyOf(TABLE_SHAPE.partitions.format, 'format'), format: numeric(FORMAT_VERSION) },
+      ConditionExpression: 'attribute_not_exists(pk) OR #format < :format',
+      ExpressionAttributeNames: { '#format': 'format' },
+      ExpressionAttributeValues: { ':format': numeric(FORMAT_VERSION) },
     });
-    return formatKnown;
-  }
+    await client.send(put).catch((error) =>
+      // Another process marked it first. Reading the mark refuses it if that was a newer release.
+      isConditionFailure(error) ? page(TABLE_SHAPE.partitions.format, FIRST, LAST) : Promise.reject(error),
+    );
+    marked = true;
+  });
 
-  async function* items(partition: string, from = FIRST, to = LAST): AsyncIterable<Item> {
+  /** Each row, with the parts that follow it by their sort keys. Parts that follow no row come without one. */
+  async function* rowsWithParts(partition: string, from: string, to: string) {
+    let group: { row?: Item; parts: Map<string, Item> } = { parts: new Map() };
     let start: Item | undefined;
     do {
-      const [reply] = await Promise.all([page(partition, from, to, start), checkFormat()]);
-      yield* reply.items;
+      const [reply] = await Promise.all([page(partition, from, `${to}${ROW_PART_MARK}~`, start), readFormat()]);
+      for (const item of reply.items) {
+        const sort = item.sk?.S ?? '';
+        if (sort.includes(ROW_PART_MARK)) group.parts.set(sort, item);
+        else {
+          yield group;
+          group = { row: item, parts: new Map() };
+        }
+      }
       start = reply.next && Object.keys(reply.next).length > 0 ? reply.next : undefined;
     } while (start);
+    yield group;
+  }
+
+  async function* items(partition: string, from = FIRST, to = LAST, attempt = 1): AsyncIterable<Item> {
+    for await (const { row, parts } of rowsWithParts(partition, from, to)) {
+      if (parts.size > 0) noteAbandoned(partition, parts, row);
+      if (!row) continue;
+      const whole = joinRow(row, parts);
+      if (whole) yield whole;
+      else if (attempt === ATTEMPTS) throw corrupt(row);
+      // A query is not a snapshot: the row may have been replaced or deleted while its parts were read.
+      else yield* items(partition, row.sk?.S, row.sk?.S, attempt + 1);
+    }
+  }
+
+  function noteAbandoned(partition: string, parts: Map<string, Item>, row: Item | undefined): void {
+    const inUse = new Set(row && rowPartKeys(row));
+    for (const [sort, { writtenAt }] of parts) {
+      if (inUse.has(sort) || Date.now() - Number(writtenAt?.N) < ABANDONED_AFTER) continue;
+      abandoned.set(partition, (abandoned.get(partition) ?? new Set<string>()).add(sort));
+    }
+  }
+
+  async function write<T>(request: () => Promise<T>): Promise<T> {
+    if (readOnly) throw new StoreError(`${place} was opened only for reading.`);
+    await readFormat();
+    return request().catch((error) => Promise.reject(tableFailure(place, 'written', error)));
+  }
+
+  async function putParts(parts: Item[]): Promise<void> {
+    const limit = pLimit(PARTS_AT_ONCE);
+    const put = (Item: Item) => retryTransient(() => client.send(new PutItemCommand({ TableName: name, Item })));
+    await limit.map(parts, put).finally(() => limit.clearQueue());
+  }
+
+  async function removeParts(keys: Item[]): Promise<void> {
+    const limit = pLimit(PARTS_AT_ONCE);
+    const remove = ({ pk, sk }: Item) =>
+      client.send(new DeleteItemCommand({ TableName: name, Key: keyOf(pk?.S ?? '', sk?.S ?? '') }));
+    await limit.map(keys, remove).catch(() => limit.clearQueue());
+  }
+
+  function removePartsAfter(partition: string, oldRow: Item = {}): Promise<void> {
+    const sorts = [...rowPartKeys(oldRow), ...(abandoned.get(partition) ?? [])];
+    abandoned.delete(partition);
+    return removeParts(sorts.map((sort) => keyOf(partition, sort)));
+  }
+
+  function decoding<T>(item: Item, decode: () => T): T {
+    try {
+      return decode();
+    } catch (error) {
+      throw error instanceof StoreError ? error : corrupt(item);
+    }
   }
 
   return {
     name,
     client,
     items,
-    admit,
+    write,
+    putParts,
+    removeParts,
+    readFormat,
+    markFormat,
+    decoding,
+    unpack: (item) => decoding(item, () => JSON.parse(bodyText(item))),
     async all(partition, from, to) {
       const found: Item[] = [];
       for await (const item of items(partition, from, to)) found.push(item);
       return found;
     },
-    async write(request) {
-      if (readOnly) throw new StoreError(`${place} was opened only for reading.`);
-      await checkFormat();
-      return request().catch((error) => Promise.reject(failure(place, 'written', error)));
-    },
-    unpack({ pk, sk, body }) {
-      try {
-        return JSON.parse(body?.S ?? brotliDecompressSync(body?.B ?? '').toString());
-      } catch {
-        throw new StoreError(`${place} has a corrupt item: ${printable(`${pk?.S} ${sk?.S}`)}.`);
-      }
-    },
+    put: (item) =>
+      write(async () => {
+        const token = newToken();
+        const { row, parts } = splitRow(item, token);
+        await putParts(parts);
+        const put = new PutItemCommand({ TableName: name, Item: row, ReturnValues: 'ALL_OLD' });
+        const { Attributes: oldRow } = await client.send(put);
+        // When the SDK repeats a request whose reply was lost, the old row is this one.
+        await removePartsAfter(row.pk?.S ?? '', oldRow?.partsToken?.S === token ? undefined : oldRow);
+      }),
+    remove: (partition, sort) =>
+      write(async () => {
+        const remove = new DeleteItemCommand({ TableName: name, Key: keyOf(partition, sort), ReturnValues: 'ALL_OLD' });
+        await removePartsAfter(partition, (await client.send(remove)).Attributes);
+      }),
   };
 }
 
-const FIRST = '!';
-/** Sorts after every key that `idOf` makes. */
-const LAST = '~~';
-
-export function keyOf(partition: string, sort: string): Item {
-  return { pk: { S: partition }, sk: { S: sort } };
-}
-
-export function numeric(value: number): AttributeValue {
-  return { N: String(value) };
-}
-
-/** An item whose body is JSON: as text while it fits one write unit, for the console, and else compressed. */
-export function pack(partition: string, sort: string, value: unknown): Item {
-  const text = JSON.stringify(value);
-  const item = { ...keyOf(partition, sort), format: numeric(FORMAT_VERSION) };
-  if (Buffer.byteLength(text) < 700) return { ...item, body: { S: text } };
-  const body = brotliCompressSync(text, {
-    params: { [constants.BROTLI_PARAM_QUALITY]: 5, [constants.BROTLI_PARAM_SIZE_HINT]: text.length },
-  });
-  if (body.length > BODY_BYTES) {
-    throw new StoreError(
-      `The item ${partition} ${sort} takes ${Math.round(body.length / 1000)} kB when compressed, and DynamoDB's ` +
-        'limit is 400 KB. Nothing was written. Divide the endpoints between two entries of the configuration.',
-    );
-  }
-  return { ...item, body: { B: body } };
-}
-
-export function keptAsHistory(item: Item, from: Instant): Item {
-  return { ...item, [TABLE_SHAPE.ttlAttribute]: numeric(Math.ceil((from + HISTORY_LIFE) / SECOND)) };
-}
-
-export function isConditionFailure(error: unknown): boolean {
-  return (error as Error).name === 'ConditionalCheckFailedException';
-}
-
-function failure(place: string, verb: string, error: unknown): StoreError {
-  const { name } = error as Error;
-  if (name === 'StoreError') return error as StoreError;
-  const cause = printable(messageOf(error)).replace(/\.$/, '');
-  const say = (text: string) => new StoreError(`${place} ${text}`, { cause: error });
-  if (name === 'ResourceNotFoundException') return say('does not exist. Check its name, the region and the account.');
-  if (/key schema|key element|missing the key/i.test(cause)) {
-    return say('is not a rotawatch table: its keys must be the strings pk and sk.');
-  }
-  if (cause.includes('Region is missing')) return say('needs a region. Give one, or name the table by its ARN.');
-  return say(`could not be ${verb}: ${name && name !== 'Error' ? `${name}: ` : ''}${cause}.`);
+/** Shares one run of `work` among all callers, and starts another only after a failure. */
+function untilItSucceeds<T>(work: () => Promise<T>): () => Promise<T> {
+  let running: Promise<T> | undefined;
+  return () => {
+    running ??= work().catch((error) => {
+      running = undefined;
+      throw error;
+    });
+    return running;
+  };
 }

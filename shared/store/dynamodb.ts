@@ -1,12 +1,18 @@
 import { DynamoDBClient, PutItemCommand } from '@aws-sdk/client-dynamodb';
+import { StoreError } from '../model/errors.ts';
 import type { Silence } from '../model/silence.ts';
 import { SECOND } from '../model/time.ts';
 import { clusterPartitions } from './dynamodb-cluster.ts';
+import { keptAsHistory, numeric, pack } from './dynamodb-item.ts';
 import { outboxPartitions } from './dynamodb-outbox.ts';
-import { keptAsHistory, openTable, pack, type Table } from './dynamodb-table.ts';
+import { openTable, type Table } from './dynamodb-table.ts';
 import { idOf, sortable } from './keys.ts';
 import type { Store } from './store.ts';
 import { TABLE_SHAPE } from './table-shape.ts';
+
+const NEEDS_FORMAT_2 =
+  'The table still has format 1, whose functions would apply a silence for a stored key to other clusters too. ' +
+  'Nothing was written. Silence by name or label, or upgrade the stack first.';
 
 export interface DynamoOptions {
   /** A name or an ARN. */
@@ -64,7 +70,11 @@ function silencePartition(table: Table): Pick<Store, 'silences' | 'putSilence'> 
       const later = await table.all(partition, sortable(silence.endsAt));
       const sort = later.findLast(({ sk }) => sk?.S?.endsWith(suffix))?.sk?.S ?? sortable(silence.endsAt) + suffix;
       const item = keptAsHistory(pack(partition, sort, silence), Number.parseInt(sort, 10));
-      await table.write(() => table.client.send(new PutItemCommand({ TableName: table.name, Item: item })));
+      // A newer command line may set a silence for a stack that is not yet upgraded, and must not lock that stack out.
+      const format = await table.readFormat();
+      if (format === 1 && silence.keys) throw new StoreError(NEEDS_FORMAT_2);
+      const Item = { ...item, format: numeric(format) };
+      await table.write(() => table.client.send(new PutItemCommand({ TableName: table.name, Item })));
     },
   };
 }

@@ -15,6 +15,8 @@ const APPLICATION_ID = 0x726f7461;
 /** Checking every page takes time in proportion to size. Damage in a larger file is reported when it is met. */
 const CHECKED_BYTES = 32 * 1024 * 1024;
 const BUSY_MS = 15_000;
+/** The format of a file that holds nothing yet. */
+const EMPTY = 0;
 
 /** No booleans: binding one aborts the process. */
 type Value = string | number;
@@ -55,16 +57,17 @@ function openForWriting(path: string, place: string): Sqlite.Database {
   accessSync(path, constants.R_OK | constants.W_OK);
   accessSync(dirname(path), constants.W_OK);
   const connection = connectWritable(path, place);
-  const isNew = identify(connection, place) === 'empty';
+  const format = formatOf(connection, place);
   if (statSync(path).size <= CHECKED_BYTES) {
     const [verdict] = connection.prepare('PRAGMA quick_check(1)').pluck().all();
     if (verdict !== 'ok') throw Object.assign(new Error('a page is damaged'), { code: 'SQLITE_CORRUPT' });
   }
-  if (isNew) chmodSync(path, 0o600);
+  if (format === EMPTY) chmodSync(path, 0o600);
   connection.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
-  if (isNew || missingTables(connection).length > 0) {
+  if (format < FORMAT_VERSION || missingTables(connection).length > 0) {
+    // Format 2 only adds to format 1, so one transaction both makes a new store and migrates an old one.
     transact(connection, () => {
-      identify(connection, place);
+      formatOf(connection, place);
       createTables(connection);
       connection.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT_VERSION}`);
     });
@@ -80,7 +83,7 @@ function openForReading(path: string, place: string): Sqlite.Database {
       isWritable(path) && isWritable(dirname(path))
         ? connectWritable(path, place)
         : connect(path, existsSync(`${path}-wal`) ? 'mode=ro' : 'immutable=1');
-    if (identify(connection, place) === 'ours') {
+    if (formatOf(connection, place) !== EMPTY) {
       standInForMissingTables(connection);
       connection.exec('PRAGMA query_only = ON');
       return connection;
@@ -96,7 +99,7 @@ function connectWritable(path: string, place: string): Sqlite.Database {
   // Closing a writable connection folds the log into the file, which must not happen to a file that is refused.
   if (existsSync(`${path}-wal`)) {
     const look = connect(path, 'mode=ro');
-    identify(look, place);
+    formatOf(look, place);
     look.close();
   }
   return connect(path, 'mode=rw');
@@ -108,16 +111,17 @@ function connect(path: string, query: string): Sqlite.Database {
   return connection;
 }
 
-function identify(connection: Sqlite.Database, place: string): 'ours' | 'empty' {
+/** Refuses another program's database, and one of a newer format. */
+function formatOf(connection: Sqlite.Database, place: string): number {
   const sql = `SELECT application_id AS owner, user_version AS format, (SELECT count(*) FROM sqlite_schema) AS objects
     FROM pragma_application_id, pragma_user_version`;
   const { owner, format, objects } = connection.prepare(sql).get() as Record<'owner' | 'format' | 'objects', number>;
-  if (owner === 0 && format === 0 && objects === 0) return 'empty';
+  if (owner === 0 && format === 0 && objects === 0) return EMPTY;
   if (owner !== APPLICATION_ID) {
     throw new StoreError(`${place} is another program's database. It was left untouched. Name another file.`);
   }
   refuseNewer(place, format);
-  return 'ours';
+  return format;
 }
 
 function transact<T>(connection: Sqlite.Database, work: () => T): T {

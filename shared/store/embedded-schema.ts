@@ -5,6 +5,7 @@ import { OUTBOX_TABLES } from './embedded-outbox.ts';
 const TABLES: Record<string, string> = {
   heads: 'id TEXT PRIMARY KEY, version INTEGER NOT NULL, body TEXT NOT NULL',
   states: 'id TEXT PRIMARY KEY, body TEXT NOT NULL',
+  state_parts: 'id TEXT, name TEXT, body TEXT NOT NULL, PRIMARY KEY (id, name)',
   fleet: 'id TEXT PRIMARY KEY, body TEXT NOT NULL',
   history: 'id TEXT, at INTEGER, version INTEGER, body TEXT NOT NULL, PRIMARY KEY (id, at, version)',
   silences: 'id TEXT PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL',
@@ -27,6 +28,7 @@ export function createTables(connection: Sqlite.Database): void {
 
 /** Lets a reader query a file of an older format without changing it: the tables that it lacks read as empty. */
 export function standInForMissingTables(connection: Sqlite.Database): void {
-  connection.exec('PRAGMA temp_store = MEMORY');
-  for (const name of missingTables(connection)) connection.exec(`CREATE TEMP TABLE ${name} (${TABLES[name]})`);
+  // SQLite looks in an attached database last, so the real table takes over once another process adds it.
+  connection.exec("ATTACH ':memory:' AS missing");
+  for (const name of missingTables(connection)) connection.exec(`CREATE TABLE missing.${name} (${TABLES[name]})`);
 }

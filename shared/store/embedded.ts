@@ -2,6 +2,7 @@ import { HISTORY_LIFE, type HistoryRow } from '../model/history.ts';
 import type { Instant } from '../model/time.ts';
 import { type Database, openDatabase } from './embedded-file.ts';
 import { outboxTables } from './embedded-outbox.ts';
+import { readSnapshot, writeState } from './embedded-state.ts';
 import { idOf, outboxId } from './keys.ts';
 import type { Commit, Store } from './store.ts';
 
@@ -12,12 +13,7 @@ export async function embeddedStore(file: string, { readOnly = false } = {}): Pr
   return {
     ...outboxTables(db),
 
-    load: (key) =>
-      db.read(() => {
-        const sql = 'SELECT heads.body AS head, states.body AS state FROM heads JOIN states USING (id) WHERE id = ?';
-        const [row] = db.rows<{ head: string; state: string }>(sql, idOf(key));
-        return row && { head: JSON.parse(row.head), state: JSON.parse(row.state) };
-      }),
+    load: (key) => db.read(() => readSnapshot(db, idOf(key))),
 
     // A notice that was sent and then undone by a power cut would be raised again under another id.
     commit: (commit) => db.write(() => commitTo(db, commit), { durable: commit.outbox !== undefined }),
@@ -55,7 +51,7 @@ function commitTo(db: Database, { key, head, state, entry, history, outbox }: Co
   const [stored] = db.rows<{ version: number }>('SELECT version FROM heads WHERE id = ?', id);
   if ((stored?.version ?? 0) !== head.version - 1) return 'conflict';
   db.run('REPLACE INTO heads VALUES (?, ?, ?)', id, head.version, JSON.stringify(head));
-  if (state) db.run('REPLACE INTO states VALUES (?, ?)', id, JSON.stringify(state));
+  if (state) writeState(db, id, state);
   if (entry) db.run('REPLACE INTO fleet VALUES (?, ?)', id, JSON.stringify(entry));
   if (outbox) db.run('REPLACE INTO outbox VALUES (?, ?, NULL)', outboxId(outbox), JSON.stringify(outbox));
   if (history) {

@@ -19,18 +19,26 @@ const { format, clusters, fleet, silences, outbox, parked, delivery } = TABLE_SH
 
 export type TableAction = 'Query' | 'PutItem' | 'UpdateItem' | 'DeleteItem';
 
-/** The partitions that each kind of work touches, by action. IAM judges a transaction by the actions in it. */
+/**
+ * The partitions that each kind of work touches, by action. IAM judges a transaction by the actions in it, and may
+ * give each of them the keys of the whole request, so a policy allows a work's writes in all that it writes to.
+ */
 export const TABLE_ACCESS = {
   /** `checkCluster` and `retireCluster`. */
-  check: { Query: [format, clusters, silences], UpdateItem: [clusters], PutItem: [clusters, fleet, outbox] },
+  check: {
+    Query: [format, clusters, silences],
+    UpdateItem: [clusters],
+    PutItem: [format, clusters, fleet, outbox],
+    DeleteItem: [clusters, outbox],
+  },
   /** `Store.fleet`. */
   list: { Query: [format, fleet] },
   /** `drainOutbox`. */
   drain: {
-    Query: [format, clusters, outbox, delivery],
+    Query: [format, clusters, fleet, silences, outbox, delivery],
     UpdateItem: [outbox],
-    PutItem: [parked, delivery],
-    DeleteItem: [outbox, delivery],
+    PutItem: [outbox, parked, delivery],
+    DeleteItem: [outbox, parked, delivery],
   },
   /** Status, history and reports. */
   read: { Query: Object.values(TABLE_SHAPE.partitions) },

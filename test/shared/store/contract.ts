@@ -2,6 +2,7 @@ import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
 import { openStore, type StoreLocation } from '../../../shared/store/open.ts';
 import type { Store } from '../../../shared/store/store.ts';
+import { digest, largeChange } from './large-cluster.ts';
 import { change, cluster, collect, head, historyRow, notice, silence, state, T0 } from './samples.ts';
 
 /** What every store must do. `create` gives the location of a new, empty one. */
@@ -31,6 +32,17 @@ export function storeContract(create: () => Promise<StoreLocation>) {
     expect(await store.fleet()).toEqual([prod]);
     expect(await store.outbox()).toEqual([commit.outbox]);
     expect(await collect(store.history('prod', -Infinity, Infinity))).toEqual([commit.history]);
+  });
+
+  test.each([
+    ['3,000 kubelets', { replicas: 3000 }],
+    ['1,000 certificates of 3 replicas', { certificates: 1000, replicas: 3 }],
+  ])('the state, history and notices of %s come back whole', async (_, size) => {
+    const commit = largeChange(prod, 1, size);
+    expect(await store.commit(commit)).toBe('committed');
+    expect(digest(await store.load('prod'))).toBe(digest({ head: commit.head, state: commit.state }));
+    expect(digest(await collect(store.history('prod', T0, T0)))).toBe(digest([commit.history]));
+    expect(digest(await store.outbox())).toBe(digest([commit.outbox]));
   });
 
   test('a quiet check moves the head and keeps the state', async () => {

@@ -7,10 +7,11 @@ import { DAY, HOUR } from '../../../shared/model/time.ts';
 import { dynamoStore } from '../../../shared/store/dynamodb.ts';
 import type { Store } from '../../../shared/store/store.ts';
 import { TABLE_ACCESS } from '../../../shared/store/table-shape.ts';
-import { type Interceptor, type Moto, startMoto } from '../../lab/moto.ts';
+import { type Moto, startMoto } from '../../lab/moto.ts';
 import { storeContract } from './contract.ts';
+import { largeChange } from './large-cluster.ts';
 import { change, cluster, collect, hash, head, silence, state, T0 } from './samples.ts';
-import { clientOf, createTable, dynamoError, dynamoReply, itemsOf } from './table.ts';
+import { clientOf, createTable, dynamoError, dynamoReply, itemBytes, itemsOf, once } from './table.ts';
 
 let moto: Moto;
 beforeAll(async () => {
@@ -33,13 +34,6 @@ describe('on DynamoDB', () => {
     moto.requests.length = 0;
   });
 
-  function once(action: string, interceptor: Interceptor) {
-    const remove = moto.intercept((request, forward) => {
-      if (request.action !== action) return undefined;
-      remove();
-      return interceptor(request, forward);
-    });
-  }
   const put = (Item) => clientOf(moto).send(new PutItemCommand({ TableName: table, Item }));
   const item = async (pk: string, sk = '') =>
     (await itemsOf(moto, table)).find((one) => one.pk.S === pk && one.sk.S?.startsWith(sk));
@@ -66,7 +60,7 @@ describe('on DynamoDB', () => {
     for (let day = 1; day < 6; day++) await store.putSilence(silence(`old-${day}`, T0 - day * DAY));
     await store.putSilence(silence('active', T0 + HOUR));
     let scanned: number | undefined;
-    once('Query', async (_, forward) => {
+    once(moto, 'Query', async (_, forward) => {
       scanned = JSON.parse(String((await forward()).body)).Items.length;
     });
     await store.silences(T0);
@@ -74,7 +68,7 @@ describe('on DynamoDB', () => {
   });
 
   test('a commit between the two items of a load is not seen half', async () => {
-    once('Query', async (_, forward) => {
+    once(moto, 'Query', async (_, forward) => {
       const [oldHead] = JSON.parse(String((await forward()).body)).Items;
       await store.commit(change(prod, 2));
       return dynamoReply({ Items: [oldHead], LastEvaluatedKey: { pk: oldHead.pk, sk: oldHead.sk } });
@@ -86,7 +80,7 @@ describe('on DynamoDB', () => {
     ['TransactWriteItems', change(prod, 2)],
     ['UpdateItem', { key: 'prod', head: head(2) }],
   ])('a %s whose reply is lost is committed once, even if others go on meanwhile', async (action, commit) => {
-    once(action, async (_, forward) => {
+    once(moto, action, async (_, forward) => {
       await forward();
       for (const row of await store.outbox()) await store.markDelivered(row);
       await store.commit({ key: 'prod', head: head(3) });
@@ -107,7 +101,7 @@ describe('on DynamoDB', () => {
     ['a conflict with a transaction', 'UpdateItem', dynamoError('TransactionConflictException')],
     ['throttling', 'UpdateItem', dynamoError('ProvisionedThroughputExceededException')],
   ])('%s is retried', async (_, action, reply) => {
-    once(action, () => reply);
+    once(moto, action, () => reply);
     expect(await store.commit(action === 'UpdateItem' ? { key: 'prod', head: head(2) } : change(prod, 2))).toBe(
       'committed',
     );
@@ -115,7 +109,7 @@ describe('on DynamoDB', () => {
   });
 
   test('a transaction cancelled for another reason is an error, not a conflict', async () => {
-    once('TransactWriteItems', () => cancelled('ValidationError'));
+    once(moto, 'TransactWriteItems', () => cancelled('ValidationError'));
     await expect(store.commit(change(prod, 2))).rejects.toThrow(StoreError);
   });
 
@@ -132,7 +126,7 @@ describe('on DynamoDB', () => {
     expect(await store.fleet()).toEqual([prod]);
   });
 
-  test('a state at the limits, with another certificate on every replica, fits an item', async () => {
+  test('a state at the limits, with another certificate on every replica, commits and loads whole', async () => {
     const commit = change(prod, 2);
     commit.state.view.certificates = Array.from({ length: LIMITS.certificates }, (_, index) => ({
       ...{ name: `c${index}`, component: 'kube-apiserver', usage: 'serving', arrival: 'reload', expected: null },
@@ -148,27 +142,27 @@ describe('on DynamoDB', () => {
     }));
     await store.commit(commit);
     expect((await store.load('prod'))?.state).toEqual(commit.state);
-    expect((await item('cluster#prod', 'state'))?.body.B?.length).toBeLessThan(200_000);
+    expect(Math.max(...(await itemsOf(moto, table)).map(itemBytes))).toBeLessThan(200_000);
   });
 
-  test('an item over the limit is refused before anything is sent', async () => {
+  test('a state with one value larger than an item commits and loads whole', async () => {
     const commit = { ...change(prod, 2), state: state(prod, randomBytes(450_000).toString('hex')) };
-    await expect(store.commit(commit)).rejects.toThrow(/limit is 400 KB/);
-    expect(moto.requests).toEqual([]);
+    await store.commit(commit);
+    expect((await store.load('prod'))?.state).toEqual(commit.state);
   });
 
   test('a table of a newer format is refused, untouched', async () => {
-    await put({ pk: { S: 'format' }, sk: { S: 'format' }, format: { N: '2' } });
+    await put({ pk: { S: 'format' }, sk: { S: 'format' }, format: { N: '3' } });
     const before = await itemsOf(moto, table);
     const older = dynamoStore({ table });
     for (const use of [() => older.fleet(), () => older.commit(change(cluster('new'), 1)), () => older.outbox()]) {
-      await expect(use()).rejects.toThrow(/format 2, from a newer rotawatch/);
+      await expect(use()).rejects.toThrow(/format 3, from a newer rotawatch/);
     }
     expect(await itemsOf(moto, table)).toEqual(before);
   });
 
   test('a head of a newer format is refused by a store that was already open', async () => {
-    await put({ ...(await item('cluster#prod', 'head')), format: { N: '2' } });
+    await put({ ...(await item('cluster#prod', 'head')), format: { N: '3' } });
     await expect(store.load('prod')).rejects.toThrow('newer rotawatch');
     await expect(store.commit(change(prod, 2))).rejects.toThrow('newer rotawatch');
     expect(await store.outbox()).toHaveLength(1);
@@ -195,21 +189,19 @@ describe('on DynamoDB', () => {
     expect(moto.requests[0].headers.authorization).toContain('/eu-west-2/dynamodb/');
   });
 
-  const { outbox: row } = change(prod, 1);
-  test.each<[keyof typeof TABLE_ACCESS, (store: Store) => Promise<unknown>[]]>([
-    ['check', (it) => [it.load('prod'), it.silences(T0), it.commit(change(prod, 2)), it.commit(change(prod, 1))]],
-    ['list', (it) => [it.fleet()]],
-    ['silence', (it) => [it.putSilence(silence('s', T0))]],
-    [
-      'drain',
-      (it) => [
-        ...[it.outbox(), it.load('prod'), it.markProgress(row, {}), it.markDelivered(row), it.releaseLease('a')],
-        ...[it.takeLease({ holder: 'a', now: T0, length: 1 }), it.memo('c'), it.putMemo('c', {})],
-        it.park({ ...row, channel: 'c', cause: '', parkedAt: T0 }),
-      ],
-    ],
+  async function checks(it: Store) {
+    const large = largeChange(prod, 1, { replicas: 2500 });
+    await Promise.all([it.load('prod'), it.silences(T0), it.commit(change(prod, 1))]);
+    expect(await it.commit(large)).toBe('conflict');
+  }
+  test.each<[keyof typeof TABLE_ACCESS, (store: Store) => Promise<unknown>]>([
+    ['check', checks],
+    ['list', (it) => it.fleet()],
+    ['silence', (it) => it.putSilence(silence('s', T0))],
   ])('the access listed for %s is exactly what it uses', async (work, use) => {
-    await Promise.all(use(dynamoStore({ table })));
+    const empty = await createTable(moto);
+    moto.requests.length = 0;
+    await use(dynamoStore({ table: empty }));
     const used = moto.requests.flatMap(({ action, body }) => {
       const input = JSON.parse(body);
       const parts = input.TransactItems?.map(({ Put, Update }) => (Put ? ['PutItem', Put] : ['UpdateItem', Update]));

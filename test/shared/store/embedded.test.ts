@@ -1,11 +1,13 @@
 import { chmodSync, existsSync, mkdtempSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import Sqlite from 'libsql';
 import { DAY } from '../../../shared/model/time.ts';
 import { defaultStateFile, openStore } from '../../../shared/store/open.ts';
 import { launch, scratchFolder } from '../../lab/process.ts';
 import { bundle } from './bundle.ts';
 import { storeContract } from './contract.ts';
+import { largeChange, stateOnly } from './large-cluster.ts';
 import { change, cluster, collect, head, historyRow, silence, T0 } from './samples.ts';
 
 const scratch = scratchFolder();
@@ -79,8 +81,8 @@ describe('a file is refused and left untouched', () => {
     ['if its pages are overwritten', edit((bytes) => bytes.fill(0x55, 4096)), /is corrupt/],
     ['if a row is not JSON', sql("UPDATE states SET body = '{'"), /is corrupt/],
     ["if it is another program's", sql(foreign), /another program's database/],
-    ['if its format is newer', sql('PRAGMA user_version = 2'), /format 2, from a newer rotawatch/],
-    ['if only its log says so', sql('PRAGMA user_version = 2', 'sql-and-die'), /format 2, from a newer rotawatch/],
+    ['if its format is newer', sql('PRAGMA user_version = 3'), /format 3, from a newer rotawatch/],
+    ['if only its log says so', sql('PRAGMA user_version = 3', 'sql-and-die'), /format 3, from a newer rotawatch/],
   ])('%s', async (_, damage, message) => {
     const file = await used();
     await damage(file);
@@ -135,7 +137,7 @@ test('a folder, or a path through a file, is named as such', async () => {
 test('a process that keeps running stops writing when a newer release converts the file', async () => {
   const file = await used();
   const store = await openStore({ file });
-  await inChild('sql', file, 'PRAGMA user_version = 2');
+  await inChild('sql', file, 'PRAGMA user_version = 3');
   await expect(store.commit({ key: 'prod', head: head(2) })).rejects.toThrow('newer rotawatch');
   await store.close();
 });
@@ -174,5 +176,19 @@ test('history longer than a page is read whole', async () => {
   }
   const versions = (await collect(store.history('prod', T0, Infinity))).map(({ version }) => version);
   expect(versions).toEqual(Array.from({ length: 1000 }, (_, index) => index + 1));
+  await store.close();
+});
+
+test('a small change to a large state rewrites a few parts, and a small state leaves none', async () => {
+  const file = newFile();
+  const store = await openStore({ file });
+  const parts = () => new Sqlite(file).prepare('SELECT rowid || name FROM state_parts').pluck().all();
+  await store.commit(stateOnly(largeChange(prod, 1)));
+  const before = parts();
+  await store.commit(stateOnly(largeChange(prod, 2, { renewed: (replica) => (replica === 1500 ? 'new' : '') })));
+  expect(before.length).toBeGreaterThan(15);
+  expect(parts().filter((part) => !before.includes(part)).length).toBeLessThanOrEqual(6);
+  await store.commit(change(prod, 3));
+  expect(parts()).toEqual([]);
   await store.close();
 });

@@ -1,6 +1,3 @@
-import { copyFileSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { accessOpener } from '../../../shared/access/open.ts';
 import { checkCluster } from '../../../shared/check.ts';
@@ -11,9 +8,9 @@ import { FORMAT_VERSION } from '../../../shared/store/store.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';
 import { scratchFolder } from '../../lab/process.ts';
 import { createTopic, subscribe } from '../notify/topic.ts';
+import { restoreDatabase, restoreTable } from './restore.ts';
 import { collect } from './samples.ts';
 import { type SmallCluster, startSmallCluster } from './small-cluster.ts';
-import { clientOf, createTable } from './table.ts';
 
 const scratch = scratchFolder();
 let moto: Moto;
@@ -25,26 +22,9 @@ beforeAll(async () => {
 afterAll(() => Promise.all([moto.stop(), cluster.stop(), scratch.remove()]));
 
 describe.each(Array.from({ length: FORMAT_VERSION }, (_, index) => index + 1))('format %d', (format) => {
-  const fixture = (name: string) => new URL(`./fixtures/format-${format}/${name}`, import.meta.url);
-
-  async function database() {
-    const file = join(scratch.path, `${format}.db`);
-    copyFileSync(fixture('state.db'), file);
-    return { file };
-  }
-
-  async function tableExport() {
-    const table = await createTable(moto);
-    for (const line of readFileSync(fixture('table.jsonl'), 'utf8').trim().split('\n')) {
-      const { Item } = JSON.parse(line, (key, value) => (key === 'B' ? Buffer.from(value, 'base64') : value));
-      await clientOf(moto).send(new PutItemCommand({ TableName: table, Item }));
-    }
-    return { table };
-  }
-
   test.each([
-    ['database', database],
-    ['table export', tableExport],
+    ['database', async () => restoreDatabase(format, scratch.path)],
+    ['table export', () => restoreTable(format, moto)],
   ])('the %s opens, and its finding goes on to resolve under the same id', async (_, restore) => {
     const store = await openStore(await restore());
     expect((await store.fleet()).map(({ name }) => name)).toEqual(['healthy', 'stuck']);

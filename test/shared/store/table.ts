@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { CreateTableCommand, DynamoDBClient, paginateScan } from '@aws-sdk/client-dynamodb';
 import { TABLE_SHAPE } from '../../../shared/store/table-shape.ts';
-import type { AwsReply, Moto } from '../../lab/moto.ts';
+import type { AwsReply, Interceptor, Moto } from '../../lab/moto.ts';
 
 export const clientOf = (moto: Moto) => new DynamoDBClient({ endpoint: moto.endpoint });
 
@@ -33,4 +33,21 @@ export function dynamoReply(body: unknown, status = 200): AwsReply {
 
 export function dynamoError(type: string, more = {}, status = 400): AwsReply {
   return dynamoReply({ __type: `com.amazonaws.dynamodb.v20120810#${type}`, message: type, ...more }, status);
+}
+
+/** Intercepts the next request of one action. */
+export function once(moto: Moto, action: string, interceptor: Interceptor) {
+  const remove = moto.intercept((request, forward) => {
+    if (request.action !== action) return undefined;
+    remove();
+    return interceptor(request, forward);
+  });
+}
+
+/** As DynamoDB counts: names and values. A binary value may be bytes, or base64 as in a request. */
+export function itemBytes(item): number {
+  const sizes = Object.entries(item).map(
+    ([name, { S, N, B }]) => name.length + (B ? Buffer.from(B, 'base64').length : Buffer.byteLength(S ?? N)),
+  );
+  return sizes.reduce((sum, size) => sum + size);
 }
