@@ -27,7 +27,8 @@ afterAll(() => moto.stop());
 beforeEach(async () => {
   await moto.reset();
   table = await createTable(moto);
-  store = dynamoStore({ table });
+  // Its client has no timeout, so a request that a test holds back is not repeated.
+  store = dynamoStore({ table, client: clientOf(moto) });
 });
 afterEach(() => jest.restoreAllMocks());
 
