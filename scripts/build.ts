@@ -10,12 +10,13 @@ process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const whole = !process.argv.includes('--program');
 rmSync(whole ? 'dist' : 'dist/chunks', { recursive: true, force: true });
 
-// Bundled, client-node loads several times faster. The AWS SDK is loaded only when it is used, and stays a dependency.
+// Bundled, client-node loads several times faster. The AWS SDK is bundled so that an install runs the locked release
+// of every one of its packages: later ones need Node 22. Each client is a chunk that is loaded only when it is used.
 const common: BuildOptions = {
   ...BUNDLE_OPTIONS,
   target: 'node20',
   outdir: 'dist',
-  external: ['libsql', '@aws-sdk/*', '@smithy/*'],
+  external: ['libsql'],
 };
 await build({
   ...common,
