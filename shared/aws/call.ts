@@ -2,7 +2,7 @@ import { messageOf } from '../model/errors.ts';
 import { SECOND } from '../model/time.ts';
 
 /** The SDK waits for minutes by default, as in a VPC with no route to the service. It retries throttling itself. */
-export const PATIENCE = {
+export const CLIENT_OPTIONS = {
   maxAttempts: 5,
   requestHandler: { connectionTimeout: 3 * SECOND, requestTimeout: 10 * SECOND, throwOnRequestTimeout: true },
 };
@@ -45,7 +45,7 @@ function explain(error: unknown): string {
 }
 
 /** Keeps one client, and so its connections, for each key. */
-export function oneEach<Args extends unknown[], T>(make: (...args: Args) => T): (...args: Args) => T {
+export function memoize<Args extends unknown[], T>(make: (...args: Args) => T): (...args: Args) => T {
   const made = new Map<string, T>();
   return (...args) => {
     const key = JSON.stringify(args);
@@ -54,3 +54,5 @@ export function oneEach<Args extends unknown[], T>(make: (...args: Args) => T): 
     return value;
   };
 }
+
+export { CLIENT_OPTIONS as PATIENCE, memoize as oneEach };

@@ -1,11 +1,11 @@
 import { DescribeClusterCommand, EKSClient, ListClustersCommand } from '@aws-sdk/client-eks';
 import type { Labels } from '../model/cluster.ts';
-import { callAws, oneEach, PATIENCE } from './call.ts';
+import { CLIENT_OPTIONS, callAws, memoize } from './call.ts';
 import { type Caller, credentialsOf } from './sts.ts';
 
-const connect = oneEach((region: string | undefined, roleArn: string | undefined) => {
+const connect = memoize((region: string | undefined, roleArn: string | undefined) => {
   const credentials = roleArn ? () => credentialsOf({ region, roleArn }) : undefined;
-  return new EKSClient({ ...PATIENCE, region, credentials });
+  return new EKSClient({ ...CLIENT_OPTIONS, region, credentials });
 });
 
 export interface EksCluster {

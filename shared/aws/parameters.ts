@@ -1,8 +1,8 @@
 import { GetParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { parseArn } from './arn.ts';
-import { callAws, oneEach, PATIENCE } from './call.ts';
+import { CLIENT_OPTIONS, callAws, memoize } from './call.ts';
 
-const connect = oneEach((region: string | undefined) => new SSMClient({ ...PATIENCE, region }));
+const connect = memoize((region: string | undefined) => new SSMClient({ ...CLIENT_OPTIONS, region }));
 
 /** `name` may be an ARN. */
 export function readParameter(name: string, region: string | undefined, signal?: AbortSignal): Promise<Buffer> {

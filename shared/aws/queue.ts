@@ -1,7 +1,8 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { SendMessageBatchCommand, SQSClient } from '@aws-sdk/client-sqs';
+import pLimit from 'p-limit';
 import { messageOf } from '../model/errors.ts';
-import { callAws, oneEach, PATIENCE } from './call.ts';
+import { CLIENT_OPTIONS, callAws, memoize } from './call.ts';
 
 const BATCH_ENTRIES = 10;
 /** What SQS allows for one message, and for all the messages of a batch together. */
@@ -10,7 +11,7 @@ const BATCHES_AT_ONCE = 10;
 const ATTEMPTS = 4;
 
 // The configured endpoint wins over the host in a queue's URL, as it does for every other service.
-const connect = oneEach(() => new SQSClient({ ...PATIENCE, useQueueUrlAsEndpoint: false }));
+const connect = memoize(() => new SQSClient({ ...CLIENT_OPTIONS, useQueueUrlAsEndpoint: false }));
 
 export interface Unsent<T> {
   value: T;
@@ -41,12 +42,8 @@ export async function enqueue<T>(queueUrl: string, values: readonly T[], signal?
     batches.at(-1)?.push({ value, body });
     room -= size;
   }
-  const waiting = batches.values();
-  const sender = async (): Promise<void> => {
-    for (const batch of waiting) unsent.push(...(await sendBatch(queueUrl, batch, signal)));
-  };
-  await Promise.all(Array.from({ length: BATCHES_AT_ONCE }, sender));
-  return unsent;
+  const failed = await pLimit(BATCHES_AT_ONCE).map(batches, (batch) => sendBatch(queueUrl, batch, signal));
+  return [...unsent, ...failed.flat()];
 }
 
 /** JSON escapes every character that SQS refuses, but for these two. */

@@ -1,9 +1,9 @@
 import { GetSecretValueCommand, ListSecretsCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import type { Labels } from '../model/cluster.ts';
 import { parseArn } from './arn.ts';
-import { callAws, oneEach, PATIENCE } from './call.ts';
+import { CLIENT_OPTIONS, callAws, memoize } from './call.ts';
 
-const connect = oneEach((region: string | undefined) => new SecretsManagerClient({ ...PATIENCE, region }));
+const connect = memoize((region: string | undefined) => new SecretsManagerClient({ ...CLIENT_OPTIONS, region }));
 
 /** `id` is a name or an ARN. */
 export function readSecret(id: string, region: string | undefined, signal?: AbortSignal): Promise<Buffer> {

@@ -1,6 +1,6 @@
 import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
 import { MINUTE, SECOND } from '../model/time.ts';
-import { callAws, oneEach, PATIENCE } from './call.ts';
+import { CLIENT_OPTIONS, callAws, memoize } from './call.ts';
 
 export interface Credentials {
   accessKeyId: string;
@@ -15,14 +15,14 @@ export interface Caller {
   roleArn?: string;
 }
 
-export const connectSts = oneEach((region: string | undefined) => new STSClient({ ...PATIENCE, region }));
+export const connectSts = memoize((region: string | undefined) => new STSClient({ ...CLIENT_OPTIONS, region }));
 
 /** A token dies with the credentials that signed it, so these must outlast the longest check. */
 const RENEW_BEFORE = 20 * MINUTE;
 /** The most that AWS gives when one role assumes another. */
 const SESSION = 60 * MINUTE;
 
-const sessions = oneEach((_region: string | undefined, _roleArn: string): { current?: Credentials } => ({}));
+const sessions = memoize((_region: string | undefined, _roleArn: string): { current?: Credentials } => ({}));
 
 export async function credentialsOf({ region, roleArn }: Caller, signal?: AbortSignal): Promise<Credentials> {
   if (!roleArn) {

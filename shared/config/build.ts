@@ -37,7 +37,7 @@ export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
       key: entry.name,
       name: entry.name,
       origin: 'config',
-      ...whereabouts(source.type === 'eks' ? source : {}, account),
+      ...accountAndRegion(source.type === 'eks' ? source : {}, account),
       source,
       ...settings,
       endpoints: entry.endpoints ?? [],
@@ -56,7 +56,7 @@ export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
         type: 'eks',
         id: id('eks', eks.region, eks.roleArn?.split(':')[4], tags.sort(byText).join(',')),
         ...eks,
-        settings: { ...settings, ...whereabouts(eks, account) },
+        settings: { ...settings, ...accountAndRegion(eks, account) },
         ...placement,
       };
     }
@@ -65,7 +65,7 @@ export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
       type: 'secretsManager',
       id: id('secretsManager', secrets.region, secrets.prefix),
       ...secrets,
-      settings: { ...settings, ...whereabouts({}, account) },
+      settings: { ...settings, ...accountAndRegion({}, account) },
       ...placement,
     };
   }
@@ -129,7 +129,7 @@ function inRegion<T extends object>(source: T, name: string, account: Account | 
 }
 
 /** An EKS cluster says where it is. Any other is taken to be where it is watched from. */
-function whereabouts(
+function accountAndRegion(
   eks: { region?: string; roleArn?: string },
   watcher: Account | undefined,
 ): { account?: string; region?: string } {

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { parseArn } from '../aws/arn.ts';
 import type { AwsSource } from '../aws/source-cache.ts';
 import type { Labels } from '../model/cluster.ts';
@@ -30,7 +31,9 @@ const NOT_RUNNING = ['CREATING', 'PENDING', 'DELETING', 'FAILED'];
 export async function discover(discovery: Discovery, signal?: AbortSignal): Promise<Listing> {
   const listing: Listing = { discovery, found: [] };
   try {
-    for await (const each of discovery.type === 'eks' ? tagged(discovery, signal) : prefixed(discovery, signal)) {
+    for await (const each of discovery.type === 'eks'
+      ? eksClustersWithTags(discovery, signal)
+      : secretsWithPrefix(discovery, signal)) {
       if (each instanceof Error) listing.failure ??= each.message;
       else listing.found.push(each);
     }
@@ -41,7 +44,7 @@ export async function discover(discovery: Discovery, signal?: AbortSignal): Prom
   return listing;
 }
 
-async function* prefixed(
+async function* secretsWithPrefix(
   { prefix, region }: Extract<Discovery, { type: 'secretsManager' }>,
   signal?: AbortSignal,
 ): AsyncGenerator<Found> {
@@ -49,11 +52,11 @@ async function* prefixed(
   const folder = prefix.lastIndexOf('/') + 1;
   for await (const { name, arn, tags } of secretsUnder(prefix, region, signal)) {
     const source = { type: 'secretsManager' as const, id: arn };
-    yield { arn, name: name.slice(folder) || name, longName: placed(name, arn), source, tags };
+    yield { arn, name: name.slice(folder) || name, longName: longNameOf(name, arn), source, tags };
   }
 }
 
-async function* tagged(
+async function* eksClustersWithTags(
   { tags, region, roleArn }: Extract<Discovery, { type: 'eks' }>,
   signal?: AbortSignal,
 ): AsyncGenerator<Found | Error> {
@@ -64,17 +67,15 @@ async function* tagged(
     if (!cluster || NOT_RUNNING.includes(cluster.status) || !hasLabels(cluster.tags, tags)) return undefined;
     const { arn } = cluster;
     const source = { type: 'eks' as const, name, region: parseArn(arn)?.region, ...(roleArn && { roleArn }) };
-    return { arn, name, longName: placed(name, arn), source, tags: cluster.tags };
+    return { arn, name, longName: longNameOf(name, arn), source, tags: cluster.tags };
   };
   for await (const names of clusterNames({ region, roleArn }, signal)) {
-    for (let start = 0; start < names.length; start += DESCRIBED_AT_ONCE) {
-      const described = await Promise.all(names.slice(start, start + DESCRIBED_AT_ONCE).map(describe));
-      yield* described.filter((each) => each !== undefined);
-    }
+    const described = await pLimit(DESCRIBED_AT_ONCE).map(names, describe);
+    yield* described.filter((each) => each !== undefined);
   }
 }
 
-function placed(name: string, arn: string): string {
+function longNameOf(name: string, arn: string): string {
   const { account, region } = parseArn(arn) ?? {};
   return `${name}@${account}.${region}`;
 }

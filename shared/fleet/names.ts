@@ -12,7 +12,7 @@ export function nameChooser(
   known: readonly FleetEntry[],
 ): (found: Found, origin: string) => string | undefined {
   const taken = new Set(configured.map(({ key }) => key));
-  const holders = new Map(known.filter(({ retiredAt }) => !retiredAt).map(({ key, origin }) => [key, origin]));
+  const owners = new Map(known.filter(({ retiredAt }) => !retiredAt).map(({ key, origin }) => [key, origin]));
   const claims = new Map(
     listings.map(({ discovery, found, failure }) => {
       const names = new Set(found.flatMap(({ name, longName }) => [name, longName]));
@@ -22,10 +22,10 @@ export function nameChooser(
 
   return (found, origin) => {
     const isFree = (name: string): boolean => {
-      const holder = holders.get(name) ?? origin;
-      return !taken.has(name) && (holder === origin || !claims.get(holder)?.(name));
+      const owner = owners.get(name) ?? origin;
+      return !taken.has(name) && (owner === origin || !claims.get(owner)?.(name));
     };
-    const choices = holders.has(found.longName) ? [found.longName, found.name] : [found.name, found.longName];
+    const choices = owners.has(found.longName) ? [found.longName, found.name] : [found.name, found.longName];
     const name = choices.find(isFree);
     if (name !== undefined) taken.add(name);
     return name;
