@@ -10,7 +10,7 @@ export function plainAccountId(given: string): string {
   return given.replace(/^(\d{4})-(\d{4})-(\d{4})$/, '$1$2$3');
 }
 
-const accountId = scalar({ type: ['string', 'integer'] }, (given) => {
+export const accountId = scalar({ type: ['string', 'integer'] }, (given) => {
   const id = plainAccountId(given);
   return /^\d{12}$/.test(id)
     ? id
@@ -19,6 +19,18 @@ const accountId = scalar({ type: ['string', 'integer'] }, (given) => {
 
 const name = matching(/^[A-Za-z0-9][-A-Za-z0-9]{0,63}$/, 'a name of up to 64 letters, digits and dashes');
 const schedule = scalar({ examples: ['5m', 'rate(5 minutes)', 'cron(0/5 * * * ? *)'] }, parseSchedule);
+
+/** Lambda's own range for the maximum concurrency of a queue. */
+const checkConcurrency = scalar({ type: 'integer', minimum: 2, maximum: 1000 }, (given) =>
+  /^\d+$/.test(given) && Number(given) >= 2 && Number(given) <= 1000
+    ? Number(given)
+    : refuse(`${quoted(given)} is not a whole number from 2 to 1000`),
+);
+
+const principal = matching(
+  /^arn:aws[-a-z]*:iam::\d{12}:(root|(role|user)\/[\w+=,.@/*-]+)$/,
+  'the ARN of a role or a user, or of a whole account such as arn:aws:iam::111122223333:root',
+);
 
 const network = fields({
   name: name.describe('What clusters call this network.'),
@@ -60,6 +72,11 @@ export const account = fields({
   reportBucket: matching(/^[a-z0-9][-a-z0-9.]{1,61}[a-z0-9]$/, 'the name of a bucket')
     .optional()
     .describe('An existing bucket that receives the daily HTML report.'),
+  checkConcurrency: checkConcurrency
+    .optional()
+    .describe('The most instances that each check function runs at once. By default it follows from the fleet.'),
+  tableReaders: list(principal, 100).describe("Roles, users or whole accounts that may read this stack's table."),
+  securityHub: flag.optional().describe('Import findings into the Security Hub of this account and region.'),
 }).transform(
   ({ schedule = parseSchedule('5m'), ...given }): Account => ({
     ...given,

@@ -1,10 +1,10 @@
+import { suggestion } from '../input/nearest.ts';
 import type { Path } from '../input/yaml.ts';
 import { isRecord } from '../input/yaml-value.ts';
 import { InputError } from '../model/errors.ts';
 import { listed } from '../model/text.ts';
 import { plainAccountId } from './account-schema.ts';
 import type { LocalFiles } from './local-files.ts';
-import { suggestion } from './nearest.ts';
 import type { Problem } from './problems.ts';
 import { quoted } from './values.ts';
 
@@ -60,6 +60,9 @@ export function* crossCheck(value: unknown, files: LocalFiles, lineOf: (path: Pa
     }
   }
   for (const entry of [...clusters, ...discoveries]) yield* placement(entry, accounts);
+  for (const webhook of items(root, 'notify').flatMap((notify) => items(notify, 'webhooks'))) {
+    yield* webhookNetwork(webhook, accounts);
+  }
   for (const { path, value } of [root, ...clusters, ...discoveries].flatMap((entry) => items(entry, 'extraCas'))) {
     const cas = typeof value === 'string' && value !== '' && files.cas(value);
     if (cas instanceof InputError) yield { path, cause: `extraCas: ${cas.message}` };
@@ -103,11 +106,23 @@ function* placement(entry: Entry, accounts: NamedAccount[]): Generator<Problem> 
       cause: `say which account watches this, with "account:" and one of ${listed(names(found).map(quoted))}`,
     };
   } else if (network !== undefined) {
-    const known = account ? items(account, 'networks').flatMap((item) => word(item, 'name') ?? []) : [];
+    const known = account ? networkNames(account) : [];
     if (known.includes(network)) return;
     const cause = `its account has no network named ${quoted(network)}; ${suggestion(network, known, 'networks')}`;
     yield { path: [...entry.path, 'network'], cause };
   }
+}
+
+function* webhookNetwork(webhook: Entry, accounts: NamedAccount[]): Generator<Problem> {
+  const network = word(webhook, 'network');
+  const known = [...new Set(accounts.flatMap(networkNames))];
+  if (network === undefined || accounts.length === 0 || known.includes(network)) return;
+  const cause = `no account has a network named ${quoted(network)}; ${suggestion(network, known, 'networks')}`;
+  yield { path: [...webhook.path, 'network'], cause };
+}
+
+function networkNames(account: Entry): string[] {
+  return items(account, 'networks').flatMap((item) => word(item, 'name') ?? []);
 }
 
 /** By name, or else by id. Without a name, all of them. */

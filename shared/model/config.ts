@@ -72,4 +72,10 @@ export interface Account {
   alarmEmail?: string[];
   /** An existing bucket that receives the daily HTML report. */
   reportBucket?: string;
+  /** The most instances that each `check` function runs at once. By default it follows from the fleet. */
+  checkConcurrency?: number;
+  /** ARNs of the roles, users and whole accounts (`:root`) that may read the table. */
+  tableReaders?: string[];
+  /** Import findings into the Security Hub of this account and region. */
+  securityHub?: boolean;
 }
