@@ -1,4 +1,5 @@
 import { request } from 'node:https';
+import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import { type Certificate, type Identity, identify } from './pki.ts';
@@ -23,7 +24,7 @@ export class ApiError extends Error {
   }
 }
 
-export type Target = { port: number } | { socketPath: string };
+export type Target = { host?: string; port: number } | { socketPath: string };
 
 const TIMEOUT_MS = 30_000;
 const PATCH_TYPES: Partial<Record<Method, string>> = {
@@ -73,11 +74,18 @@ export async function upsert(api: Api, collection: string, object: Json): Promis
 }
 
 /** The leaf that is served for a name, from a handshake that is seen through to its end. */
-export function servedAt(target: Target, serverName: string): Promise<Identity> {
+export async function servedAt(target: Target, serverName: string): Promise<Identity> {
+  return identify(await chainServedAt(target, serverName));
+}
+
+/** PEM of every certificate that is served for a name, in the order sent. */
+export function chainServedAt(target: Target | { socket: Socket }, serverName: string): Promise<string> {
   return new Promise((resolve, reject) => {
-    const peer = 'port' in target ? { host: LOOPBACK, ...target } : { path: target.socketPath };
+    const peer = 'socketPath' in target ? { path: target.socketPath } : { host: LOOPBACK, ...target };
     const socket = connect({ ...peer, servername: serverName, rejectUnauthorized: false }, () => {
-      resolve(identify(socket.getPeerCertificate().raw));
+      let sent = '';
+      for (let next = socket.getPeerX509Certificate(); next; next = next.issuerCertificate) sent += next.toString();
+      resolve(sent);
       socket.resume().end();
     });
     socket.setTimeout(TIMEOUT_MS, () => socket.destroy(new Error(`the handshake for ${serverName} timed out`)));

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { type CertificateName, certificateOf, INTERNAL_HOST } from './catalog.ts';
 import { leaseNamespace } from './components.ts';
 import { kubeconfigText } from './kubeconfig.ts';
-import { LOOPBACK } from './ports.ts';
+import { addressPrefix, LOOPBACK } from './ports.ts';
 import type { Replica } from './replica.ts';
 import type { Site } from './site.ts';
 
@@ -22,7 +22,7 @@ function servingFlags(file: string): string[] {
   return [`--tls-cert-file=${file}`, `--tls-private-key-file=${file}`];
 }
 
-function apiserverFlags({ settings, folder, etcdUrl }: Site, replica: Replica): string[] {
+function apiserverFlags({ settings, folder, etcdUrl, closedPort }: Site, replica: Replica): string[] {
   const sni = (name: CertificateName) => `--tls-sni-cert-key=${replica.file(name)},${replica.file(name)}`;
   const derived = [
     'localhost',
@@ -39,7 +39,8 @@ function apiserverFlags({ settings, folder, etcdUrl }: Site, replica: Replica): 
     '--kubelet-preferred-address-types=InternalIP',
     '--authorization-mode=RBAC',
     `--token-auth-file=${join(folder, SHARED_FILES.tokens)}`,
-    '--service-cluster-ip-range=172.30.0.0/24',
+    // An apiserver dials the cluster IPs of webhooks and aggregated APIs, so those must be the lab's own.
+    `--service-cluster-ip-range=${addressPrefix(closedPort)}.0/24`,
     `--service-account-key-file=${accountKey}`,
     `--service-account-signing-key-file=${accountKey}`,
     '--service-account-issuer=https://kubernetes.default.svc',
@@ -69,8 +70,16 @@ function controllerFlags(site: Site, replica: Replica): string[] {
     ...(release === '1.17.5' ? ['--port=0'] : []),
     ...(release === '1.17.5' && layout === 'openshift' ? ['--leader-elect-resource-lock=configmaps'] : []),
     ...(layout === 'kubeadm' ? [] : servingFlags(replica.file(certificateOf(component, 'serving')))),
+    ...(component === 'kube-controller-manager' ? controllerManagerFlags(site) : []),
+  ];
+}
+
+function controllerManagerFlags({ folder }: Site): string[] {
+  return [
     // The other controllers would evict the pods of nodes that have no kubelet.
-    ...(component === 'kube-controller-manager' ? ['--controllers=tokencleaner'] : []),
+    '--controllers=tokencleaner,serviceaccount,serviceaccount-token,root-ca-cert-publisher',
+    '--use-service-account-credentials',
+    `--service-account-private-key-file=${join(folder, SHARED_FILES.accountKey)}`,
   ];
 }
 

@@ -1,6 +1,7 @@
 import { createAccess } from './access.ts';
 import { startBalancer } from './balancer.ts';
 import { COMPONENT_NAMES, type Component } from './components.ts';
+import { controllerVerbs } from './controllers.ts';
 import { leaderOf } from './leader.ts';
 import { createNodes, nodeNames, nodeVerbs } from './nodes.ts';
 import { createNamespaces, createResources } from './openshift.ts';
@@ -39,7 +40,7 @@ async function build(settings: Settings, onStop: OnStop) {
   if (settings.layout === 'kubeadm') for (const node of nodeNames(site)) await rotation.verbs.renewNode(node);
   else site.replicas.forEach(rotation.installAll);
 
-  const balancer = await startBalancer(() => apiservers.filter(({ answering }) => answering).map(({ port }) => port));
+  const balancer = await startBalancer(() => apiservers.filter(({ answering }) => answering));
   onStop(balancer.close);
   const server = `https://${LOOPBACK}:${balancer.port}`;
   await Promise.all(apiservers.map((replica) => replica.start()));
@@ -80,6 +81,7 @@ async function build(settings: Settings, onStop: OnStop) {
     ...rotation.verbs,
     ...rollouts,
     ...nodeVerbs(site),
+    ...controllerVerbs(site),
     ...(await hidingVerbs(site)),
   };
 }

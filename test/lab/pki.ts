@@ -24,6 +24,8 @@ export interface Certificate {
   notBefore: Date;
   notAfter: Date;
   issuer?: Certificate;
+  /** What follows it in a Secret, a file or a handshake. By default that is all its issuers, up to the root. */
+  chain?: Certificate[];
 }
 
 export interface CertificateOptions {
@@ -45,6 +47,8 @@ export interface CertificateOptions {
   /** By default 30 days from now, or ten years for a CA. */
   notAfter?: Date;
 }
+
+const KEY_IDENTIFIERS = ['2.5.29.14', '2.5.29.35'];
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
@@ -82,9 +86,74 @@ export function issue(issuer: Certificate | undefined, options: CertificateOptio
   return sign(issuer, { commonName: names[0] ?? 'lab-client', ...options }, 30 * DAY, extensions);
 }
 
-/** The certificate followed by its issuers, as OpenShift fills `tls.crt`. */
+export type ReissueOptions = Pick<CertificateOptions, 'key' | 'serial' | 'notBefore' | 'notAfter'> & {
+  issuer?: Certificate;
+};
+
+/** A new certificate with the same subject, names, key and issuer, and by default as long a life from now. */
+export function reissue(certificate: Certificate, options: ReissueOptions = {}): Promise<Certificate> {
+  const { subjectName, extensions } = new x509.X509Certificate(certificate.cert);
+  const kept = extensions.filter(({ type }) => !KEY_IDENTIFIERS.includes(type));
+  const lifetime = certificate.notAfter.getTime() - certificate.notBefore.getTime();
+  return sign(options.issuer ?? certificate.issuer, { key: certificate.key, ...options, subjectName }, lifetime, kept);
+}
+
+/** A CA's subject and key, signed by another CA. Clients of that one can then verify this one's leaves. */
+export function crossSign(ca: Certificate, by: Certificate, options: ReissueOptions = {}): Promise<Certificate> {
+  return reissue(ca, { ...options, issuer: by });
+}
+
+/** Another CA or leaf with the same subject, and a key of its own. */
+export async function withNewKey(certificate: Certificate, options: ReissueOptions = {}): Promise<Certificate> {
+  return reissue(certificate, { ...options, key: await createKey(keyTypeOf(certificate)) });
+}
+
+/** The same certificate, followed by exactly these. With none it stands alone. */
+export function withChain(certificate: Certificate, ...following: Certificate[]): Certificate {
+  return { ...certificate, chain: following };
+}
+
+/** The same certificate, paired with a key that is not its own. */
+export async function withWrongKey(certificate: Certificate): Promise<Certificate> {
+  return { ...certificate, key: await createKey(keyTypeOf(certificate)) };
+}
+
+export function keyMatches({ cert, key }: Certificate): boolean {
+  return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
+}
+
+export function pem(...certificates: Pick<Certificate, 'cert'>[]): string {
+  return certificates.map(({ cert }) => cert).join('');
+}
+
+/** The certificate followed by its chain, as OpenShift fills `tls.crt`. */
 export function chain(certificate: Certificate): string {
+  if (certificate.chain) return pem(certificate, ...certificate.chain);
   return certificate.cert + (certificate.issuer ? chain(certificate.issuer) : '');
+}
+
+export function rootOf(certificate: Certificate): Certificate {
+  return certificate.issuer ? rootOf(certificate.issuer) : certificate;
+}
+
+export interface MintOptions extends CertificateOptions {
+  issuer?: Certificate;
+  /** An existing certificate to use instead of a new one, as in a rollback. */
+  to?: Certificate;
+  /** What follows the leaf. */
+  chain?: Certificate[];
+  wrongKey?: boolean;
+}
+
+/** The certificate that a `rotate` verb was asked for. */
+export async function mint(options: MintOptions): Promise<Certificate> {
+  const leaf = options.to ?? (await issue(options.issuer, options));
+  const chained = options.chain ? withChain(leaf, ...options.chain) : leaf;
+  return options.wrongKey ? withWrongKey(chained) : chained;
+}
+
+function keyTypeOf({ key }: Certificate): KeyType {
+  return createPrivateKey(key).asymmetricKeyType === 'rsa' ? 'rsa' : 'ecdsa';
 }
 
 export async function createKey(type: KeyType = 'ecdsa'): Promise<string> {
@@ -111,7 +180,7 @@ export function identify(certificate: string | Buffer): Identity {
 
 async function sign(
   issuer: Certificate | undefined,
-  options: CertificateOptions & { commonName: string },
+  options: CertificateOptions & { subjectName?: x509.Name },
   lifetime: number,
   extensions: x509.Extension[],
 ): Promise<Certificate> {
@@ -123,10 +192,12 @@ async function sign(
       ? { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' }
       : { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
   const pkcs8 = signer.export({ type: 'pkcs8', format: 'der' });
-  const subject = new x509.Name([
-    ...(options.organizations ?? []).map((group) => ({ O: [group] })),
-    { CN: [options.commonName] },
-  ]);
+  const subject =
+    options.subjectName ??
+    new x509.Name([
+      ...(options.organizations ?? []).map((group) => ({ O: [group] })),
+      { CN: [options.commonName ?? ''] },
+    ]);
   const serial = (options.serial ?? `4${randomBytes(8).toString('hex').slice(1)}`).toString(16);
   const publicKey = publicHalf(key);
   const signed = await x509.X509CertificateGenerator.create(

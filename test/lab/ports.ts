@@ -13,13 +13,13 @@ export interface Listener {
 }
 
 /** Listens on loopback. Closing also drops the open connections, so it never waits for a client. */
-export async function listen(server: Server, port = 0): Promise<Listener> {
+export async function listen(server: Server, port = 0, host = LOOPBACK): Promise<Listener> {
   const sockets = new Set<Socket>();
   server.on('connection', (socket) => {
     sockets.add(socket);
     socket.on('error', () => socket.destroy()).on('close', () => sockets.delete(socket));
   });
-  await new Promise<void>((resolve, reject) => server.once('error', reject).listen(port, LOOPBACK, resolve));
+  await new Promise<void>((resolve, reject) => server.once('error', reject).listen(port, host, resolve));
   return {
     port: (server.address() as AddressInfo).port,
     close: () =>
@@ -44,6 +44,24 @@ export async function reservePort(): Promise<Listener> {
     await claim?.close();
   }
   throw new Error(`Found no free port on ${LOOPBACK} from ${FIRST_PORT} up`);
+}
+
+/** The first three bytes of the loopback addresses that belong to whoever has reserved this port. */
+export function addressPrefix(reservedPort: number): string {
+  return `127.${reservedPort >> 8}.${reservedPort & 255}`;
+}
+
+/** Reserves a port, and with it 254 loopback addresses on which every port is free. Only Linux has those. */
+export async function reserveAddresses(): Promise<Listener & { next(): string }> {
+  const claim = await reservePort();
+  let used = 0;
+  return {
+    ...claim,
+    next() {
+      if (++used > 254) throw new Error(`All addresses of ${addressPrefix(claim.port)}.0/24 have been used.`);
+      return `${addressPrefix(claim.port)}.${used}`;
+    },
+  };
 }
 
 /** A port that accepts connections and never answers, like one behind a firewall that drops packets. */

@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Api, connectApi, servedAt } from './api.ts';
+import { type Api, chainServedAt, connectApi, servedAt } from './api.ts';
 import type { CertificateName } from './catalog.ts';
 import { COMPONENTS, type Component, podPlace } from './components.ts';
 import { flags } from './flags.ts';
@@ -98,6 +98,10 @@ export class Replica {
 
   served(serverName: string = COMPONENTS[this.component].serverName): Promise<Identity> {
     return servedAt({ port: this.port }, serverName);
+  }
+
+  servedChain(serverName: string = COMPONENTS[this.component].serverName): Promise<string> {
+    return chainServedAt({ port: this.port }, serverName);
   }
 
   /** Certificate and key share a file, so that a reload never finds half a pair and logs an error. */

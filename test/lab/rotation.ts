@@ -1,16 +1,23 @@
 import { upsert } from './api.ts';
 import { type CatalogEntry, type CertificateName, catalog, INTERNAL_HOST, SERVICE_NAMES } from './catalog.ts';
-import { base64 } from './kubeconfig.ts';
 import { timestamp } from './mirror-pod.ts';
-import { type Certificate, type CertificateOptions, chain, createCa, DAY, fromNow, issue } from './pki.ts';
+import { writeTlsSecret } from './objects.ts';
+import {
+  type Certificate,
+  type CertificateOptions,
+  chain,
+  createCa,
+  DAY,
+  fromNow,
+  keyMatches,
+  type MintOptions,
+  mint as mintCertificate,
+} from './pki.ts';
 import type { Replica } from './replica.ts';
 import type { Site } from './site.ts';
 import { until } from './wait.ts';
 
-export interface RotateOptions extends CertificateOptions {
-  issuer?: Certificate;
-  /** An existing certificate to use instead of a new one, as in a rollback. */
-  to?: Certificate;
+export interface RotateOptions extends MintOptions {
   /** False returns once the files are written, without waiting for replicas to serve them. */
   wait?: boolean;
 }
@@ -25,7 +32,12 @@ export async function createRotation(site: Site) {
 
   const mint = (name: CertificateName, options: RotateOptions = {}) => {
     const { signer, subject } = entries[name];
-    return issue(options.issuer ?? signers[signer], { keyType: settings.keyType, ...subject, ...options });
+    return mintCertificate({
+      keyType: settings.keyType,
+      ...subject,
+      ...options,
+      issuer: options.issuer ?? signers[signer],
+    });
   };
   const minted = await Promise.all(names.map(async (name) => [name, await mint(name)]));
   const sources: Record<CertificateName, Certificate> = Object.fromEntries(minted);
@@ -36,13 +48,8 @@ export async function createRotation(site: Site) {
   async function store(secret: string | undefined, certificate: Certificate): Promise<void> {
     if (!secret) return;
     if (settings.layout === 'kubeadm') throw new Error('The kubeadm layout has no Secrets to rotate: use renewNode.');
-    const [namespace, name] = secret.split('/');
-    const data = { 'tls.crt': base64(chain(certificate)), 'tls.key': base64(certificate.key) };
-    await upsert(api, `/api/v1/namespaces/${namespace}/secrets`, {
-      metadata: { name },
-      type: 'kubernetes.io/tls',
-      data,
-    });
+    const [namespace = '', name = ''] = secret.split('/');
+    await writeTlsSecret(api, { namespace, name }, certificate);
   }
 
   async function install(
@@ -54,10 +61,10 @@ export async function createRotation(site: Site) {
     replica.write(name, certificate);
     const serverName = entries[name].subject.names?.[0]?.replace('*', 'any');
     const hidden = name !== 'named' && settings.namedHosts.includes(serverName ?? '');
-    if (!wait || !serverName || hidden || !replica.answering) return;
+    if (!wait || !serverName || hidden || !replica.answering || !keyMatches(certificate)) return;
     await until(
       `${replica.name} serves serial ${certificate.serial} for ${serverName}`,
-      async () => (await replica.served(serverName)).sha256 === certificate.sha256,
+      async () => (await replica.servedChain(serverName)) === chain(certificate),
     );
   }
 
@@ -71,7 +78,7 @@ export async function createRotation(site: Site) {
   }
 
   async function rotate(name: CertificateName, options: RotateOptions = {}): Promise<Certificate> {
-    const certificate = options.to ?? (await mint(name, options));
+    const certificate = await mint(name, options);
     await store(entries[name].source, certificate);
     sources[name] = certificate;
     await propagate(name, options.wait);

@@ -21,6 +21,7 @@ import {
   writeEtc,
 } from './kubeadm.ts';
 import { createHost, createNetwork } from './namespaces.ts';
+import { type NginxOptions, startNginx } from './nginx.ts';
 import { buildImage, startContainerd, startKubelet } from './runtime.ts';
 import { staticPod } from './static-pod.ts';
 
@@ -105,6 +106,7 @@ async function build(count: number, onStop: OnStop) {
     scheduler: podAt('kube-scheduler'),
     controllerManager: podAt('kube-controller-manager'),
     kubeletLog: (index = 0) => nodeAt(index).kubelet.log(),
+    startNginx: (options?: NginxOptions) => startNginx({ api, network, folder, ...nodeAt(0) }, options),
     /** Runs a command in the lab's network, with this machine's files and with KUBECONFIG set. */
     exec(argv: string[], { env, cwd }: LaunchOptions = {}): Promise<Outcome> {
       return network.launch(argv, { cwd, env: { ...process.env, KUBECONFIG: kubeconfig, ...env } }).exited;

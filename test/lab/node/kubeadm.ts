@@ -82,7 +82,13 @@ export function adaptManifest(pod: Json, component: Component, nodeIndex: number
   container.volumeMounts = container.volumeMounts.filter(({ mountPath }: Json) =>
     mountPath.startsWith('/etc/kubernetes'),
   );
-  const mounts = { programs: [programFolder, '/usr/local/bin'], lib: ['/lib', '/lib'], lib64: ['/lib64', '/lib64'] };
+  mountPrograms(pod, programFolder, '/usr/local/bin');
+}
+
+/** Gives a pod a folder of this machine's programs, and the system libraries that they need. */
+export function mountPrograms(pod: Json, folder: string, at: string): void {
+  const [container] = pod.spec.containers;
+  const mounts = { programs: [folder, at], lib: ['/lib', '/lib'], lib64: ['/lib64', '/lib64'] };
   for (const [name, [path = '', mountPath]] of Object.entries(mounts)) {
     if (!existsSync(path)) continue;
     pod.spec.volumes.push({ name, hostPath: { path } });

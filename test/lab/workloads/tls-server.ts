@@ -1,0 +1,115 @@
+import { randomInt } from 'node:crypto';
+import { createServer as createHttpServer, type RequestListener } from 'node:http';
+import { createServer, type Socket } from 'node:net';
+import { createSecureContext, type SecureVersion, TLSSocket } from 'node:tls';
+import { type Certificate, chain, type Identity, identify } from '../pki.ts';
+import { LOOPBACK, listen } from '../ports.ts';
+import { isHandshake, serverNameOf } from './client-hello.ts';
+
+/** One certificate, or an RSA and an ECDSA one between which the client's algorithms decide. */
+export type Offer = Certificate | Certificate[];
+
+export interface Serving {
+  /** For any name that `byName` lacks. With none, such a caller is dropped. */
+  certificate?: Offer;
+  /** By SNI. An exact name wins over `*.example.test`. */
+  byName?: Record<string, Offer>;
+  /** In place of `certificate`: one of these for each connection, at random or in turn. */
+  atRandom?: Offer[];
+  inTurn?: Offer[];
+  maxVersion?: SecureVersion;
+  /** `request` by default, so that a caller which would present one does. Any certificate is accepted. */
+  clientCertificate?: 'request' | 'require' | 'ignore';
+  /** The CAs that the request names. */
+  clientCas?: Certificate[];
+  /** Speaks no TLS, and answers anything as an HTTP server answers nonsense. */
+  plain?: boolean;
+  /** Answers HTTP requests. Without it nothing is ever answered. */
+  handler?: RequestListener;
+}
+
+export interface Handshake {
+  at: Date;
+  serverName?: string;
+  /** The rest is set once the handshake is complete. */
+  version?: string;
+  served?: Identity;
+  clientCertificate?: Identity;
+}
+
+export type TlsServer = Awaited<ReturnType<typeof startTlsServer>>;
+
+/** A real TLS server that records all that callers send. A change to its `serving` holds from the next connection. */
+export async function startTlsServer(serving: Serving, { host = LOOPBACK, port = 0 } = {}) {
+  const sockets = new Set<Socket>();
+
+  function accept(socket: Socket): void {
+    server.connections++;
+    sockets.add(socket.on('close', () => sockets.delete(socket)));
+    socket.once('data', (first) => {
+      if (server.serving.plain || !isHandshake(first)) return refuseAsHttp(socket, first);
+      socket.pause().unshift(first);
+      shakeHands(socket, serverNameOf(first));
+    });
+  }
+
+  function refuseAsHttp(socket: Socket, first: Buffer): void {
+    record(first);
+    socket.on('data', record).end('HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n');
+  }
+
+  function record(bytes: Buffer): void {
+    server.received += bytes.toString('latin1');
+  }
+
+  function shakeHands(socket: Socket, serverName?: string): void {
+    const { maxVersion, clientCertificate = 'request', clientCas, handler } = server.serving;
+    const offered = [offerFor(server.serving, serverName, server.handshakes.length) ?? []].flat();
+    const handshake: Handshake = { at: new Date(), serverName };
+    server.handshakes.push(handshake);
+    if (offered.length === 0) return void socket.destroy();
+    const secure = new TLSSocket(socket, {
+      isServer: true,
+      requestCert: clientCertificate !== 'ignore',
+      rejectUnauthorized: clientCertificate === 'require',
+      secureContext: createSecureContext({
+        cert: offered.map(chain),
+        key: offered.map(({ key }) => key),
+        ca: clientCas?.map(({ cert }) => cert) ?? [],
+        maxVersion,
+      }),
+    });
+    secure.on('error', () => secure.destroy());
+    secure.on('secure', () => {
+      const [own, peer] = [secure.getX509Certificate(), secure.getPeerX509Certificate()];
+      handshake.version = secure.getProtocol() ?? undefined;
+      handshake.served = own && identify(own.raw);
+      handshake.clientCertificate = peer && identify(peer.raw);
+      if (handler) createHttpServer(handler).emit('connection', secure);
+      secure.on('data', record);
+    });
+  }
+
+  const listener = await listen(createServer({ noDelay: true }, accept), port, host);
+  const server = {
+    serving,
+    host,
+    port: listener.port,
+    address: `${host}:${listener.port}`,
+    connections: 0,
+    handshakes: [] as Handshake[],
+    /** Every byte that was not part of a handshake, decrypted. */
+    received: '',
+    clientCertificates: (): Identity[] => server.handshakes.flatMap(({ clientCertificate }) => clientCertificate ?? []),
+    dropConnections(): void {
+      for (const socket of sockets) socket.destroy();
+    },
+    stop: listener.close,
+  };
+  return server;
+}
+
+function offerFor({ byName, atRandom, inTurn, certificate }: Serving, name = '', turn = 0): Offer | undefined {
+  const named = byName?.[name] ?? byName?.[name.replace(/^[^.]+/, '*')];
+  return named ?? atRandom?.[randomInt(atRandom.length)] ?? inTurn?.[turn % inTurn.length] ?? certificate;
+}
