@@ -6,8 +6,9 @@ import { basename, join, resolve } from 'node:path';
 import { isAlive } from './process.ts';
 import { until } from './wait.ts';
 
-export function cacheFolder(env: NodeJS.ProcessEnv): string {
+export function cacheFolder(env: NodeJS.ProcessEnv, unprivileged = false): string {
   if (env.ROTAWATCH_LAB_CACHE) return resolve(env.ROTAWATCH_LAB_CACHE);
+  if (unprivileged && process.getuid?.() === 0) return '/var/cache/rotawatch-lab';
   const usual = join(homedir(), process.platform === 'darwin' ? 'Library/Caches' : '.cache');
   return join(env.XDG_CACHE_HOME || usual, 'rotawatch-lab');
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { accessSync, constants, statSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
-import { delimiter, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { cached, cacheFolder, progress } from './cache.ts';
 import { run } from './process.ts';
 
@@ -34,7 +34,7 @@ export async function installPackages(specs: string[], folder: string, env: Node
   const started = Date.now();
   const elapsed = () => `${Math.round((Date.now() - started) / 1000)} s`;
   const what = specs.join(' ');
-  progress(`installing ${what} from conda-forge into ${cacheFolder(env)}`);
+  progress(`installing ${what} from conda-forge into ${dirname(folder)}`);
   const ticker = setInterval(() => progress(`still installing ${what} (${elapsed()})`), 10_000);
   try {
     const channel = ['--override-channels', '--channel', 'conda-forge'];

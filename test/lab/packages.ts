@@ -5,6 +5,8 @@ export interface CondaPackage {
   specs(version: string): string[];
   /** Only long tests need it, so install.ts leaves it out unless it is named. */
   longOnly?: boolean;
+  /** It refuses to run as root, so root installs it where other users can reach it. */
+  unprivileged?: boolean;
 }
 
 export const RELEASES = ['1.34', '1.17.5'] as const;
@@ -20,11 +22,22 @@ export const CONDA_PACKAGES = {
     specs: (version) => [`kubernetes-server=${version}`, `kubernetes-client=${version}`],
   },
   moto: { programs: ['moto_server'], versions: ['5.1'], specs: (version) => [`moto=${version}`] },
-  mysql: { programs: ['mysqld'], versions: ['9'], specs: (version) => [`mysql-server=${version}`], longOnly: true },
+  mysql: {
+    programs: ['mysqld'],
+    versions: ['9'],
+    specs: (version) => [`mysql-server=${version}`],
+    longOnly: true,
+    unprivileged: true,
+  },
   nginx: { programs: ['nginx'], versions: ['1'], specs: (version) => [`nginx=${version}`] },
   node: { programs: ['node'], versions: ['24', '22'], specs: (version) => [`nodejs=${version}`] },
   openssl: { programs: ['openssl'], versions: ['3'], specs: (version) => [`openssl=${version}`] },
-  postgresql: { programs: ['postgres', 'initdb'], versions: ['18'], specs: (version) => [`postgresql=${version}`] },
+  postgresql: {
+    programs: ['postgres', 'initdb'],
+    versions: ['18'],
+    specs: (version) => [`postgresql=${version}`],
+    unprivileged: true,
+  },
   traefik: { programs: ['traefik'], versions: ['3.7'], specs: (version) => [`traefik=${version}`] },
 } as const satisfies Record<string, CondaPackage>;
 

@@ -14,7 +14,7 @@ export async function program(name: ProgramName, { version, env = process.env }:
   if (name in SYSTEM_PROGRAMS) return systemProgram(name as keyof typeof SYSTEM_PROGRAMS, env);
   const entry = Object.entries<CondaPackage>(CONDA_PACKAGES).find(([, { programs }]) => programs.includes(name));
   if (!entry) throw new Error(`The lab knows no program named ${name}. Add it to test/lab/packages.ts.`);
-  const [key, { versions, specs }] = entry;
+  const [key, { versions, specs, unprivileged }] = entry;
   const wanted = version ?? versions[0];
 
   if (env.ROTAWATCH_LAB_BIN) {
@@ -25,7 +25,7 @@ export async function program(name: ProgramName, { version, env = process.env }:
     return found;
   }
 
-  const folder = await cached(cacheFolder(env), `${key}-${wanted}`, (target) =>
+  const folder = await cached(cacheFolder(env, unprivileged), `${key}-${wanted}`, (target) =>
     installPackages(specs(wanted), target, env),
   ).catch((error) => {
     throw new Error(

@@ -1,6 +1,7 @@
-import { chownSync, realpathSync } from 'node:fs';
+import { chownSync } from 'node:fs';
 import { userInfo } from 'node:os';
-import { basename, dirname, join } from 'node:path';
+import { join } from 'node:path';
+import type { ProgramName } from '../packages.ts';
 import type { Certificate } from '../pki.ts';
 import { LOOPBACK } from '../ports.ts';
 import { run } from '../process.ts';
@@ -14,26 +15,23 @@ function own(path: string): void {
   if (isRoot()) chownSync(path, NOBODY, NOBODY);
 }
 
-/** Databases refuse to run as root. So root runs them as nobody, from a copy that nobody can reach. */
-async function unprivileged(binary: string, folder: string): Promise<(name?: string) => string[]> {
-  const programs = dirname(realpathSync(binary));
-  if (!isRoot()) return (name = basename(binary)) => [join(programs, name)];
-  own(folder);
-  const copy = [`${dirname(programs)}/.`, join(folder, 'programs')];
-  // Hard links take no time, but cannot cross file systems.
-  await run(['cp', '-a', '--link', ...copy]).catch(() => run(['cp', '-a', ...copy]));
+/** Databases refuse to run as root, so root runs them as nobody. */
+async function unprivileged(name: ProgramName): Promise<string[]> {
   const asNobody = ['setpriv', `--reuid=${NOBODY}`, `--regid=${NOBODY}`, '--clear-groups'];
-  return (name = basename(binary)) => [...asNobody, join(folder, 'programs/bin', name)];
+  return [...(isRoot() ? asNobody : []), await program(name)];
 }
 
 /** A real PostgreSQL, which logs each connection. */
 export function startPostgres(certificate: Certificate): Promise<RealServer> {
   async function prepare({ folder, port, pemFile }: ServerPlace): Promise<string[]> {
-    const command = await unprivileged(await program('postgres'), folder);
+    own(folder);
     const data = join(folder, 'data');
-    await run([...command('initdb'), '--no-sync', '--no-locale', '--username=lab', '--auth=reject', data], {
-      cwd: folder,
-    });
+    await run(
+      [...(await unprivileged('initdb')), '--no-sync', '--no-locale', '--username=lab', '--auth=reject', data],
+      {
+        cwd: folder,
+      },
+    );
     const settings = {
       listen_addresses: LOOPBACK,
       port,
@@ -42,9 +40,13 @@ export function startPostgres(certificate: Certificate): Promise<RealServer> {
       ssl_cert_file: pemFile,
       ssl_key_file: pemFile,
       log_connections: 'on',
-      dynamic_shared_memory_type: 'mmap',
     };
-    return [...command(), '-D', data, ...Object.entries(settings).map(([key, value]) => `--${key}=${value}`)];
+    return [
+      ...(await unprivileged('postgres')),
+      '-D',
+      data,
+      ...Object.entries(settings).map(([key, value]) => `--${key}=${value}`),
+    ];
   }
   const served = (port: number) => servedAfterStartTls('postgres', port);
   return startRealServer(
@@ -56,9 +58,9 @@ export function startPostgres(certificate: Certificate): Promise<RealServer> {
 /** A real MySQL, for long tests. */
 export function startMysql(certificate: Certificate): Promise<RealServer> {
   async function prepare({ folder, port, pemFile }: ServerPlace): Promise<string[]> {
-    const command = await unprivileged(await program('mysqld'), folder);
+    own(folder);
     const tls = [`--ssl-cert=${pemFile}`, `--ssl-key=${pemFile}`];
-    const mysqld = [...command(), '--no-defaults', `--datadir=${join(folder, 'data')}`, ...tls];
+    const mysqld = [...(await unprivileged('mysqld')), '--no-defaults', `--datadir=${join(folder, 'data')}`, ...tls];
     await run([...mysqld, '--initialize'], { cwd: folder });
     const socket = join(folder, 'mysql.sock');
     return [...mysqld, `--bind-address=${LOOPBACK}`, `--port=${port}`, `--socket=${socket}`, '--mysqlx=OFF'];
