@@ -2,8 +2,12 @@ import type { RequestOptions } from 'node:https';
 import type { User } from '@kubernetes/client-node';
 import type { Credential } from './access.ts';
 
-/** The headers and the client certificate with which @kubernetes/client-node authenticates a user. */
-export async function authenticate(user: Omit<User, 'name'>, server: string): Promise<Credential> {
+/** The headers with which @kubernetes/client-node authenticates a user. Its exec plugins have no deadline. */
+export async function authenticate(
+  { client, ...user }: Pick<User, 'token' | 'username' | 'password'> & Pick<Credential, 'client'>,
+  server: string,
+): Promise<Credential> {
+  if (!user.token && !user.username) return { headers: {}, ...(client && { client }) };
   const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
   const config = new KubeConfig();
   const name = 'rotawatch';
@@ -19,6 +23,5 @@ export async function authenticate(user: Omit<User, 'name'>, server: string): Pr
   const headers: Credential['headers'] = {};
   for (const [header, value] of Object.entries(options.headers ?? {})) headers[header.toLowerCase()] = String(value);
   if (options.auth) headers.authorization = `Basic ${Buffer.from(options.auth).toString('base64')}`;
-  const { cert, key } = options;
-  return { headers, ...(cert && key && { client: { cert: cert.toString(), key: key.toString() } }) };
+  return { headers, ...(client && { client }) };
 }

@@ -19,19 +19,11 @@ const text = z
   .string()
   .nullish()
   .transform((given) => given || undefined);
-const texts = z
-  .array(
-    z
-      .string()
-      .nullable()
-      .transform((given) => given ?? ''),
-  )
-  .nullish();
+const texts = z.array(text.transform((given) => given ?? '')).nullish();
 const flag = z
-  .string()
-  .regex(/^(true|yes|on|y|false|no|off|n)$/i)
+  .stringbool({ truthy: ['true', 'yes', 'on', 'y'], falsy: ['false', 'no', 'off', 'n'] })
   .nullish()
-  .transform((given) => /^(true|yes|on|y)$/i.test(given ?? ''));
+  .transform(Boolean);
 
 const exec = z.object({
   apiVersion: text,

@@ -1,22 +1,26 @@
 import { basename, resolve } from 'node:path';
+import * as z from 'zod';
 import { decodeText } from '../input/text.ts';
-import { isRecord } from '../input/yaml-value.ts';
 import { InputError, messageOf } from '../model/errors.ts';
+import { clientCertificate } from './client-certificate.ts';
 import { type ClusterBody, type ExecBody, entryError, type KubeconfigEntry, named } from './entries.ts';
-import type { IssuedCredential } from './issued.ts';
-import { clientCertificate } from './material.ts';
+import type { IssuedCredential, Issuer } from './issued.ts';
 import { type PluginRun, runPlugin } from './plugin-process.ts';
 import { redacted } from './redact.ts';
 
 const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
 const EXTENSION = 'client.authentication.k8s.io/exec';
+const EXEC_CREDENTIAL = z.object({
+  apiVersion: z.string().catch(''),
+  status: z.record(z.string(), z.string().catch('')),
+});
 
 /** Validates a user's exec plugin, and gives the way to run it. */
 export function execPlugin(
   user: KubeconfigEntry,
   exec: ExecBody,
   cluster: ClusterBody & { ca: string | undefined },
-): (signal: AbortSignal) => Promise<IssuedCredential> {
+): Issuer {
   const { command, apiVersion = '' } = exec;
   if (!command) throw entryError(user, 'exec', 'exec has no command');
   if (!API_VERSIONS.includes(apiVersion)) {
@@ -86,12 +90,10 @@ function credentialIn(stdout: Buffer, apiVersion: string): IssuedCredential {
   } catch {
     throw new InputError(stdout.length === 0 ? 'printed nothing' : 'printed something that is not JSON');
   }
-  if (!isRecord(reply) || !isRecord(reply.status)) throw new InputError('printed no ExecCredential with a status');
-  if (reply.apiVersion !== apiVersion) throw new InputError(`answered with another apiVersion than ${apiVersion}`);
-  const { status } = reply;
-  const [token, cert, key, expiry] = ['token', 'clientCertificateData', 'clientKeyData', 'expirationTimestamp'].map(
-    (field) => (typeof status[field] === 'string' ? status[field] : ''),
-  );
+  const { data } = EXEC_CREDENTIAL.safeParse(reply);
+  if (!data) throw new InputError('printed no ExecCredential with a status');
+  if (data.apiVersion !== apiVersion) throw new InputError(`answered with another apiVersion than ${apiVersion}`);
+  const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp: expiry } = data.status;
   if (Boolean(cert) !== Boolean(key)) throw new InputError('returned a client certificate or a key, and not both');
   if (!token && !cert) throw new InputError('returned neither a token nor a client certificate');
   const expiresAt = expiry ? Date.parse(expiry) : undefined;

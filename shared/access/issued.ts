@@ -1,15 +1,15 @@
 import { sha256Of } from '../input/x509.ts';
 import { type Instant, MINUTE } from '../model/time.ts';
-import type { ClientCertificate } from './material.ts';
+import type { Credential } from './access.ts';
 
 /** A credential that a plugin or an identity provider gave, and will give again. */
 export interface IssuedCredential {
   token?: string | undefined;
-  client?: ClientCertificate | undefined;
+  client?: Credential['client'];
   expiresAt?: Instant | undefined;
 }
 
-type Issuer = (signal: AbortSignal) => Promise<IssuedCredential>;
+export type Issuer = (signal: AbortSignal) => Promise<IssuedCredential>;
 
 const MOST_KEPT = 5000;
 const kept = new Map<string, IssuedCredential>();
@@ -43,4 +43,16 @@ export function untilExpiry(identity: unknown, issue: Issuer): Issuer {
     }
     return current;
   };
+}
+
+/** The dates that a JSON Web Token states. Other tokens have none. */
+export function tokenDates(token: string): { notBefore?: number; notAfter?: number } {
+  try {
+    const { iat, nbf, exp } = JSON.parse(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString());
+    const instant = (seconds: unknown): number | undefined =>
+      typeof seconds === 'number' && seconds > 0 && seconds < 1e12 ? seconds * 1000 : undefined;
+    return { notBefore: instant(iat ?? nbf), notAfter: instant(exp) };
+  } catch {
+    return {};
+  }
 }

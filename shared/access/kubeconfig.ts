@@ -14,8 +14,8 @@ import {
   USER,
   type UserBody,
 } from './entries.ts';
+import { fileOrData } from './entry-files.ts';
 import { type Kubeconfig, parseKubeconfig, shownServer } from './kubeconfig-file.ts';
-import { fileOrData } from './material.ts';
 import { proxyRule } from './proxy.ts';
 import { userCredential } from './user.ts';
 

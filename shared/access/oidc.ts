@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { type RequestOptions, request } from 'node:https';
-import { isRecord } from '../input/yaml-value.ts';
+import { isRecord } from '../input/record.ts';
 import { messageOf } from '../model/errors.ts';
 import { SECOND } from '../model/time.ts';
 import { entryError, type KubeconfigEntry } from './entries.ts';
-import type { IssuedCredential } from './issued.ts';
-import { fileOrData, tokenDates } from './material.ts';
+import { fileOrData } from './entry-files.ts';
+import { type Issuer, tokenDates } from './issued.ts';
 import { redacted } from './redact.ts';
 
 type Settings = Record<string, string | undefined>;
@@ -19,10 +19,7 @@ const successors = new Map<string, string>();
  * The `oidc` auth provider: its id-token while that lasts, and then a new one for its refresh-token.
  * client-node 1.4 cannot refresh: it gives openid-client a string where that demands a URL.
  */
-export function oidcProvider(
-  user: KubeconfigEntry,
-  settings: Settings,
-): (signal: AbortSignal) => Promise<IssuedCredential> {
+export function oidcProvider(user: KubeconfigEntry, settings: Settings): Issuer {
   const { 'id-token': stored = '', 'refresh-token': refreshToken } = settings;
   return async (signal) => {
     const { notAfter = 0 } = tokenDates(stored);

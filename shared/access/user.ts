@@ -1,11 +1,12 @@
 import { decodeText } from '../input/text.ts';
 import { InputError, messageOf } from '../model/errors.ts';
 import type { Access, Credential } from './access.ts';
+import { clientCertificate } from './client-certificate.ts';
 import { authenticate } from './client-node.ts';
 import { type ClusterBody, entryError, type KubeconfigEntry, type UserBody } from './entries.ts';
+import { entryFile, fileOrData, REDACTED } from './entry-files.ts';
 import { execPlugin } from './exec.ts';
-import { type IssuedCredential, untilExpiry } from './issued.ts';
-import { clientCertificate, entryFile, fileOrData, REDACTED, tokenDates } from './material.ts';
+import { type Issuer, tokenDates, untilExpiry } from './issued.ts';
 import { oidcProvider } from './oidc.ts';
 
 type Cluster = ClusterBody & { server: string; ca: string | undefined };
@@ -29,14 +30,7 @@ export function userCredential(entry: KubeconfigEntry, user: UserBody, cluster: 
       throw entryError(entry, 'token', 'its token has a line break or another character that a header cannot hold');
     }
     const client = stored?.client ?? issued?.client;
-    const base64 = (pem: string | undefined): string | undefined => pem && Buffer.from(pem).toString('base64');
-    const credential =
-      token || client || username
-        ? await authenticate(
-            { token, username, password, certData: base64(client?.cert), keyData: base64(client?.key) },
-            cluster.server,
-          )
-        : { headers: {} };
+    const credential = await authenticate({ token, username, password, client }, cluster.server);
     // A token in a file is renewed by whoever keeps that file, such as the kubelet.
     const lives = [stored?.life, user.token && !user.tokenFile ? tokenLife(user.token) : undefined];
     const [life] = lives.filter((each) => each !== undefined).sort((a, b) => a.notAfter - b.notAfter);
@@ -80,7 +74,7 @@ function issuerOf(
   { exec, 'auth-provider': provider }: UserBody,
   cluster: Cluster,
   hasStored: boolean,
-): ((signal: AbortSignal) => Promise<IssuedCredential>) | undefined {
+): Issuer | undefined {
   if (exec && provider) throw entryError(entry, 'exec', 'it has both exec and auth-provider; remove one');
   const identity = [entry.folder, exec ?? provider, cluster];
   if (exec) return hasStored ? undefined : untilExpiry(identity, execPlugin(entry, exec, cluster));

@@ -1,6 +1,6 @@
 import { readBounded } from '../input/file.ts';
+import { isRecord } from '../input/record.ts';
 import { readYaml } from '../input/yaml.ts';
-import { isRecord } from '../input/yaml-value.ts';
 import type { Config } from '../model/config.ts';
 import { buildConfig } from './build.ts';
 import { crossCheck } from './cross-check.ts';

@@ -1,5 +1,10 @@
+import type forge from 'node-forge';
+// @ts-expect-error The module has no types of its own. It loads far faster than all of node-forge.
+import forgePem from 'node-forge/lib/pem.js';
 import { InputError } from '../model/errors.ts';
-import { decodeBase64, lineAt } from './text.ts';
+import { lineAt } from './text.ts';
+
+const pem: typeof forge.pem = forgePem;
 
 export interface PemBlock {
   label: string;
@@ -7,52 +12,34 @@ export interface PemBlock {
   der(): Buffer;
 }
 
+/** A whole block, or else a BEGIN or END line without its partner, which node-forge would skip in silence. */
+const BLOCK =
+  /-----BEGIN ([A-Z0-9 #]{1,40})-----(?=([\s\S]*?)-----)\2-----END \1-----|-----(BEGIN|END) [A-Z0-9 #]{1,40}-----/g;
+
 /** The blocks of a text, however they are indented or wrapped. Errors name a line and never quote it. */
-export function pemBlocks(text: string): PemBlock[] {
-  const blocks: PemBlock[] = [];
-  const cutOff = (offset: number): InputError =>
-    new InputError(`the PEM block at line ${lineAt(text, offset)} is cut off: it has no END line`);
-  let open: { label: string; offset: number; body: number } | undefined;
+export function pemBlocks(commented: string): PemBlock[] {
+  const text = commented.replace(/^[ \t]*#.*/gm, '').trimEnd();
+  const refuse = (offset: number, cause: string): InputError =>
+    new InputError(`the PEM block at line ${lineAt(text, offset)} is ${cause}`);
   let end = 0;
-  for (const { 0: marker, 1: edge, 2: label = '', index } of text.matchAll(
-    /-----(BEGIN|END) ([A-Z0-9 #]{1,40})-----/g,
-  )) {
-    if (edge === 'BEGIN') {
-      if (open) throw cutOff(open.offset);
-      if (!isRemark(text, index)) open = { label, offset: index, body: index + marker.length };
-    } else if (open) {
-      if (open.label !== label) throw cutOff(open.offset);
-      blocks.push(block(text, open, index));
-      open = undefined;
-    } else if (!isRemark(text, index)) {
-      throw new InputError(`the PEM block that ends at line ${lineAt(text, index)} is cut off: it has no BEGIN line`);
+  const blocks = Array.from(text.matchAll(BLOCK), ({ 0: whole, 1: label = '', 2: body = '', 3: edge, index }) => {
+    if (edge) throw refuse(index, `cut off: it has no ${edge === 'END' ? 'BEGIN' : 'END'} line`);
+    end = index + whole.length;
+    function der(): Buffer {
+      // node-forge would take a blank line for the end of headers. A literal `\n` has passed through JSON or a shell.
+      const block = `-----BEGIN X-----\n${body.replace(/\s+|\\[nr]/g, '')}\n-----END X-----`;
+      try {
+        return Buffer.from(pem.decode(block)[0]?.body ?? '', 'latin1');
+      } catch {
+        throw refuse(index, 'damaged: it is not base64');
+      }
     }
-    end = index + marker.length;
-  }
-  if (open) throw cutOff(open.offset);
-  const rest = text.slice(end).trimEnd();
-  const lastLine = rest.slice(rest.lastIndexOf('\n') + 1).trim();
-  if (lastLine.startsWith('-----BEGIN') || (lastLine !== '' && '-----BEGIN'.startsWith(lastLine))) {
-    throw cutOff(end + rest.length - 1);
-  }
+    return { label, der };
+  });
+  const lastLine = text.slice(Math.max(end, text.lastIndexOf('\n'))).trim();
+  if (lastLine && '-----BEGIN'.startsWith(lastLine.slice(0, 10)))
+    throw refuse(text.length, 'cut off: it has no END line');
   return blocks;
-}
-
-/** A marker in a `#` comment, such as a block that was commented out, is not one. */
-function isRemark(text: string, start: number): boolean {
-  return /(^|\n)[ \t]*#[^\n]*$/.test(text.slice(Math.max(0, start - 200), start));
-}
-
-function block(text: string, open: { label: string; offset: number; body: number }, end: number): PemBlock {
-  return {
-    label: open.label,
-    der() {
-      // A literal `\n` is what remains of a line end that passed through JSON or a shell.
-      const der = decodeBase64(text.slice(open.body, end).replace(/\\[nr]/g, ''));
-      if (!der) throw new InputError(`the PEM block at line ${lineAt(text, open.offset)} is damaged: it is not base64`);
-      return der;
-    },
-  };
 }
 
 export function toPem(der: Buffer): string {

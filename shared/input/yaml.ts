@@ -1,10 +1,21 @@
-import { Composer, type CST, type Document, type ErrorCode, Lexer, Parser } from 'yaml';
+import {
+  Composer,
+  type CST,
+  type ErrorCode,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Pair,
+  type YAMLMap,
+} from 'yaml';
 import { InputError } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
-import { printable } from '../model/text.ts';
+import { clip, printable } from '../model/text.ts';
 import { TOO_LARGE } from './file.ts';
-import { decodeText } from './text.ts';
-import { type Refuse, TOO_DEEP, TOO_MANY_TOKENS, toValue } from './yaml-value.ts';
+import { decodeText, lineAt } from './text.ts';
+import { boundedTokens, expandAliases, type Refuse } from './yaml-limits.ts';
 
 export type Path = readonly PropertyKey[];
 
@@ -15,6 +26,8 @@ export interface YamlFile {
   lineOf(path: Path): number;
 }
 
+const ENCODINGS = 'save it as UTF-8, or as UTF-16 with a byte order mark';
+
 /** The library's own messages may quote the file, and a kubeconfig holds secrets. */
 const CAUSES: Partial<Record<ErrorCode, string>> = {
   BAD_INDENT: 'the indentation is wrong, or a bracket is not closed',
@@ -22,6 +35,7 @@ const CAUSES: Partial<Record<ErrorCode, string>> = {
   BAD_DQ_ESCAPE: 'a backslash in double quotes starts an escape; use single quotes',
   BAD_SCALAR_START: 'a value that starts with this character needs quotes',
   BLOCK_AS_IMPLICIT_KEY: 'the indentation is wrong, or a value that holds ": " needs quotes',
+  UNEXPECTED_TOKEN: 'check the indentation and the brackets',
   MISSING_CHAR: 'a colon, comma, dash, space or closing quote is missing, or the indentation is wrong',
   MULTILINE_IMPLICIT_KEY: 'a colon or the space after it is missing, or the indentation is wrong',
 };
@@ -37,71 +51,89 @@ const SLIPS: [RegExp, string][] = [
 export function readYaml(bytes: Uint8Array | string, name: string, { likeKubectl = false } = {}): YamlFile {
   if (bytes.length > LIMITS.fileBytes) throw new InputError(`${printable(name)}: the file is ${TOO_LARGE}`);
   const text = decodeText(bytes);
-  const starts = [0];
-  const lineAt = (offset: number): number => {
-    let [low, high] = [0, starts.length];
-    while (high - low > 1) {
-      const middle = (low + high) >> 1;
-      if ((starts[middle] as number) <= offset) low = middle;
-      else high = middle;
-    }
-    return low + 1;
-  };
-  const refuse: Refuse = (offset, cause) => new InputError(`${printable(name)}:${lineAt(offset)}: ${cause}`);
-  for (let end = text.indexOf('\n'); end >= 0; end = text.indexOf('\n', end + 1)) {
-    if (starts.push(end + 1) > LIMITS.yamlTokens) throw refuse(end, TOO_MANY_TOKENS);
-  }
-  if (text.includes('\0')) throw refuse(text.indexOf('\0'), 'this is not a text file');
+  const refuse: Refuse = (offset, cause) => new InputError(`${printable(name)}:${lineAt(text, offset)}: ${cause}`);
+  if (text.includes('\0')) throw refuse(text.indexOf('\0'), `this is not a text file; ${ENCODINGS}`);
 
-  const invalid: Refuse = (offset, cause) => {
-    const [slip] = SLIPS.flatMap(([pattern, name]) => (pattern.test(text) ? { at: text.search(pattern), name } : []));
-    return refuse(slip?.at ?? offset, `not valid YAML: ${slip?.name ?? cause}`);
-  };
-
-  let first: ReturnType<typeof toValue> | undefined;
-  for (const document of documents(tokens(text, refuse, invalid), invalid)) {
-    const read = toValue(document.contents, refuse, likeKubectl);
-    if (read.value === null) continue;
-    if (first) throw refuse(document.range[0], 'a second YAML document starts here; the file must hold one');
-    first = read;
-    if (likeKubectl) break;
-  }
-  return { value: first?.value ?? null, lineOf: (path) => lineAt(first?.offsetOf(path) ?? 0) };
-}
-
-function* documents(source: Iterable<CST.Token>, refuse: Refuse): Generator<Document.Parsed> {
-  const invalid = (offset: number, code: ErrorCode): InputError =>
-    refuse(offset, CAUSES[code] ?? code.toLowerCase().replaceAll('_', ' '));
+  const lines = new LineCounter();
   // Its test for repeated keys takes quadratic time.
-  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false });
+  const composer = new Composer({ schema: 'failsafe', customTags: ['null'], merge: true, uniqueKeys: false });
   let failure: InputError | undefined;
   // Left to itself it collects every error, each with a stack, which a damaged file turns into gigabytes.
-  const onError = (at: number | number[] | { offset: number }, code: ErrorCode, _: string, warning?: boolean): void => {
-    if (!warning) failure ??= invalid(typeof at === 'number' ? at : Array.isArray(at) ? (at[0] ?? 0) : at.offset, code);
-  };
-  Object.assign(composer, { onError });
-  for (const document of composer.compose(source)) {
-    const [error] = document.errors;
-    if (failure) throw failure;
-    if (error) throw invalid(error.pos[0], error.code);
-    yield document;
+  function onError(at: number | number[] | { offset: number }, code: ErrorCode, _?: string, warning?: boolean): void {
+    if (warning) return;
+    const [pattern, slip] = SLIPS.find(([each]) => each.test(text)) ?? [];
+    const offset = typeof at === 'number' ? at : Array.isArray(at) ? (at[0] ?? 0) : at.offset;
+    const cause = slip ?? CAUSES[code] ?? code.toLowerCase().replaceAll('_', ' ');
+    failure ??= refuse(pattern ? text.search(pattern) : offset, `not valid YAML: ${cause}`);
+    throw failure;
   }
-  if (failure) throw failure;
-}
-
-function* tokens(text: string, refuse: Refuse, invalid: Refuse): Generator<CST.Token> {
-  const parser = new Parser();
-  let count = 0;
-  for (let lexeme of new Lexer().lex(text)) {
-    // The library builds a double-quoted string at 32 bytes a character, and JSON kubeconfigs hold megabytes of them.
-    if (/^"[^\\'"\n]{64}[^\\'"\n]*"$/.test(lexeme)) lexeme = `'${lexeme.slice(1, -1)}'`;
-    count += lexeme[0] === '"' ? 1 + (lexeme.length >> 2) : 1;
-    if (count > LIMITS.yamlTokens) throw refuse(parser.offset, TOO_MANY_TOKENS);
-    for (const token of parser.next(lexeme)) {
-      if (token.type === 'error') throw invalid(token.offset, 'check the indentation and the brackets');
+  Object.assign(composer, { onError });
+  function* tokens(): Generator<CST.Token> {
+    for (const token of boundedTokens(text, lines.addNewLine, refuse)) {
+      if (token.type === 'error') onError(token, 'UNEXPECTED_TOKEN');
       yield token;
     }
-    if (parser.stack.length > LIMITS.yamlNesting + 2) throw refuse(parser.offset, TOO_DEEP);
   }
-  yield* parser.end();
+
+  let file: YamlFile = { value: null, lineOf: () => 1 };
+  for (const document of composer.compose(tokens())) {
+    for (const { pos, code } of document.errors) onError(pos, code);
+    for (const node of expandAliases(document, refuse)) {
+      if (isMap(node)) checkKeys(node, refuse, likeKubectl);
+      // The library reads whatever is tagged `!!merge` as `<<`.
+      if (isScalar(node) && node.tag?.endsWith(':merge')) Object.assign(node, { value: node.source, addToJSMap: null });
+      const isUndecodable = !likeKubectl && isScalar(node) && node.source?.includes('\ufffd');
+      if (isUndecodable) throw refuse(startOf(node), `a character here is not UTF-8; ${ENCODINGS}`);
+    }
+    const value = document.toJS();
+    if (value === null) continue;
+    if (file.value !== null)
+      throw refuse(document.range[0], 'a second YAML document starts here; the file must hold one');
+    file = {
+      value,
+      lineOf: (path) => lines.linePos(offsetOf(document.contents, path) ?? startOf(document.contents)).line,
+    };
+    if (likeKubectl) break;
+  }
+  return file;
+}
+
+/** Each map's pairs by key, since a file may have a wrong key on each of 100,000 lines. */
+const pairs = new WeakMap<YAMLMap, Map<unknown, Pair>>();
+
+function checkKeys(map: YAMLMap, refuse: Refuse, mayRepeat: boolean): void {
+  const seen = new Map<string, Pair>();
+  pairs.set(map, seen);
+  for (const pair of map.items) {
+    const { key, value } = pair;
+    if (!isScalar(key)) throw refuse(startOf(key), 'a key must be text; a value that starts with { or [ needs quotes');
+    const name = key.source ?? '';
+    // Otherwise the key `null` would become the empty text.
+    key.value = name;
+    if (name === '<<') {
+      if (!merged(value).every(isMap))
+        throw refuse(startOf(key), '<< takes a map, an alias of one, or a list of those');
+    } else if (seen.has(name) && !mayRepeat) {
+      throw refuse(startOf(key), `the key "${printable(clip(name, 60))}" is given twice`);
+    }
+    seen.set(name, pair);
+  }
+}
+
+const startOf = (node: unknown): number => (isNode(node) && node.range?.[0]) || 0;
+const merged = (value: unknown): unknown[] => (isSeq(value) ? value.items : [value]);
+
+function offsetOf(node: unknown, [step, ...rest]: Path): number | undefined {
+  const item = isSeq(node) && typeof step === 'number' ? node.items[step] : undefined;
+  const found = item ? { key: item, value: item } : pairOf(node, step);
+  return found && (offsetOf(found.value, rest) ?? startOf(found.key));
+}
+
+/** A map's own pair, or else the one that `<<` brings in. */
+function pairOf(map: unknown, name: PropertyKey | undefined): Pair | undefined {
+  const own = isMap(map) ? pairs.get(map) : undefined;
+  if (!own || own.has(name)) return own?.get(name);
+  return merged(own.get('<<')?.value)
+    .map((source) => pairOf(source, name))
+    .find(Boolean);
 }
