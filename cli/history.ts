@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { READERS } from '../shared/report/fleet.ts';
-import { type Entry, readHistory } from '../shared/report/history.ts';
+import { type HistoryLine, readHistory } from '../shared/report/history.ts';
 import { HISTORY_FORMATS } from '../shared/report/history-formats.ts';
 import type { OutputFlags, SelectionFlags, StoreFlags } from './flags.ts';
 import { openOutput } from './output.ts';
@@ -19,7 +19,7 @@ export async function history(name: string | undefined, flags: HistoryFlags): Pr
   const selection = { ...flags, ...(name && { cluster: [name, ...(flags.cluster ?? [])] }) };
   const clusters = await withStores(flags, { purpose: 'read' }, async (stores) =>
     pLimit(READERS).map(await selectStored(stores, selection), async (cluster) => {
-      const entries: Entry[] = [];
+      const entries: HistoryLine[] = [];
       for await (const entry of readHistory(cluster, period)) entries.push(entry);
       return { ...cluster, entries };
     }),

@@ -1,3 +1,4 @@
+import { keepHeapSmall } from '../shared/fleet/heap.ts';
 import { buildReport } from '../shared/report/build.ts';
 import { renderHtml } from '../shared/report/html/index.ts';
 import { REPORT_FORMATS } from '../shared/report/report-formats.ts';
@@ -15,11 +16,12 @@ export interface ReportFlags extends SelectionFlags, StoreFlags, PeriodFlags, Ou
 export async function report(flags: ReportFlags): Promise<void> {
   const { screen, write } = openOutput(flags.output);
   const now = Date.now();
-  const period = periodOf(flags, now);
+  const options = { ...periodOf(flags, now), now, abridged: flags.format === 'html' };
+  keepHeapSmall();
   const built = await withStores(flags, { purpose: 'read' }, async (stores) => {
-    if (!isSelection(flags)) return buildReport(stores, { ...period, now });
+    if (!isSelection(flags)) return buildReport(stores, options);
     await selectStored(stores, flags);
-    return buildReport(stores, { ...period, now, select: (cluster) => isSelected(cluster, flags) });
+    return buildReport(stores, { ...options, select: (cluster) => isSelected(cluster, flags) });
   });
   await write(FORMATS[flags.format](built, screen));
 }

@@ -15,6 +15,13 @@ export interface Between {
 
 export type RestartCause = 'rotation' | 'upgrade' | 'apiserver-outage' | 'unknown';
 
+export interface CheckStatus {
+  status: Status;
+  /** The cluster's API could not be read, so nothing was checked. */
+  unseen: boolean;
+  asleep: boolean;
+}
+
 interface OfCertificate extends Ownership {
   /** Unique in the cluster. */
   certificate: string;
@@ -84,8 +91,8 @@ export type HistoryEvent =
       /** With `resolved`: it was closed, and not seen to be repaired. */
       unrepaired?: boolean;
     })
-  /** The status changed. `unseen` says that the cluster's API could not be read, so nothing was checked. */
-  | { type: 'status'; status: Status; unseen: boolean; asleep: boolean }
+  /** The status changed. `before` is absent on a first check, and in what format 1 stored. */
+  | (CheckStatus & { type: 'status'; before?: CheckStatus })
   /** No check ran. */
   | { type: 'gap'; from: Instant; to: Instant }
   | { type: 'retired' };

@@ -1,78 +1,120 @@
+import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
 import { StoreError } from '../model/errors.ts';
 import type { FleetEntry } from '../model/head.ts';
-import { HISTORY_LIFE } from '../model/history.ts';
+import type { HistoryRow } from '../model/history.ts';
 import { STATUSES } from '../model/result.ts';
 import { coversCluster } from '../model/silence.ts';
 import type { Instant } from '../model/time.ts';
-import { type ClusterAudit, type Period, type Report, type Restart, touches } from './audit/audit.ts';
-import { gapReader } from './audit/gaps.ts';
-import { rotationReader } from './audit/rotations.ts';
-import { timelineReader } from './audit/timelines.ts';
-import { violationReader } from './audit/violations.ts';
-import { type Listed, listClusters, type NamedStore, READERS, type ReadStore, readStanding } from './fleet.ts';
-import { statusNow, worstFirst } from './standing.ts';
+import { abridgedList, boundedList } from './audit/abridge.ts';
+import type { ClusterAudit, Period, Report } from './audit/audit.ts';
+import { type AuditContext, auditReader } from './audit/cluster.ts';
+import { lookBack, missingReader } from './audit/look-back.ts';
+import {
+  type Listed,
+  listClusters,
+  type NamedStore,
+  READERS,
+  type ReadStore,
+  readStanding,
+  type StoredStanding,
+  unreadStanding,
+} from './fleet.ts';
+import { worstFirst } from './standing.ts';
 
 export type { Report } from './audit/audit.ts';
 
 export interface ReportOptions extends Period {
   now: Instant;
   select?: (cluster: FleetEntry) => boolean;
+  /** Bounds the memory, for the page and the summary: verdicts and totals stay whole, and lists are cut. */
+  abridged?: boolean;
+  /** Reads at most 500 rows of a cluster from before the period, to find the start of what lasted into it. */
+  boundedHistory?: boolean;
+  /** The deadline. Clusters that have not been read by then are unknown, and are counted in `unread`. */
+  signal?: AbortSignal;
 }
 
-/**
- * All that is kept is read: what began before the period may have lasted into it, and what began in it may have
- * ended since.
- */
-async function auditCluster(cluster: Listed, period: Period, now: Instant): Promise<ClusterAudit> {
-  const { standing, checkedAt } = await readStanding(cluster, now);
-  const gaps = [{ ...period, kind: 'unreadable' as const }];
-  const unreadable = { standing, rotations: [], violations: [], restarts: [], gaps, timelines: [] };
-  if (checkedAt === undefined) return unreadable;
+const MOST_EARLIER_ROWS = 500;
+const OUT_OF_TIME = 'The report ran out of time before this was read.';
 
-  const readers = {
-    rotations: rotationReader(period),
-    violations: violationReader(period),
-    gaps: gapReader(period, now - HISTORY_LIFE),
-    timelines: timelineReader(period),
-  };
-  const restarts: Restart[] = [];
-  try {
-    // Rows that a check adds meanwhile would not match the standing that was read.
-    for await (const row of cluster.source.store.history(
-      cluster.entry.key,
-      0,
-      Math.max(checkedAt, cluster.entry.retiredAt ?? 0),
-    )) {
-      for (const reader of Object.values(readers)) reader.read(row);
-      for (const event of row.events)
-        if (event.type === 'restart' && touches(period, event.at, event.at)) restarts.push(event);
+/** Reads from the period's start to the last check, since what began in the period may have ended after it. */
+async function readAudit(
+  { entry, source }: Listed,
+  context: AuditContext,
+  options: ReportOptions,
+): Promise<ClusterAudit> {
+  const start = context.period.from;
+  // Rows that a check adds meanwhile would not match the standing that was read.
+  const end = Math.max(context.checkedAt, entry.retiredAt ?? 0);
+
+  async function* history(from: Instant, to: Instant): AsyncIterable<HistoryRow> {
+    options.signal?.throwIfAborted();
+    for await (const row of source.store.history(entry.key, from, Math.min(to, end))) {
+      options.signal?.throwIfAborted();
+      yield row;
     }
+  }
+
+  let audit = auditReader(context);
+  const earlier = missingReader(start, context.standing);
+  for await (const row of history(start, end)) {
+    audit.read(row);
+    earlier.read(row);
+  }
+  const missing = earlier.end();
+  if (!missing) return audit.end();
+
+  const mostRows = options.boundedHistory ? MOST_EARLIER_ROWS : Infinity;
+  const from = await lookBack(history, { start, missing, mostRows });
+  audit = auditReader(context);
+  for await (const row of history(from, end)) audit.read(row);
+  return audit.end();
+}
+
+/** Gives nothing once the signal aborts, even if the store never answers. */
+function untilAborted<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const giveUp = (): void => resolve(undefined);
+    if (signal?.aborted) return giveUp();
+    signal?.addEventListener('abort', giveUp);
+    work()
+      .then(resolve, reject)
+      .finally(() => signal?.removeEventListener('abort', giveUp));
+  });
+}
+
+function withoutHistory(standing: StoredStanding, cause: string): StoredStanding {
+  const status = standing.status === 'violation' ? standing.status : 'unknown';
+  return { ...standing, status, unknown: [...standing.unknown, { subject: 'history', cause }] };
+}
+
+async function auditCluster(cluster: Listed, period: Period, options: ReportOptions): Promise<ClusterAudit> {
+  const { now, signal, abridged = false } = options;
+  const unreadable = (standing: StoredStanding, checkedAt = 0): ClusterAudit =>
+    auditReader({ period, now, standing, checkedAt, abridged }).end({ unreadable: true });
+
+  const last = await untilAborted(signal, () => readStanding(cluster, now));
+  if (!last) return { ...unreadable(unreadStanding(cluster, OUT_OF_TIME)), outOfTime: true };
+  const { standing, checkedAt } = last;
+  if (checkedAt === undefined) return unreadable(standing);
+  try {
+    const context = { period, now, standing, checkedAt, abridged };
+    const audit = await untilAborted(signal, () => readAudit(cluster, context, options));
+    return audit ?? { ...unreadable(withoutHistory(standing, OUT_OF_TIME), checkedAt), outOfTime: true };
   } catch (error) {
     if (!(error instanceof StoreError)) throw error;
-    const unknown = [...standing.unknown, { subject: 'history', cause: error.message }];
-    const status = standing.status === 'violation' ? standing.status : 'unknown';
-    return { ...unreadable, standing: { ...standing, status, unknown } };
+    return unreadable(withoutHistory(standing, error.message), checkedAt);
   }
-  const last = { standing, checkedAt, now };
-  return {
-    standing,
-    rotations: readers.rotations.end(last),
-    violations: readers.violations.end(last),
-    restarts,
-    gaps: readers.gaps.end(last),
-    timelines: readers.timelines.end(last),
-  };
 }
 
-export const hasBlemish = ({ violations, rotations }: ClusterAudit): boolean =>
-  violations.length > 0 || rotations.some(({ verdict }) => verdict === 'late');
-
 function worstAuditFirst(a: ClusterAudit, b: ClusterAudit): number {
-  const rank = (audit: ClusterAudit): number =>
-    2 * STATUSES.indexOf(audit.standing.retiredAt ? 'compliant' : statusNow(audit.standing)) -
-    Number(hasBlemish(audit));
-  return rank(a) - rank(b) || worstFirst(a.standing, b.standing);
+  const isRetired = ({ standing }: ClusterAudit): number => Number(standing.retiredAt !== undefined);
+  return (
+    STATUSES.indexOf(a.verdict) - STATUSES.indexOf(b.verdict) ||
+    isRetired(a) - isRetired(b) ||
+    worstFirst(a.standing, b.standing)
+  );
 }
 
 export async function buildReport(
@@ -85,17 +127,21 @@ export async function buildReport(
   const listed = (await listClusters(sources)).filter(
     ({ entry }) => (entry.retiredAt ?? Infinity) >= period.from && (select?.(entry) ?? true),
   );
-  const clusters = await pLimit(READERS).map(listed, (cluster) => auditCluster(cluster, period, now));
   const silences = await pLimit(READERS).map(sources, async (source) =>
     (await source.store.silences(period.from))
       .filter((silence) => silence.startsAt <= period.to)
       .filter((silence) => !select || listed.some((one) => one.source === source && coversCluster(silence, one.entry)))
       .map((silence) => ({ ...silence, source: source.name })),
   );
+  if (options.signal) setMaxListeners(0, options.signal);
+  const audits = options.abridged ? abridgedList(worstAuditFirst) : boundedList<ClusterAudit>(Infinity);
+  await pLimit(READERS).map(listed, async (cluster) => audits.add(await auditCluster(cluster, period, options)));
+  const clusters = audits.all().sort(worstAuditFirst);
   return {
     ...period,
     now,
-    clusters: clusters.sort(worstAuditFirst),
+    clusters,
     silences: silences.flat().sort((a, b) => a.startsAt - b.startsAt),
+    unread: clusters.filter(({ outOfTime }) => outOfTime).length,
   };
 }

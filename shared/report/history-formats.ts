@@ -1,21 +1,24 @@
-import { listed } from '../model/text.ts';
 import { formatInstant } from '../model/time.ts';
+import { groupByArea } from './areas.ts';
 import type { Period } from './audit/audit.ts';
 import { periodText, timeText } from './audit/words.ts';
 import type { Listed } from './fleet.ts';
 import { renderCsv } from './formats/csv.ts';
 import { renderJson } from './formats/json.ts';
 import { groupBy } from './group.ts';
-import type { Entry } from './history.ts';
+import type { HistoryLine } from './history.ts';
+import { some } from './terminal/findings.ts';
 import { type Cell, grid, page, paint, type Screen, type Tone } from './terminal/screen.ts';
 import { paragraph } from './terminal/width.ts';
 
 export interface History extends Period {
-  clusters: (Listed & { entries: Entry[] })[];
+  clusters: (Listed & { entries: HistoryLine[] })[];
 }
 
 const TONES: Record<string, Tone> = {
   rotation: 'strong',
+  renewal: 'strong',
+  closed: 'unsure',
   firing: 'bad',
   pending: 'wait',
   gap: 'unsure',
@@ -24,16 +27,16 @@ const TONES: Record<string, Tone> = {
 };
 
 /** The holders that one check found with one new certificate share a line. */
-function folded(entries: Entry[]): Entry[] {
+function folded(entries: HistoryLine[]): HistoryLine[] {
   const groups = groupBy(entries, (entry) => (entry.event === 'taken-up' ? `${entry.at} ${entry.certificate}` : entry));
   return [...groups.values()].map(([first, ...more]) => ({
     ...first,
-    text: listed([first.text, ...more.map(({ holder }) => holder ?? '')]),
+    text: some([first.text, ...more.map(({ holder }) => holder ?? '')], 8),
   }));
 }
 
 function table(history: History, screen: Screen): string {
-  const days = (entries: Entry[]): string[][] =>
+  const days = (entries: HistoryLine[]): string[][] =>
     [...groupBy(entries, ({ at }) => timeText(at).slice(0, 10))].map(([day, ofDay]) => {
       const rows = ofDay.map(({ at, event, text }, index): Cell[] => [
         ofDay[index - 1]?.at === at ? '' : timeText(at).slice(11),
@@ -44,12 +47,16 @@ function table(history: History, screen: Screen): string {
     });
   const parts = history.clusters.flatMap(({ title, entries }) => [
     paragraph('', `${title}, from ${periodText(history)}`, screen.width).map((line) => paint(screen, 'strong', line)),
-    ...(entries.length ? days(folded(entries)) : [['Nothing changed.']]),
+    ...groupByArea(folded(entries)).flatMap(({ name, items }) => [
+      name ? paragraph('== ', name, screen.width).map((line) => paint(screen, 'strong', line)) : [],
+      ...days(items),
+    ]),
+    entries.length ? [] : ['Nothing changed.'],
   ]);
   return parts.length ? page(...parts) : 'No cluster has been checked yet.\n';
 }
 
-const timed = (entry: Entry) => ({ ...entry, at: formatInstant(entry.at) });
+const timed = (entry: HistoryLine) => ({ ...entry, at: formatInstant(entry.at) });
 
 export const HISTORY_FORMATS = {
   table,
@@ -67,7 +74,7 @@ export const HISTORY_FORMATS = {
     }),
   csv: ({ clusters }) =>
     renderCsv(
-      ['cluster', 'at', 'event', 'component', 'certificate', 'holder', 'serial', 'text'],
+      ['cluster', 'at', 'event', 'component', 'certificate', 'holder', 'serial', 'text', 'area', 'namespace'],
       clusters.flatMap(({ title, entries }) => entries.map((entry) => ({ cluster: title, ...timed(entry) }))),
     ),
 } satisfies Record<string, (history: History, screen: Screen) => string>;

@@ -1,13 +1,14 @@
+import type { Ownership } from '../model/area.ts';
 import type { HistoryEvent, HistoryRow } from '../model/history.ts';
 import { counted, listed } from '../model/text.ts';
 import { formatDuration, formatInstant, type Instant } from '../model/time.ts';
-import type { Period, Rotation, Version } from './audit/audit.ts';
-import { begun, reflected } from './audit/rotations.ts';
+import type { CertificateId, Period, Rotation } from './audit/audit.ts';
+import { reflectedRotation, startedRotation } from './audit/rotations.ts';
 import { atMost, CAUSE_WORDS, lengthText, timeText, tookText, VERDICT_WORDS } from './audit/words.ts';
 import type { Listed } from './fleet.ts';
 
 /** One line of a cluster's timeline. */
-export interface Entry {
+export interface HistoryLine extends Ownership {
   /** The check that saw it. */
   at: Instant;
   /** One word. */
@@ -19,11 +20,11 @@ export interface Entry {
   text: string;
 }
 
-type Telling = Omit<Entry, 'at'>;
+type UntimedLine = Omit<HistoryLine, 'at'>;
 
-const serials = (versions: Version[]): string => listed(versions.map(({ serial }) => serial));
+const serials = (versions: CertificateId[]): string => listed(versions.map(({ serial }) => serial));
 
-function tellHeld(event: Extract<HistoryEvent, { type: 'held' }>, at: Instant, rotation?: Rotation): Telling {
+function heldLine(event: Extract<HistoryEvent, { type: 'held' }>, at: Instant, rotation?: Rotation): UntimedLine {
   const { certificate, component, holder, from, to } = event;
   const about = { component, certificate, holder, serial: to.map(({ serial }) => serial).join(' ') };
   if (!to.length) return { ...about, event: 'gone', text: `${certificate}: ${holder} is no longer there` };
@@ -35,7 +36,7 @@ function tellHeld(event: Extract<HistoryEvent, { type: 'held' }>, at: Instant, r
   return { ...about, event: 'holds', text: `${certificate}: ${holder} has ${serials(to)}${before}` };
 }
 
-function tell(event: HistoryEvent, row: HistoryRow, open: Map<string, Rotation>): Telling | undefined {
+function lineOf(event: HistoryEvent, row: HistoryRow, open: Map<string, Rotation>): UntimedLine | undefined {
   switch (event.type) {
     case 'rotation': {
       const { certificate, component, from, to, when, grace } = event;
@@ -44,7 +45,7 @@ function tell(event: HistoryEvent, row: HistoryRow, open: Map<string, Rotation>)
         const text = `${certificate}: first seen, as ${to.serial}`;
         return row.previousCheckAt === undefined ? undefined : { ...about, event: 'new', text };
       }
-      const rotation = begun(event, row);
+      const rotation = startedRotation(event, row);
       open.set(certificate, rotation);
       const [earliest, latest] = [when.earliest, when.latest].map((at) =>
         timeText(at).replace(timeText(row.at).slice(0, 11), ''),
@@ -56,13 +57,13 @@ function tell(event: HistoryEvent, row: HistoryRow, open: Map<string, Rotation>)
     }
     case 'held': {
       const rotation = open.get(event.certificate);
-      return row.previousCheckAt === undefined && !rotation ? undefined : tellHeld(event, row.at, rotation);
+      return row.previousCheckAt === undefined && !rotation ? undefined : heldLine(event, row.at, rotation);
     }
     case 'reflected': {
       const { certificate, component } = event;
       const rotation = open.get(certificate);
       open.delete(certificate);
-      const done = rotation && reflected(rotation, event);
+      const done = rotation && reflectedRotation(rotation, event);
       const verdict = done ? ` after ${tookText(done.took)}: ${VERDICT_WORDS[done.verdict]}` : '';
       return {
         component,
@@ -71,6 +72,11 @@ function tell(event: HistoryEvent, row: HistoryRow, open: Map<string, Rotation>)
         event: 'reflected',
         text: `${certificate}: everywhere${verdict}`,
       };
+    }
+    case 'renewal': {
+      const { certificate, component, replica: holder, from, to } = event;
+      const text = `${certificate}: ${holder} renewed ${from.serial} to ${to.serial}`;
+      return { component, certificate, holder, serial: to.serial, event: 'renewal', text };
     }
     case 'restart': {
       const { component, replica: holder, count, cause, detail } = event;
@@ -86,8 +92,8 @@ function tell(event: HistoryEvent, row: HistoryRow, open: Map<string, Rotation>)
         component,
         certificate,
         holder,
-        event: change,
-        text: `${rule}${more}${silencedBy ? ` (silenced by ${silencedBy})` : ''}`,
+        event: event.unrepaired ? 'closed' : change,
+        text: `${rule}${more}${event.unrepaired ? ': Closed, not seen to be repaired' : ''}${silencedBy ? ` (silenced by ${silencedBy})` : ''}`,
       };
     }
     case 'status':
@@ -111,6 +117,7 @@ function tell(event: HistoryEvent, row: HistoryRow, open: Map<string, Rotation>)
 const ORDER: HistoryEvent['type'][] = [
   'gap',
   'rotation',
+  'renewal',
   'restart',
   'held',
   'reflected',
@@ -119,7 +126,7 @@ const ORDER: HistoryEvent['type'][] = [
   'retired',
 ];
 
-export async function* readHistory({ entry, source }: Listed, { from, to }: Period): AsyncIterable<Entry> {
+export async function* readHistory({ entry, source }: Listed, { from, to }: Period): AsyncIterable<HistoryLine> {
   const open = new Map<string, Rotation>();
   for await (const row of source.store.history(entry.key, from, to)) {
     const events = row.events.toSorted((a, b) => ORDER.indexOf(a.type) - ORDER.indexOf(b.type));
@@ -127,9 +134,11 @@ export async function* readHistory({ entry, source }: Listed, { from, to }: Peri
       const seen = events.filter(({ type }) => type === 'rotation').length;
       yield { at: row.at, event: 'first', text: `the first check saw ${counted(seen, 'certificate')}` };
     }
+    const renewed = new Set(events.flatMap((one) => (one.type === 'renewal' ? `${one.to.sha256} ${one.replica}` : [])));
     for (const event of events) {
-      const telling = tell(event, row, open);
-      if (telling) yield { at: row.at, ...telling };
+      if (event.type === 'held' && renewed.has(`${event.to[0]?.sha256} ${event.holder}`)) continue;
+      const line = lineOf(event, row, open);
+      if (line) yield { at: row.at, ...line, ...('area' in event && { area: event.area, namespace: event.namespace }) };
     }
   }
 }

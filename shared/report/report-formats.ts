@@ -1,21 +1,32 @@
 import type { Between } from '../model/history.ts';
 import { type Duration, formatInstant, type Instant } from '../model/time.ts';
-import { type ClusterAudit, type Report, type Rotation, VERDICTS, type Verdict } from './audit/audit.ts';
-import { unchecked } from './audit/gaps.ts';
+import { byArea } from './areas.ts';
 import {
-  checkedShare,
+  type ClusterAudit,
+  type Report,
+  ROTATION_VERDICTS,
+  type Rotation,
+  type RotationVerdict,
+} from './audit/audit.ts';
+import { uncheckedTime } from './audit/totals.ts';
+import { fleetVerdict } from './audit/verdict.ts';
+import {
   GAP_WORDS,
   graceText,
   lengthText,
   outcomeText,
+  periodVerdictText,
+  rotationName,
   scopeText,
   tookText,
   VERDICT_WORDS,
 } from './audit/words.ts';
+import { coverageText } from './coverage.ts';
 import { type CsvRow, renderCsv } from './formats/csv.ts';
 import { renderJson } from './formats/json.ts';
 import { renderJunit, type TestCase } from './formats/junit.ts';
 import { gauge, type Sample } from './formats/prometheus.ts';
+import { inventoryOf } from './inventory.ts';
 import { publicSilence } from './silences.ts';
 import { statusNow } from './standing.ts';
 
@@ -40,8 +51,11 @@ function json(report: Report): string {
   const clusters = report.clusters.map((audit) => {
     const { certificates: _certificates, replicas: _replicas, ...standing } = audit.standing;
     return {
+      verdict: audit.verdict,
       ...standing,
-      checkedShare: checkedShare(audit, report),
+      checkedShare: audit.checkedShare,
+      coverage: audit.coverage,
+      groups: audit.totals.groups,
       rotations: audit.rotations.map(publicRotation),
       violations: audit.violations.map((one) => ({
         ...one,
@@ -51,10 +65,16 @@ function json(report: Report): string {
       })),
       restarts: audit.restarts.map((restart) => ({ ...restart, at: time(restart.at) })),
       gaps: audit.gaps.map(({ kind, from, to }) => ({ kind, from: time(from), to: time(to) })),
+      inventory: inventoryOf(audit.standing),
     };
   });
   const period = { from: time(report.from), to: time(report.to), generatedAt: time(report.now) };
-  return renderJson({ ...period, clusters, silences: report.silences.map(publicSilence) });
+  return renderJson({
+    verdict: fleetVerdict(report.clusters),
+    ...period,
+    clusters,
+    silences: report.silences.map(publicSilence),
+  });
 }
 
 const COLUMNS = [
@@ -72,18 +92,30 @@ const COLUMNS = [
   'old_serial',
   'new_serial',
   'detail',
+  'verdict',
+  'checked_share',
+  'area',
+  'namespace',
+  'replica',
 ] as const;
 type Row = CsvRow<(typeof COLUMNS)[number]>;
 
-function csvRows({ standing, rotations, violations, gaps }: ClusterAudit, report: Report): Row[] {
+const verdictMessage = (audit: ClusterAudit): string =>
+  `For the period, ${periodVerdictText(audit)}. Covered at the last check: ${coverageText(audit.coverage)}.`;
+
+function csvRows(audit: ClusterAudit, report: Report): Row[] {
+  const { standing, rotations, violations, gaps } = audit;
   const rows: Row[] = [
     {
       record: 'cluster',
       start: time(report.from),
       end: time(report.to),
       outcome: standing.retiredAt ? 'retired' : statusNow(standing),
+      detail: verdictMessage(audit),
+      verdict: audit.verdict,
+      checked_share: audit.checkedShare,
     },
-    ...rotations.map((one) => ({
+    ...rotations.toSorted(byArea).map((one) => ({
       record: 'rotation',
       component: one.component,
       subject: one.certificate,
@@ -97,8 +129,11 @@ function csvRows({ standing, rotations, violations, gaps }: ClusterAudit, report
       old_serial: one.from?.serial,
       new_serial: one.to.serial,
       detail: one.note,
+      area: one.area,
+      namespace: one.namespace,
+      replica: one.replica,
     })),
-    ...violations.map((one) => ({
+    ...violations.toSorted(byArea).map((one) => ({
       record: 'violation',
       component: one.component,
       subject: one.rule,
@@ -106,6 +141,8 @@ function csvRows({ standing, rotations, violations, gaps }: ClusterAudit, report
       end: time(one.ended?.at),
       outcome: one.ended?.as ?? 'firing',
       detail: one.summary + (one.silencedBy ? ` Silenced by ${one.silencedBy}.` : ''),
+      area: one.area,
+      namespace: one.namespace,
     })),
     ...gaps.map(({ kind, from, to }) => ({
       record: 'gap',
@@ -130,7 +167,7 @@ function csv(report: Report): string {
   return renderCsv(COLUMNS, [...report.clusters.flatMap((audit) => csvRows(audit, report)), ...silences]);
 }
 
-const OUTCOMES: Record<Verdict, 'failure' | 'error' | 'skipped' | undefined> = {
+const OUTCOMES: Record<RotationVerdict, 'failure' | 'error' | 'skipped' | undefined> = {
   late: 'failure',
   undetermined: 'error',
   'under-way': 'skipped',
@@ -138,13 +175,18 @@ const OUTCOMES: Record<Verdict, 'failure' | 'error' | 'skipped' | undefined> = {
   'in-time': undefined,
 };
 
-function testCases({ rotations, violations, gaps }: ClusterAudit): TestCase[] {
-  return [
+function testCases(audit: ClusterAudit, { to }: Report): TestCase[] {
+  const { verdict, rotations, violations, gaps } = audit;
+  const cases: TestCase[] = [
     ...(gaps.length ? [] : [{ name: 'checked throughout' }]),
     ...rotations.map((one): TestCase => {
-      const kind = OUTCOMES[one.verdict];
+      const lateAfterPeriod = one.verdict === 'late' && one.deadline > to;
+      const kind = lateAfterPeriod ? 'skipped' : OUTCOMES[one.verdict];
       const message = `${VERDICT_WORDS[one.verdict]}: ${tookText(one.took)}, with a grace of ${graceText(one)}`;
-      return { name: `rotation of ${one.certificate} at ${time(one.when.latest)}`, outcome: kind && { kind, message } };
+      return {
+        name: `rotation of ${rotationName(one)} at ${time(one.when.latest)}`,
+        outcome: kind && { kind, message },
+      };
     }),
     ...violations.map(
       (one): TestCase => ({
@@ -162,6 +204,11 @@ function testCases({ rotations, violations, gaps }: ClusterAudit): TestCase[] {
       }),
     ),
   ];
+  // One fault is one failure or error, so the verdict is a case only where no other case gives it.
+  const name = 'verdict on the period';
+  if (verdict === 'compliant') return [{ name }, ...cases];
+  if (verdict === 'violation' || cases.some(({ outcome }) => outcome?.kind === 'error')) return cases;
+  return [{ name, outcome: { kind: 'error', message: verdictMessage(audit) } }, ...cases];
 }
 
 function prometheus(report: Report): string {
@@ -174,15 +221,36 @@ function prometheus(report: Report): string {
       ),
     );
   return [
+    each('verdict', 'Whether this is the verdict on the period.', (audit) =>
+      (['violation', 'unknown', 'compliant'] as const).map((verdict) => [
+        { verdict },
+        Number(audit.verdict === verdict),
+      ]),
+    ),
+    each('checked_ratio', 'The share of the period in which the cluster was checked.', ({ checkedShare }) => [
+      [{}, checkedShare],
+    ]),
+    each('certificates', 'How many certificates the last check saw.', ({ coverage }) => [[{}, coverage.certificates]]),
+    each('not_covered', 'How many things the last check did not cover.', ({ coverage }) => [[{}, coverage.notCovered]]),
     gauge('report_period_seconds', "The length of the report's period.", [[{}, (report.to - report.from) / 1000]]),
     each('rotations', 'Rotations in the period, by verdict.', ({ rotations }) =>
-      VERDICTS.map((verdict) => [{ verdict }, rotations.filter((one) => one.verdict === verdict).length]),
+      ROTATION_VERDICTS.map((verdict) => [{ verdict }, rotations.filter((one) => one.verdict === verdict).length]),
     ),
     each('slowest_rotation_seconds', 'The longest that a finished rotation can have taken.', ({ rotations }) =>
       rotations.flatMap(({ took }): Sample[] => (took.most === undefined ? [] : [[{}, took.most / 1000]])),
     ),
     each('violations', 'Findings that fired in the period.', ({ violations }) => [[{}, violations.length]]),
-    each('unchecked_seconds', 'Time in which nothing was checked.', ({ gaps }) => [[{}, unchecked(gaps) / 1000]]),
+    each('unchecked_seconds', 'Time in which nothing was checked.', ({ totals }) => [
+      [{}, uncheckedTime(totals) / 1000],
+    ]),
+    each('area_rotations', 'Rotations in the period, by area, namespace and verdict.', ({ totals }) =>
+      totals.groups.flatMap(({ area, namespace, rotations }) =>
+        ROTATION_VERDICTS.map((verdict): Sample => [{ area, namespace, verdict }, rotations[verdict]]),
+      ),
+    ),
+    each('area_violations', 'Findings that fired in the period, by area and namespace.', ({ totals }) =>
+      totals.groups.map(({ area, namespace, violations }) => [{ area, namespace }, violations]),
+    ),
   ].join('');
 }
 
@@ -194,7 +262,8 @@ export const REPORT_FORMATS = {
       report.clusters.map((audit) => ({
         name: audit.standing.title,
         at: formatInstant(report.now),
-        cases: testCases(audit),
+        properties: { verdict: audit.verdict, summary: verdictMessage(audit) },
+        cases: testCases(audit, report),
       })),
     ),
   prometheus,

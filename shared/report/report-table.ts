@@ -1,19 +1,27 @@
 import { counted } from '../model/text.ts';
-import type { ClusterAudit, Report, Rotation, Verdict } from './audit/audit.ts';
+import { groupByArea } from './areas.ts';
+import type { ClusterAudit, Report, Rotation, RotationVerdict, Violation } from './audit/audit.ts';
+import { addRotationCounts } from './audit/totals.ts';
+import { fleetVerdict } from './audit/verdict.ts';
 import {
-  checkedShare,
   GAP_WORDS,
   graceText,
   lengthText,
+  meanCheckedShare,
   outcomeText,
   percentText,
   periodText,
+  periodVerdictText,
+  rotationName,
   timeText,
   tookText,
   VERDICT_WORDS,
   verdictTally,
 } from './audit/words.ts';
+import { coverageText, totalCoverage } from './coverage.ts';
+import { inventoryLines } from './inventory-formats.ts';
 import { silenceLines } from './silences.ts';
+import { STATUS_WORDS, statusNow, statusTally } from './standing.ts';
 import {
   blocks,
   type Cell,
@@ -24,11 +32,12 @@ import {
   page,
   paint,
   type Screen,
+  STATUS_TONES,
   type Tone,
 } from './terminal/screen.ts';
 import { paragraph } from './terminal/width.ts';
 
-const TONES: Record<Verdict, Tone | undefined> = {
+const TONES: Record<RotationVerdict, Tone | undefined> = {
   late: 'bad',
   undetermined: 'unsure',
   'under-way': 'wait',
@@ -44,60 +53,79 @@ function rotationLines(rotations: Rotation[], screen: Screen): string[] {
   const mark = (note?: string): string => (note ? ` [${notes.indexOf(note) + 1}]` : '');
   const rows = rotations.map((rotation): Cell[] => [
     minute(rotation.when.latest),
-    rotation.certificate,
+    rotationName(rotation),
     tookText(rotation.took),
     graceText(rotation),
     { text: VERDICT_WORDS[rotation.verdict] + mark(rotation.note), tone: TONES[rotation.verdict] },
   ]);
   return [
     ...fittedGrid([headings('ROTATED', 'CERTIFICATE', 'LAST REPLICA', 'GRACE', 'VERDICT'), ...rows], 1, screen, '  '),
-    ...notes.map((note) => ` ${mark(note)} ${note}`),
+    ...notes.flatMap((note) => paragraph(` ${mark(note)} `, note, screen.width)),
   ];
 }
 
+const table = (titles: string[], rows: Cell[][], screen: Screen): string[] =>
+  rows.length ? grid([headings(...titles), ...rows], screen, '  ') : [];
+
+function violationLines(violations: Violation[], screen: Screen): string[] {
+  const rows = violations.flatMap((one): Cell[][] => [
+    [minute(one.firedAt), { text: `${one.rule}, ${outcomeText(one)}`, tone: 'bad' }],
+    ['', one.summary],
+  ]);
+  return table(['FIRED', 'VIOLATION'], rows, screen);
+}
+
+const MOST_IN_INVENTORY = 10;
+
 function clusterLines(audit: ClusterAudit, report: Report, screen: Screen): string[] {
   const { standing, rotations, violations, gaps } = audit;
-  const facts = [
-    counted(rotations.length, 'rotation'),
-    counted(violations.length, 'violation'),
-    `checked ${percentText(checkedShare(audit, report))} of the time`,
-    standing.retiredAt && `left the fleet ${standing.retiredAt}`,
-  ];
-  const table = (titles: string[], rows: Cell[][]) =>
-    rows.length ? grid([headings(...titles), ...rows], screen, '  ') : [];
+  const title = paragraph('', `${standing.title} is ${periodVerdictText(audit)}`, screen.width);
+  const now = standing.retiredAt ? `left the fleet ${standing.retiredAt}` : STATUS_WORDS[statusNow(standing)];
+  const groups = groupByArea<Rotation | Violation>([...rotations, ...violations]).map(({ name, items }) => [
+    ...(name ? paragraph('  ', name, screen.width).map((line) => paint(screen, 'strong', line)) : []),
+    ...blocks(
+      rotationLines(
+        items.filter((item) => 'verdict' in item),
+        screen,
+      ),
+      violationLines(
+        items.filter((item) => 'rule' in item),
+        screen,
+      ),
+    ),
+  ]);
   return blocks(
-    paragraph('', `${standing.title}: ${facts.filter(Boolean).join(', ')}`, screen.width).map((line) =>
-      paint(screen, 'strong', line),
-    ),
-    rotationLines(rotations, screen),
-    table(
-      ['FIRED', 'VIOLATION'],
-      violations.flatMap((one): Cell[][] => [
-        [minute(one.firedAt), { text: `${one.rule}, ${outcomeText(one)}`, tone: 'bad' }],
-        ['', one.summary],
-      ]),
-    ),
+    [
+      ...title.map((line) => paint(screen, STATUS_TONES[audit.verdict], line)),
+      ...paragraph('  ', `${verdictTally(audit.totals.rotations)}. Now: ${now}.`, screen.width),
+      ...paragraph('  Covered: ', coverageText(audit.coverage), screen.width),
+    ],
+    ...groups,
     table(
       ['GAP FROM', 'TO', 'LENGTH', 'WHY'],
       gaps.map(({ from, to, kind }) => [minute(from), minute(to), lengthText(to - from), GAP_WORDS[kind]]),
+      screen,
     ),
+    inventoryLines(standing, report.now, screen, MOST_IN_INVENTORY),
   );
 }
 
 export function renderReportTable(report: Report, screen: Screen = PLAIN): string {
   const { clusters, silences } = report;
-  const violations = clusters.flatMap((audit) => audit.violations);
+  const verdict = fleetVerdict(clusters);
   const totals = [
-    counted(clusters.length, 'cluster'),
-    counted(violations.length, 'violation'),
+    counted(clusters.flatMap(({ violations }) => violations).length, 'violation'),
     counted(silences.length, 'silence'),
     counted(clusters.flatMap(({ gaps }) => gaps).length, 'gap'),
+    `checked ${percentText(meanCheckedShare(clusters))} of the time`,
   ];
   return page(
     [
-      paint(screen, 'strong', `Rotations from ${periodText(report)}`),
-      ...paragraph('', verdictTally(clusters.flatMap(({ rotations }) => rotations)), screen.width),
+      paint(screen, STATUS_TONES[verdict], `${STATUS_WORDS[verdict].toUpperCase()} from ${periodText(report)}`),
+      statusTally(clusters.map((audit) => audit.verdict)),
+      ...paragraph('', verdictTally(addRotationCounts(clusters.map((audit) => audit.totals.rotations))), screen.width),
       totals.join(', '),
+      ...paragraph('Covered: ', coverageText(totalCoverage(clusters.map(({ coverage }) => coverage))), screen.width),
     ],
     ...clusters.map((audit) => clusterLines(audit, report, screen)),
     silences.length ? [paint(screen, 'strong', 'Silences'), ...silenceLines(silences, report.now, screen)] : [],

@@ -1,37 +1,42 @@
 import { clip, counted, printable } from '../model/text.ts';
 import { formatDuration } from '../model/time.ts';
-import { type ClusterAudit, type Report, VERDICTS } from './audit/audit.ts';
+import { type ClusterAudit, type Gap, isViolation, type Report, ROTATION_VERDICTS } from './audit/audit.ts';
+import { addRotationCounts, rotationCount, sum } from './audit/totals.ts';
 import {
   GAP_WORDS,
   graceText,
   lengthText,
+  meanCheckedShare,
   outcomeText,
+  percentText,
   periodText,
+  rotationName,
   scopeText,
   timeText,
   tookText,
   VERDICT_WORDS,
   verdictTally,
 } from './audit/words.ts';
-import { groupBy } from './group.ts';
-import { statusNow, tally } from './standing.ts';
+import { coverageText, totalCoverage } from './coverage.ts';
+import { statusNow, statusTally, tally } from './standing.ts';
 
 /** With these, five sections of four-byte characters stay under the 256 KiB of an SNS message. */
 const MOST_ITEMS = 30;
 const ITEM_LENGTH = 400;
 
-function section(title: string, items: string[]): string[] {
-  if (!items.length) return [];
+/** `count` also counts the items that an abridged report has dropped. */
+function section(title: string, items: string[], count = 0): string[] {
+  const total = Math.max(count, items.length);
+  if (!total) return [];
   const lines = items.slice(0, MOST_ITEMS).map((item) => `- ${clip(printable(item), ITEM_LENGTH)}`);
-  const rest = items.length > MOST_ITEMS ? [`- and ${items.length - MOST_ITEMS} more`] : [];
-  return [[`${title} (${items.length})`, ...lines, ...rest].join('\n')];
+  const rest = total > lines.length ? [`- and ${total - lines.length} more`] : [];
+  return [[`${title} (${total})`, ...lines, ...rest].join('\n')];
 }
 
-function blindTimes({ standing, gaps }: ClusterAudit): string[] {
-  const times = [...groupBy(gaps, ({ kind }) => kind)].map(([kind, group]) => {
-    const length = group.reduce((sum, { from, to }) => sum + to - from, 0);
-    return `${lengthText(length)} (${GAP_WORDS[kind]})`;
-  });
+function uncheckedItems({ standing, totals }: ClusterAudit): string[] {
+  const times = Object.entries(totals.gapTime).map(
+    ([kind, length]) => `${lengthText(length)} (${GAP_WORDS[kind as Gap['kind']]})`,
+  );
   const [unknown, ...others] = standing.unknown;
   const now =
     unknown && `unknown now: ${unknown.subject}: ${unknown.cause}${others.length ? ` And ${others.length} more.` : ''}`;
@@ -46,18 +51,31 @@ export function renderSummary(report: Report): { subject: string; body: string }
   const rotations = clusters
     .flatMap(({ standing, rotations }) => rotations.map((rotation) => ({ ...rotation, cluster: standing.title })))
     .sort(
-      (a, b) => VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict) || (b.took.most ?? 0) - (a.took.most ?? 0),
+      (a, b) =>
+        ROTATION_VERDICTS.indexOf(a.verdict) - ROTATION_VERDICTS.indexOf(b.verdict) ||
+        (b.took.most ?? 0) - (a.took.most ?? 0),
     );
   const findings = standings
     .flatMap(({ title, findings }) => findings.map((finding) => ({ ...finding, cluster: title })))
     .sort((a, b) => Number(b.state === 'firing') - Number(a.state === 'firing'));
-  const late = rotations.filter(({ verdict }) => verdict === 'late').length;
+  const counts = addRotationCounts(clusters.map(({ totals }) => totals.rotations));
+  const coverage = totalCoverage(clusters.filter(({ standing }) => !standing.retiredAt).map((audit) => audit.coverage));
+  const stillFiring = findings.filter((finding) => finding.state === 'firing' && isViolation(finding)).length;
   const notCovered = standings.filter((standing) => standing.notCovered.length).length;
   const allWell = standings.length > 0 && standings.every((standing) => statusNow(standing) === 'compliant');
-  const fleet = allWell ? `${counted(standings.length, 'cluster')} compliant` : tally(standings);
+  const fleet = allWell
+    ? `${counted(standings.length, 'cluster')} compliant, ${counted(coverage.certificates, 'certificate')}`
+    : tally(standings);
 
   const body = [
-    [`${periodText(report)}`, '', `${tally(standings)}.`, `${verdictTally(rotations)}.`].join('\n'),
+    [
+      periodText(report),
+      '',
+      `For this period, ${statusTally(clusters.map(({ verdict }) => verdict))}. Checked ${percentText(meanCheckedShare(clusters))} of the time.`,
+      `Now, ${tally(standings)}.`,
+      `Covered: ${coverageText(coverage)}.`,
+      `${verdictTally(counts)}.`,
+    ].join('\n'),
     ...section(
       'OPEN FINDINGS',
       findings.map(({ cluster, rule, state, severity, silencedBy, since, summary }) => {
@@ -70,7 +88,7 @@ export function renderSummary(report: Report): { subject: string; body: string }
         return `${cluster}: ${rule} (${facts.filter(Boolean).join(', ')}). ${summary}`;
       }),
     ),
-    ...section('COULD NOT BE CHECKED', clusters.flatMap(blindTimes)),
+    ...section('COULD NOT BE CHECKED', clusters.flatMap(uncheckedItems)),
     ...section(
       'FIRED AND ENDED',
       clusters.flatMap(({ standing, violations }) =>
@@ -78,13 +96,15 @@ export function renderSummary(report: Report): { subject: string; body: string }
           .filter(({ ended }) => ended)
           .map((one) => `${standing.title}: ${one.rule}, ${outcomeText(one)}. ${one.summary}`),
       ),
+      sum(clusters.map(({ totals }) => totals.violations)) - stillFiring,
     ),
     ...section(
       'ROTATIONS, WITH THE TIME TO THE LAST REPLICA',
       rotations.map(
         (one) =>
-          `${one.cluster}: ${one.certificate}: ${VERDICT_WORDS[one.verdict]}, ${tookText(one.took)} (grace ${graceText(one)})`,
+          `${one.cluster}: ${rotationName(one)}: ${VERDICT_WORDS[one.verdict]}, ${tookText(one.took)} (grace ${graceText(one)})`,
       ),
+      rotationCount(counts),
     ),
     ...section(
       'SILENCES',
@@ -95,6 +115,6 @@ export function renderSummary(report: Report): { subject: string; body: string }
       : []),
     `In full, with this stack's --table:\n$ rotawatch report --since ${formatDuration(report.now - report.from)}`,
   ];
-  const subject = `rotawatch summary: ${fleet}${late ? `; ${late} late` : ''}`;
+  const subject = `rotawatch summary: ${fleet}${counts.late ? `; ${counts.late} late` : ''}`;
   return { subject: subject.slice(0, 99), body: `${body.join('\n\n')}\n` };
 }

@@ -1,9 +1,11 @@
+import type { Ownership } from '../../model/area.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
 import type { Arrival } from '../../model/cluster.ts';
 import type { Between, HistoryEvent, HistoryRow } from '../../model/history.ts';
 import type { RuleId } from '../../model/rules.ts';
 import type { Silence } from '../../model/silence.ts';
 import type { Duration, Instant } from '../../model/time.ts';
+import type { Coverage } from '../coverage.ts';
 import type { StoredStanding } from '../fleet.ts';
 
 export interface Period {
@@ -12,17 +14,24 @@ export interface Period {
 }
 
 /** Worst first. `undetermined`: the checks allow both in time and late. `overtaken`: the next one came first. */
-export const VERDICTS = ['late', 'undetermined', 'under-way', 'overtaken', 'in-time'] as const;
-export type Verdict = (typeof VERDICTS)[number];
+export const ROTATION_VERDICTS = ['late', 'undetermined', 'under-way', 'overtaken', 'in-time'] as const;
+export type RotationVerdict = (typeof ROTATION_VERDICTS)[number];
 
-export type Version = Pick<CertificateRef, 'serial' | 'sha256'>;
+export type RotationCounts = Record<RotationVerdict, number>;
 
-export interface Rotation {
+/** `unknown`: no violation was seen, but too little was checked to say that there was none. */
+export type PeriodVerdict = 'violation' | 'unknown' | 'compliant';
+
+export type CertificateId = Pick<CertificateRef, 'serial' | 'sha256'>;
+
+export interface Rotation extends Ownership {
   certificate: string;
   component: string;
+  /** Only for a renewal: the replica whose own certificate it is. */
+  replica?: string;
   /** Absent if it was under way when the certificate was first seen. */
-  from?: Version;
-  to: Version;
+  from?: CertificateId;
+  to: CertificateId;
   when: Between;
   /** False if it may have begun at any time before `when`. */
   startKnown: boolean;
@@ -30,7 +39,7 @@ export interface Rotation {
   grace: Duration;
   /** Later than the grace alone gives while a rollout advanced or a node was updated. */
   deadline: Instant;
-  verdict: Verdict;
+  verdict: RotationVerdict;
   /** The time to the last replica. `most` is absent if its start or its end was not seen. */
   took: { least: Duration; most?: Duration };
   reflected?: Between;
@@ -42,9 +51,10 @@ export interface Rotation {
 }
 
 /** A finding that fired. */
-export interface Violation extends Omit<Extract<HistoryEvent, { type: 'finding' }>, 'type' | 'change'> {
+export interface Violation extends Omit<Extract<HistoryEvent, { type: 'finding' }>, 'type' | 'change' | 'unrepaired'> {
   firedAt: Instant;
-  ended?: { at: Instant; as: 'resolved' | 'absorbed' | 'retired' };
+  /** Only `resolved` means that it was seen to be repaired. */
+  ended?: { at: Instant; as: 'resolved' | 'unrepaired' | 'absorbed' | 'retired' };
 }
 
 /** In all but a `partial` one nothing was checked. */
@@ -56,26 +66,46 @@ export type Restart = Omit<Extract<HistoryEvent, { type: 'restart' }>, 'type'>;
 
 export interface Span extends Period {
   /** Several only for a sampled balancer. */
-  held: Version[];
+  held: CertificateId[];
 }
 
-export interface Lane {
+export interface HolderSpans {
   holder: string;
   stage: 'copy' | 'replica';
   spans: Span[];
 }
 
-export interface Timeline {
+export interface Timeline extends Ownership {
   certificate: string;
   component: string;
   /** Which certificate was the current one. */
   current: Span[];
-  lanes: Lane[];
+  lanes: HolderSpans[];
+}
+
+/** Of the whole period, also where the lists are abridged. */
+export interface Totals {
+  rotations: RotationCounts;
+  violations: number;
+  restarts: number;
+  gaps: number;
+  gapTime: Partial<Record<Gap['kind'], Duration>>;
+  /** For each area and namespace that had a rotation or a violation. */
+  groups: (Ownership & { rotations: RotationCounts; violations: number })[];
 }
 
 export interface ClusterAudit {
-  /** As of its last check, whatever the period. */
+  verdict: PeriodVerdict;
+  /** The share of the period, up to its leaving the fleet, in which the cluster was checked. */
+  checkedShare: number;
+  /** These two are as of its last check, whatever the period. */
   standing: StoredStanding;
+  coverage: Coverage;
+  totals: Totals;
+  /** Its detail was dropped to bound the memory: see `abridge.ts`. */
+  brief?: boolean;
+  /** The deadline came before it was read. */
+  outOfTime?: boolean;
   rotations: Rotation[];
   violations: Violation[];
   restarts: Restart[];
@@ -88,12 +118,14 @@ export interface Report extends Period {
   /** Worst first. */
   clusters: ClusterAudit[];
   silences: (Silence & { source: string })[];
+  /** How many clusters the deadline left unread. */
+  unread: number;
 }
 
 /** Reads a cluster's history row by row, and keeps only what touches the period. */
-export interface Reader<T> {
+export interface HistoryReader<T = void> {
   read(row: HistoryRow): void;
-  end(last: { standing: StoredStanding; checkedAt: Instant; now: Instant }): T[];
+  end(): T;
 }
 
 export function touches(period: Period, from: Instant, to: Instant = Infinity): boolean {
@@ -106,7 +138,10 @@ export function within<T extends Period>(period: Period, part: T): T[] {
   return clipped.to > clipped.from ? [clipped] : [];
 }
 
-export const versionOf = ({ serial, sha256 }: Version): Version => ({ serial, sha256 });
+export const certificateIdOf = ({ serial, sha256 }: CertificateId): CertificateId => ({ serial, sha256 });
 
 export const isAboutRotation = ({ rule }: { rule: RuleId }): boolean =>
   rule === 'rotation-not-reflected' || rule === 'replicas-disagree';
+
+/** What could not be seen is among the gaps, and is no violation. */
+export const isViolation = ({ rule }: { rule: RuleId }): boolean => rule !== 'not-observable';

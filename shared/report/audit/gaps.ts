@@ -1,25 +1,42 @@
-import type { HistoryEvent } from '../../model/history.ts';
-import type { Duration, Instant } from '../../model/time.ts';
-import { type Gap, type Period, type Reader, within } from './audit.ts';
+import type { CheckStatus } from '../../model/history.ts';
+import type { Instant } from '../../model/time.ts';
+import type { StoredStanding } from '../fleet.ts';
+import { type Gap, type HistoryReader, type Period, within } from './audit.ts';
 
-function blindness({ status, unseen, asleep }: Extract<HistoryEvent, { type: 'status' }>): Gap['kind'] | undefined {
+function gapKind({ status, unseen, asleep }: CheckStatus): Gap['kind'] | undefined {
   if (asleep) return 'asleep';
   if (unseen) return 'unseen';
   return status === 'unknown' ? 'partial' : undefined;
 }
 
 /** History from before `keptSince` is gone, and with it the record of which checks ran. */
-export function gapReader(period: Period, keptSince: Instant): Reader<Gap> {
+export function gapReader(
+  period: Period,
+  {
+    standing,
+    checkedAt,
+    now,
+    keptSince,
+  }: { standing: StoredStanding; checkedAt: Instant; now: Instant; keptSince: Instant },
+): HistoryReader<Gap[]> {
   const gaps: Gap[] = [];
   const add = (kind: Gap['kind'], from: Instant, to: Instant) => gaps.push(...within(period, { kind, from, to }));
-  let blind: Omit<Gap, 'to'> | undefined;
+  let open: Omit<Gap, 'to'> | undefined;
+  let statusKnown = false;
   let retiredAt: Instant | undefined;
   let firstCheck: Instant | undefined;
 
   function become(kind: Gap['kind'] | undefined, at: Instant): void {
-    if (kind === blind?.kind) return;
-    if (blind) add(blind.kind, blind.from, at);
-    blind = kind && { kind, from: at };
+    statusKnown = true;
+    if (kind === open?.kind) return;
+    if (open) add(open.kind, open.from, at);
+    open = kind && { kind, from: at };
+  }
+
+  function changeStatus(event: CheckStatus & { before?: CheckStatus }, at: Instant): void {
+    if (!statusKnown && firstCheck === undefined)
+      become(event.before ? gapKind(event.before) : 'unreadable', -Infinity);
+    become(gapKind(event), at);
   }
 
   return {
@@ -29,12 +46,18 @@ export function gapReader(period: Period, keptSince: Instant): Reader<Gap> {
       retiredAt = undefined;
       for (const event of events) {
         if (event.type === 'gap') add('no-check', event.from, event.to);
-        if (event.type === 'status') become(blindness(event), at);
+        if (event.type === 'status') changeStatus(event, at);
         if (event.type === 'retired') retiredAt = at;
       }
       if (retiredAt !== undefined) become(undefined, at);
     },
-    end({ standing, checkedAt, now }) {
+    end() {
+      if (!statusKnown) {
+        // No change of status was read, so the last check's has held throughout.
+        const { status, asleep = false, certificates } = standing;
+        const unseen = status === 'unknown' && certificates.every(({ served }) => !served.length);
+        become(gapKind({ status, asleep, unseen }), -Infinity);
+      }
       if (firstCheck === undefined) add('unreadable', period.from, keptSince);
       else add('before-first-check', period.from, firstCheck);
       become(undefined, standing.old ? checkedAt : now);
@@ -47,14 +70,14 @@ export function gapReader(period: Period, keptSince: Instant): Reader<Gap> {
 /** A time in which no check ran is that, whatever the check before it saw. */
 function withoutOverlaps(gaps: Gap[]): Gap[] {
   const byStart = (a: Gap, b: Gap): number => a.from - b.from;
-  const isSeen = ({ kind }: Gap): boolean => kind === 'unseen' || kind === 'asleep' || kind === 'partial';
+  const checksRan = ({ kind }: Gap): boolean => kind === 'unseen' || kind === 'asleep' || kind === 'partial';
   const idle: Gap[] = [];
-  for (const gap of gaps.filter((one) => !isSeen(one)).sort(byStart)) {
+  for (const gap of gaps.filter((one) => !checksRan(one)).sort(byStart)) {
     idle.push(...within({ from: idle.at(-1)?.to ?? -Infinity, to: Infinity }, gap));
   }
   const rest: Gap[] = [];
   let next = 0;
-  for (const gap of gaps.filter(isSeen).sort(byStart)) {
+  for (const gap of gaps.filter(checksRan).sort(byStart)) {
     let { from } = gap;
     for (let hole = idle[next]; hole && hole.from < gap.to; hole = idle[++next]) {
       rest.push(...within({ from, to: hole.from }, gap));
@@ -64,9 +87,4 @@ function withoutOverlaps(gaps: Gap[]): Gap[] {
     rest.push(...within({ from, to: Infinity }, gap));
   }
   return [...idle, ...rest].sort(byStart);
-}
-
-/** How long nothing was checked. */
-export function unchecked(gaps: readonly Gap[]): Duration {
-  return gaps.reduce((sum, { kind, from, to }) => (kind === 'partial' ? sum : sum + to - from), 0);
 }

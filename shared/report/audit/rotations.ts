@@ -1,16 +1,19 @@
 import type { HistoryEvent, HistoryRow } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
-import { isAboutRotation, type Period, type Reader, type Rotation, touches, versionOf } from './audit.ts';
+import type { Standing } from '../standing.ts';
+import { certificateIdOf, type HistoryReader, isAboutRotation, type Period, type Rotation, touches } from './audit.ts';
 
 type Event<Type> = Extract<HistoryEvent, { type: Type }>;
 
-export function begun(event: Event<'rotation'>, row: HistoryRow): Rotation {
-  const { certificate, component, from, to, when, arrival, grace } = event;
+export function startedRotation(event: Event<'rotation'>, row: HistoryRow): Rotation {
+  const { certificate, component, area, namespace, from, to, when, arrival, grace } = event;
   return {
     certificate,
     component,
-    from: from && versionOf(from),
-    to: versionOf(to),
+    area,
+    namespace,
+    from: from && certificateIdOf(from),
+    to: certificateIdOf(to),
     when,
     // At first sight only the Secret's write time can say when it began.
     startKnown: from !== undefined || when.latest < row.at,
@@ -27,7 +30,7 @@ export function begun(event: Event<'rotation'>, row: HistoryRow): Rotation {
  * In time only if the longest that it can have taken was allowed. The grace clock gives a rotation that happened
  * between two distant checks the benefit of the doubt; evidence must not.
  */
-export function reflected(rotation: Rotation, { when, deadline }: Event<'reflected'>): Rotation {
+export function reflectedRotation(rotation: Rotation, { when, deadline }: Event<'reflected'>): Rotation {
   const least = Math.max(0, when.earliest - rotation.when.latest);
   const most = rotation.startKnown ? Math.max(least, when.latest - rotation.when.earliest) : undefined;
   const late = when.earliest >= deadline && when.earliest > rotation.when.earliest;
@@ -42,15 +45,22 @@ function seenStale(rotation: Rotation, at: Instant, overdue: boolean): void {
   if (overdue && at >= rotation.deadline) rotation.verdict = 'late';
 }
 
-export function rotationReader(period: Period): Reader<Rotation> {
-  const kept: Rotation[] = [];
+export function rotationReader(
+  period: Period,
+  { standing, checkedAt }: { standing: Standing; checkedAt: Instant },
+  add: (rotation: Rotation) => void,
+): HistoryReader {
   const open = new Map<string, Rotation>();
-  const held = new Set<string>();
-  const served = new Set<string>();
+  // The certificates of which a replica has been seen, and those of which a replica or a copy has.
+  const served = new Set(standing.certificates.filter((one) => one.served.length).map(({ name }) => name));
+  const held = new Set([
+    ...served,
+    ...standing.certificates.filter((one) => one.copies.length).map(({ name }) => name),
+  ]);
 
   function keep(rotation: Rotation): void {
     open.delete(rotation.certificate);
-    if (touches(period, rotation.when.earliest, rotation.endedAt)) kept.push(rotation);
+    if (touches(period, rotation.when.earliest, rotation.endedAt)) add(rotation);
   }
 
   function cutShort(rotation: Rotation, endedAt: Instant, verdict: Rotation['verdict'], note: string): void {
@@ -66,7 +76,7 @@ export function rotationReader(period: Period): Reader<Rotation> {
     const earlier = open.get(event.certificate);
     if (earlier && event.from) cutShort(earlier, event.when.latest, 'overtaken', 'The next rotation came first.');
     else if (earlier) cutShort(earlier, row.at, 'undetermined', 'The certificate was out of sight.');
-    if (event.from || event.underWay) open.set(event.certificate, begun(event, row));
+    if (event.from || event.underWay) open.set(event.certificate, startedRotation(event, row));
   }
 
   function follow(event: HistoryEvent, { at }: HistoryRow): void {
@@ -83,7 +93,7 @@ export function rotationReader(period: Period): Reader<Rotation> {
     } else if (event.type === 'finding' && isAboutRotation(event)) {
       if (event.change === 'pending' || event.change === 'firing') seenStale(rotation, at, event.change === 'firing');
     } else if (event.type === 'reflected' && event.sha256 === rotation.to.sha256) {
-      const done = reflected(rotation, event);
+      const done = reflectedRotation(rotation, event);
       if (!served.has(event.certificate)) done.note ??= 'Only its copies could be seen, not a replica.';
       // The deadline may have been put off for one replica after the finding had fired for another.
       keep(rotation.verdict === 'late' ? { ...done, verdict: 'late' } : done);
@@ -95,7 +105,7 @@ export function rotationReader(period: Period): Reader<Rotation> {
       for (const event of row.events) if (event.type === 'rotation') start(event, row);
       for (const event of row.events) follow(event, row);
     },
-    end({ standing, checkedAt }) {
+    end() {
       for (const rotation of open.values()) {
         const now = standing.certificates.find(({ name }) => name === rotation.certificate);
         const holders = now ? [...now.copies, ...now.served] : [];
@@ -103,7 +113,6 @@ export function rotationReader(period: Period): Reader<Rotation> {
           (one) => isAboutRotation(one) && one.certificate === rotation.certificate,
         );
         const pending = finding?.state === 'pending';
-        if (holders.length) held.add(rotation.certificate);
         if (finding) rotation.deadline = Math.max(rotation.deadline, Date.parse(finding.deadline));
         if (holders.some(({ stale }) => stale)) seenStale(rotation, checkedAt, !pending);
 
@@ -115,7 +124,6 @@ export function rotationReader(period: Period): Reader<Rotation> {
           keep({ ...rotation, verdict: 'undetermined', note: 'Not every replica has been seen since.' });
         } else keep(rotation);
       }
-      return kept.sort((a, b) => a.when.latest - b.when.latest);
     },
   };
 }

@@ -1,14 +1,16 @@
+import type { Ownership } from '../../model/area.ts';
 import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
+import type { StoredStanding } from '../fleet.ts';
 import { groupBy } from '../group.ts';
 import {
-  type Lane,
+  type CertificateId,
+  certificateIdOf,
+  type HistoryReader,
+  type HolderSpans,
   type Period,
-  type Reader,
   type Span,
   type Timeline,
-  type Version,
-  versionOf,
   within,
 } from './audit.ts';
 
@@ -16,37 +18,56 @@ import {
 interface Track {
   spans: Span[];
   since: Instant;
-  held: Version[];
+  held: CertificateId[];
 }
 
-interface Tracks {
+interface Tracks extends Ownership {
   component: string;
   current?: Track;
-  lanes: Map<string, Track & Omit<Lane, 'spans'>>;
+  lanes: Map<string, Track & Omit<HolderSpans, 'spans'>>;
 }
 
-export function timelineReader(period: Period): Reader<Timeline> {
+/** Past twice `mostSpans`, the timelines are moved to start later, so that `mostSpans` are left. */
+export function timelineReader(
+  whole: Period,
+  { standing, now, mostSpans }: { standing: StoredStanding; now: Instant; mostSpans: number },
+): HistoryReader<Timeline[]> {
   const certificates = new Map<string, Tracks>();
+  const period = { ...whole };
+  let spanCount = 0;
 
-  function tracksOf(certificate: string, component: string): Tracks {
+  const allTracks = (): Track[] =>
+    [...certificates.values()].flatMap(({ current, lanes }) => [...(current ? [current] : []), ...lanes.values()]);
+
+  function dropOldest(): void {
+    const ends = allTracks().flatMap(({ spans }) => spans.map(({ to }) => to));
+    period.from = ends.sort((a, b) => b - a)[mostSpans] ?? period.from;
+    for (const each of allTracks()) each.spans = each.spans.flatMap((span) => within(period, span));
+    for (const { lanes } of certificates.values()) {
+      for (const [holder, { spans, held }] of lanes) if (!spans.length && !held.length) lanes.delete(holder);
+    }
+    spanCount = mostSpans;
+  }
+
+  function tracksOf(certificate: string, { component, area, namespace }: Omit<Tracks, 'lanes'>): Tracks {
     const tracks = certificates.get(certificate) ?? { component, lanes: new Map() };
+    if (area) Object.assign(tracks, { area, namespace });
     certificates.set(certificate, tracks);
     return tracks;
   }
 
-  /** What a holder had before its first event that is kept, it has had for longer than the history goes back. */
-  const track = (held: Version[]): Track => ({ spans: [], since: -Infinity, held: held.map(versionOf) });
+  /** What a holder had before its first event that was read, it has had since before the period. */
+  const track = (held: CertificateId[]): Track => ({ spans: [], since: -Infinity, held: held.map(certificateIdOf) });
 
-  function change(changed: Track, at: Instant, held: Version[]): void {
+  function change(changed: Track, at: Instant, held: CertificateId[]): void {
     if (changed.held.length) changed.spans.push(...within(period, { from: changed.since, to: at, held: changed.held }));
+    spanCount++;
     changed.since = at;
-    changed.held = held.map(versionOf);
+    changed.held = held.map(certificateIdOf);
   }
 
   function closeAll(at: Instant): void {
-    for (const { current, lanes } of certificates.values()) {
-      for (const each of [...(current ? [current] : []), ...lanes.values()]) change(each, at, []);
-    }
+    for (const each of allTracks()) change(each, at, []);
   }
 
   return {
@@ -54,7 +75,7 @@ export function timelineReader(period: Period): Reader<Timeline> {
       for (const event of events) {
         if (event.type === 'retired') closeAll(at);
         if (event.type !== 'rotation' && event.type !== 'held') continue;
-        const tracks = tracksOf(event.certificate, event.component);
+        const tracks = tracksOf(event.certificate, event);
         if (event.type === 'rotation') {
           tracks.current ??= track(event.from ? [event.from] : []);
           // An old Secret's write time says nothing of the time before rotawatch came.
@@ -66,10 +87,11 @@ export function timelineReader(period: Period): Reader<Timeline> {
           change(lane, at, event.to);
         }
       }
+      if (spanCount > 2 * mostSpans) dropOldest();
     },
-    end({ standing, now }) {
-      for (const { name, component, expected, copies, served } of standing.retiredAt ? [] : standing.certificates) {
-        const tracks = tracksOf(name, component);
+    end() {
+      for (const { name, expected, copies, served, ...about } of standing.retiredAt ? [] : standing.certificates) {
+        const tracks = tracksOf(name, about);
         if (expected) tracks.current ??= track([expected]);
         const holders = [
           ...copies.map((copy) => ({ ...copy, holder: copy.location, stage: 'copy' as const })),
@@ -80,13 +102,13 @@ export function timelineReader(period: Period): Reader<Timeline> {
         }
       }
       closeAll(now);
-      return [...certificates].flatMap(([certificate, { component, current, lanes }]) => {
+      return [...certificates].flatMap(([certificate, { current, lanes, ...about }]) => {
         const shown = [...lanes.values()]
           .filter(({ spans }) => spans.length)
           .map(({ holder, stage, spans }) => ({ holder, stage, spans }))
           .sort((a, b) => byText(a.stage, b.stage) || byText(a.holder, b.holder));
         if (!shown.length && !current?.spans.length) return [];
-        return [{ certificate, component, current: current?.spans ?? [], lanes: shown }];
+        return [{ certificate, ...about, current: current?.spans ?? [], lanes: shown }];
       });
     },
   };

@@ -1,48 +1,55 @@
 import type { Instant } from '../../model/time.ts';
-import { type Period, type Reader, touches, type Violation } from './audit.ts';
+import type { Standing } from '../standing.ts';
+import { type HistoryReader, isViolation, type Period, touches, type Violation } from './audit.ts';
 
 type Facts = Omit<Violation, 'firedAt' | 'ended'>;
 
 function violationOf(facts: Facts, firedAt: Instant): Violation {
-  const { id, rule, severity, component, certificate, replicas, summary, since, silencedBy } = facts;
-  return { id, rule, severity, component, certificate, replicas, summary, since, firedAt, silencedBy };
+  const { id, rule, severity, component, certificate, replicas, summary, since, silencedBy, area, namespace } = facts;
+  return { id, rule, severity, component, certificate, replicas, summary, since, firedAt, silencedBy, area, namespace };
 }
 
-/** `not-observable` is left out: what could not be seen is among the gaps. */
-export function violationReader(period: Period): Reader<Violation> {
-  const kept: Violation[] = [];
+export function violationReader(
+  period: Period,
+  standing: Standing,
+  add: (violation: Violation) => void,
+): HistoryReader {
+  const firingNow = standing.findings.filter((finding) => finding.state === 'firing' && isViolation(finding));
+  const unrecorded = new Map(firingNow.map((finding) => [finding.id, finding]));
   const open = new Map<string, Violation>();
 
   function keep(violation: Violation, ended?: Violation['ended']): void {
     open.delete(violation.id);
-    if (touches(period, violation.firedAt, ended?.at)) kept.push({ ...violation, ended });
+    unrecorded.delete(violation.id);
+    if (touches(period, violation.firedAt, ended?.at)) add({ ...violation, ended });
   }
 
   return {
     read({ at, events }) {
       for (const event of events) {
-        if (event.type !== 'finding' || event.rule === 'not-observable') continue;
+        if (event.type !== 'finding' || !isViolation(event)) continue;
         const known = open.get(event.id);
         if (event.change === 'firing' && !known) open.set(event.id, violationOf(event, at));
         else if (event.change === 'silenced' && known) known.silencedBy = event.silencedBy ?? known.silencedBy;
         else if (event.change === 'absorbed' && known) keep(known, { at, as: 'absorbed' });
         else if (event.change === 'resolved') {
-          const as = events.some(({ type }) => type === 'retired') ? 'retired' : 'resolved';
-          // Its firing may be older than the history that is kept.
+          const as = events.some(({ type }) => type === 'retired')
+            ? 'retired'
+            : event.unrepaired
+              ? 'unrepaired'
+              : 'resolved';
+          // Its firing may be older than the history that was read.
           keep(known ?? violationOf(event, event.since), { at, as });
         }
       }
       if (events.some(({ type }) => type === 'retired'))
         for (const one of open.values()) keep(one, { at, as: 'retired' });
     },
-    end({ standing }) {
-      for (const finding of standing.findings) {
-        const recorded = open.has(finding.id) || kept.some(({ id }) => id === finding.id);
-        if (finding.state !== 'firing' || finding.rule === 'not-observable' || recorded) continue;
+    end() {
+      for (const violation of open.values()) keep(violation);
+      for (const finding of unrecorded.values()) {
         keep(violationOf({ ...finding, since: Date.parse(finding.since) }, Date.parse(finding.deadline)));
       }
-      for (const violation of open.values()) keep(violation);
-      return kept.sort((a, b) => a.firedAt - b.firedAt);
     },
   };
 }

@@ -11,18 +11,20 @@ import {
   MINUTE,
   SECOND,
 } from '../../model/time.ts';
+import { STATUS_WORDS } from '../standing.ts';
 import {
   type ClusterAudit,
   type Gap,
   type Period,
+  ROTATION_VERDICTS,
   type Rotation,
-  VERDICTS,
-  type Verdict,
+  type RotationCounts,
+  type RotationVerdict,
   type Violation,
 } from './audit.ts';
-import { unchecked } from './gaps.ts';
+import { rotationCount, sum } from './totals.ts';
 
-export const VERDICT_WORDS: Record<Verdict, string> = {
+export const VERDICT_WORDS: Record<RotationVerdict, string> = {
   late: 'late',
   undetermined: 'cannot be told',
   'under-way': 'under way',
@@ -69,23 +71,30 @@ export function tookText({ least, most }: Rotation['took']): string {
   return `${lengthText(least)} to ${atMost(most)}`;
 }
 
-export function graceText({ grace, deadline, when }: Rotation): string {
+export function graceText({ grace, deadline, when, replica }: Rotation): string {
+  if (replica !== undefined) return 'to expiry';
   const allowed = deadline - when.latest;
   return formatDuration(grace) + (allowed - grace >= SECOND ? ` +${lengthText(allowed - grace)}` : '');
 }
 
 /** `12 rotations: 1 late, 11 in time`. */
-export function verdictTally(rotations: readonly Rotation[]): string {
-  const parts = VERDICTS.flatMap((verdict) => {
-    const count = rotations.filter((rotation) => rotation.verdict === verdict).length;
+export function verdictTally(counts: RotationCounts): string {
+  const parts = ROTATION_VERDICTS.flatMap((verdict) => {
+    const count = counts[verdict];
     return count ? [`${count} ${VERDICT_WORDS[verdict]}`] : [];
   });
-  return counted(rotations.length, 'rotation') + (parts.length ? `: ${parts.join(', ')}` : '');
+  return counted(rotationCount(counts), 'rotation') + (parts.length ? `: ${parts.join(', ')}` : '');
 }
 
+const ENDINGS: Record<NonNullable<Violation['ended']>['as'], string> = {
+  resolved: 'resolved',
+  absorbed: 'absorbed',
+  unrepaired: 'Closed, not seen to be repaired,',
+  retired: 'Closed, not seen to be repaired, with its cluster',
+};
+
 export function outcomeText({ ended, firedAt, silencedBy }: Violation): string {
-  const how = ended?.as === 'retired' ? 'closed with its cluster' : ended?.as;
-  const outcome = ended ? `${how} after ${lengthText(ended.at - firedAt)}` : 'still firing';
+  const outcome = ended ? `${ENDINGS[ended.as]} after ${lengthText(ended.at - firedAt)}` : 'still firing';
   return silencedBy ? `${outcome}, silenced by ${silencedBy}` : outcome;
 }
 
@@ -98,12 +107,30 @@ export function scopeText({ clusters, labels, rules }: Scope): string {
   return parts.join(', ') || 'everything';
 }
 
-/** The share of the period, up to its leaving the fleet, in which the cluster was checked. */
-export function checkedShare({ gaps, standing }: ClusterAudit, { from, to }: Period): number {
-  const length = Math.min(to, standing.retiredAt ? Date.parse(standing.retiredAt) : to) - from;
-  return length > 0 ? Math.max(0, 1 - unchecked(gaps) / length) : 0;
-}
+/** A certificate's name, with the replica if it is that replica's own. */
+export const rotationName = ({ certificate, replica }: Rotation): string =>
+  replica === undefined ? certificate : `${certificate} on ${replica}`;
 
 /** Rounds down, so that only a period without a gap is 100%. */
 export const percentText = (share: number): string =>
   share > 0 && share < 0.001 ? '<0.1%' : `${Math.floor(share * 1000) / 10}%`;
+
+/** The verdict on the period with its reason, such as `unknown: not checked in this period`. */
+export function periodVerdictText({ verdict, checkedShare, totals }: ClusterAudit): string {
+  const { violations, rotations, gapTime } = totals;
+  const reasons = [
+    violations && counted(violations, 'violation'),
+    rotations.late && counted(rotations.late, 'late rotation'),
+    rotations.undetermined && `${counted(rotations.undetermined, 'rotation')} cannot be told`,
+    checkedShare > 0
+      ? `checked ${percentText(checkedShare)} of the time`
+      : gapTime.unreadable
+        ? GAP_WORDS.unreadable
+        : 'not checked in this period',
+    gapTime.partial && `a part was unknown for ${lengthText(gapTime.partial)}`,
+  ];
+  return `${STATUS_WORDS[verdict]}: ${reasons.filter(Boolean).join(', ')}`;
+}
+
+export const meanCheckedShare = (clusters: readonly ClusterAudit[]): number =>
+  sum(clusters.map(({ checkedShare }) => checkedShare)) / Math.max(1, clusters.length);

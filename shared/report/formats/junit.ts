@@ -10,6 +10,7 @@ export interface TestSuite {
   name: string;
   /** RFC 3339. */
   at: string;
+  properties?: Record<string, string>;
   cases: TestCase[];
 }
 
@@ -24,11 +25,14 @@ function testCase(suite: string, { name, outcome }: TestCase) {
   return markup`<testcase classname="${suite}" name="${name}" time="0">${inside}</testcase>\n`;
 }
 
+const propertyList = (properties: Record<string, string>) =>
+  markup`<properties>${Object.entries(properties).map(([name, value]) => markup`<property name="${name}" value="${value}"/>`)}</properties>\n`;
+
 export function renderJunit(suites: TestSuite[]): string {
   const body = suites.map(
-    ({ name, at, cases }) =>
+    ({ name, at, properties, cases }) =>
       markup`<testsuite name="${name}" timestamp="${at.slice(0, 19)}" ${totals(cases)} skipped="${count(cases, 'skipped')}" time="0">
-        ${cases.map((one) => testCase(name, one))}</testsuite>\n`,
+        ${properties && propertyList(properties)}${cases.map((one) => testCase(name, one))}</testsuite>\n`,
   );
   return markup`<?xml version="1.0" encoding="UTF-8"?>
     <testsuites name="rotawatch" ${totals(suites.flatMap(({ cases }) => cases))}>

@@ -1,29 +1,26 @@
-import type { Blindspot, FindingResult, Status } from '../../model/result.ts';
+import type { Blindspot, FindingResult } from '../../model/result.ts';
 import { counted } from '../../model/text.ts';
-import type { ClusterAudit, Report } from '../audit/audit.ts';
-import { checkedShare, percentText, timeText, verdictTally } from '../audit/words.ts';
-import { type Markup, markup } from '../formats/markup.ts';
-import { findingsToShow, statusNotes, statusNow } from '../standing.ts';
+import { areaLabel, byArea } from '../areas.ts';
+import type { ClusterAudit, PeriodVerdict, Report } from '../audit/audit.ts';
+import { noRotations, rotationCount } from '../audit/totals.ts';
+import { percentText, periodVerdictText, timeText, verdictTally } from '../audit/words.ts';
+import { coverageText } from '../coverage.ts';
+import { type Content, type Markup, markup } from '../formats/markup.ts';
+import { findingsToShow, remedyOf, STATUS_WORDS, statusNotes, statusNow } from '../standing.ts';
 import { chart } from './chart.ts';
-import { chaptersOf, type Story, storyOf } from './story.ts';
-import { evidenceTables, table } from './tables.ts';
+import { type ChartData, chartDataOf, chartPeriods } from './chart-data.ts';
+import { areaTable, evidenceTables, inventoryTable, tableByArea } from './tables.ts';
 
-/** Each status has a shape as well as a colour. */
-export const SIGNS: Record<Status | 'retired', string> = {
-  violation: '✕',
-  unknown: '?',
-  pending: '◔',
-  compliant: '✓',
-  retired: '–',
-};
+/** Each verdict has a shape as well as a colour. */
+export const SIGNS: Record<PeriodVerdict, string> = { violation: '✕', unknown: '?', compliant: '✓' };
 
-export const shownStatus = ({ standing }: ClusterAudit) => (standing.retiredAt ? 'retired' : statusNow(standing));
-
-/** How much of the routine a cluster may show, so that a page of a thousand stays light. Trouble is always shown. */
-export interface Room {
+/** How much one cluster may show. */
+export interface Limits {
+  /** Of each table, and open findings. */
   rows: number;
-  /** Charts of certificates with which nothing was wrong. */
-  charts: number;
+  /** Charts of certificates that were in trouble, and of the others. */
+  troubledCharts: number;
+  otherCharts: number;
 }
 
 function steps(text: string | undefined): Markup[] {
@@ -34,78 +31,104 @@ function steps(text: string | undefined): Markup[] {
 }
 
 function findingCard(finding: FindingResult): Markup {
-  const { state, rule, severity, since, deadline, silencedBy, summary, evidence, remedy } = finding;
+  const { state, rule, severity, since, deadline, silencedBy, summary, evidence } = finding;
   const when =
     state === 'firing' ? `since ${timeText(Date.parse(since))}` : `fires at ${timeText(Date.parse(deadline))}`;
-  return markup`<div class="finding ${state}"><h4>${rule} <small>${state}, ${severity}, ${when}${silencedBy && `, silenced by ${silencedBy}`}</small></h4>
-    <p>${summary}</p>${evidence.length > 0 && markup`<ul>${evidence.map((fact) => markup`<li>${fact}</li>`)}</ul>`}${steps(remedy)}</div>`;
+  const facts = [areaLabel(finding), state, severity, when, silencedBy && `silenced by ${silencedBy}`];
+  return markup`<div class="finding ${state}"><h4>${rule} <small>${facts.filter(Boolean).join(', ')}</small></h4>
+    <p>${summary}</p>${evidence.length > 0 && markup`<ul>${evidence.map((fact) => markup`<li>${fact}</li>`)}</ul>`}${steps(remedyOf(finding))}</div>`;
 }
 
-function figure(story: Story, report: Report): Markup {
-  const chapters = chaptersOf(story, report, 4);
-  const replicas = story.lanes.filter(
-    ({ stage, stretches }) => stage === 'replica' && stretches.at(-1)?.to === report.to,
-  );
-  const stale = replicas.filter(({ stretches }) => stretches.at(-1)?.condition === 'overdue').length;
-  const drawn = story.rotations.filter(({ when }) =>
-    chapters.some(({ from, to }) => from <= when.latest && when.latest < to),
+/** `complete` says that the audit lists every rotation, so that this certificate's can be counted. */
+function figure(data: ChartData, report: Report, complete: boolean): Markup {
+  const periods = chartPeriods(data, report, 4);
+  const replicas = data.lanes.filter(({ stage, segments }) => stage === 'replica' && segments.at(-1)?.to === report.to);
+  const stale = replicas.filter(({ segments }) => segments.at(-1)?.condition === 'overdue').length;
+  const drawn = data.rotations.filter(({ when }) =>
+    periods.some(({ from, to }) => from <= when.latest && when.latest < to),
   ).length;
+  const counts = noRotations();
+  for (const { verdict } of data.rotations) counts[verdict]++;
   const notes = [
-    story.component,
-    story.rotations.length > 0 && verdictTally(story.rotations),
-    drawn > 0 && drawn < story.rotations.length && `${drawn} drawn`,
+    areaLabel(data),
+    data.component,
+    complete && data.rotations.length > 0 && verdictTally(counts),
+    drawn > 0 && drawn < data.rotations.length && `${drawn} drawn`,
   ];
-  return markup`<figure><figcaption><h4>${story.certificate} <small>${notes.filter(Boolean).join(' · ')}</small></h4>${
+  return markup`<figure><figcaption><h4>${data.certificate} <small>${notes.filter(Boolean).join(' · ')}</small></h4>${
     stale > 0 && markup`<strong>${stale} of ${counted(replicas.length, 'replica')} stale past grace</strong>`
-  }</figcaption>${chapters.map((period) => chart(story, period))}</figure>`;
+  }</figcaption>${periods.map((period) => chart(data, period))}</figure>`;
 }
 
-/** Of the weights that `storyOf` gives, the least that means trouble. */
+/** Of the priorities that `chartDataOf` gives, the least that means trouble. */
 const TROUBLE = 3;
+const MOST_OPEN_CHARTS = 8;
 
-function figures(audit: ClusterAudit, report: Report, room: Room): { main: Markup[]; rest: Markup } {
-  const stories = audit.timelines.map((timeline) => storyOf(timeline, audit)).sort((a, b) => b.weight - a.weight);
-  const troubled = stories.filter(({ weight }) => weight >= TROUBLE).length;
-  const drawn = stories.slice(0, troubled + room.charts);
-  const leading = troubled || Math.max(1, drawn.filter(({ weight }) => weight > 0).length);
-  const [others, undrawn] = [drawn.slice(leading), stories.slice(drawn.length)];
-  const more =
-    others.length > 0 &&
-    markup`<details class="more"><summary>${counted(others.length, 'more certificate')}</summary>${others.map((story) => figure(story, report))}</details>`;
-  const note =
-    undrawn.length > 0 &&
-    markup`<p class="note">Not drawn in a report of this many clusters: ${undrawn.map(({ certificate }) => certificate).join(', ')}. A report with --cluster draws them.</p>`;
-  return { main: drawn.slice(0, leading).map((story) => figure(story, report)), rest: markup`${more}${note}` };
+function figures(audit: ClusterAudit, report: Report, limits: Limits): { main: Content; rest: Content } {
+  const charts = audit.timelines
+    .map((timeline) => chartDataOf(timeline, audit))
+    .sort((a, b) => b.priority - a.priority);
+  const troubled = charts.filter(({ priority }) => priority >= TROUBLE).slice(0, limits.troubledCharts);
+  const others = charts.filter(({ priority }) => priority < TROUBLE).slice(0, limits.otherCharts);
+  const changed = others.filter(({ priority }) => priority > 0).length;
+  const leading = troubled.length ? troubled : others.splice(0, Math.min(MOST_OPEN_CHARTS, changed || 1));
+  const complete = audit.rotations.length === rotationCount(audit.totals.rotations);
+  const draw = (all: ChartData[]): Markup[] => all.map((data) => figure(data, report, complete));
+  const undrawn = charts.length - leading.length - others.length;
+  return {
+    main: draw(leading),
+    rest: [
+      others.length > 0 &&
+        markup`<details class="more"><summary>${counted(others.length, 'more certificate')}</summary>${draw(others.sort(byArea))}</details>`,
+      undrawn > 0 && markup`<p class="note">Not drawn, to keep the page small: ${counted(undrawn, 'certificate')}.</p>`,
+    ],
+  };
 }
 
-const blindspotTable = (caption: string, blindspots: Blindspot[]) =>
-  table(
+const blindspotTable = (caption: string, blindspots: Blindspot[], most: number) =>
+  tableByArea({
     caption,
-    ['What', 'Why', 'Cure'],
-    blindspots.map(({ subject, cause, cure }) => [subject, cause, steps(cure)]),
-  );
+    headings: ['What', 'Why', 'Cure'],
+    items: blindspots.slice(0, most),
+    total: blindspots.length,
+    elsewhere: 'the JSON format has them all',
+    cells: ({ subject, cause, cure }) => [subject, cause, steps(cure)],
+  });
+
+/** The charts, findings and tables of one cluster. */
+export function clusterDetail(audit: ClusterAudit, report: Report, limits: Limits): Markup {
+  const { standing } = audit;
+  const { rows } = limits;
+  const { main, rest } = figures(audit, report, limits);
+  const findings = findingsToShow(standing);
+  const hidden = findings.length - rows;
+  const open = findings.length > 0 && [
+    markup`<p class="title">Open at the last check${hidden > 0 && markup` <small>${hidden} left out: rotawatch status --verbose has them all</small>`}</p>`,
+    findings.slice(0, rows).map(findingCard),
+  ];
+  return markup`${main}${open}${blindspotTable('Unknown', standing.unknown, rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${inventoryTable(audit, rows)}${blindspotTable('Not covered', standing.notCovered, rows)}`;
+}
+
+const NO_DETAIL = markup`<p>Its detail is left out to keep the page small. A report with --cluster has it.</p>`;
 
 export function clusterSection(
   audit: ClusterAudit,
-  report: Report,
-  { id, open, room }: { id: string; open: boolean; room: Room },
+  { id, open, detail = NO_DETAIL }: { id: string; open: boolean; detail?: Markup },
 ): Markup {
-  const { standing, rotations, violations } = audit;
-  const status = shownStatus(audit);
+  const { verdict, standing, totals, coverage } = audit;
   const labels = Object.entries(standing.labels).map((pair) => pair.join('='));
   const place = [standing.profile, standing.account, standing.region, ...labels].filter(Boolean).join(' · ');
   const checkedAt = Date.parse(standing.checkedAt);
   const checked = checkedAt ? `last checked ${timeText(checkedAt)}` : 'no result can be read';
+  const status = STATUS_WORDS[statusNow(standing)];
   const now = standing.retiredAt
     ? `left the fleet ${standing.retiredAt.slice(0, 10)}`
-    : standing.old
-      ? `old: ${checked}`
-      : statusNotes(standing);
-  const { main, rest } = figures(audit, report, room);
-  return markup`<details class="cluster" id="${id}" data-status="${status}" data-words="${place} ${violations.map(({ rule }) => `${rule} `)}"${open && markup` open`}>
-    <summary><span class="badge ${status}">${SIGNS[status]} ${status}</span><h3>${standing.title}</h3><span>${now}</span><span>${verdictTally(rotations)}${
-      violations.length > 0 && markup` · <b class="late">${counted(violations.length, 'violation')}</b>`
-    }</span></summary>
-    <div class="body"><p class="note">${[place, checked, `checked ${percentText(checkedShare(audit, report))} of the period`].filter(Boolean).join(' · ')}</p>
-    ${main}${findingsToShow(standing).map(findingCard)}${blindspotTable('Unknown', standing.unknown)}${rest}${evidenceTables(audit, room.rows)}${blindspotTable('Not covered', standing.notCovered)}</div></details>\n`;
+    : `now ${status}: ${standing.old ? checked : statusNotes(standing, coverage)}`;
+  const rules = new Set(audit.violations.map(({ rule }) => rule));
+  return markup`<details class="cluster" id="${id}" data-status="${verdict}" data-words="${[place, ...rules].join(' ')}"${open && markup` open`}>
+    <summary><span class="badge ${verdict}">${SIGNS[verdict]} ${verdict}</span><h3>${standing.title}</h3><span>${
+      totals.violations > 0 && markup`<b class="late">${counted(totals.violations, 'violation')}</b> · `
+    }${verdictTally(totals.rotations)} · checked ${percentText(audit.checkedShare)}</span><span>${now}</span></summary>
+    <div class="body"><p class="note">For this period, ${periodVerdictText(audit)}. Covered: ${coverageText(coverage)}.<br>${[place, checked].filter(Boolean).join(' · ')}</p>
+    ${detail}</div></details>\n`;
 }

@@ -1,13 +1,15 @@
 import { createHash } from 'node:crypto';
-import { STATUSES } from '../../model/result.ts';
 import { counted } from '../../model/text.ts';
-import type { Report, Verdict } from '../audit/audit.ts';
-import { checkedShare, percentText, periodText, timeText } from '../audit/words.ts';
-import { hasBlemish } from '../build.ts';
+import type { ClusterAudit, Report } from '../audit/audit.ts';
+import { addRotationCounts, rotationCount, sum } from '../audit/totals.ts';
+import { fleetVerdict } from '../audit/verdict.ts';
+import { meanCheckedShare, percentText, periodText, timeText } from '../audit/words.ts';
+import { coverageText, totalCoverage } from '../coverage.ts';
 import { type Markup, markup, trusted } from '../formats/markup.ts';
-import { STATUS_WORDS, tally } from '../standing.ts';
-import { clusterSection, SIGNS, shownStatus } from './cluster.ts';
+import { STATUS_WORDS, statusTally, tally } from '../standing.ts';
+import { SIGNS } from './cluster.ts';
 import { SCRIPT } from './script.ts';
+import { clusterSections, tile } from './sections.ts';
 import { STYLE } from './style.ts';
 import { silenceTable } from './tables.ts';
 
@@ -26,28 +28,25 @@ const LEGEND = markup`<p class="legend">
   <span><svg aria-hidden="true"><rect fill="url(#gap)" width="26" height="14"/></svg> not checked</span>
   <span>▲ restart</span><span>Quiet time is drawn shorter.</span></p>`;
 
-function headline({ clusters }: Report): { status: keyof typeof SIGNS; text: string } {
-  const statuses = clusters.map(shownStatus).filter((status) => status !== 'retired');
-  const status = STATUSES.find((one) => statuses.includes(one));
-  if (!status) return { status: 'unknown', text: 'No cluster is being checked' };
-  const count = statuses.filter((one) => one === status).length;
-  const of = count < statuses.length ? `${count} of ${counted(statuses.length, 'cluster')}` : counted(count, 'cluster');
-  return { status, text: `${of} ${count === 1 ? 'is' : 'are'} ${STATUS_WORDS[status]}` };
+function headline({ clusters }: Report): string {
+  if (!clusters.length) return 'No cluster is being checked';
+  if (meanCheckedShare(clusters) === 0 && fleetVerdict(clusters) === 'unknown') return 'Nothing was checked';
+  const verdict = fleetVerdict(clusters);
+  const count = clusters.filter((audit) => audit.verdict === verdict).length;
+  const of = count < clusters.length ? `${count} of ${counted(clusters.length, 'cluster')}` : counted(count, 'cluster');
+  return `${of} ${count === 1 ? 'is' : 'are'} ${STATUS_WORDS[verdict]}`;
 }
 
-function totals(report: Report): Markup {
-  const { clusters } = report;
-  const rotations = clusters.flatMap((audit) => audit.rotations);
-  const count = (verdict: Verdict): number => rotations.filter((one) => one.verdict === verdict).length;
-  const violations = clusters.reduce((sum, audit) => sum + audit.violations.length, 0);
-  const share = clusters.reduce((sum, audit) => sum + checkedShare(audit, report), 0) / Math.max(1, clusters.length);
+function totals({ clusters }: Report): Markup {
+  const counts = addRotationCounts(clusters.map((audit) => audit.totals.rotations));
+  const violations = sum(clusters.map((audit) => audit.totals.violations));
   const figures: [label: string, value: string | number, tone?: string | false][] = [
-    ['rotations in time', `${count('in-time')} of ${rotations.length}`],
-    ['late', count('late'), count('late') > 0 && 'late'],
-    ['cannot be told', count('undetermined')],
-    ['under way or overtaken', count('under-way') + count('overtaken')],
+    ['rotations in time', `${counts['in-time']} of ${rotationCount(counts)}`],
+    ['late', counts.late, counts.late > 0 && 'late'],
+    ['cannot be told', counts.undetermined],
+    ['under way or overtaken', counts['under-way'] + counts.overtaken],
     [violations === 1 ? 'violation' : 'violations', violations, violations > 0 && 'late'],
-    ['of the period checked', percentText(share)],
+    ['of the period checked', percentText(meanCheckedShare(clusters))],
   ];
   return markup`<dl class="totals">${figures.map(([label, value, tone]) => markup`<div><dt>${label}</dt><dd class="${tone}">${value}</dd></div>`)}</dl>`;
 }
@@ -56,33 +55,38 @@ function totals(report: Report): Markup {
 const FEWEST_TILES = 10;
 
 /** The tiles are a shortcut for the pointer. The list below has the same for the keyboard and for screen readers. */
-function glance({ clusters }: Report): Markup | false {
+function overview(clusters: ClusterAudit[], listed: number): Markup | false {
   if (clusters.length < 2) return false;
-  const tiles = clusters.map((audit, index) => {
-    const status = shownStatus(audit);
-    return markup`<a class="${status}" href="#c${index}" tabindex="-1" title="${audit.standing.title}">${SIGNS[status]}</a>`;
-  });
+  const tiles = clusters.slice(0, listed).map(tile);
   const standings = clusters.map(({ standing }) => standing).filter(({ retiredAt }) => !retiredAt);
-  return markup`<p class="note">${tally(standings)}</p><div class="tiles" aria-hidden="true"${clusters.length < FEWEST_TILES && markup` hidden`}>${tiles}</div>
+  return markup`<p class="note">For this period, ${statusTally(clusters.map(({ verdict }) => verdict))}. Now, ${tally(standings)}.</p><div class="tiles" aria-hidden="true"${clusters.length < FEWEST_TILES && markup` hidden`}>${tiles}</div>
     <search hidden><label>Filter <input type="search" id="words" placeholder="name, label or rule"></label>
-    <label>Status <select id="status"><option value="">any</option>${Object.keys(SIGNS).map((status) => markup`<option>${status}</option>`)}</select></label>
+    <label>Verdict <select id="status"><option value="">any</option>${Object.keys(SIGNS).map((status) => markup`<option>${status}</option>`)}</select></label>
     <output id="shown"></output></search>`;
+}
+
+/** What the clusters and the silences may take. With the rest, a page stays under 10 MB. */
+const MOST_BYTES = 9_000_000;
+
+function leftOutNote(unlisted: ClusterAudit[], withoutDetail: number): Markup | false {
+  const parts = [
+    withoutDetail > 0 && `the detail of ${counted(withoutDetail, 'cluster')}`,
+    unlisted.length > 0 && `all of ${statusTally(unlisted.map(({ verdict }) => verdict))}`,
+  ].filter(Boolean);
+  return (
+    parts.length > 0 &&
+    markup`<p class="left-out">Left out to keep the page small: ${parts.join(', and ')}. The totals count everything. A report with --cluster or --label has more, and the CSV and JSON formats have it all.</p>`
+  );
 }
 
 /** One page that loads nothing, and in which only its own script can run. */
 export function renderHtml(report: Report): string {
-  const { clusters } = report;
-  const { status, text } = headline(report);
-  const share = (total: number): number => Math.floor(total / Math.max(1, clusters.length));
-  const room = { rows: Math.max(10, share(10_000)), charts: Math.max(1, share(1000)) };
-  const sections = clusters.map((audit, index) => {
-    const troubled = hasBlemish(audit) || !['compliant', 'retired'].includes(shownStatus(audit));
-    return clusterSection(audit, report, {
-      id: `c${index}`,
-      open: clusters.length === 1 || (index < 3 && troubled),
-      room,
-    });
-  });
+  const { clusters, unread } = report;
+  const verdict = fleetVerdict(clusters);
+  const text = headline(report);
+  const coverage = totalCoverage(clusters.map((audit) => audit.coverage));
+  const silences = markup`${silenceTable(report)}`;
+  const { sections, withoutDetail } = clusterSections(report, MOST_BYTES - Buffer.byteLength(silences.source));
   const policy = `default-src 'none'; style-src ${hashOf(STYLE)}; script-src ${hashOf(SCRIPT)}; img-src data:; base-uri 'none'; form-action 'none'`;
   return markup`<!doctype html>
     <html lang="en"><head><meta charset="utf-8">
@@ -91,9 +95,10 @@ export function renderHtml(report: Report): string {
     <title>rotawatch: ${text}</title><link rel="icon" href="data:,">
     <style>${trusted(STYLE)}</style></head>
     <body>${PATTERNS}<header><p class="note"><b>rotawatch</b> · certificate rotation from ${periodText(report)}</p>
-    <h1><span class="sign ${status}" aria-hidden="true">${SIGNS[status]}</span>${text}</h1>${totals(report)}</header>
-    <main><h2>Clusters, worst first</h2>${glance(report)}${LEGEND}
-    ${sections}${silenceTable(report)}</main>
-    <footer class="note">Made ${timeText(report.now)}. Times are UTC. A status is that of the last check. The time to the last replica is a range, because a change is seen only by the next check. “Cannot be told” means that the checks allow both in time and late.</footer>
+    <h1><span class="sign ${verdict}" aria-hidden="true">${SIGNS[verdict]}</span><span>${text} <small>for this period</small></span></h1>${totals(report)}
+    <p>Covered at the last check: ${coverageText(coverage)}.${unread > 0 && ` The report ran out of time before it had read ${counted(unread, 'cluster')}.`}</p></header>
+    <main><h2>Clusters, worst first</h2>${leftOutNote(clusters.slice(sections.length), withoutDetail)}${overview(clusters, sections.length)}${LEGEND}
+    ${sections}${silences}</main>
+    <footer class="note">Made ${timeText(report.now)}. Times are UTC. A verdict is on the period, and “now” is the last check. Unknown means that no violation was seen, but too little was checked to rule one out. The time to the last replica is a range, because a change is seen only by the next check. “Cannot be told” means that the checks allow both in time and late.</footer>
     <script>${trusted(SCRIPT)}</script></body></html>\n`.source;
 }

@@ -36,7 +36,7 @@ openLinked();
 let opened = [];
 addEventListener('beforeprint', () => {
   const visible = clusters.filter(({ hidden }) => !hidden);
-  const matters = (one) => visible.length <= 20 || one.dataset.status !== 'compliant' || one.querySelector('.late');
+  const matters = (one) => visible.length <= 20 || one.dataset.status !== 'compliant';
   opened = visible.filter((one) => !one.open && matters(one));
   for (const one of opened) one.open = true;
 });

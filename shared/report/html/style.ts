@@ -12,6 +12,8 @@ body {
 }
 :focus-visible { outline: 3px solid #2563eb; outline-offset: 1px }
 h1 { display: flex; gap: 14px; align-items: center; margin: 8px 0 18px; font-size: 34px; letter-spacing: -.02em }
+h1 small { font-size: .6em; letter-spacing: 0; white-space: nowrap }
+header > p:last-child { margin-top: 14px }
 h2 { margin: 26px 0 2px; font-size: 18px }
 h3, h4 { margin: 0; font-size: 16px }
 p { margin: 6px 0 }
@@ -24,7 +26,6 @@ footer { margin-top: 28px }
 .sign, .badge, .tiles a { background: #e8ebef; color: var(--soft); font-weight: 700; text-align: center }
 :is(.sign, .badge, .tiles a).violation { background: var(--red); color: #fff }
 :is(.sign, .badge, .tiles a).unknown { background: #e6defb; color: #4c1d95 }
-:is(.sign, .badge, .tiles a).pending { background: #fdecb8; color: #713f12 }
 :is(.sign, .badge, .tiles a).compliant { background: #ddf1e4; color: #166534 }
 .sign { flex: none; width: 44px; border-radius: 50%; font-size: 24px; line-height: 44px }
 .badge { padding: 2px 0; border-radius: 12px; font-size: 13px; white-space: nowrap }
@@ -60,11 +61,14 @@ summary h3 { color: var(--ink) }
 .more > summary { color: var(--soft); cursor: pointer }
 .finding { margin: 16px 0; padding: 2px 0 2px 16px; border-left: 4px solid var(--red); font-size: 14px }
 .finding.pending { border-left: 4px dashed #b45309 }
-table { width: 100%; margin-top: 18px; border-collapse: collapse; font-size: 13.5px; overflow-wrap: break-word }
+table { width: 100%; margin-top: 18px; border-collapse: collapse; font-size: 13.5px; overflow-wrap: anywhere }
+tbody th { padding-top: 12px; color: var(--ink); font-size: 13.5px; font-weight: 700 }
+.title { margin: 18px 0 -8px; font-weight: 700 }
+.left-out { padding: 8px 12px; border-radius: 6px; background: #fdecb8; font-size: 14px }
 caption { padding-bottom: 2px; font-size: 15px; font-weight: 700; text-align: left }
-th { color: var(--soft); font-size: 12.5px; font-weight: 400; text-align: left }
+th { color: var(--soft); font-size: 12.5px; overflow-wrap: normal; font-weight: 400; text-align: left }
 th, td { padding: 4px 16px 4px 0; border-bottom: 1px solid var(--line); vertical-align: baseline }
-td code, td pre, td small { overflow-wrap: anywhere }
+td code, td pre, td small, tbody th { overflow-wrap: anywhere }
 td p { margin: 0 }
 time { font-variant-numeric: tabular-nums; white-space: nowrap }
 
@@ -85,8 +89,9 @@ figcaption strong { color: var(--red); font-size: 22px; letter-spacing: -.01em }
 .v2 { fill: #b7cdf7; background: #b7cdf7 }
 .v3 { fill: #e6d5ee; background: #e6d5ee }
 .chart text { fill: var(--ink); font-size: 12px }
-.chart g text { font-family: var(--mono) }
-.chart g rect { stroke: #fff }
+.narrow { display: none }
+.bar text { font-family: var(--mono) }
+.bar rect { stroke: #fff }
 .stale .hatch { fill: url(#stale) }
 .chart .stale text { stroke: #fff; stroke-width: 3px; stroke-linejoin: round; paint-order: stroke }
 .overdue .hatch { fill: url(#overdue) }
@@ -108,8 +113,34 @@ text.rotation, text.deadline { font-weight: 600 }
   .cluster > summary { grid-template-columns: 104px 1fr; gap: 2px 12px }
   .cluster > summary > span:not(.badge) { grid-column: 2 }
   .cluster > summary::after { display: none }
-  .body { overflow-x: auto }
-  figure { min-width: 900px }
+  .cluster > summary, .body { padding-inline: 12px }
+  .totals { display: grid; grid-template-columns: repeat(3, 1fr); gap: 10px 12px; overflow-wrap: normal }
+  .totals div { justify-content: flex-end; margin: 0; padding: 0; border: 0 }
+  .totals dd { font-size: 19px }
+  figcaption strong { font-size: 17px }
+
+  /* A lane's name and ending move above its bar, which gets the whole width. */
+  .chart { grid-template-columns: minmax(0, 1fr) 76px; gap: 0 }
+  .chart svg { grid-area: 1 / 1 / 2 / 3 }
+  .holders, .endings { z-index: 1; grid-area: 1 / 1; pointer-events: none }
+  .endings { grid-area: 1 / 2; text-align: right }
+  .chart :is(.holders, .endings) div { font-size: 12px; line-height: 18px; text-shadow: 0 0 3px #fff, 0 0 3px #fff }
+  .bar rect { transform: translateY(3px) scaleY(.6); transform-box: fill-box; transform-origin: bottom }
+  .bar text { transform: translateY(9px) }
+  .chart > svg > line { opacity: .45 }
+  .wide { display: none }
+  .narrow { display: inline }
+  .serials { margin-left: 0 }
+}
+@media screen and (max-width: 700px) {
+  thead { display: none }
+  table, caption, tbody, tr, th { display: block }
+  tr { padding: 6px 0; border-bottom: 1px solid var(--line) }
+  th, td { padding: 0; border: 0 }
+  td { position: relative; display: block; padding-left: 116px }
+  td:empty { display: none }
+  td::before { content: attr(data-h); position: absolute; left: 0; color: var(--soft); font-size: 12.5px }
+  input { max-width: 70vw }
 }
 @page { size: landscape; margin: 12mm }
 @media print {

@@ -1,79 +1,161 @@
+import type { Ownership } from '../../model/area.ts';
+import { clip } from '../../model/text.ts';
+import { groupByArea, groupName } from '../areas.ts';
+import { isRoutine, latest } from '../audit/abridge.ts';
 import type { ClusterAudit, Report } from '../audit/audit.ts';
+import { rotationCount } from '../audit/totals.ts';
 import {
   CAUSE_WORDS,
   GAP_WORDS,
   graceText,
   lengthText,
   outcomeText,
+  rotationName,
   scopeText,
   timeText,
   tookText,
   VERDICT_WORDS,
+  verdictTally,
 } from '../audit/words.ts';
 import { type Content, type Markup, markup } from '../formats/markup.ts';
+import { inventoryOf } from '../inventory.ts';
+import { heldByText } from '../inventory-formats.ts';
+import { some } from '../terminal/findings.ts';
 
-export function table(caption: string, headings: string[], rows: Content[][], note?: string | false): Markup | false {
-  if (!rows.length) return false;
-  return markup`<table><caption>${caption}${note && markup` <small>${note}</small>`}</caption><thead><tr>${headings.map(
-    (heading) => markup`<th>${heading}</th>`,
-  )}</tr></thead><tbody>${rows.map((row) => markup`<tr>${row.map((cell) => markup`<td>${cell}</td>`)}</tr>`)}</tbody></table>`;
+export interface Table<T> {
+  caption: string;
+  headings: string[];
+  items: readonly T[];
+  cells(item: T): Content[];
+  /** How many there are, of which `items` are shown, and where the others are. */
+  total?: number;
+  elsewhere?: string;
 }
+
+/** Each cell also carries its heading, for a phone, where a row is a list. */
+function render<T>(table: Table<T>, groups: { name?: string; items: readonly T[] }[]): Markup | false {
+  const {
+    caption,
+    headings,
+    items,
+    cells,
+    total = items.length,
+    elsewhere = 'the CSV and JSON formats have them all',
+  } = table;
+  if (!total) return false;
+  const note =
+    total > items.length && markup` <small>${total - items.length} of ${total} left out: ${elsewhere}</small>`;
+  if (!items.length) return markup`<p><b>${caption}</b>${note}</p>`;
+  const row = (item: T) =>
+    markup`<tr>${cells(item).map((cell, index) => markup`<td data-h="${headings[index]}">${cell}</td>`)}</tr>`;
+  const bodies = groups.map(
+    ({ name, items }) =>
+      markup`<tbody>${name && markup`<tr><th scope="rowgroup" colspan="${headings.length}">${name}</th></tr>`}${items.map(row)}</tbody>`,
+  );
+  return markup`<table><caption>${caption}${note}</caption><thead><tr>${headings.map((heading) => markup`<th>${heading}</th>`)}</tr></thead>${bodies}</table>`;
+}
+
+export const plainTable = <T>(table: Table<T>): Markup | false => render(table, [table]);
+
+export const tableByArea = <T extends Ownership>(table: Table<T>): Markup | false =>
+  render(table, groupByArea(table.items));
 
 const time = (at: number): Markup => markup`<time>${timeText(at)}</time>`;
+const small = (text: string | undefined): Content => text && markup` <small>${text}</small>`;
 
-/** The evidence for one cluster. Of routine rows there are at most `most` of each kind, and the caption says so. */
-export function evidenceTables({ rotations, violations, gaps, restarts }: ClusterAudit, most: number): Markup {
-  const isRoutine = ({ verdict }: { verdict: string }): boolean => verdict === 'in-time' || verdict === 'overtaken';
-  const recent = new Set(rotations.filter(isRoutine).slice(-most));
-  const shown = rotations.filter((rotation) => !isRoutine(rotation) || recent.has(rotation));
-  const leftOut = (count: number, what: string) =>
-    count > 0 && `${count} earlier ${what} are in the CSV and JSON formats`;
-  return markup`${table(
-    'Violations',
-    ['Fired', 'Rule', 'What', 'Outcome'],
-    violations.map((one) => [time(one.firedAt), markup`<code>${one.rule}</code>`, one.summary, outcomeText(one)]),
-  )}${table(
-    'Rotations',
-    ['Rotated', 'Certificate', 'New serial', 'To the last replica', 'Grace', 'Verdict'],
-    shown.map((one) => [
-      time(one.when.latest),
-      one.certificate,
-      markup`<code>${one.to.serial}</code>`,
-      tookText(one.took),
-      graceText(one),
-      markup`<b class="${one.verdict}">${VERDICT_WORDS[one.verdict]}</b>${one.note && markup` <small>${one.note}</small>`}`,
-    ]),
-    leftOut(rotations.length - shown.length, 'ones, none of them late,'),
-  )}${table(
-    'Gaps',
-    ['From', 'To', 'Length', 'Why'],
-    gaps.slice(-most).map(({ from, to, kind }) => [time(from), time(to), lengthText(to - from), GAP_WORDS[kind]]),
-    leftOut(gaps.length - most, 'gaps'),
-  )}${table(
-    'Restarts',
-    ['Started', 'Replica', 'Times', 'Cause'],
-    restarts
-      .slice(-most)
-      .map(({ at, replica, count, cause, detail }) => [
-        time(at),
-        replica,
-        count,
-        markup`${CAUSE_WORDS[cause]}${detail && markup` <small>${detail}</small>`}`,
-      ]),
-    leftOut(restarts.length - most, 'restarts'),
-  )}`;
+/** Left out where all is of the control plane, since the cluster's heading then says the same. */
+export function areaTable({ totals: { groups } }: ClusterAudit, most: number): Markup | false {
+  if (groups.every(({ area }) => area === 'control-plane')) return false;
+  return plainTable({
+    caption: 'By area and namespace',
+    headings: ['Where', 'Rotations', 'Violations'],
+    items: latest(groups, most, ({ violations, rotations }) => !violations && !rotations.late),
+    total: groups.length,
+    elsewhere: 'the JSON format has them all',
+    cells: (one) => [
+      groupName(one),
+      verdictTally(one.rotations),
+      one.violations > 0 ? markup`<b class="late">${one.violations}</b>` : 0,
+    ],
+  });
 }
 
+/** The evidence for one cluster, with at most `most` rows of each kind: the latest, and trouble before routine. */
+export function evidenceTables({ rotations, violations, gaps, restarts, totals }: ClusterAudit, most: number): Content {
+  return [
+    tableByArea({
+      caption: 'Violations',
+      headings: ['Fired', 'Rule', 'What', 'Outcome'],
+      items: latest(violations, most),
+      total: totals.violations,
+      cells: (one) => [time(one.firedAt), markup`<code>${one.rule}</code>`, one.summary, outcomeText(one)],
+    }),
+    tableByArea({
+      caption: 'Rotations',
+      headings: ['Rotated', 'Certificate', 'New serial', 'To the last replica', 'Grace', 'Verdict'],
+      items: latest(rotations, most, isRoutine),
+      total: rotationCount(totals.rotations),
+      cells: (one) => [
+        time(one.when.latest),
+        rotationName(one),
+        markup`<code>${one.to.serial}</code>`,
+        tookText(one.took),
+        graceText(one),
+        markup`<b class="${one.verdict}">${VERDICT_WORDS[one.verdict]}</b>${small(one.note)}`,
+      ],
+    }),
+    plainTable({
+      caption: 'Gaps',
+      headings: ['From', 'To', 'Length', 'Why'],
+      items: latest(gaps, most),
+      total: totals.gaps,
+      cells: ({ from, to, kind }) => [time(from), time(to), lengthText(to - from), GAP_WORDS[kind]],
+    }),
+    plainTable({
+      caption: 'Restarts',
+      headings: ['Started', 'Replica', 'Times', 'Cause'],
+      items: latest(restarts, most),
+      total: totals.restarts,
+      elsewhere: 'the JSON format has them all',
+      cells: ({ at, replica, count, cause, detail }) => [time(at), replica, count, [CAUSE_WORDS[cause], small(detail)]],
+    }),
+  ];
+}
+
+export function inventoryTable({ standing }: ClusterAudit, most: number): Markup | false {
+  const items = inventoryOf(standing);
+  return plainTable({
+    caption: 'Inventory at the last check',
+    headings: ['Expires', 'Certificate', 'Subject', 'Issuer', 'Key', 'Where'],
+    items: items.slice(0, most),
+    total: items.length,
+    elsewhere: 'they expire later, and rotawatch inventory lists them all',
+    cells: (one) => [
+      markup`<time>${one.notAfter.slice(0, 10)}</time>`,
+      [one.name, small(groupName(one) + (one.stale ? ', superseded' : ''))],
+      [one.subject ?? '–', small(some(one.names, 3))],
+      one.issuer ?? '–',
+      one.keyType ?? '–',
+      heldByText(one),
+    ],
+  });
+}
+
+const MOST_SILENCES = 300;
+
 export function silenceTable({ silences }: Report): Markup | false {
-  return table(
-    'Silences',
-    ['From', 'To', 'Of', 'By', 'Reason'],
-    silences.map((one) => [
+  const short = (text: string): string => clip(text, 300);
+  return plainTable({
+    caption: 'Silences',
+    headings: ['From', 'To', 'Of', 'By', 'Reason'],
+    items: latest(silences, MOST_SILENCES),
+    total: silences.length,
+    cells: (one) => [
       time(one.startsAt),
-      markup`${time(one.endsAt)}${one.endedBy && markup` <small>ended by ${one.endedBy}</small>`}`,
-      scopeText(one),
-      one.by,
-      markup`${one.reason} <small>${one.id}</small>`,
-    ]),
-  );
+      [time(one.endsAt), small(one.endedBy && short(`ended by ${one.endedBy}`))],
+      short(scopeText(one)),
+      short(one.by),
+      [short(one.reason), small(one.id)],
+    ],
+  });
 }

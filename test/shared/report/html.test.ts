@@ -2,29 +2,11 @@ import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import axe from 'axe-core';
 import { printable } from '../../../shared/model/text.ts';
-import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
+import { DAY } from '../../../shared/model/time.ts';
 import { renderHtml } from '../../../shared/report/html/index.ts';
 import { LOOPBACK, listen } from '../../lab/ports.ts';
 import { CHROMIUM, launchBrowser } from './browser.ts';
-import {
-  firstCheck,
-  GRACE,
-  healthy,
-  held,
-  incidentC,
-  NASTY,
-  NOW,
-  nasty,
-  OLD,
-  REPLICAS,
-  record,
-  reflected,
-  reportOf,
-  rotation,
-  row,
-  version,
-  view,
-} from './records.ts';
+import { busy, crowded, healthy, incidentC, NASTY, NOW, nasty, reportOf } from './records.ts';
 
 (CHROMIUM || process.env.CI ? describe : describe.skip)('in Chromium, if it is installed', () => {
   let browser: Awaited<ReturnType<typeof launchBrowser>>;
@@ -81,19 +63,22 @@ import {
     expect(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`)).toEqual([]);
   });
 
-  test('of many rotations, the last few and a late one are drawn', async () => {
-    const versions = [OLD, ...Array.from({ length: 200 }, (_, index) => version(index))];
-    const rows = versions.slice(1).flatMap((to, index) => {
-      const at = NOW - (200 - index) * HOUR;
-      const done = at + (index === 50 ? 30 : 5) * MINUTE;
-      return [
-        row(at, rotation(versions[index], to, at)),
-        row(done, held(REPLICAS, versions[index], to), reflected(to, done - 5 * MINUTE, done, at + GRACE)),
-      ];
+  test("at a phone's width nothing is clipped, and a chart takes the whole width", async () => {
+    const { page } = await open([crowded('a-cluster-with-a-rather-long-name.eu-central-1'), healthy('dev')], {
+      viewport: { width: 360, height: 740 },
     });
-    const { page } = await open([
-      record(view('prod', { expected: versions.at(-1) }), [firstCheck(NOW - 30 * DAY), ...rows]),
-    ]);
+    const overflowing =
+      await page.evaluate(`[...document.querySelectorAll('h1, h3, h4, caption, td, dd, dt, pre, .chart > svg')]
+      .filter((one) => one.getBoundingClientRect().right > 360 || (one.tagName !== 'svg' && one.scrollWidth > one.clientWidth + 1))
+      .map((one) => one.outerHTML.slice(0, 80))`);
+    expect(overflowing).toEqual([]);
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(360);
+    expect((await page.locator('#c0 .chart > svg').first().boundingBox()).width).toBeGreaterThan(290);
+    expect(await page.locator('#c0 .endings .overdue').first().isVisible()).toBe(true);
+  });
+
+  test('of many rotations, the last few and a late one are drawn', async () => {
+    const { page } = await open([busy('prod', 200, { late: 50 })]);
     expect(await page.locator('figcaption').innerText()).toContain('200 rotations: 1 late, 199 in time · 8 drawn');
     expect(await page.locator('g.overdue').count()).toBe(3);
   });

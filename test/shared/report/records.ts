@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { printable, shellWord } from '../../../shared/model/text.ts';
-import { DAY, formatInstant, MINUTE } from '../../../shared/model/time.ts';
+import { DAY, formatInstant, HOUR, MINUTE } from '../../../shared/model/time.ts';
 import { buildReport } from '../../../shared/report/build.ts';
 
 /** Clusters as a table holds them, written out by hand so that a test can say exactly what the checks saw. */
@@ -145,6 +145,20 @@ export function healthy(name, { now = NOW, ...more } = {}) {
   return record(view(name, { expected: NEW, ...more }), rows, { checkedAt: now });
 }
 
+/** A rotation every hour until now. The one at the index `late` took half an hour. */
+export function busy(name, count, { late = -1, now = NOW } = {}) {
+  const versions = [OLD, ...Array.from({ length: count }, (_, index) => version(index))];
+  const rows = versions.slice(1).flatMap((to, index) => {
+    const at = now - (count - index) * HOUR;
+    const done = at + (index === late ? 30 : 5) * MINUTE;
+    return [
+      row(at, rotation(versions[index], to, at)),
+      row(done, held(REPLICAS, versions[index], to), reflected(to, done - 5 * MINUTE, done, at + GRACE)),
+    ];
+  });
+  return record(view(name, { expected: versions.at(-1) }), [firstCheck(now - 300 * DAY), ...rows], { checkedAt: now });
+}
+
 /** One replica in three took up a rotation of an hour ago. */
 export function incidentC(name, { now = NOW, replicas = REPLICAS, summary = finding().summary, ...more } = {}) {
   const at = now - 60 * MINUTE;
@@ -164,6 +178,79 @@ export function incidentC(name, { now = NOW, replicas = REPLICAS, summary = find
     rows,
     { checkedAt: now },
   );
+}
+
+const inShop = { area: 'ingress', namespace: 'shop' };
+
+/** 500 certificates in three areas and 2,000 kubelets. One ingress pod is stale, and 300 kubelets are expired. */
+export function crowded(name, { now = NOW } = {}) {
+  const cluster = incidentC(name, { now, replicas: ['traefik-0', 'traefik-1', 'traefik-2'], areasOff: ['etcd'] });
+  const { view: result } = cluster.state;
+  const leaf = (ref, host) => ({
+    ...facts(ref),
+    subject: `CN=${host}`,
+    issuer: 'CN=lab CA',
+    names: [host],
+    keyType: 'ECDSA P-256',
+  });
+  const about = { ...inShop, component: 'traefik' };
+  Object.assign(result.certificates[0], about, {
+    name: 'shop/www',
+    source: 'shop/www-tls',
+    leaves: [leaf(NEW, 'shop.example'), leaf(OLD, 'shop.example')],
+  });
+  Object.assign(result.findings[0], about, { certificate: 'shop/www', remedy: 'Restart the stale pods.' });
+  for (const event of cluster.rows.flatMap(({ events }) => events)) {
+    if (event.certificate) Object.assign(event, about, { certificate: 'shop/www' });
+  }
+  const control = healthy(name, { now });
+  cluster.rows = [...cluster.rows, control.rows[1]]
+    .sort((a, b) => a.at - b.at)
+    .map((one, index) => ({ ...one, version: index + 1 }));
+  result.replicas = control.state.view.replicas;
+  result.certificates.push({ ...control.state.view.certificates[0], area: 'control-plane' });
+
+  for (let index = 0; index < 497; index++) {
+    const ref = { ...version(`app ${index}`), notAfter: now + (500 - index) * DAY };
+    const [app] = view(name, {
+      expected: ref,
+      serving: [ref, ref],
+      replicas: [`app-${index}-a`, `app-${index}-b`],
+    }).certificates;
+    const owner = { area: index % 5 ? 'workloads' : 'webhooks', namespace: `team-${index % 40}` };
+    result.certificates.push({
+      ...app,
+      ...owner,
+      name: `app-${index}`,
+      component: `app-${index}`,
+      leaves: [leaf(ref, `app-${index}.svc`)],
+    });
+  }
+
+  const nodes = Array.from({ length: 2000 }, (_, index) => `node-${index}`);
+  const refs = nodes.map((node, index) => ({ ...version(node), notAfter: now + (index < 300 ? -1 : 200) * DAY }));
+  const kubelet = { area: 'nodes', component: 'kubelet' };
+  result.certificates.push({
+    ...kubelet,
+    name: 'kubelet-serving',
+    expected: null,
+    copies: [],
+    served: refs.map((ref, index) => ({ ...facts(ref), replica: nodes[index], stale: false })),
+    leaves: refs.map((ref, index) => leaf(ref, nodes[index])),
+  });
+  result.replicas.push(...nodes.map((node) => ({ component: 'kubelet', name: node, restarts: 0, metrics: false })));
+  result.findings.push(
+    openFinding('firing', now - DAY, {
+      ...kubelet,
+      id: 'f2',
+      rule: 'certificate-expired',
+      certificate: 'kubelet-serving',
+      replicas: nodes.slice(0, 300),
+      summary: '300 kubelets serve an expired certificate.',
+      remedy: 'Renew them.',
+    }),
+  );
+  return cluster;
 }
 
 /** A text that would do harm wherever it was not kept as text. */

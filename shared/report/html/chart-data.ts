@@ -2,8 +2,8 @@ import type { Instant } from '../../model/time.ts';
 import {
   type ClusterAudit,
   type Gap,
+  type HolderSpans,
   isAboutRotation,
-  type Lane,
   type Period,
   type Restart,
   type Rotation,
@@ -15,17 +15,17 @@ import {
 /** `stale` is within grace, or not known to be past it. */
 export type Condition = 'current' | 'stale' | 'overdue';
 
-export interface Stretch extends Span {
+export interface Segment extends Span {
   condition: Condition;
 }
 
 /** All that one certificate's charts show. */
-export interface Story extends Omit<Timeline, 'lanes'> {
-  lanes: (Omit<Lane, 'spans'> & { stretches: Stretch[]; restarts: Restart[] })[];
+export interface ChartData extends Omit<Timeline, 'lanes'> {
+  lanes: (Omit<HolderSpans, 'spans'> & { segments: Segment[]; restarts: Restart[] })[];
   rotations: Rotation[];
   gaps: Gap[];
   /** 0 for a certificate that never changed; the most for one that is overdue at the end. */
-  weight: number;
+  priority: number;
 }
 
 const covers = ({ from, to }: Period, at: Instant): boolean => from <= at && at < to;
@@ -51,28 +51,29 @@ function merged(periods: Period[]): Period[] {
   return all;
 }
 
-function stretchesOf(span: Span, current: Span[], allOverdue: Period[]): Stretch[] {
+function segmentsOf(span: Span, current: Span[], allOverdue: Period[]): Segment[] {
   const near = <T extends Period>(all: T[]): T[] => all.slice(firstAfter(all, span.from), firstAfter(all, span.to) + 1);
   const [during, overdue] = [near(current), near(allOverdue)];
   const edges = [...during, ...overdue].flatMap(({ from, to }) => [from, to]).filter((at) => covers(span, at));
   const starts = [...new Set([span.from, ...edges])].sort((a, b) => a - b);
-  const stretches: Stretch[] = [];
+  const segments: Segment[] = [];
   for (const [index, from] of starts.entries()) {
     const source = during[firstAfter(during, from)];
     const expected = source && covers(source, from) ? source.held[0] : undefined;
     const stale = expected !== undefined && span.held.some(({ sha256 }) => sha256 !== expected.sha256);
     const condition = !stale ? 'current' : overdue.some((period) => covers(period, from)) ? 'overdue' : 'stale';
     const to = starts[index + 1] ?? span.to;
-    const last = stretches.at(-1);
+    const last = segments.at(-1);
     if (last?.condition === condition) last.to = to;
-    else stretches.push({ from, to, held: span.held, condition });
+    else segments.push({ from, to, held: span.held, condition });
   }
-  return stretches;
+  return segments;
 }
 
-export function storyOf(timeline: Timeline, audit: ClusterAudit): Story {
-  const { certificate, component, current } = timeline;
-  const rotations = audit.rotations.filter((rotation) => rotation.certificate === certificate);
+export function chartDataOf(timeline: Timeline, audit: ClusterAudit): ChartData {
+  const { certificate, current } = timeline;
+  // A renewal shows as a change of one lane, and has no deadline to draw.
+  const rotations = audit.rotations.filter((one) => one.certificate === certificate && one.replica === undefined);
   const overdue = merged([
     ...rotations
       .filter(({ verdict }) => verdict === 'late')
@@ -83,35 +84,42 @@ export function storyOf(timeline: Timeline, audit: ClusterAudit): Story {
   ]);
   const lanes = timeline.lanes.map(({ spans, ...lane }) => ({
     ...lane,
-    stretches: spans.flatMap((span) => stretchesOf(span, current, overdue)),
+    segments: spans.flatMap((span) => segmentsOf(span, current, overdue)),
     restarts: audit.restarts.filter(({ replica }) => replica === lane.holder),
   }));
-  const weights = [
-    lanes.some(({ stretches }) => stretches.length > 1) ||
+  const reasons = [
+    lanes.some(({ segments }) => segments.length > 1) ||
       rotations.length > 0 ||
       lanes.some(({ restarts }) => restarts.length),
     rotations.length > 0,
     overdue.length > 0,
-    lanes.some(({ stretches }) => stretches.at(-1)?.condition === 'stale'),
-    lanes.some(({ stretches }) => stretches.at(-1)?.condition === 'overdue'),
+    lanes.some(({ segments }) => segments.at(-1)?.condition === 'stale'),
+    lanes.some(({ segments }) => segments.at(-1)?.condition === 'overdue'),
   ];
-  return { certificate, component, current, lanes, rotations, gaps: audit.gaps, weight: weights.lastIndexOf(true) + 1 };
+  return { ...timeline, lanes, rotations, gaps: audit.gaps, priority: reasons.lastIndexOf(true) + 1 };
 }
 
 const ROTATIONS_A_CHART = 4;
+const SEGMENTS_A_LANE = 40;
+
+/** Starts late enough that no lane, such as a balancer's that keeps changing, has too many segments to draw. */
+function drawable(period: Period, lanes: ChartData['lanes']): Period {
+  const starts = lanes.map(({ segments }) => segments[firstAfter(segments, period.to - 1) - SEGMENTS_A_LANE]?.from);
+  return { ...period, from: starts.reduce<Instant>((latest, at) => Math.max(latest, at ?? latest), period.from) };
+}
 
 /** The periods to draw, newest first: the last few rotations, and then earlier ones among which one was late. */
-export function chaptersOf({ rotations, current, lanes }: Story, period: Period, most: number): Period[] {
-  const firsts = [current[0], ...lanes.map(({ stretches }) => stretches[0])];
-  const start = Math.min(...firsts.map((span) => span?.from ?? period.to));
-  const chapters: Period[] = [];
-  for (let end = rotations.length; chapters.length < most && (end > 0 || !chapters.length); end -= ROTATIONS_A_CHART) {
+export function chartPeriods({ rotations, current, lanes }: ChartData, period: Period, most: number): Period[] {
+  const firsts = [current[0], ...lanes.map(({ segments }) => segments[0])];
+  const start = firsts.reduce((earliest, span) => Math.min(earliest, span?.from ?? earliest), period.to);
+  const periods: Period[] = [];
+  for (let end = rotations.length; periods.length < most && (end > 0 || !periods.length); end -= ROTATIONS_A_CHART) {
     const first = Math.max(0, end - ROTATIONS_A_CHART);
     if (end < rotations.length && !rotations.slice(first, end).some(({ verdict }) => verdict === 'late')) continue;
     const [before, next] = [rotations[first - 1], rotations[first]];
     // It opens halfway from the rotation before, to show what the first one replaced.
     const from = before && next ? (before.when.latest + next.when.latest) / 2 : start;
-    chapters.push(...within(period, { from, to: rotations[end]?.when.latest ?? period.to }));
+    periods.push(...within({ from: start, to: period.to }, { from, to: rotations[end]?.when.latest ?? period.to }));
   }
-  return chapters;
+  return periods.map((one) => drawable(one, lanes));
 }

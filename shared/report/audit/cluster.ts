@@ -1,0 +1,96 @@
+import { HISTORY_LIFE, type HistoryRow } from '../../model/history.ts';
+import type { Instant } from '../../model/time.ts';
+import { coverageOf } from '../coverage.ts';
+import type { StoredStanding } from '../fleet.ts';
+import { boundedList, isRoutine, latest, MOST_WHILE_READING } from './abridge.ts';
+import {
+  type ClusterAudit,
+  type Period,
+  type Restart,
+  type Rotation,
+  type Totals,
+  touches,
+  type Violation,
+} from './audit.ts';
+import { gapReader } from './gaps.ts';
+import { renewalReader } from './renewals.ts';
+import { rotationReader } from './rotations.ts';
+import { timelineReader } from './timelines.ts';
+import { addRotationCounts, gapTimes, groupCounter, uncheckedTime } from './totals.ts';
+import { periodVerdict } from './verdict.ts';
+import { violationReader } from './violations.ts';
+
+export interface AuditContext {
+  period: Period;
+  now: Instant;
+  standing: StoredStanding;
+  checkedAt: Instant;
+  abridged: boolean;
+}
+
+/** Turns one cluster's history, row by row, into its audit. With `unreadable`, the whole period is a gap. */
+export function auditReader({ period, now, standing, checkedAt, abridged }: AuditContext) {
+  const most = abridged ? MOST_WHILE_READING : Infinity;
+  const rotations = boundedList<Rotation>(most, isRoutine);
+  const violations = boundedList<Violation>(most);
+  const restarts = boundedList<Restart>(most);
+  const groups = groupCounter();
+  let restartCount = 0;
+  let missedDeadline = false;
+
+  function addRotation(rotation: Rotation): void {
+    groups.of(rotation).rotations[rotation.verdict]++;
+    missedDeadline ||= rotation.verdict === 'late' && rotation.deadline <= period.to;
+    rotations.add(abridged ? { ...rotation, takenUp: [] } : rotation);
+  }
+
+  function addViolation(violation: Violation): void {
+    groups.of(violation).violations++;
+    violations.add(violation);
+  }
+
+  const gapsOf = gapReader(period, { standing, checkedAt, now, keptSince: now - HISTORY_LIFE });
+  const timelinesOf = timelineReader(period, { standing, now, mostSpans: 5 * most });
+  const readers = [
+    rotationReader(period, { standing, checkedAt }, addRotation),
+    renewalReader(period, standing, addRotation),
+    violationReader(period, standing, addViolation),
+  ];
+
+  return {
+    read(row: HistoryRow): void {
+      for (const reader of [...readers, gapsOf, timelinesOf]) reader.read(row);
+      for (const event of row.events) {
+        if (event.type !== 'restart' || !touches(period, event.at, event.at)) continue;
+        restartCount++;
+        restarts.add(event);
+      }
+    },
+    end({ unreadable = false } = {}): ClusterAudit {
+      for (const reader of readers) reader.end();
+      const end = Math.min(period.to, standing.retiredAt ? Date.parse(standing.retiredAt) : period.to);
+      const length = end - period.from;
+      const gaps = unreadable ? [{ kind: 'unreadable' as const, from: period.from, to: end }] : gapsOf.end();
+      const totals: Totals = {
+        rotations: addRotationCounts(groups.all().map((group) => group.rotations)),
+        violations: groups.all().reduce((count, group) => count + group.violations, 0),
+        restarts: restartCount,
+        gaps: gaps.length,
+        gapTime: gapTimes(gaps),
+        groups: groups.all(),
+      };
+      return {
+        verdict: periodVerdict(totals, length, missedDeadline),
+        checkedShare: length > 0 ? Math.max(0, 1 - uncheckedTime(totals) / length) : 0,
+        standing,
+        coverage: coverageOf(standing),
+        totals,
+        rotations: rotations.all().sort((a, b) => a.when.latest - b.when.latest),
+        violations: violations.all().sort((a, b) => a.firedAt - b.firedAt),
+        restarts: restarts.all(),
+        gaps: latest(gaps, most),
+        timelines: unreadable ? [] : timelinesOf.end(),
+      };
+    },
+  };
+}

@@ -1,0 +1,106 @@
+import { counted } from '../model/text.ts';
+import type { Instant } from '../model/time.ts';
+import { groupName } from './areas.ts';
+import { renderCsv } from './formats/csv.ts';
+import { renderJson } from './formats/json.ts';
+import { type InventoryItem, inventoryOf, soonestFirst } from './inventory.ts';
+import { type Standing, titleOf } from './standing.ts';
+import { areasOffLines } from './terminal/areas.ts';
+import { expiry } from './terminal/certificates.ts';
+import { some } from './terminal/findings.ts';
+import { type Cell, grid, headings, page, type Screen } from './terminal/screen.ts';
+import { paragraph } from './terminal/width.ts';
+
+type Row = InventoryItem & { cluster: string };
+
+const rowsOf = (clusters: readonly Standing[]): Row[] =>
+  clusters.flatMap((one) => inventoryOf(one).map((item) => ({ ...item, cluster: titleOf(one) }))).sort(soonestFirst);
+
+export const heldByText = ({ servedBy, storedIn }: InventoryItem): string =>
+  servedBy.length ? `served by ${some(servedBy, 3)}` : `stored in ${some(storedIn, 3) || 'a Secret'}`;
+
+function titleCells(item: InventoryItem, now: Instant, cluster?: string): Cell[] {
+  const name = `${cluster ? `${cluster}: ` : ''}${item.name} (${groupName(item)}${item.stale ? ', superseded' : ''})`;
+  return [item.notAfter.slice(0, 10), expiry(item, now), { text: name, tone: 'strong' }];
+}
+
+/** The first few to expire, a line each, for the report. */
+export function inventoryLines(cluster: Standing, now: Instant, screen: Screen, most: number): string[] {
+  const items = inventoryOf(cluster);
+  if (!items.length) return [];
+  const rows = items.slice(0, most).map((item) => titleCells(item, now));
+  const rest = items.length > most ? [`  and ${items.length - most} more: rotawatch inventory lists them all`] : [];
+  return [...grid([headings('EXPIRES', '', 'CERTIFICATE'), ...rows], screen, '  '), ...rest];
+}
+
+function table(clusters: readonly Standing[], now: Instant, screen: Screen): string {
+  if (!clusters.length) return 'No cluster has been checked yet.\n';
+  const items = rowsOf(clusters);
+  const rows = items.flatMap((item): Cell[][] => {
+    const { subject, issuer, keyType, names, serial } = item;
+    const details = [
+      subject === null ? `serial ${serial}` : `${subject || 'no subject'}, issued by ${issuer}, ${keyType}`,
+      names.length ? `for ${some(names, 4)}` : '',
+      heldByText(item),
+    ];
+    return [
+      titleCells(item, now, clusters.length > 1 ? item.cluster : undefined),
+      ...details.filter(Boolean).map((text) => ['', '', text]),
+    ];
+  });
+  const incomplete = clusters.filter(({ old, unknown }) => old || unknown.length).map(titleOf);
+  return page(rows.length ? grid([headings('EXPIRES', '', 'CERTIFICATE'), ...rows], screen) : [], [
+    ...(incomplete.length
+      ? paragraph(
+          '',
+          `The result of ${some(incomplete, 5)} is old or partly unknown: see rotawatch status.`,
+          screen.width,
+        )
+      : []),
+    ...areasOffLines(clusters, screen),
+    `${counted(items.length, 'certificate')} in ${counted(clusters.length, 'cluster')}`,
+  ]);
+}
+
+export const INVENTORY_FORMATS = {
+  table,
+  json: (clusters) =>
+    renderJson({
+      clusters: clusters.map((one) => {
+        const { name, title, checkedAt, old, areasOff, unknown } = one;
+        return { name, title, checkedAt, old, areasOff, unknown, certificates: inventoryOf(one) };
+      }),
+    }),
+  csv: (clusters) =>
+    renderCsv(
+      [
+        'cluster',
+        'not_after',
+        'name',
+        'area',
+        'namespace',
+        'component',
+        'subject',
+        'issuer',
+        'names',
+        'key_type',
+        'served_by',
+        'stored_in',
+        'stale',
+        'serial',
+        'sha256',
+        'not_before',
+      ],
+      rowsOf(clusters).map((row) => ({
+        ...row,
+        not_after: row.notAfter,
+        not_before: row.notBefore,
+        subject: row.subject ?? '',
+        issuer: row.issuer ?? '',
+        key_type: row.keyType ?? '',
+        names: row.names.join(' '),
+        served_by: row.servedBy.join(' '),
+        stored_in: row.storedIn.join(' '),
+      })),
+    ),
+} satisfies Record<string, (clusters: readonly Standing[], now: Instant, screen: Screen) => string>;

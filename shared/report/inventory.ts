@@ -1,0 +1,57 @@
+import type { Area } from '../model/area.ts';
+import type { CertificateFacts, CertificateResult, ClusterView } from '../model/result.ts';
+import { byText } from '../model/text.ts';
+import { areaOf } from './areas.ts';
+import { groupBy } from './group.ts';
+
+/** One leaf certificate. A result of format 1 has no subject, issuer, names or key type. */
+export interface InventoryItem extends CertificateFacts {
+  name: string;
+  area: Area;
+  namespace?: string;
+  component: string;
+  subject: string | null;
+  issuer: string | null;
+  names: string[];
+  keyType: string | null;
+  /** The replicas that serve it. */
+  servedBy: string[];
+  /** The Secret and the copies that hold it. */
+  storedIn: string[];
+  /** Another has replaced it. */
+  stale: boolean;
+}
+
+function itemsOf(certificate: CertificateResult): InventoryItem[] {
+  const { name, namespace, component, source, expected, copies, served, leaves = [] } = certificate;
+  const leafOf = new Map(leaves.map((leaf) => [leaf.sha256, leaf]));
+  const stored = [...(expected ? [{ ...expected, location: source, stale: false }] : []), ...copies];
+  return [...groupBy([...stored, ...served], ({ sha256 }) => sha256).values()].map((held) => {
+    const [{ sha256, serial, notBefore, notAfter }] = held;
+    const { subject = null, issuer = null, names = [], keyType = null } = leafOf.get(sha256) ?? {};
+    return {
+      name,
+      area: areaOf(certificate),
+      namespace,
+      component,
+      subject,
+      issuer,
+      names,
+      keyType,
+      sha256,
+      serial,
+      notBefore,
+      notAfter,
+      servedBy: held.flatMap((one) => ('replica' in one ? one.replica : [])),
+      storedIn: held.flatMap((one) => ('location' in one ? (one.location ?? []) : [])),
+      stale: held.some(({ stale }) => stale),
+    };
+  });
+}
+
+export const soonestFirst = (a: InventoryItem, b: InventoryItem): number =>
+  byText(a.notAfter, b.notAfter) || byText(a.name, b.name);
+
+/** Every leaf that a check saw, soonest expiry first. */
+export const inventoryOf = ({ certificates }: Pick<ClusterView, 'certificates'>): InventoryItem[] =>
+  certificates.flatMap(itemsOf).sort(soonestFirst);
