@@ -5,7 +5,17 @@ import { StoreError } from '../model/errors.ts';
 import { printable } from '../model/text.ts';
 import { DAY } from '../model/time.ts';
 import { ATTEMPTS, isConditionFailure, retryTransient, tableFailure } from './dynamodb-failure.ts';
-import { bodyText, type Item, joinRow, keyOf, numeric, ROW_PART_MARK, rowPartKeys, splitRow } from './dynamodb-item.ts';
+import {
+  bodyText,
+  hasExpired,
+  type Item,
+  joinRow,
+  keyOf,
+  numeric,
+  ROW_PART_MARK,
+  rowPartKeys,
+  splitRow,
+} from './dynamodb-item.ts';
 import { refuseNewer } from './format.ts';
 import { FORMAT_VERSION } from './store.ts';
 import { TABLE_SHAPE } from './table-shape.ts';
@@ -115,6 +125,8 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
       if (parts.size > 0) noteAbandoned(partition, parts, row);
       if (!row) continue;
       const whole = joinRow(row, parts);
+      // The TTL deletes a row and its parts one by one, over days.
+      if (!whole && hasExpired(row)) continue;
       if (whole) yield whole;
       else if (attempt === ATTEMPTS) throw corrupt(row);
       // A query is not a snapshot: the row may have been replaced or deleted while its parts were read.

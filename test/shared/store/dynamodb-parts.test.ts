@@ -9,7 +9,7 @@ import { splitState } from '../../../shared/store/state-parts.ts';
 import type { Store } from '../../../shared/store/store.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';
 import { digest, largeChange, stateOnly } from './large-cluster.ts';
-import { change, cluster, collect, head } from './samples.ts';
+import { change, cluster, collect, head, T0 } from './samples.ts';
 import { clientOf, createTable, dynamoError, dynamoReply, itemBytes, itemsOf, once } from './table.ts';
 
 const prod = cluster('prod');
@@ -159,6 +159,18 @@ test('a missing part is an error that says how to start afresh', async () => {
   const Key = { pk: { S: 'cluster#prod' }, sk: { S: sort } };
   await clientOf(moto).send(new DeleteItemCommand({ TableName: table, Key }));
   await expect(store.load('prod')).rejects.toThrow(/a part of that state is missing. Delete the items/);
+});
+
+test('a history row that lacks a part is corrupt, unless the TTL is removing it', async () => {
+  const { key, head, history } = largeChange(prod, 1, { replicas: 2500 });
+  await store.commit({ key, head, history });
+  const parts = (await itemsOf(moto, table)).filter(({ sk }) => sk.S?.includes('!'));
+  expect(new Set(parts.map(({ expires }) => Number(expires.N) * 1000))).toEqual(new Set([T0 + 400 * DAY]));
+  await clientOf(moto).send(new DeleteItemCommand({ TableName: table, Key: { pk: parts[0].pk, sk: parts[0].sk } }));
+  const now = jest.spyOn(Date, 'now').mockReturnValue(T0 + 399 * DAY);
+  await expect(collect(store.history('prod', 0, Infinity))).rejects.toThrow('corrupt item: cluster#prod at#');
+  now.mockReturnValue(T0 + 400 * DAY);
+  expect(await collect(store.history('prod', 0, Infinity))).toEqual([]);
 });
 
 const noise = () => randomBytes(250_000).toString('hex');
