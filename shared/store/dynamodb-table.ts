@@ -41,6 +41,8 @@ export interface Table {
   /** These two write and delete a row of any size, and delete the abandoned parts that reads of its partition met. */
   put(item: Item): Promise<void>;
   remove(partition: string, sort: string): Promise<void>;
+  /** What those two do after their request, for a caller that deletes a row with a condition of its own. */
+  removeRowParts(partition: string, oldRow: Item | undefined): Promise<void>;
   putParts(parts: Item[]): Promise<void>;
   /** Never fails: a part that stays does no harm, and a later read meets it again. */
   removeParts(keys: Item[]): Promise<void>;
@@ -161,7 +163,7 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
     await limit.map(keys, remove).catch(() => limit.clearQueue());
   }
 
-  function removePartsAfter(partition: string, oldRow: Item = {}): Promise<void> {
+  function removeRowParts(partition: string, oldRow: Item = {}): Promise<void> {
     const sorts = [...rowPartKeys(oldRow), ...(abandoned.get(partition) ?? [])];
     abandoned.delete(partition);
     return removeParts(sorts.map((sort) => keyOf(partition, sort)));
@@ -182,6 +184,7 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
     write,
     putParts,
     removeParts,
+    removeRowParts,
     readFormat,
     markFormat,
     decoding,
@@ -199,12 +202,12 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
         const put = new PutItemCommand({ TableName: name, Item: row, ReturnValues: 'ALL_OLD' });
         const { Attributes: oldRow } = await client.send(put);
         // When the SDK repeats a request whose reply was lost, the old row is this one.
-        await removePartsAfter(row.pk?.S ?? '', oldRow?.partsToken?.S === token ? undefined : oldRow);
+        await removeRowParts(row.pk?.S ?? '', oldRow?.partsToken?.S === token ? undefined : oldRow);
       }),
     remove: (partition, sort) =>
       write(async () => {
         const remove = new DeleteItemCommand({ TableName: name, Key: keyOf(partition, sort), ReturnValues: 'ALL_OLD' });
-        await removePartsAfter(partition, (await client.send(remove)).Attributes);
+        await removeRowParts(partition, (await client.send(remove)).Attributes);
       }),
   };
 }

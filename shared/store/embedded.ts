@@ -48,8 +48,8 @@ export async function embeddedStore(file: string, { readOnly = false } = {}): Pr
 
 function commitTo(db: Database, { key, head, state, entry, history, outbox }: Commit): 'committed' | 'conflict' {
   const id = idOf(key);
-  const [stored] = db.rows<{ version: number }>('SELECT version FROM heads WHERE id = ?', id);
-  if ((stored?.version ?? 0) !== head.version - 1) return 'conflict';
+  const [current] = db.rows<{ version: number }>('SELECT version FROM heads WHERE id = ?', id);
+  if ((current?.version ?? 0) !== head.version - 1) return 'conflict';
   db.run('REPLACE INTO heads VALUES (?, ?, ?)', id, head.version, JSON.stringify(head));
   if (state) writeState(db, id, state);
   if (entry) db.run('REPLACE INTO fleet VALUES (?, ?)', id, JSON.stringify(entry));
