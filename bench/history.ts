@@ -1,7 +1,9 @@
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { DAY, MINUTE } from '../shared/model/time.ts';
 import { openStore } from '../shared/store/open.ts';
 import { World } from '../test/shared/judge/world.ts';
+import { busy, crowded, fill } from '../test/shared/report/records.ts';
 import { atMost, CLI, ensure, figure, interleaved, measured, median } from './measure.ts';
 
 const CLUSTERS = 20;
@@ -41,7 +43,40 @@ async function databaseOf(folder: string, rotations: number): Promise<string> {
   return file;
 }
 
+/** Made-up fleets, each large in its own way. One cluster in ten had a late rotation. */
+const FLEETS = [
+  { what: '1,000 clusters with 100 rotations each', clusters: 1000, rotations: 100 },
+  { what: '10,000 clusters with 2 rotations each', clusters: 10_000, rotations: 2 },
+  { what: '20 clusters with 7,000 rotations each', clusters: 20, rotations: 7000 },
+  { what: '50 clusters with 500 certificates and 2,000 kubelets each', clusters: 50 },
+];
+
+async function htmlReports(folder: string): Promise<void> {
+  const now = Date.now();
+  for (const { what, clusters, rotations } of FLEETS) {
+    const [file, page] = ['db', 'html'].map((ending) => join(folder, `page-${clusters}.${ending}`)) as [string, string];
+    const store = await openStore({ file });
+    for (let index = 0; index < clusters; index++) {
+      const name = `cluster-${index}`;
+      await fill(store, [
+        rotations ? busy(name, rotations, { now, late: index % 10 ? -1 : 1 }) : crowded(name, { now }),
+      ]);
+    }
+    await store.close();
+    const { code, megabytes, wall } = await measured([CLI, 'report', '--state', file, '--since', '299d', '-o', page]);
+    ensure(code === 0, 'report failed');
+    const size = statSync(page).size / 1e6;
+    figure(`The HTML report of ${what}`, `${size.toFixed(1)} MB`, atMost(size, 10, ' MB'));
+    figure(
+      'Its peak memory',
+      `${megabytes.toFixed(0)} MB, in ${(wall / 1000).toFixed(1)} s`,
+      atMost(megabytes, 300, ' MB'),
+    );
+  }
+}
+
 export async function history(folder: string): Promise<void> {
+  await htmlReports(folder);
   const [short, long] = [await databaseOf(folder, 50), await databaseOf(folder, 500)];
   for (const [command, limit, extra] of [
     ['status', 1.2, []],

@@ -19,16 +19,15 @@ const rowsOf = (clusters: readonly Standing[]): Row[] =>
 export const heldByText = ({ servedBy, storedIn }: InventoryItem): string =>
   servedBy.length ? `served by ${some(servedBy, 3)}` : `stored in ${some(storedIn, 3) || 'a Secret'}`;
 
-function titleCells(item: InventoryItem, now: Instant, cluster?: string): Cell[] {
-  const name = `${cluster ? `${cluster}: ` : ''}${item.name} (${groupName(item)}${item.stale ? ', superseded' : ''})`;
-  return [item.notAfter.slice(0, 10), expiry(item, now), { text: name, tone: 'strong' }];
-}
+const datesOf = (item: InventoryItem, now: Instant): Cell[] => [item.notAfter.slice(0, 10), expiry(item, now)];
+
+const nameOf = (item: InventoryItem): string => `${item.name} (${groupName(item)}${item.stale ? ', superseded' : ''})`;
 
 /** The first few to expire, a line each, for the report. */
 export function inventoryLines(cluster: Standing, now: Instant, screen: Screen, most: number): string[] {
   const items = inventoryOf(cluster);
   if (!items.length) return [];
-  const rows = items.slice(0, most).map((item) => titleCells(item, now));
+  const rows = items.slice(0, most).map((item) => [...datesOf(item, now), `${nameOf(item)}, ${heldByText(item)}`]);
   const rest = items.length > most ? [`  and ${items.length - most} more: rotawatch inventory lists them all`] : [];
   return [...grid([headings('EXPIRES', '', 'CERTIFICATE'), ...rows], screen, '  '), ...rest];
 }
@@ -44,7 +43,10 @@ function table(clusters: readonly Standing[], now: Instant, screen: Screen): str
       heldByText(item),
     ];
     return [
-      titleCells(item, now, clusters.length > 1 ? item.cluster : undefined),
+      [
+        ...datesOf(item, now),
+        { text: (clusters.length > 1 ? `${item.cluster}: ` : '') + nameOf(item), tone: 'strong' },
+      ],
       ...details.filter(Boolean).map((text) => ['', '', text]),
     ];
   });

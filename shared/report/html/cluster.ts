@@ -63,6 +63,7 @@ function figure(data: ChartData, report: Report, complete: boolean): Markup {
 /** Of the priorities that `chartDataOf` gives, the least that means trouble. */
 const TROUBLE = 3;
 const MOST_OPEN_CHARTS = 8;
+const MOST_IN_INVENTORY = 100;
 
 function figures(audit: ClusterAudit, report: Report, limits: Limits): { main: Content; rest: Content } {
   const charts = audit.timelines
@@ -106,7 +107,7 @@ export function clusterDetail(audit: ClusterAudit, report: Report, limits: Limit
     markup`<p class="title">Open at the last check${hidden > 0 && markup` <small>${hidden} left out: rotawatch status --verbose has them all</small>`}</p>`,
     findings.slice(0, rows).map(findingCard),
   ];
-  return markup`${main}${open}${blindspotTable('Unknown', standing.unknown, rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${inventoryTable(audit, rows)}${blindspotTable('Not covered', standing.notCovered, rows)}`;
+  return markup`${main}${open}${blindspotTable('Unknown', standing.unknown, rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${blindspotTable('Not covered', standing.notCovered, rows)}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
 }
 
 const NO_DETAIL = markup`<p>Its detail is left out to keep the page small. A report with --cluster has it.</p>`;

@@ -137,7 +137,7 @@ text.rotation, text.deadline { font-weight: 600 }
   table, caption, tbody, tr, th { display: block }
   tr { padding: 6px 0; border-bottom: 1px solid var(--line) }
   th, td { padding: 0; border: 0 }
-  td { position: relative; display: block; padding-left: 116px }
+  td { position: relative; display: block; padding-left: 122px }
   td:empty { display: none }
   td::before { content: attr(data-h); position: absolute; left: 0; color: var(--soft); font-size: 12.5px }
   input { max-width: 70vw }

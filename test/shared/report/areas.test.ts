@@ -132,7 +132,7 @@ test('the inventory has each leaf, soonest expiry first, with who serves it', as
   );
   const report = await reportOf([cluster]);
   expect(JSON.parse(REPORT_FORMATS.json(report)).clusters[0].inventory).toEqual(certificates);
-  expect(renderHtml(report)).toContain('1500 of 2500 left out');
+  expect(renderHtml(report)).toContain('2400 of 2500 left out');
 });
 
 test('the inventory of a result of format 1 has what that knew, and keeps its text as text', () => {

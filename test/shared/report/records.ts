@@ -302,7 +302,9 @@ export const reportOf = (records, { from = NOW - 20 * DAY, to = NOW, silences = 
 /** Commits the records to a real store. */
 export async function fill(store, records) {
   for (const { entry, head, state, rows } of records) {
-    for (const history of rows)
-      await store.commit({ key: entry.key, head: { ...head, version: history.version }, state, entry, history });
+    for (const history of rows) {
+      const first = history.version === 1 && { state, entry };
+      await store.commit({ key: entry.key, head: { ...head, version: history.version }, history, ...first });
+    }
   }
 }
