@@ -6,6 +6,7 @@ import { addExplain } from './definitions/explain.ts';
 import { addForget } from './definitions/forget.ts';
 import { addHistory } from './definitions/history.ts';
 import { addInit } from './definitions/init.ts';
+import { addOutbox } from './definitions/outbox.ts';
 import { addReport } from './definitions/report.ts';
 import { addSilence } from './definitions/silence.ts';
 import { addStatus } from './definitions/status.ts';
@@ -24,6 +25,7 @@ const COMMANDS = [
   addSilence,
   addForget,
   addTestAlert,
+  addOutbox,
   addRbac,
   addCredential,
   addDoctor,

@@ -12,11 +12,13 @@ export const handler = handlerOf(async (event: { test?: unknown } | null, whenLe
     return sendTestAlert(channels, { account, region, labels: email.map(({ labels = {} }) => labels), signal });
   }
 
-  const drained = await drainOutbox(store, channels, { signal });
-  const { sent, messages, waiting, parked, oldestAge, errors } = drained;
-  measure('OutboxAge', Math.round(oldestAge / SECOND));
+  const drained = await drainOutbox(store, channels, { signal, review: true });
+  const { sent, messages, waiting, kept, parked, oldestAge, upkeepFailingFor, errors, warnings } = drained;
+  // Alerts that cannot be renewed are overdue too, although no notice waits.
+  measure('OutboxAge', Math.round(Math.max(oldestAge, upkeepFailingFor) / SECOND));
   if (parked > 0) measure('NoticesParked', parked);
-  if (sent > 0) logger.info('Notices were delivered', { sent, messages, waiting });
+  if (sent > 0) logger.info('Notices were delivered', { sent, messages, waiting, kept });
+  for (const cause of warnings) logger.warn('A delivery was slow', { cause });
   for (const cause of errors) logger.error('A delivery failed', { cause, waiting });
   return drained;
 });

@@ -23,9 +23,13 @@ export interface NotifyTargets extends NotifyConfig {
  */
 export function stackChannels(targets: NotifyTargets): { channels: Channel[]; readSecrets(): Promise<string[]> } {
   const env: NodeJS.ProcessEnv = {};
-  const { table, region } = targets;
+  const { table, account, region } = targets;
   return {
-    channels: channelsFor(targets, { env, store: { table, region } }),
+    channels: channelsFor(targets, {
+      env,
+      store: { table, region },
+      securityHub: targets.securityHub ? { account, region } : undefined,
+    }),
     async readSecrets() {
       const problems: string[] = [];
       const read = async (name: string): Promise<void> => {

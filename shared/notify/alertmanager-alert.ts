@@ -1,8 +1,8 @@
 import type { Labels } from '../model/cluster.ts';
 import { formatInstant, type Instant, MINUTE } from '../model/time.ts';
-import type { Bulletin, Entry } from './channel.ts';
+import type { Announcement, Entry } from './channel.ts';
 import { textOf } from './message.ts';
-import { type RenderOptions, runbookLink, silenceCommand } from './next-steps.ts';
+import { type RenderOptions, runbookOf, runbookUrlOf, silenceCommand } from './next-steps.ts';
 import { clipBytes, plain } from './wording.ts';
 
 /** Alertmanager's `postableAlert`. Its labels are its identity. */
@@ -15,10 +15,8 @@ export interface Alert {
 
 const DESCRIPTION_BYTES = 16_000;
 
-export function alertOf(entry: Entry, endsAt: Instant, options: RenderOptions): Alert {
-  const { cluster, notice } = entry;
-  const { finding } = notice;
-  const labels = labelsOf(cluster.labels, {
+export function alertLabelsOf({ cluster, notice: { finding } }: Entry): Labels {
+  return labelsOf(cluster.labels, {
     alertname: finding.rule,
     severity: finding.severity,
     cluster: cluster.name,
@@ -26,22 +24,31 @@ export function alertOf(entry: Entry, endsAt: Instant, options: RenderOptions): 
     region: cluster.region,
     component: finding.component,
     certificate: finding.certificate,
+    area: finding.area,
+    namespace: finding.namespace,
     finding_id: finding.id,
   });
+}
+
+export function alertOf(entry: Entry, endsAt: Instant, options: RenderOptions): Alert {
+  const { notice } = entry;
+  const { finding } = notice;
+  const runbook = runbookUrlOf(finding.rule, options);
   const annotations = {
     summary: clipBytes(plain(notice.note ?? finding.summary), 2000),
     description: textOf([entry], options, DESCRIPTION_BYTES).body,
-    runbook_url: runbookLink(finding.rule, options),
+    // Receivers make a link of `runbook_url`, so a command has a name of its own.
+    ...(runbook ? { runbook_url: runbook } : { runbook: runbookOf(finding.rule, options) }),
     silence: silenceCommand([entry], options).command,
   };
-  return { labels, annotations, ...period(finding.since, endsAt) };
+  return { labels: alertLabelsOf(entry), annotations, ...period(finding.since, endsAt) };
 }
 
 export function endedAlert(labels: Labels, since: Instant, now: Instant, summary: string): Alert {
   return { labels, annotations: { summary }, ...period(since, now) };
 }
 
-export function testAlert({ subject, body, severities }: Bulletin, labels: Labels, now: Instant): Alert {
+export function testAlert({ subject, body, severities }: Announcement, labels: Labels, now: Instant): Alert {
   return {
     labels: labelsOf(labels, { alertname: 'rotawatch-test', severity: severities[0] }),
     annotations: { summary: subject, description: body },

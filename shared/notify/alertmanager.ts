@@ -1,40 +1,39 @@
-import type { Labels } from '../model/cluster.ts';
 import type { Notice } from '../model/finding.ts';
-import { DAY, type Instant, MINUTE } from '../model/time.ts';
-import type { Stored } from '../store/store.ts';
-import { type Alert, alertOf, endedAlert, testAlert } from './alertmanager-alert.ts';
-import type { Channel, Delivery } from './channel.ts';
+import { coversCluster, type Silence } from '../model/silence.ts';
+import { DAY, HOUR, type Instant, MINUTE } from '../model/time.ts';
+import { type Alert, alertLabelsOf, alertOf, endedAlert, testAlert } from './alertmanager-alert.ts';
+import {
+  type AlertMemo,
+  asSent,
+  type HeldAlerts,
+  hasSameLabels,
+  openAlertMemo,
+  readFormat1Alerts,
+  remember,
+  withoutOldEnds,
+} from './alertmanager-memo.ts';
+import type { Channel, ChannelIdentity, Delivery, Entry } from './channel.ts';
 import type { RenderOptions } from './next-steps.ts';
-import { expectSent, type Post } from './post.ts';
-import { digestOf, labelPairs } from './wording.ts';
+import { expectSent, type Post, postInOrder } from './post.ts';
+import { findingKey, type StoredFindings, withStoredFindings } from './stored-findings.ts';
+import { chunked, grouped } from './wording.ts';
 
 /**
  * Alertmanager takes an alert that runs out for resolved. So one lasts well past the next check, even that of a
- * daily cron job, and is ended by a word from rotawatch, not by the lack of one.
+ * daily cron job, and ends only when rotawatch says so.
  */
 const ALERT_LIFE = 3 * DAY;
 /** Also how soon an Alertmanager that restarted, and so forgot its alerts, has them back. */
-const REFRESH = 5 * MINUTE;
+const RENEW_EVERY = 5 * MINUTE;
 const ALERTS_IN_REQUEST = 50;
+const MOST_FAILURES_IN_A_ROW = 10;
+const RELABELLED = 'It goes on as an alert with other labels.';
 
-/** An alert that Alertmanager may hold. */
-interface Raised {
-  key: string;
-  notice: string;
-  finding: string;
-  since: Instant;
-  labels: Labels;
-  /** It was ended for a silence, and comes back after it. */
-  withdrawn?: boolean;
+/** What Alertmanager should hold next for a finding. `entry` is present if that includes an active alert. */
+interface Change {
+  held: HeldAlerts;
+  entry?: Entry;
 }
-
-interface Memo {
-  /** Absent when notices were sent since, which may have absorbed other findings. */
-  refreshedAt?: Instant;
-  raised: Raised[];
-}
-
-const identity = ({ labels }: { labels: Labels }): string => digestOf(labelPairs(labels));
 
 export function alertsEndpoint(url: URL): URL {
   const path = url.pathname.replace(/\/+$/, '');
@@ -42,97 +41,175 @@ export function alertsEndpoint(url: URL): URL {
   return url;
 }
 
-export function alertmanagerChannel(
-  base: Pick<Channel, 'id' | 'name' | 'filter'>,
-  post: Post,
-  options: RenderOptions,
-): Channel {
-  const recall = async ({ store }: Delivery): Promise<Memo> => (await store.memo<Memo>(base.id)) ?? { raised: [] };
-  const isDue = ({ raised, refreshedAt = 0 }: Memo, now: Instant): boolean =>
-    raised.length > 0 && Math.abs(now - refreshedAt) >= REFRESH;
+export function alertmanagerChannel(identity: ChannelIdentity, post: Post, options: RenderOptions): Channel {
+  const memos = new WeakMap<Delivery, Promise<AlertMemo>>();
+  function memoFor(delivery: Delivery): Promise<AlertMemo> {
+    const memo = memos.get(delivery) ?? openAndUpgrade(identity, delivery);
+    memos.set(delivery, memo);
+    return memo;
+  }
+
+  async function apply(changes: Change[], memo: AlertMemo, { now, signal }: Delivery) {
+    for (const { held } of changes) remember(memo, held);
+    await memo.save();
+    const alerts = changes.flatMap(({ held, entry }) => [
+      ...held.ended.map(({ alert }) => alert),
+      ...(entry && held.active ? [alertOf(entry, held.active.endsAt, options)] : []),
+    ]);
+    const outcome = await postInOrder(post, chunked(alerts, 2 * ALERTS_IN_REQUEST), signal);
+    // The next save writes this. If none follows, the alerts are only sent once more.
+    if (outcome.type === 'sent') for (const { held } of changes) remember(memo, asSent(held, now));
+    return outcome;
+  }
+
+  /** Gives the cause if some cluster's alerts were not taken. */
+  async function applyForEachCluster(changes: Change[], memo: AlertMemo, delivery: Delivery) {
+    const outcome = await apply(changes, memo, delivery);
+    if (outcome.type === 'sent') return undefined;
+    const clusters = grouped(changes, ({ held }) => held.cluster);
+    let failures = 0;
+    for (const own of clusters.length > 1 ? clusters : []) {
+      failures = (await apply(own, memo, delivery)).type === 'sent' ? 0 : failures + 1;
+      if (failures >= MOST_FAILURES_IN_A_ROW) throw new Error(outcome.cause);
+    }
+    return outcome.cause;
+  }
 
   return {
-    ...base,
+    ...identity,
     batchSize: 1,
+    keepsFindingsOpen: true,
+    allowsOverlap: true,
     fits: (message) => message.length <= ALERTS_IN_REQUEST,
 
     async send(messages, delivery) {
-      const { store, now, signal } = delivery;
-      const raised = new Map((await recall(delivery)).raised.map((one) => [identity(one), one]));
-      const ended: string[] = [];
-      const alerts = messages.flat().map((entry) => {
-        const { id, kind, at, finding } = entry.notice;
-        const alert = alertOf(entry, kind === 'resolved' ? Math.min(at, now) : now + ALERT_LIFE, options);
-        const one = { key: entry.cluster.key, notice: id, finding: finding.id, since: finding.since };
-        if (kind === 'resolved') ended.push(identity(alert));
-        else raised.set(identity(alert), { ...one, labels: alert.labels });
-        return alert;
-      });
-      // Noted before it is sent, so that no crash leaves an alert that nothing refreshes or ends.
-      if (ended.length < alerts.length) await store.putMemo(base.id, { raised: [...raised.values()] });
-      const outcome = await post(alerts, signal);
-      const over = outcome.type === 'refused' ? alerts.map(identity) : outcome.type === 'sent' ? ended : [];
-      if (over.filter((one) => raised.delete(one)).length > 0) {
-        await store.putMemo(base.id, { raised: [...raised.values()] });
-      }
+      const memo = await memoFor(delivery);
+      const entries = messages.flat();
+      const before = entries.map((entry) => heldFor(entry, memo));
+      const changes = entries.map((entry) => noticeChange(heldFor(entry, memo), entry, delivery.now, options));
+      const outcome = await apply(changes, memo, delivery);
+      if (outcome.type === 'refused') for (const held of before) remember(memo, held);
       return messages.map(() => outcome);
     },
 
-    async announce(bulletin, signal) {
-      if (bulletin.kind !== 'test') return false;
-      const severities = base.filter.severity ?? bulletin.severities;
-      return expectSent(
-        await post([testAlert({ ...bulletin, severities }, base.filter.labels ?? {}, Date.now())], signal),
-      );
+    async announce(announcement, signal) {
+      if (announcement.kind !== 'test') return false;
+      const severities = identity.filter.severity ?? announcement.severities;
+      const alert = testAlert({ ...announcement, severities }, identity.filter.labels ?? {}, Date.now());
+      return expectSent(await post([alert], signal));
     },
 
     upkeep: {
-      isDue: async (delivery) => isDue(await recall(delivery), delivery.now),
+      async isDue(delivery) {
+        if ((await readFormat1Alerts(delivery.store, identity.formerId)).length > 0) return true;
+        const memo = await openAlertMemo(delivery.store, identity.id);
+        return !(await dueChanges(memo.values(), delivery).next()).done;
+      },
 
       async run(delivery, behind) {
-        const { store, now, signal } = delivery;
-        const memo = await recall(delivery);
-        if (!isDue(memo, now)) return;
-        const kept = new Map<string, Raised>();
-        for (let start = 0; start < memo.raised.length; start += ALERTS_IN_REQUEST) {
-          const part = memo.raised.slice(start, start + ALERTS_IN_REQUEST);
-          const keys = [...new Set(part.map(({ key }) => key))].filter((key) => !behind.has(key));
-          const clusters = new Map(await Promise.all(keys.map(async (key) => [key, await store.load(key)] as const)));
-          const alerts = part.flatMap((raised) => {
-            const next = behind.has(raised.key)
-              ? { alerts: [], raised }
-              : refreshed(raised, clusters.get(raised.key), now, options);
-            if (next.raised) kept.set(identity(next.raised), next.raised);
-            return next.alerts;
-          });
-          if (alerts.length > 0) expectSent(await post(alerts, signal));
+        const memo = await memoFor(delivery);
+        const current = memo.values().filter(({ cluster }) => !behind.has(cluster));
+        let cause: string | undefined;
+        try {
+          for await (const changes of dueChanges(current, delivery)) {
+            cause = (await applyForEachCluster(changes, memo, delivery)) ?? cause;
+          }
+        } finally {
+          await memo.save();
         }
-        await store.putMemo(base.id, { refreshedAt: now, raised: [...kept.values()] });
+        if (cause) throw new Error(`${cause}, so some alerts were not renewed`);
       },
     },
   };
 }
 
-/** What Alertmanager should now hear of an alert, by the cluster's last check. */
-function refreshed(
-  raised: Raised,
-  stored: Stored | undefined,
-  now: Instant,
-  options: RenderOptions,
-): { alerts: Alert[]; raised?: Raised } {
-  const end = (why: string): Alert[] => (raised.withdrawn ? [] : [endedAlert(raised.labels, raised.since, now, why)]);
-  const found = stored?.state.view.findings.find(({ id, state }) => id === raised.finding && state === 'firing');
-  if (!stored || !found) return { alerts: end('It has ended, or is now evidence of another finding.') };
+async function openAndUpgrade({ id, formerId }: ChannelIdentity, { store, now }: Delivery): Promise<AlertMemo> {
+  const [memo, earlier] = await Promise.all([openAlertMemo(store, id), readFormat1Alerts(store, formerId)]);
+  if (!formerId || earlier.length === 0) return memo;
+  for (const { key: cluster, finding, notice, since, labels, withdrawn } of earlier) {
+    const held = memo.get(findingKey(cluster, finding)) ?? { cluster, finding, notice, since, ended: [] };
+    remember(memo, withdrawn ? { ...held, withdrawn } : raised(held, { labels, endsAt: now }, now));
+  }
+  await memo.save();
+  await store.putMemo(formerId, { raised: [] });
+  return memo;
+}
 
-  const endsAt = stored.head.checkedAt + Math.max(ALERT_LIFE, 3 * stored.head.interval);
-  if (endsAt <= now) return { alerts: end('The cluster is no longer checked.') };
-  if (found.silencedBy) {
-    return { alerts: end('It still holds, but is silenced in rotawatch.'), raised: { ...raised, withdrawn: true } };
+function heldFor({ cluster, notice }: Entry, memo: AlertMemo): HeldAlerts {
+  const { id, since } = notice.finding;
+  const fresh = { cluster: cluster.key, finding: id, notice: notice.id, since, ended: [] };
+  return memo.get(findingKey(cluster.key, id)) ?? fresh;
+}
+
+function withEnded(held: HeldAlerts, alert: Alert): HeldAlerts {
+  const others = held.ended.filter((one) => !hasSameLabels(one.alert, alert));
+  return { ...held, active: undefined, withdrawn: undefined, sentAt: undefined, ended: [...others, { alert }] };
+}
+
+function ended(held: HeldAlerts, why: string, now: Instant): HeldAlerts {
+  if (!held.active) return { ...held, withdrawn: undefined };
+  return withEnded(held, endedAlert(held.active.labels, held.since, now, why));
+}
+
+/** Labels are an alert's identity, so one with other labels has to be ended. */
+function raised(held: HeldAlerts, active: NonNullable<HeldAlerts['active']>, now: Instant): HeldAlerts {
+  const next = held.active && !hasSameLabels(held.active, active) ? ended(held, RELABELLED, now) : held;
+  const others = next.ended.filter(({ alert }) => !hasSameLabels(alert, active));
+  return { ...next, active, withdrawn: undefined, sentAt: undefined, ended: others };
+}
+
+function noticeChange(earlier: HeldAlerts, entry: Entry, now: Instant, options: RenderOptions): Change {
+  const { id, kind, at } = entry.notice;
+  const held = { ...withoutOldEnds(earlier, now), notice: id };
+  if (kind !== 'resolved') {
+    return { held: raised(held, { labels: alertLabelsOf(entry), endsAt: now + ALERT_LIFE }, now), entry };
+  }
+  const alert = alertOf(entry, Math.min(at, now), options);
+  return { held: withEnded(held, { ...alert, labels: held.active?.labels ?? alert.labels }) };
+}
+
+/** In groups that fill a request. */
+async function* dueChanges(all: HeldAlerts[], delivery: Delivery): AsyncGenerator<Change[]> {
+  if (all.length === 0) return;
+  const silences = (await delivery.store.silences?.(delivery.now)) ?? [];
+  let due: Change[] = [];
+  for await (const [held, stored] of withStoredFindings(all, delivery)) {
+    const change = upkeepChange(held, stored, silences, delivery.now);
+    if (change) due.push(change);
+    if (due.length < ALERTS_IN_REQUEST) continue;
+    yield due;
+    due = [];
+  }
+  if (due.length > 0) yield due;
+}
+
+/** By the cluster's last check, and by silences that no check has seen yet. Undefined if nothing is due. */
+function upkeepChange(
+  earlier: HeldAlerts,
+  stored: StoredFindings | undefined,
+  silences: Silence[],
+  now: Instant,
+): Change | undefined {
+  const held = withoutOldEnds(earlier, now);
+  const repeatsEnd = earlier.ended.length > 0 && earlier.sentAt !== now;
+  const repeat = repeatsEnd ? { held } : undefined;
+  if (!held.active && !held.withdrawn) return repeat;
+
+  const finding = stored?.firing.get(held.finding);
+  if (!stored || !finding) return { held: ended(held, 'It has ended, or is now evidence of another finding.', now) };
+  const { cluster, head } = stored;
+  const endsAt = head.checkedAt + Math.max(ALERT_LIFE, 3 * head.interval);
+  const covers = (silence: Silence): boolean =>
+    silence.startsAt <= now && coversCluster(silence, cluster) && (silence.rules?.includes(finding.rule) ?? true);
+  const isSilenced = finding.silencedBy || silences.some(covers);
+  if (isSilenced || endsAt <= now) {
+    const why = isSilenced ? 'It still holds, but is silenced in rotawatch.' : 'The cluster is no longer checked.';
+    return held.active ? { held: { ...ended(held, why, now), withdrawn: true } } : repeat;
   }
 
-  const finding = { ...found, since: Date.parse(found.since), deadline: Date.parse(found.deadline) };
-  const notice: Notice = { id: raised.notice, kind: 'firing', at: stored.head.checkedAt, finding };
-  const alert = alertOf({ cluster: stored.state.identity, notice }, endsAt, options);
-  const replaced = identity(alert) === identity(raised) ? [] : end('It goes on as an alert with other labels.');
-  return { alerts: [...replaced, alert], raised: { ...raised, labels: alert.labels, withdrawn: undefined } };
+  const notice: Notice = { id: held.notice, kind: 'firing', at: head.checkedAt, finding };
+  const active = { labels: alertLabelsOf({ cluster, notice }), endsAt };
+  const isCurrent = held.active && hasSameLabels(held.active, active) && endsAt <= held.active.endsAt + HOUR;
+  const isRecent = held.sentAt !== undefined && Math.abs(now - held.sentAt) < RENEW_EVERY;
+  return isCurrent && isRecent ? repeat : { held: raised(held, active, now), entry: { cluster, notice } };
 }

@@ -3,7 +3,8 @@ import { messageOf } from '../model/errors.ts';
 import { hasLabels } from '../model/silence.ts';
 import { printable } from '../model/text.ts';
 import { formatInstant, type Instant, SECOND } from '../model/time.ts';
-import type { Bulletin, Channel } from './channel.ts';
+import type { Announcement, Channel } from './channel.ts';
+import { filtersFindings } from './filter.ts';
 import type { Text } from './message.ts';
 import { plain } from './wording.ts';
 
@@ -47,7 +48,8 @@ export function publishText(
   { labels = {}, signal }: { labels?: Labels; signal?: AbortSignal } = {},
 ): Promise<Announced> {
   const willing = channels.filter(
-    ({ filter }) => hasLabels(labels, filter.labels) && (filter.severity?.includes('warning') ?? true),
+    ({ filter }) =>
+      !filtersFindings(filter) && hasLabels(labels, filter.labels) && (filter.severity?.includes('warning') ?? true),
   );
   const text = body.split('\n').map(plain).join('\n');
   return announce(willing, { kind: 'summary', subject, body: text, severities: ['warning'], labels: [labels] }, signal);
@@ -55,10 +57,10 @@ export function publishText(
 
 async function announce(
   channels: Channel[],
-  bulletin: Bulletin,
+  announcement: Announcement,
   signal = AbortSignal.timeout(30 * SECOND),
 ): Promise<Announced> {
-  const results = await Promise.allSettled(channels.map((channel) => channel.announce(bulletin, signal)));
+  const results = await Promise.allSettled(channels.map((channel) => channel.announce(announcement, signal)));
   const announced: Announced = { sent: [], errors: [] };
   for (const [index, { name }] of channels.entries()) {
     const result = results[index];

@@ -1,6 +1,7 @@
 import type { NoticeFilter } from '../model/notify-config.ts';
-import type { Bulletin, Entry, Message } from './channel.ts';
-import { distinct, labelPairs, messageId, plain } from './wording.ts';
+import type { Announcement, Entry, Message } from './channel.ts';
+import { subscriptionsReached } from './filter.ts';
+import { distinct, filterValuesOf, labelPairs, messageId, plain } from './wording.ts';
 
 /** As SNS takes them. Raw delivery to SQS allows ten. */
 export type Attributes = Record<string, { DataType: 'String' | 'String.Array'; StringValue: string }>;
@@ -9,22 +10,46 @@ export type Attributes = Record<string, { DataType: 'String' | 'String.Array'; S
  * An attribute with one value is a String. With several it is a String.Array, which a filter matches
  * by any element, so a subscriber gets every message that holds a notice it asked for.
  */
-export function attributesOf(message: Message): Attributes {
+export function attributesOf(message: Message, subscriptions: NoticeFilter[] = []): Attributes {
   const each = (value: (entry: Entry) => string) => oneOrMany(message.map(value));
   return {
     cluster: each(({ cluster }) => cluster.name),
     rule: each(({ notice }) => notice.finding.rule),
-    severity: each(({ notice }) => notice.finding.severity),
+    severity: oneOrMany(message.flatMap((entry) => filterValuesOf(entry).severities)),
     kind: each(({ notice }) => notice.kind),
     findingId: each(({ notice }) => notice.finding.id),
     noticeId: each(({ notice }) => notice.id),
     messageId: oneOrMany([messageId(message)]),
-    labels: many(labelPairs(message[0].cluster.labels)),
+    labels: many(
+      message.flatMap((entry) => [...filterValuesOf(entry).labels, ...certificateLabels(entry, subscriptions)]),
+    ),
+    ...ownership((name) => message.flatMap(({ notice }) => notice.finding[name] ?? [])),
   };
 }
 
-export function bulletinAttributes({ kind, severities, labels }: Bulletin): Attributes {
-  return { kind: oneOrMany([kind]), severity: oneOrMany(severities), labels: many(labels.flatMap(labelPairs)) };
+function certificateLabels(entry: Entry, subscriptions: NoticeFilter[]): string[] {
+  const { certificate } = entry.notice.finding;
+  if (certificate === undefined) return [];
+  const asking = subscriptions.filter((subscription) => subscription.certificate);
+  return subscriptionsReached(asking, entry).flatMap((index) =>
+    subscriptionLabels({ ...asking[index], certificate: [certificate] }),
+  );
+}
+
+export function announcementAttributes(
+  { kind, severities, labels }: Announcement,
+  subscriptions: NoticeFilter[],
+): Attributes {
+  // A test alert has every value that a subscription to a part of a cluster asks for.
+  const tested = kind === 'test' ? subscriptions : [];
+  const pairs = labels.flatMap(labelPairs);
+  const reached = tested.filter((one) => labelPairs(one.labels ?? {}).every((pair) => pairs.includes(pair)));
+  return {
+    kind: oneOrMany([kind]),
+    severity: oneOrMany(severities),
+    labels: many([...pairs, ...reached.flatMap(subscriptionLabels)]),
+    ...ownership((name) => tested.flatMap((subscription): string[] => subscription[name] ?? [])),
+  };
 }
 
 /**
@@ -42,6 +67,12 @@ export function attributeBytes(attributes: Attributes): number {
     (sum, [name, { DataType, StringValue }]) => sum + Buffer.byteLength(name + DataType + StringValue),
     0,
   );
+}
+
+/** Each is left out if it has no value. */
+function ownership(valuesOf: (name: 'area' | 'namespace') => string[]): Attributes {
+  const names = (['area', 'namespace'] as const).filter((name) => valuesOf(name).length > 0);
+  return Object.fromEntries(names.map((name) => [name, oneOrMany(valuesOf(name))]));
 }
 
 function oneOrMany(values: string[]): Attributes[string] {

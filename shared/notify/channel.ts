@@ -3,14 +3,27 @@ import type { Notice } from '../model/finding.ts';
 import type { NoticeFilter } from '../model/notify-config.ts';
 import type { Severity } from '../model/rules.ts';
 import type { Instant } from '../model/time.ts';
-import type { OutboxStore } from '../store/store.ts';
+import type { DrainStore } from '../store/delivery.ts';
+import type { ReadFindings } from './stored-findings.ts';
+
+/** The values by which a topic's subscribers filter, and which can change while a finding fires. */
+export interface FilterValues {
+  /** As `key=value`. */
+  labels: string[];
+  severities: Severity[];
+}
 
 export interface Entry {
   cluster: ClusterIdentity;
   notice: Notice;
+  /** On a resolved notice for a topic: the values under which the finding was published while it fired. */
+  firedAs?: FilterValues;
 }
 
-/** One cluster's notices of one check, or one team's part of a storm. Its clusters have equal labels. */
+/**
+ * One cluster's notices of one check, or one team's part of a storm. Its clusters have equal labels, unless
+ * the channel asks for `foldsBacklog`.
+ */
 export type Message = [Entry, ...Entry[]];
 
 export type Outcome =
@@ -21,7 +34,7 @@ export type Outcome =
   | { type: 'refused'; cause: string };
 
 /** A text that is not about a finding, and that does not pass through the outbox. */
-export interface Bulletin {
+export interface Announcement {
   kind: 'test' | 'summary';
   subject: string;
   body: string;
@@ -31,13 +44,18 @@ export interface Bulletin {
 }
 
 export interface Delivery {
-  store: OutboxStore;
+  store: DrainStore;
   now: Instant;
   signal: AbortSignal;
+  /** Reads a cluster once for all channels. */
+  readFindings?: ReadFindings;
 }
 
 export interface Channel {
-  /** Names it in the store, and stays the same when other channels come and go. */
+  /**
+   * Names it in the store, and stays the same when other channels come and go. Channels with one id are one
+   * receiver, which gets a notice once if any of their filters passes it.
+   */
   id: string;
   /** For people. It holds no secret. */
   name: string;
@@ -48,14 +66,29 @@ export interface Channel {
   fits(message: Message): boolean;
   /** An outcome for each message. It throws when the fault is the channel's, which keeps all that waits for it. */
   send(messages: Message[], delivery: Delivery): Promise<Outcome[]>;
-  /** False if the channel has no use for bulletins of that kind. */
-  announce(bulletin: Bulletin, signal: AbortSignal): Promise<boolean>;
+  /** False if the channel has no use for announcements of that kind. */
+  announce(announcement: Announcement, signal: AbortSignal): Promise<boolean>;
   /** Work that a receiver needs although no notice waits. `run` follows the sending, under the lease. */
   upkeep?: {
     isDue(delivery: Delivery): Promise<boolean>;
     /** `behind` has the keys of the clusters whose notices still wait for this channel. */
     run(delivery: Delivery, behind: ReadonlySet<string>): Promise<void>;
   };
+  /** The id under which stored format 1 knew it. */
+  formerId?: string;
+  /** Tells apart channels that have one id in two configurations, so that neither waits for the other's lease. */
+  destination?(): string;
+  /** Present for a topic, whose subscribers filter by attributes. It lists the subscriptions that are known. */
+  subscriptions?: NoticeFilter[];
+  /** The receiver keeps a finding open until it is told otherwise, so it is told of every kind of ending. */
+  keepsFindingsOpen?: boolean;
+  /** A long backlog may be folded into messages of mixed rules and labels. */
+  foldsBacklog?: boolean;
+  /** While one call of `send` is slow, others may start, for other clusters. */
+  allowsOverlap?: boolean;
 }
+
+/** What every webhook's channel has, whatever its format. */
+export type ChannelIdentity = Pick<Channel, 'id' | 'name' | 'filter' | 'formerId' | 'destination'>;
 
 export const SENT: Outcome = { type: 'sent' };

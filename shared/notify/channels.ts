@@ -1,37 +1,86 @@
-import type { NotifyConfig, Webhook } from '../model/notify-config.ts';
+import { type NotifyConfig, PAGERDUTY_URL, type Webhook } from '../model/notify-config.ts';
 import { alertmanagerChannel, alertsEndpoint } from './alertmanager.ts';
-import type { Channel } from './channel.ts';
+import type { Channel, ChannelIdentity } from './channel.ts';
+import { type Exchange, exchangeWith } from './http-exchange.ts';
+import { jsonChannel } from './json-webhook.ts';
+import { paced, TWO_A_SECOND } from './pace.ts';
+import { pagerDutyChannel, ROUTING_KEY } from './pagerduty.ts';
 import { poster } from './post.ts';
+import { isCredentialHeader, readSecretValue } from './secret-values.ts';
+import { type SecurityHubOptions, securityHubChannel } from './security-hub.ts';
 import { slackChannel } from './slack.ts';
 import { type SnsOptions, snsChannel } from './sns.ts';
-import { digestOf } from './wording.ts';
+import { digestOf, distinct, grouped } from './wording.ts';
 
 export type { Channel };
 
 export interface ChannelOptions extends SnsOptions {
-  /** Where the variables that hold webhooks' URLs are looked up, each time that one is used. */
+  /** Where the variables that hold webhooks' secrets are looked up, each time that one is used. */
   env?: NodeJS.ProcessEnv;
+  /** Also import findings into this Security Hub. */
+  securityHub?: SecurityHubOptions;
+  /** How a webhook that names a network is reached. By default it is reached directly. */
+  exchangeIn?: (network: string) => Exchange;
 }
 
 /** Makes no connection and cannot fail: a channel that is wrongly configured says so when it is used. */
 export function channelsFor(config: Partial<NotifyConfig>, given: ChannelOptions = {}): Channel[] {
   const options = { runbookUrl: config.runbookUrl, ...given };
-  const channels = [
-    ...(config.sns ? [snsChannel(config.sns, 'text', options)] : []),
-    ...(config.snsJson ? [snsChannel(config.snsJson, 'json', options)] : []),
-    ...(config.webhooks ?? []).map((webhook, index) => webhookChannel(webhook, index, options)),
+  const webhooks = (config.webhooks ?? []).map((webhook) =>
+    webhook.format === 'pagerduty' ? { ...webhook, url: webhook.url ?? PAGERDUTY_URL } : webhook,
+  );
+  const numbered = webhooks.map((webhook, index) => ({ webhook, index }));
+  const unique = grouped(numbered, ({ webhook }) => JSON.stringify(webhook)).map(([first]) => first);
+  return [
+    ...(config.sns ? [snsChannel(config.sns, 'text', config.email ?? [], options)] : []),
+    ...(config.snsJson ? [snsChannel(config.snsJson, 'json', [], options)] : []),
+    ...unique.map(({ webhook, index }) => webhookChannel(webhook, identityOf(webhook, index, webhooks), options)),
+    ...(options.securityHub ? [securityHubChannel(options.securityHub, options)] : []),
   ];
-  return channels.filter(({ id }, index) => channels.findIndex((other) => other.id === id) === index);
 }
 
-function webhookChannel({ url, format, labels, severity }: Webhook, index: number, options: ChannelOptions): Channel {
-  const { env = process.env } = options;
-  const base = {
-    id: `${format}-${digestOf([url, labels, severity]).slice(0, 10)}`,
+/** What says where a webhook leads. Its password, credential headers, filter and network can change. */
+function addressOf({ format, url, routingKey, headers = {} }: Webhook): string {
+  const parsed = typeof url === 'string' && URL.canParse(url) ? new URL(url) : undefined;
+  if (parsed) parsed.password = '';
+  const place = parsed && format === 'alertmanager' ? alertsEndpoint(parsed) : parsed;
+  const others = Object.entries(headers).filter(([name]) => !isCredentialHeader(name));
+  return digestOf([place?.href ?? url, routingKey, others.map((header) => JSON.stringify(header)).sort()]);
+}
+
+function identityOf(webhook: Webhook, index: number, all: Webhook[]): ChannelIdentity {
+  const { format, url, labels, severity, area, namespace, certificate } = webhook;
+  const address = addressOf(webhook);
+  // Webhooks that differ only in a credential may be different tenants of one server.
+  const credentialsOf = (one: Webhook): string => JSON.stringify([one.url, one.headers]);
+  const alike = all.filter((other) => other.format === format && addressOf(other) === address);
+  const tenant = distinct(alike.map(credentialsOf)).indexOf(credentialsOf(webhook));
+  return {
+    id: `${format}-${address.slice(0, 12)}${tenant > 0 ? `-${tenant + 1}` : ''}`,
+    formerId: `${format}-${digestOf([url, labels, severity]).slice(0, 10)}`,
     name: `webhook ${index + 1} (${format})`,
-    filter: { labels, severity },
+    filter: { labels, severity, area, namespace, certificate },
   };
-  return format === 'slack'
-    ? slackChannel(base, poster(url, env), options)
-    : alertmanagerChannel(base, poster(url, env, alertsEndpoint), options);
+}
+
+function webhookChannel(webhook: Webhook, identity: ChannelIdentity, options: ChannelOptions): Channel {
+  const { env = process.env, exchangeIn } = options;
+  const { format, url, network } = webhook;
+  const exchange = network && exchangeIn ? exchangeIn(network) : exchangeWith({ ...process.env, ...env });
+  // It keeps a memo under its id, so its lease has to go by the id alone.
+  if (format === 'alertmanager') {
+    return alertmanagerChannel(identity, poster(webhook, env, exchange, alertsEndpoint), options);
+  }
+  const base = {
+    ...identity,
+    destination: () => (typeof url === 'object' ? digestOf([env[url.env]]).slice(0, 8) : ''),
+  };
+  if (format === 'slack') return slackChannel(base, poster(webhook, env, exchange), options);
+  if (format === 'json') return jsonChannel(base, poster(webhook, env, exchange), options);
+
+  const routingKey = (): string => readSecretValue(webhook.routingKey, env, 'the routing key', ROUTING_KEY);
+  // PagerDuty takes about 120 events a minute for each key.
+  const pacedExchange: Exchange = (request, signal) =>
+    paced(digestOf(routingKey()), TWO_A_SECOND, signal, () => exchange(request, signal));
+  return pagerDutyChannel(base, poster(webhook, env, pacedExchange), routingKey, options);
 }

@@ -1,23 +1,37 @@
-import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import { setTimeout as pause } from 'node:timers/promises';
 import type { ClusterIdentity } from '../model/cluster.ts';
-import { messageOf } from '../model/errors.ts';
 import { printable } from '../model/text.ts';
 import { type Duration, type Instant, SECOND } from '../model/time.ts';
-import type { OutboxStore } from '../store/store.ts';
-import type { Channel, Delivery, Message, Outcome } from './channel.ts';
-import { nextWave, splitToFit, stormsIn } from './fold.ts';
-import { type Ledger, openLedger } from './ledger.ts';
+import { type DrainStore, rowId, type WaitingRow } from '../store/delivery.ts';
+import { backlogOf } from './backlog.ts';
+import type { Channel, Delivery, Entry } from './channel.ts';
+import { channelQueue } from './channel-queue.ts';
+import { type Leases, leasesFor } from './leases.ts';
+import { TWO_A_SECOND } from './pace.ts';
+import { type Plan, type PlanContext, planDelivery, reviewClusters } from './plan.ts';
+import { type Receiver, receiversOf } from './receivers.ts';
+import { rowWriter } from './row-writer.ts';
+import { type SendResult, sendQueue } from './send.ts';
+import { findingsReader } from './stored-findings.ts';
+import { distinct } from './wording.ts';
 
 export interface DrainOptions {
   /** Nothing is sent after this long, 45 s by default. Recording what was sent takes a moment more. */
   timeout?: Duration;
   signal?: AbortSignal;
-  /** How long to wait for another drain, which may have read the outbox before the latest notice. 5 s by default. */
+  /** How long to wait for another drain, which may have read the outbox before the latest notice. 15 s by default. */
   patience?: Duration;
   /** Where configurations share a store, the clusters whose notices are for these channels. The default is all. */
   owns?: (cluster: ClusterIdentity) => boolean;
   clock?: () => Instant;
+  /**
+   * Look for open findings with a new audience even when no notice waits, which reads their clusters. This is the
+   * default, unless all channels are SNS topics: such an idle drain costs one read.
+   */
+  review?: boolean;
+  /** Called for each notice that a channel took. */
+  onSent?: (channel: Channel, entry: Entry) => void;
 }
 
 export interface Drained {
@@ -28,108 +42,138 @@ export interface Drained {
   parked: number;
   /** Old notices that no channel was configured for. */
   discarded: number;
-  /** Notices that some channel still owes, and the age of the oldest, or 0. */
+  /** Notices that one of these channels is still owed, and the age of the oldest, or 0. */
   waiting: number;
   oldestAge: Duration;
+  /** Notices that wait for a channel which is not among these. */
+  kept: number;
+  /** How long a channel has been unable to renew what it holds open, or 0. */
+  upkeepFailingFor: Duration;
   /** Another drain held the lease, so this one sent nothing. */
   busy: boolean;
   /** A line for each distinct failure, without secrets. */
   errors: string[];
+  /** The same for what is not yet a failure. */
+  warnings: string[];
 }
-
-/** The lease outlasts the timeout by this, for the writes that follow the last send. */
-const LEASE_MARGIN = 10 * SECOND;
-const NOTHING = { sent: 0, messages: 0, parked: 0, discarded: 0, waiting: 0, oldestAge: 0, busy: false };
 
 /** A channel's failure is in the result. Only the store's makes it fail, with a `StoreError`. */
 export async function drainOutbox(
-  store: OutboxStore,
+  store: DrainStore,
   channels: Channel[],
   options: DrainOptions = {},
 ): Promise<Drained> {
-  const { timeout = 45 * SECOND, patience = 5 * SECOND, owns = () => true, clock = Date.now } = options;
-  const read = async () => (await store.outbox()).filter(({ cluster }) => owns(cluster));
-  const started = performance.now();
-  const spent = (): Duration => Math.round(performance.now() - started);
+  const { timeout = 45 * SECOND, patience = 15 * SECOND, owns = () => true, clock = Date.now, onSent } = options;
   const deadline = AbortSignal.timeout(Math.max(0, Math.floor(timeout)));
   const signal = options.signal ? AbortSignal.any([deadline, options.signal]) : deadline;
-  const delivery: Delivery = { store, now: clock(), signal };
-  const result: Drained = { ...NOTHING, errors: [] };
-  const report = (ledger: Ledger): Drained => {
-    const waiting = ledger.waiting();
+  setMaxListeners(0, signal);
+  const leases = leasesFor(store, { timeout, patience, clock, signal });
+  const receivers = receiversOf(channels);
+  const context: PlanContext = { store, receivers, owns, now: clock(), signal, stepTime: timeout / 5 };
+
+  const report = ({ rows, results }: Sent, more: Partial<Drained> = {}): Drained => {
     const now = clock();
-    const oldestAge = waiting.reduce((age, { notice }) => Math.max(age, now - notice.at), 0);
-    if (waiting.length > 0 && deadline.aborted) result.errors.push('The time for sending ran out.');
-    return { ...result, waiting: waiting.length, oldestAge, errors: [...new Set(result.errors)] };
+    const { waiting, kept, oldestAge } = backlogOf(rows, receivers, now);
+    const inOrder = [...receivers.values()].flatMap((receiver) => {
+      const result = results.get(receiver);
+      return result ? [{ ...result, name: receiver.channel.name }] : [];
+    });
+    const total = (field: 'sent' | 'messages' | 'parked') => inOrder.reduce((sum, result) => sum + result[field], 0);
+    const lines = (field: 'errors' | 'warnings') =>
+      distinct(inOrder.flatMap((result) => result[field].map((line) => printable(`${result.name}: ${line}`))));
+    const ranOut = waiting > 0 && deadline.aborted;
+    return {
+      ...{ sent: total('sent'), messages: total('messages'), parked: total('parked'), discarded: 0 },
+      ...{ waiting, oldestAge, kept, busy: false },
+      upkeepFailingFor: Math.max(0, ...inOrder.map(({ failures }) => now - (failures.upkeep?.since ?? now))),
+      errors: [...lines('errors'), ...(ranOut ? ['The time for sending ran out.'] : [])],
+      warnings: lines('warnings'),
+      ...more,
+    };
   };
 
-  // The usual run finds nothing, and then costs one read and no write.
-  if ((await read()).length === 0) {
-    const due = await Promise.all(channels.map((channel) => channel.upkeep?.isDue(delivery)));
-    if (!due.includes(true)) return result;
-  }
+  const found = (await store.outbox()).filter(({ cluster }) => owns(cluster));
+  const nothingSent: Sent = { rows: found, results: new Map() };
+  const reviews = options.review ?? channels.some((channel) => !channel.subscriptions || channel.upkeep);
+  if (found.length === 0 && !reviews) return report(nothingSent);
 
-  const holder = randomUUID();
-  while (!(await store.takeLease({ holder, now: clock(), length: timeout - spent() + LEASE_MARGIN }))) {
-    if (signal.aborted || spent() >= patience || channels.length === 0) {
-      return { ...report(openLedger(store, await read(), channels, delivery.now)), busy: true };
-    }
-    await pause(Math.min(50 + spent() / 4, SECOND));
-  }
+  const readFindings = findingsReader(store);
+  const review = await reviewClusters(context, readFindings);
+  const all = [...receivers.values()];
+  const isDue = await Promise.all(
+    all.map(({ channel }) => channel.upkeep?.isDue({ store, now: context.now, signal, readFindings })),
+  );
+  // The usual run finds nothing to do, and then writes nothing.
+  if (found.length === 0 && !review.isDue && !isDue.includes(true)) return report(nothingSent);
+
   try {
-    const ledger = openLedger(store, await read(), channels, delivery.now);
-    const runs = await Promise.allSettled(channels.map((channel) => serve(channel, ledger, delivery, result)));
-    for (const run of runs) if (run.status === 'rejected') throw run.reason;
-    result.discarded = await ledger.close(signal);
-    return report(ledger);
+    while (!(await leases.takeOutbox())) {
+      if (channels.length === 0 || !(await leases.waitForAnother())) return report(nothingSent, { busy: true });
+    }
+    const plan = await planDelivery(context, review);
+    await leases.endPlanning();
+    const { byChannel } = backlogOf(plan.rows, receivers, context.now);
+    const withWork = all.filter(({ id }, index) => byChannel.has(id) || isDue[index]);
+    const sent = await sendAll(withWork, plan, leases, context, onSent);
+    return report(sent, { discarded: plan.discarded, busy: withWork.length > 0 && sent.results.size === 0 });
   } finally {
-    // A lease that cannot be released expires.
-    await store.releaseLease(holder).catch(() => undefined);
+    await leases.releaseAll();
   }
 }
 
-/** Sends one channel all that it owes. */
-async function serve(channel: Channel, ledger: Ledger, delivery: Delivery, result: Drained): Promise<void> {
-  const complain = (cause: string) => result.errors.push(printable(`${channel.name}: ${cause}`));
-  const channelFailed = (error: unknown): undefined => {
-    if ((error as Error).name === 'StoreError') throw error;
-    complain(delivery.signal.aborted ? 'stopped before it answered' : messageOf(error));
-  };
-  const queues = ledger.queues(channel);
-  const inStorm = stormsIn(queues);
-  let wave: Message[] = [];
+interface Sent {
+  /** What is left in the outbox. */
+  rows: WaitingRow[];
+  results: Map<Receiver, SendResult>;
+}
 
-  async function record(batch: Message[], outcomes: Outcome[]): Promise<void> {
-    const sent = batch.filter((_, index) => outcomes[index]?.type === 'sent');
-    result.messages += sent.length;
-    result.sent += sent.flat().length;
-    await ledger.settle(channel, sent.flat());
-    for (const [index, message] of batch.entries()) {
-      const outcome = outcomes[index] ?? { type: 'failed', cause: 'no answer for a message' };
-      if (outcome.type === 'failed') {
-        complain(outcome.cause);
-        for (const { cluster } of message) queues.delete(cluster.key);
-      } else if (outcome.type === 'refused' && message.length > 1) {
-        // Only the notice at fault is parked, not those that shared its message.
-        const half = Math.ceil(message.length / 2);
-        wave.unshift(message.slice(0, half) as Message, message.slice(half) as Message);
-      } else if (outcome.type === 'refused') {
-        await ledger.park(channel, message, outcome.cause);
-        result.parked++;
-        complain(`parked a notice of ${message[0].cluster.name}: ${outcome.cause}`);
-      }
+/** Each channel starts as soon as its lease is free. */
+async function sendAll(
+  withWork: Receiver[],
+  plan: Plan,
+  leases: Leases,
+  { store, receivers, now, signal }: PlanContext,
+  onSent: DrainOptions['onSent'],
+): Promise<Sent> {
+  const writer = rowWriter(store, receivers);
+  const results = new Map<Receiver, SendResult>();
+  const planned = new Map(plan.rows.map((row) => [rowId(row), row]));
+  const runs: Promise<unknown>[] = [];
+  const storeErrors: unknown[] = [];
+
+  async function start(leased: Receiver[], hadToWait: boolean): Promise<void> {
+    // The drain that held a lease before may have sent some of what was planned, and have sent it a moment ago.
+    if (hadToWait) await pause(TWO_A_SECOND);
+    const current = new Map((await store.outbox()).map((row) => [rowId(row), row]));
+    for (const id of planned.keys()) if (!current.has(id)) planned.delete(id);
+    const rows = [...current].flatMap(([id, { progress }]) => {
+      const row = planned.get(id);
+      return row ? [Object.assign(row, { progress })] : [];
+    });
+    const delivery: Delivery = { store, now, signal, readFindings: findingsReader(store) };
+    for (const receiver of leased) {
+      const { channel } = receiver;
+      const queue = channelQueue(receiver, rows, { store, receivers, open: plan.open, writer, now });
+      const run = sendQueue(channel, queue, delivery, (entry) => onSent?.(channel, entry))
+        .then((result) => results.set(receiver, result))
+        .catch((error) => storeErrors.push(error))
+        .finally(() => leases.releaseChannel(channel));
+      runs.push(run);
     }
   }
 
-  while (!delivery.signal.aborted) {
-    if (wave.length === 0) wave = nextWave(queues, inStorm).flatMap((message) => splitToFit(message, channel.fits));
-    if (wave.length === 0) {
-      await channel.upkeep?.run(delivery, new Set(ledger.queues(channel).keys())).catch(channelFailed);
-      return;
+  try {
+    let waiting = withWork;
+    for (let hadToWait = false; waiting.length > 0; hadToWait = true) {
+      if (hadToWait && !(await leases.waitForAnother())) break;
+      const taken = await Promise.all(waiting.map(({ channel }) => leases.takeChannel(channel)));
+      const leased = waiting.filter((_, index) => taken[index]);
+      waiting = waiting.filter((_, index) => !taken[index]);
+      if (leased.length > 0) await start(leased, hadToWait);
     }
-    const batch = wave.splice(0, channel.batchSize);
-    const outcomes = await channel.send(batch, delivery).catch(channelFailed);
-    if (!outcomes) return;
-    await record(batch, outcomes);
+  } finally {
+    await Promise.all(runs);
   }
+  if (storeErrors.length > 0) throw storeErrors[0];
+  return { rows: [...[...planned.values()].filter((row) => !writer.isRemoved(row)), ...plan.unaddressed], results };
 }

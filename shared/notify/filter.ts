@@ -1,6 +1,7 @@
 import type { NoticeFilter } from '../model/notify-config.ts';
 import { hasLabels } from '../model/silence.ts';
 import type { Entry } from './channel.ts';
+import { filterValuesOf, labelPairs } from './wording.ts';
 
 export function passes(filter: NoticeFilter, { cluster, notice: { finding } }: Entry): boolean {
   const allows = (wanted: readonly string[] | undefined, value: string | undefined): boolean =>
@@ -12,6 +13,15 @@ export function passes(filter: NoticeFilter, { cluster, notice: { finding } }: E
     allows(filter.namespace, finding.namespace) &&
     allows(filter.certificate, finding.certificate)
   );
+}
+
+/** The positions of the subscriptions that a topic passes this notice to, leaving severity aside. */
+export function subscriptionsReached(subscriptions: NoticeFilter[], entry: Entry): number[] {
+  const published = filterValuesOf(entry).labels;
+  return subscriptions.flatMap(({ labels = {}, area, namespace, certificate }, index) => {
+    const hasItsLabels = labelPairs(labels).every((pair) => published.includes(pair));
+    return hasItsLabels && passes({ area, namespace, certificate }, entry) ? index : [];
+  });
 }
 
 /** Such a receiver is responsible for a part of a cluster, so it gets no summary of whole clusters. */

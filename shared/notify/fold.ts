@@ -1,55 +1,115 @@
-import type { Entry, Message } from './channel.ts';
-import { labelPairs } from './wording.ts';
+import type { NoticeFilter } from '../model/notify-config.ts';
+import type { Channel, Entry, Message } from './channel.ts';
+import { subscriptionsReached } from './filter.ts';
+import { keyOfEntry } from './open-findings.ts';
+import { byUrgency } from './subject.ts';
+import { clusterKeysOf, distinct, filterValuesOf, grouped } from './wording.ts';
 
 /** More clusters than this on one rule are a storm. */
 const STORM = 10;
+/** More messages than this are a long backlog. At two a second, one drain sends this many with time to spare. */
+const LONG_BACKLOG = 60;
 
-/** For each cluster, its rows in order, each as the notices that one channel still owes. */
-export type Queues = Map<string, Entry[][]>;
+/** Messages that may leave in any order, once the waves before them are out. */
+type Wave = Message[];
 
-const eventOf = ({ notice }: Entry): string => `${notice.finding.rule} ${notice.kind}`;
-
-/** Tells whether a notice is part of a storm among all that wait. */
-export function stormsIn(queues: Queues): (entry: Entry) => boolean {
-  const clusters = new Map<string, number>();
-  for (const rows of queues.values()) {
-    for (const event of new Set(rows.flat().map(eventOf))) clusters.set(event, (clusters.get(event) ?? 0) + 1);
-  }
-  return (entry) => (clusters.get(eventOf(entry)) ?? 0) > STORM;
+/** Makes messages of rows, of which each cluster's are in order. The most urgent message of a wave comes first. */
+export function foldIntoWaves(rows: Entry[][], channel: Channel): Wave[] {
+  const { subscriptions, foldsBacklog } = channel;
+  let waves = foldStorms(rows, subscriptions ?? []);
+  if (foldsBacklog && waves.flat().length > LONG_BACKLOG) waves = foldBacklog(rows.flat(), subscriptions);
+  return waves.map((wave) =>
+    wave
+      .map((message) => ({ message, top: message.reduce((a, b) => (byUrgency(a, b) <= 0 ? a : b)) }))
+      .sort((a, b) => byUrgency(a.top, b.top))
+      .flatMap(({ message }) => splitToFit(message, (part) => channel.fits(part))),
+  );
 }
+
+function eventOf({ notice }: Entry): string {
+  return `${notice.finding.rule} ${notice.kind}`;
+}
+
+/** Notices for different subscriptions share no message, so that each subscriber gets only its own. */
+function subscribersOf(entry: Entry, subscriptions: NoticeFilter[]): string {
+  return JSON.stringify(subscriptionsReached(subscriptions, entry));
+}
+
+/** A wave has at most one row of each cluster. */
+function foldStorms(rows: Entry[][], subscriptions: NoticeFilter[]): Wave[] {
+  let queues: Entry[][][] = grouped(rows, ([first]) => first?.cluster.key);
+  const clusterCounts = new Map<string, number>();
+  for (const event of queues.flatMap((queue) => distinct(queue.flat().map(eventOf)))) {
+    clusterCounts.set(event, (clusterCounts.get(event) ?? 0) + 1);
+  }
+  const inStorm = (entry: Entry): boolean => (clusterCounts.get(eventOf(entry)) ?? 0) > STORM;
+  const audienceOf = (entry: Entry) => [filterValuesOf(entry).labels, subscribersOf(entry, subscriptions)];
+
+  const waves: Wave[] = [];
+  while (queues.length > 0) {
+    // Rows of a storm stay until the rows ahead of them are out in every cluster, so that they fold together.
+    const calm = queues.filter(([first]) => !first?.some(inStorm));
+    const entries = (calm.length > 0 ? calm : queues).flatMap((queue) => queue.shift() ?? []);
+    queues = queues.filter((queue) => queue.length > 0);
+
+    const teams = grouped(entries.filter(inStorm), (entry) =>
+      JSON.stringify([eventOf(entry), filterValuesOf(entry).severities, audienceOf(entry)]),
+    );
+    // A team with one cluster in the storm is better served by that cluster's whole message.
+    const folded = teams.filter((team) => clusterKeysOf(team).length > 1);
+    const taken = new Set(folded.flat());
+    const rest = entries.filter((entry) => !taken.has(entry));
+    waves.push([...folded, ...grouped(rest, (entry) => JSON.stringify([entry.cluster.key, audienceOf(entry)]))]);
+  }
+  return waves;
+}
+
+type Trait = (entry: Entry) => string;
 
 /**
- * Takes from the queues at most the first row of each cluster, as messages that may leave in any order.
- * Rows of a storm stay until the rows ahead of them are out in every cluster, so that they fold together.
+ * One message for each team, whatever the rules and kinds. A topic's known subscriptions and its `team` label always
+ * keep messages apart. So do other labels, the most telling first, and then severity, while the backlog stays short.
  */
-export function nextWave(queues: Queues, inStorm: (entry: Entry) => boolean): Message[] {
-  const waiting = [...queues.values()].filter((rows) => rows.length > 0);
-  const calm = waiting.filter(([first]) => !first?.some(inStorm));
-  const entries = (calm.length > 0 ? calm : waiting).flatMap((rows) => rows.shift() ?? []);
+function foldBacklog(entries: Entry[], subscriptions: NoticeFilter[] | undefined): Wave[] {
+  const pairs = new Map(entries.map((entry) => [entry, filterValuesOf(entry).labels]));
+  const label =
+    (name: string): Trait =>
+    (entry) =>
+      JSON.stringify(pairs.get(entry)?.filter((pair) => pair.startsWith(`${name}=`)));
+  const severity: Trait = (entry) => filterValuesOf(entry).severities.join();
+  const labels = distinct([...pairs.values()].flat().map((pair) => pair.slice(0, pair.indexOf('='))))
+    .map((name) => ({ trait: label(name), values: distinct(entries.map(label(name))).length }))
+    .sort((a, b) => b.values - a.values)
+    .map(({ trait }) => trait);
 
-  const teams = grouped(entries.filter(inStorm), (entry) =>
-    JSON.stringify([eventOf(entry), entry.notice.finding.severity, labelPairs(entry.cluster.labels)]),
-  );
-  // A team with one cluster in the storm is better served by that cluster's whole message.
-  const folded = teams.filter((team) => team.some(({ cluster }) => cluster.key !== team[0].cluster.key));
-  const taken = new Set(folded.flat());
-  const rest = entries.filter((entry) => !taken.has(entry));
-  return [...folded, ...grouped(rest, ({ cluster }) => cluster.key)];
-}
-
-export function splitToFit(message: Message, fits: (message: Message) => boolean): Message[] {
-  if (message.length === 1 || fits(message)) return [message];
-  const half = Math.ceil(message.length / 2);
-  return [message.slice(0, half), message.slice(half)].flatMap((part) => splitToFit(part as Message, fits));
-}
-
-function grouped(entries: Entry[], keyOf: (entry: Entry) => string): Message[] {
-  const groups = new Map<string, Message>();
-  for (const entry of entries) {
-    const key = keyOf(entry);
-    const group = groups.get(key);
-    if (group) group.push(entry);
-    else groups.set(key, [entry]);
+  let keys = entries.map((entry) => (subscriptions ? subscribersOf(entry, subscriptions) + label('team')(entry) : ''));
+  for (const trait of [...labels, severity]) {
+    const count = distinct(keys).length;
+    const finer = entries.map((entry, index) => keys[index] + trait(entry));
+    // The first label that divides them may be what subscribers filter by, which is worth a second drain.
+    const limit = count === 1 && subscriptions ? 2 * LONG_BACKLOG : Math.max(count, LONG_BACKLOG);
+    if (distinct(finer).length <= limit) keys = finer;
   }
-  return [...groups.values()];
+
+  // When a finding's audience changed, its later notices are in another message, which has to follow.
+  const latest = new Map<string, { key?: string; wave: number }>();
+  const placed = entries.map((entry, index) => {
+    const before = latest.get(keyOfEntry(entry));
+    const place = { key: keys[index], wave: before ? before.wave + Number(before.key !== keys[index]) : 0 };
+    latest.set(keyOfEntry(entry), place);
+    return { entry, ...place };
+  });
+  return grouped(placed, ({ wave }) => wave).map((wave) =>
+    grouped(wave, ({ key }) => key).map((message) => message.map(({ entry }) => entry) as Message),
+  );
+}
+
+function splitToFit(message: Message, fits: (message: Message) => boolean): Message[] {
+  if (message.length === 1 || fits(message)) return [message];
+  return halvesOf(message).flatMap((part) => splitToFit(part as Message, fits));
+}
+
+export function halvesOf<T>(items: T[]): T[][] {
+  const half = Math.ceil(items.length / 2);
+  return [items.slice(0, half), items.slice(half)];
 }

@@ -1,8 +1,8 @@
 import type { Finding } from '../model/finding.ts';
 import { SCHEMA_VERSION } from '../model/result.ts';
 import { formatInstant } from '../model/time.ts';
-import type { Bulletin, Entry, Message } from './channel.ts';
-import { type RenderOptions, runbookLink, silenceCommand } from './next-steps.ts';
+import type { Announcement, Entry, Message } from './channel.ts';
+import { type RenderOptions, runbookOf, silenceCommand } from './next-steps.ts';
 import { subjectOf } from './subject.ts';
 import { clipBytes, messageId } from './wording.ts';
 
@@ -20,18 +20,19 @@ export function jsonOf(message: Message, options: RenderOptions, bytes = Infinit
   return Buffer.byteLength(whole) <= bytes ? whole : write(clipped);
 }
 
-export function bulletinJson({ kind, subject, body }: Bulletin): string {
+export function announcementJson({ kind, subject, body }: Announcement): string {
   return serialise({ schemaVersion: SCHEMA_VERSION, type: kind, subject, text: body, notices: [] });
 }
 
 function noticeOf(entry: Entry, finding: Finding, options: RenderOptions) {
   const { name, account, region, labels } = entry.cluster;
-  const { id, kind, at, note } = entry.notice;
+  const { id, kind, at, note, unrepaired } = entry.notice;
   return {
     id,
     kind,
     at: formatInstant(at),
     note,
+    unrepaired,
     cluster: { name, account, region, labels },
     finding: {
       ...finding,
@@ -39,7 +40,7 @@ function noticeOf(entry: Entry, finding: Finding, options: RenderOptions) {
       since: formatInstant(finding.since),
       deadline: formatInstant(finding.deadline),
     },
-    runbook: runbookLink(finding.rule, options),
+    runbook: runbookOf(finding.rule, options),
     silence: kind === 'resolved' ? undefined : silenceCommand([entry], options).command,
   };
 }

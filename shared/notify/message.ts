@@ -3,9 +3,19 @@ import type { Finding, Holding, Notice, OutboxRow, Stage } from '../model/findin
 import { counted } from '../model/text.ts';
 import { formatDuration, formatInstant } from '../model/time.ts';
 import type { Entry, Message } from './channel.ts';
-import { type RenderOptions, runbookLink, silenceCommand } from './next-steps.ts';
+import { type RenderOptions, runbookOf, silenceCommand } from './next-steps.ts';
 import { byUrgency, standing, subjectOf } from './subject.ts';
-import { clipBytes, distinct, isStorm, labelPairs, messageId, plain } from './wording.ts';
+import {
+  clipBytes,
+  clusterKeysOf,
+  commonLabelPairs,
+  distinct,
+  isStorm,
+  isUniform,
+  labelPairs,
+  messageId,
+  plain,
+} from './wording.ts';
 
 export type { RenderOptions };
 
@@ -58,16 +68,18 @@ function ofCluster(entries: Message): Paragraph[] {
 
 function storm(entries: Message): Paragraph[] {
   const [first] = entries;
-  const clusters = counted(distinct(entries.map(({ cluster }) => cluster.key)).length, 'cluster');
-  const labels = labelPairs(first.cluster.labels).join(', ');
-  const list = entries.map(({ cluster, notice }) => [
-    `* ${[cluster.name, cluster.account, cluster.region].filter(Boolean).join(', ')}`,
-    ...summaryOf(notice),
-    period(notice),
-  ]);
+  const clusters = counted(clusterKeysOf(entries).length, 'cluster');
+  const labels = commonLabelPairs(entries).join(', ');
+  const uniform = isUniform(entries);
+  const list = entries.map((entry) => {
+    const { cluster, notice } = entry;
+    const place = [cluster.name, cluster.account, cluster.region].filter(Boolean).join(', ');
+    return [`* ${place}`, !uniform && title(entry), ...summaryOf(notice), period(notice)];
+  });
+  const what = uniform ? first.notice.finding.rule : counted(entries.length, 'notice');
   const example = first.notice.kind === 'resolved' ? [] : particulars(first.notice);
   return [
-    [`${standing(first).toUpperCase()}: ${first.notice.finding.rule} on ${clusters}`, labels && `Labels: ${labels}`],
+    [`${standing(first).toUpperCase()}: ${what} on ${clusters}`, labels && `Labels: ${labels}`],
     ...list,
     [example.length > 0 && `--- ${first.cluster.name} in full; \`rotawatch status\` shows the others ---`],
     ...example,
@@ -113,8 +125,13 @@ const STAGES: Record<Stage, string> = {
 
 function particulars(notice: Notice): Paragraph[] {
   const { finding } = notice;
-  const { certificate, component, stage, replicas, expected, seen = [], evidence } = finding;
-  const what = [certificate && `Certificate: ${certificate}`, component && `Component: ${component}`];
+  const { certificate, component, area, namespace, stage, replicas, expected, seen = [], evidence } = finding;
+  const what = [
+    certificate && `Certificate: ${certificate}`,
+    component && `Component: ${component}`,
+    area && `Area: ${area}`,
+    namespace && `Namespace: ${namespace}`,
+  ];
   if (notice.kind === 'resolved') return [[...what, period(notice)]];
   return [
     [...what, stage && `Stopped at: ${STAGES[stage]}`, period(notice)],
@@ -163,7 +180,7 @@ function footerOf(entries: Message, options: RenderOptions): Paragraph[] {
   return [
     list(
       'Runbook:',
-      rules.map((rule) => `  ${runbookLink(rule, options)}`),
+      rules.map((rule) => `  ${runbookOf(rule, options)}`),
     ),
     list(
       `To silence it for 4 hours${scope}:`,

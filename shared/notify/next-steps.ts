@@ -1,7 +1,7 @@
 import type { RuleId } from '../model/rules.ts';
 import { shellWord } from '../model/text.ts';
 import type { Entry } from './channel.ts';
-import { distinct, labelPairs } from './wording.ts';
+import { commonLabelPairs, distinct } from './wording.ts';
 
 export interface RenderOptions {
   runbookUrl?: string;
@@ -12,20 +12,25 @@ export interface RenderOptions {
 /** Beyond this many, a command that names each cluster is no longer one that people read before they run it. */
 const NAMED_CLUSTERS = 25;
 
-export function runbookLink(rule: RuleId, { runbookUrl }: RenderOptions): string {
-  return `${runbookUrl?.replace(/#.*/s, '') || 'docs/runbook.md'}#${rule}`;
+export function runbookUrlOf(rule: RuleId, { runbookUrl }: RenderOptions): string | undefined {
+  return runbookUrl ? `${runbookUrl.replace(/#.*/s, '')}#${rule}` : undefined;
+}
+
+/** The team's own page, or else the command that prints the rule's part of the runbook. */
+export function runbookOf(rule: RuleId, options: RenderOptions): string {
+  return runbookUrlOf(rule, options) ?? `rotawatch explain ${rule}`;
 }
 
 /** For notices of one rule. `exact` is false if it selects by labels, and so may cover further clusters. */
 export function silenceCommand(entries: [Entry, ...Entry[]], { store = {} }: RenderOptions) {
-  const [{ cluster, notice }] = entries;
+  const [{ notice }] = entries;
   const names = distinct(entries.map((entry) => entry.cluster.name));
   const exact = names.length <= NAMED_CLUSTERS;
   const words = [
     'rotawatch silence add',
     ...(exact
       ? names.map((name) => option('--cluster', name))
-      : labelPairs(cluster.labels).map((pair) => option('--label', pair))),
+      : commonLabelPairs(entries).map((pair) => option('--label', pair))),
     option('--rule', notice.finding.rule),
     "--for 4h --reason '...'",
     option('--table', store.table),

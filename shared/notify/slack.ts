@@ -1,47 +1,68 @@
-import type { Channel } from './channel.ts';
+import type { Channel, ChannelIdentity } from './channel.ts';
 import { type Text, textOf } from './message.ts';
 import type { RenderOptions } from './next-steps.ts';
-import { expectSent, type Post } from './post.ts';
+import { expectSent, type Post, postInOrder } from './post.ts';
 import { subjectLine } from './subject.ts';
 import { clipBytes } from './wording.ts';
 
-/** Escaping makes a text at most five times as long, which keeps it within Slack's 40,000 characters. */
+/** Slack splits a text at about 4,000 characters, and the second part would be outside the code block. */
+const POST_CHARACTERS = 3800;
+/** Escaping makes a character at most five times as long, so a piece of this length always fits a post. */
+const PIECE = /[^\n]{1,380}\n?|\n/gu;
+/** The most of one notice or summary that is sent, in several posts. */
 const BODY_BYTES = 7500;
 
-export function slackChannel(
-  base: Pick<Channel, 'id' | 'name' | 'filter'>,
-  post: Post,
-  options: RenderOptions,
-): Channel {
+export function slackChannel(identity: ChannelIdentity, post: Post, options: RenderOptions): Channel {
   return {
-    ...base,
+    ...identity,
     batchSize: 1,
-    fits: (message) => Buffer.byteLength(textOf(message, options).body) <= BODY_BYTES,
+    foldsBacklog: true,
+    allowsOverlap: true,
+    fits: (message) => escaped(wholeText(textOf(message, options))).length <= POST_CHARACTERS,
     send: (messages, { signal }) =>
-      Promise.all(messages.map((message) => post(payloadOf(textOf(message, options, BODY_BYTES)), signal))),
+      Promise.all(messages.map((message) => postInOrder(post, postsOf(textOf(message, options, BODY_BYTES)), signal))),
     async announce({ subject, body }, signal) {
       const text = { subject: subjectLine(subject), body: clipBytes(body, BODY_BYTES, '\n\n[Clipped to fit.]') };
-      return expectSent(await post(payloadOf(text), signal));
+      return expectSent(await postInOrder(post, postsOf(text), signal));
     },
   };
 }
 
-/**
- * Slack's mentions and links need `<`, which is escaped. Its look-alikes also act on `@all` and Markdown,
- * but not inside a code block, so all of the text is in one that it cannot close.
- */
-function payloadOf({ subject, body }: Text) {
-  const text = `${subject}\n\n${body.trimEnd()}`
+function wholeText({ subject, body }: Text): string {
+  return `${subject}\n\n${body.trimEnd()}`;
+}
+
+function escaped(text: string): string {
+  return text
     .replaceAll('&', '&amp;')
     .replaceAll('<', '&lt;')
     .replaceAll('>', '&gt;')
     .replace(/`(?=``)/g, '`\u200b');
+}
+
+/** Cuts between lines, and within one only if it is longer than a post. */
+function partsOf(text: string): string[] {
+  const fits = (part: string): boolean => escaped(part).length <= POST_CHARACTERS;
+  const pieces = text.split(/(?<=\n)/).flatMap((line) => (fits(line) ? line : (line.match(PIECE) ?? [])));
+  const parts = [''];
+  for (const piece of pieces) {
+    if (fits(parts.at(-1) + piece)) parts[parts.length - 1] += piece;
+    else parts.push(piece);
+  }
+  return parts;
+}
+
+/**
+ * Slack's mentions and links need `<`, which is escaped. Its look-alikes also act on `@all` and Markdown,
+ * but not inside a code block, so all of a post's text is in one that it cannot close.
+ */
+function postsOf(text: Text) {
   const fence = '```';
-  return {
-    text: `${fence}\n${text}\n${fence}`,
+  return partsOf(wholeText(text)).map((part, index, { length }) => ({
+    text: `${fence}\n${index > 0 ? `(part ${index + 1} of ${length})\n` : ''}${escaped(part).trimEnd()}\n${fence}`,
     parse: 'none',
     link_names: false,
     unfurl_links: false,
     unfurl_media: false,
-  };
+  }));
 }

@@ -1,11 +1,13 @@
 import type { BatchResultErrorEntry, PublishBatchRequestEntry, SNSClient } from '@aws-sdk/client-sns';
 import { messageOf } from '../model/errors.ts';
+import type { NoticeFilter } from '../model/notify-config.ts';
 import { SECOND } from '../model/time.ts';
-import { type Attributes, attributeBytes, attributesOf, bulletinAttributes } from './attributes.ts';
+import { type Attributes, announcementAttributes, attributeBytes, attributesOf } from './attributes.ts';
 import { type Channel, type Message, type Outcome, SENT } from './channel.ts';
-import { bulletinJson, jsonOf } from './json.ts';
+import { announcementJson, jsonOf } from './json.ts';
 import { textOf } from './message.ts';
 import type { RenderOptions } from './next-steps.ts';
+import { paced, TWO_A_SECOND } from './pace.ts';
 import { subjectLine, subjectOf } from './subject.ts';
 import { clipBytes, digestOf, labelPairs, messageId } from './wording.ts';
 
@@ -21,7 +23,14 @@ export interface SnsOptions extends RenderOptions {
 
 type Publication = Omit<PublishBatchRequestEntry, 'Id'> & { Message: string; MessageAttributes: Attributes };
 
-export function snsChannel(topic: string, form: 'text' | 'json', options: SnsOptions = {}): Channel {
+export function snsChannel(
+  topic: string,
+  form: 'text' | 'json',
+  subscriptions: NoticeFilter[],
+  options: SnsOptions,
+): Channel {
+  // Only a FIFO topic is sure to have no email subscriber.
+  const isFifo = topic.endsWith('.fifo');
   let client = options.client;
   async function connect() {
     const sdk = await import('@aws-sdk/client-sns');
@@ -36,19 +45,26 @@ export function snsChannel(topic: string, form: 'text' | 'json', options: SnsOpt
     form === 'json' ? jsonOf(message, options, bytes) : textOf(message, options, bytes).body;
 
   const fifo = (group: unknown, id: unknown) =>
-    topic.endsWith('.fifo') && { MessageGroupId: digestOf(group), MessageDeduplicationId: digestOf(id) };
+    isFifo && { MessageGroupId: digestOf(group), MessageDeduplicationId: digestOf(id) };
 
   const publicationOf = (message: Message): Publication => ({
     Subject: subjectOf(message),
     Message: bodyOf(message, BODY_BYTES),
-    MessageAttributes: attributesOf(message),
+    MessageAttributes: attributesOf(message, subscriptions),
     // A storm's message spans a team's clusters, so the team is the group that keeps each cluster in order.
     ...fifo(labelPairs(message[0].cluster.labels), [form, messageId(message)]),
   });
 
   async function publish(publication: Publication, abortSignal: AbortSignal): Promise<void> {
     const { sdk, client } = await connect();
-    await client.send(new sdk.PublishCommand({ TopicArn: topic, ...publication }), { abortSignal });
+    const command = new sdk.PublishCommand({ TopicArn: topic, ...publication });
+    // SNS suspends an email subscription that gets more than ten messages a second. This step runs for each retry too.
+    if (!isFifo) {
+      command.middlewareStack.add((next) => (input) => paced(topic, TWO_A_SECOND, abortSignal, () => next(input)), {
+        step: 'deserialize',
+      });
+    }
+    await client.send(command, { abortSignal });
   }
 
   /** Undefined for a message whose fate the reply does not tell. */
@@ -70,11 +86,14 @@ export function snsChannel(topic: string, form: 'text' | 'json', options: SnsOpt
     id: form === 'json' ? 'sns-json' : 'sns',
     name: `SNS topic ${topic.split(':').at(-1)}`,
     filter: {},
-    batchSize: 10,
+    destination: () => digestOf(topic),
+    subscriptions,
+    batchSize: isFifo ? 10 : 1,
+    foldsBacklog: !isFifo,
 
     fits(message) {
       const bytes = Buffer.byteLength(bodyOf(message));
-      return bytes <= BODY_BYTES && bytes + attributeBytes(attributesOf(message)) <= MESSAGE_BYTES;
+      return bytes <= BODY_BYTES && bytes + attributeBytes(attributesOf(message, subscriptions)) <= MESSAGE_BYTES;
     },
 
     async send(messages, { signal }) {
@@ -95,14 +114,14 @@ export function snsChannel(topic: string, form: 'text' | 'json', options: SnsOpt
       return outcomes;
     },
 
-    async announce(bulletin, signal) {
-      const subject = subjectLine(bulletin.subject);
-      const body = clipBytes(bulletin.body, BODY_BYTES, '\n\n[Clipped to fit.]\n') || subject;
+    async announce(announcement, signal) {
+      const subject = subjectLine(announcement.subject);
+      const body = clipBytes(announcement.body, BODY_BYTES, '\n\n[Clipped to fit.]\n') || subject;
       const publication = {
         Subject: subject,
-        Message: form === 'json' ? bulletinJson({ ...bulletin, body }) : body,
-        MessageAttributes: bulletinAttributes(bulletin),
-        ...fifo(bulletin.kind, [form, bulletin]),
+        Message: form === 'json' ? announcementJson({ ...announcement, body }) : body,
+        MessageAttributes: announcementAttributes(announcement, subscriptions),
+        ...fifo(announcement.kind, [form, announcement]),
       };
       await publish(publication, signal).catch((error) => Promise.reject(new Error(causeOf(error))));
       return true;

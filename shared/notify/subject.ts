@@ -1,6 +1,6 @@
 import { counted } from '../model/text.ts';
 import type { Entry, Message } from './channel.ts';
-import { clipBytes, distinct, isStorm, labelPairs, plain } from './wording.ts';
+import { clipBytes, clusterKeysOf, commonLabelPairs, distinct, isStorm, isUniform, plain } from './wording.ts';
 
 /** SNS wants fewer than 100 characters. Counting bytes is safe however it counts them. */
 const SUBJECT_BYTES = 99;
@@ -26,17 +26,18 @@ export function subjectOf(message: Message): string {
   const [first = message[0]] = message.toSorted(byUrgency);
   const { rule, certificate, component } = first.notice.finding;
   const storm = isStorm(message);
-  const clusters = distinct(message.map(({ cluster }) => cluster.key)).length;
+  const clusters = clusterKeysOf(message).length;
   const who = storm ? counted(clusters, 'cluster') : clipBytes(plain(first.cluster.name), 44);
-  const more = !storm && message.length > 1 ? ` and ${message.length - 1} more` : '';
+  const more = message.length > 1 && !(storm && isUniform(message)) ? ` and ${message.length - 1} more` : '';
   const start = `[${standing(first)}] ${who}: ${rule}`;
 
-  const team = labelPairs(first.cluster.labels).join(', ');
+  const team = commonLabelPairs(message).join(', ');
   const about = certificate ?? component;
   const detail = plain(storm ? team && ` for ${team}` : about && ` for ${about}`);
   const places = distinct(message.map(({ cluster }) => [cluster.account, cluster.region].filter(Boolean).join(' ')));
   const place = places.length === 1 && places[0] ? plain(` (${places[0]})`) : '';
 
-  const candidates = [start + detail + more + place, start + more + place, start + detail + more];
+  const whole = storm ? more + detail : detail + more;
+  const candidates = [start + whole + place, start + more + place, start + whole];
   return subjectLine(candidates.find((text) => Buffer.byteLength(text) <= SUBJECT_BYTES) ?? start + more);
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Labels } from '../model/cluster.ts';
 import { byText, printable } from '../model/text.ts';
-import type { Message } from './channel.ts';
+import type { Entry, FilterValues, Message } from './channel.ts';
 
 /** One line that every channel takes. SQS, behind a topic, also refuses these two non-characters. */
 export function plain(text: string): string {
@@ -19,6 +19,28 @@ export function distinct<T>(values: readonly T[]): T[] {
   return [...new Set(values)];
 }
 
+export function groupedBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, [T, ...T[]]> {
+  const groups = new Map<K, [T, ...T[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** In the order of their first items. */
+export function grouped<T>(items: Iterable<T>, keyOf: (item: T) => unknown): [T, ...T[]][] {
+  return [...groupedBy(items, keyOf).values()];
+}
+
+export function chunked<T>(items: readonly T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
+    items.slice(index * size, (index + 1) * size),
+  );
+}
+
 export function labelPairs(labels: Labels): string[] {
   return Object.entries(labels)
     .map(([key, value]) => `${key}=${value}`)
@@ -32,6 +54,27 @@ export function digestOf(value: unknown): string {
 /** The same for the same notices. A message of one notice has that notice's id. */
 export function messageId(message: Message): string {
   return message.length === 1 ? message[0].notice.id : digestOf(message.map(({ notice }) => notice.id).sort(byText));
+}
+
+export function clusterKeysOf(entries: Entry[]): string[] {
+  return distinct(entries.map(({ cluster }) => cluster.key));
+}
+
+/** The labels that all of the clusters have. */
+export function commonLabelPairs(message: Message): string[] {
+  const pairs = Object.entries(message[0].cluster.labels);
+  const common = pairs.filter(([key, value]) => message.every(({ cluster }) => cluster.labels[key] === value));
+  return labelPairs(Object.fromEntries(common));
+}
+
+export function filterValuesOf({ cluster, notice, firedAs }: Entry): FilterValues {
+  return firedAs ?? { labels: labelPairs(cluster.labels), severities: [notice.finding.severity] };
+}
+
+/** Of one rule, kind and severity. */
+export function isUniform(message: Message): boolean {
+  const events = message.map(({ notice: { kind, finding } }) => `${finding.rule} ${kind} ${finding.severity}`);
+  return distinct(events).length === 1;
 }
 
 export function isStorm(message: Message): boolean {

@@ -125,10 +125,10 @@ describe('storms', () => {
   });
 
   test('one too large for a message is split, and names every cluster once', async () => {
-    await fire(200, { labels: { team: 'web' } });
-    expect(await drain()).toMatchObject({ sent: 200, messages: 4 });
+    await fire(208, { labels: { team: 'web' } });
+    expect(await drain()).toMatchObject({ sent: 208, messages: 8 });
     const names = texts().flatMap((text) => text.match(/^\* c\d+$/gm));
-    expect([names.length, new Set(names).size]).toEqual([200, 200]);
+    expect([names.length, new Set(names).size]).toEqual([208, 208]);
     expect(texts()[0]).toContain('silence add --label team=web --rule');
   });
 });

@@ -74,9 +74,9 @@ test('several findings come most urgent first, with a runbook and a silence for 
   ];
   const { subject, body } = renderMessage({ cluster: cluster('prod'), notices }, { store: { file: '/my state.db' } });
   expect(subject).toBe('[still critical] prod: rotation-not-reflected for api-cert and 2 more');
-  expect(body.match(/docs\/runbook\.md#.*/g)).toEqual([
-    'docs/runbook.md#rotation-not-reflected',
-    'docs/runbook.md#csr-pending',
+  expect(body.match(/rotawatch explain .*/g)).toEqual([
+    'rotawatch explain rotation-not-reflected',
+    'rotawatch explain csr-pending',
   ]);
   expect(body.match(/silence add .* --state '\/my state.db'/g)).toHaveLength(2);
 });

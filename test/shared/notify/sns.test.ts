@@ -35,6 +35,11 @@ const drain = (config: object = { sns }) => drainOutbox(store, channelsFor(confi
 const ids = async () => (await heard()).flatMap(({ attributes }) => attributes.noticeId);
 const publishes = () => moto.requests.filter(({ action }) => action.startsWith('Publish'));
 
+async function useFifoTopic() {
+  sns = await createTopic(moto, '.fifo');
+  heard = await subscribe(moto, sns);
+}
+
 test('a single finding has plain attributes, and its JSON goes to the second topic', async () => {
   const snsJson = await createTopic(moto);
   const json = await subscribe(moto, snsJson);
@@ -101,7 +106,8 @@ test('no request is over 256 KiB, and no notice is lost to that', async () => {
   expect((await ids()).sort()).toEqual(['a', 'b', 'c', 'd', 'huge']);
 });
 
-test('each entry of a batch has its own fate', async () => {
+test("each entry of a FIFO topic's batch has its own fate", async () => {
+  await useFifoTopic();
   for (const name of ['a-sent', 'b-throttled', 'c-invalid', 'd-unlisted', 'e-denied']) {
     await raise(store, cluster(name), [notice(`${name} 1`)]);
     await raise(store, cluster(name), [notice(`${name} 2`, {}, 'resolved')]);
@@ -126,6 +132,7 @@ test('each entry of a batch has its own fate', async () => {
 });
 
 test('a notice that spoils a whole batch is found and parked alone', async () => {
+  await useFifoTopic();
   await raise(store, cluster('a'), [notice('fine')]);
   await raise(store, cluster('b'), [notice('beside it'), notice('bad', { summary: 'POISON' })]);
   moto.intercept(({ body }) =>

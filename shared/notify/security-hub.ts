@@ -1,0 +1,167 @@
+import { randomUUID } from 'node:crypto';
+import type { AwsSecurityFinding, SecurityHubClient } from '@aws-sdk/client-securityhub';
+import { messageOf } from '../model/errors.ts';
+import type { Finding } from '../model/finding.ts';
+import { DAY, type Instant, SECOND } from '../model/time.ts';
+import { asffFinding, type Hub } from '../report/formats/asff.ts';
+import { type Announcement, type Channel, type Delivery, type Entry, type Outcome, SENT } from './channel.ts';
+import { type RenderOptions, runbookUrlOf } from './next-steps.ts';
+import { paced } from './pace.ts';
+import { openPagedMemo, type PagedMemo } from './paged-memo.ts';
+import { findingKey, withStoredFindings } from './stored-findings.ts';
+import { chunked, digestOf } from './wording.ts';
+
+/** A call holds 6 MB, and a finding 240 kB. */
+const FINDINGS_IN_CALL = 25;
+/** The limit is ten calls a second. */
+const CALL_INTERVAL = 110;
+/** Security Hub deletes a finding 90 days after its last update, and each import emits an event. */
+const REFRESH_EVERY = DAY;
+const FORGET_AFTER = 90 * DAY;
+
+export interface SecurityHubOptions extends Hub {
+  client?: SecurityHubClient;
+}
+
+interface Imported {
+  cluster: string;
+  finding: string;
+  /** Of the latest attempt. It is saved first, as the hub ignores an update that is not later than the one before. */
+  updatedAt: Instant;
+  /** Of the latest import that the hub took. */
+  taken?: { createdAt: Instant; at: Instant; digest: string; archived: boolean };
+}
+
+export function securityHubChannel({ client: given, ...hub }: SecurityHubOptions, options: RenderOptions): Channel {
+  const id = 'security-hub';
+  let client = given;
+  const memos = new WeakMap<Delivery, Promise<PagedMemo<Imported>>>();
+  function memoFor(delivery: Delivery): Promise<PagedMemo<Imported>> {
+    const memo = memos.get(delivery) ?? openPagedMemo<Imported>(delivery.store, `${id}/imported`);
+    memos.set(delivery, memo);
+    return memo;
+  }
+
+  const noAccess = (detail: string): Error =>
+    new Error(`the hub of ${hub.account} in ${hub.region} is not enabled, or does not take these findings: ${detail}`);
+
+  async function batchImport(Findings: AwsSecurityFinding[], abortSignal: AbortSignal): Promise<Outcome[]> {
+    const sdk = await import('@aws-sdk/client-securityhub');
+    const requestHandler = { connectionTimeout: 3 * SECOND, socketTimeout: 10 * SECOND };
+    client ??= new sdk.SecurityHubClient({ region: hub.region, requestHandler });
+    const connected = client;
+    const call = () => connected.send(new sdk.BatchImportFindingsCommand({ Findings }), { abortSignal });
+    const reply = await paced(`${id} ${hub.region}`, CALL_INTERVAL, abortSignal, call).catch((error: Error) => {
+      if (error.name === 'InvalidInputException') return error;
+      throw error.name === 'InvalidAccessException' ? noAccess(messageOf(error)) : error;
+    });
+    if (reply instanceof Error) {
+      if (Findings.length === 1) return [{ type: 'refused', cause: `${reply.name}: ${messageOf(reply)}` }];
+      const outcomes: Outcome[] = [];
+      for (const one of Findings) outcomes.push(...(await batchImport([one], abortSignal)));
+      return outcomes;
+    }
+    // A hub that is not enabled answers 200, and says so for each finding.
+    return Findings.map(({ Id }) => {
+      const failed = reply.FailedFindings?.find((one) => one.Id === Id);
+      if (!failed) return SENT;
+      const cause = `${failed.ErrorCode}: ${failed.ErrorMessage}`;
+      if (failed.ErrorCode?.startsWith('InvalidAccess')) throw noAccess(cause);
+      return { type: /^(InvalidInput|FindingSizeExceeded)/.test(failed.ErrorCode ?? '') ? 'refused' : 'failed', cause };
+    });
+  }
+
+  async function importEntries(entries: Entry[], delivery: Delivery): Promise<Outcome[]> {
+    const memo = await memoFor(delivery);
+    const imports = entries.map((entry) => {
+      const { cluster, notice } = entry;
+      const key = findingKey(cluster.key, notice.finding.id);
+      const earlier = memo.get(key);
+      const updatedAt = Math.max(delivery.now, (earlier?.updatedAt ?? 0) + 1);
+      const attempt: Imported = { ...earlier, cluster: cluster.key, finding: notice.finding.id, updatedAt };
+      memo.set(key, attempt);
+      const createdAt = earlier?.taken?.createdAt ?? updatedAt;
+      const ended = notice.kind === 'resolved' ? { repaired: !notice.unrepaired, note: notice.note } : undefined;
+      const runbookUrl = runbookUrlOf(notice.finding.rule, options);
+      const asff = asffFinding(notice.finding, { cluster, hub, updatedAt, createdAt, ended, runbookUrl });
+      const taken = { createdAt, at: delivery.now, digest: digestOfEntry(entry), archived: Boolean(ended) };
+      return { asff, markTaken: () => memo.set(key, { ...attempt, taken }) };
+    });
+    await memo.save();
+    const outcomes = await batchImport(
+      imports.map(({ asff }) => asff),
+      delivery.signal,
+    );
+    for (const [index, { markTaken }] of imports.entries()) if (outcomes[index]?.type === 'sent') markTaken();
+    await memo.save();
+    return outcomes;
+  }
+
+  return {
+    id,
+    name: 'Security Hub',
+    filter: {},
+    batchSize: FINDINGS_IN_CALL,
+    keepsFindingsOpen: true,
+    fits: (message) => message.length === 1,
+    send: (messages, delivery) => importEntries(messages.flat(), delivery),
+
+    async announce(announcement, signal) {
+      if (announcement.kind !== 'test') return false;
+      const [outcome] = await batchImport([testFinding(announcement, hub)], signal);
+      if (outcome && outcome.type !== 'sent') throw new Error(outcome.cause);
+      return true;
+    },
+
+    upkeep: {
+      isDue: async (delivery) => (await dueForRefresh((await memoFor(delivery)).values(), delivery)).length > 0,
+
+      async run(delivery, behind) {
+        const memo = await memoFor(delivery);
+        for (const { cluster, finding, updatedAt, taken } of memo.values()) {
+          const life = taken?.archived ? DAY : FORGET_AFTER;
+          if (delivery.now - updatedAt > life) memo.delete(findingKey(cluster, finding));
+        }
+        const current = memo.values().filter(({ cluster }) => !behind.has(cluster));
+        const outcomes: Outcome[] = [];
+        for (const part of chunked(await dueForRefresh(current, delivery), FINDINGS_IN_CALL)) {
+          outcomes.push(...(await importEntries(part, delivery)));
+        }
+        await memo.save();
+        const failure = outcomes.find((outcome) => outcome.type !== 'sent');
+        if (failure) throw new Error(`${failure.cause}, so some findings were not refreshed`);
+      },
+    },
+  };
+}
+
+/** What is worth an import before the daily one. A summary can change with every check. */
+function digestOfEntry({ cluster, notice: { finding } }: Entry): string {
+  return digestOf([cluster.name, cluster.labels, finding.severity, finding.silencedBy, finding.replicas]);
+}
+
+async function dueForRefresh(all: Imported[], delivery: Delivery): Promise<Entry[]> {
+  const active = all.filter(({ taken }) => taken && !taken.archived);
+  const due: Entry[] = [];
+  for await (const [{ finding: id, taken }, stored] of withStoredFindings(active, delivery)) {
+    const finding = stored?.firing.get(id);
+    // One that has ended is archived by its resolved notice.
+    if (!stored || !finding || !taken) continue;
+    const entry: Entry = { cluster: stored.cluster, notice: { id, kind: 'reminder', at: delivery.now, finding } };
+    if (Math.abs(delivery.now - taken.at) >= REFRESH_EVERY || digestOfEntry(entry) !== taken.digest) due.push(entry);
+  }
+  return due;
+}
+
+/** Informational and archived from the start, so that it leaves nothing for anyone to close. */
+function testFinding({ subject, body }: Announcement, hub: Hub): AwsSecurityFinding {
+  const now = Date.now();
+  const finding: Finding = {
+    ...{ id: `test-${randomUUID()}`, rule: 'not-observable', state: 'pending', severity: 'warning' },
+    ...{ subject, component: 'rotawatch', summary: body.replaceAll('\n', ' '), remedy: '', replicas: [], evidence: [] },
+    ...{ since: now, deadline: now },
+  };
+  const cluster = { name: 'rotawatch-test', labels: {} };
+  const asff = asffFinding(finding, { cluster, hub, updatedAt: now, ended: { repaired: true } });
+  return { ...asff, Title: subject, GeneratorId: 'rotawatch/test', ProductFields: undefined };
+}
