@@ -1,12 +1,14 @@
 import { existsSync } from 'node:fs';
-import { DEFAULT_FILE, type InitOptions, writeStarter } from '../shared/config/init.ts';
+import { DEFAULT_FILE, writeStarter } from '../shared/config/init.ts';
 import { addContexts } from '../shared/config/init-add.ts';
+import { type AwsInitOptions, writeAwsStarter } from '../shared/config/init-aws.ts';
 import type { StarterContext } from '../shared/config/starter.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { counted, printable, shellWord } from '../shared/model/text.ts';
 
-export interface InitFlags extends InitOptions {
+export interface InitFlags extends AwsInitOptions {
   add?: boolean;
+  aws?: boolean;
 }
 
 interface Written {
@@ -37,6 +39,11 @@ async function add(flags: InitFlags, output: string): Promise<Written> {
 export async function init(flags: InitFlags): Promise<number> {
   const { output = DEFAULT_FILE } = flags;
   try {
+    if (flags.aws) {
+      process.stdout.write(writeAwsStarter(flags));
+      return 0;
+    }
+    if (flags.account ?? flags.region) throw new InputError('--account and --region go with --aws.');
     const { contexts, lines } = flags.add && existsSync(output) ? await add(flags, output) : create(flags);
     const problems = contexts.flatMap(({ problem }) => problem ?? []);
     for (const problem of new Set(problems)) process.stderr.write(`Left out: ${problem}\n`);

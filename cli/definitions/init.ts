@@ -12,9 +12,17 @@ export function addInit(program: Command, run: Run): void {
     .addOption(
       new Option('--add', 'add them to the file, or switch its clusters to this kubeconfig').conflicts('force'),
     )
+    .addOption(new Option('--aws', 'write a configuration and a CDK app for deploying to AWS').conflicts('add'))
+    .option('--account <id>', 'with --aws: the AWS account to deploy to', text)
+    .option('--region <region>', 'with --aws: the region to deploy to', text)
     .addHelpText(
       'after',
-      examples('init', 'init --add --kubeconfig prod.kubeconfig', 'init --kubeconfig fleet.kubeconfig -o fleet.yaml'),
+      examples(
+        'init',
+        'init --add --kubeconfig prod.kubeconfig',
+        'init --kubeconfig fleet.kubeconfig -o fleet.yaml',
+        'init --aws --account 111122223333 --region eu-west-1',
+      ),
     )
     .action((flags) => run(async () => (await import('../init.ts')).init(flags)));
 }
