@@ -2,7 +2,7 @@ import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { accessOpener } from '../shared/access/open.ts';
 import { isDoctorCall } from '../shared/doctor/alias.ts';
 import type { Watched } from '../shared/doctor/answer.ts';
-import { checkMessage, type MessageOutcome } from '../shared/fleet/check-message.ts';
+import { checkMessage, type MessageOutcome, sharingSilences } from '../shared/fleet/check-message.ts';
 import { keepHeapSmall } from '../shared/fleet/heap.ts';
 import { SECOND } from '../shared/model/time.ts';
 import { bundledSettings, handlerOf, logger, measure, store, type WhenLeft } from './runtime.ts';
@@ -13,12 +13,18 @@ const openAccess = accessOpener({ allowLocal: false });
 export const handler = handlerOf(async (event: SQSEvent, whenLeft, { invokedFunctionArn }) => {
   // By the alias and never by the event, which the caller writes.
   if (!isDoctorCall(invokedFunctionArn)) return checkBatch(event, whenLeft);
+  if ('subscriptions' in Object(event)) return (await import('./subscriptions.ts')).ownSubscriptionProblems();
   const { answerDoctor } = await import('../shared/doctor/answer.ts');
   return answerDoctor(event, bundledSettings<Watched>(), { openAccess, signal: whenLeft(5 * SECOND) });
 });
 
 async function checkBatch({ Records }: SQSEvent, whenLeft: WhenLeft): Promise<SQSBatchResponse> {
-  const options = { store, openAccess, signal: whenLeft(10 * SECOND), giveUp: whenLeft(SECOND) };
+  const options = {
+    store: sharingSilences(store),
+    openAccess,
+    signal: whenLeft(10 * SECOND),
+    giveUp: whenLeft(SECOND),
+  };
   const done = await Promise.all(
     Records.map(async ({ messageId, body }) => ({ messageId, ...(await checkMessage(body, options)) })),
   );

@@ -1,16 +1,18 @@
 import { sendDaily } from '../shared/fleet/daily.ts';
 import { SECOND } from '../shared/model/time.ts';
 import { buildReport } from '../shared/report/build.ts';
-import { openChannels, outlets } from './outlets.ts';
+import { openChannels, targets } from './notify-targets.ts';
 import { handlerOf, logger, setting, store } from './runtime.ts';
+import { ownSubscriptionProblems } from './subscriptions.ts';
 
 export const handler = handlerOf(async (_event: unknown, whenLeft) => {
   const now = Date.now();
   const from = now - Number(setting('ROTAWATCH_REPORT_SECONDS')) * SECOND;
-  const report = await buildReport([{ name: outlets.table, store }], { from, to: now, now });
+  const report = await buildReport([{ name: targets.table, store }], { from, to: now, now });
   const errors = await sendDaily(report, {
-    outlets,
+    targets,
     channels: await openChannels(),
+    subscriptionProblems: await ownSubscriptionProblems(),
     bucket: process.env.ROTAWATCH_REPORT_BUCKET,
     signal: whenLeft(5 * SECOND),
   });

@@ -11,7 +11,8 @@ import { HOUR, MINUTE } from '../shared/model/time.ts';
 import type { Checker } from './checker.ts';
 import type { Worker } from './function.ts';
 
-export interface Watched {
+/** The parts of a stack that its alarms and dashboard cover. */
+export interface Monitored {
   account: Account;
   workers: Worker[];
   checkers: Checker[];
@@ -45,18 +46,64 @@ export function ownMetric(account: Account, metricName: MetricName, statistic: s
   return new cloudwatch.Metric({ namespace: METRIC_NAMESPACE, metricName, dimensionsMap, statistic, period });
 }
 
-function alarmsOf({ account, workers, checkers, deadLetters, discovers }: Watched): Alarm[] {
+function checksLate({ queue, network, capacity }: Checker): Alarm {
+  // A message that failed once is hidden for the visibility timeout, which alone must not count as late.
+  const minutes = Math.max(15, Math.ceil((capacity.visibilityTimeout + capacity.functionTimeout) / MINUTE));
+  return {
+    section: 'checks-late',
+    of: network?.name,
+    meaning: `Clusters have waited in the queue for over ${minutes} minutes.`,
+    metric: queue.metricApproximateAgeOfOldestMessage({ period: FIVE_MINUTES }),
+    threshold: minutes * 60,
+    periods: [2, 2],
+    missing: NOT_BREACHING,
+  };
+}
+
+/**
+ * Lambda stamps an error and a duration with the start of the invocation, so these alarms look back over the whole
+ * timeout, and over two more periods for the rounding and the metric's delay. A function that runs often is forgiven
+ * a single error, but not a single timeout, which therefore has an alarm of its own.
+ */
+function functionAlarms({ function: lambda, label, timeout }: Worker, runsOften: boolean): Alarm[] {
+  const lookBack = Math.ceil(timeout.toSeconds() / FIVE_MINUTES.toSeconds()) + 2;
+  const errors: Alarm = {
+    section: 'function-errors',
+    of: label,
+    meaning: `The ${label} function is failing.`,
+    metric: lambda.metricErrors({ period: FIVE_MINUTES }),
+    threshold: 1,
+    periods: [runsOften ? 2 : 1, lookBack],
+    missing: NOT_BREACHING,
+    event: !runsOften,
+  };
+  const timedOut: Alarm = {
+    section: 'function-timeout',
+    of: label,
+    meaning: `The ${label} function ran out of time.`,
+    metric: lambda.metricDuration({ period: FIVE_MINUTES, statistic: 'Maximum' }),
+    // Each function ends by itself at least a second before its limit.
+    threshold: timeout.toMilliseconds() - 250,
+    periods: [1, lookBack],
+    missing: NOT_BREACHING,
+    event: true,
+  };
+  return runsOften ? [errors, timedOut] : [errors];
+}
+
+function alarmsOf({ account, workers, checkers, deadLetters, discovers }: Monitored): Alarm[] {
   const { interval } = account;
   const run = Duration.minutes(Math.min(Math.max(Math.ceil(interval / MINUTE), 5), 60));
   const threeRuns = Math.min(Math.max(Math.ceil((3 * interval) / HOUR), 3), LONGEST_WINDOW_HOURS);
-  const runsOften = ({ label }: Worker): boolean =>
-    label === 'notify' || (label !== 'report' && interval <= 5 * MINUTE);
+  const runsOften = ({ kind }: Worker): boolean =>
+    kind === 'notify' || (['dispatch', 'check'].includes(kind) && interval <= 5 * MINUTE);
+  const twoRunsOfThree: Alarm['periods'] = interval < HOUR ? [2, 3] : [1, 1];
   const discovery: Alarm = {
     section: 'discovery-failing',
     meaning: 'A discovery cannot list its clusters. They may be going unchecked. None was removed.',
     metric: ownMetric(account, 'DiscoveriesFailed', 'Maximum', run),
     threshold: 1,
-    periods: interval < HOUR ? [2, 3] : [1, 1],
+    periods: twoRunsOfThree,
     missing: IGNORE,
   };
   return [
@@ -67,29 +114,8 @@ function alarmsOf({ account, workers, checkers, deadLetters, discovers }: Watche
       periods: [threeRuns, threeRuns],
       missing: BREACHING,
     },
-    ...checkers.map(
-      ({ queue, network }): Alarm => ({
-        section: 'checks-late',
-        of: network?.name,
-        meaning: 'Clusters have waited in the queue for over 15 minutes.',
-        metric: queue.metricApproximateAgeOfOldestMessage({ period: FIVE_MINUTES }),
-        threshold: 15 * 60,
-        periods: [2, 2],
-        missing: NOT_BREACHING,
-      }),
-    ),
-    ...workers.map(
-      (worker): Alarm => ({
-        section: 'function-errors',
-        of: worker.label,
-        meaning: `The ${worker.label} function is failing.`,
-        metric: worker.function.metricErrors({ period: FIVE_MINUTES }),
-        threshold: 1,
-        periods: runsOften(worker) ? [2, 3] : [1, 1],
-        missing: NOT_BREACHING,
-        event: !runsOften(worker),
-      }),
-    ),
+    ...checkers.map(checksLate),
+    ...workers.flatMap((worker) => functionAlarms(worker, runsOften(worker))),
     {
       section: 'dead-letters',
       meaning: 'A check failed every time that it was tried, and its result was not stored.',
@@ -115,18 +141,32 @@ function alarmsOf({ account, workers, checkers, deadLetters, discovers }: Watche
       missing: NOT_BREACHING,
       event: true,
     },
+    {
+      section: 'subscription-broken',
+      meaning: 'An email subscription is unconfirmed, suspended or removed. Someone gets no alerts or no alarms.',
+      metric: ownMetric(account, 'SubscriptionsBroken', 'Maximum', run),
+      threshold: 1,
+      periods: twoRunsOfThree,
+      missing: IGNORE,
+    },
     ...(discovers ? [discovery] : []),
   ];
 }
 
-export function addAlarms(scope: Construct, watched: Watched, topic: sns.ITopic, runbook: string): cloudwatch.Alarm[] {
-  const { account } = watched;
+export function addAlarms(
+  scope: Construct,
+  monitored: Monitored,
+  topic: sns.ITopic,
+  runbookUrl: string | undefined,
+): cloudwatch.Alarm[] {
+  const { account } = monitored;
   const { LESS_THAN_THRESHOLD, GREATER_THAN_OR_EQUAL_TO_THRESHOLD } = cloudwatch.ComparisonOperator;
-  return alarmsOf(watched).map(({ section, of, meaning, metric, threshold, periods, missing, event }) => {
+  return alarmsOf(monitored).map(({ section, of, meaning, metric, threshold, periods, missing, event }) => {
     const name = of ? `${section}-${of}` : section;
+    const runbook = runbookUrl ? `${runbookUrl}#${section}` : `rotawatch explain ${section}`;
     const alarm = new cloudwatch.Alarm(scope, `Alarm-${name}`, {
       alarmName: `${stackName(account)}-${name}`,
-      alarmDescription: `${meaning} Account ${account.id}, ${account.region}. Runbook: ${runbook}#${section}`,
+      alarmDescription: `${meaning} Account ${account.id}, ${account.region}. Runbook: ${runbook}`,
       metric,
       threshold: threshold ?? 1,
       comparisonOperator: threshold === undefined ? LESS_THAN_THRESHOLD : GREATER_THAN_OR_EQUAL_TO_THRESHOLD,

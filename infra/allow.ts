@@ -1,6 +1,7 @@
 import * as iam from 'aws-cdk-lib/aws-iam';
 import { InputError } from '../shared/model/errors.ts';
 import { accept } from './accept.ts';
+import { deployedLength } from './arns.ts';
 
 /**
  * A role's inline policies may hold 10,240 characters together. Past this many in ARNs, the rest of a list
@@ -15,8 +16,7 @@ export function allow(role: iam.Role, action: string, arns: string[]): void {
   const groups: string[][] = [[]];
   let room = INLINE_CHARACTERS;
   for (const arn of new Set(arns)) {
-    // A token for the partition is longer than its value, and varies from run to run.
-    const size = arn.replace(/\$\{Token\[.*?\]\}/, 'aws-us-gov').length + 3;
+    const size = deployedLength(arn) + 3;
     if (size > room) {
       groups.push([]);
       room = MANAGED_CHARACTERS;

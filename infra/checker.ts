@@ -4,17 +4,20 @@ import type * as kms from 'aws-cdk-lib/aws-kms';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import * as sqs from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
+import { functionName } from '../shared/aws/names.ts';
 import { DOCTOR_ALIAS } from '../shared/doctor/alias.ts';
-import type { Account, ConfiguredCluster, Discovery, Network } from '../shared/model/config.ts';
-import { SECOND } from '../shared/model/time.ts';
+import type { Subscribers } from '../shared/fleet/subscribers.ts';
+import type { Account, Network } from '../shared/model/config.ts';
+import { roleArn } from './arns.ts';
+import { BATCH_SIZE, type CheckCapacity, DELIVERIES, type NetworkFleet } from './check-capacity.ts';
 import { Worker } from './function.ts';
 import { grantDecrypt, grantOpening } from './sources.ts';
 
-export interface CheckerProps {
+export interface CheckerProps extends NetworkFleet {
   account: Account;
-  network?: Network;
-  clusters: ConfiguredCluster[];
-  discoveries: Discovery[];
+  capacity: CheckCapacity;
+  /** For the one function that answers `doctor` about them. */
+  subscribers?: Subscribers;
   deadLetters: sqs.IQueue;
   key?: kms.IKey;
   environment: Record<string, string>;
@@ -26,12 +29,8 @@ export interface Checker {
   /** The alias through which `rotawatch doctor` invokes it. */
   doctorArn: string;
   network?: Network;
+  capacity: CheckCapacity;
 }
-
-/** For a cold start, and for storing what was seen. */
-const MARGIN_SECONDS = 30;
-const LONGEST_SECONDS = 900;
-const DELIVERIES = 5;
 
 export function queueEncryption(key: kms.IKey | undefined): sqs.QueueProps {
   if (!key) return { enforceSSL: true, encryption: sqs.QueueEncryption.SQS_MANAGED };
@@ -40,19 +39,13 @@ export function queueEncryption(key: kms.IKey | undefined): sqs.QueueProps {
 
 /** The queue and `check` function for the clusters of one network, or of none. */
 export function addChecker(scope: Construct, props: CheckerProps): Checker {
-  const { account, network, clusters, discoveries } = props;
+  const { account, network, clusters, discoveries, capacity } = props;
   const suffix = network ? `-${network.name}` : '';
-  const deadline = [...clusters, ...discoveries.map(({ settings }) => settings)].reduce(
-    (longest, { timeout }) => Math.max(longest, timeout),
-    30 * SECOND,
-  );
-  const seconds = Math.min(Math.ceil(deadline / SECOND) + MARGIN_SECONDS, LONGEST_SECONDS);
-
+  const name = functionName(account, 'check', network?.name);
   const queue = new sqs.Queue(scope, `Queue${suffix}`, {
     ...queueEncryption(props.key),
-    // Shorter than AWS advises, since a retry after the next scheduled check would be of no use.
-    visibilityTimeout: Duration.seconds(seconds + MARGIN_SECONDS),
-    retentionPeriod: Duration.hours(2),
+    visibilityTimeout: Duration.millis(capacity.visibilityTimeout),
+    retentionPeriod: Duration.millis(capacity.retention),
     deadLetterQueue: { queue: props.deadLetters, maxReceiveCount: DELIVERIES },
   });
   const worker = new Worker(scope, `Check${suffix}`, {
@@ -61,9 +54,9 @@ export function addChecker(scope: Construct, props: CheckerProps): Checker {
     kind: 'check',
     description: 'Checks the clusters in its queue',
     memorySize: 512,
-    timeout: Duration.seconds(seconds),
-    environment: props.environment,
-    settings: { clusters, discover: discoveries },
+    timeout: Duration.millis(capacity.functionTimeout),
+    environment: { ...props.environment, ROTAWATCH_ROLE_ARN: roleArn(scope, account.id, name) },
+    settings: { clusters, discover: discoveries, subscribers: props.subscribers },
   });
   const doctor = new lambda.CfnAlias(worker, 'Doctor', {
     name: DOCTOR_ALIAS,
@@ -82,8 +75,10 @@ export function addChecker(scope: Construct, props: CheckerProps): Checker {
   // The checks of a batch run at once, and so share the time that is billed while they wait for the network.
   worker.function.addEventSourceMapping('Source', {
     eventSourceArn: queue.queueArn,
-    batchSize: 10,
+    batchSize: BATCH_SIZE,
+    maxBatchingWindow: Duration.millis(capacity.batchingWindow),
+    maxConcurrency: capacity.concurrency,
     reportBatchItemFailures: true,
   });
-  return { worker, queue, network, doctorArn: doctor.ref };
+  return { worker, queue, network, capacity, doctorArn: doctor.ref };
 }

@@ -4,10 +4,14 @@ import type { Construct } from 'constructs';
 import type { MetricName } from '../shared/aws/metrics.ts';
 import { stackName } from '../shared/aws/names.ts';
 import { MINUTE } from '../shared/model/time.ts';
-import { ownMetric, type Watched } from './alarms.ts';
+import { type Monitored, ownMetric } from './alarms.ts';
 
-export function addDashboard(scope: Construct, watched: Watched, alarms: cloudwatch.IAlarm[]): cloudwatch.Dashboard {
-  const { account, workers, checkers, deadLetters } = watched;
+export function addDashboard(
+  scope: Construct,
+  monitored: Monitored,
+  alarms: cloudwatch.IAlarm[],
+): cloudwatch.Dashboard {
+  const { account, workers, checkers, deadLetters } = monitored;
   // A sum over one interval counts each cluster once.
   const period = Duration.minutes(Math.ceil(account.interval / MINUTE));
   const own = (name: MetricName, label: string, statistic = 'Sum') =>
@@ -18,7 +22,7 @@ export function addDashboard(scope: Construct, watched: Watched, alarms: cloudwa
   return new cloudwatch.Dashboard(scope, 'Dashboard', {
     dashboardName: stackName(account),
     widgets: [
-      [new cloudwatch.AlarmStatusWidget({ title: 'rotawatch itself', alarms, width: 24, height: 4 })],
+      [new cloudwatch.AlarmStatusWidget({ title: 'rotawatch itself', alarms, width: 24, height: 5 })],
       [
         graph('Clusters', [
           own('ClustersChecked', 'checked'),
@@ -36,6 +40,7 @@ export function addDashboard(scope: Construct, watched: Watched, alarms: cloudwa
         graph('Errors', [
           ...workers.map((worker) => worker.function.metricErrors({ label: worker.label })),
           own('DiscoveriesFailed', 'discoveries', 'Maximum'),
+          own('SubscriptionsBroken', 'subscriptions', 'Maximum'),
         ]),
         graph(
           'Longest run',

@@ -33,12 +33,16 @@ export class Worker extends Construct {
   readonly role: iam.Role;
   /** Such as `notify` or `check-private`. */
   readonly label: string;
+  readonly kind: FunctionName;
+  readonly timeout: Duration;
 
   constructor(scope: Construct, id: string, props: FunctionProps) {
     super(scope, id);
     const { account, kind, network, settings } = props;
     const name = functionName(account, kind, network?.name);
     this.label = network ? `${kind}-${network.name}` : kind;
+    this.kind = kind;
+    this.timeout = props.timeout;
 
     this.role = new iam.Role(this, 'Role', {
       roleName: name,
@@ -88,8 +92,9 @@ export class Worker extends Construct {
 
   /** By ids alone: the CDK's own `vpc` wants a lookup, or each subnet's zone. */
   private placeIn({ name, vpcId, subnetIds, securityGroupIds }: Network, ownName: string): void {
+    const does = this.kind === 'relay' ? 'posts' : 'checks';
     const ownGroup = (): string =>
-      new ec2.CfnSecurityGroup(this, 'SecurityGroup', { vpcId, groupDescription: `rotawatch checks from ${name}` })
+      new ec2.CfnSecurityGroup(this, 'SecurityGroup', { vpcId, groupDescription: `rotawatch ${does} from ${name}` })
         .attrGroupId;
     (this.function.node.defaultChild as lambda.CfnFunction).vpcConfig = {
       subnetIds,

@@ -1,2 +1,3 @@
 export { Rotawatch, type RotawatchProps } from './rotawatch.ts';
-export { addRotawatchStacks } from './stacks.ts';
+export { runRotawatchApp } from './run-app.ts';
+export { addRotawatchStacks, type RotawatchStacksOptions } from './stacks.ts';

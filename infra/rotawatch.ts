@@ -9,25 +9,31 @@ import * as sqs from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { stackName } from '../shared/aws/names.ts';
 import { loadConfig } from '../shared/config/load.ts';
+import { subscribersOf } from '../shared/fleet/subscribers.ts';
 import type { Account, Config, Placement } from '../shared/model/config.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { applyAccountRules } from './account-rules.ts';
+import { chooseAccount, fleetOf, warningsAbout } from './accounts.ts';
 import { addAlarms } from './alarms.ts';
+import { withCapacity } from './check-capacity.ts';
 import { addChecker, queueEncryption } from './checker.ts';
 import { addDashboard } from './dashboard.ts';
-import { addEksEntries, addEksRoles, eksWays, homeOf } from './eks-access.ts';
+import { addEksAccess } from './eks-access.ts';
+import { type EksRoleStacks, placeEksGrants } from './eks-grants.ts';
 import { Worker } from './function.ts';
 import { addSenders } from './senders.ts';
 import { grantDecrypt, grantListing } from './sources.ts';
-import { addTable, grantTable } from './table.ts';
-import { addTopics } from './topics.ts';
-import { chooseAccount, doubtsAbout, fleetOf } from './watched.ts';
+import { addTable, grantOtherTables, grantTable } from './table.ts';
+import { addTopics, grantSubscriptionListing } from './topics.ts';
+import { refuseUndeployable } from './undeployable.ts';
 
 export interface RotawatchProps {
   /** The path of a rotawatch.yaml, or what `loadConfig` made of one. */
   config: string | Config;
   /** The `name` of one of its accounts. Needed only if there are several. */
   account?: string;
+  /** Keeps a generated EKS role, as `ACCOUNT/NAME`, in a stack such as `rotawatch-main` when accounts are added. */
+  eksRoleStacks?: EksRoleStacks;
 }
 
 /** All that watches the clusters of one of the configuration's accounts. */
@@ -41,7 +47,7 @@ export class Rotawatch extends Construct {
   readonly alarms: cloudwatch.Alarm[];
   /** Reads the table and writes silences. It is attached to nobody. */
   readonly onCallPolicy: iam.ManagedPolicy;
-  /** `dispatch`, `check`, `notify`, `report`, and `check-<name>` for each network. */
+  /** `dispatch`, `check`, `notify`, `report`, and for networks `check-<name>` and `relay-<name>`. */
   readonly functions: Record<string, lambda.Function>;
 
   constructor(scope: Construct, id: string, props: RotawatchProps) {
@@ -49,8 +55,9 @@ export class Rotawatch extends Construct {
     const config = typeof props.config === 'string' ? loadConfig(props.config) : props.config;
     const account = chooseAccount(config, props.account);
     refuseOtherPlace(Stack.of(this), account);
-    for (const [name, doubt] of Object.entries(doubtsAbout(config, account))) {
-      if (doubt) Annotations.of(this).addWarningV2(`rotawatch:${name}`, doubt);
+    refuseUndeployable(account, config);
+    for (const [name, warning] of Object.entries(warningsAbout(config, account))) {
+      if (warning) Annotations.of(this).addWarningV2(`rotawatch:${name}`, warning);
     }
     applyAccountRules(this, account);
 
@@ -64,10 +71,16 @@ export class Rotawatch extends Construct {
       ...queueEncryption(key),
       retentionPeriod: Duration.days(1),
     });
-    const checkers = [undefined, ...account.networks].map((network) => {
+    const networkFleets = [undefined, ...account.networks].map((network) => {
       const isHere = (each: Placement): boolean => each.network === network?.name;
-      const placed = { clusters: fleet.clusters.filter(isHere), discoveries: fleet.discover.filter(isHere) };
-      return addChecker(this, { account, network, ...placed, deadLetters, key, environment });
+      return { network, clusters: fleet.clusters.filter(isHere), discoveries: fleet.discover.filter(isHere) };
+    });
+    const subscribers = subscribersOf(account, config);
+    const checkers = withCapacity(account, networkFleets).map((placed) => {
+      const props = { ...placed, account, deadLetters, key, environment };
+      const checker = addChecker(this, placed.network ? props : { ...props, subscribers });
+      if (!placed.network) grantSubscriptionListing(checker.worker, topics);
+      return checker;
     });
     const queues = Object.fromEntries(checkers.map(({ network, queue }) => [network?.name ?? '', queue.queueUrl]));
     const dispatch = new Worker(this, 'Dispatch', {
@@ -78,13 +91,14 @@ export class Rotawatch extends Construct {
       timeout: Duration.minutes(3),
       schedule: account.schedule,
       environment: { ...environment, ROTAWATCH_QUEUES: Stack.of(this).toJsonString(queues) },
-      settings: fleet,
+      settings: { ...fleet, subscribers },
     });
     const queueArns = checkers.map(({ queue }) => queue.queueArn);
     dispatch.role.addToPolicy(new iam.PolicyStatement({ actions: ['sqs:SendMessage'], resources: queueArns }));
     grantDecrypt(dispatch.role, account, 'sqs');
     grantListing(dispatch.role, account, fleet.discover);
-    const { notify, report } = addSenders(this, { account, config, topics, environment });
+    grantSubscriptionListing(dispatch, topics);
+    const { notify, report, relays } = addSenders(this, { account, config, topics, environment });
 
     this.onCallPolicy = new iam.ManagedPolicy(this, 'OnCall', {
       managedPolicyName: `${stackName(account)}-on-call`,
@@ -95,21 +109,19 @@ export class Rotawatch extends Construct {
     this.onCallPolicy.addStatements(
       new iam.PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: doctors }),
     );
+    grantOtherTables(this.onCallPolicy, account, config.accounts);
     grantTable(dispatch.role, table, account, ['list', 'check']);
     for (const { worker } of checkers) grantTable(worker.role, table, account, ['check']);
     grantTable(notify.role, table, account, ['drain']);
     grantTable(report.role, table, account, ['read']);
 
-    const ways = eksWays(config).filter((way) => homeOf(way, config) === account);
-    const waysHere = ways.filter(({ region }) => region === account.region);
-    addEksRoles(this, ways);
-    addEksEntries(this, waysHere);
+    addEksAccess(this, stackName(account), placeEksGrants(config, props.eksRoleStacks));
 
-    const workers = [dispatch, ...checkers.map(({ worker }) => worker), notify, report];
-    const watched = { account, workers, checkers, deadLetters, discovers: fleet.discover.length > 0 };
-    const runbook = config.notify.runbookUrl?.replace(/#.*/s, '') ?? 'docs/runbook.md';
-    this.alarms = addAlarms(this, watched, topics.alarms, runbook);
-    const dashboard = addDashboard(this, watched, this.alarms);
+    const workers = [dispatch, ...checkers.map(({ worker }) => worker), notify, report, ...relays];
+    const monitored = { account, workers, checkers, deadLetters, discovers: fleet.discover.length > 0 };
+    const runbookUrl = config.notify.runbookUrl?.replace(/#.*/s, '');
+    this.alarms = addAlarms(this, monitored, topics.alarms, runbookUrl);
+    const dashboard = addDashboard(this, monitored, this.alarms);
 
     this.table = table;
     this.topic = topics.alerts;

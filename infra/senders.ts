@@ -2,15 +2,17 @@ import { Duration, Stack } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { reportFolder, webhookSecret } from '../shared/aws/names.ts';
+import { RELAY_TIMEOUT } from '../shared/aws/relay.ts';
 import { parseSchedule } from '../shared/config/schedule.ts';
-import { type Outlets, webhookVariables } from '../shared/fleet/outlets.ts';
-import type { Account, Config } from '../shared/model/config.ts';
+import { type NotifyTargets, webhookVariables } from '../shared/fleet/notify-targets.ts';
+import { listenersOf, subscribersOf } from '../shared/fleet/subscribers.ts';
+import type { Account, Config, Network } from '../shared/model/config.ts';
+import type { Webhook } from '../shared/model/notify-config.ts';
 import { SECOND } from '../shared/model/time.ts';
 import { accept } from './accept.ts';
 import { Worker } from './function.ts';
 import { grantDecrypt, grantSecrets } from './sources.ts';
-import { listenersOf } from './subscriptions.ts';
-import type { Topics } from './topics.ts';
+import { grantSubscriptionListing, type Topics } from './topics.ts';
 
 export interface SendersProps {
   account: Account;
@@ -19,11 +21,17 @@ export interface SendersProps {
   environment: Record<string, string>;
 }
 
-/** The two functions that publish. */
-export function addSenders(scope: Construct, props: SendersProps): { notify: Worker; report: Worker } {
+/** The two functions that publish, and a relay in each network that a webhook names. */
+export function addSenders(
+  scope: Construct,
+  props: SendersProps,
+): { notify: Worker; report: Worker; relays: Worker[] } {
   const { account, config, topics } = props;
-  const { webhooks, runbookUrl } = config.notify;
-  const settings: Omit<Outlets, 'table'> = {
+  const { runbookUrl } = config.notify;
+  const webhooks: Webhook[] = config.notify.webhooks.map(({ network, ...webhook }) =>
+    account.networks.some(({ name }) => name === network) ? { ...webhook, network } : webhook,
+  );
+  const settings: Omit<NotifyTargets, 'table'> = {
     stack: account.name,
     account: account.id,
     region: account.region,
@@ -45,7 +53,7 @@ export function addSenders(scope: Construct, props: SendersProps): { notify: Wor
     timeout: Duration.seconds(60),
     schedule: 'rate(1 minute)',
     environment,
-    settings,
+    settings: { ...settings, securityHub: account.securityHub },
   });
   const report = new Worker(scope, 'Report', {
     account,
@@ -59,8 +67,13 @@ export function addSenders(scope: Construct, props: SendersProps): { notify: Wor
       ROTAWATCH_REPORT_BUCKET: account.reportBucket,
       ROTAWATCH_REPORT_SECONDS: String(parseSchedule(account.reportSchedule).interval / SECOND),
     },
-    settings,
+    settings: { ...settings, subscribers: subscribersOf(account, config) },
   });
+  grantSubscriptionListing(report, topics);
+  const relays = account.networks
+    .filter(({ name }) => webhooks.some((webhook) => webhook.network === name))
+    .map((network) => addRelay(scope, account, network, [notify, report]));
+  if (account.securityHub) grantFindingImport(notify, account);
 
   const resources = [topics.alerts, topics.json].flatMap((topic) => topic?.topicArn ?? []);
   for (const { role } of [notify, report]) {
@@ -75,5 +88,27 @@ export function addSenders(scope: Construct, props: SendersProps): { notify: Wor
     grantDecrypt(report.role, account, 's3');
     accept(report.role, 'IAM5', "Each day's report has a key of its own, in this stack's folder of the bucket.");
   }
-  return { notify, report };
+  return { notify, report, relays };
+}
+
+/** It only makes the HTTP request that it is given, so it needs no right, and no route to any service of AWS. */
+function addRelay(scope: Construct, account: Account, network: Network, callers: Worker[]): Worker {
+  const relay = new Worker(scope, `Relay-${network.name}`, {
+    account,
+    network,
+    kind: 'relay',
+    description: 'Posts notices to the webhooks in its network',
+    memorySize: 128,
+    timeout: Duration.millis(RELAY_TIMEOUT),
+    environment: {},
+  });
+  const invoke = { actions: ['lambda:InvokeFunction'], resources: [relay.function.functionArn] };
+  for (const { role } of callers) role.addToPolicy(new iam.PolicyStatement(invoke));
+  return relay;
+}
+
+function grantFindingImport({ role }: Worker, { id, region }: Account): void {
+  const resource = `product/${id}/default`;
+  const product = Stack.of(role).formatArn({ service: 'securityhub', region, account: id, resource });
+  role.addToPolicy(new iam.PolicyStatement({ actions: ['securityhub:BatchImportFindings'], resources: [product] }));
 }

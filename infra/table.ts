@@ -1,12 +1,17 @@
-import { RemovalPolicy } from 'aws-cdk-lib';
+import { RemovalPolicy, Stack } from 'aws-cdk-lib';
 import * as dynamodb from 'aws-cdk-lib/aws-dynamodb';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type * as kms from 'aws-cdk-lib/aws-kms';
 import type { Construct } from 'constructs';
+import { parseArn } from '../shared/aws/arn.ts';
 import { stackName } from '../shared/aws/names.ts';
 import type { Account } from '../shared/model/config.ts';
 import { TABLE_ACCESS, TABLE_SHAPE } from '../shared/store/table-shape.ts';
 import { grantDecrypt } from './sources.ts';
+
+type Work = keyof typeof TABLE_ACCESS;
+
+const READ_ACTIONS = ['Query', 'GetItem', 'BatchGetItem'];
 
 /** Its name is fixed, so that a later stack can adopt the table that an earlier one left. */
 export function addTable(scope: Construct, account: Account, key: kms.IKey | undefined): dynamodb.Table {
@@ -20,18 +25,14 @@ export function addTable(scope: Construct, account: Account, key: kms.IKey | und
     deletionProtection: true,
     removalPolicy: RemovalPolicy.RETAIN,
     encryptionKey: key,
+    resourcePolicy: readersPolicy(scope, account),
   });
 }
 
 /** Allows each action only in the partitions where these kinds of work use it. */
-export function grantTable(
-  grantee: iam.IGrantable,
-  table: dynamodb.ITable,
-  account: Account,
-  work: (keyof typeof TABLE_ACCESS)[],
-): void {
+export function grantTable(grantee: iam.IGrantable, table: dynamodb.ITable, account: Account, work: Work[]): void {
   const partitions = new Map<string, string[]>();
-  for (const [action, keys] of work.flatMap((kind) => Object.entries<string[]>(TABLE_ACCESS[kind]))) {
+  for (const [action, keys] of work.flatMap(partitionsByAction)) {
     partitions.set(action, [...new Set([...(partitions.get(action) ?? []), ...keys])]);
   }
   for (const [action, keys] of partitions) {
@@ -44,4 +45,54 @@ export function grantTable(
     );
   }
   grantDecrypt(grantee, account, 'dynamodb');
+}
+
+/**
+ * AWS does not say whether `dynamodb:LeadingKeys` in a transaction holds the keys of one action or of the whole
+ * request. So each write action is allowed in every partition that the same work writes, which passes either way.
+ */
+function partitionsByAction(work: Work): [string, readonly string[]][] {
+  const entries = Object.entries<readonly string[]>(TABLE_ACCESS[work]);
+  const written = entries.flatMap(([action, keys]) => (READ_ACTIONS.includes(action) ? [] : keys));
+  return entries.map(([action, keys]) => [action, READ_ACTIONS.includes(action) ? keys : written]);
+}
+
+/** Lets a grantee in `account` read the tables of other stacks that name a principal of that account as a reader. */
+export function grantOtherTables(grantee: iam.ManagedPolicy, account: Account, accounts: Account[]): void {
+  const others = accounts.filter(
+    (other) => other !== account && other.tableReaders?.some((reader) => parseArn(reader)?.account === account.id),
+  );
+  if (others.length === 0) return;
+  grantee.addStatements(readStatement(grantee, others));
+  for (const other of others) grantDecrypt(grantee, other, 'dynamodb');
+}
+
+/**
+ * Roles and users are named in a condition. As principals they would have to exist before the deploy, and would
+ * lose their access when they are made anew.
+ */
+function readersPolicy(scope: Construct, account: Account): iam.PolicyDocument | undefined {
+  const readers = [...new Set(account.tableReaders)];
+  if (readers.length === 0) return undefined;
+  const statement = readStatement(scope, [account]);
+  for (const id of new Set(readers.flatMap((reader) => parseArn(reader)?.account ?? []))) {
+    statement.addAwsAccountPrincipal(id);
+  }
+  statement.addCondition('ArnLike', { 'aws:PrincipalArn': readers.map((reader) => reader.replace(/:root$/, ':*')) });
+  return new iam.PolicyDocument({ statements: [statement] });
+}
+
+/** The ARNs are spelled out, since a table's own policy cannot refer to the table. */
+function readStatement(scope: Construct, accounts: Account[]): iam.PolicyStatement {
+  return new iam.PolicyStatement({
+    actions: Object.keys(TABLE_ACCESS.read).map((action) => `dynamodb:${action}`),
+    resources: accounts.map((each) =>
+      Stack.of(scope).formatArn({
+        service: 'dynamodb',
+        region: each.region,
+        account: each.id,
+        resource: `table/${stackName(each)}`,
+      }),
+    ),
+  });
 }

@@ -12,3 +12,8 @@ export function parseArn(text: string): Arn | undefined {
   if (scheme !== 'arn' || !partition || !service || rest.length === 0) return undefined;
   return { partition, service, region, account, resource: rest.join(':') };
 }
+
+export function partitionOf(region: string): string {
+  if (region.startsWith('cn-')) return 'aws-cn';
+  return region.startsWith('us-gov-') ? 'aws-us-gov' : 'aws';
+}

@@ -5,4 +5,10 @@ export const METRIC_NAMESPACE = 'rotawatch';
  * each series, so one for each cluster would cost more than checking it.
  */
 export type MetricName =
-  'ClustersChecked' | 'ClustersInViolation' | 'ClustersUnknown' | 'DiscoveriesFailed' | 'OutboxAge' | 'NoticesParked';
+  | 'ClustersChecked'
+  | 'ClustersInViolation'
+  | 'ClustersUnknown'
+  | 'DiscoveriesFailed'
+  | 'OutboxAge'
+  | 'NoticesParked'
+  | 'SubscriptionsBroken';

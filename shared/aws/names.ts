@@ -1,8 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { Account } from '../model/config.ts';
 
-export const FUNCTIONS = ['dispatch', 'check', 'notify', 'report'] as const;
+export const FUNCTIONS = ['dispatch', 'check', 'notify', 'report', 'relay'] as const;
 export type FunctionName = (typeof FUNCTIONS)[number];
+
+/** The Kubernetes group of an access entry, which `rotawatch rbac --group rotawatch` binds. */
+export const EKS_GROUP = 'rotawatch';
 
 /** The most that Lambda and IAM allow. */
 const LONGEST = 64;
@@ -12,12 +15,17 @@ export function stackName({ name }: Pick<Account, 'name'>): string {
   return fitted(`rotawatch-${name}`);
 }
 
-/** The name of a function and of its role. Each network has a `check` of its own. */
+/** The name of a function and of its role. Each network has a `check` of its own, and may have a `relay`. */
 export function functionName({ name }: Pick<Account, 'name'>, kind: FunctionName, network?: string): string {
   return fitted(`rotawatch-${name}-${kind}${network === undefined ? '' : `-${network}`}`);
 }
 
-/** The secret from which a stack takes the URL of a webhook that the configuration gives as a variable. */
+/** The name of a topic that a stack makes. */
+export function topicName(account: Pick<Account, 'name'>, kind: 'alerts' | 'json' | 'alarms'): string {
+  return `${stackName(account)}-${kind}`;
+}
+
+/** The secret from which a stack takes a webhook's value that the configuration gives as a variable. */
 export function webhookSecret(variable: string): string {
   return `webhooks/rotawatch/${variable}`;
 }

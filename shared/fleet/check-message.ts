@@ -4,6 +4,7 @@ import { type Checked, type CheckOptions, checkCluster } from '../check.ts';
 import { parseSpec } from '../config/spec.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import { messageOf } from '../model/errors.ts';
+import type { CheckStore } from '../store/store.ts';
 
 export interface MessageOptions extends CheckOptions {
   signal: AbortSignal;
@@ -12,6 +13,12 @@ export interface MessageOptions extends CheckOptions {
 }
 
 export type MessageOutcome = ({ type: 'checked' } & Checked) | { type: 'failed'; cluster?: string; cause: string };
+
+/** A store for one batch of checks, which reads the silences once for them all. */
+export function sharingSilences(store: CheckStore): CheckStore {
+  let silences: ReturnType<CheckStore['silences']> | undefined;
+  return { ...store, silences: (endingAfter) => (silences ??= store.silences(endingAfter)) };
+}
 
 /** Checks the cluster that a queue's message describes. Never fails. */
 export async function checkMessage(body: string, { giveUp, ...options }: MessageOptions): Promise<MessageOutcome> {

@@ -9,40 +9,45 @@ import type { Report } from '../report/build.ts';
 import { renderHtml } from '../report/html/index.ts';
 import { renderSummary } from '../report/summary.ts';
 import { pairsOf, teamsOf, WHOLE_FLEET } from './audiences.ts';
-import type { Outlets } from './outlets.ts';
+import type { NotifyTargets } from './notify-targets.ts';
+import { describeSubscriptionProblem, type SubscriptionProblem } from './subscription-problems.ts';
 
 export interface DailyOptions {
-  outlets: Outlets;
+  targets: NotifyTargets;
   channels: Channel[];
+  subscriptionProblems: SubscriptionProblem[];
   bucket?: string;
   signal?: AbortSignal;
 }
 
+const MOST_PROBLEMS = 30;
+
 /** Writes the page, then sends the fleet's summary and each team's. Returns what failed: no part stops another. */
 export async function sendDaily(
   report: Report,
-  { outlets, channels, bucket, signal }: DailyOptions,
+  { targets, channels, subscriptionProblems, bucket, signal }: DailyOptions,
 ): Promise<string[]> {
   const errors: string[] = [];
   const page =
-    bucket && (await writePage(report, bucket, outlets.stack, signal).catch((e) => void errors.push(messageOf(e))));
+    bucket && (await writePage(report, bucket, targets.stack, signal).catch((e) => void errors.push(messageOf(e))));
 
   async function send(part: Report, labels: Labels, to: Channel[], team = ''): Promise<void> {
+    const problems = team ? problemsOfTeam(subscriptionProblems, team, targets) : subscriptionProblems;
     const { subject, body } = renderSummary(part);
     const footer = [
-      `Account ${outlets.account}, ${outlets.region}${team && `, clusters with ${team}`}. Table: ${outlets.table}`,
+      `Account ${targets.account}, ${targets.region}${team && `, clusters with ${team}`}. Table: ${targets.table}`,
       ...(page ? [`The fleet's report: ${page}`] : []),
     ];
     const text = {
-      subject: `${subject} (${outlets.stack}${team && `, ${team}`})`,
-      body: `${body}\n${footer.join('\n')}\n`,
+      subject: `${subject} (${targets.stack}${team && `, ${team}`})`,
+      body: `${subscriptionSection(problems)}${body}\n${footer.join('\n')}\n`,
     };
     errors.push(...(await publishText(to, text, { labels, signal })).errors);
   }
 
   await send(report, WHOLE_FLEET, channels);
-  const emailTeams = teamsOf(outlets.email).map(nameOf);
-  for (const labels of teamsOf([...outlets.email, ...outlets.webhooks])) {
+  const emailTeams = teamsOf(targets.email).map(nameOf);
+  for (const labels of teamsOf([...targets.email, ...targets.webhooks])) {
     const team = nameOf(labels);
     const part = partFor(report, labels);
     const to = channels.filter(({ id, filter }) =>
@@ -51,6 +56,24 @@ export async function sendDaily(
     if (part.clusters.length > 0) await send(part, labels, to, team);
   }
   return errors;
+}
+
+/** It comes first, since it says that somebody is not getting the alerts that follow. */
+function subscriptionSection(problems: SubscriptionProblem[]): string {
+  if (problems.length === 0) return '';
+  const lines = problems.slice(0, MOST_PROBLEMS).map((problem) => `- ${describeSubscriptionProblem(problem)}`);
+  if (problems.length > MOST_PROBLEMS) lines.push(`- and ${problems.length - MOST_PROBLEMS} more`);
+  return `EMAIL SUBSCRIPTIONS (${problems.length})\n${lines.join('\n')}\n$ rotawatch explain subscription-broken\n\n`;
+}
+
+function problemsOfTeam(
+  problems: SubscriptionProblem[],
+  team: string,
+  { email }: NotifyTargets,
+): SubscriptionProblem[] {
+  return problems.filter(({ address }) =>
+    email.some((each) => each.address === address && nameOf(each.labels) === team),
+  );
 }
 
 function nameOf(labels: Labels | undefined): string {

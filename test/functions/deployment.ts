@@ -64,9 +64,14 @@ export async function deploy(out: string, moto: Moto) {
     const { TopicArn } = await sns.send(new CreateTopicCommand({ Name: Properties.TopicName }));
     made.set(id, { ref: TopicArn, arn: TopicArn });
   }
+  for (const { id, Properties } of resourcesOf(template, 'AWS::Lambda::Function')) {
+    const ref = Properties.FunctionName;
+    made.set(id, { ref, arn: `arn:aws:lambda:us-east-1:${ACCOUNT}:function:${ref}` });
+  }
   const outputs = resolve(template.Outputs);
   const mailboxes = new Map<string, string>();
   for (const { TopicArn, Endpoint, FilterPolicy } of resolve(propertiesOf(template, 'AWS::SNS::Subscription'))) {
+    await sns.send(new SubscribeCommand({ TopicArn, Protocol: 'email', Endpoint }));
     if (TopicArn !== outputs.TopicArn.Value) continue;
     const [name] = Endpoint.split('@');
     const { ref, arn } = await makeQueue(name);
@@ -103,16 +108,23 @@ export async function deploy(out: string, moto: Moto) {
   return {
     template,
     table: outputs.TableName.Value,
+    topic: outputs.TopicArn.Value,
     policyOf,
     pidOf: (name: string) => instances.get(`${name} 0`).pid,
     needsOf: (name: string) => needsSince(name),
 
     /** Invocations at the same time need an `instance` each. */
-    async invoke(name: string, event: unknown = scheduledEvent(), { instance = 0, seconds = undefined } = {}) {
+    async invoke(
+      name: string,
+      event: unknown = scheduledEvent(),
+      { instance = 0, seconds = undefined, alias = undefined } = {},
+    ) {
       const key = `${name} ${instance}`;
       if (!instances.has(key)) instances.set(key, start(name));
       const from = moto.requests.length;
-      const outcome = await instances.get(key).invoke(event, 1000 * (seconds ?? functionOf(name).Properties.Timeout));
+      const outcome = await instances
+        .get(key)
+        .invoke(event, 1000 * (seconds ?? functionOf(name).Properties.Timeout), alias);
       const denied = needsSince(name, from).filter((need) => !allows(policyOf(name), need));
       if (denied.length > 0) throw new Error(`The policy of ${name} does not allow ${JSON.stringify(denied)}`);
       return outcome;

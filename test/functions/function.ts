@@ -13,8 +13,8 @@ export function startInstance(node: string, folder: string, env: Record<string, 
   return {
     pid: child.pid,
     /** `logs` has each line that it wrote. One that is not JSON fails the invocation. */
-    async invoke(event: unknown, milliseconds: number) {
-      child.stdin.write(`${JSON.stringify({ event, milliseconds })}\n`);
+    async invoke(event: unknown, milliseconds: number, alias?: string) {
+      child.stdin.write(`${JSON.stringify({ event, milliseconds, alias })}\n`);
       const written: string[] = [];
       for (let line = await lines.next(); !line.done; line = await lines.next()) {
         if (!line.value.startsWith('{"outcome":')) written.push(line.value);

@@ -212,6 +212,16 @@ describe('check', () => {
     expect(JSON.stringify([outcome.logs, await resultOf('by-iam')])).not.toMatch(/k8s-aws-v1|PRIVATE KEY/);
   });
 
+  test('reads the silences once for each batch', async () => {
+    for (const name of ['a', 'b', 'c']) await createSecret(`fleet/${name}`, kubeconfigOf({ token: 'x' }));
+    const bodies = await dispatch();
+    for (const batches of [1, 2]) {
+      await check(bodies);
+      expect(stack.needsOf('check').filter(({ leadingKey }) => leadingKey === 'silences')).toHaveLength(batches);
+    }
+    expect(bodies).toHaveLength(3);
+  });
+
   test('retries only the messages that are bad or could not be stored', async () => {
     await addLab();
     await createSecret('fleet/unstorable', kubeconfigOf({ token: 'x' }));
@@ -265,6 +275,53 @@ test('a test alert reaches every subscriber, and a webhook whose URL is a secret
   expect(posted).toEqual([expect.stringContaining('test alert')]);
 });
 
+describe('email subscriptions', () => {
+  /** moto confirms every subscription at once, so its list is given the states that SNS would show. */
+  function listAs(states: Record<string, string>) {
+    moto.intercept(async ({ action, body }, forward) => {
+      if (action !== 'ListSubscriptionsByTopic' || !body.includes('-alerts')) return undefined;
+      const listed = String((await forward()).body).replace(/<member>.*?<\/member>/gs, (member) => {
+        const state = states[/<Endpoint>(\w+)@/.exec(member)?.[1]];
+        if (state === 'absent') return '';
+        return state ? member.replace(/(?<=<SubscriptionArn>)[^<]+/, state) : member;
+      });
+      return { status: 200, body: listed };
+    });
+  }
+  const askDoctor = async () => (await stack.invoke('check', { subscriptions: true }, { alias: 'doctor' })).result;
+  async function summary() {
+    await stack.invoke('report');
+    return (await stack.mail('everyone'))[0].Message;
+  }
+
+  test('that are confirmed raise nothing', async () => {
+    expect(metricsOf(await stack.invoke('dispatch'))).toMatchObject({ SubscriptionsBroken: 0 });
+    expect(await summary()).not.toContain('SUBSCRIPTIONS');
+    expect(await askDoctor()).toEqual([]);
+  });
+
+  test('that are pending, unsubscribed or gone are counted for the alarm, and named by the summary and doctor', async () => {
+    listAs({ web: 'PendingConfirmation', data: 'Deleted', pager: 'absent' });
+    expect(metricsOf(await stack.invoke('dispatch'))).toMatchObject({ SubscriptionsBroken: 3 });
+    const text = await summary();
+    expect(text).toMatch(/^EMAIL SUBSCRIPTIONS \(3\)\n- web@example.com gets nothing .* unconfirmed, or AWS suspended/);
+    expect(text).toMatch(/pager@example.com gets nothing from rotawatch-test-alerts: its subscription was removed/);
+    expect(await askDoctor()).toEqual([
+      { topic: stack.topic, address: 'web@example.com', state: 'pending' },
+      { topic: stack.topic, address: 'data@example.com', state: 'removed' },
+      { topic: stack.topic, address: 'pager@example.com', state: 'removed' },
+    ]);
+  });
+
+  test('that cannot be listed stop no check, leave the alarm as it is, and are in the summary', async () => {
+    moto.intercept(({ action }) => (action === 'ListSubscriptionsByTopic' ? { status: 403 } : undefined));
+    const dispatched = await stack.invoke('dispatch');
+    expect(dispatched.result).toMatchObject({ sent: 4 });
+    expect(metricsOf(dispatched)).not.toHaveProperty('SubscriptionsBroken');
+    expect(await summary()).toContain('The subscriptions of rotawatch-test-alerts were not checked.');
+  });
+});
+
 test('dispatch fails when a cluster could not be queued, and report when its page could not be written', async () => {
   moto.intercept(({ action }) => (action === 'SendMessageBatch' ? refusal('AccessDenied') : undefined));
   expect((await stack.invoke('dispatch')).error).toBe('4 clusters could not be dispatched.');
@@ -285,7 +342,7 @@ test('the alarms read metrics that the functions emit', async () => {
   const read = propertiesOf(stack.template, 'AWS::CloudWatch::Alarm')
     .filter(({ Namespace, MetricName }) => !Namespace.startsWith('AWS/') && MetricName !== 'NoticesParked')
     .map(({ Namespace, Dimensions: [{ Name, Value }], MetricName }) => `${Namespace} ${Name}=${Value} ${MetricName}`);
-  expect(read).toHaveLength(3);
+  expect(read).toHaveLength(4);
   expect(emitted).toEqual(expect.arrayContaining(read));
 });
 

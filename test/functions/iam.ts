@@ -5,6 +5,8 @@ interface Need {
   resource: string;
   /** For DynamoDB, the partition that is touched. */
   leadingKey?: string;
+  /** In a transaction, the partitions of all its actions, which IAM may hold against each. */
+  transactionKeys?: string[];
 }
 
 /** The permissions that IAM asks of one request. A request that this does not know is an error. */
@@ -20,8 +22,10 @@ export function needsOf({ service, action, method, path, headers, body }): Need[
   });
 
   switch (`${service} ${action || method}`) {
-    case 'dynamodb TransactWriteItems':
-      return input.TransactItems.flatMap(Object.entries).map(([kind, each]) => ofItem(`${kind}Item`, each));
+    case 'dynamodb TransactWriteItems': {
+      const needs = input.TransactItems.flatMap(Object.entries).map(([kind, each]) => ofItem(`${kind}Item`, each));
+      return needs.map((each) => ({ ...each, transactionKeys: needs.map(({ leadingKey }) => leadingKey) }));
+    }
     case 'dynamodb Query':
     case 'dynamodb PutItem':
     case 'dynamodb UpdateItem':
@@ -32,6 +36,12 @@ export function needsOf({ service, action, method, path, headers, body }): Need[
     case 'sns Publish':
     case 'sns PublishBatch':
       return need('Publish', input.TopicArn);
+    case 'sns ListSubscriptionsByTopic':
+      return need(action, input.TopicArn);
+    case 'lambda POST':
+      return need('InvokeFunction', arn(`function:${path.split('/')[3]}`));
+    case 'securityhub POST':
+      return input.Findings.flatMap(({ ProductArn }) => need('BatchImportFindings', ProductArn));
     case 'secretsmanager GetSecretValue':
       return need(action, input.SecretId.startsWith('arn:') ? input.SecretId : arn(`secret:${input.SecretId}-AbCdEf`));
     case 'secretsmanager ListSecrets':
@@ -61,13 +71,14 @@ const matches = (patterns, text) =>
   });
 
 /** A condition that this does not know allows nothing. */
-export function allows(statements, { action, resource, leadingKey }: Need): boolean {
+export function allows(statements, { action, resource, leadingKey, transactionKeys = [] }: Need): boolean {
   const about = statements.filter(({ Action, Resource }) => matches(Action, action) && matches(Resource, resource));
   const holds = (Condition = {}) =>
     Object.entries(Condition).every(([operator, keys]) =>
       Object.entries(keys).every(
         ([key, values]) =>
-          `${operator} ${key}` === 'ForAllValues:StringLike dynamodb:LeadingKeys' && matches(values, leadingKey),
+          `${operator} ${key}` === 'ForAllValues:StringLike dynamodb:LeadingKeys' &&
+          [leadingKey, ...transactionKeys].every((each) => matches(values, each)),
       ),
     );
   return about.every(({ Effect }) => Effect === 'Allow') && about.some(({ Condition }) => holds(Condition));

@@ -7,10 +7,13 @@ const [module, name] = process.env._HANDLER.split('.');
 const handler = (await import(pathToFileURL(`${module}.mjs`)))[name];
 
 for await (const line of createInterface({ input: process.stdin })) {
-  const { event, milliseconds } = JSON.parse(line);
+  const { event, milliseconds, alias } = JSON.parse(line);
   const deadline = Date.now() + milliseconds;
   const context = {
     functionName: process.env.AWS_LAMBDA_FUNCTION_NAME,
+    invokedFunctionArn: ['arn:aws:lambda:::function', process.env.AWS_LAMBDA_FUNCTION_NAME, alias ?? []]
+      .flat()
+      .join(':'),
     awsRequestId: randomUUID(),
     getRemainingTimeInMillis: () => deadline - Date.now(),
   };

@@ -1,34 +1,14 @@
-import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { App, Stack, Validations } from 'aws-cdk-lib';
+import { beforeAll, describe, expect, test } from '@jest/globals';
+import { Stack, Validations } from 'aws-cdk-lib';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { AwsSolutionsChecks } from 'cdk-nag';
-import { addRotawatchStacks, Rotawatch } from '../../infra/index.ts';
-import { loadConfig, parseConfig } from '../../shared/config/load.ts';
-import { scratchFolder } from '../lab/process.ts';
-import { propertiesOf, ROOT, readJson, resourcesOf, statementsOf } from './synth.ts';
+import { Rotawatch } from '../../infra/index.ts';
+import { loadConfig } from '../../shared/config/load.ts';
+import { configOf, functionOf, HOME, policyOf, reach, useApps } from './apps.ts';
+import { propertiesOf, ROOT, readJson, resourcesOf } from './synth.ts';
 
-const scratch = scratchFolder();
-afterAll(() => scratch.remove());
-
-const { context } = readJson(ROOT, 'cdk.json');
-const newApp = () => new App({ context, outdir: join(scratch.path, String(readdirSync(scratch.path).length)) });
-const configOf = (written) => parseConfig(Buffer.from(JSON.stringify(written)), 'rotawatch.yaml');
-const HOME = { name: 'home', id: '111122223333', region: 'us-east-1', alarmEmail: [] };
-
-function synth(config, app = newApp()) {
-  addRotawatchStacks(app, config);
-  const assembly = app.synth();
-  const templates = Object.fromEntries(assembly.stacks.map(({ stackName, template }) => [stackName, template]));
-  return { assembly, templates };
-}
-
-const functionOf = (template, name) =>
-  propertiesOf(template, 'AWS::Lambda::Function').find(({ FunctionName }) => FunctionName.endsWith(`-${name}`));
-const policyOf = (template, name) => statementsOf(template, functionOf(template, name).Role['Fn::GetAtt'][0]);
-const reach = (statements, action) =>
-  statements.filter(({ Action }) => [Action].flat().includes(action)).flatMap(({ Resource }) => Resource);
+const { newApp, synth } = useApps();
 
 describe('the example', () => {
   const app = newApp();
@@ -149,6 +129,34 @@ describe('the example', () => {
     });
   });
 
+  test('looks back far enough that one timeout of any function raises an alarm', () => {
+    const longCheck = configOf({ accounts: [HOME], clusters: [{ name: 'a', eks: 'a', timeout: '10m' }] });
+    for (const template of [production, staging, synth(longCheck).templates['rotawatch-home']]) {
+      for (const { id, Properties } of resourcesOf(template, 'AWS::Lambda::Function')) {
+        const stamped = { Errors: 1, Duration: Properties.Timeout * 1000 };
+        const raised = propertiesOf(template, 'AWS::CloudWatch::Alarm').filter(
+          (alarm) =>
+            alarm.Dimensions[0].Value.Ref === id &&
+            stamped[alarm.MetricName] >= alarm.Threshold &&
+            alarm.DatapointsToAlarm === 1 &&
+            // The invocation may have started at the very end of a period.
+            alarm.Period * (alarm.EvaluationPeriods - 1) > Properties.Timeout,
+        );
+        expect([Properties.FunctionName, raised.length]).toEqual([Properties.FunctionName, 1]);
+      }
+    }
+  });
+
+  test("leaves notify room among a new account's ten functions, and fits each queue to its function", () => {
+    const mappings = propertiesOf(production, 'AWS::Lambda::EventSourceMapping');
+    expect(mappings.map(({ ScalingConfig }) => ScalingConfig.MaximumConcurrency)).toEqual([2, 2, 2]);
+    expect(propertiesOf(staging, 'AWS::Lambda::EventSourceMapping')).toMatchObject([
+      { ScalingConfig: { MaximumConcurrency: 7 }, MaximumBatchingWindowInSeconds: 2 },
+    ]);
+    expect(functionOf(staging, 'check').Timeout).toBe(60);
+    expect(propertiesOf(staging, 'AWS::SQS::Queue')[1].VisibilityTimeout).toBe(6 * 60 + 2);
+  });
+
   test('takes silence for a fault where a function should have run', () => {
     const alarms = propertiesOf(staging, 'AWS::CloudWatch::Alarm').filter(
       (each) => each.TreatMissingData === 'breaching',
@@ -186,6 +194,62 @@ test('EKS clusters where no stack is get a stack of their own, and a role of you
   ]);
 });
 
+describe('a stack with Security Hub, a private webhook and readers', () => {
+  const network = { name: 'private', vpcId: 'vpc-0a1b2c3d4e5f60001', subnetIds: ['subnet-0a1b2c3d4e5f60001'] };
+  const tableReaders = ['arn:aws:iam::111122223333:role/on-call', 'arn:aws:iam::777788889999:root'];
+  const app = newApp();
+  let made: ReturnType<typeof synth>;
+  let [home, away] = [{}, {}];
+  beforeAll(() => {
+    Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
+    const accounts = [
+      { ...HOME, securityHub: true, networks: [network, { ...network, name: 'other' }] },
+      { name: 'away', id: '444455556666', region: 'eu-west-1', alarmEmail: [], tableReaders },
+    ];
+    const webhooks = [{ url: 'http://alertmanager.internal:9093', format: 'alertmanager', network: 'private' }];
+    const clusters = accounts.map(({ name }) => ({ name, account: name, eks: name }));
+    made = synth(configOf({ accounts, clusters, notify: { webhooks } }), app);
+    [home, away] = [made.templates['rotawatch-home'], made.templates['rotawatch-away']];
+  });
+
+  test('lets only its notify import findings, and only as its own product', () => {
+    const products = (template, name) => reach(policyOf(template, name), 'securityhub:BatchImportFindings');
+    expect(products(home, 'notify')).toEqual([
+      'arn:aws:securityhub:us-east-1:111122223333:product/111122223333/default',
+    ]);
+    expect([products(home, 'check'), products(home, 'report'), products(away, 'notify')].flat()).toEqual([]);
+  });
+
+  test("has a relay in the webhook's network only, and warns of an account that lacks the network", () => {
+    expect(functionOf(home, 'relay-private').VpcConfig.SubnetIds).toEqual(network.subnetIds);
+    expect([functionOf(home, 'relay-other'), functionOf(away, 'relay-private')]).toEqual([undefined, undefined]);
+    expect(functionOf(home, 'notify').VpcConfig).toBeUndefined();
+    const services = policyOf(home, 'relay-private')
+      .flatMap(({ Action }) => Action)
+      .map((each) => each.split(':')[0]);
+    expect(new Set(services)).toEqual(new Set(['logs', 'ec2']));
+    const warnings = made.assembly.stacks.flatMap(({ messages }) => messages.map(({ entry }) => entry.data));
+    expect(warnings).toEqual([expect.stringContaining('away has no network named private')]);
+  });
+
+  test("lets readers query its table, and their account's on-call policy do so", () => {
+    const table = 'arn:aws:dynamodb:eu-west-1:444455556666:table/rotawatch-away';
+    expect(propertiesOf(away, 'AWS::DynamoDB::Table')[0].ResourcePolicy.PolicyDocument.Statement).toEqual([
+      {
+        Effect: 'Allow',
+        Action: 'dynamodb:Query',
+        Resource: table,
+        Principal: { AWS: ['arn:aws:iam::111122223333:root', 'arn:aws:iam::777788889999:root'] },
+        Condition: { ArnLike: { 'aws:PrincipalArn': [tableReaders[0], 'arn:aws:iam::777788889999:*'] } },
+      },
+    ]);
+    expect(propertiesOf(home, 'AWS::DynamoDB::Table')[0].ResourcePolicy).toBeUndefined();
+    const onCall = (template) => propertiesOf(template, 'AWS::IAM::ManagedPolicy')[0].PolicyDocument.Statement;
+    expect(reach(onCall(home), 'dynamodb:Query')).toContain(table);
+    expect(reach(onCall(away), 'dynamodb:Query')).toHaveLength(1);
+  });
+});
+
 test('hundreds of configured clusters fit the limits of an environment and of a role', () => {
   const clusters = Array.from({ length: 400 }, (_, n) => ({ name: `c${n}`, secretsManager: `clusters/number-${n}` }));
   const template = synth(configOf({ accounts: [HOME], clusters })).templates['rotawatch-home'];
@@ -210,6 +274,17 @@ describe("in someone else's app", () => {
     expect(propertiesOf(template, 'AWS::CloudWatch::Alarm')[0]).toMatchObject({ Period: 3600, EvaluationPeriods: 36 });
   });
 
+  const account = (settings) => ({ accounts: [{ ...HOME, ...settings }] });
+  const FIFO = 'arn:aws:sns:us-east-1:111122223333:alerts.fifo';
+  const keyIn = (region) => `arn:aws:kms:${region}:111122223333:key/1234abcd`;
+  const pagerDuty = { format: 'pagerduty', routingKey: 'a'.repeat(32) };
+
+  test('a FIFO topic without email, a key in its region and tags in any script are accepted', () => {
+    const tags = { 'cost:centre': 'Zürich 東京 a_b.c/d=e+f-g@h' };
+    const config = configOf(account({ topicArn: FIFO, kmsKeyArn: keyIn('us-east-1'), tags }));
+    expect(new Rotawatch(new Stack(newApp(), 'Theirs'), 'Watch', { config }).topic.topicArn).toBe(FIFO);
+  });
+
   const twoLabels = { address: 'a@example.com', labels: { team: 'web', stage: 'prod' } };
   const thousand = Array.from({ length: 1000 }, (_, n) => ({ name: `c${n}`, secretsManager: `clusters/number-${n}` }));
   test.each([
@@ -219,6 +294,15 @@ describe("in someone else's app", () => {
     ['another region', { accounts: [{ ...HOME, region: 'eu-west-1' }] }, /is not in 111122223333 and eu-west-1/],
     ['a weekly schedule', { accounts: [{ ...HOME, schedule: '7d' }] }, /a week or more/],
     ['a filter on two labels', { accounts: [{ ...HOME, email: [twoLabels] }] }, /SNS can match only one/],
+    ['email on a FIFO topic', account({ topicArn: FIFO, email: ['a@example.com'] }), /FIFO topic/],
+    ["email on the fleet's FIFO topic", { accounts: [HOME], notify: { sns: FIFO, email: ['a@example.com'] } }, /FIFO/],
+    ['a key in another region', account({ kmsKeyArn: keyIn('eu-west-1') }), /is in eu-west-1.*us-east-1/],
+    ['a reserved tag', account({ tags: { 'AWS:team': 'a' } }), /"AWS:team".*reserves/],
+    ['a tag with a comma', account({ tags: { team: 'a, b' } }), /"team" may hold only/],
+    ['a tag without a value', account({ tags: { team: '' } }), /"team" has no value/],
+    ['tags that differ in case', account({ tags: { team: 'a', Team: 'b' } }), /"Team" differs/],
+    ["another account's boundary", account({ permissionsBoundary: 'arn:aws:iam::444455556666:policy/b' }), /of 4444/],
+    ['a routing key in the file', { accounts: [HOME], notify: { webhooks: [pagerDuty] } }, /webhooks\/rotawatch\/NAME/],
   ])('%s is refused with the reason', (_, written, message) => {
     const stack = new Stack(newApp(), 'Theirs', { env: { region: 'us-east-1' } });
     expect(() => new Rotawatch(stack, 'Watch', { config: configOf(written) })).toThrow(message);

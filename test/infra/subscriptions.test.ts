@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { alarmAddresses, filterPolicies, listenersOf } from '../../infra/subscriptions.ts';
+import { filterPolicies } from '../../infra/subscriptions.ts';
+import { alarmAddresses, listenersOf } from '../../shared/fleet/subscribers.ts';
 
 const address = 'a@example.com';
 
@@ -15,10 +16,21 @@ test.each([
     [{ labels: { team: 'web' } }, { severity: ['critical'] }],
     { $or: [{ labels: ['team=web'] }, { severity: ['critical'] }] },
   ],
+  [
+    'an area and namespaces',
+    [{ area: ['ingress'], namespace: ['a', 'b'] }],
+    { area: ['ingress'], namespace: ['a', 'b'] },
+  ],
   ['the same entry twice', [{ severity: ['critical'] }, { severity: ['critical'] }], { severity: ['critical'] }],
   ['an entry with no filter beside another', [{ severity: ['critical'] }, {}], undefined],
 ])('an address with %s gets one subscription', (_, filters, policy) => {
   expect([...filterPolicies(filters.map((filter) => ({ address, ...filter })))]).toEqual([[address, policy]]);
+});
+
+test('a filter with more combinations than SNS allows is refused', () => {
+  const filter = (count) => [{ address, severity: ['critical', 'warning'], namespace: [...Array(count).keys()] }];
+  expect(filterPolicies(filter(75)).size).toBe(1);
+  expect(() => filterPolicies(filter(76))).toThrow('152 combinations');
 });
 
 test("of the stacks that share a topic, that of the topic's account subscribes everyone", () => {

@@ -1,10 +1,9 @@
 import type { FleetConfig } from '../shared/fleet/list.ts';
+import { alarmAddresses } from '../shared/fleet/subscribers.ts';
 import type { Account, Config } from '../shared/model/config.ts';
 import { InputError } from '../shared/model/errors.ts';
+import { hasLabels } from '../shared/model/silence.ts';
 import { listed } from '../shared/model/text.ts';
-import { HOUR } from '../shared/model/time.ts';
-import { LONGEST_WINDOW_HOURS } from './alarms.ts';
-import { alarmAddresses } from './subscriptions.ts';
 
 export function accountsOf({ accounts }: Config): Account[] {
   if (accounts.length > 0) return accounts;
@@ -16,11 +15,6 @@ export function chooseAccount(config: Config, name: string | undefined): Account
   const [account, ...others] = accounts.filter((each) => name === undefined || each.name === name);
   if (!account || others.length > 0) {
     throw new InputError(`Set \`account\` to one of ${listed(accounts.map((each) => each.name))}.`);
-  }
-  if (account.interval >= LONGEST_WINDOW_HOURS * HOUR) {
-    throw new InputError(
-      `The schedule of ${account.name} leaves a week or more between checks, which no alarm can watch. Shorten it.`,
-    );
   }
   return account;
 }
@@ -35,9 +29,19 @@ export function fleetOf(config: Config, account: Account): FleetConfig {
 }
 
 /** What would deploy, and then not do what its owner expects. */
-export function doubtsAbout(config: Config, account: Account): Record<string, string | false> {
+export function warningsAbout(config: Config, account: Account): Record<string, string | false> {
   const { clusters, discover } = fleetOf(config, account);
+  const missingNetwork = config.notify.webhooks.find(
+    ({ network, labels }) =>
+      network !== undefined &&
+      !account.networks.some(({ name }) => name === network) &&
+      (discover.length > 0 || clusters.some((cluster) => hasLabels(cluster.labels, labels))),
+  )?.network;
   return {
+    noWebhookNetwork:
+      missingNetwork !== undefined &&
+      `${account.name} has no network named ${missingNetwork}, so it posts to that network's webhook from outside ` +
+        "any VPC. Give it the network, or give the webhook `labels` that this account's clusters do not have.",
     noClusters:
       clusters.length + discover.length === 0 &&
       `${account.name} has no cluster to watch, so its alarm no-check-ran will go off.`,

@@ -1,0 +1,13 @@
+import { RELAY_TIMEOUT, type RelayResult } from '../shared/aws/relay.ts';
+import { messageOf } from '../shared/model/errors.ts';
+import { SECOND } from '../shared/model/time.ts';
+import { type Exchange, exchange } from '../shared/notify/http-exchange.ts';
+
+/** Posts to a private webhook for `notify` and `report`. It logs nothing, since a request holds secrets. */
+export async function handler(request: Parameters<Exchange>[0]): Promise<RelayResult<Awaited<ReturnType<Exchange>>>> {
+  try {
+    return { reply: await exchange(request, AbortSignal.timeout(RELAY_TIMEOUT - 2 * SECOND)) };
+  } catch (error) {
+    return { failure: { message: messageOf(error), code: (error as NodeJS.ErrnoException).code } };
+  }
+}

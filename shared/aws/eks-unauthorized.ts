@@ -1,0 +1,25 @@
+import type { ClusterSource } from '../model/cluster.ts';
+import { shellWord } from '../model/text.ts';
+import { EKS_GROUP } from './names.ts';
+
+/**
+ * What to do when an EKS cluster answers 401. The token was made, so it is the access entry that is missing or
+ * stale. A `check` function is told its own role by the stack.
+ */
+export function eksUnauthorizedCure(
+  { name, region, roleArn }: Extract<ClusterSource, { type: 'eks' }>,
+  ownRoleArn = process.env.ROTAWATCH_ROLE_ARN,
+): string {
+  const principal = roleArn ?? ownRoleArn;
+  const entry = ['--cluster-name', name, ...(region ? ['--region', region] : []), '--principal-arn', principal ?? 'ARN']
+    .map(shellWord)
+    .join(' ');
+  return [
+    `EKS has no working access entry for ${principal ?? 'your IAM role or user'}. An entry holds the role's id, so ` +
+      'it stops working when the role is deleted and made anew under the same name, although it is still listed. ' +
+      "In the cluster's account, see what the entry has, delete it if there is one, and make it again:",
+    `$ aws eks describe-access-entry ${entry}`,
+    `$ aws eks delete-access-entry ${entry}`,
+    `$ aws eks create-access-entry ${entry} --kubernetes-groups ${EKS_GROUP}`,
+  ].join('\n');
+}

@@ -1,0 +1,33 @@
+import { expect, test } from '@jest/globals';
+import { DELIVERIES, withCapacity } from '../../infra/check-capacity.ts';
+import { HOUR, MINUTE, SECOND } from '../../shared/model/time.ts';
+
+const fleet = (count, timeout = 30 * SECOND) => ({ clusters: Array(count).fill({ timeout }), discoveries: [] });
+const DISCOVERED = { clusters: [], discoveries: [{ settings: { timeout: 30 * SECOND } }] };
+const capacities = (fleets, account = {}) =>
+  withCapacity({ interval: 5 * MINUTE, ...account }, fleets).map(({ capacity }) => capacity);
+
+test.each([
+  ['no cluster', [fleet(0)], {}, [2]],
+  ['400 clusters', [fleet(400)], {}, [4]],
+  ['400 clusters every 2 minutes', [fleet(400)], { interval: 2 * MINUTE }, [7]],
+  ['600 clusters every hour', [fleet(600)], { interval: HOUR }, [3]],
+  ['a discovery', [DISCOVERED], {}, [7]],
+  ['a discovery beside a small network', [DISCOVERED, fleet(3)], {}, [5, 2]],
+  ['two large networks', [DISCOVERED, fleet(600)], {}, [4, 3]],
+  ['more networks than a new account has room for', Array(5).fill(DISCOVERED), {}, [2, 2, 2, 2, 2]],
+  ['a setting', [DISCOVERED, fleet(3)], { checkConcurrency: 40 }, [40, 40]],
+])('the maximum concurrency for %s', (_, fleets, account, expected) => {
+  expect(capacities(fleets, account).map(({ concurrency }) => concurrency)).toEqual(expected);
+});
+
+test('a batch is waited for only where there are more clusters than instances', () => {
+  expect(capacities([fleet(2), fleet(3)]).map(({ batchingWindow }) => batchingWindow)).toEqual([0, 2 * SECOND]);
+});
+
+test.each([30 * SECOND, 20 * MINUTE])('with a timeout of %d ms, a message lasts for all its deliveries', (timeout) => {
+  const [{ functionTimeout, visibilityTimeout, retention }] = capacities([fleet(50, timeout)]);
+  expect(functionTimeout).toBeLessThanOrEqual(15 * MINUTE);
+  expect(visibilityTimeout).toBeGreaterThan(6 * functionTimeout);
+  expect(retention).toBeGreaterThan(DELIVERIES * visibilityTimeout);
+});
