@@ -6,6 +6,7 @@ import { CreateBucketCommand, GetObjectCommand, S3Client } from '@aws-sdk/client
 import { DeleteSecretCommand, PutSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { PutParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { DAY } from '../../shared/model/time.ts';
 import { dynamoStore } from '../../shared/store/dynamodb.ts';
 import { propertiesOf } from '../infra/synth.ts';
 import { startLab } from '../lab/index.ts';
@@ -326,6 +327,23 @@ test('dispatch fails when a cluster could not be queued, and report when its pag
   moto.intercept(({ action }) => (action === 'SendMessageBatch' ? refusal('AccessDenied') : undefined));
   expect((await stack.invoke('dispatch')).error).toBe('4 clusters could not be dispatched.');
   expect((await stack.invoke('report')).error).toContain('Cannot write s3://reports/');
+  expect(kindsOf(await stack.mail('everyone'))).toEqual(['summary']);
+});
+
+test('report reads only its period, and sends what it has when the table is too slow', async () => {
+  for (const name of ['quick', 'slow']) await createSecret(`fleet/${name}`, kubeconfigOf({ token: 'x' }));
+  await check(await dispatch());
+  await new S3Client().send(new CreateBucketCommand({ Bucket: 'reports' }));
+  const [started, from] = [Date.now(), moto.requests.length];
+  expect(await stack.invoke('report')).toMatchObject({ result: { clusters: 2 } });
+  const bounds = moto.requests.slice(from).flatMap(({ body }) => /"at#(\d+)#/.exec(body)?.[1] ?? []);
+  expect(bounds.length).toBeGreaterThan(0);
+  expect(Math.min(...bounds.map(Number))).toBeGreaterThanOrEqual(started - DAY);
+  await stack.mail('everyone');
+
+  moto.intercept(({ body }) => (body.includes('cluster#slow') ? new Promise(() => undefined) : undefined));
+  const { error } = await stack.invoke('report', scheduledEvent(), { seconds: 21 });
+  expect(error).toContain('Time ran out before 1 cluster could be read.');
   expect(kindsOf(await stack.mail('everyone'))).toEqual(['summary']);
 });
 

@@ -1,1 +1,0 @@
-export { openChannels, targets as outlets } from './notify-targets.ts';

@@ -1,1 +1,0 @@
-export { type NotifyTargets as Outlets, webhookVariables } from './notify-targets.ts';
