@@ -1,4 +1,5 @@
 import { webhookSecret } from '../aws/names.ts';
+import { relayExchange } from '../aws/relay.ts';
 import { readSource } from '../aws/source-cache.ts';
 import { messageOf } from '../model/errors.ts';
 import type { NotifyConfig } from '../model/notify-config.ts';
@@ -28,6 +29,7 @@ export function stackChannels(targets: NotifyTargets): { channels: Channel[]; re
     channels: channelsFor(targets, {
       env,
       store: { table, region },
+      exchangeIn: (network) => relayExchange(targets, network),
       securityHub: targets.securityHub ? { account, region } : undefined,
     }),
     async readSecrets() {
