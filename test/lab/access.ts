@@ -1,21 +1,25 @@
-import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { upsert } from './api.ts';
 import { kubeconfigServerName } from './components.ts';
+import { replaceFile } from './files.ts';
 import { type Credential, type KubeconfigParts, kubeconfigText } from './kubeconfig.ts';
 import { type CertificateOptions, issue } from './pki.ts';
 import type { Site } from './site.ts';
+
+export type Access = Awaited<ReturnType<typeof createAccess>>;
 
 export async function createAccess(site: Site, server: string) {
   let written = 0;
 
   /** Writes a kubeconfig and returns its path. By default it is the administrator's, for the balancer. */
-  function writeKubeconfig(parts: Partial<KubeconfigParts> = {}): string {
-    const path = join(site.folder, `${++written}.kubeconfig`);
+  function writeKubeconfig(
+    parts: Partial<KubeconfigParts> = {},
+    path = join(site.folder, `${++written}.kubeconfig`),
+  ): string {
     const serverName = kubeconfigServerName(site.settings.layout);
     const credential = { certificate: site.admin };
     const text = kubeconfigText({ context: 'lab', server, serverName, ca: site.caBundle, credential, ...parts });
-    writeFileSync(path, text, { mode: 0o600 });
+    replaceFile(path, text);
     return path;
   }
 

@@ -7,14 +7,37 @@ import { addressPrefix, LOOPBACK } from './ports.ts';
 import type { Replica } from './replica.ts';
 import type { Site } from './site.ts';
 
-export const SHARED_FILES = { clientCa: 'client-ca.crt', accountKey: 'service-account.key', tokens: 'tokens.csv' };
+export const SHARED_FILES = {
+  accountKey: 'service-account.key',
+  tokens: 'tokens.csv',
+  frontProxyCa: 'front-proxy-ca.crt',
+  frontProxyClient: 'front-proxy-client.pem',
+  auditPolicy: 'audit-policy.json',
+};
+
+/** kubeadm's scheduler has no CA file, and takes its client CAs from what the apiservers publish. */
+export function looksUpClientCas({ settings }: Site, { component }: Replica): boolean {
+  return settings.layout === 'kubeadm' && settings.release !== '1.17.5' && component === 'kube-scheduler';
+}
 
 export function flags(site: Site, replica: Replica): string[] {
   return [
     `--bind-address=${LOOPBACK}`,
     `--secure-port=${replica.port}`,
-    `--client-ca-file=${join(site.folder, SHARED_FILES.clientCa)}`,
+    ...(looksUpClientCas(site, replica) ? [] : clientCaFlags(site, replica)),
     ...(replica.component === 'kube-apiserver' ? apiserverFlags(site, replica) : controllerFlags(site, replica)),
+  ];
+}
+
+function clientCaFlags({ folder }: Site, replica: Replica): string[] {
+  return [
+    `--client-ca-file=${replica.clientCaFile}`,
+    `--requestheader-client-ca-file=${join(folder, SHARED_FILES.frontProxyCa)}`,
+    '--requestheader-allowed-names=front-proxy-client',
+    '--requestheader-username-headers=X-Remote-User',
+    '--requestheader-group-headers=X-Remote-Group',
+    '--requestheader-extra-headers-prefix=X-Remote-Extra-',
+    ...(replica.component === 'kube-apiserver' ? [] : ['--authentication-skip-lookup']),
   ];
 }
 
@@ -32,7 +55,15 @@ function apiserverFlags({ settings, folder, etcdUrl, closedPort }: Site, replica
     'localhost-recovery',
   ] as const;
   const accountKey = join(folder, SHARED_FILES.accountKey);
+  const proxyClient = join(folder, SHARED_FILES.frontProxyClient);
+  const audit = [
+    `--audit-policy-file=${join(folder, SHARED_FILES.auditPolicy)}`,
+    `--audit-log-path=${replica.auditFile}`,
+  ];
   return [
+    ...(settings.audit ? audit : []),
+    `--proxy-client-cert-file=${proxyClient}`,
+    `--proxy-client-key-file=${proxyClient}`,
     `--etcd-servers=${etcdUrl}`,
     `--advertise-address=${LOOPBACK}`,
     '--endpoint-reconciler-type=none',
@@ -62,7 +93,6 @@ function controllerFlags(site: Site, replica: Replica): string[] {
     `--kubeconfig=${kubeconfig}`,
     `--authentication-kubeconfig=${kubeconfig}`,
     `--authorization-kubeconfig=${kubeconfig}`,
-    '--authentication-skip-lookup',
     `--leader-elect-lease-duration=${leaderElection.leaseSeconds}s`,
     `--leader-elect-renew-deadline=${leaderElection.renewSeconds}s`,
     `--leader-elect-retry-period=${leaderElection.retrySeconds}s`,
@@ -70,12 +100,15 @@ function controllerFlags(site: Site, replica: Replica): string[] {
     ...(release === '1.17.5' ? ['--port=0'] : []),
     ...(release === '1.17.5' && layout === 'openshift' ? ['--leader-elect-resource-lock=configmaps'] : []),
     ...(layout === 'kubeadm' ? [] : servingFlags(replica.file(certificateOf(component, 'serving')))),
-    ...(component === 'kube-controller-manager' ? controllerManagerFlags(site) : []),
+    ...(component === 'kube-controller-manager' ? controllerManagerFlags(site, replica) : []),
   ];
 }
 
-function controllerManagerFlags({ folder }: Site): string[] {
+function controllerManagerFlags({ folder }: Site, replica: Replica): string[] {
+  const rootCa = join(replica.folder, 'root-ca.crt');
+  writeFileSync(rootCa, replica.serverCas);
   return [
+    `--root-ca-file=${rootCa}`,
     // The other controllers would evict the pods of nodes that have no kubelet.
     '--controllers=tokencleaner,serviceaccount,serviceaccount-token,root-ca-cert-publisher',
     '--use-service-account-credentials',
@@ -96,6 +129,6 @@ function writeKubeconfig(site: Site, replica: Replica): string {
       : { server: `https://${LOOPBACK}:${port}`, serverName: INTERNAL_HOST };
   const credential = embedded ? { certificate: embedded } : { pemFile: replica.file(client) };
   const path = join(replica.folder, 'kubeconfig');
-  writeFileSync(path, kubeconfigText({ context: replica.component, ...address, ca: site.caBundle, credential }));
+  writeFileSync(path, kubeconfigText({ context: replica.component, ...address, ca: replica.serverCas, credential }));
   return path;
 }

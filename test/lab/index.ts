@@ -1,16 +1,21 @@
 import { createAccess } from './access.ts';
+import { auditLog } from './audit.ts';
 import { startBalancer } from './balancer.ts';
+import { beginCaRotation, type CaRotationOptions } from './ca-rotation.ts';
 import { COMPONENT_NAMES, type Component } from './components.ts';
 import { controllerVerbs } from './controllers.ts';
+import { rotateFrontProxyClient } from './front-proxy.ts';
 import { leaderOf } from './leader.ts';
 import { createNodes, nodeNames, nodeVerbs } from './nodes.ts';
 import { createNamespaces, createResources } from './openshift.ts';
 import { DEFAULTS, type LabOptions, type Settings } from './options.ts';
+import type { CertificateOptions } from './pki.ts';
 import { LOOPBACK, silentPort } from './ports.ts';
 import { prepareSite } from './prepare.ts';
 import type { Replica } from './replica.ts';
 import { createRollouts } from './rollout.ts';
 import { createRotation } from './rotation.ts';
+import { createServiceCa } from './service-ca.ts';
 import type { Site } from './site.ts';
 import { type OnStop, withTeardown } from './teardown.ts';
 
@@ -46,9 +51,11 @@ async function build(settings: Settings, onStop: OnStop) {
   await Promise.all(apiservers.map((replica) => replica.start()));
 
   const rollouts = createRollouts(site, rotation);
+  const serviceCa = createServiceCa(site, rotation);
+  const access = await createAccess(site, server);
   const layOut = async () => {
     await createNodes(site);
-    if (settings.layout !== 'kubeadm') await rotation.storeAll();
+    if (settings.layout !== 'kubeadm') await Promise.all([rotation.storeAll(), serviceCa.store()]);
     if (settings.layout !== 'openshift') return;
     await createResources(site, balancer.port);
     for (const component of COMPONENT_NAMES) await rollouts.beginRollout(component, 'configmap "config-0" not found');
@@ -77,7 +84,12 @@ async function build(settings: Settings, onStop: OnStop) {
     scheduler: (index: number) => replicaAt(site, 'kube-scheduler', index),
     controllerManager: (index: number) => replicaAt(site, 'kube-controller-manager', index),
     leader: (component: Component = 'kube-scheduler') => leaderOf(site, component),
-    ...(await createAccess(site, server)),
+    frontProxyCa: site.frontProxyCa,
+    rotateFrontProxyClient: (options?: CertificateOptions) => rotateFrontProxyClient(site, options),
+    auditLog: () => auditLog(site),
+    beginCaRotation: (options?: CaRotationOptions) => beginCaRotation(site, rotation, access, options),
+    ...access,
+    ...serviceCa.verbs,
     ...rotation.verbs,
     ...rollouts,
     ...nodeVerbs(site),

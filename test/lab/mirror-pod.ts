@@ -27,6 +27,15 @@ export function timestamp(date = new Date()): string {
   return date.toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
+export function mirrorAnnotations(hash: string, seenAt: Date): Record<string, string> {
+  return {
+    'kubernetes.io/config.hash': hash,
+    'kubernetes.io/config.mirror': hash,
+    'kubernetes.io/config.seen': seenAt.toISOString(),
+    'kubernetes.io/config.source': 'file',
+  };
+}
+
 export function mirrorPod(layout: Layout, replica: Replica, pod: StaticPod, port: number): Json {
   const { component, name, node } = replica;
   const labels =
@@ -35,14 +44,8 @@ export function mirrorPod(layout: Layout, replica: Replica, pod: StaticPod, port
       : { ...COMPONENTS[component].labels, revision: String(pod.revision) };
   const command = pod.containers[0]?.command.map((word) => word.replace(/^(--secure-port=).*/, `$1${port}`));
   const ports = [{ containerPort: port, hostPort: port, protocol: 'TCP' }];
-  const annotations = {
-    'kubernetes.io/config.hash': pod.hash,
-    'kubernetes.io/config.mirror': pod.hash,
-    'kubernetes.io/config.seen': pod.seenAt.toISOString(),
-    'kubernetes.io/config.source': 'file',
-  };
   return {
-    metadata: { name, labels, annotations },
+    metadata: { name, labels, annotations: mirrorAnnotations(pod.hash, pod.seenAt) },
     spec: {
       nodeName: node,
       hostNetwork: true,

@@ -6,7 +6,7 @@ export function nodeNames({ replicas }: Site): string[] {
   return [...new Set(replicas.map(({ node }) => node))];
 }
 
-function readiness(ready: boolean) {
+export function readiness(ready: boolean) {
   const [status, reason] = ready ? ['True', 'KubeletReady'] : ['Unknown', 'NodeStatusUnknown'];
   return [{ type: 'Ready', status, reason, lastHeartbeatTime: timestamp(), lastTransitionTime: timestamp() }];
 }

@@ -2,9 +2,9 @@ import type { Json } from './api.ts';
 import { INTERNAL_HOST, NAMED_SECRET } from './catalog.ts';
 import { COMPONENT_NAMES, COMPONENTS, type Component, leaseNamespace } from './components.ts';
 import { hostNetworkStatus, IMAGE } from './mirror-pod.ts';
+import { apply, defineKind } from './objects.ts';
 import type { Replica } from './replica.ts';
 import { answeringApiservers, type Site } from './site.ts';
-import { until } from './wait.ts';
 
 const CONFIG = 'config.openshift.io';
 const OPERATOR = 'operator.openshift.io';
@@ -52,22 +52,8 @@ export async function createResources(site: Site, balancerPort: number): Promise
 }
 
 async function createSingleton(site: Site, group: string, kind: string, content: Json): Promise<void> {
-  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-  await site.api('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
-    metadata: { name: `${plural(kind)}.${group}` },
-    spec: {
-      group,
-      scope: 'Cluster',
-      names: { kind, plural: plural(kind) },
-      versions: [{ name: 'v1', served: true, storage: true, schema }],
-    },
-  });
-  const collection = `/apis/${group}/v1/${plural(kind)}`;
-  await Promise.all(
-    answeringApiservers(site).map(({ name, api }) => until(`${name} serves ${kind}`, () => api('GET', collection))),
-  );
-  // An apiserver delays a POST by 2 s while the definition is new, but not an apply.
-  await site.api('APPLY', `${collection}/cluster`, {
+  await defineKind({ api: site.api, apiservers: answeringApiservers(site) }, { group, kind, scope: 'Cluster' });
+  await apply(site, {
     apiVersion: `${group}/v1`,
     kind,
     metadata: { name: 'cluster' },

@@ -16,6 +16,8 @@ export interface Settings {
   namedHosts: string[];
   /** Whether a replica that exits by itself is started again, as a kubelet would. */
   autoRestart: boolean;
+  /** Whether apiservers log each request, for `auditLog`. */
+  audit: boolean;
 }
 
 export type LabOptions = Partial<Settings>;
@@ -31,4 +33,5 @@ export const DEFAULTS: Settings = {
   leaderElection: { leaseSeconds: 137, renewSeconds: 107, retrySeconds: 2 },
   namedHosts: ['api.example.test'],
   autoRestart: true,
+  audit: false,
 };

@@ -49,6 +49,7 @@ export const SYSTEM_PROGRAMS = {
     debian: 'prometheus-blackbox-exporter',
   },
   haproxy: { names: ['haproxy'], debian: 'haproxy' },
+  prometheus: { names: ['prometheus'], debian: 'prometheus' },
   promtool: { names: ['promtool'], debian: 'prometheus' },
   amtool: { names: ['amtool'], debian: 'prometheus-alertmanager' },
 } as const satisfies Record<string, { names: readonly string[]; debian: string }>;

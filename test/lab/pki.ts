@@ -48,6 +48,7 @@ export interface CertificateOptions {
   notAfter?: Date;
 }
 
+const crypto = webcrypto as Parameters<typeof x509.X509CertificateGenerator.create>[1];
 const KEY_IDENTIFIERS = ['2.5.29.14', '2.5.29.35'];
 
 export const SECOND = 1000;
@@ -152,6 +153,26 @@ export async function mint(options: MintOptions): Promise<Certificate> {
   return options.wrongKey ? withWrongKey(chained) : chained;
 }
 
+/** PEM of a request for a certificate like this one. */
+export async function signingRequest({ cert, key }: Certificate): Promise<string> {
+  const { subjectName, extensions, publicKey } = new x509.X509Certificate(cert);
+  const { algorithm, signingKey } = await importSigner(key);
+  const keys = { privateKey: signingKey, publicKey: await publicKey.export(crypto) };
+  const names = extensions.filter((extension) => extension instanceof x509.SubjectAlternativeNameExtension);
+  const request = { name: subjectName, keys, signingAlgorithm: algorithm, extensions: names };
+  return (await x509.Pkcs10CertificateRequestGenerator.create(request, crypto)).toString('pem');
+}
+
+async function importSigner(key: string) {
+  const signer = createPrivateKey(key);
+  const algorithm =
+    signer.asymmetricKeyType === 'rsa'
+      ? { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' }
+      : { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+  const pkcs8 = signer.export({ type: 'pkcs8', format: 'der' });
+  return { algorithm, signingKey: await webcrypto.subtle.importKey('pkcs8', pkcs8, algorithm, false, ['sign']) };
+}
+
 function keyTypeOf({ key }: Certificate): KeyType {
   return createPrivateKey(key).asymmetricKeyType === 'rsa' ? 'rsa' : 'ecdsa';
 }
@@ -184,14 +205,8 @@ async function sign(
   lifetime: number,
   extensions: x509.Extension[],
 ): Promise<Certificate> {
-  const crypto = webcrypto as Parameters<typeof x509.X509CertificateGenerator.create>[1];
   const key = options.key ?? (await createKey(options.keyType));
-  const signer = createPrivateKey(issuer?.key ?? key);
-  const algorithm =
-    signer.asymmetricKeyType === 'rsa'
-      ? { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' }
-      : { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
-  const pkcs8 = signer.export({ type: 'pkcs8', format: 'der' });
+  const { algorithm, signingKey } = await importSigner(issuer?.key ?? key);
   const subject =
     options.subjectName ??
     new x509.Name([
@@ -208,7 +223,7 @@ async function sign(
       notBefore: options.notBefore ?? fromNow(-MINUTE),
       notAfter: options.notAfter ?? fromNow(lifetime),
       publicKey,
-      signingKey: await webcrypto.subtle.importKey('pkcs8', pkcs8, algorithm, false, ['sign']),
+      signingKey,
       signingAlgorithm: algorithm,
       extensions: [
         ...extensions,

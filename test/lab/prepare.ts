@@ -1,11 +1,12 @@
 import { createPrivateKey, randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { connectApi } from './api.ts';
+import { AUDIT_POLICY } from './audit.ts';
 import { SIGNERS, type Signer } from './catalog.ts';
 import { COMPONENT_NAMES } from './components.ts';
 import { startEtcd } from './etcd.ts';
 import { SHARED_FILES } from './flags.ts';
+import { rotateFrontProxyClient } from './front-proxy.ts';
 import type { Settings } from './options.ts';
 import { type Certificate, createCa, createKey, issue } from './pki.ts';
 import { reservePort } from './ports.ts';
@@ -27,7 +28,10 @@ export async function prepareSite(settings: Settings, onStop: Site['onStop']): P
   const signers = await createSigners(settings);
   const admin = await issue(signers.client, { commonName: 'system:admin', organizations: ['system:masters'] });
   const adminToken = randomUUID();
-  writeFileSync(join(folder, SHARED_FILES.clientCa), signers.client.cert);
+  const frontProxyCa = await createCa({ commonName: 'front-proxy-ca' });
+  writeFileSync(join(folder, SHARED_FILES.frontProxyCa), frontProxyCa.cert);
+  await rotateFrontProxyClient({ folder, frontProxyCa });
+  writeFileSync(join(folder, SHARED_FILES.auditPolicy), JSON.stringify(AUDIT_POLICY));
   // The apiserver finds no public half in a PKCS#8 key.
   const accountKey = createPrivateKey(await createKey()).export({ type: 'sec1', format: 'pem' });
   writeFileSync(join(folder, SHARED_FILES.accountKey), accountKey);
@@ -41,16 +45,17 @@ export async function prepareSite(settings: Settings, onStop: Site['onStop']): P
     etcdUrl: await startEtcd(folder, onStop),
     signers,
     caBundle: [...new Set(serving.map((name) => signers[name].cert))].join(''),
+    frontProxyCa,
     admin,
     adminToken,
     closedPort: await reserve(),
     replicas,
     // Not through the balancer, whose turns belong to the client under test.
-    api: connectApi(() => {
+    async api(method, path, body) {
       const [apiserver] = answeringApiservers({ replicas });
       if (!apiserver) throw new Error('No apiserver of the lab is running.');
-      return { port: apiserver.port };
-    }, admin),
+      return apiserver.api(method, path, body);
+    },
     onStop,
   };
 

@@ -1,13 +1,14 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Api, chainServedAt, connectApi, servedAt } from './api.ts';
+import { type Api, chainServedAt, connectApi, ignoring, servedAt } from './api.ts';
 import type { CertificateName } from './catalog.ts';
 import { COMPONENTS, type Component, podPlace } from './components.ts';
+import { replaceFile, writeKeyPair } from './files.ts';
 import { flags } from './flags.ts';
 import { createMirror, type Mirror } from './mirror.ts';
 import { type Container, containerId, type StaticPod } from './mirror-pod.ts';
-import { type Certificate, chain, type Identity } from './pki.ts';
+import { type Certificate, type Identity, pem } from './pki.ts';
 import { LOOPBACK } from './ports.ts';
 import { launch, type Running } from './process.ts';
 import type { Site } from './site.ts';
@@ -32,6 +33,12 @@ export class Replica {
   readonly api: Api;
   /** What its files hold. */
   readonly installed = new Map<CertificateName, Certificate>();
+  readonly clientCaFile: string;
+  readonly auditFile: string;
+  /** PEM of the CAs that its kubeconfig will trust at its next start. */
+  serverCas: string;
+  /** The client certificate that `api` presents. */
+  admin: Certificate;
   declaredPort: number;
   autoRestart: boolean;
   ready = false;
@@ -54,9 +61,14 @@ export class Replica {
     this.address = `${LOOPBACK}:${port}`;
     this.folder = join(site.folder, node, component);
     this.autoRestart = site.settings.autoRestart;
-    this.api = connectApi(() => ({ port }), site.admin);
+    this.clientCaFile = join(this.folder, 'client-ca.crt');
+    this.auditFile = join(this.folder, 'audit.log');
+    this.serverCas = site.caBundle;
+    this.admin = site.admin;
+    this.api = (method, path, body) => connectApi(() => ({ port }), this.admin)(method, path, body);
     this.mirror = createMirror(site, this, () => this.#pod);
     mkdirSync(this.folder, { recursive: true });
+    this.writeClientCas(site.signers.client);
     site.onStop(async () => {
       this.#giveUp();
       await this.#runs.at(-1)?.kill();
@@ -104,7 +116,6 @@ export class Replica {
     return chainServedAt({ port: this.port }, serverName);
   }
 
-  /** Certificate and key share a file, so that a reload never finds half a pair and logs an error. */
   file(name: CertificateName): string {
     return join(this.folder, `${name}.pem`);
   }
@@ -112,8 +123,17 @@ export class Replica {
   write(name: CertificateName, certificate: Certificate): void {
     if (this.installed.get(name) === certificate) return;
     this.installed.set(name, certificate);
-    writeFileSync(`${this.file(name)}.new`, chain(certificate) + certificate.key);
-    renameSync(`${this.file(name)}.new`, this.file(name));
+    writeKeyPair(this.file(name), certificate);
+  }
+
+  writeClientCas(...cas: Certificate[]): void {
+    replaceFile(this.clientCaFile, pem(...cas));
+  }
+
+  /** Whether it takes this client certificate for good, or answers 401. */
+  async accepts(client: Certificate): Promise<boolean> {
+    const request = connectApi(() => ({ port: this.port }), client);
+    return (await request('GET', '/healthz').catch(ignoring(401))) !== undefined;
   }
 
   async start(): Promise<void> {

@@ -1,18 +1,7 @@
-import { upsert } from './api.ts';
 import { type CatalogEntry, type CertificateName, catalog, INTERNAL_HOST, SERVICE_NAMES } from './catalog.ts';
 import { timestamp } from './mirror-pod.ts';
 import { writeTlsSecret } from './objects.ts';
-import {
-  type Certificate,
-  type CertificateOptions,
-  chain,
-  createCa,
-  DAY,
-  fromNow,
-  keyMatches,
-  type MintOptions,
-  mint as mintCertificate,
-} from './pki.ts';
+import { type Certificate, chain, DAY, fromNow, keyMatches, type MintOptions, mint as mintCertificate } from './pki.ts';
 import type { Replica } from './replica.ts';
 import type { Site } from './site.ts';
 import { until } from './wait.ts';
@@ -85,31 +74,29 @@ export async function createRotation(site: Site) {
     return certificate;
   }
 
-  async function storeServiceCa(trusted: Certificate[]): Promise<void> {
-    await store('openshift-service-ca/signing-key', signers.service);
-    await upsert(api, '/api/v1/namespaces/openshift-service-ca/configmaps', {
-      metadata: { name: 'signing-cabundle' },
-      data: { 'ca-bundle.crt': trusted.map(({ cert }) => cert).join('') },
-    });
+  /** What `kubeadm certs renew` does for one replica: an apiserver reloads its file, and the others must restart. */
+  async function renew(replica: Replica, options: RotateOptions = {}): Promise<void> {
+    const yearLong = { notAfter: fromNow(365 * DAY), ...options };
+    const client = namesFor(replica).find((name) => entries[name].signer === 'client');
+    const serving = {
+      commonName: 'kube-apiserver',
+      names: [...SERVICE_NAMES, replica.node, INTERNAL_HOST, 'localhost'],
+    };
+    const name = client ?? 'service-network';
+    await install(replica, name, await mint(name, client ? yearLong : { ...serving, ...yearLong }));
   }
 
-  /** What `kubeadm certs renew` does on one node: an apiserver reloads its file, and the others must restart. */
-  async function renewNode(node: string, options: CertificateOptions = {}): Promise<void> {
-    const yearLong = { notAfter: fromNow(365 * DAY), ...options };
-    for (const replica of site.replicas.filter((candidate) => candidate.node === node)) {
-      const client = namesFor(replica).find((name) => entries[name].signer === 'client');
-      const serving = { commonName: 'kube-apiserver', names: [...SERVICE_NAMES, node, INTERNAL_HOST, 'localhost'] };
-      const name = client ?? 'service-network';
-      await install(replica, name, await mint(name, client ? yearLong : { ...serving, ...yearLong }));
-    }
+  async function renewNode(node: string, options?: RotateOptions): Promise<void> {
+    for (const replica of site.replicas) if (replica.node === node) await renew(replica, options);
   }
 
   return {
+    renew,
     async storeAll(): Promise<void> {
       const secrets = names.flatMap((name) =>
         [entries[name].source, entries[name].copy].map((at) => store(at, sources[name])),
       );
-      await Promise.all([...secrets, storeServiceCa([signers.service])]);
+      await Promise.all(secrets);
     },
     /** What an installer pod does for a new revision, which is why a redeployment cures a stuck replica. */
     installAll(replica: Replica): void {
@@ -147,15 +134,6 @@ export async function createRotation(site: Site) {
       releaseCopy(name: CertificateName): Promise<void> {
         heldCopies.delete(name);
         return propagate(name);
-      },
-      /** Reissues both `serving-cert` Secrets from a new CA. The bundle drops the old CA unless told to keep it. */
-      async rotateServiceCa({ keepOld = false } = {}): Promise<Certificate> {
-        const old = signers.service;
-        const commonName = `openshift-service-serving-signer@${Date.now()}`;
-        signers.service = await createCa({ commonName, keyType: settings.keyType });
-        await storeServiceCa(keepOld ? [signers.service, old] : [signers.service]);
-        await Promise.all([rotate('scheduler-serving'), rotate('controller-manager-serving')]);
-        return signers.service;
       },
       /** Makes the source Secret say that it was last written at this time. */
       async backdate(name: CertificateName, time: Date): Promise<void> {

@@ -13,6 +13,7 @@ export interface Site {
   signers: Record<Signer, Certificate>;
   /** PEM of the CAs behind the apiserver's serving certificates. */
   caBundle: string;
+  frontProxyCa: Certificate;
   admin: Certificate;
   adminToken: string;
   /** Reserved, so that nothing listens on it. */

@@ -13,3 +13,6 @@ export async function withTeardown<T>(build: (onStop: OnStop) => Promise<T>): Pr
     throw error;
   }
 }
+
+/** For clean-up through the API, since a story may stop its cluster first. */
+export function unlessClusterStopped(): void {}

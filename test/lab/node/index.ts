@@ -4,6 +4,7 @@ import { parse } from 'yaml';
 import { type Api, connectApi } from '../api.ts';
 import { COMPONENT_NAMES, type Component } from '../components.ts';
 import { etcdEnvironment, etcdFlags } from '../etcd.ts';
+import { bindGroup } from '../objects.ts';
 import { LOOPBACK } from '../ports.ts';
 import { type LaunchOptions, type Outcome, type Running, run, scratchFolder } from '../process.ts';
 import { program } from '../programs.ts';
@@ -20,6 +21,7 @@ import {
   shareAuthorities,
   writeEtc,
 } from './kubeadm.ts';
+import { realKubelet } from './kubelet.ts';
 import { createHost, createNetwork } from './namespaces.ts';
 import { type NginxOptions, startNginx } from './nginx.ts';
 import { buildImage, startContainerd, startKubelet } from './runtime.ts';
@@ -30,16 +32,18 @@ export { describeTier2, tier2Unavailable } from './availability.ts';
 export interface NodeLabOptions {
   /** Control-plane nodes, each with its own kubelet, containerd and three static pods. */
   nodes?: number;
+  /** The nodes, by number, whose kubelets ask for a serving certificate and rotate their client's. */
+  serverTlsBootstrap?: number[];
 }
 
 export type NodeLab = Awaited<ReturnType<typeof startNodeLab>>;
 
 /** Starts a kubeadm cluster with real kubelets, in namespaces of its own. */
-export function startNodeLab({ nodes = 2 }: NodeLabOptions = {}) {
-  return withTeardown((onStop) => build(nodes, onStop));
+export function startNodeLab({ nodes = 2, serverTlsBootstrap = [] }: NodeLabOptions = {}) {
+  return withTeardown((onStop) => build(nodes, serverTlsBootstrap, onStop));
 }
 
-async function build(count: number, onStop: OnStop) {
+async function build(count: number, bootstrapping: number[], onStop: OnStop) {
   const reason = tier2Unavailable();
   if (reason) throw new Error(`This machine cannot run a real kubelet: ${reason}.`);
   const [etcd, kubeadm, kubelet] = [await program('etcd'), await program('kubeadm'), await program('kubelet')];
@@ -55,7 +59,7 @@ async function build(count: number, onStop: OnStop) {
   });
 
   const etcOf = (index: number) => join(folder, `master-${index}`);
-  const socketOf = (component: Component, index: number) => join(folder, `${component}-${index}.sock`);
+  const socketOf = (component: Component | 'kubelet', index: number) => join(folder, `${component}-${index}.sock`);
   const startNode = async (address: string, index: number) => {
     const [node, etc] = [`master-${index}`, etcOf(index)];
     writeEtc(etc, node, address, version);
@@ -67,7 +71,13 @@ async function build(count: number, onStop: OnStop) {
     for (const name of COMPONENT_NAMES)
       editManifest(etc, name, (pod) => adaptManifest(pod, name, index, programFolder));
     await startContainerd(host, etc, image);
-    return { node, address, etc, host, kubelet: startKubelet(host, etc, kubelet, address) };
+    return {
+      node,
+      address,
+      etc,
+      host,
+      kubelet: startKubelet(host, etc, kubelet, address, bootstrapping.includes(index)),
+    };
   };
   const nodes: Awaited<ReturnType<typeof startNode>>[] = [];
   for (const [index, address] of addresses.entries()) nodes.push(await startNode(address, index));
@@ -79,7 +89,8 @@ async function build(count: number, onStop: OnStop) {
       port: portOf(component, index),
     })),
   );
-  await startBridge(network, routes);
+  const toKubelets = addresses.map((host, index) => ({ socketPath: socketOf('kubelet', index), host, port: 10250 }));
+  await startBridge(network, [...routes, ...toKubelets]);
   const superAdmin = clientOf(join(etcOf(0), 'kubernetes/super-admin.conf'));
   const api = connectApi(() => ({ socketPath: socketOf('kube-apiserver', 0) }), superAdmin);
   await finishInit(api, nodes);
@@ -105,6 +116,7 @@ async function build(count: number, onStop: OnStop) {
     apiserver: podAt('kube-apiserver'),
     scheduler: podAt('kube-scheduler'),
     controllerManager: podAt('kube-controller-manager'),
+    kubelet: (index = 0) => realKubelet(api, superAdmin, nodeAt(index).node, socketOf('kubelet', index)),
     kubeletLog: (index = 0) => nodeAt(index).kubelet.log(),
     startNginx: (options?: NginxOptions) => startNginx({ api, network, folder, ...nodeAt(0) }, options),
     /** Runs a command in the lab's network, with this machine's files and with KUBECONFIG set. */
@@ -140,12 +152,8 @@ async function finishInit(api: Api, nodes: { node: string; kubelet: Running }[])
   await until('the first apiserver is ready', apiserverReady, { intervalMs: 250 }).catch((error) => {
     throw new Error(`${error.message}\n${nodes[0]?.kubelet.log().slice(-4000)}`);
   });
-  const apiGroup = 'rbac.authorization.k8s.io';
-  await api('POST', `/apis/${apiGroup}/v1/clusterrolebindings`, {
-    metadata: { name: 'kubeadm:cluster-admins' },
-    roleRef: { apiGroup, kind: 'ClusterRole', name: 'cluster-admin' },
-    subjects: [{ apiGroup, kind: 'Group', name: 'kubeadm:cluster-admins' }],
-  });
+  await bindGroup(api, 'kubeadm:cluster-admins', 'cluster-admin');
+  await bindGroup(api, 'system:nodes', 'system:certificates.k8s.io:certificatesigningrequests:selfnodeclient');
   const metadata = { labels: { 'node-role.kubernetes.io/control-plane': '' } };
   for (const { node } of nodes) {
     await until(`${node} has registered`, () => api('PATCH', `/api/v1/nodes/${node}`, { metadata }), {

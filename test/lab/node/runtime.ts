@@ -62,12 +62,14 @@ export async function startContainerd(host: Sandbox, etc: string, image: string)
   return containerd;
 }
 
-export function startKubelet(host: Sandbox, etc: string, binary: string, address: string): Running {
+export function startKubelet(host: Sandbox, etc: string, binary: string, address: string, bootstrap: boolean): Running {
   const config = {
     apiVersion: 'kubelet.config.k8s.io/v1beta1',
     kind: 'KubeletConfiguration',
     address,
     healthzPort: 0,
+    serverTLSBootstrap: bootstrap,
+    rotateCertificates: bootstrap,
     authentication: { x509: { clientCAFile: '/etc/kubernetes/pki/ca.crt' } },
     containerRuntimeEndpoint: CRI_SOCKET,
     staticPodPath: '/etc/kubernetes/manifests',

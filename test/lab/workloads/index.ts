@@ -1,5 +1,13 @@
+export { apply } from '../objects.ts';
+export { manageCertificate } from './cert-manager.ts';
 export { startMysql, startPostgres } from './databases.ts';
+export { type EtcdMember, startEtcdMembers } from './etcd-members.ts';
 export { startHaproxy } from './haproxy.ts';
+export { defineKinds } from './kinds.ts';
+export { startKubelets } from './kubelets.ts';
 export type { RealServer } from './real-server.ts';
 export { type Pod, type Service, type ServiceOptions, startService } from './service.ts';
 export { type Serving, startTlsServer, type TlsServer } from './tls-server.ts';
+export { startTraefik } from './traefik.ts';
+export { createTrustBundle } from './trust-manager.ts';
+export { startAggregatedApi, startWebhook } from './webhooks.ts';

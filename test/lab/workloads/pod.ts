@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Api, Json } from '../api.ts';
-import { containerId, IMAGE, timestamp } from '../mirror-pod.ts';
+import { containerId, IMAGE, mirrorAnnotations, timestamp } from '../mirror-pod.ts';
 import { corePath, type Named } from '../objects.ts';
 import { LOOPBACK } from '../ports.ts';
 
@@ -50,6 +50,12 @@ export function ownership(kind: OwnerKind, name: string) {
 export interface PodPlace extends Named {
   node: string;
   host: string;
+}
+
+/** Marks a template as that of a static pod. */
+export function asMirror({ metadata, spec }: Json): Json {
+  const annotations = { ...mirrorAnnotations(randomUUID().replaceAll('-', ''), new Date()), ...metadata.annotations };
+  return { metadata: { ...metadata, annotations }, spec: { ...spec, hostNetwork: true } };
 }
 
 /** Creates a pod from a template, and reports it as running and ready, as a kubelet would. */

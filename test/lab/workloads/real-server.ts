@@ -1,6 +1,6 @@
-import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Certificate, chain, type Identity, identify } from '../pki.ts';
+import { writeKeyPair } from '../files.ts';
+import { type Certificate, type Identity, identify } from '../pki.ts';
 import { LOOPBACK, reservePort } from '../ports.ts';
 import { launch, type Running, scratchFolder } from '../process.ts';
 import { program } from '../programs.ts';
@@ -40,9 +40,8 @@ export function startRealServer(server: ServerProgram, first: Certificate) {
 
     function install(certificate: Certificate): void {
       installed = certificate;
-      writeFileSync(`${pemFile}.new`, chain(certificate) + certificate.key, { mode: 0o600 });
-      server.own?.(`${pemFile}.new`);
-      renameSync(`${pemFile}.new`, pemFile);
+      writeKeyPair(pemFile, certificate);
+      server.own?.(pemFile);
     }
 
     install(first);

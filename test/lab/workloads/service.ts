@@ -1,9 +1,9 @@
 import type { Api, Json } from '../api.ts';
 import { startBalancer } from '../balancer.ts';
-import { corePath, ensureNamespace, writeTlsSecret } from '../objects.ts';
+import { corePath, ensureNamespace, type SecretExtras, writeTlsSecret } from '../objects.ts';
 import { type Certificate, createCa, keyMatches, type MintOptions, mint } from '../pki.ts';
 import { reserveAddresses } from '../ports.ts';
-import { type OnStop, withTeardown } from '../teardown.ts';
+import { type OnStop, unlessClusterStopped, withTeardown } from '../teardown.ts';
 import {
   createPod,
   deletePod,
@@ -76,8 +76,6 @@ async function build(api: Api | undefined, options: ServiceOptions, onStop: OnSt
   const servers: TlsServer[] = [];
   const held = new Set<Pod>();
   const pod = (index: number): Pod => pods[index] ?? fail(`${name} has no pod number ${index}.`);
-  // A story may stop its cluster first.
-  const unlessClusterStopped = () => undefined;
   onStop(async () => {
     await Promise.all(servers.map(({ stop }) => stop()));
     if (api) await Promise.all(pods.map((each) => deletePod(api, each).catch(unlessClusterStopped)));
@@ -141,31 +139,24 @@ async function build(api: Api | undefined, options: ServiceOptions, onStop: OnSt
     for (const each of pods) if (!held.has(each)) each.server.serving.certificate = current;
   }
 
-  async function rotate(rotation: MintOptions = {}): Promise<Certificate> {
+  async function rotate(rotation: MintOptions & SecretExtras = {}): Promise<Certificate> {
     current = await mint({ ...subject, ...rotation });
-    if (api && secret) await writeTlsSecret(api, { namespace, name: secret }, current);
+    if (api && secret) await writeTlsSecret(api, { namespace, name: secret }, current, rotation);
     reload();
     return current;
   }
 
-  const port = options.balanced ? containerPort : 443;
-  async function createService(api: Api, { spec, annotations }: Json): Promise<string> {
-    const type = options.balanced ? 'LoadBalancer' : 'ClusterIP';
-    const ports = [{ name: 'https', port, targetPort: options.template ? containerPort : 'https' }];
-    const created = await api('POST', corePath('services', { namespace }), {
-      metadata: { name, annotations },
-      spec: { type, selector: metadata.labels, ports, ...spec },
-    });
-    const path = corePath('services', { namespace, name });
-    onStop(() => api('DELETE', path).catch(unlessClusterStopped));
-    const ip = created.spec.clusterIP;
-    if (options.balanced) await api('PATCH', `${path}/status`, { status: { loadBalancer: { ingress: [{ ip }] } } });
-    return ip;
-  }
-
   if (api) await ensureNamespace(api, namespace);
   await rotate({ to: current });
-  const host = api && options.service !== false ? await createService(api, options.service ?? {}) : addresses.next();
+  const port = options.balanced ? containerPort : 443;
+  const ports = [{ name: 'https', port, targetPort: options.template ? containerPort : 'https' }];
+  const { annotations, spec: changes } = options.service || {};
+  const type = options.balanced ? 'LoadBalancer' : 'ClusterIP';
+  const object = {
+    metadata: { namespace, name, annotations },
+    spec: { type, selector: metadata.labels, ports, ...changes },
+  };
+  const host = api && options.service !== false ? await createService(api, object, onStop) : addresses.next();
   if (options.balanced) {
     const ready = () => pods.filter((each) => each.ready).map(({ server }) => server);
     onStop((await startBalancer(ready, { host, port })).close);
@@ -185,6 +176,8 @@ async function build(api: Api | undefined, options: ServiceOptions, onStop: OnSt
     containerPort,
     serverName,
     ca: issuer,
+    /** The issuer and names of later rotations. */
+    subject,
     pods,
     pod,
     /** Every server that it ever had, with their records. */
@@ -221,6 +214,16 @@ async function build(api: Api | undefined, options: ServiceOptions, onStop: OnSt
       if (api) await deletePod(api, ending, 3600);
     },
   };
+}
+
+/** Gives its cluster IP, which a LoadBalancer also publishes as its address. */
+export async function createService(api: Api, object: Json, onStop: OnStop): Promise<string> {
+  const { spec } = await api('POST', corePath('services', { namespace: object.metadata.namespace }), object);
+  const path = corePath('services', object.metadata);
+  onStop(() => api('DELETE', path).catch(unlessClusterStopped));
+  const status = { loadBalancer: { ingress: [{ ip: spec.clusterIP }] } };
+  if (spec.type === 'LoadBalancer') await api('PATCH', `${path}/status`, { status });
+  return spec.clusterIP;
 }
 
 function fail(message: string): never {

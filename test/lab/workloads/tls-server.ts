@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { createServer as createHttpServer, type RequestListener } from 'node:http';
 import { createServer, type Socket } from 'node:net';
 import { createSecureContext, type SecureVersion, TLSSocket } from 'node:tls';
-import { type Certificate, chain, type Identity, identify } from '../pki.ts';
+import { type Certificate, chain, type Identity, identify, withNewKey } from '../pki.ts';
 import { LOOPBACK, listen } from '../ports.ts';
 import { isHandshake, serverNameOf } from './client-hello.ts';
 
@@ -49,7 +49,7 @@ export async function startTlsServer(serving: Serving, { host = LOOPBACK, port =
     socket.once('data', (first) => {
       if (server.serving.plain || !isHandshake(first)) return refuseAsHttp(socket, first);
       socket.pause().unshift(first);
-      shakeHands(socket, serverNameOf(first));
+      void shakeHands(socket, serverNameOf(first));
     });
   }
 
@@ -62,12 +62,15 @@ export async function startTlsServer(serving: Serving, { host = LOOPBACK, port =
     server.received += bytes.toString('latin1');
   }
 
-  function shakeHands(socket: Socket, serverName?: string): void {
-    const { maxVersion, clientCertificate = 'request', clientCas, handler } = server.serving;
+  async function shakeHands(socket: Socket, serverName?: string): Promise<void> {
+    const { maxVersion, clientCertificate = 'request', clientCas = [], handler } = server.serving;
     const offered = [offerFor(server.serving, serverName, server.handshakes.length) ?? []].flat();
     const handshake: Handshake = { at: new Date(), serverName };
     server.handshakes.push(handshake);
     if (offered.length === 0) return void socket.destroy();
+    // OpenSSL would add one of these to a lone leaf that it issued. A namesake gives the name and nothing else.
+    const namesakes = await Promise.all(clientCas.map((ca) => withNewKey(ca)));
+    if (socket.destroyed) return;
     const secure = new TLSSocket(socket, {
       isServer: true,
       requestCert: clientCertificate !== 'ignore',
@@ -75,7 +78,7 @@ export async function startTlsServer(serving: Serving, { host = LOOPBACK, port =
       secureContext: createSecureContext({
         cert: offered.map(chain),
         key: offered.map(({ key }) => key),
-        ca: clientCas?.map(({ cert }) => cert) ?? [],
+        ca: namesakes.map(({ cert }) => cert),
         maxVersion,
       }),
     });

@@ -1,0 +1,108 @@
+import { upsert } from './api.ts';
+import { timestamp } from './mirror-pod.ts';
+import {
+  annotator,
+  apply,
+  type BundleHolder,
+  corePath,
+  type Named,
+  pathOf,
+  type SecretExtras,
+  writeTlsSecret,
+} from './objects.ts';
+import { type Certificate, createCa, crossSign, type MintOptions, mint, pem, withChain, withNewKey } from './pki.ts';
+import type { Rotation } from './rotation.ts';
+import type { Site } from './site.ts';
+
+const NAMESPACE = 'openshift-service-ca';
+const PREFIX = 'service.beta.openshift.io';
+
+/** The part of a lab's Service that the service CA needs. */
+interface Signable extends Named {
+  secret: string;
+  subject: MintOptions;
+  rotate(options: MintOptions & SecretExtras): Promise<Certificate>;
+}
+
+/** Does the part of OpenShift's service CA operator. */
+export function createServiceCa(site: Site, rotation: Rotation) {
+  const { api, signers, settings } = site;
+  let bundle = [signers.service];
+  const following = new Set<BundleHolder>();
+  const signed: Signable[] = [];
+
+  async function store(): Promise<void> {
+    const data = { 'ca-bundle.crt': pem(...bundle) };
+    const [bridge] = signers.service.chain ?? [];
+    await writeTlsSecret(api, { namespace: NAMESPACE, name: 'signing-key' }, withChain(signers.service), {
+      data: bridge ? { ...data, 'intermediate-ca.crt': bridge.cert } : {},
+    });
+    await upsert(api, corePath('configmaps', { namespace: NAMESPACE }), {
+      metadata: { name: 'signing-cabundle' },
+      data,
+    });
+  }
+
+  async function sign(service: Signable): Promise<Certificate> {
+    service.subject.issuer = signers.service;
+    const to = await mint(service.subject);
+    const annotations = {
+      [`${PREFIX}/originating-service-name`]: service.name,
+      [`${PREFIX}/expiry`]: timestamp(to.notAfter),
+    };
+    return service.rotate({ to, annotations });
+  }
+
+  async function configMapHolder(metadata: Named): Promise<BundleHolder> {
+    const path = pathOf(await apply(site, { apiVersion: 'v1', kind: 'ConfigMap', metadata }));
+    return {
+      annotate: annotator(site, path),
+      setCaBundle: (...cas) => api('PATCH', path, { data: { 'service-ca.crt': pem(...cas) } }),
+    };
+  }
+
+  return {
+    store,
+    verbs: {
+      /**
+       * A new CA, bundle and serving certificates. `crossSigned` is the operator's own rotation, after which old and
+       * new trust each other. Otherwise the CA is a stranger, and the bundle drops the old one unless told to keep it.
+       */
+      async rotateServiceCa({ keepOld = false, crossSigned = false } = {}): Promise<Certificate> {
+        const old = signers.service;
+        const commonName = `openshift-service-serving-signer@${Date.now()}`;
+        const next = await (crossSigned ? withNewKey(old) : createCa({ commonName, keyType: settings.keyType }));
+        signers.service = crossSigned ? withChain(next, await crossSign(next, old)) : next;
+        bundle = [next];
+        if (crossSigned) bundle.push(await crossSign(old, next, { notBefore: old.notBefore, notAfter: old.notAfter }));
+        if (keepOld) bundle.push(old);
+        await store();
+        await Promise.all([
+          rotation.verbs.rotate('scheduler-serving'),
+          rotation.verbs.rotate('controller-manager-serving'),
+          ...[...following].map((holder) => holder.setCaBundle(...bundle)),
+          ...signed.map(sign),
+        ]);
+        return signers.service;
+      },
+      /** Annotates a Service, and issues its Secret now and at each rotation of the CA. */
+      async signWithServiceCa(service: Signable): Promise<Certificate> {
+        const annotate = annotator(site, corePath('services', service));
+        await annotate({ [`${PREFIX}/serving-cert-secret-name`]: service.secret.split('/')[1] ?? '' });
+        signed.push(service);
+        return sign(service);
+      },
+      /** Keeps the bundle in a webhook, an APIService or a new ConfigMap of that name. */
+      async injectServiceCa(into: BundleHolder | Named) {
+        const holder = 'setCaBundle' in into ? into : await configMapHolder(into);
+        await holder.annotate({ [`${PREFIX}/inject-cabundle`]: 'true' });
+        async function release(): Promise<void> {
+          following.add(holder);
+          await holder.setCaBundle(...bundle);
+        }
+        await release();
+        return { hold: () => void following.delete(holder), release };
+      },
+    },
+  };
+}
