@@ -1,21 +1,121 @@
 import { setTimeout as pause } from 'node:timers/promises';
+import type { ChosenFleet } from '../shared/fleet/round.ts';
 import { InputError, messageOf } from '../shared/model/errors.ts';
-import type { Duration } from '../shared/model/time.ts';
-import { say } from './output.ts';
+import { type Duration, MINUTE } from '../shared/model/time.ts';
+import { type CheckFlags, printResults, runRound } from './check-round.ts';
+import { deliver } from './deliver.ts';
+import { startListening } from './listen.ts';
+import { type Output, say } from './output.ts';
+import { reloadConfiguration } from './reload.ts';
+import { logRound, logSent } from './service-log.ts';
+import { servicePages, storedResults } from './service-pages.ts';
+import { expectProgress, newServiceState, type ServiceState } from './service-state.ts';
+import type { ReloadSignal } from './signals.ts';
+import type { ChosenStore } from './stores.ts';
+
+/** A notice that could not be sent does not wait for the next round, which may be hours away. */
+const DELIVER_EVERY = MINUTE;
+/** What a discovery or a delivery may take before the service counts as stuck. */
+const LONGEST_STEP = MINUTE;
+
+export interface EveryOptions {
+  interval: Duration;
+  flags: CheckFlags;
+  target: ChosenStore;
+  output: Output;
+  signal: AbortSignal;
+  reloads: ReloadSignal;
+}
+
+async function sendNotices(state: ServiceState, { flags, target, signal }: EveryOptions): Promise<void> {
+  if (!flags.notify || target.deployed) return;
+  expectProgress(state, LONGEST_STEP);
+  const health = await deliver(target, state.keys, state.chosen.config.notify, signal, {
+    sent(event) {
+      state.sent.set(event.channel, (state.sent.get(event.channel) ?? 0) + 1);
+      logSent(event);
+    },
+  });
+  state.delivery = health ?? state.delivery;
+  state.deliveryFailed = !health || health.failures > 0;
+}
+
+/** Resolves to whether anyone still reads the results. */
+async function oneRound(state: ServiceState, options: EveryOptions): Promise<boolean> {
+  const { flags, target, output, signal } = options;
+  const started = performance.now();
+  expectProgress(state, state.chosen.config.discover.length > 0 ? LONGEST_STEP : 0);
+  const round = await runRound(state.chosen, target, flags, signal, (within) => expectProgress(state, within));
+  if (signal.aborted) return false;
+  const took = performance.now() - started;
+  state.keys = round.keys;
+  // A service has its log and its pages, so it prints results only on request.
+  const prints = !flags.listen || flags.output !== undefined || flags.format !== 'table' || flags.verbose;
+  try {
+    if (round.storeFailure === undefined) {
+      state.results = round.results;
+      state.lastRound = { endedAt: Date.now(), took };
+      logRound(round.results, took);
+    }
+    const isRead = !prints || (await printResults(round.results, output, flags)) === 'written';
+    if (round.storeFailure !== undefined) throw new Error(round.storeFailure);
+    return isRead;
+  } finally {
+    await sendNotices(state, options);
+  }
+}
+
+/** Returns when the next round is due, which after a reload is at once. */
+async function betweenRounds(state: ServiceState, options: EveryOptions, dueAt: number): Promise<void> {
+  const { flags, target, signal, reloads } = options;
+  while (!signal.aborted) {
+    if (reloads.signal.aborted) {
+      reloads.reset();
+      expectProgress(state, LONGEST_STEP);
+      const reloaded = await reloadConfiguration(state.chosen, flags, target, signal);
+      state.reloadFailed = !reloaded;
+      state.chosen = reloaded ?? state.chosen;
+      if (reloaded) return;
+    }
+    expectProgress(state, 0);
+    const left = dueAt - performance.now();
+    const isLastWait = left <= DELIVER_EVERY;
+    const wasInterrupted = await pause(Math.max(0, Math.min(left, DELIVER_EVERY)), false, {
+      signal: AbortSignal.any([signal, reloads.signal]),
+    }).catch(() => true);
+    if (wasInterrupted) continue;
+    if (isLastWait) return;
+    await sendNotices(state, options);
+  }
+}
 
 /**
- * Starts a round each interval until the signal, or until one says `closed`. Rounds never overlap, and those that
- * a slow one missed are not made up. Only wrong input in the first round ends it with an error.
+ * Starts a round each interval until the signal, or until nobody reads the results. Rounds never overlap, and those
+ * that a slow one missed are not made up. Only wrong input in the first round ends it with an error.
  */
-export async function repeat(interval: Duration, signal: AbortSignal, round: () => Promise<unknown>): Promise<void> {
-  for (let first = true; !signal.aborted; first = false) {
-    const started = performance.now();
-    try {
-      if ((await round()) === 'closed') return;
-    } catch (error) {
-      if (first && error instanceof InputError) throw error;
-      if (!signal.aborted) say(`This round failed, and the next will run as planned: ${messageOf(error)}`);
+export async function checkEvery(chosen: ChosenFleet, options: EveryOptions): Promise<void> {
+  const { interval, flags, target, signal } = options;
+  const state = newServiceState(chosen, interval);
+  if (flags.listen) Object.assign(state, await storedResults(chosen, target, flags));
+  const listener = flags.listen && (await startListening(flags.listen, servicePages(state, target)));
+  if (listener) say(`Listening on ${listener.url}`, { event: 'listening', url: listener.url });
+  try {
+    for (let first = true; !signal.aborted; first = false) {
+      const dueAt = performance.now() + interval;
+      try {
+        if (!(await oneRound(state, options))) return;
+        state.rounds.completed++;
+        state.failure = undefined;
+      } catch (error) {
+        if (first && error instanceof InputError) throw error;
+        if (signal.aborted) return;
+        state.rounds.failed++;
+        state.failure = messageOf(error);
+        say(`This round failed, and the next will run as planned: ${state.failure}`, { event: 'round-failed' });
+      }
+      await betweenRounds(state, options, dueAt);
     }
-    await pause(Math.max(0, started + interval - performance.now()), undefined, { signal }).catch(() => {});
+  } finally {
+    await listener?.close();
   }
 }

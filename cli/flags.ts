@@ -67,6 +67,23 @@ export function count(value: string): number {
   return Number(value);
 }
 
+export interface ListenAddress {
+  host: string;
+  port: number;
+}
+
+/** There is no default host: what is served names clusters and their faults, so nobody should publish it unawares. */
+export function listenAddress(value: string): ListenAddress {
+  const [, ipv6, name, port] = /^(?:\[([\w:.%]+)\]|([\w.-]+)):(\d{1,5})$/.exec(value) ?? [];
+  const host = ipv6 ?? name;
+  if (host === undefined || Number(port) > 65535) {
+    throw new InvalidArgumentError(
+      'Write HOST:PORT, such as 127.0.0.1:9478, [::1]:9478 or, for every host, 0.0.0.0:9478.',
+    );
+  }
+  return { host, port: Number(port) };
+}
+
 /** A date, which means its start in UTC, or a time with its zone. */
 export function instant(value: string): Instant {
   const [, date, time = '00:00', zone = 'Z'] =

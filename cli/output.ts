@@ -5,6 +5,7 @@ import { basename, dirname, join } from 'node:path';
 import { fileFailure } from '../shared/input/file.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { printable } from '../shared/model/text.ts';
+import { formatInstant } from '../shared/model/time.ts';
 import { PLAIN, type Screen } from '../shared/report/terminal/screen.ts';
 
 /** Whole, or in parts that are made as they are needed. */
@@ -16,18 +17,36 @@ export interface Output {
   write(text: Text): Promise<'written' | 'closed'>;
 }
 
-/** One line on standard error. On a terminal it takes the place of the progress bar. */
-export function say(line: string): void {
-  process.stderr.write(`${isLive(process.stderr) ? '\r\x1b[K' : ''}${printable(line)}\n`);
+export type LogFormat = 'text' | 'json';
+
+let logFormat: LogFormat | undefined;
+
+/** From now on `say` writes a log, in which each line has its time. */
+export function startLog(format: LogFormat): void {
+  logFormat = format;
+}
+
+/** One line on standard error, which on a terminal takes the place of the progress bar. `fields` are for a JSON log. */
+export function say(message: string, fields: Record<string, unknown> = {}): void {
+  const time = formatInstant(Date.now());
+  const text = printable(message);
+  const timed = logFormat ? `${time} ${text}` : text;
+  const line = logFormat === 'json' ? JSON.stringify({ time, event: 'message', ...fields, message: text }) : timed;
+  process.stderr.write(`${isLive(process.stderr) ? '\r\x1b[K' : ''}${line}\n`);
 }
 
 export const isLive = (stream: NodeJS.WriteStream): boolean => stream.isTTY === true && process.env.TERM !== 'dumb';
+
+function isReaderGone({ code }: NodeJS.ErrnoException): boolean {
+  const terminalHungUp = code === 'EIO' && process.stdout.isTTY;
+  return terminalHungUp || code === 'EPIPE' || code === 'ERR_STREAM_DESTROYED';
+}
 
 function writePart(text: string): Promise<'written' | 'closed'> {
   return new Promise((resolve, reject) => {
     process.stdout.write(text, (error?: NodeJS.ErrnoException | null) => {
       if (!error) resolve('written');
-      else if (error.code === 'EPIPE' || error.code === 'ERR_STREAM_DESTROYED') resolve('closed');
+      else if (isReaderGone(error)) resolve('closed');
       else reject(new Error(`cannot write to standard output: ${fileFailure(error)}`));
     });
   });

@@ -12,3 +12,22 @@ export function stopSignal(): AbortSignal {
   setMaxListeners(0, controller.signal);
   return controller.signal;
 }
+
+export interface ReloadSignal {
+  /** Aborts at the first SIGHUP since the last `reset`. */
+  readonly signal: AbortSignal;
+  reset(): void;
+}
+
+export function reloadSignal(): ReloadSignal {
+  let controller = new AbortController();
+  process.on('SIGHUP', () => controller.abort());
+  return {
+    get signal() {
+      return controller.signal;
+    },
+    reset() {
+      controller = new AbortController();
+    },
+  };
+}

@@ -1,0 +1,90 @@
+import type { ChosenFleet } from '../shared/fleet/round.ts';
+import { type Duration, formatInstant, type Instant, SECOND } from '../shared/model/time.ts';
+import type { DeliveryHealth } from '../shared/notify/health.ts';
+import { counter, gauge, type Sample } from '../shared/report/formats/prometheus.ts';
+import type { Standing } from '../shared/report/standing.ts';
+import { prometheusMetrics } from '../shared/report/standing-formats.ts';
+
+const LEAST_PATIENCE = 5 * SECOND;
+
+/** What a running `check --every` knows of itself. */
+export interface ServiceState {
+  chosen: ChosenFleet;
+  interval: Duration;
+  results: readonly Standing[];
+  /** Of the stored clusters that are this service's. */
+  keys: ReadonlySet<string>;
+  rounds: { completed: number; failed: number };
+  lastRound?: { endedAt: Instant; took: Duration };
+  /** Why the latest round failed. */
+  failure?: string;
+  /** By `performance.now()`, the moment at which it counts as stuck unless it has made progress. */
+  stuckAt: number;
+  reloadFailed: boolean;
+  /** Absent until notices were first sent, and under `--no-notify`. */
+  delivery?: DeliveryHealth;
+  deliveryFailed?: boolean;
+  /** Notices by channel. */
+  sent: Map<string, number>;
+}
+
+export function newServiceState(chosen: ChosenFleet, interval: Duration): ServiceState {
+  const nothing = { results: [], keys: new Set<string>(), rounds: { completed: 0, failed: 0 }, sent: new Map() };
+  return { ...nothing, chosen, interval, stuckAt: Infinity, reloadFailed: false };
+}
+
+/** A round of a large fleet may outlast the interval, so health rests on its steps, not on its end. */
+export function expectProgress(state: ServiceState, within: Duration): void {
+  state.stuckAt = performance.now() + within + Math.max(2 * state.interval, LEAST_PATIENCE);
+}
+
+/** Whether rounds run. It says nothing about the clusters or the channels, which a restart would not repair. */
+export function healthOf({ failure, stuckAt, lastRound }: ServiceState): { healthy: boolean; text: string } {
+  const last = lastRound ? `The last round ended at ${formatInstant(lastRound.endedAt)}.` : 'No round has ended yet.';
+  if (performance.now() > stuckAt) return { healthy: false, text: `Rounds have stopped. ${last}` };
+  if (failure !== undefined) return { healthy: false, text: `The latest round failed: ${failure}` };
+  return { healthy: true, text: `ok. ${last}` };
+}
+
+const one = (value: number | boolean | undefined): Sample[] => (value === undefined ? [] : [[{}, Number(value)]]);
+
+function deliveryMetrics({ delivery, deliveryFailed, sent }: ServiceState): string[] {
+  const channels = delivery?.channels ?? [];
+  return [
+    gauge('delivery_failing', 'Whether a channel or the outbox is failing.', one(deliveryFailed)),
+    gauge('notices_waiting', 'Notices that some channel has yet to take.', one(delivery?.waiting)),
+    gauge('notices_parked', 'Notices that a channel refused for good.', one(delivery?.parked)),
+    gauge(
+      'notices_oldest_age_seconds',
+      'How long the oldest has waited.',
+      one(delivery && delivery.oldestAge / SECOND),
+    ),
+    gauge(
+      'channel_failing',
+      'Whether the last delivery through this channel failed.',
+      channels.map(({ name, failing }) => [{ channel: name }, Number(failing)]),
+    ),
+    counter(
+      'notices_sent_total',
+      'Notices that this channel took.',
+      channels.map(({ name }) => [{ channel: name }, sent.get(name) ?? 0]),
+    ),
+  ];
+}
+
+export function metricsOf(state: ServiceState): string {
+  const { results, rounds, lastRound, reloadFailed } = state;
+  return [
+    prometheusMetrics(results, { clusterLabels: true }),
+    gauge('healthy', 'Whether rounds run, as /healthz says.', one(healthOf(state).healthy)),
+    counter(
+      'rounds_total',
+      'Rounds since the start.',
+      Object.entries(rounds).map(([outcome, count]) => [{ outcome }, count]),
+    ),
+    gauge('last_round_timestamp_seconds', 'When the last round ended.', one(lastRound && lastRound.endedAt / SECOND)),
+    gauge('last_round_duration_seconds', 'How long it took.', one(lastRound && Math.round(lastRound.took) / SECOND)),
+    gauge('config_last_reload_successful', 'Whether the last reload was taken.', one(!reloadFailed)),
+    ...deliveryMetrics(state),
+  ].join('');
+}
