@@ -94,7 +94,7 @@ describe('one service', () => {
         label_app_kubernetes_io_part_of: 'shop',
       });
     } finally {
-      await prometheus.stop();
+      await prometheus.kill();
     }
   });
 
