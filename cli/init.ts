@@ -32,6 +32,7 @@ async function add(flags: InitFlags, output: string): Promise<Written> {
   const lines = [
     ...added.map((name) => `Added ${name} to ${output}.`),
     ...switched.map((name) => `${name} is now reached through ${flags.kubeconfig}.`),
+    ...(switched.length > 0 ? await (await import('./start-anew.ts')).startAnew(switched, output) : []),
   ];
   return { contexts, lines: lines.length ? lines : [`${output} has these clusters already.`] };
 }

@@ -57,6 +57,7 @@ export async function addContexts({ kubeconfig, output = DEFAULT_FILE }: InitOpt
     for (const [index, { name, source }] of path ? same : []) {
       const item = list.get(index);
       if (source.type !== 'kubeconfig') throw notEditable(`the credential of ${shellWord(name)} comes from AWS`);
+      if (kubeconfig && source.path === resolve(kubeconfig) && source.context === context) continue;
       if (!isMap(item)) throw notEditable(`${shellWord(name)} is an alias`);
       for (const [key, value] of Object.entries(way)) item.set(key, value);
       additions.switched.push(name);

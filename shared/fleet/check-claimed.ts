@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type CheckOptions, checkCluster } from '../check.ts';
+import { type CheckOptions, checkCluster, retireCluster } from '../check.ts';
 import { identityOf } from '../model/cluster.ts';
 import type { ClusterResult } from '../model/result.ts';
 import type { CheckStore } from '../store/store.ts';
@@ -27,6 +27,7 @@ function claiming(store: CheckStore, { spec, owner, entry }: Claim): CheckStore 
 }
 
 export async function checkClaimed(claim: Claim, options: CheckOptions): Promise<ClusterResult> {
+  if (claim.startsAnew) await retireCluster(claim.spec.key, options.store, Date.now(), 'forgotten');
   return (await checkCluster(claim.spec, { ...options, store: claiming(options.store, claim) })).result;
 }
 

@@ -22,6 +22,8 @@ export interface Claim {
   owner?: Owner;
   /** Absent if the record is yet to be made. */
   entry?: OwnedEntry;
+  /** The record was made with another credential. What only that could see would otherwise be unknown for good. */
+  startsAnew?: boolean;
 }
 
 export interface Claims {
@@ -98,7 +100,7 @@ export async function claimRecords(
     const tried = byKey.get(`${cluster.name}@${address.server}`);
     if (tried && isContext(tried)) {
       const stored = await store.load(tried.key).catch(() => undefined);
-      if (stored?.state.view.findings.length === 0) return take(tried);
+      if (stored?.state.view.findings.length === 0) return { ...take(tried), startsAnew: true };
     }
 
     const choices = [cluster.key, `${cluster.name}@${file?.link ?? file?.path ?? 'pipe'}`];

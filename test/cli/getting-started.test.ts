@@ -1,12 +1,17 @@
 import { copyFileSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { startLab } from '../lab/index.ts';
 import { administrator } from '../shared/permissions/administrator.ts';
 import { newHome } from './run.ts';
 
-const home = newHome();
-const cleanUps = [home.remove];
+const cleanUps = [];
+let lab: Awaited<ReturnType<typeof startLab>>;
+
+beforeAll(async () => {
+  lab = await startLab({ apiservers: 1, schedulers: 0 });
+  cleanUps.push(() => lab.stop());
+}, 300_000);
 afterAll(() => Promise.all(cleanUps.map((cleanUp) => cleanUp())));
 
 /** The commands that a page has a reader type, with a checkout's `npm start --` as `rotawatch`. */
@@ -19,23 +24,33 @@ function commandsOf(page) {
     .map((line) => line.split(' '));
 }
 
-test("the README and then the guide leave one cluster, which is checked without the administrator's credential", async () => {
-  const lab = await startLab({ apiservers: 1, schedulers: 0 });
-  cleanUps.push(() => lab.stop());
-  const KUBECONFIG = join(home.folder, 'admin.kubeconfig');
-  copyFileSync(lab.kubeconfig, KUBECONFIG);
+const GUIDE = commandsOf('docs/getting-started.md');
 
-  for (const [program, ...args] of ['README.md', 'docs/getting-started.md'].flatMap(commandsOf)) {
-    if (program === 'kubectl') {
-      await administrator(lab, home).kubectl(...args.map((arg) => arg.replace(/^\w+\.yaml$/, `${home.folder}/$&`)));
-      continue;
+test.each([
+  ['the README', commandsOf('README.md')],
+  ['init and a check', ['init', 'check'].map((command) => ['rotawatch', command])],
+])(
+  "after %s, the guide leaves one cluster, checked without the administrator's credential",
+  async (_, before) => {
+    const home = newHome();
+    cleanUps.push(home.remove);
+    const KUBECONFIG = join(home.folder, 'admin.kubeconfig');
+    copyFileSync(lab.kubeconfig, KUBECONFIG);
+
+    for (const [program, ...args] of [...before, ...GUIDE]) {
+      if (program === 'kubectl') {
+        await administrator(lab, home).kubectl(...args.map((arg) => arg.replace(/^\w+\.yaml$/, `${home.folder}/$&`)));
+        continue;
+      }
+      const { code, stdout, stderr } = await home.run(args, { KUBECONFIG });
+      expect({ args, failure: code === 0 ? undefined : stdout + stderr }).toEqual({ args });
     }
-    expect({ args, ...(await home.run(args, { KUBECONFIG })) }).toMatchObject({ args, code: 0 });
-  }
 
-  rmSync(KUBECONFIG);
-  expect((await home.run(['check'], { KUBECONFIG })).code).toBe(0);
-  const { clusters } = JSON.parse((await home.run(['status', '-o', 'json'])).stdout);
-  expect(clusters).toMatchObject([{ status: 'compliant' }]);
-  expect(JSON.parse((await home.run(['report', '-o', 'json'])).stdout).clusters).toHaveLength(1);
-}, 300_000);
+    rmSync(KUBECONFIG);
+    expect((await home.run(['check'], { KUBECONFIG })).code).toBe(0);
+    expect(JSON.parse((await home.run(['report', '-o', 'json'])).stdout).clusters).toMatchObject([
+      { status: 'compliant' },
+    ]);
+  },
+  300_000,
+);

@@ -179,6 +179,18 @@ test('a file that is itself a link keeps its records when the link changes', asy
   expect((await round('copy.yaml')).raised).toEqual([]);
 });
 
+test('a context passes to the file that configures it, unless it has a finding open', async () => {
+  const look = (context, config) => round({ kubeconfig: at('kubeconfig'), context: [context], config: at(config) });
+  writeJson(home, 'quiet.yaml', { rules: { 'not-observable': 'off' } });
+  configure('a.yaml', { one: 'one', two: 'two' });
+  await look('one', 'quiet.yaml');
+  await look('two', 'a.yaml');
+  const { keys, results } = await round('a.yaml');
+  expect([...keys]).toEqual([`one@${receiver.server('one')}`, 'two']);
+  expect(results.map(({ notices }) => notices.length)).toEqual([1, 1]);
+  expect([...(await look('one', 'quiet.yaml')).keys]).toEqual([`one@${receiver.server('one')}#2`]);
+});
+
 test('without notices a finding fires and nothing waits; the next ordinary round announces it', async () => {
   configure('a.yaml', { prod: 'one', dev: 'two' });
   const quiet = await round('a.yaml', false);
