@@ -1,3 +1,4 @@
+import { lastingPath } from '../shared/fleet/config-file.ts';
 import { keepHeapSmall } from '../shared/fleet/heap.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { exitCodeOf } from '../shared/model/result.ts';
@@ -29,12 +30,13 @@ export async function check(flags: CheckFlags): Promise<number> {
       return 0;
     }
 
-    const { results, keys } = await runRound(chosen, target, flags, signal);
+    const { results, keys, hasNamesakes } = await runRound(chosen, target, flags, signal);
     if (signal.aborted) return signal.reason;
     try {
       await printResults(results, output, flags);
     } finally {
-      if (flags.notify && !target.deployed) await deliver(target, keys, chosen.config.notify, signal);
+      const config = hasNamesakes && chosen.file ? lastingPath(chosen.file) : undefined;
+      if (flags.notify && !target.deployed) await deliver(target, keys, chosen.config.notify, signal, { config });
     }
     return signal.aborted ? signal.reason : exitCodeOf(results);
   });

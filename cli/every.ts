@@ -1,4 +1,5 @@
 import { setTimeout as pause } from 'node:timers/promises';
+import { lastingPath } from '../shared/fleet/config-file.ts';
 import type { ChosenFleet } from '../shared/fleet/round.ts';
 import { InputError, messageOf } from '../shared/model/errors.ts';
 import { type Duration, MINUTE } from '../shared/model/time.ts';
@@ -30,7 +31,9 @@ export interface EveryOptions {
 async function sendNotices(state: ServiceState, { flags, target, signal }: EveryOptions): Promise<void> {
   if (!flags.notify || target.deployed) return;
   expectProgress(state, LONGEST_STEP);
-  const health = await deliver(target, state.keys, state.chosen.config.notify, signal, {
+  const { config, file } = state.chosen;
+  const health = await deliver(target, state.keys, config.notify, signal, {
+    config: state.hasNamesakes && file ? lastingPath(file) : undefined,
     sent(event) {
       state.sent.set(event.channel, (state.sent.get(event.channel) ?? 0) + 1);
       logSent(event);
@@ -49,6 +52,7 @@ async function oneRound(state: ServiceState, options: EveryOptions): Promise<boo
   if (signal.aborted) return false;
   const took = performance.now() - started;
   state.keys = round.keys;
+  state.hasNamesakes = round.hasNamesakes;
   // A service has its log and its pages, so it prints results only on request.
   const prints = !flags.listen || flags.output !== undefined || flags.format !== 'table' || flags.verbose;
   try {

@@ -1,3 +1,4 @@
+import { lastingPath } from '../shared/fleet/config-file.ts';
 import type { ChosenFleet } from '../shared/fleet/round.ts';
 import { InputError, messageOf } from '../shared/model/errors.ts';
 import type { CheckFlags } from './check-round.ts';
@@ -16,7 +17,7 @@ export async function reloadConfiguration(
   try {
     if (flags.config && !file) throw new InputError('it came through a pipe, which cannot be read again.');
     // By its link, since the working folder of a running process stays that of the earlier release.
-    const chosen = await chooseClusters({ ...flags, config: file?.link ?? file?.path });
+    const chosen = await chooseClusters({ ...flags, config: file && lastingPath(file) });
     if (!flags.state && !target.deployed && chosen.config.state !== earlier.config.state) {
       throw new InputError(`it names another state file than ${target.name}, which takes a restart.`);
     }

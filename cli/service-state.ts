@@ -14,6 +14,7 @@ export interface ServiceState {
   results: readonly Standing[];
   /** Of the stored clusters that are this service's. */
   keys: ReadonlySet<string>;
+  hasNamesakes?: boolean;
   rounds: { completed: number; failed: number };
   lastRound?: { endedAt: Instant; took: Duration };
   /** Why the latest round failed. */

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { hostname, userInfo } from 'node:os';
+import { lastingPath } from '../shared/fleet/config-file.ts';
 import { ownerOf } from '../shared/fleet/owner.ts';
 import { InputError } from '../shared/model/errors.ts';
 import type { FleetEntry } from '../shared/model/head.ts';
@@ -39,7 +40,7 @@ function refuseNamesakes(entries: FleetEntry[]): void {
   for (const entry of entries) {
     const { file } = ownerOf(entry);
     if (!file) continue;
-    const path = file.link ?? file.path;
+    const path = lastingPath(file);
     const other = files.get(entry.name) ?? path;
     if (other !== path) {
       const both = `${printable(other)} and ${printable(path)}`;

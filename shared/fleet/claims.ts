@@ -4,7 +4,7 @@ import { loadConfig } from '../config/load.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { Config } from '../model/config.ts';
 import type { CheckStore } from '../store/store.ts';
-import { type ConfigFile, isSameFile, mayBeEarlierRelease, presentPath } from './config-file.ts';
+import { type ConfigFile, isSameFile, lastingPath, mayBeEarlierRelease, presentPath } from './config-file.ts';
 import {
   addressOf,
   type ClusterAddress,
@@ -24,6 +24,8 @@ export interface Claim {
   entry?: OwnedEntry;
   /** The record was made with another credential. What only that could see would otherwise be unknown for good. */
   startsAnew?: boolean;
+  /** The record is another file's, and is only read. */
+  readOnly?: boolean;
 }
 
 export interface Claims {
@@ -37,6 +39,8 @@ export interface Claimant {
   file?: ConfigFile;
   openAccess: OpenAccess;
   store: Pick<CheckStore, 'load'>;
+  /** An edited copy is being tried out, which should leave no second record of a cluster behind. */
+  isTrial?: boolean;
 }
 
 /**
@@ -96,6 +100,11 @@ export async function claimRecords(
       if (passage) return take(entry);
     }
 
+    const original = namesakes.find((entry) => !entry.retiredAt && ownerOf(entry).server === address.server);
+    if (original && address.server && claimant.isTrial) {
+      return { spec: { ...cluster, key: original.key }, entry: original, readOnly: true };
+    }
+
     // A context that was tried out before it was configured. With a finding open, it stays with whoever watches it.
     const tried = byKey.get(`${cluster.name}@${address.server}`);
     if (tried && isContext(tried)) {
@@ -103,7 +112,7 @@ export async function claimRecords(
       if (stored?.state.view.findings.length === 0) return { ...take(tried), startsAnew: true };
     }
 
-    const choices = [cluster.key, `${cluster.name}@${file?.link ?? file?.path ?? 'pipe'}`];
+    const choices = [cluster.key, `${cluster.name}@${file ? lastingPath(file) : 'pipe'}`];
     const key = firstKey(choices, (each) => !byKey.has(each) && !newKeys.has(each));
     newKeys.add(key);
     return { spec: { ...cluster, key, origin }, owner: { ...address, file } };

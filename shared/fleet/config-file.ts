@@ -45,6 +45,9 @@ function realPathOf(path: string): string | undefined {
 
 const pathsOf = ({ path, link }: ConfigFile): string[] => (link ? [link, path] : [path]);
 
+/** The path that leads to the file in later releases too. */
+export const lastingPath = ({ path, link }: ConfigFile): string => link ?? path;
+
 export function isSameFile(a: ConfigFile | undefined, b: ConfigFile | undefined): boolean {
   return a !== undefined && b !== undefined && pathsOf(a).some((path) => pathsOf(b).includes(path));
 }

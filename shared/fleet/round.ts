@@ -45,6 +45,8 @@ export interface Round extends Retired {
   results: ClusterResult[];
   /** The clusters whose notices are this run's to send: those it checked, and the others of its file. */
   keys: ReadonlySet<string>;
+  /** Another configuration has a cluster with the name of one of these, so a command must say whose it means. */
+  hasNamesakes: boolean;
   /** Why checks could not be recorded, if none could. */
   storeFailure?: string;
 }
@@ -71,7 +73,7 @@ export async function checkRound(chosen: ChosenFleet, options: RoundOptions): Pr
   const { concurrency = config.concurrency ?? DEFAULT_CONCURRENCY } = options;
   const store = untilStopped(options.store, signal);
   const openAccess = accessOpener({ allowLocal: true });
-  const claimant = { config, file, openAccess, store };
+  const claimant = { config, file, openAccess, store, isTrial: !notify && !interval };
 
   const entries = await options.store.fleet();
   const ownByName = entries
@@ -91,7 +93,7 @@ export async function checkRound(chosen: ChosenFleet, options: RoundOptions): Pr
       signal.throwIfAborted();
       const check = notify || deployed ? checkClaimed : checkWithoutNotices;
       const traceStep = trace && ((step: string) => trace(name, step));
-      return await check(claim, { store, openAccess, readOnly: deployed, signal, trace: traceStep });
+      return await check(claim, { store, openAccess, readOnly: deployed || claim.readOnly, signal, trace: traceStep });
     } catch (error) {
       if (error instanceof KeyTakenError && mayClaimAgain) {
         const again = await claimRecords(clusters.slice(index, index + 1), await options.store.fleet(), claimant);
@@ -118,10 +120,13 @@ export async function checkRound(chosen: ChosenFleet, options: RoundOptions): Pr
   if (!results.length && !unlisted.length) {
     unlisted.push(unknownResult('discovery', {}, 'list of clusters', 'No cluster was found, so nothing was checked.'));
   }
+  const keys = new Set([...owned, ...claimed].map(({ key }) => key));
+  const names = new Set(claimed.map(({ name }) => name));
   return {
     ...retirement,
     results: [...results, ...unlisted],
-    keys: new Set([...owned, ...claimed].map(({ key }) => key)),
+    keys,
+    hasNamesakes: entries.some((entry) => names.has(entry.name) && !keys.has(entry.key) && ownerOf(entry).file),
     storeFailure: failures.length === results.length ? failures[0] : undefined,
   };
 }

@@ -29,6 +29,7 @@ test('--no-notify sends nothing, and then each team hears of its own prod', asyn
     await as(team, 'check');
     expect(receiver.heard(team)).toEqual([expect.stringContaining('not-observable')]);
   }
+  expect(receiver.heard('b')[0]).toMatch(/rotawatch silence add .* --config \S+b\.yaml/);
 });
 
 test("status, history and report show a configuration's own prod, and both without one", async () => {

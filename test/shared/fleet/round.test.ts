@@ -204,6 +204,16 @@ test('without notices a finding fires and nothing waits; the next ordinary round
   expect(await round('a.yaml')).toMatchObject({ raised: [], retired: ['dev'] });
 });
 
+test('an edited copy that is tried without notices sees the findings, and leaves no record', async () => {
+  configure('a.yaml', { prod: 'one' });
+  const { id } = await round('a.yaml');
+  const before = await store.load('prod');
+  configure('edited.yaml', { prod: 'one' }, { grace: '1h' });
+  expect((await round('edited.yaml', false)).id).toBe(id);
+  expect(await store.fleet()).toHaveLength(1);
+  expect(await store.load('prod')).toEqual(before);
+});
+
 test('the end of an announced finding is left for the next ordinary round to announce', async () => {
   configure('a.yaml', { prod: 'one' });
   await round('a.yaml');
