@@ -6,6 +6,7 @@ import { addExplain } from './definitions/explain.ts';
 import { addForget } from './definitions/forget.ts';
 import { addHistory } from './definitions/history.ts';
 import { addInit } from './definitions/init.ts';
+import { addInventory } from './definitions/inventory.ts';
 import { addOutbox } from './definitions/outbox.ts';
 import { addReport } from './definitions/report.ts';
 import { addSilence } from './definitions/silence.ts';
@@ -21,6 +22,7 @@ const COMMANDS = [
   addStatus,
   addHistory,
   addReport,
+  addInventory,
   addExplain,
   addSilence,
   addForget,
