@@ -89,7 +89,8 @@ test.each([
   ['history -o events.log', 'table', 'events.log'],
 ])('%s has the format %s and the file %s', async (line, format, output) => {
   const args = line.split(' ');
-  const command = everyCommand(await parse(...args)).findLast((each) => args.includes(each.name()));
+  let command = await parse(...args);
+  for (const arg of args) command = command.commands.find((each) => each.name() === arg) ?? command;
   expect([command.opts().format, command.opts().output]).toEqual([format, output]);
 });
 
