@@ -1,16 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from '@jest/globals';
+import { subscriptionLabels } from '../../../shared/fleet/audiences.ts';
 import { publishText, sendTestAlert } from '../../../shared/notify/announce.ts';
 import { channelsFor } from '../../../shared/notify/channels.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
 import { openStore } from '../../../shared/store/open.ts';
 import type { Store } from '../../../shared/store/store.ts';
+import { TABLE_ACCESS } from '../../../shared/store/table-shape.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';
 import { scratchFolder } from '../../lab/process.ts';
 import { cluster, notice, raise } from '../store/samples.ts';
 import { createTable } from '../store/table.ts';
+import { next } from './outbox-rig.ts';
 import { createTopic, type Heard, snsError, subscribe } from './topic.ts';
+import { watchRate } from './topic-rate.ts';
 
 const scratch = scratchFolder();
 let moto: Moto;
@@ -199,4 +203,85 @@ test('a test alert passes the filters of subscriptions, and the summary can be t
   ]);
   const absent = await sendTestAlert(channelsFor({ sns: `${sns}-absent` }));
   expect(absent).toEqual({ sent: [], errors: [expect.stringContaining('NotFound')] });
+});
+
+test('a topic that may have email gets two messages a second, with retries, summaries and a second drain', async () => {
+  const busiestSecond = watchRate(moto);
+  const remove = moto.intercept(() => {
+    remove();
+    return snsError('Throttling', 'Rate exceeded');
+  });
+  for (const team of ['a', 'b', 'c']) await raise(store, cluster(team, { labels: { team } }), [notice(team)]);
+  await Promise.all([drain(), drain(), publishText(channelsFor({ sns }), { subject: 'Daily', body: 'text' })]);
+  expect([(await heard()).length, publishes().length]).toEqual([4, 5]);
+  expect(busiestSecond()).toBeLessThanOrEqual(2);
+});
+
+test('subscribers who heard that a finding fires hear its end, after its label and its severity were edited', async () => {
+  const filters = [
+    { labels: ['team=platform'] },
+    { severity: ['critical'] },
+    { labels: ['team=web'] },
+    { labels: ['team=late'] },
+  ];
+  const queues = await Promise.all(filters.map((filter) => subscribe(moto, sns, filter)));
+  const firing = notice('n1');
+  const resolved = next(firing, 'resolved', { severity: 'warning' });
+  for (const [team, notices, open] of [
+    ['platform', [firing]],
+    ['web', [], [resolved.finding]],
+    ['late', [resolved]],
+  ]) {
+    await raise(store, cluster('prod', { labels: { team } }), notices, open);
+    await drainOutbox(store, channelsFor({ sns }), { review: true });
+  }
+  const kinds = await Promise.all(
+    queues.map(async (queue) => (await queue()).map(({ attributes }) => attributes.kind)),
+  );
+  expect(kinds).toEqual([...Array(3).fill(['firing', 'resolved']), []]);
+});
+
+test("a subscription to a namespace or a certificate gets only that part of a check's findings, and a test", async () => {
+  const email = [
+    { area: ['ingress'], namespace: ['shop'] },
+    { labels: { team: 'platform' }, certificate: ['api-cert'] },
+  ];
+  const queues = [
+    await subscribe(moto, sns, email[0]),
+    await subscribe(moto, sns, { labels: subscriptionLabels(email[1]) }),
+  ];
+  const inNamespace = (namespace: string) => notice(namespace, { area: 'ingress', namespace, certificate: 'tls' });
+  await raise(store, prod, [inNamespace('shop'), inNamespace('bank'), notice('api', { area: 'control-plane' })]);
+  await drain({ sns, email });
+  await sendTestAlert(channelsFor({ sns, email }), { labels: [{ team: 'platform' }] });
+  const got = await Promise.all(
+    queues.map(async (queue) => (await queue()).map(({ attributes }) => attributes.noticeId ?? attributes.kind)),
+  );
+  expect(got).toEqual([
+    ['shop', 'test'],
+    ['api', 'test'],
+  ]);
+  // Raw delivery to SQS drops a message with more.
+  expect(Math.max(...(await heard()).map(({ attributes }) => Object.keys(attributes).length))).toBe(10);
+});
+
+test("on DynamoDB, a drain stays within the table's policy, and a stale write to a row is refused", async () => {
+  await store.close();
+  store = await openStore({ table: await createTable(moto) });
+  await raise(store, prod, [notice('n1')]);
+  const [row] = await store.outbox();
+  await store.markProgress(row, { 'to:sns': [0] }, { expected: undefined });
+  for (const expected of [undefined, {}]) {
+    await expect(store.markDelivered(row, { expected })).rejects.toMatchObject({ current: { 'to:sns': [0] } });
+  }
+  await raise(store, cluster('prod', { labels: { team: 'web' } }), [], [notice('n1').finding]);
+  moto.requests.length = 0;
+  expect(await drain()).toMatchObject({ sent: 2, waiting: 0 });
+  const used = moto.requests.flatMap(({ service, action, body }) => {
+    if (service !== 'dynamodb') return [];
+    const { Item, Key, ExpressionAttributeValues: values } = JSON.parse(body);
+    return `${action} ${((Item ?? Key)?.pk ?? values[':pk']).S}`.replace(/#.*/, '#*');
+  });
+  const allowed = Object.entries(TABLE_ACCESS.drain).flatMap(([action, keys]) => keys.map((key) => `${action} ${key}`));
+  expect(allowed).toEqual(expect.arrayContaining(used));
 });
