@@ -1,3 +1,4 @@
+import { distance } from 'fastest-levenshtein';
 import { clip, listed, printable } from '../model/text.ts';
 
 /** `did you mean "grace"?`, or else all that is known, with the nearest first. */
@@ -16,16 +17,4 @@ export function suggestion(given: string, known: readonly string[], plural: stri
   if (best.edits <= Math.max(2, word.length / 3)) return `did you mean "${best.name}"?`;
   const names = ranked.map(({ name }) => name);
   return `the ${plural}, nearest first, are ${listed(names.length > 25 ? [...names.slice(0, 24), 'others'] : names)}`;
-}
-
-function distance(a: string, b: string): number {
-  let row = Array.from({ length: b.length + 1 }, (_, index) => index);
-  for (let i = 0; i < a.length; i++) {
-    const next = [i + 1];
-    for (let j = 0; j < b.length; j++) {
-      next.push(Math.min((row[j + 1] ?? 0) + 1, (next[j] ?? 0) + 1, (row[j] ?? 0) + Number(a[i] !== b[j])));
-    }
-    row = next;
-  }
-  return row[b.length] ?? 0;
 }

@@ -20,9 +20,6 @@ import { refuseNewer } from './format.ts';
 import { FORMAT_VERSION } from './store.ts';
 import { TABLE_SHAPE } from './table-shape.ts';
 
-export { isConditionFailure } from './dynamodb-failure.ts';
-export { type Item, keptAsHistory, keyOf, numeric, pack } from './dynamodb-item.ts';
-
 const FIRST = '!';
 /** Sorts after every key that `idOf` makes. */
 const LAST = '~~';
