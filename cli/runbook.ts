@@ -39,11 +39,17 @@ function withoutMarkup(text: string): string {
     .replace(/\s*\n\s*/g, ' ');
 }
 
+/** A command in backticks stays on one line. */
+function wrapped(lead: string, text: string, width: number): string[] {
+  const joined = text.replace(/`[^`]*`/g, (code) => code.replaceAll(' ', '\u00a0'));
+  return paragraph(lead, joined, width).map((line) => line.replaceAll('\u00a0', ' '));
+}
+
 function tableLines(block: string, width: number): string[] {
   const [, , ...rows] = block.split('\n').map((row) => row.split(/(?<!\\)\|/).slice(1, -1));
   return rows.flatMap((row) => {
     const [first = '', ...rest] = row.map((cell) => withoutMarkup(cell.trim().replaceAll('\\|', '|')));
-    return [...paragraph('  ', first, width), ...rest.flatMap((cell) => paragraph('    ', cell, width))];
+    return [...wrapped('  ', first, width), ...rest.flatMap((cell) => wrapped('    ', cell, width))];
   });
 }
 
@@ -51,7 +57,7 @@ function proseLines(block: string, width: number): string[] {
   if (block.startsWith('|')) return tableLines(block, width);
   return block.split(/\n(?=(?:\d+\.|-) )/).flatMap((item) => {
     const [lead = ''] = /^(?:(?:\d+\.|-) | *)/.exec(item) ?? [];
-    return paragraph(lead, withoutMarkup(item.slice(lead.length)), width);
+    return wrapped(lead, withoutMarkup(item.slice(lead.length)), width);
   });
 }
 

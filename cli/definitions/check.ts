@@ -20,9 +20,7 @@ export function addCheck(program: Command, run: Run): void {
     .option('--concurrency <n>', 'clusters at once (default: 32)', count)
     .option('--every <duration>', 'keep checking until a signal', duration({ least: SECOND, most: 7 * DAY }))
     .option('--listen <host:port>', 'with --every: serve /metrics, /healthz and the report', listenAddress)
-    .addOption(
-      new Option('--log-format <format>', 'with --every: how to log (default: text)').choices(['text', 'json']),
-    );
+    .addOption(new Option('--log-format <format>', 'with --every: how to log').choices(['text', 'json']));
   addOutputFlags(addStoreFlags(command), RESULT_FORMATS)
     .option('--verbose', 'show every replica of every certificate')
     .option('--debug', 'print each step of each probe to standard error')

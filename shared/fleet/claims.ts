@@ -4,7 +4,14 @@ import { loadConfig } from '../config/load.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { Config } from '../model/config.ts';
 import type { CheckStore } from '../store/store.ts';
-import { type ConfigFile, isSameFile, lastingPath, mayBeEarlierRelease, presentPath } from './config-file.ts';
+import {
+  type ConfigFile,
+  isSameFile,
+  lastingPath,
+  mayBeEarlierRelease,
+  presentPath,
+  withEarlierLink,
+} from './config-file.ts';
 import {
   addressOf,
   type ClusterAddress,
@@ -78,8 +85,7 @@ export async function claimRecords(
     const origin = storedOrigin(cluster.origin, file);
     const take = (entry: OwnedEntry): Claim => {
       const earlier = ownerOf(entry);
-      // Running the file once by its real path must not lose the link by which it is known.
-      const known = earlier.file?.path === file?.path ? file && { ...earlier.file, ...file } : file;
+      const known = file && withEarlierLink(file, earlier.file?.path === file.path ? earlier.file : undefined);
       const owner = { ...(address.server ? address : { server: earlier.server, ca: earlier.ca }), file: known };
       return { spec: { ...cluster, key: entry.key, origin }, owner, entry };
     };

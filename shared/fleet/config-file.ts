@@ -45,6 +45,12 @@ function realPathOf(path: string): string | undefined {
 
 const pathsOf = ({ path, link }: ConfigFile): string[] => (link ? [link, path] : [path]);
 
+/** Running a file once by its real path must not lose the link by which it is known, while that leads to it. */
+export function withEarlierLink(file: ConfigFile, earlier: ConfigFile | undefined): ConfigFile {
+  const link = file.link ?? earlier?.link;
+  return link && (file.link || realPathOf(dirname(link)) === dirname(file.path)) ? { ...file, link } : file;
+}
+
 /** The path that leads to the file in later releases too. */
 export const lastingPath = ({ path, link }: ConfigFile): string => link ?? path;
 

@@ -168,6 +168,18 @@ test('removing the last cluster retires it, and the file does not turn to the cu
   expect(await round('a.yaml')).toMatchObject({ retired: [], results: [{ name: 'discovery' }] });
 });
 
+test('a link is remembered through a run by the real path, until it leads elsewhere', async () => {
+  configure('a/rotawatch.yaml', { prod: 'one' });
+  configure('b/rotawatch.yaml', { other: 'two' });
+  release('a');
+  await round('current/rotawatch.yaml');
+  await round('a/rotawatch.yaml');
+  expect(await store.fleet()).toMatchObject([{ owner: { file: { link: at('current/rotawatch.yaml') } } }]);
+  release('b');
+  await round('a/rotawatch.yaml');
+  expect((await round('current/rotawatch.yaml')).retired).toEqual([]);
+});
+
 test('a file that is itself a link keeps its records when the link changes', async () => {
   configure('1.yaml', { prod: 'one', dev: 'two' });
   configure('2.yaml', { prod: 'one' });
