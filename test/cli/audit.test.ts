@@ -1,0 +1,48 @@
+import { join } from 'node:path';
+import { afterAll, expect, test } from '@jest/globals';
+import { openStore } from '../../shared/store/open.ts';
+import { startLab } from '../lab/index.ts';
+import { until } from '../lab/wait.ts';
+import { asffProblems } from '../shared/report/asff-schema.ts';
+import { fill, healthy, incidentC } from '../shared/report/records.ts';
+import { newHome } from './run.ts';
+
+const home = newHome();
+const cleanUps = [home.remove];
+afterAll(() => Promise.all(cleanUps.map((cleanUp) => cleanUp())));
+
+const json = async (...args) => JSON.parse((await home.run([...args, '--format', 'json'])).stdout);
+
+test('inventory and ASFF come from the stored results, with no cluster in reach', async () => {
+  const now = Date.now();
+  const store = await openStore({ file: join(home.folder, 'fleet.db') });
+  await fill(store, [incidentC('prod', { now }), healthy('dev', { now })]);
+  await store.close();
+  const { clusters } = await json('inventory', '--state', 'fleet.db', '--cluster', 'prod');
+  expect(clusters).toMatchObject([{ name: 'prod', certificates: [{ stale: false }, { stale: true }] }]);
+
+  const status = await home.run(['status', '--state', 'fleet.db', '-o', 'asff'], { AWS_ACCOUNT_ID: '111122223333' });
+  expect(status.code).toBe(1);
+  expect(JSON.parse(status.stdout)).toMatchObject([{ AwsAccountId: '111122223333', Compliance: { Status: 'FAILED' } }]);
+  expect(await asffProblems(JSON.parse(status.stdout))).toEqual([]);
+});
+
+test('on a real kubeadm control plane, inventory looks without storing, and a renewal is one rotation', async () => {
+  const lab = await startLab({ layout: 'kubeadm', apiservers: 1, schedulers: 0 });
+  cleanUps.push(() => lab.stop());
+  const { name, node } = lab.apiserver(0);
+  const servedIn = ({ clusters }) => clusters[0].certificates.find(({ servedBy }) => servedBy.includes(name));
+  const old = servedIn(await json('inventory', '--kubeconfig', lab.kubeconfig));
+  expect(await home.run(['inventory'])).toMatchObject({ code: 2, stderr: expect.stringContaining('no state') });
+
+  await home.run(['check', '--kubeconfig', lab.kubeconfig]);
+  await lab.renewNode(node);
+  const renewed = await until('the new certificate is served', async () => {
+    await home.run(['check', '--kubeconfig', lab.kubeconfig]);
+    const served = servedIn(await json('inventory'));
+    return served.sha256 !== old.sha256 && served;
+  });
+  expect((await json('report')).clusters[0].rotations).toMatchObject([
+    { replica: name, from: { sha256: old.sha256 }, to: { sha256: renewed.sha256 }, verdict: 'in-time' },
+  ]);
+});
