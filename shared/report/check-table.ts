@@ -1,5 +1,5 @@
 import { STATUSES } from '../model/result.ts';
-import { byText, counted } from '../model/text.ts';
+import { byText } from '../model/text.ts';
 import { coverageOf, coverageText, totalCoverage } from './coverage.ts';
 import { groupBy } from './group.ts';
 import { findingsToShow, type Standing, statusNotes, tally, titleOf } from './standing.ts';
@@ -69,8 +69,7 @@ function healthyLines(clusters: Standing[], screen: Screen): string[] {
       const names = group.map(({ name }) => name);
       return paragraph('  Warning: ', `${some(names, 3)}: ${warning}`, screen.width);
     }),
-    blindspotLines('Not covered on compliant clusters', 'faint', cures.slice(0, 5).flat(), screen, 2),
-    cures.length > 5 ? [`  --verbose shows ${counted(cures.slice(5).flat().length, 'other')} not covered.`] : [],
+    blindspotLines('Not covered on compliant clusters', 'faint', cures.flat(), screen, 2),
   );
 }
 

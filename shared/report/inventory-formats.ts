@@ -33,7 +33,7 @@ export function inventoryLines(cluster: Standing, now: Instant, screen: Screen, 
 }
 
 function table(clusters: readonly Standing[], now: Instant, screen: Screen): string {
-  if (!clusters.length) return 'No cluster has been checked yet.\n';
+  if (!clusters.length) return 'No cluster has a current result. Run rotawatch check.\n';
   const items = rowsOf(clusters);
   const rows = items.flatMap((item): Cell[][] => {
     const { subject, issuer, keyType, names, serial } = item;

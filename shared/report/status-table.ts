@@ -9,7 +9,7 @@ export function renderStatusTable(
   clusters: readonly Standing[],
   { now, screen, verbose }: { now: Instant; screen: Screen; verbose?: boolean },
 ): string {
-  if (!clusters.length) return 'No cluster has been checked yet.\n';
+  if (!clusters.length) return 'No cluster has a current result. Run rotawatch check.\n';
   const title = shortener(clusters.map(titleOf), screen.width - 54, 'ends');
   const rows = clusters.map((cluster): Cell[] => {
     const checkedAt = Date.parse(cluster.checkedAt);
