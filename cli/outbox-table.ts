@@ -1,7 +1,7 @@
 import { counted, printable } from '../shared/model/text.ts';
 import { formatDuration, type Instant } from '../shared/model/time.ts';
+import { grouped } from '../shared/notify/lists.ts';
 import type { Undelivered } from '../shared/notify/outbox-listing.ts';
-import { grouped } from '../shared/notify/wording.ts';
 import { fittedGrid, grid, headings, page, type Screen } from '../shared/report/terminal/screen.ts';
 
 /** A block for each channel, state and cause. */

@@ -19,11 +19,11 @@ export async function testAlert(flags: TestAlertFlags): Promise<number> {
     throw new InputError(`--topic ${shellWord(topic)} is not the ARN of an SNS topic.`);
   }
   const { notify, accounts } = (await loadConfiguration(flags)).config;
-  const channels = channelsFor(topic ? { sns: topic } : notify);
+  const subscriptions = [...notify.email, ...accounts.flatMap(({ email }) => email)];
+  const channels = channelsFor({ ...(topic ? { sns: topic } : notify), email: subscriptions });
   if (!channels.length) {
     throw new InputError('there is nowhere to send it: give --topic, or set notify.sns or notify.webhooks.');
   }
-  const subscriptions = [...notify.email, ...accounts.flatMap(({ email }) => email)];
   const labels = label ? [label] : subscriptions.flatMap(({ labels }) => (labels ? [labels] : []));
   const { sent, errors } = await sendTestAlert(channels, { labels });
   for (const error of errors) say(`Delivery failed: ${error}`);

@@ -13,10 +13,10 @@ import {
   withoutOldEnds,
 } from './alertmanager-memo.ts';
 import type { Channel, ChannelIdentity, Delivery, Entry } from './channel.ts';
+import { chunked, grouped } from './lists.ts';
 import type { RenderOptions } from './next-steps.ts';
 import { expectSent, type Post, postInOrder } from './post.ts';
 import { findingKey, type StoredFindings, withStoredFindings } from './stored-findings.ts';
-import { chunked, grouped } from './wording.ts';
 
 /**
  * Alertmanager takes an alert that runs out for resolved. So one lasts well past the next check, even that of a

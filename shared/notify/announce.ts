@@ -47,12 +47,12 @@ export function publishText(
   { subject, body }: Text,
   { labels = {}, signal }: { labels?: Labels; signal?: AbortSignal } = {},
 ): Promise<Announced> {
-  const willing = channels.filter(
+  const wanting = channels.filter(
     ({ filter }) =>
       !filtersFindings(filter) && hasLabels(labels, filter.labels) && (filter.severity?.includes('warning') ?? true),
   );
   const text = body.split('\n').map(plain).join('\n');
-  return announce(willing, { kind: 'summary', subject, body: text, severities: ['warning'], labels: [labels] }, signal);
+  return announce(wanting, { kind: 'summary', subject, body: text, severities: ['warning'], labels: [labels] }, signal);
 }
 
 async function announce(

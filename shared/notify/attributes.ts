@@ -1,7 +1,8 @@
 import type { NoticeFilter } from '../model/notify-config.ts';
 import type { Announcement, Entry, Message } from './channel.ts';
 import { subscriptionsReached } from './filter.ts';
-import { distinct, filterValuesOf, labelPairs, messageId, plain } from './wording.ts';
+import { distinct } from './lists.ts';
+import { filterValuesOf, labelPairs, messageId, plain } from './wording.ts';
 
 /** As SNS takes them. Raw delivery to SQS allows ten. */
 export type Attributes = Record<string, { DataType: 'String' | 'String.Array'; StringValue: string }>;

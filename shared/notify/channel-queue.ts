@@ -1,4 +1,5 @@
 import type { Instant } from '../model/time.ts';
+import { groupBy } from '../report/group.ts';
 import type { OutboxStore, WaitingRow } from '../store/delivery.ts';
 import { entriesOf } from './address.ts';
 import type { Entry } from './channel.ts';
@@ -7,7 +8,6 @@ import { keyOfEntry, type OpenFindings } from './open-findings.ts';
 import type { Receiver, Receivers } from './receivers.ts';
 import { addAll, decodeProgress, owedPositions, progressFor } from './row-progress.ts';
 import type { RowWriter } from './row-writer.ts';
-import { groupedBy } from './wording.ts';
 
 /** What one channel is owed, during one drain. */
 export interface ChannelQueue {
@@ -45,7 +45,7 @@ export function channelQueue({ id, channel }: Receiver, rows: WaitingRow[], cont
   }
 
   async function markDone(entries: Entry[]): Promise<void> {
-    const byRow = groupedBy(
+    const byRow = groupBy(
       entries.flatMap((entry) => places.get(entry) ?? []),
       ({ row }) => row,
     );

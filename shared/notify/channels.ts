@@ -3,6 +3,7 @@ import { alertmanagerChannel, alertsEndpoint } from './alertmanager.ts';
 import type { Channel, ChannelIdentity } from './channel.ts';
 import { type Exchange, exchangeWith } from './http-exchange.ts';
 import { jsonChannel } from './json-webhook.ts';
+import { distinct, grouped } from './lists.ts';
 import { paced, TWO_A_SECOND } from './pace.ts';
 import { pagerDutyChannel, ROUTING_KEY } from './pagerduty.ts';
 import { poster } from './post.ts';
@@ -10,7 +11,7 @@ import { isCredentialHeader, readSecretValue } from './secret-values.ts';
 import { type SecurityHubOptions, securityHubChannel } from './security-hub.ts';
 import { slackChannel } from './slack.ts';
 import { type SnsOptions, snsChannel } from './sns.ts';
-import { digestOf, distinct, grouped } from './wording.ts';
+import { digestOf } from './wording.ts';
 
 export type { Channel };
 

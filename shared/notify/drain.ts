@@ -8,13 +8,13 @@ import { backlogOf } from './backlog.ts';
 import type { Channel, Delivery, Entry } from './channel.ts';
 import { channelQueue } from './channel-queue.ts';
 import { type Leases, leasesFor } from './leases.ts';
+import { distinct } from './lists.ts';
 import { TWO_A_SECOND } from './pace.ts';
 import { type Plan, type PlanContext, planDelivery, reviewClusters } from './plan.ts';
 import { type Receiver, receiversOf } from './receivers.ts';
 import { rowWriter } from './row-writer.ts';
 import { type SendResult, sendQueue } from './send.ts';
 import { findingsReader } from './stored-findings.ts';
-import { distinct } from './wording.ts';
 
 export interface DrainOptions {
   /** Nothing is sent after this long, 45 s by default. Recording what was sent takes a moment more. */
@@ -98,7 +98,7 @@ export async function drainOutbox(
   if (found.length === 0 && !reviews) return report(nothingSent);
 
   const readFindings = findingsReader(store);
-  const review = await reviewClusters(context, readFindings);
+  const review = await reviewClusters(context, found, readFindings);
   const all = [...receivers.values()];
   const isDue = await Promise.all(
     all.map(({ channel }) => channel.upkeep?.isDue({ store, now: context.now, signal, readFindings })),

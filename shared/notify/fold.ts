@@ -1,9 +1,10 @@
 import type { NoticeFilter } from '../model/notify-config.ts';
 import type { Channel, Entry, Message } from './channel.ts';
 import { subscriptionsReached } from './filter.ts';
+import { distinct, grouped } from './lists.ts';
 import { keyOfEntry } from './open-findings.ts';
 import { byUrgency } from './subject.ts';
-import { clusterKeysOf, distinct, filterValuesOf, grouped } from './wording.ts';
+import { clusterKeysOf, filterValuesOf } from './wording.ts';
 
 /** More clusters than this on one rule are a storm. */
 const STORM = 10;

@@ -2,11 +2,12 @@ import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Finding, Notice } from '../model/finding.ts';
 import type { Instant } from '../model/time.ts';
 import type { WaitingRow } from '../store/delivery.ts';
+import { chunked } from './lists.ts';
 import { type OpenFinding, openFindingOf, reachesNewAudience, toldOf } from './open-findings.ts';
 import type { Receivers } from './receivers.ts';
 import { encodeProgress, progressFor, type RowProgress } from './row-progress.ts';
 import type { StoredFindings } from './stored-findings.ts';
-import { chunked, digestOf } from './wording.ts';
+import { digestOf } from './wording.ts';
 
 /** A notice that no check raised, with the ids of the channels that it is for. */
 export interface FollowUp {
@@ -44,7 +45,9 @@ export function followUpsOf(
       continue;
     }
     const entry = { cluster: stored.cluster, notice: noticeOf('firing', finding, REPEATED) };
-    const candidates = finding.silencedBy || one.predatesChannels ? [] : [...receivers.values()];
+    const candidates = [...receivers.values()].filter(
+      ({ channel }) => !finding.silencedBy && (channel.keepsFindingsOpen || !one.predatesChannels),
+    );
     const to = candidates
       .filter((each) => each.wants(entry) && reachesNewAudience(one, each, entry))
       .map(({ id }) => id);
@@ -52,7 +55,7 @@ export function followUpsOf(
     for (const id of [...Object.keys(one.told), ...to]) toldOfAnother.add(id);
   }
 
-  const absorbed = open.some(({ ended, finding }) => !ended && stored?.firing.has(finding.id));
+  const absorbed = (stored?.firing.size ?? 0) > 0;
   for (const { finding, told } of gone) {
     // People who were told of the absorbing finding follow that one, and "resolved" would mislead them.
     const to = Object.keys(told).filter((id) => told[id]?.keepsFindingsOpen || (absorbed && !toldOfAnother.has(id)));

@@ -3,13 +3,13 @@ import type { Finding, Holding, Notice, OutboxRow, Stage } from '../model/findin
 import { counted } from '../model/text.ts';
 import { formatDuration, formatInstant } from '../model/time.ts';
 import type { Entry, Message } from './channel.ts';
+import { distinct } from './lists.ts';
 import { type RenderOptions, runbookOf, silenceCommand } from './next-steps.ts';
-import { byUrgency, standing, subjectOf } from './subject.ts';
+import { byUrgency, statusWord, subjectOf } from './subject.ts';
 import {
   clipBytes,
   clusterKeysOf,
   commonLabelPairs,
-  distinct,
   isStorm,
   isUniform,
   labelPairs,
@@ -40,7 +40,7 @@ export function renderMessage(
 /** Past `bytes`, the details are clipped, and the runbook and the silence command are kept. */
 export function textOf(message: Message, options: RenderOptions, bytes = Infinity): Text {
   const entries = message.toSorted(byUrgency) as Message;
-  const details = join(isStorm(entries) ? storm(entries) : ofCluster(entries));
+  const details = join(isStorm(entries) ? stormParagraphs(entries) : clusterParagraphs(entries));
   const footer = `\n\n${join(footerOf(entries, options))}\n`;
   const body = clipBytes(details, Math.max(bytes - Buffer.byteLength(footer), bytes / 2), CLIPPED) + footer;
   return { subject: subjectOf(entries), body: clipBytes(body, bytes, CLIPPED) };
@@ -53,20 +53,20 @@ function join(paragraphs: Paragraph[]): string {
     .join('\n\n');
 }
 
-function ofCluster(entries: Message): Paragraph[] {
+function clusterParagraphs(entries: Message): Paragraph[] {
   const [first] = entries;
-  if (entries.length === 1) return [headline(first), whereabouts(first.cluster), ...particulars(first.notice)];
+  if (entries.length === 1) return [headline(first), clusterLines(first.cluster), ...findingDetails(first.notice)];
   return [
     [`${counted(entries.length, 'finding')}:`, ...entries.map((entry) => `- ${title(entry)}`)],
-    whereabouts(first.cluster),
+    clusterLines(first.cluster),
     ...entries.flatMap((entry, index) => [
       [`--- ${index + 1} of ${entries.length} ---`, ...headline(entry)],
-      ...particulars(entry.notice),
+      ...findingDetails(entry.notice),
     ]),
   ];
 }
 
-function storm(entries: Message): Paragraph[] {
+function stormParagraphs(entries: Message): Paragraph[] {
   const [first] = entries;
   const clusters = counted(clusterKeysOf(entries).length, 'cluster');
   const labels = commonLabelPairs(entries).join(', ');
@@ -77,9 +77,9 @@ function storm(entries: Message): Paragraph[] {
     return [`* ${place}`, !uniform && title(entry), ...summaryOf(notice), period(notice)];
   });
   const what = uniform ? first.notice.finding.rule : counted(entries.length, 'notice');
-  const example = first.notice.kind === 'resolved' ? [] : particulars(first.notice);
+  const example = first.notice.kind === 'resolved' ? [] : findingDetails(first.notice);
   return [
-    [`${standing(first).toUpperCase()}: ${what} on ${clusters}`, labels && `Labels: ${labels}`],
+    [`${statusWord(first).toUpperCase()}: ${what} on ${clusters}`, labels && `Labels: ${labels}`],
     ...list,
     [example.length > 0 && `--- ${first.cluster.name} in full; \`rotawatch status\` shows the others ---`],
     ...example,
@@ -89,18 +89,18 @@ function storm(entries: Message): Paragraph[] {
 function title(entry: Entry): string {
   const { rule, certificate, component } = entry.notice.finding;
   const about = certificate ?? component;
-  return `${standing(entry).toUpperCase()}: ${rule}${about && ` for ${about}`}`;
+  return `${statusWord(entry).toUpperCase()}: ${rule}${about && ` for ${about}`}`;
 }
 
 function headline(entry: Entry): Paragraph {
-  return [`${standing(entry).toUpperCase()}: ${entry.notice.finding.rule}`, ...summaryOf(entry.notice)];
+  return [`${statusWord(entry).toUpperCase()}: ${entry.notice.finding.rule}`, ...summaryOf(entry.notice)];
 }
 
 function summaryOf({ kind, note, finding }: Notice): Paragraph {
   return [note, kind === 'resolved' ? `It was: ${finding.summary}` : finding.summary];
 }
 
-function whereabouts({ name, account, region, labels }: ClusterIdentity): Paragraph {
+function clusterLines({ name, account, region, labels }: ClusterIdentity): Paragraph {
   const pairs = labelPairs(labels).join(', ');
   return [
     `Cluster: ${name}`,
@@ -123,7 +123,7 @@ const STAGES: Record<Stage, string> = {
   client: 'the client process',
 };
 
-function particulars(notice: Notice): Paragraph[] {
+function findingDetails(notice: Notice): Paragraph[] {
   const { finding } = notice;
   const { certificate, component, area, namespace, stage, replicas, expected, seen = [], evidence } = finding;
   const what = [
@@ -135,12 +135,14 @@ function particulars(notice: Notice): Paragraph[] {
   if (notice.kind === 'resolved') return [[...what, period(notice)]];
   return [
     [...what, stage && `Stopped at: ${STAGES[stage]}`, period(notice)],
-    expected ? [`Expected, from ${expected.from}:`, `  serial ${expected.serial}${tellApart(expected, finding)}`] : [],
+    expected
+      ? [`Expected, from ${expected.from}:`, `  serial ${expected.serial}${fingerprintIfNeeded(expected, finding)}`]
+      : [],
     list(
       'Seen:',
       seen.flatMap((holding) => [
-        `- ${holding.holder}${remarks(holding, finding)}`,
-        `  serial ${holding.serial}${tellApart(holding, finding)}`,
+        `- ${holding.holder}${staleMark(holding, finding)}`,
+        `  serial ${holding.serial}${fingerprintIfNeeded(holding, finding)}`,
       ]),
     ),
     list('At fault:', seen.length > 0 ? [] : replicas.map((replica) => `- ${replica}`)),
@@ -159,13 +161,16 @@ function list(heading: string, lines: string[]): Paragraph {
   return lines.length > 0 ? [heading, ...lines] : [];
 }
 
-function remarks({ stale, unseen }: Holding, { expected }: Finding): string {
+function staleMark({ stale, unseen }: Holding, { expected }: Finding): string {
   const words = [stale ? 'STALE' : expected && 'current', unseen && 'when last seen'].filter(Boolean);
   return words.length > 0 ? `: ${words.join(' ')}` : '';
 }
 
 /** Serials repeat, and two equal ones would look like a false alarm. */
-function tellApart({ serial, sha256 }: Pick<Holding, 'serial' | 'sha256'>, { expected, seen = [] }: Finding): string {
+function fingerprintIfNeeded(
+  { serial, sha256 }: Pick<Holding, 'serial' | 'sha256'>,
+  { expected, seen = [] }: Finding,
+): string {
   const repeats = [expected, ...seen].some((other) => other?.serial === serial && other.sha256 !== sha256);
   return repeats ? `, SHA-256 ${sha256.slice(0, 16)}` : '';
 }

@@ -1,7 +1,8 @@
 import type { RuleId } from '../model/rules.ts';
 import { shellWord } from '../model/text.ts';
 import type { Entry } from './channel.ts';
-import { commonLabelPairs, distinct } from './wording.ts';
+import { distinct } from './lists.ts';
+import { commonLabelPairs } from './wording.ts';
 
 export interface RenderOptions {
   runbookUrl?: string;

@@ -2,10 +2,11 @@ import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Finding } from '../model/finding.ts';
 import type { OutboxStore } from '../store/delivery.ts';
 import type { Entry, FilterValues } from './channel.ts';
+import { distinct } from './lists.ts';
 import { openPagedMemo, type PagedMemo } from './paged-memo.ts';
 import type { Receiver } from './receivers.ts';
 import { findingKey } from './stored-findings.ts';
-import { clipBytes, distinct, filterValuesOf } from './wording.ts';
+import { clipBytes, filterValuesOf } from './wording.ts';
 
 /** What is remembered of a channel that a finding was addressed to. The channel may since have left the file. */
 export interface Told {
@@ -25,7 +26,7 @@ export interface OpenFinding {
   told: Record<string, Told>;
   /** It is remembered until its last notice has left the outbox. */
   ended?: boolean;
-  /** It fired before any channel was configured. A first channel does not start with a backlog. */
+  /** It fired before any channel was configured. A first topic or chat does not start with a backlog. */
   predatesChannels?: boolean;
 }
 

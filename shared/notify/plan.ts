@@ -1,21 +1,24 @@
 import type { ClusterIdentity } from '../model/cluster.ts';
 import { DAY, type Duration, formatDuration, HOUR, type Instant } from '../model/time.ts';
+import { groupBy } from '../report/group.ts';
 import type { DrainStore, WaitingRow } from '../store/delivery.ts';
 import { type AddressContext, addressRow, entriesOf } from './address.ts';
 import { type KnownChannels, readKnownChannels, saveKnownChannels } from './channel-memos.ts';
 import { additionalRows, adoptFindings, followUpsOf } from './follow-up.ts';
 import { inParallel, STORE_REQUESTS, shuffled } from './in-parallel.ts';
+import { chunked, distinct } from './lists.ts';
 import { keyOfEntry, keyOfOpen, type OpenFinding, type OpenFindings, readOpenFindings } from './open-findings.ts';
 import type { Receivers } from './receivers.ts';
 import { addAll, decodeProgress, isOwed, owedPositions, progressFor, type RowProgress } from './row-progress.ts';
 import { type RowWriter, rowWriter } from './row-writer.ts';
 import type { ReadFindings, StoredFindings } from './stored-findings.ts';
-import { chunked, distinct, groupedBy } from './wording.ts';
 
 /** Long enough for someone who sees a finding to configure a channel and run the check again. */
 const UNADDRESSED_LIFE = HOUR;
 /** How long a notice is kept for a channel that the configuration no longer has. */
 const ABSENT_CHANNEL_LIFE = 30 * DAY;
+/** With more new rows than this, sending them comes first, and the next drain reads the clusters. */
+const STORM_ROWS = 100;
 
 export interface PlanContext {
   store: DrainStore;
@@ -50,7 +53,11 @@ function timer({ signal, stepTime }: PlanContext): () => boolean {
 }
 
 /** Only reads, so it needs no lease. */
-export async function reviewClusters(context: PlanContext, readFindings: ReadFindings): Promise<Review> {
+export async function reviewClusters(
+  context: PlanContext,
+  found: WaitingRow[],
+  readFindings: ReadFindings,
+): Promise<Review> {
   const { store, receivers, owns, now } = context;
   const isLate = timer(context);
   const [open, known] = await Promise.all([readOpenFindings(store), readKnownChannels(store)]);
@@ -62,7 +69,8 @@ export async function reviewClusters(context: PlanContext, readFindings: ReadFin
 
   const clusters: Review['clusters'] = new Map();
   const keys = distinct([...shuffled(byCluster.keys()), ...unread.map(({ key }) => key)]);
-  await inParallel(keys, async (key) => {
+  const isStorm = found.filter(({ progress }) => !progress).length > STORM_ROWS;
+  await inParallel(isStorm ? [] : keys, async (key) => {
     if (!isLate()) clusters.set(key, await readFindings(key));
   });
   const hasChange = ([key, stored]: [string, StoredFindings | undefined]): boolean => {
@@ -77,7 +85,7 @@ export async function reviewClusters(context: PlanContext, readFindings: ReadFin
 
 function ownedByCluster(open: OpenFindings, { owns }: PlanContext): Map<string, OpenFinding[]> {
   const owned = open.values().filter(({ cluster }) => owns(cluster));
-  return groupedBy(owned, ({ cluster }) => cluster.key);
+  return groupBy(owned, ({ cluster }) => cluster.key);
 }
 
 /**
@@ -172,7 +180,7 @@ async function addFollowUps(
   const { open } = addressing;
   const isLate = timer(context);
   const byCluster = ownedByCluster(open, context);
-  const rowsByCluster = groupedBy(addressed, ({ cluster }) => cluster.key);
+  const rowsByCluster = groupBy(addressed, ({ cluster }) => cluster.key);
   const behind = new Set(unaddressed.map(({ cluster }) => cluster.key));
   const added: WaitingRow[] = [];
 

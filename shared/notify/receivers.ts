@@ -1,6 +1,6 @@
 import type { Channel, Entry } from './channel.ts';
 import { passes } from './filter.ts';
-import { grouped } from './wording.ts';
+import { grouped } from './lists.ts';
 
 /** The channels that have one id. The first of them sends for all. */
 export interface Receiver {

@@ -5,11 +5,12 @@ import type { Finding } from '../model/finding.ts';
 import { DAY, type Instant, SECOND } from '../model/time.ts';
 import { asffFinding, type Hub } from '../report/formats/asff.ts';
 import { type Announcement, type Channel, type Delivery, type Entry, type Outcome, SENT } from './channel.ts';
+import { chunked } from './lists.ts';
 import { type RenderOptions, runbookUrlOf } from './next-steps.ts';
 import { paced } from './pace.ts';
 import { openPagedMemo, type PagedMemo } from './paged-memo.ts';
 import { findingKey, withStoredFindings } from './stored-findings.ts';
-import { chunked, digestOf } from './wording.ts';
+import { digestOf } from './wording.ts';
 
 /** A call holds 6 MB, and a finding 240 kB. */
 const FINDINGS_IN_CALL = 25;

@@ -2,11 +2,13 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { messageOf } from '../model/errors.ts';
 import { counted, listed } from '../model/text.ts';
 import { formatDuration, SECOND } from '../model/time.ts';
+import { groupBy } from '../report/group.ts';
 import type { Channel, Delivery, Entry, Message, Outcome } from './channel.ts';
 import { type ChannelFailures, type Failure, readFailures, saveFailures } from './channel-memos.ts';
 import type { ChannelQueue } from './channel-queue.ts';
 import { foldIntoWaves, halvesOf } from './fold.ts';
-import { chunked, clipBytes, clusterKeysOf, distinct, groupedBy } from './wording.ts';
+import { chunked, distinct } from './lists.ts';
+import { clipBytes, clusterKeysOf } from './wording.ts';
 
 /** After this long without an answer, another cluster's message starts beside it. */
 const OVERLAP_AFTER = SECOND;
@@ -68,7 +70,7 @@ export async function sendQueue(
     ? await channel.upkeep?.run(delivery, behind).catch((error) => causeOf(error, signal))
     : undefined;
 
-  const byCause = groupedBy([...sending.failed.values()], ({ cause }) => cause);
+  const byCause = groupBy([...sending.failed.values()], ({ cause }) => cause);
   for (const [cause, clusters] of byCause) result.errors.push(`${cause}, for ${namesOf(clusters)}`);
   for (const cause of [sending.fault, upkeepFault]) if (cause) result.errors.push(cause);
 
@@ -144,7 +146,7 @@ async function sendBatch(sending: Sending, batch: Message[]): Promise<Message[]>
     const [{ cluster }] = message;
     sending.failuresInARow = outcome.type === 'failed' ? sending.failuresInARow + 1 : 0;
     if (outcome.type === 'failed') {
-      const clusters = [...groupedBy(message, (entry) => entry.cluster.key).values()];
+      const clusters = [...groupBy(message, (entry) => entry.cluster.key).values()];
       if (clusters.length > 1) again.push(...halvesOf(clusters).map((half) => half.flat() as Message));
       else sending.failed.set(cluster.key, { name: cluster.name, cause: outcome.cause });
       if (sending.failuresInARow >= MOST_FAILURES_IN_A_ROW) sending.fault ??= outcome.cause;

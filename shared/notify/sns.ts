@@ -73,7 +73,7 @@ export function snsChannel(
     const entries = batch.map((publication, index) => ({ Id: String(index), ...publication }));
     const command = new sdk.PublishBatchCommand({ TopicArn: topic, PublishBatchRequestEntries: entries });
     const reply = await client.send(command, { abortSignal }).catch((error) => {
-      if (!blamesMessage(error.name, messageOf(error))) throw error;
+      if (!isAboutMessage(error.name, messageOf(error))) throw error;
     });
     return entries.map(({ Id }) => {
       if (reply?.Successful?.some((entry) => entry.Id === Id)) return SENT;
@@ -103,13 +103,14 @@ export function snsChannel(
           const known = batch.length > 1 ? await publishBatch(batch, signal) : [];
           for (const [index, publication] of batch.entries()) {
             // Alone, a message gets an answer of its own. A failure here must not hide its neighbours' success.
-            const alone = () => publish(publication, signal).then(() => SENT, batch.length > 1 ? anyFault : ownFault);
+            const alone = () =>
+              publish(publication, signal).then(() => SENT, batch.length > 1 ? outcomeOfError : refusalOrThrow);
             outcomes.push(known[index] ?? (await alone()));
           }
         }
       } catch (error) {
         if (outcomes.length === 0) throw new Error(causeOf(error));
-        return messages.map((_, index) => outcomes[index] ?? anyFault(error));
+        return messages.map((_, index) => outcomes[index] ?? outcomeOfError(error));
       }
       return outcomes;
     },
@@ -145,21 +146,24 @@ function batchesOf(publications: Publication[]): Publication[][] {
 }
 
 /** SNS calls a wrong topic an invalid parameter too, and sets `SenderFault` for a denied permission. */
-function blamesMessage(code: string | undefined, text: string): boolean {
+function isAboutMessage(code: string | undefined, text: string): boolean {
   const aboutContent = /^(InvalidParameter|ParameterValueInvalid|BatchRequestTooLong|Validation)/.test(code ?? '');
   return aboutContent && !/topic|TargetArn|namespace|MessageGroupId|DeduplicationId/i.test(text);
 }
 
 function outcomeOf({ Code, Message = '', SenderFault }: BatchResultErrorEntry): Outcome {
-  return { type: SenderFault && blamesMessage(Code, Message) ? 'refused' : 'failed', cause: `${Code}: ${Message}` };
+  return { type: SenderFault && isAboutMessage(Code, Message) ? 'refused' : 'failed', cause: `${Code}: ${Message}` };
 }
 
-function anyFault(error: unknown): Outcome {
-  return { type: blamesMessage((error as Error).name, messageOf(error)) ? 'refused' : 'failed', cause: causeOf(error) };
+function outcomeOfError(error: unknown): Outcome {
+  return {
+    type: isAboutMessage((error as Error).name, messageOf(error)) ? 'refused' : 'failed',
+    cause: causeOf(error),
+  };
 }
 
-function ownFault(error: unknown): Outcome {
-  const outcome = anyFault(error);
+function refusalOrThrow(error: unknown): Outcome {
+  const outcome = outcomeOfError(error);
   if (outcome.type === 'failed') throw error;
   return outcome;
 }

@@ -1,9 +1,10 @@
+import pLimit from 'p-limit';
 import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Head } from '../model/head.ts';
 import type { OutboxStore } from '../store/delivery.ts';
 import { STORE_REQUESTS, shuffled } from './in-parallel.ts';
-import { chunked, grouped } from './wording.ts';
+import { chunked, grouped } from './lists.ts';
 
 /** What delivery needs of a cluster's last check. */
 export interface StoredFindings {
@@ -15,8 +16,12 @@ export interface StoredFindings {
 
 export type ReadFindings = (key: string) => Promise<StoredFindings | undefined>;
 
+/** A large cluster's state takes tens of megabytes while it is read. */
+const READS_AT_ONCE = 6;
+
 /** Reads each cluster at most once. */
 export function findingsReader(store: OutboxStore): ReadFindings {
+  const limit = pLimit(READS_AT_ONCE);
   const results = new Map<string, ReturnType<ReadFindings>>();
   const read: ReadFindings = async (key) => {
     const stored = await store.load(key);
@@ -27,7 +32,7 @@ export function findingsReader(store: OutboxStore): ReadFindings {
     return { cluster: stored.state.identity, head: stored.head, firing: new Map(firing.map((one) => [one.id, one])) };
   };
   return (key) => {
-    const result = results.get(key) ?? read(key);
+    const result = results.get(key) ?? limit(read, key);
     results.set(key, result);
     return result;
   };

@@ -1,6 +1,7 @@
 import { counted } from '../model/text.ts';
 import type { Entry, Message } from './channel.ts';
-import { clipBytes, clusterKeysOf, commonLabelPairs, distinct, isStorm, isUniform, plain } from './wording.ts';
+import { distinct } from './lists.ts';
+import { clipBytes, clusterKeysOf, commonLabelPairs, isStorm, isUniform, plain } from './wording.ts';
 
 /** SNS wants fewer than 100 characters. Counting bytes is safe however it counts them. */
 const SUBJECT_BYTES = 99;
@@ -16,7 +17,7 @@ export function byUrgency(a: Entry, b: Entry): number {
   return rank(a) - rank(b);
 }
 
-export function standing({ notice: { kind, finding } }: Entry): string {
+export function statusWord({ notice: { kind, finding } }: Entry): string {
   if (kind === 'resolved') return 'resolved';
   return kind === 'reminder' ? `still ${finding.severity}` : finding.severity;
 }
@@ -29,7 +30,7 @@ export function subjectOf(message: Message): string {
   const clusters = clusterKeysOf(message).length;
   const who = storm ? counted(clusters, 'cluster') : clipBytes(plain(first.cluster.name), 44);
   const more = message.length > 1 && !(storm && isUniform(message)) ? ` and ${message.length - 1} more` : '';
-  const start = `[${standing(first)}] ${who}: ${rule}`;
+  const start = `[${statusWord(first)}] ${who}: ${rule}`;
 
   const team = commonLabelPairs(message).join(', ');
   const about = certificate ?? component;

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Labels } from '../model/cluster.ts';
 import { byText, printable } from '../model/text.ts';
 import type { Entry, FilterValues, Message } from './channel.ts';
+import { distinct } from './lists.ts';
 
 /** One line that every channel takes. SQS, behind a topic, also refuses these two non-characters. */
 export function plain(text: string): string {
@@ -13,32 +14,6 @@ export function clipBytes(text: string, bytes: number, mark = '...'): string {
   if (Buffer.byteLength(text) <= bytes) return text;
   const { read } = new TextEncoder().encodeInto(text, new Uint8Array(Math.max(0, bytes - Buffer.byteLength(mark))));
   return text.slice(0, read) + mark;
-}
-
-export function distinct<T>(values: readonly T[]): T[] {
-  return [...new Set(values)];
-}
-
-export function groupedBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, [T, ...T[]]> {
-  const groups = new Map<K, [T, ...T[]]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
-}
-
-/** In the order of their first items. */
-export function grouped<T>(items: Iterable<T>, keyOf: (item: T) => unknown): [T, ...T[]][] {
-  return [...groupedBy(items, keyOf).values()];
-}
-
-export function chunked<T>(items: readonly T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
-    items.slice(index * size, (index + 1) * size),
-  );
 }
 
 export function labelPairs(labels: Labels): string[] {

@@ -17,9 +17,11 @@ export interface Job {
   kill?: { step: number; afterMs: number };
   /** A URL that is fetched after the state is read, and that answers when the check may go on. */
   barrier?: string;
+  /** Moves the drain's clock, past a dead holder's lease. */
+  later?: number;
 }
 
-const { spec, location, notify, kill, barrier }: Job = JSON.parse(process.argv[2]);
+const { spec, location, notify, kill, barrier, later = 0 }: Job = JSON.parse(process.argv[2]);
 
 // The signal comes from a thread of its own, so it can land inside a call that blocks this one, such as a COMMIT.
 const KILLER = `const { workerData: { trigger, afterMs }, parentPort } = require('node:worker_threads');
@@ -60,6 +62,8 @@ async function load(key: string) {
 }
 
 const { outcome } = await checkCluster(spec, { store: { ...store, load }, openAccess: open });
-await drainOutbox(store, channels);
+await drainOutbox(store, channels, { clock: () => Date.now() + later });
 await store.close();
+// A run with fewer steps than that is killed at its end.
+while (kill && steps <= kill.step) step();
 console.log(JSON.stringify({ outcome, steps }));

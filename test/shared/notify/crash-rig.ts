@@ -47,8 +47,8 @@ export async function startRig() {
     inChild: (job: Job) =>
       launch([process.execPath, '--no-deprecation', child, JSON.stringify(job)], { env: moto.env }).exited,
 
-    /** A check and a drain in this process. `later` moves the drain's clock, past a dead holder's lease. */
-    async run({ spec, location }: Job, later = 0) {
+    /** A check and a drain in this process. */
+    async run({ spec, location, notify, later = 0 }: Job) {
       const store = await openStore(location);
       try {
         await checkCluster(spec, { store, openAccess: accessOpener({ allowLocal: true }) });
@@ -99,7 +99,7 @@ export async function survivesKill(rig: Rig, seed: number): Promise<void> {
   const kill = { step: Math.floor(random('step') * (stepCounts.get(kind) ?? 0)), afterMs };
   expect(await rig.inChild({ ...job, kill })).toMatchObject({ code: 137, stderr: '' });
 
-  const { outbox, events } = await rig.run(job, kind === 'embedded' ? 0 : 2 * MINUTE);
+  const { outbox, events } = await rig.run({ ...job, later: kind === 'embedded' ? 0 : 2 * MINUTE });
   const expected = resolving ? ['firing', 'resolved'] : ['firing'];
   const { topic, webhook } = await rig.heard();
   const withoutRepeats = (heard: string[]) => heard.filter((one, index) => one !== heard[index - 1]);

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, test } from '@jest/globals';
+import { survivesKillsAndEdits } from './crash-edits.ts';
 import { type Rig, startRig, survivesKill } from './crash-rig.ts';
 
 let rig: Rig;
@@ -9,4 +10,9 @@ afterAll(() => rig.stop());
 
 test.each(Array.from({ length: 180 }, (_, index) => 20 + index))('SIGKILL at point %d loses nothing', (seed) =>
   survivesKill(rig, seed),
+);
+
+test.each(Array.from({ length: 30 }, (_, index) => 2 + index))(
+  'kills, edits and faults of seed %d lose no start and no end',
+  (seed) => survivesKillsAndEdits(rig, seed),
 );

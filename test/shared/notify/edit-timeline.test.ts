@@ -1,0 +1,9 @@
+import { test } from '@jest/globals';
+import { survivesTimeline } from './edit-timeline.ts';
+import { useOutbox } from './outbox-rig.ts';
+
+const rig = useOutbox();
+
+test.each(Array.from({ length: 20 }, (_, seed) => seed))('timeline %d loses no start and no end', (seed) =>
+  survivesTimeline(rig, seed),
+);
