@@ -70,7 +70,6 @@ export async function retryOutbox(flags: OutboxFlags): Promise<number> {
   await withStores(flags, { purpose: 'write', config }, async (stores) => {
     for (const [target, selection] of await select(stores, flags)) {
       const { requeued, ended, unknownChannel } = await requeueParked(target.store, selection, Date.now());
-      const ids = new Set(requeued.flatMap(({ notices }) => notices.map(({ id }) => id)));
       const count = requeued.flatMap(({ notices }) => notices).length;
       say(count > 0 ? `Put ${counted(count, 'parked notice')} back in the outbox.` : 'No parked notice to send again.');
       if (ended.length > 0) say(`Left ${counted(ended.length, 'notice')} parked: the finding has ended since.`);
@@ -88,10 +87,9 @@ export async function retryOutbox(flags: OutboxFlags): Promise<number> {
       if (own.length === 0) continue;
       const keys = new Set(own.map(({ cluster }) => cluster.key));
       await deliver(target, keys, config.notify, stopSignal());
-      const left = (await listUndelivered(target.store)).filter(
-        (one) => keys.has(one.cluster.key) && selection.hasChannel(one),
-      );
-      if (left.some(({ notice }) => ids.has(notice.id))) exitCode = 3;
+      const retried = new Set(own.flatMap(({ channelId, notices }) => notices.map(({ id }) => `${channelId} ${id}`)));
+      const left = await listUndelivered(target.store);
+      if (left.some(({ channelId, notice }) => retried.has(`${channelId} ${notice.id}`))) exitCode = 3;
     }
   });
   return exitCode;

@@ -1,5 +1,6 @@
 import { request as httpRequest, type IncomingMessage, type RequestOptions } from 'node:http';
 import { request as httpsRequest } from 'node:https';
+import { HttpsProxyAgent } from 'https-proxy-agent';
 import { proxyRule } from '../access/proxy.ts';
 import { type Duration, formatDuration, SECOND } from '../model/time.ts';
 
@@ -25,7 +26,7 @@ export function exchangeWith(env: NodeJS.ProcessEnv, limit = REQUEST_TIMEOUT): E
     const proxy = proxyOf(target, env);
     const timeout = AbortSignal.timeout(limit);
     const signal = AbortSignal.any([outer, timeout]);
-    const route = await routeTo(target, proxy, signal);
+    const route = routeTo(target, proxy, signal);
     const options = {
       ...route.options,
       method: 'POST',
@@ -66,15 +67,12 @@ function proxyOf({ protocol, hostname, port }: URL, env: NodeJS.ProcessEnv): URL
   throw new Error(`${variable} is not an http:// or https:// URL, which a webhook needs`);
 }
 
-async function routeTo(
-  target: URL,
-  proxy: URL | undefined,
-  signal: AbortSignal,
-): Promise<{ url: URL; options: RequestOptions }> {
+function routeTo(target: URL, proxy: URL | undefined, signal: AbortSignal): { url: URL; options: RequestOptions } {
   if (!proxy) return { url: target, options: { agent: false } };
   if (target.protocol === 'https:') {
-    const { HttpsProxyAgent } = await import('https-proxy-agent');
-    return { url: target, options: { agent: new HttpsProxyAgent(proxy, { signal }) } };
+    // The agent logs its URL under DEBUG, so the password is given apart from it.
+    const headers = basicCredentials('proxy-authorization', proxy);
+    return { url: target, options: { agent: new HttpsProxyAgent(proxy.origin, { signal, headers }) } };
   }
   // Proxies commonly refuse to tunnel to a plain port, and expect the whole URL in the request line.
   const headers = {

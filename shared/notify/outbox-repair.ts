@@ -54,7 +54,7 @@ export async function requeueParked(store: OutboxStore, selection: OutboxSelecti
     for (const added of additionalRows(row.cluster, row.version, addressed, now)) await store.addWaiting?.(added);
     await store.removeParked?.(row);
     if (ended.length > 0) await store.park({ ...row, notices: ended });
-    result.requeued.push({ ...row, notices });
+    result.requeued.push({ ...row, channelId: id, notices });
   }
   return result;
 }

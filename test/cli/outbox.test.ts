@@ -36,7 +36,6 @@ test('outbox shows what waits and what is parked, sends the parked again, and dr
   expect((await home.run(['check'])).code).toBe(1);
 
   const { stdout } = await home.run(['outbox']);
-  if (process.env.SHOW) console.log(stdout);
   expect(stdout).toMatch(
     /1 notice waiting for webhook 2 \(json\), id json-\w+\n +Cause: +HTTP 503.*\n.*\n +prod +firing +replicas-disagree/,
   );
@@ -77,7 +76,7 @@ test('a webhook is reached through HTTPS_PROXY, which sees no secret', async () 
   );
   const proxy = await listen(
     createHttpServer().on('connect', ({ url, headers }, socket) => {
-      seen.byProxy.push([url, headers.authorization]);
+      seen.byProxy.push([url, headers.authorization, headers['proxy-authorization']]);
       const onward = connect(webhook.port, LOOPBACK).on('error', () => socket.destroy());
       socket.on('error', () => onward.destroy()).write('HTTP/1.1 200 OK\r\n\r\n');
       socket.pipe(onward).pipe(socket);
@@ -85,10 +84,13 @@ test('a webhook is reached through HTTPS_PROXY, which sees no secret', async () 
   );
   configure([{ format: 'json', url: 'https://hooks.example.test/a', headers: { Authorization: { env: 'TOKEN' } } }]);
   const env = {
-    ...{ HTTPS_PROXY: `http://${LOOPBACK}:${proxy.port}`, NO_PROXY: '', no_proxy: '' },
+    ...{ HTTPS_PROXY: `http://via:word@${LOOPBACK}:${proxy.port}`, NO_PROXY: '', no_proxy: '' },
     ...{ TOKEN: 'Bearer abc', NODE_EXTRA_CA_CERTS: home.write('ca.pem', ca.cert) },
   };
   const ran = await home.run(['test-alert'], env).finally(() => Promise.all([proxy.close(), webhook.close()]));
   expect(ran).toMatchObject({ code: 0, stderr: '' });
-  expect(seen).toEqual({ byProxy: [['hooks.example.test:443', undefined]], byWebhook: ['Bearer abc'] });
+  expect(seen).toEqual({
+    byProxy: [['hooks.example.test:443', undefined, `Basic ${btoa('via:word')}`]],
+    byWebhook: ['Bearer abc'],
+  });
 });

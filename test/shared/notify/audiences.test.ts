@@ -5,6 +5,7 @@ import { channelsFor } from '../../../shared/notify/channels.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
 import { deliveryHealth } from '../../../shared/notify/health.ts';
 import { listUndelivered } from '../../../shared/notify/outbox-listing.ts';
+import { requeueParked } from '../../../shared/notify/outbox-repair.ts';
 import { until } from '../../lab/wait.ts';
 import { cluster, notice, raise, T0 } from '../store/samples.ts';
 import { next, useOutbox } from './outbox-rig.ts';
@@ -308,4 +309,18 @@ describe('one fault holds up nobody else', () => {
     await first;
     expect(await listUndelivered(rig.store)).toMatchObject([{ cause: 'HTTP 503 Service Unavailable' }]);
   });
+});
+
+test.each([
+  ['is parked too, both are sent again in order', 'FIRING|RESOLVED', ['critical', 'resolved'], 0],
+  ['was delivered, the firing notice stays parked', 'FIRING', ['resolved'], 1],
+])("when a parked finding's end %s", async (_, refused, expected, left) => {
+  rig.receiver.answer = ({ body }) =>
+    refused.includes(body.includes('[resolved]') ? 'RESOLVED' : 'FIRING') ? 422 : 200;
+  for (const one of [firing, resolved]) await raise(rig.store, web, [one]);
+  await drain([slack('/a')]);
+  rig.receiver.answer = () => 200;
+  await requeueParked(rig.store, { hasCluster: () => true, hasChannel: () => true }, T0);
+  await drain([slack('/a')]);
+  expect([heard('/a'), (await rig.store.parked()).length]).toEqual([expected, left]);
 });
