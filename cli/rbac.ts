@@ -6,7 +6,7 @@ import {
   configuredCluster,
   unlistedCluster,
 } from '../shared/permissions/administered.ts';
-import { type Grant, grantByCluster, grantByProfile, type Wishes } from '../shared/permissions/grant.ts';
+import { type Grant, grantByCluster, grantByProfile, type RbacOptions } from '../shared/permissions/grant.ts';
 import { renderManifest } from '../shared/permissions/manifest.ts';
 import { loadConfiguration } from './configuration.ts';
 import { openOutput, say } from './output.ts';
@@ -15,7 +15,7 @@ export interface AdminFlags extends AdminChoice {
   config?: string;
 }
 
-export interface RbacFlags extends AdminFlags, Wishes {
+export interface RbacFlags extends AdminFlags, RbacOptions {
   profile?: ProfileName;
   output?: string;
 }

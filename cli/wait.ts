@@ -5,7 +5,7 @@ import { renderJson } from '../shared/report/formats/json.ts';
 import type { Screen } from '../shared/report/terminal/screen.ts';
 import { fingerprintOfFile, parseFingerprint } from '../shared/wait/goal.ts';
 import { boardLines, changeLines, outcomeLines } from '../shared/wait/lines.ts';
-import type { Turnover } from '../shared/wait/turnover.ts';
+import type { RotationProgress } from '../shared/wait/progress.ts';
 import { type WatchOptions, watchClusters } from '../shared/wait/watch.ts';
 import { chooseClusters } from './clusters.ts';
 import type { ClusterFlags, OutputFlags } from './flags.ts';
@@ -35,7 +35,7 @@ function plainDisplay(stream: NodeJS.WriteStream): Display {
 }
 
 function liveDisplay(stream: NodeJS.WriteStream, screen: Screen, footer: () => string): Display {
-  const boards = new Map<string, { turnover: Turnover; moving: Set<string> }>();
+  const boards = new Map<string, { progress: RotationProgress; moving: Set<string> }>();
   let drawn = 0;
   const replace = (lines: string[]): void => {
     stream.write(`${drawn ? `\x1b[${drawn}A` : ''}\r\x1b[J${lines.map((line) => `${line}\n`).join('')}`);
@@ -44,8 +44,8 @@ function liveDisplay(stream: NodeJS.WriteStream, screen: Screen, footer: () => s
   const draw = (): void => {
     const fitted = { ...screen, width: stream.columns || screen.width };
     const lines = [...boards.values()]
-      .sort((a, b) => Number(a.turnover.done) - Number(b.turnover.done))
-      .flatMap(({ turnover, moving }) => boardLines(turnover, moving, fitted));
+      .sort((a, b) => Number(a.progress.done) - Number(b.progress.done))
+      .flatMap(({ progress, moving }) => boardLines(progress, moving, fitted));
     // The cursor cannot go back above the top of the screen.
     const room = Math.max(1, (stream.rows || 24) - 3);
     const more = lines.length > room ? [`and ${lines.length - room} more lines`] : [];
@@ -54,10 +54,10 @@ function liveDisplay(stream: NodeJS.WriteStream, screen: Screen, footer: () => s
   const timer = setInterval(draw, SECOND / 2).unref();
   draw();
   return {
-    onPoll(turnover) {
-      const moving = boards.get(turnover.name)?.moving ?? new Set<string>();
-      for (const { certificate, state } of turnover.holders) if (state !== 'current') moving.add(certificate);
-      boards.set(turnover.name, { turnover, moving });
+    onPoll(progress) {
+      const moving = boards.get(progress.name)?.moving ?? new Set<string>();
+      for (const { certificate, state } of progress.holders) if (state !== 'current') moving.add(certificate);
+      boards.set(progress.name, { progress, moving });
       // A fleet is left to the timer.
       if (boards.size === 1) draw();
     },
@@ -95,7 +95,7 @@ export async function wait(flags: WaitFlags): Promise<number> {
   }).finally(display.end);
   clearTimeout(timer);
 
-  const all: Turnover[] = [
+  const all: RotationProgress[] = [
     ...watched,
     ...unlisted.map(({ id, cause }) => ({
       name: `discovery ${id}`.trim(),
@@ -105,7 +105,7 @@ export async function wait(flags: WaitFlags): Promise<number> {
       notes: [],
     })),
   ];
-  const done = all.every((turnover) => turnover.done);
+  const done = all.every((progress) => progress.done);
   await output.write(
     format === 'json'
       ? renderJson({ done, waitedSeconds: took() / SECOND, clusters: all })
@@ -113,5 +113,5 @@ export async function wait(flags: WaitFlags): Promise<number> {
   );
   if (done) return 0;
   if (stop.aborted) return stop.reason;
-  return all.every((turnover) => turnover.done || turnover.hopeless) ? 2 : 1;
+  return all.every((progress) => progress.done || progress.hopeless) ? 2 : 1;
 }

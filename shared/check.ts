@@ -1,14 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { OpenAccess } from './access/access.ts';
-import { judge, type Verdict } from './judge/judge.ts';
+import { upgradeState } from './judge/format-1.ts';
+import { judge, plain, type Verdict } from './judge/judge.ts';
 import { type RetireReason, retire } from './judge/retire.ts';
 import type { ClusterSpec } from './model/cluster.ts';
 import type { Notice } from './model/finding.ts';
 import type { Observation } from './model/observation.ts';
 import type { ClusterResult } from './model/result.ts';
 import { formatInstant, type Instant } from './model/time.ts';
-import { observe } from './observe/observe.ts';
-import type { CheckStore, Commit, Stored } from './store/store.ts';
+import { type Observed, observe } from './observe/observe.ts';
+import type { CheckStore, ClusterSnapshot, Commit } from './store/store.ts';
 
 export interface CheckOptions {
   store: CheckStore;
@@ -33,28 +34,42 @@ export interface Checked {
 /** One whole check. No fault of the cluster makes it fail; a fault of the store does, with a `StoreError`. */
 export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Promise<Checked> {
   const { store, openAccess, clock = Date.now, readOnly, signal, trace } = options;
-  const [earlier, silences] = await Promise.all([store.load(spec.key), store.silences(clock())]);
+  const [stored, silences] = await Promise.all([store.load(spec.key), store.silences(clock())]);
+  const earlier = stored && { head: stored.head, state: upgradeState(stored.state, spec) };
   const now = clock();
   const endsAt = performance.now() + spec.timeout;
-  const look = (canary: ClusterSpec['canary']): ReturnType<typeof observe> =>
+  const observeWith = (canary: ClusterSpec['canary']): Promise<Observed> =>
     observe(
       { ...spec, canary },
-      { openAccess, earlier: earlier?.state.memory, now, clock, signal, trace, remaining: endsAt - performance.now() },
+      {
+        openAccess,
+        remembered: earlier?.state.observer,
+        now,
+        clock,
+        signal,
+        trace,
+        remaining: endsAt - performance.now(),
+      },
     );
+  const judged = ({ observation, remedies, memory }: Observed, confirmed?: string[]): Verdict => {
+    const verdict = judge({ spec, earlier, observation, remedies, silences, now, confirmed });
+    return { ...verdict, state: { ...verdict.state, observer: plain(memory) } };
+  };
 
-  const { observation, warnings } = await look(readOnly ? undefined : spec.canary);
-  let verdict = judge({ spec, earlier, observation, silences, now });
-  if (verdict.fired.some((key) => !key.startsWith('not-observable '))) {
-    // A rotation between reading a Secret and greeting a replica looks like a violation, but not twice.
+  const first = await observeWith(readOnly ? undefined : spec.canary);
+  const { warnings } = first;
+  let verdict = judged(first);
+  if (verdict.fired.some((key) => verdict.state.memory?.findings[key]?.finding.rule !== 'not-observable')) {
+    // A rotation between reading a Secret and a replica's handshake looks like a violation, but not twice.
     trace?.('a finding is about to fire, so everything is looked at again');
-    const again = withCanaryOf(observation, (await look(undefined)).observation);
-    const second = judge({ spec, earlier, observation: again, silences, now, confirmed: verdict.fired });
+    const again = await observeWith(undefined);
+    const second = judged({ ...again, observation: withCanaryOf(first.observation, again.observation) }, verdict.fired);
     const cutShort = signal?.aborted || performance.now() >= endsAt - 1;
     if (!cutShort && sawAsMuch(second, verdict)) verdict = second;
   }
 
   if (readOnly) return { result: resultOf(verdict, [], warnings), notices: [], outcome: 'read-only' };
-  const outcome = await store.commit(commitOf(spec.key, verdict, earlier));
+  const outcome = await store.commit(commitOf(spec.key, verdict, stored));
   if (outcome === 'committed')
     return { result: resultOf(verdict, verdict.notices, warnings), notices: verdict.notices, outcome };
   return { result: resultOf((await store.load(spec.key)) ?? verdict, [], warnings), notices: [], outcome };
@@ -73,17 +88,23 @@ export async function retireCluster(
   return store.commit({ ...commitOf(key, verdict, earlier), entry: { ...verdict.state.identity, retiredAt: now } });
 }
 
-function withCanaryOf({ canary, looks }: Observation, again: Observation): Observation {
-  return { ...again, canary, looks: [...again.looks, ...looks.filter(({ subject }) => subject === canary?.look)] };
+function withCanaryOf({ canary, probes }: Observation, again: Observation): Observation {
+  return { ...again, canary, probes: [...again.probes, ...probes.filter(({ ref }) => ref.kind === 'canary')] };
 }
 
-/** A second look that failed refutes nothing. Were it believed, a slow cluster could put an alert off for ever. */
+/** A second observation that failed refutes nothing. If it were believed, a slow cluster could put an alert off for ever. */
 function sawAsMuch(second: Verdict, first: Verdict): boolean {
-  const unknown = new Set(first.state.view.unknown.map(({ subject }) => subject));
-  return second.state.view.unknown.every(({ subject }) => unknown.has(subject));
+  const unknownIn = ({ state }: Verdict): string[] =>
+    Object.entries(state.memory?.probes ?? {}).flatMap(([id, { unknown }]) => (unknown ? id : []));
+  const before = new Set(unknownIn(first));
+  return unknownIn(second).every((id) => before.has(id));
 }
 
-function commitOf(key: string, { head, state, history, notices }: Verdict, earlier: Stored | undefined): Commit {
+function commitOf(
+  key: string,
+  { head, state, history, notices }: Verdict,
+  earlier: ClusterSnapshot | undefined,
+): Commit {
   const { identity } = state;
   const listed = earlier?.state.memory !== undefined && isDeepStrictEqual(identity, earlier.state.identity);
   const changed = history || notices.length > 0 || !isDeepStrictEqual(state, earlier?.state);
@@ -100,7 +121,7 @@ function commitOf(key: string, { head, state, history, notices }: Verdict, earli
   };
 }
 
-function resultOf({ head, state }: Stored, raised: readonly Notice[], warnings: string[]): ClusterResult {
+function resultOf({ head, state }: ClusterSnapshot, raised: readonly Notice[], warnings: string[]): ClusterResult {
   const notices = raised.map(({ id, kind, finding }) => ({ id: finding.id, noticeId: id, kind, rule: finding.rule }));
   return { ...state.view, checkedAt: formatInstant(head.checkedAt), notices, warnings };
 }

@@ -40,7 +40,10 @@ export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
       ...accountAndRegion(source.type === 'eks' ? source : {}, account),
       source,
       ...settings,
-      endpoints: entry.endpoints ?? [],
+      endpoints: (entry.endpoints ?? []).map(({ ca, ...endpoint }) => ({
+        ...endpoint,
+        ...(ca && { ca: casIn(ca, files) }),
+      })),
       policy: { ...settings.policy, maintenance: windows },
       ...placement,
     };
@@ -82,14 +85,16 @@ export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
   };
 }
 
+function casIn(written: string, files: LocalFiles): string[] {
+  const pems = files.cas(written);
+  if (pems instanceof InputError) throw pems;
+  return pems;
+}
+
 function merged(base: ClusterSettings, own: WrittenSettings, files: LocalFiles): ClusterSettings {
   const { canary: inherited, ...rest } = base;
   const canary = own.canary ?? inherited;
-  const cas = (own.extraCas ?? []).flatMap((written) => {
-    const pems = files.cas(written);
-    if (pems instanceof InputError) throw pems;
-    return pems;
-  });
+  const cas = (own.extraCas ?? []).flatMap((written) => casIn(written, files));
   const rules: Policy['rules'] = { ...base.policy.rules };
   for (const id of RULE_IDS) if (own.rules?.[id]) rules[id] = { ...rules[id], ...own.rules[id] };
   return {

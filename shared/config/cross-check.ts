@@ -1,6 +1,6 @@
 import { suggestion } from '../input/nearest.ts';
+import { isRecord } from '../input/record.ts';
 import type { Path } from '../input/yaml.ts';
-import { isRecord } from '../input/yaml-value.ts';
 import { InputError } from '../model/errors.ts';
 import { listed } from '../model/text.ts';
 import { plainAccountId } from './account-schema.ts';
@@ -63,9 +63,15 @@ export function* crossCheck(value: unknown, files: LocalFiles, lineOf: (path: Pa
   for (const webhook of items(root, 'notify').flatMap((notify) => items(notify, 'webhooks'))) {
     yield* webhookNetwork(webhook, accounts);
   }
-  for (const { path, value } of [root, ...clusters, ...discoveries].flatMap((entry) => items(entry, 'extraCas'))) {
-    const cas = typeof value === 'string' && value !== '' && files.cas(value);
-    if (cas instanceof InputError) yield { path, cause: `extraCas: ${cas.message}` };
+  const withCas = {
+    extraCas: [root, ...clusters, ...discoveries],
+    ca: clusters.flatMap((cluster) => items(cluster, 'endpoints')),
+  };
+  for (const [key, entries] of Object.entries(withCas)) {
+    for (const { path, value } of entries.flatMap((entry) => items(entry, key))) {
+      const cas = typeof value === 'string' && value !== '' && files.cas(value);
+      if (cas instanceof InputError) yield { path, cause: `${key}: ${cas.message}` };
+    }
   }
   // Discovery and a kubeconfig's contexts bring names that this file does not know.
   if (clusters.length === 0 || discoveries.length > 0) return;

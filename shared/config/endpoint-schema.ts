@@ -1,8 +1,8 @@
 import { isIP, isIPv6 } from 'node:net';
 import { domainToASCII } from 'node:url';
-import type { Endpoint } from '../model/cluster.ts';
+import { type Endpoint, STARTTLS_PROTOCOLS } from '../model/cluster.ts';
 import { LIMITS } from '../model/limits.ts';
-import { choice, fields, matching, quoted, refuse, scalar, some, text } from './values.ts';
+import { choice, fields, flag, matching, quoted, refuse, scalar, some, text } from './values.ts';
 
 function hostName(given: string): string | undefined {
   const name = /^[^\s/:@?#%\\]{1,253}$/.test(given) ? domainToASCII(given) : '';
@@ -31,12 +31,31 @@ const serverName = scalar({}, (given) => {
   return hostName(given)?.replace(/\.$/, '') ?? refuse(`${quoted(given)} is not a host name`);
 });
 
+const servicePort = scalar({}, (given): string | number => {
+  if (!/^\d+$/.test(given))
+    return /^[a-z0-9][-a-z0-9]{0,62}$/.test(given)
+      ? given
+      : refuse(`${quoted(given)} is neither the name nor the number of a port`);
+  return Number(given) >= 1 && Number(given) <= 65535
+    ? Number(given)
+    : refuse(`${quoted(given)} is not from 1 to 65535`);
+});
+
+/** `ca` is still as it was written: a file or PEM text. */
+export type WrittenEndpoint = Omit<Endpoint, 'ca'> & { ca?: string };
+
 export const endpoint = fields({
   name: text(253).describe('What the certificate is called in results and notices.'),
   component: text(253).describe('What serves it, such as kube-apiserver.'),
-  addresses: some(scalar({ examples: ['192.0.2.11:6443'] }, parseAddress), LIMITS.replicas).describe(
-    'host:port of each replica.',
-  ),
+  addresses: some(scalar({ examples: ['192.0.2.11:6443'] }, parseAddress), LIMITS.replicas)
+    .optional()
+    .describe('host:port of each replica.'),
+  service: matching(/^[a-z0-9][-a-z0-9]*\/[a-z0-9][-a-z0-9]*$/, 'a Service written as namespace/name')
+    .optional()
+    .describe('In place of addresses: namespace/name of the Service whose ready pods are the replicas.'),
+  port: servicePort
+    .optional()
+    .describe("The Service's port, by name or number. It may be left out if there is only one."),
   serverName: serverName.optional().describe('The name to ask for in the handshake (SNI).'),
   secret: matching(/^[a-z0-9][-a-z0-9]*\/[a-z0-9][-a-z0-9.]*$/, 'a Secret written as namespace/name')
     .optional()
@@ -49,9 +68,40 @@ export const endpoint = fields({
   arrival: choice(['reload', 'rollout'])
     .optional()
     .describe('How a new certificate gets there, which picks the grace window. The default is reload.'),
+  shared: flag.optional().describe('false if each replica has a certificate of its own.'),
+  ca: text(1024 * 1024)
+    .optional()
+    .describe('What its clients trust: a file, or PEM text.'),
+  starttls: choice(STARTTLS_PROTOCOLS).optional().describe('The protocol in which TLS must first be asked for.'),
+  proxyProtocol: flag.optional().describe('true to send a PROXY header first.'),
 })
+  .refine(({ addresses, service }) => addresses || service, {
+    path: ['addresses'],
+    message: 'an endpoint needs addresses or a service',
+  })
+  .refine(({ addresses, service }) => !addresses || !service, {
+    path: ['service'],
+    message: 'it takes the place of addresses: give only one of them',
+  })
+  .refine(({ port, service }) => !port || service, {
+    path: ['port'],
+    message: 'it needs a service beside it; an address has its own port',
+  })
   .refine(({ key, secret }) => !key || secret, { path: ['key'], message: 'it needs a secret beside it' })
-  .transform(({ secret, key = 'tls.crt', addresses, ...rest }): Endpoint => {
-    const [namespace = '', name = ''] = secret?.split('/') ?? [];
-    return { ...rest, ...(secret && { secret: { namespace, name, key } }), addresses: [...new Set(addresses)] };
-  });
+  .refine(({ shared, secret }) => shared !== false || !secret, {
+    path: ['shared'],
+    message: 'replicas that serve one secret share its certificate: leave one of the two out',
+  })
+  .transform(
+    ({ secret, key = 'tls.crt', addresses, service, port, ...rest }): WrittenEndpoint => ({
+      ...rest,
+      ...(secret && { secret: { ...namespaced(secret), key } }),
+      ...(service && { service: { ...namespaced(service), ...(port && { port }) } }),
+      addresses: [...new Set(addresses)],
+    }),
+  );
+
+function namespaced(written: string): { namespace: string; name: string } {
+  const [namespace = '', name = ''] = written.split('/');
+  return { namespace, name };
+}

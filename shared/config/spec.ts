@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type ClusterSpec, PROFILE_NAMES } from '../model/cluster.ts';
+import { type ClusterSpec, PROFILE_NAMES, STARTTLS_PROTOCOLS } from '../model/cluster.ts';
 import { InputError } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import { RULE_IDS } from '../model/rules.ts';
@@ -20,17 +20,24 @@ const source = z.discriminatedUnion('type', [
   z.object({ type: z.literal('eks'), name, region: optional, roleArn: optional }),
 ]);
 
-const endpoint = z.object({
-  name,
-  component: name,
-  secret: z.object({ namespace: name, name, key: name }).optional(),
-  serverName: optional,
-  addresses: z
-    .array(z.string().regex(/^\S+:\d{1,5}$/))
-    .min(1)
-    .max(LIMITS.replicas),
-  arrival: z.enum(['reload', 'rollout']).optional(),
-});
+const endpoint = z
+  .object({
+    name,
+    component: name,
+    secret: z.object({ namespace: name, name, key: name }).optional(),
+    serverName: optional,
+    addresses: z.array(z.string().regex(/^\S+:\d{1,5}$/)).max(LIMITS.replicas),
+    service: z.object({ namespace: name, name, port: z.union([name, count]).optional() }).optional(),
+    shared: z.boolean().optional(),
+    ca: z.array(name).optional(),
+    starttls: z.enum(STARTTLS_PROTOCOLS).optional(),
+    proxyProtocol: z.boolean().optional(),
+    arrival: z.enum(['reload', 'rollout']).optional(),
+  })
+  .refine(({ addresses, service }) => addresses.length > 0 || service, {
+    path: ['addresses'],
+    message: 'there is none, and no service',
+  });
 
 const ruleSettings = z
   .object({

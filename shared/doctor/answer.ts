@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { wasRenewed } from '../aws/stored.ts';
+import { wasRenewed } from '../aws/source-cache.ts';
+import type { OpenOptions } from '../discover/open.ts';
 import { type ClusterSource, type ClusterSpec, clusterSpec } from '../model/cluster.ts';
 import type { Config, Discovery } from '../model/config.ts';
 import { messageOf } from '../model/errors.ts';
 import { hasLabels } from '../model/silence.ts';
-import type { VisitOptions } from '../permissions/visit.ts';
 import { diagnose } from './diagnose.ts';
 import { type Diagnosis, unreachable } from './diagnosis.ts';
 
@@ -22,7 +22,7 @@ export type Watched = Pick<Config, 'clusters' | 'discover'>;
 export async function answerDoctor(
   event: unknown,
   watched: Watched,
-  options: VisitOptions & { signal: AbortSignal },
+  options: OpenOptions & { signal: AbortSignal },
 ): Promise<Diagnosis> {
   const { data } = question.safeParse(event);
   // Not thrown, since an error of the function raises an alarm.

@@ -1,6 +1,6 @@
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { parseArn } from '../aws/arn.ts';
-import { callAws, oneEach, PATIENCE } from '../aws/call.ts';
+import { CLIENT_OPTIONS, callAws, memoize } from '../aws/call.ts';
 import { functionName } from '../aws/names.ts';
 import type { Account, ConfiguredCluster } from '../model/config.ts';
 import { messageOf } from '../model/errors.ts';
@@ -16,12 +16,12 @@ export interface Deployed {
   region?: string;
 }
 
-const connect = oneEach(
+const connect = memoize(
   (region: string | undefined) =>
     // Lambda answers when the function ends, which its own time limit sees to.
     new LambdaClient({
-      ...PATIENCE,
-      requestHandler: { ...PATIENCE.requestHandler, requestTimeout: 16 * MINUTE },
+      ...CLIENT_OPTIONS,
+      requestHandler: { ...CLIENT_OPTIONS.requestHandler, requestTimeout: 16 * MINUTE },
       region,
     }),
 );

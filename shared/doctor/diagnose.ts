@@ -1,19 +1,23 @@
 import type { Access, OpenAccess } from '../access/access.ts';
+import { type OpenOptions, withCluster } from '../discover/open.ts';
+import { blindspotOf } from '../judge/coverage.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
-import { type Failure, type Look, type Observation, THE_API } from '../model/observation.ts';
+import type { Failure } from '../model/failure.ts';
+import type { Observation } from '../model/observation.ts';
+import { type ProbeResult, probeId } from '../model/probe.ts';
+import { byText } from '../model/text.ts';
 import { formatInstant } from '../model/time.ts';
 import { observe } from '../observe/observe.ts';
-import { type VisitOptions, visit } from '../permissions/visit.ts';
 import { type Diagnosis, type Obstacle, unreachable } from './diagnosis.ts';
 import { type Rights, reviewRights } from './rights.ts';
 
-type Failed = Look & { failure: Failure };
+type Failed = ProbeResult & { failure: Failure };
 
-const TOO_MIGHTY =
+const READS_ALL_SECRETS =
   'this credential can read every Secret in the cluster. rotawatch rbac and rotawatch credential make one that cannot.';
 
 /** Tries all that a check does but the canary, remembering no route, and asks about each permission. Never fails. */
-export async function diagnose(spec: ClusterSpec, options: VisitOptions): Promise<Diagnosis> {
+export async function diagnose(spec: ClusterSpec, options: OpenOptions): Promise<Diagnosis> {
   const { signal, trace } = options;
   let opened: Promise<Access> | undefined;
   // Shared, so that a login plugin runs once.
@@ -21,27 +25,26 @@ export async function diagnose(spec: ClusterSpec, options: VisitOptions): Promis
     opened ??= options.openAccess(...args);
     return opened;
   };
-  const fresh = { earlier: undefined, now: Date.now(), clock: Date.now, remaining: spec.timeout };
   const [{ observation, warnings }, reviewed] = await Promise.all([
-    observe({ ...spec, canary: undefined }, { ...fresh, openAccess, signal, trace }),
-    visit(spec, { openAccess, signal, trace }, async (survey, entry) => ({
-      version: survey.cluster.version,
-      rights: await reviewRights(survey, entry),
+    observe({ ...spec, canary: undefined }, { openAccess, signal, trace }),
+    withCluster(spec, { openAccess, signal, trace }, async (context) => ({
+      version: context.cluster.version,
+      rights: await reviewRights(context),
     })),
   ]);
   const { version, rights } = reviewed.value ?? {};
 
-  const failed = observation.looks.filter((look): look is Failed => look.failure !== undefined);
-  const open = failed.filter((look) => !(rights && isExplained(look, rights)));
-  const obstacles = obstaclesOf(open.filter((look) => !isLimit(look, rights, observation)));
+  const failed = observation.probes.filter((probe): probe is Failed => probe.failure !== undefined);
+  const open = failed.filter((probe) => !(rights && isExplained(probe, rights)));
+  const obstacles = obstaclesOf(open.filter((probe) => !isLimit(probe, rights, observation)));
   const common = {
     server: (await opened?.catch(() => undefined))?.server,
     credentialExpiresAt: observation.credential && formatInstant(observation.credential.notAfter),
     obstacles,
-    warnings: [...warnings, ...(rights?.readsAllSecrets ? [TOO_MIGHTY] : [])],
+    warnings: [...warnings, ...(rights?.readsAllSecrets ? [READS_ALL_SECRETS] : [])],
   };
-  const api = failed.find(({ subject }) => subject === THE_API);
-  if (api) return { ...unreachable(spec.name, { subject: THE_API, cause: api.failure.cause }), ...common };
+  const api = failed.find(({ ref }) => ref.kind === 'api');
+  if (api) return { ...unreachable(spec.name, blindspotOf(api)), ...common };
 
   if (reviewed.failure)
     obstacles.push({ subject: 'the review of permissions', cause: reviewed.failure.cause, rules: [] });
@@ -59,17 +62,19 @@ export async function diagnose(spec: ClusterSpec, options: VisitOptions): Promis
     replicas: observation.components.flatMap(({ name: component, replicas }) =>
       replicas.map(({ name, route, metrics }) => ({ component, name, route, metrics: metrics?.value !== undefined })),
     ),
-    limits: obstaclesOf(open.filter((look) => isLimit(look, rights, observation))),
+    limits: obstaclesOf(open.filter((probe) => isLimit(probe, rights, observation))),
   };
 }
 
 /** A 403 that the review foretold is said once, as the permission. Any other is an obstacle of its own. */
-function isExplained({ subject, failure }: Failed, { denied, missing }: Rights): boolean {
-  if (failure.kind !== 'forbidden' || !failure.cause.includes('HTTP 403')) return false;
-  if (subject.startsWith('the metrics of ')) return denied.some(({ resource }) => resource.endsWith('/metrics'));
-  if (!subject.startsWith('Secret ')) return missing.some(({ tier }) => tier === 'base');
-  const [, location] = subject.split(' ');
-  return denied.some(({ resource, namespace, name }) => resource === 'secrets' && location === `${namespace}/${name}`);
+function isExplained({ ref, failure }: Failed, { denied, missing }: Rights): boolean {
+  if (failure.code !== 'permission-denied') return false;
+  if (ref.kind === 'metrics') return denied.some(({ resource }) => resource.endsWith('/metrics'));
+  if (ref.kind !== 'object' || ref.type !== 'Secret') return missing.some(({ tier }) => tier === 'base');
+  return denied.some(
+    ({ resource, namespace, name }) =>
+      resource === 'secrets' && namespace === ref.namespace && (name ?? ref.name) === ref.name,
+  );
 }
 
 /**
@@ -77,7 +82,7 @@ function isExplained({ subject, failure }: Failed, { denied, missing }: Rights):
  * certificate at each start. Where that opt-in was left out, these are its price and no fault.
  */
 function isLimit(
-  { failure, configured, group }: Failed,
+  { ref, failure, configured }: Failed,
   rights: Rights | undefined,
   { components }: Observation,
 ): boolean {
@@ -85,11 +90,15 @@ function isLimit(
   if (failure.kind === 'absent') return true;
   const forward = rights?.options.find(({ tier }) => tier === 'port-forward')?.state;
   if (forward !== 'not granted' && forward !== 'skipped') return false;
-  const signsItsOwn = components.some(({ name, readsAtStart }) => readsAtStart && group === `metrics of ${name}`);
-  return failure.cause.includes("only on its node's loopback") || (failure.kind === 'unverified' && signsItsOwn);
+  const signsItsOwn =
+    ref.kind === 'metrics' &&
+    components.some(({ name, readsAtStart }) => readsAtStart && name === ref.replica.component);
+  return failure.code === 'replica-on-loopback' || (failure.kind === 'unverified' && signsItsOwn);
 }
 
-function obstaclesOf(looks: readonly Failed[]): Obstacle[] {
-  const all = looks.map(({ subject, failure: { cause, cure }, rules = [] }) => ({ subject, cause, cure, rules }));
-  return [...new Map(all.map((each) => [each.subject, each])).values()];
+function obstaclesOf(probes: readonly Failed[]): Obstacle[] {
+  const all = [...new Map(probes.map((probe) => [probeId(probe.ref), blindspotOf(probe)])).values()];
+  return all
+    .map(({ subject, cause, cure, rules = [] }) => ({ subject, cause, cure, rules }))
+    .sort((a, b) => byText(a.subject, b.subject));
 }

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { TIERS } from '../permissions/permission.ts';
+import { TIERS } from '../kube/permission.ts';
 
 const words = z.array(z.string());
 const obstacle = z.object({ subject: z.string(), cause: z.string(), cure: z.string().optional(), rules: words });

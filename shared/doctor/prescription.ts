@@ -1,6 +1,6 @@
+import type { Tier } from '../kube/permission.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import { shellWord } from '../model/text.ts';
-import type { Tier } from '../permissions/permission.ts';
 import type { Diagnosis } from './diagnosis.ts';
 
 export interface Prescribed extends Diagnosis {
@@ -12,6 +12,8 @@ export interface Prescribed extends Diagnosis {
   grant: string;
 }
 
+const KEPT: readonly (string | undefined)[] = ['granted', 'partly granted', 'granted, but off'];
+
 export function prescribe(
   diagnosis: Diagnosis,
   cluster: Pick<ClusterSpec, 'name' | 'origin' | 'source'> | undefined,
@@ -19,7 +21,7 @@ export function prescribe(
 ): Prescribed {
   const { options, missing, obstacles } = diagnosis;
   const state = (tier: Tier): string | undefined => options.find((option) => option.tier === tier)?.state;
-  const isKept = (tier: Tier): boolean => /^(partly )?granted/.test(state(tier) ?? '');
+  const isKept = (tier: Tier): boolean => KEPT.includes(state(tier));
   // Where hardly anything is granted yet, nobody has chosen to go without Secrets.
   const noSecrets =
     diagnosis.allowed > missing.length &&

@@ -1,8 +1,5 @@
 import pLimit from 'p-limit';
-import type { ClusterSpec } from '../model/cluster.ts';
-import type { Entry } from '../observe/enter.ts';
-import type { Inside } from '../observe/survey.ts';
-import { readLayout } from '../permissions/layout.ts';
+import type { ConnectedContext } from '../discover/context.ts';
 import {
   type Action,
   actionsOf,
@@ -10,9 +7,10 @@ import {
   type Permission,
   type Tier,
   withoutOverlap,
-} from '../permissions/permission.ts';
+} from '../kube/permission.ts';
+import type { ClusterSpec } from '../model/cluster.ts';
 import { isAllowed } from '../permissions/review.ts';
-import { permissionsFor } from '../permissions/table.ts';
+import { permissionsIn } from '../permissions/table.ts';
 import type { Diagnosis } from './diagnosis.ts';
 
 export interface Rights extends Pick<Diagnosis, 'allowed' | 'missing' | 'options'> {
@@ -32,16 +30,16 @@ const OPTIONAL = ['secrets', 'client-secrets', 'port-forward', 'canary'] as cons
 const REVIEWS_AT_ONCE = 8;
 
 /** Asks the cluster about each action in the table. */
-export async function reviewRights(survey: Inside, entry: Entry): Promise<Rights> {
-  const { spec } = survey;
+export async function reviewRights(context: ConnectedContext): Promise<Rights> {
+  const { spec } = context;
   // Port-forward is granted by the names of pods, so without those there is nothing to ask.
-  const table = withoutOverlap(permissionsFor(await readLayout(survey, entry), spec)).filter(
-    ({ tier, names }) => tier !== 'port-forward' || names,
+  const table = withoutOverlap(await permissionsIn(context)).filter(
+    ({ tier, caveat }) => tier !== 'port-forward' || !caveat,
   );
   const asked = table.flatMap((permission) => actionsOf(permission).map((action) => ({ permission, action })));
   const [reviewed, readsAllSecrets] = await Promise.all([
-    pLimit(REVIEWS_AT_ONCE).map(asked, async (each) => ({ ...each, allowed: await isAllowed(survey, each.action) })),
-    isAllowed(survey, { verb: 'list', group: '', resource: 'secrets' }),
+    pLimit(REVIEWS_AT_ONCE).map(asked, async (each) => ({ ...each, allowed: await isAllowed(context, each.action) })),
+    isAllowed(context, { verb: 'list', group: '', resource: 'secrets' }),
   ]);
 
   const options = OPTIONAL.flatMap((tier) => optionOf(spec, tier, reviewed));

@@ -36,7 +36,8 @@ function facts(diagnosis: Prescribed, { width }: Screen): string[] {
   ];
 }
 
-const blinds = (rules: readonly string[]): string => (rules.length ? `Blinds ${listed([...new Set(rules)])}.` : '');
+const rulesLost = (rules: readonly string[]): string =>
+  rules.length ? `Without this, ${listed([...new Set(rules)])} cannot be checked.` : '';
 
 function missingLines({ missing, grant }: Prescribed, screen: Screen): string[] {
   if (!missing.length) return [];
@@ -46,7 +47,7 @@ function missingLines({ missing, grant }: Prescribed, screen: Screen): string[] 
       ...group.flatMap(({ permission }) => paragraph('    - ', permission, screen.width)),
       ...paragraph(
         '      ',
-        `Needed to ${purpose}. ${blinds(group.flatMap(({ rules }) => rules))}`.trim(),
+        `Needed to ${purpose}. ${rulesLost(group.flatMap(({ rules }) => rules))}`.trim(),
         screen.width,
       ),
     ]),
@@ -64,8 +65,8 @@ function obstacleLines(title: string, tone: Tone, obstacles: Obstacle[], screen:
   for (const [cure, cured] of groupBy(obstacles, (each) => each.cure)) {
     for (const [cause, group] of groupBy(cured, (each) => each.cause))
       lines.push(...paragraph('    - ', `${listed(group.map(({ subject }) => subject))}: ${cause}`, screen.width));
-    const blinded = blinds(cured.flatMap(({ rules }) => rules));
-    if (blinded) lines.push(...paragraph('      ', blinded, screen.width));
+    const lost = rulesLost(cured.flatMap(({ rules }) => rules));
+    if (lost) lines.push(...paragraph('      ', lost, screen.width));
     if (cure) lines.push(...instructions('      Fix: ', cure, screen.width));
   }
   return lines;

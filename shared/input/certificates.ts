@@ -1,3 +1,4 @@
+import QuickLRU from 'quick-lru';
 import type { Certificate } from '../model/certificate.ts';
 import { InputError } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
@@ -14,17 +15,14 @@ export interface ParsedCertificate {
 }
 
 const CERTIFICATE_LABEL = /^((X509 |TRUSTED )?CERTIFICATE|PKCS7|PKCS #7 SIGNED DATA|CMS)$/;
-const CACHE_SIZE = 512;
 const LARGEST_CACHED = 16 * 1024;
 const LARGEST_PKCS7 = 1024 * 1024;
-const cache = new Map<string, ParsedCertificate>();
+const cache = new QuickLRU<string, ParsedCertificate>({ maxSize: 4096 });
 
 export function fromDer(der: Buffer): ParsedCertificate {
   const key = sha256Of(der);
   const parsed = cache.get(key) ?? parse(der);
-  cache.delete(key);
   if (der.length <= LARGEST_CACHED) cache.set(key, parsed);
-  if (cache.size > CACHE_SIZE) cache.delete(cache.keys().next().value as string);
   return parsed;
 }
 

@@ -1,7 +1,8 @@
-import { createHash, X509Certificate } from 'node:crypto';
-import type { Certificate } from '../model/certificate.ts';
+import { createHash, type KeyObject, X509Certificate } from 'node:crypto';
+import { type Certificate, canonicalIp } from '../model/certificate.ts';
 import type { Instant } from '../model/time.ts';
 
+const IP_PREFIX = 'IP Address:';
 const MONTHS = 'JanFebMarAprMayJunJulAugSepOctNovDec';
 
 export function sha256Of(bytes: Buffer): string {
@@ -13,6 +14,7 @@ export function describeCertificate(pem: string): Certificate {
   const x509 = new X509Certificate(pem);
   const subject = attributes(x509.subject);
   const commonName = subject.flatMap((part) => part.split(' + ')).findLast((part) => part.startsWith('CN='));
+  const altNames = x509.subjectAltName?.split(', ') ?? [];
   return {
     sha256: sha256Of(x509.raw),
     serial: x509.serialNumber === '0' ? '00' : x509.serialNumber.toUpperCase(),
@@ -21,9 +23,39 @@ export function describeCertificate(pem: string): Certificate {
     subject: subject.join(', '),
     issuer: attributes(x509.issuer).join(', '),
     commonName: commonName && unescaped(commonName.slice(3)),
-    dnsNames: dnsNamesOf(x509.subjectAltName ?? ''),
+    dnsNames: dnsNamesOf(altNames),
+    ipAddresses: altNames.flatMap(
+      (entry) => (entry.startsWith(IP_PREFIX) && canonicalIp(entry.slice(IP_PREFIX.length))) || [],
+    ),
     isCa: x509.ca,
+    ...describeKey(x509),
+    pem,
   };
+}
+
+/** The same for a certificate's public key and for the one that is derived from its private key. */
+export function keyIdOf(publicKey: KeyObject): string {
+  return sha256Of(publicKey.export({ type: 'spki', format: 'der' }));
+}
+
+export const UNKNOWN_KEY_TYPE = 'unknown';
+const CURVE_NAMES: Record<string, string> = { prime256v1: 'P-256', secp384r1: 'P-384', secp521r1: 'P-521' };
+
+function describeKey(x509: X509Certificate): Pick<Certificate, 'keyId' | 'keyType' | 'keyFamily'> {
+  let key: KeyObject;
+  try {
+    key = x509.publicKey;
+  } catch {
+    // A bundle may hold a CA whose algorithm this OpenSSL lacks. Its dates and names can still be read.
+    return { keyId: sha256Of(x509.raw), keyFamily: 'other', keyType: UNKNOWN_KEY_TYPE };
+  }
+  const keyId = keyIdOf(key);
+  const { asymmetricKeyType: type = UNKNOWN_KEY_TYPE, asymmetricKeyDetails: { modulusLength, namedCurve = '' } = {} } =
+    key;
+  if (type === 'rsa' || type === 'rsa-pss')
+    return { keyId, keyFamily: 'RSA', keyType: `${type.toUpperCase()} ${modulusLength}` };
+  if (type === 'ec') return { keyId, keyFamily: 'ECDSA', keyType: `ECDSA ${CURVE_NAMES[namedCurve] ?? namedCurve}` };
+  return { keyId, keyFamily: 'other', keyType: type.replace(/^ed/, 'Ed') };
 }
 
 function attributes(name: string | undefined): string[] {
@@ -37,9 +69,8 @@ function unescaped(value: string): string {
 }
 
 /** Node writes an entry that holds a comma or a quote as a JSON string, with its commas escaped. */
-function dnsNamesOf(names: string): string[] {
-  return names
-    .split(', ')
+function dnsNamesOf(altNames: readonly string[]): string[] {
+  return altNames
     .filter((entry) => entry.startsWith('DNS:'))
     .map((entry) => (entry[4] === '"' ? (JSON.parse(entry.slice(4)) as string) : entry.slice(4)).toLowerCase());
 }

@@ -1,23 +1,31 @@
+import { type CertificateRef, shortFingerprint } from '../model/certificate.ts';
 import type { Description } from '../model/finding.ts';
 import type { ClientMemory, ComponentMemory } from '../model/memory.ts';
-import type { Severity } from '../model/rules.ts';
+import type { ProbeId } from '../model/probe.ts';
+import type { RuleId, Severity } from '../model/rules.ts';
 import type { Duration, Instant } from '../model/time.ts';
-import type { Moment } from './moment.ts';
-import type { TrackedReplica } from './restarts.ts';
-import type { TrackedCertificate } from './rotations.ts';
-import type { Sight } from './sight.ts';
+import type { CheckContext } from './context.ts';
+import type { TrackedReplica } from './control-plane/restarts.ts';
+import type { Coverage } from './coverage.ts';
+import type { Adviser } from './remedies.ts';
+import type { TrackedCertificate } from './rotation/rotations.ts';
+import type { IssuerInUse } from './trust/issuers.ts';
 
 /** What the rules are given: this check, joined with what earlier ones remembered. */
-export interface Facts extends Moment {
-  sight: Sight;
+export interface Facts extends CheckContext {
+  coverage: Coverage;
   certificates: TrackedCertificate[];
+  issuers: IssuerInUse[];
   replicas: TrackedReplica[];
   components: Record<string, ComponentMemory>;
   clients: ClientMemory;
+  advise: Adviser;
 }
 
 /** A fault that holds now. */
 export interface Condition extends Description {
+  /** With the rule, the finding's key: an id or a name, and never a sentence. */
+  about: string;
   /** Instead of the rule's. What the user has set still wins. */
   severity?: Severity;
   /** The default is the first check that saw it. */
@@ -25,31 +33,40 @@ export interface Condition extends Description {
   /** At a time, or after it has held for a while. The default is at once. */
   fires?: { at: Instant } | { after: Duration; checks?: number };
   /** It rests on what an earlier check saw. It keeps a finding open, and neither opens nor fires one. */
-  blind?: boolean;
-  /** Looks that must be seen before the absence of this condition resolves anything. */
-  dependsOn: string[];
-  /** A condition is absorbed by one that explains something of which it is a symptom. */
+  remembered?: boolean;
+  /** The probes that must succeed before the absence of this condition resolves anything. */
+  dependsOn: ProbeId[];
+  /** A condition is absorbed by one that explains a cause of which it is a symptom. */
   explains?: string[];
   symptomOf?: string[];
 }
 
-export function keyOf({ rule, subject }: Pick<Description, 'rule' | 'subject'>): string {
-  return `${rule} ${subject}`;
+export function findingKey(rule: RuleId, about: string): string {
+  return `${rule} ${about}`;
 }
 
 export type Rule = (facts: Facts) => Condition[];
 
-/** The names by which conditions speak of a common cause. */
+type Fingerprinted = Pick<CertificateRef, 'sha256'>;
+
+/** The ids by which conditions refer to a common cause. */
 export const cause = {
-  api: 'api',
-  unseenCluster: 'unseen cluster',
+  /** Whatever keeps the API from answering. */
+  apiDown: 'api-down',
+  clusterUnseen: 'cluster-unseen',
   /** One particular certificate should no longer be in use. */
-  worn: (sha256: string): string => `worn ${sha256.slice(0, 16)}`,
-  refused: (sha256: string): string => `refused ${sha256.slice(0, 16)}`,
-  rotation: (sha256: string): string => `rotation ${sha256.slice(0, 16)}`,
-  clientCertificate: (component: string): string => `client certificate of ${component}`,
-  client: (component: string): string => `client of ${component}`,
-  crashing: (component: string): string => `crashing ${component}`,
-  idle: (component: string): string => `idle ${component}`,
-  look: (subject: string): string => `look ${subject}`,
+  outdated: (certificate: Fingerprinted): string => `outdated|${shortFingerprint(certificate)}`,
+  /** Clients refuse one particular certificate. */
+  refused: (certificate: Fingerprinted): string => `refused|${shortFingerprint(certificate)}`,
+  /** A component has not taken up this certificate. Two discoverers can both see that. */
+  rotation: (to: Fingerprinted, component: string): string => `rotation|${shortFingerprint(to)}|${component}`,
+  /** A component could not take up this certificate if it tried. */
+  unusable: (certificate: Fingerprinted): string => `unusable|${shortFingerprint(certificate)}`,
+  clientCertificate: (component: string): string => `client-certificate|${component}`,
+  clientRejected: (component: string): string => `client-rejected|${component}`,
+  /** The bucket of the client-expiry histogram that a certificate enters next. */
+  bucket: (le: number | undefined): string => `bucket|${le}`,
+  crashing: (component: string): string => `crashing|${component}`,
+  idle: (component: string): string => `idle|${component}`,
+  probeFails: (probe: ProbeId): string => `probe-fails|${probe}`,
 } as const;

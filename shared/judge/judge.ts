@@ -1,32 +1,31 @@
 import { type ClusterSpec, identityOf } from '../model/cluster.ts';
 import type { Notice } from '../model/finding.ts';
 import type { Head } from '../model/head.ts';
-import type { HistoryRow } from '../model/history.ts';
+import type { CheckStatus, HistoryRow } from '../model/history.ts';
 import type { Memory } from '../model/memory.ts';
-import { type Observation, THE_API } from '../model/observation.ts';
+import type { Observation } from '../model/observation.ts';
+import { API_PROBE } from '../model/probe.ts';
+import type { RemedyBook } from '../model/remedy.ts';
 import type { ClusterView } from '../model/result.ts';
 import type { Silence } from '../model/silence.ts';
 import type { ClusterState } from '../model/state.ts';
 import { type Instant, MINUTE } from '../model/time.ts';
-import { candidatesOf } from './candidates.ts';
-import { trackClients } from './client-use.ts';
 import type { Facts } from './condition.ts';
-import { windowOf } from './grace.ts';
-import { advanceFindings } from './lifecycle.ts';
-import { mergeByCause } from './merge.ts';
-import { type Moment, momentOf } from './moment.ts';
-import { trackComponents } from './restart-links.ts';
-import { trackReplicas } from './restarts.ts';
-import { trackRollouts } from './rollouts.ts';
-import { trackCertificates } from './rotations.ts';
-import { sightOf } from './sight.ts';
-import { silencerOf } from './silences.ts';
+import { candidatesOf } from './findings/candidates.ts';
+import { advanceFindings } from './findings/lifecycle.ts';
+import { mergeByCause } from './findings/merge.ts';
+import { silencerOf } from './findings/silences.ts';
+import { adviserFor } from './remedies.ts';
+import { windowOf } from './rotation/grace.ts';
+import { RULES } from './rules/index.ts';
+import { track } from './track.ts';
 import { viewOf } from './view.ts';
 
 export interface Case {
   spec: ClusterSpec;
   earlier: { head: Head; state: ClusterState } | undefined;
   observation: Observation;
+  remedies: RemedyBook;
   silences: readonly Silence[];
   /** When the check began. */
   now: Instant;
@@ -47,30 +46,30 @@ export interface Verdict {
 const SETTLING_TIME = 30 * MINUTE;
 
 /** Pure: the same case always gives the same verdict. */
-export function judge({ spec, earlier, observation, silences, now: clock, confirmed }: Case): Verdict {
+export function judge({ spec, earlier, observation, remedies, silences, now: clock, confirmed }: Case): Verdict {
   const { policy } = spec;
   const previous = earlier && { checkedAt: earlier.head.checkedAt, memory: earlier.state.memory };
-  const moment = momentOf(clock, previous, observation, policy);
-  const { now, events, previousCheckAt } = moment;
-  const { facts, remembered } = gather(moment);
+  const tracking = track(spec, previous, observation, clock);
+  const facts: Facts = { ...tracking.facts, advise: adviserFor(remedies, tracking.facts.certificates) };
+  const { now, events, previousCheckAt } = facts;
 
-  const { apiFailure } = facts.sight;
+  const { apiFailure } = facts.coverage;
   const asleep = policy.hibernates && apiFailure?.kind === 'no-route';
   const woke = earlier?.state.view.asleep === true && !asleep;
-  const settlesAt = woke ? now + SETTLING_TIME : moment.earlier.settlesAt;
+  const settlesAt = woke ? now + SETTLING_TIME : facts.earlier.settlesAt;
   const settling = settlesAt !== undefined && now < settlesAt;
 
   const version = (earlier?.head.version ?? 0) + 1;
-  const candidates = candidatesOf(facts).filter(
+  const candidates = candidatesOf(facts, RULES).filter(
     ({ description, open }) => !asleep || (open && description.rule !== 'not-observable'),
   );
   const merged = mergeByCause(
     candidates,
-    moment.earlier.findings,
-    (rule) => silencerOf(spec, silences, rule, now) !== undefined,
+    facts.earlier.findings,
+    (description) => silencerOf(spec, silences, description, now) !== undefined,
   );
   const mayFire = (key: string): boolean => !asleep && !settling && (confirmed?.includes(key) ?? true);
-  const { findings, resolvedAt, notices, fired } = advanceFindings(moment, merged, {
+  const { findings, resolvedAt, notices, fired } = advanceFindings(facts, merged, {
     spec,
     silences,
     version,
@@ -79,10 +78,11 @@ export function judge({ spec, earlier, observation, silences, now: clock, confir
   });
 
   const view = viewOf(spec, facts, Object.values(findings), asleep);
-  if (sightKey(view) !== (earlier?.state.memory && sightKey(earlier.state.view))) {
-    events.push({ type: 'status', status: view.status, unseen: apiFailure !== undefined, asleep });
-  }
-  const memory: Memory = { ...remembered, findings, resolvedAt, settlesAt: settling ? settlesAt : undefined };
+  const memory: Memory = { ...tracking.memory, findings, resolvedAt, settlesAt: settling ? settlesAt : undefined };
+  const status = statusIn(view, memory);
+  const before = earlier?.state.memory && statusIn(earlier.state.view, earlier.state.memory);
+  const same = status.status === before?.status && status.unseen === before.unseen && status.asleep === before.asleep;
+  if (!same) events.push({ type: 'status', ...status, before });
   const grace = { reload: windowOf(policy, 'reload'), rollout: windowOf(policy, 'rollout') };
   return {
     head: headOf(view, version, now, policy.interval),
@@ -93,32 +93,8 @@ export function judge({ spec, earlier, observation, silences, now: clock, confir
   };
 }
 
-function gather(moment: Moment): { facts: Facts; remembered: Omit<Memory, 'findings' | 'resolvedAt'> } {
-  const sight = sightOf(moment);
-  const rollouts = trackRollouts(moment);
-  const certificates = trackCertificates(moment, sight, rollouts);
-  const replicas = trackReplicas(moment, sight, certificates.tracked);
-  const components = trackComponents(moment, sight, rollouts, certificates.tracked, replicas.tracked);
-  const clients = trackClients(moment, sight, certificates.tracked, replicas.tracked);
-  return {
-    facts: { ...moment, sight, certificates: certificates.tracked, replicas: replicas.tracked, components, clients },
-    remembered: {
-      sighted: moment.earlier.sighted || !sight.apiFailure,
-      apiBackAt: moment.earlier.looks[THE_API]?.unknown && !sight.apiFailure ? moment.now : moment.earlier.apiBackAt,
-      clockOffset: moment.offset,
-      observer: moment.observation.memory,
-      looks: sight.memory,
-      certificates: certificates.memory,
-      components,
-      replicas: replicas.memory,
-      clients,
-      nodes: moment.nodes,
-    },
-  };
-}
-
-function sightKey({ status, asleep, unknown }: ClusterView): string {
-  return [status, asleep === true, unknown.some(({ subject }) => subject === THE_API)].join();
+function statusIn({ status, asleep = false }: ClusterView, { probes }: Memory): CheckStatus {
+  return { status, unseen: probes[API_PROBE]?.unknown !== undefined, asleep };
 }
 
 export function headOf(
@@ -138,6 +114,6 @@ export function headOf(
 }
 
 /** Without undefined values, so that it equals what a store gives back. */
-function plain<T>(value: T): T {
+export function plain<T>(value: T): T {
   return JSON.parse(JSON.stringify(value));
 }

@@ -2,8 +2,8 @@ import { DEFAULT_GRACE } from '../model/cluster.ts';
 import type { Head } from '../model/head.ts';
 import type { ClusterState } from '../model/state.ts';
 import type { Instant } from '../model/time.ts';
+import { findingEvent, noticeOf } from './findings/lifecycle.ts';
 import { headOf, type Verdict } from './judge.ts';
-import { findingEvent, noticeOf } from './lifecycle.ts';
 
 const WORDING = {
   left: { note: 'The cluster left the fleet and is no longer checked.', cause: 'it left the fleet' },
@@ -26,7 +26,11 @@ export function retire(
   const open = Object.values(state.memory?.findings ?? {});
   const unknown = [{ subject: 'the cluster', cause: WORDING[reason].cause }];
   const view = { ...state.view, status: 'unknown' as const, findings: [], unknown, notCovered: [] };
-  const closed = open.map(({ finding }) => findingEvent(finding.state === 'firing' ? 'resolved' : 'cleared', finding));
+  const closed = open.map(({ finding }) =>
+    finding.state === 'firing'
+      ? { ...findingEvent('resolved', finding), unrepaired: true }
+      : findingEvent('cleared', finding),
+  );
   return {
     head: headOf(view, version, head.checkedAt, head.interval),
     state: { identity: state.identity, view },
@@ -38,7 +42,7 @@ export function retire(
       events: [...closed, { type: 'retired' }],
     },
     notices: open.flatMap(({ finding, notifiedAt }) =>
-      notifiedAt === undefined ? [] : noticeOf('resolved', finding, now, version, note),
+      notifiedAt === undefined ? [] : { ...noticeOf('resolved', finding, now, version, note), unrepaired: true },
     ),
     fired: [],
   };

@@ -1,27 +1,30 @@
-import type { CertificateRef } from '../model/certificate.ts';
-import type { ClusterIdentity } from '../model/cluster.ts';
+import type { Certificate, CertificateRef } from '../model/certificate.ts';
+import type { ClusterSpec } from '../model/cluster.ts';
 import type { OpenFinding } from '../model/memory.ts';
 import type {
   CertificateFacts,
   CertificateResult,
   ClusterView,
   FindingResult,
+  LeafResult,
   ReplicaResult,
   Status,
 } from '../model/result.ts';
 import { byText } from '../model/text.ts';
 import { formatInstant } from '../model/time.ts';
 import type { Facts } from './condition.ts';
-import type { TrackedReplica } from './restarts.ts';
-import type { TrackedCertificate } from './rotations.ts';
+import { blindspotOf } from './coverage.ts';
+import { FLAPPING_WITHIN } from './findings/lifecycle.ts';
+import { type CertificateLocation, seenNow } from './rotation/locations.ts';
+import type { TrackedCertificate } from './rotation/rotations.ts';
 
 export function viewOf(
-  { name, labels }: ClusterIdentity,
+  { name, labels }: ClusterSpec,
   facts: Facts,
   open: readonly OpenFinding[],
   asleep: boolean,
 ): ClusterView {
-  const { unknown, notCovered } = facts.sight;
+  const { unknown, notCovered } = facts.coverage;
   const findings = open.map(findingResult).sort(worstFirst);
   return {
     name,
@@ -30,10 +33,10 @@ export function viewOf(
     status: statusOf(findings, unknown.length > 0),
     asleep: asleep || undefined,
     certificates: facts.certificates.map(certificateResult),
-    replicas: facts.replicas.map(replicaResult),
+    replicas: replicaResults(facts),
     findings,
-    unknown,
-    notCovered,
+    unknown: unknown.map(blindspotOf),
+    notCovered: notCovered.map(blindspotOf),
   };
 }
 
@@ -44,26 +47,23 @@ function statusOf(findings: readonly FindingResult[], unknown: boolean): Status 
 }
 
 function worstFirst(a: FindingResult, b: FindingResult): number {
-  const blindness = (finding: FindingResult): number => Number(finding.rule === 'not-observable');
+  const isUnknown = (finding: FindingResult): number => Number(finding.rule === 'not-observable');
   return (
     byText(a.state, b.state) ||
-    blindness(a) - blindness(b) ||
+    isUnknown(a) - isUnknown(b) ||
     byText(a.severity, b.severity) ||
     byText(a.rule + a.subject, b.rule + b.subject)
   );
 }
 
 function findingResult({ finding, clearSince }: OpenFinding): FindingResult {
-  const clear =
-    clearSince === undefined
-      ? []
-      : [`Not seen since ${formatInstant(clearSince)}. It came back once, so it resolves after 30 clear minutes.`];
+  const result = { ...finding, since: formatInstant(finding.since), deadline: formatInstant(finding.deadline) };
+  if (clearSince === undefined) return result;
+  const [repairedAt, until] = [formatInstant(clearSince), formatInstant(clearSince + FLAPPING_WITHIN)];
   return {
-    ...finding,
-    evidence: [...finding.evidence, ...clear],
-    since: formatInstant(finding.since),
-    deadline: formatInstant(finding.deadline),
-    repairedAt: clearSince === undefined ? undefined : formatInstant(clearSince),
+    ...result,
+    repairedAt,
+    remedy: `Repaired at ${repairedAt}. It stays open until ${until} because it was flapping.`,
   };
 }
 
@@ -71,46 +71,51 @@ function factsOf({ serial, sha256, notBefore, notAfter }: CertificateRef): Certi
   return { serial, sha256, notBefore: formatInstant(notBefore), notAfter: formatInstant(notAfter) };
 }
 
-function certificateResult({ observation, source, current, holders }: TrackedCertificate): CertificateResult {
-  const { name, component, usage, arrival } = observation;
-  const seenAt = (
-    stage: 'copy' | 'replica',
-  ): (CertificateFacts & { stale: boolean; name: string; sampled?: boolean })[] =>
-    holders
-      .filter((holder) => holder.stage === stage)
-      .flatMap(({ name, seen = [], served }) =>
-        seen
-          .toSorted((a, b) => byText(a.sha256, b.sha256))
-          .map((each) => ({
-            name,
-            ...factsOf(each),
-            stale: current !== undefined && each.sha256 !== current.sha256,
-            sampled: served?.sampled,
-          })),
-      );
+function leafResult(leaf: Certificate): LeafResult {
+  const { subject, issuer, dnsNames, ipAddresses, keyType } = leaf;
+  return { ...factsOf(leaf), subject, issuer, names: [...dnsNames, ...ipAddresses], keyType };
+}
+
+function certificateResult({ observation, source, locations, stale }: TrackedCertificate): CertificateResult {
+  const { name, component, area, namespace, usage, arrival } = observation;
+  const wrong = new Set(stale.map(({ held }) => held));
+  const seenAt = (location: CertificateLocation): (CertificateFacts & { stale: boolean })[] =>
+    location.held
+      .filter((held) => seenNow(location, held))
+      .map((held) => ({ ...factsOf(held), stale: wrong.has(held) }));
+  const at = (stage: CertificateLocation['stage']): CertificateLocation[] =>
+    locations.filter((each) => each.stage === stage);
+  const chains = [...(source ? [source.chain] : []), ...locations.flatMap(({ seen = [] }) => seen)];
   return {
     name,
     component,
+    area,
+    namespace,
     usage,
     arrival,
     source: source?.location,
-    expected: source ? factsOf(source.certificate) : null,
-    copies: seenAt('copy').map(({ name: location, sampled: _, ...rest }) => ({ location, ...rest })),
-    served: seenAt('replica').map(({ name: replica, ...rest }) => ({ replica, ...rest })),
+    expected: source ? factsOf(source.chain[0]) : null,
+    copies: at('copy').flatMap((copy) => seenAt(copy).map((facts) => ({ location: copy.name, ...facts }))),
+    served: at('replica').flatMap((replica) =>
+      seenAt(replica).map((facts) => ({ replica: replica.name, ...facts, sampled: replica.sampled })),
+    ),
+    leaves: [...new Map(chains.map(([leaf]) => [leaf.sha256, leaf])).values()].map(leafResult),
   };
 }
 
-function replicaResult({ component, observation, memory }: TrackedReplica): ReplicaResult {
-  const { name, node, container, route, metrics } = observation;
-  return {
-    component: component.name,
-    name,
-    node,
-    restarts: memory.restarts,
-    ready: container?.ready,
-    revision: container?.revision,
-    route,
-    metrics: metrics?.value !== undefined,
-    leader: metrics?.value?.leader,
-  };
+function replicaResults({ observation, replicas }: Facts): ReplicaResult[] {
+  const restartsSeen = new Map(replicas.map(({ observation: { key }, memory }) => [key, memory.restarts]));
+  return observation.components.flatMap(({ name: component, replicas }) =>
+    replicas.map(({ key, name, node, container, route, metrics }) => ({
+      component,
+      name,
+      node,
+      restarts: restartsSeen.get(key) ?? container?.restartCount ?? 0,
+      ready: container?.ready,
+      revision: container?.revision,
+      route,
+      metrics: metrics?.value !== undefined,
+      leader: metrics?.value?.leader,
+    })),
+  );
 }

@@ -21,6 +21,10 @@ export type ProfileName = (typeof PROFILE_NAMES)[number];
 export const APISERVER = 'kube-apiserver';
 export const SCHEDULER = 'kube-scheduler';
 export const CONTROLLER_MANAGER = 'kube-controller-manager';
+export const CONTROL_PLANE_COMPONENTS: readonly string[] = [APISERVER, SCHEDULER, CONTROLLER_MANAGER];
+
+/** A name that every apiserver's certificate has. */
+export const IN_CLUSTER_NAME = 'kubernetes.default.svc';
 
 export type Labels = Record<string, string>;
 
@@ -37,11 +41,22 @@ export interface Endpoint {
   component: string;
   secret?: { namespace: string; name: string; key: string };
   serverName?: string;
-  /** `host:port`, with an IPv6 host in brackets. */
+  /** `host:port`, with an IPv6 host in brackets. Empty with a `service`. */
   addresses: string[];
+  /** Its ready pods are the replicas. `port` is the Service's, by name or number. */
+  service?: { namespace: string; name: string; port?: string | number };
+  /** False if each replica has a certificate of its own. */
+  shared?: boolean;
+  /** PEM certificates that its clients trust. */
+  ca?: string[];
+  starttls?: StartTls;
+  proxyProtocol?: boolean;
   /** How a new certificate gets there, which picks the grace window. The default is `reload`. */
   arrival?: Arrival;
 }
+
+export const STARTTLS_PROTOCOLS = ['postgres', 'mysql'] as const;
+export type StartTls = (typeof STARTTLS_PROTOCOLS)[number];
 
 export type Arrival = 'reload' | 'rollout';
 

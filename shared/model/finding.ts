@@ -20,7 +20,7 @@ export interface Holding {
 /** What a rule says of a fault, for people. All text may hold words from a cluster. */
 export interface Description extends Ownership {
   rule: RuleId;
-  /** With the cluster and the rule, the finding's key. */
+  /** What it is about. No two open findings of one rule have the same. */
   subject: string;
   component: string;
   /** The name of the certificate concerned. */

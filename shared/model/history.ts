@@ -13,7 +13,7 @@ export interface Between {
   latest: Instant;
 }
 
-export type RestartCause = 'rotation' | 'upgrade' | 'apiserver-outage' | 'unknown';
+export type RestartCause = 'rotation' | 'upgrade' | 'redeployment' | 'apiserver-outage' | 'unknown';
 
 export interface CheckStatus {
   status: Status;
@@ -42,6 +42,8 @@ export type HistoryEvent =
       grace: Duration;
       arrival: Arrival;
       underWay?: boolean;
+      /** The leaf stayed, and its intermediates changed. */
+      chainOnly?: boolean;
     })
   /**
    * Every copy and replica was seen to hold `sha256`, the certificate of the last `rotation`. `when.earliest`

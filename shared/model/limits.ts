@@ -16,6 +16,9 @@ export const LIMITS = {
   /** For each component, and for each endpoint. */
   replicas: 32,
   certificates: 64,
+  /** The ready pods of one Service. */
+  pods: 500,
+  chainLength: 16,
   namesForCertificate: 16,
   listItems: 20_000,
 } as const;

@@ -1,8 +1,10 @@
+import type { Ownership } from './area.ts';
 import type { CertificateRef } from './certificate.ts';
 import type { Arrival } from './cluster.ts';
 import type { Finding } from './finding.ts';
 import type { Between } from './history.ts';
-import type { ObserverMemory } from './observation.ts';
+import type { RouteName } from './observation.ts';
+import type { ProbeId, ReplicaRef } from './probe.ts';
 import type { Duration, Instant } from './time.ts';
 
 /**
@@ -10,19 +12,23 @@ import type { Duration, Instant } from './time.ts';
  * check that finds nothing new, or that check would write more than the head.
  */
 export interface Memory {
+  /** What format 1 stored lacks this. */
+  format: 2;
   /** The cluster's API has answered at least once. */
-  sighted: boolean;
+  apiSeen: boolean;
   /** When it last answered again, after a check at which it did not. */
   apiBackAt?: Instant;
   clockOffset: Duration;
-  observer: ObserverMemory;
-  looks: Record<string, LookMemory>;
+  probes: Record<ProbeId, ProbeMemory>;
+  /** By certificate id. */
   certificates: Record<string, CertificateMemory>;
   components: Record<string, ComponentMemory>;
+  /** By replica key. */
   replicas: Record<string, ReplicaMemory>;
   clients: ClientMemory;
   /** When each node last went down or came back: as the cluster stamped it, and by our clock. */
   nodes: Record<string, { stamp: Instant; at: Instant; witnessed?: boolean }>;
+  /** By finding key. */
   findings: Record<string, OpenFinding>;
   /** By finding key, for as long as firing again counts as flapping. */
   resolvedAt: Record<string, Instant>;
@@ -30,49 +36,67 @@ export interface Memory {
   settlesAt?: Instant;
 }
 
-export interface LookMemory {
-  /** It has been seen, so it can never again be merely not covered. */
+export interface ProbeMemory {
+  /** It has succeeded at some time, so a failure can never again be merely not covered. */
   seen: boolean;
-  parents?: string[];
-  replica?: boolean;
+  parents?: ProbeId[];
+  /** Present for a replica whose absence is news. */
+  fixed?: ReplicaRef;
   node?: string;
   absentSince?: Instant;
-  /** `checks` stops counting once the rule has enough. */
-  unknown?: { since: Instant; checks: number; patient: boolean };
+  /** `checks` stops counting once the rule has enough. `nodeUpdating` gives it the time of a node's update. */
+  unknown?: { since: Instant; checks: number; nodeUpdating: boolean };
 }
 
-export interface Held extends CertificateRef {
-  /** Clean checks since a balancer last gave it. */
+/** A leaf and the intermediates that came with it. */
+export interface ChainRef extends CertificateRef {
+  /** Their short fingerprints, sorted. Absent in what format 1 stored. */
+  intermediates?: string[];
+}
+
+export interface HeldChain extends ChainRef {
+  /** For an address that stands for several servers: the checks since it last gave this chain. */
   missed?: number;
 }
 
-export interface HolderMemory {
+/** A copy or a replica, and what it holds. */
+export interface LocationMemory {
   name: string;
   stage: 'copy' | 'replica';
-  look: string;
+  probe: ProbeId;
   node?: string;
+  /** It is a balancer. */
   sampled?: boolean;
-  held: Held[];
+  /** It has lately given different chains from one connection to the next. */
+  mixed?: boolean;
+  held: HeldChain[];
   /** By the cluster's clock, the last check that saw it hold something else. */
   changeStamp?: Instant;
   /** The last check that saw it, when that was not the latest check. */
   lastSeenAt?: Instant;
 }
 
-export interface CertificateMemory {
+/** When a chain stopped being the right one, and how its successor arrives. */
+export interface GraceClock {
+  at: Instant;
+  arrival: Arrival;
+}
+
+export interface CertificateMemory extends Ownership {
+  name: string;
   component: string;
-  dependsOn: string[];
-  /** The source's certificate or, without a Secret, the one that the replicas are moving to. */
-  current?: CertificateRef;
+  dependsOn: ProbeId[];
+  /** The source's chain or, without a Secret, the one that the replicas are moving to. */
+  current?: ChainRef;
   /** The last check that could tell which is current, when that was not the latest check. */
   lastSeenAt?: Instant;
-  /** The fingerprints that its Secret has held, as far as they still have a clock or are current. */
-  vouched?: string[];
-  /** The grace clocks, by SHA-256. */
-  superseded: Record<string, { at: Instant; arrival: Arrival }>;
-  holders: Record<string, HolderMemory>;
-  layout?: { hash: string; changedAt?: Instant };
-  /** A rotation that is not yet known to have reached every holder. */
+  /** By a leaf's SHA-256, or by `chainKey` where only the intermediates are wrong. */
+  superseded: Record<string, GraceClock>;
+  /** By replica key, or by a copy's `namespace/name`. */
+  locations: Record<string, LocationMemory>;
+  madeAtStart?: boolean;
+  sniConfig?: { hash: string; changedAt?: Instant };
+  /** A rotation that is not yet known to have reached every location. */
   rotation?: { staleAfter: Instant; staleNow: boolean; cleanSince?: Instant; deadline: Instant };
 }
 
@@ -85,8 +109,8 @@ export interface RotationRun {
 }
 
 export interface ComponentMemory {
-  /** Changes with each step of a rollout. */
-  signature: string;
+  /** Facts that each change with a step of a rollout. */
+  rolloutState: Record<string, string>;
   steppedAt?: Instant;
   revision?: number;
   runs: RotationRun[];
@@ -97,7 +121,7 @@ export interface ComponentMemory {
 export interface ReplicaMemory {
   component: string;
   name: string;
-  look: string;
+  probe: ProbeId;
   containerId?: string;
   configHash?: string;
   image?: string;
@@ -107,7 +131,7 @@ export interface ReplicaMemory {
   processStart?: Instant;
   updating: boolean;
   electionOff?: boolean;
-  route?: 'direct' | 'port-forward';
+  route?: RouteName;
   /** When the process died lately, as far as can be told. */
   crashes: Instant[];
   looping?: boolean;
@@ -117,7 +141,8 @@ export interface ReplicaMemory {
 }
 
 /** A replaced client certificate that is not yet known to be out of use. */
-export interface Suspect {
+export interface SupersededClientCertificate {
+  /** The certificate's id. */
   certificate: string;
   old: CertificateRef;
   since: Instant;
@@ -125,22 +150,22 @@ export interface Suspect {
   /** Absent until the copy has followed the source. */
   deadline?: Instant;
   quietFor: Duration;
-  /** The bucket that it enters next, and whether other clients keep that one busy. */
+  /** The histogram bucket that it enters next, and whether other clients keep that one busy. */
   next?: { le: number; busy: boolean };
-  /** A bucket whose rise says nothing about it. */
+  /** A bucket that other clients use, so that its rise says nothing about this certificate. */
   crowded?: number;
   certainty?: 'likely' | 'possible';
 }
 
 export interface ClientMemory {
-  suspects: Suspect[];
-  /** Each apiserver's histogram at the check before, kept only while a suspect can learn from it. */
+  superseded: SupersededClientCertificate[];
+  /** Each apiserver's histogram at the check before, kept only while it can tell something. */
   histograms?: Record<string, { processStart?: Instant; counts: number[] }>;
 }
 
 export interface OpenFinding {
   finding: Finding;
-  dependsOn: string[];
+  dependsOn: ProbeId[];
   explains: string[];
   symptomOf: string[];
   /** The keys of the findings that it has absorbed. */

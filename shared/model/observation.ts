@@ -1,92 +1,98 @@
-import type { Certificate } from './certificate.ts';
+import type { Area } from './area.ts';
+import type { Certificate, Chain, KeyFamily } from './certificate.ts';
 import type { Arrival, ProfileName } from './cluster.ts';
+import type { Outcome } from './failure.ts';
 import type { Metrics } from './metrics.ts';
-import type { RuleId } from './rules.ts';
+import type { Probed, ProbeId, ProbeResult } from './probe.ts';
 import type { Duration, Instant } from './time.ts';
 
-export type FailureKind =
-  /** The cluster has no such thing. */
-  | 'absent'
-  | 'forbidden'
-  | 'no-route'
-  /** The peer could not be verified, so it was sent no credential. */
-  | 'unverified'
-  | 'unauthorized'
-  | 'broken';
+export type RouteName = 'direct' | 'port-forward';
 
-export interface Failure {
-  kind: FailureKind;
-  cause: string;
-  cure?: string;
-}
+/** What is wrong with the private key beside a certificate. */
+export type KeyFault = 'mismatch' | 'unreadable';
 
-export type Outcome<T> = { value: T; failure?: undefined } | { value?: undefined; failure: Failure };
-
-/** An outcome and the subject of the look that gave it. */
-export type Seen<T> = Outcome<T> & { look: string };
-
-/** The subject of the look that all reads of the cluster's API hang from. */
-export const THE_API = 'the API';
-
-/** One attempt to see something. A subject that is looked at several times is seen only if every look succeeds. */
-export interface Look {
-  subject: string;
-  failure?: Failure;
-  /** The looks that had to succeed for this one to be made. */
-  parents?: string[];
-  /** The user named it, so no failure to see it is excused. */
-  configured?: boolean;
-  /** It failed because the user has ruled out the only way to it, so it is not covered though it was seen before. */
-  waived?: boolean;
-  /** Looks of one group are siblings: if one succeeds, no other is excused. */
-  group?: string;
-  /** It is a discovered replica, which is not forgotten as soon as a list lacks it. */
-  replica?: boolean;
-  node?: string;
-  /** The rules that go blind without it. */
-  rules?: RuleId[];
-}
-
-export interface StoredCertificate {
+/** A chain in an object of the cluster, such as a Secret. */
+export interface StoredChain {
   /** `namespace/name`. */
   location: string;
-  certificate: Seen<Certificate>;
+  /** The object's own name. */
+  name: string;
+  chain: Probed<Chain>;
+  keyFault?: KeyFault;
+  /** The latest moment at which it can have changed, where the cluster records that truthfully. */
+  writtenAt?: Instant;
 }
 
-export interface Served {
+/** The CAs that some clients trust. */
+export interface TrustBundle {
+  /** For people: where it was read. */
+  location: string;
+  /** Empty where the clients use their system's CAs. */
+  certificates: Certificate[];
+}
+
+/** What a server showed in one handshake. */
+export interface Answer {
+  /** The name or IP address that was asked for. */
+  serverName?: string;
+  /** The only family of keys that was offered, if the offer was limited. */
+  onlyFamily?: KeyFamily;
+  /** As it was sent. */
+  chain: Chain;
+  /** OpenSSL's code for why it would refuse the chain, given the CAs of the certificate's `trust`. */
+  verifyError?: string;
+}
+
+export interface ServedChains {
   /** The replica's key, or the address of a balancer. */
   key: string;
   name: string;
   node?: string;
   /** A balancer, whose answers come from replicas that cannot be told apart. */
   sampled?: boolean;
-  /** Each distinct leaf that it gave, over all of the certificate's names. */
-  certificates: Seen<Certificate[]>;
-  /** Why its clients would refuse it. */
-  distrust?: { kind: 'chain' | 'name'; why: string };
+  /** Each distinct answer, over all of the certificate's names. */
+  answers: Probed<Answer[]>;
 }
 
-export interface CertificateObservation {
+/** What a discoverer says about a certificate that a workload should serve or use. */
+export interface DeclaredCertificate {
+  /** For people. Unique among those of its discoverer. */
   name: string;
-  component: string;
   usage: 'serving' | 'client';
   arrival: Arrival;
   /** All replicas are meant to serve the same one. */
   shared: boolean;
-  source?: StoredCertificate;
-  /** The latest moment at which the source can have changed, where the cluster records that truthfully. */
-  writtenAt?: Instant;
+  source?: StoredChain;
+  copies: StoredChain[];
   /** The list that decides which certificate a name gets. A change to it arrives by rollout. */
-  layout?: { hash: string; writtenAt?: Instant };
-  copies: StoredCertificate[];
-  served: Served[];
-  /** Looks without which this certificate is not found, or is found with no names to ask for. */
-  dependsOn: string[];
-  /** The look of the CA bundle that its clients use. */
-  bundle?: string;
+  sniConfig?: { hash: string; writtenAt?: Instant };
+  /** The probes without which this certificate is not found, or is found with no names to ask for. */
+  dependsOn: ProbeId[];
+  /** What its clients trust, where that is known. */
+  trust?: (Outcome<TrustBundle> & { probe?: ProbeId }) | 'kubeconfig';
+  /** It need not have the name that it was asked for by. */
+  anyName?: boolean;
+  /** A replica may not have it. One that answers with a certificate of another name is left out. */
+  optional?: boolean;
   /** A new one on a node means that all of that node's certificates were renewed. */
   renewsNode?: boolean;
-  remedies: { copy: string; stuck: string; renew: string; untrusted: string };
+  /** Each process makes its own when it starts, so a new one is no rotation. */
+  madeAtStart?: boolean;
+  /** A stale replica is a warning until what it serves is near its end. Otherwise it is critical at once. */
+  staleIsWarning?: boolean;
+}
+
+export interface CertificateObservation extends DeclaredCertificate {
+  /** Unique in the cluster, and the same from check to check. */
+  id: string;
+  component: string;
+  area: Area;
+  namespace?: string;
+  served: ServedChains[];
+  /** The id under which its remedies are, if that is not its own. */
+  remediesOf?: string;
+  /** Pods of its workload are starting, and may be the replacements of some that have gone. */
+  podsStarting?: boolean;
 }
 
 export interface Termination {
@@ -110,84 +116,89 @@ export interface Container {
 }
 
 export interface ReplicaObservation {
-  /** A component on a node, whatever becomes of its pod. */
   key: string;
   name: string;
   node?: string;
-  /** The look of its handshake. */
-  look: string;
+  /** The probe of its handshakes. */
+  probe: ProbeId;
+  /** It is one of pods that come and go, so its restarts are shown and not judged. */
+  transient?: boolean;
   container?: Container;
-  route?: 'direct' | 'port-forward';
-  metrics?: Seen<Metrics>;
+  route?: RouteName;
+  metrics?: Probed<Metrics>;
   /** It was started with `--leader-elect=false`. */
   electionOff?: boolean;
   /** It answered 401 to the token that the API accepted. */
   refusedToken?: boolean;
   /** It was verified and completed a handshake, and then failed to serve its metrics. */
   metricsBroken?: boolean;
-  /** How to read the log of its last run. */
-  logs: string;
 }
 
+/** One version of a component's pods, which an operator rolls out. */
 export interface Revision {
   number: number;
+  /** For people. */
   reason: string;
   createdAt: Instant;
+  /** For each change that caused it, the words that may be the name of the changed object. */
+  changes: string[][];
+  trigger: 'upgrade' | 'redeployment' | 'other';
 }
 
-export interface ComponentObservation {
-  name: string;
-  replicas: ReplicaObservation[];
-  lease?: Seen<{ holder: string; expiresAt: Instant }>;
-  /** Each node's revision according to the operator. */
+/** What a component shows besides its replicas. */
+export interface ComponentSignals {
+  lease?: Probed<{ holder: string; expiresAt: Instant }>;
+  /** Changes whenever the operator moves a node to another revision. */
   nodeRevisions?: string;
   /** The latest one. */
   revision?: Revision;
   /** It reads its client certificate only when it starts. */
   readsAtStart?: boolean;
-  remedies: { restart: string; client: string };
+}
+
+export interface ComponentObservation extends ComponentSignals {
+  name: string;
+  area: Area;
+  replicas: ReplicaObservation[];
 }
 
 export interface NodeObservation {
-  /** Cordoned, not ready, or in the hands of the machine config daemon. */
+  /** Cordoned, not ready, or being updated by the distribution. */
   updating: boolean;
   ready: boolean;
   /** When `ready` last changed. */
   changedAt?: Instant;
 }
 
-/** A CA that issued a certificate in use. */
-export interface Authority {
-  location: string;
-  /** Of the bundle, and of those who serve what it issued. */
-  looks: string[];
-  certificate: Certificate;
-  /** The bundle also holds the CA that replaces it. */
-  succeeded: boolean;
+/** What discoverers read about the cluster as a whole. */
+export interface ClusterSignals {
+  csrs?: Probed<{ names: string[]; oldest?: Instant }>;
 }
 
-/** What the observer keeps between checks, to do less. */
-export interface ObserverMemory {
-  profile?: { name: ProfileName; server: string };
-  /** By replica key and route: those that failed, and are not tried first for a while. */
-  routes: Record<string, { failure: Failure; retryAt: Instant; slow: boolean }>;
-  /** By component. A revision's reason never changes. */
-  revisions: Record<string, Revision>;
+/** The server that the kubeconfig names. */
+export interface KubeconfigServer {
+  /** The kubeconfig's CAs and the extra ones. */
+  trust: TrustBundle;
+  /** Each distinct answer that it gave for its own name. */
+  answers: Answer[];
+  /** The kubeconfig's clients verify nothing. */
+  insecure?: boolean;
 }
 
 /** All that one check saw. Its times are by the cluster's clock. */
-export interface Observation {
+export interface Observation extends ClusterSignals {
   profile?: ProfileName;
   /** The cluster's clock minus ours. */
   clockOffset?: Duration;
-  looks: Look[];
+  probes: ProbeResult[];
   certificates: CertificateObservation[];
   components: ComponentObservation[];
-  authorities: Authority[];
+  /** Absent if the kubeconfig could not be read. */
+  server?: KubeconfigServer;
+  /** By a certificate's SHA-256, the `keyId` that made its signature, where a certificate with that key was seen. */
+  signers: Record<string, string>;
   nodes: Record<string, NodeObservation>;
-  csrs?: Seen<{ names: string[]; oldest?: Instant; remedy: string }>;
   /** `moved` is absent where the leader's counter could not be read. */
-  canary?: Seen<{ handled: boolean; moved?: boolean; leader?: string }>;
+  canary?: Probed<{ handled: boolean; moved?: boolean; leader?: string }>;
   credential?: { kind: string; notBefore: Instant; notAfter: Instant };
-  memory: ObserverMemory;
 }

@@ -28,6 +28,7 @@ export const RULE_DEFAULTS = {
   'renewal-overdue': { severity: 'warning', lifeUsed: 0.85 },
   'certificate-expired': { severity: 'critical' },
   'certificate-untrusted': { severity: 'critical' },
+  'certificate-unusable': { severity: 'critical' },
   'client-rejected': { severity: 'critical', count: 2, clearsAfter: 10 * MINUTE },
   'leader-lost': { severity: 'critical', after: 5 * MINUTE },
   'crash-looping': { severity: 'critical', count: 3, within: 15 * MINUTE },

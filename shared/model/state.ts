@@ -1,5 +1,6 @@
 import type { ClusterIdentity } from './cluster.ts';
 import type { Memory } from './memory.ts';
+import type { ObserverMemory } from './observer-memory.ts';
 import type { ClusterView } from './result.ts';
 
 /** All that is remembered of a cluster between checks. Plain JSON, which a store keeps without looking inside. */
@@ -8,4 +9,5 @@ export interface ClusterState {
   view: ClusterView;
   /** Absent once the cluster has left the fleet. */
   memory?: Memory;
+  observer?: ObserverMemory;
 }

@@ -36,3 +36,8 @@ export function counted(count: number, noun: string): string {
 export function byText(a: string, b: string): number {
   return a < b ? -1 : Number(a > b);
 }
+
+/** Each once, in order. */
+export function distinct<T extends string>(items: Iterable<T>): T[] {
+  return [...new Set(items)].sort(byText);
+}

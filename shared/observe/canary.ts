@@ -1,11 +1,11 @@
 import * as z from 'zod';
+import { type ConnectedContext, recordProbe } from '../discover/context.ts';
+import { maybe, objectName } from '../kube/resources/fields.ts';
 import type { Metrics } from '../model/metrics.ts';
 import type { Observation } from '../model/observation.ts';
 import { SECOND } from '../model/time.ts';
-import type { ObservedComponent } from './components.ts';
-import { ProbeError, probeError } from './net/failure.ts';
-import { maybe, objectName } from './resources/fields.ts';
-import { type Inside, see } from './survey.ts';
+import { ProbeError, probeError } from '../net/failure.ts';
+import type { ProbedWorkload } from './workload.ts';
 
 const LABEL = 'rotawatch.io/canary';
 const POLL_EVERY = 100;
@@ -47,20 +47,24 @@ type Result = NonNullable<NonNullable<Observation['canary']>['value']>;
 
 /** The only thing that rotawatch ever changes in a cluster. */
 export function runCanary(
-  survey: Inside,
+  context: ConnectedContext,
   namespace: string,
-  scheduler: ObservedComponent | undefined,
+  scheduler: ProbedWorkload | undefined,
 ): Promise<NonNullable<Observation['canary']>> {
-  return see(
-    survey,
-    { subject: 'the canary pod', configured: true, rules: ['scheduler-stalled'] },
-    fly(survey, namespace, scheduler),
+  return recordProbe(
+    context,
+    { ref: { kind: 'canary' }, configured: true, rules: ['scheduler-stalled'] },
+    runPod(context, namespace, scheduler),
   );
 }
 
-async function fly(survey: Inside, namespace: string, scheduler: ObservedComponent | undefined): Promise<Result> {
-  const { scope } = survey;
-  const { api } = survey.cluster;
+async function runPod(
+  context: ConnectedContext,
+  namespace: string,
+  scheduler: ProbedWorkload | undefined,
+): Promise<Result> {
+  const { deadline } = context;
+  const { api } = context.cluster;
   const pods = `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods`;
   const remove = (name: string): Promise<void> =>
     api.delete(`${pods}/${name}`).catch((error: unknown) => {
@@ -71,8 +75,8 @@ async function fly(survey: Inside, namespace: string, scheduler: ObservedCompone
   await Promise.all(left.map(({ metadata }) => remove(metadata.name)));
 
   // The rest of the time is kept for deleting the pod. A short wait would blame the scheduler for our haste.
-  const wait = Math.min(LONGEST_WAIT, scope.remaining() / 2);
-  if (wait < Math.min(LONGEST_WAIT, scope.connectTime) / 2)
+  const wait = Math.min(LONGEST_WAIT, deadline.remaining() / 2);
+  if (wait < Math.min(LONGEST_WAIT, deadline.connectTime) / 2)
     throw new ProbeError('broken', 'too little of the deadline was left for it');
   const { name } = (await api.create(pods, CANARY, podSchema)).metadata;
   const giveUpAt = performance.now() + wait;
@@ -80,7 +84,7 @@ async function fly(survey: Inside, namespace: string, scheduler: ObservedCompone
     for (let pause = POLL_EVERY; ; pause *= 1.5) {
       const result = await test();
       if (result !== false || performance.now() >= giveUpAt) return result;
-      await scope.pause(Math.min(pause, giveUpAt - performance.now()));
+      await deadline.pause(Math.min(pause, giveUpAt - performance.now()));
     }
   };
   try {

@@ -1,16 +1,16 @@
 import type { TLSSocket } from 'node:tls';
 import type { Credential } from '../access/access.ts';
+import { COMMON_HEADERS } from '../kube/api.ts';
 import { APISERVER } from '../model/cluster.ts';
 import { InputError } from '../model/errors.ts';
 import type { Metrics } from '../model/metrics.ts';
 import { type Duration, SECOND } from '../model/time.ts';
-import { COMMON_HEADERS } from './api.ts';
+import type { Deadline } from '../net/deadline.ts';
+import { ProbeError } from '../net/failure.ts';
+import { type Reply, sendOnce } from '../net/http.ts';
+import { streamBody } from '../net/inflate.ts';
+import { expectSuccess } from '../net/status.ts';
 import { metricsReader } from './metrics-text.ts';
-import { ProbeError } from './net/failure.ts';
-import { type Reply, sendOnce } from './net/http.ts';
-import { streamBody } from './net/inflate.ts';
-import type { Scope } from './net/scope.ts';
-import { expectSuccess } from './net/status.ts';
 
 /** A header gives an apiserver's start time, and then all else that is needed is near the top of its megabytes. */
 export async function metricsIn(reply: Reply, component: string): Promise<Metrics> {
@@ -35,11 +35,11 @@ export interface Scrape {
 
 /** The socket must lead to a peer that was verified. */
 export function scrape(
-  scope: Scope,
+  deadline: Deadline,
   socket: TLSSocket,
   { component, label, authority, credential, limit }: Scrape,
 ): Promise<Metrics> {
-  return scope.step(`GET /metrics of ${label}`, limit, 'broken', async (onCancel) => {
+  return deadline.step(`GET /metrics of ${label}`, limit, 'broken', async (onCancel) => {
     const headers = { ...COMMON_HEADERS, accept: 'text/plain', ...credential.headers };
     const reply = await sendOnce(socket, { method: 'GET', authority, path: '/metrics', headers }, onCancel);
     await expectSuccess(reply);

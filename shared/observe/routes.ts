@@ -1,88 +1,93 @@
-import type { Failure, Outcome } from '../model/observation.ts';
-import { HOUR } from '../model/time.ts';
-import type { Route } from './net/dial.ts';
-import { failureOf, probeError } from './net/failure.ts';
-import type { Survey } from './survey.ts';
-
-export type RouteName = 'direct' | 'port-forward';
-
-/** A way to one replica, or the reason that it may not be tried. */
-export type Way = { name: RouteName } & Outcome<Route>;
+import type { ProbeContext } from '../discover/context.ts';
+import type { RouteOption } from '../discover/workload.ts';
+import type { Failure, FailureCode, Outcome } from '../model/failure.ts';
+import type { RouteName } from '../model/observation.ts';
+import type { FailedRoute } from '../model/observer-memory.ts';
+import { type Duration, HOUR } from '../model/time.ts';
+import type { Route } from '../net/dial.ts';
+import { failureOf, probeError } from '../net/failure.ts';
 
 const RETRY_WHILE_ANOTHER_WORKS = 6 * HOUR;
 const RETRY_WHILE_NONE_WORKS = HOUR;
 
+export interface RouteChoice {
+  /** Under which the routes that failed are remembered. */
+  key: string;
+  routes: readonly RouteOption[];
+  /** It or a sibling has answered before, or the user named it. */
+  expected: boolean;
+}
+
 /**
- * Tries the ways to a replica in turn. One that failed is remembered and passed over for a while, so that a
- * firewalled port costs one timeout and not one each check. If none of the others works and the replica
- * is `expected` to answer, it is tried all the same, and a way that has only now stopped answering is tried twice.
+ * Tries the routes to a replica in turn. One that failed is remembered and passed over for a while, so that a
+ * firewalled port costs one timeout and not one each check. If none of the others works and the replica is
+ * `expected` to answer, it is tried all the same, and a route that has only now stopped answering is tried twice.
  */
-export async function firstWay<T>(
-  survey: Survey,
-  key: string,
-  ways: readonly Way[],
-  expected: boolean,
+export async function byFirstRoute<T>(
+  { remembered, memory, now, deadline }: ProbeContext,
+  { key, routes, expected }: RouteChoice,
   attempt: (route: Route, name: RouteName) => Promise<T>,
 ): Promise<Outcome<T>> {
-  const { routes } = survey.memory;
-  const slot = (way: Way): string => `${key} ${way.name}`;
-  const avoided = (way: Way): (typeof routes)[string] | undefined => {
-    const known = survey.earlier?.observer.routes[slot(way)];
-    return known && survey.now < known.retryAt && known.retryAt - survey.now <= RETRY_WHILE_ANOTHER_WORKS
-      ? known
-      : undefined;
+  const failedBefore = remembered.routes[key] ?? {};
+  const avoided = ({ name }: RouteOption): FailedRoute | undefined => {
+    const known = failedBefore[name];
+    return known && now < known.retryAt && known.retryAt - now <= RETRY_WHILE_ANOTHER_WORKS ? known : undefined;
   };
-  const failed = new Map<Way, { failure: Failure; slow: boolean }>();
-  const remember = (retryAfter: number, except?: Way): void => {
-    for (const way of ways) {
-      const fresh = failed.get(way);
+  const failedNow = new Map<RouteOption, Omit<FailedRoute, 'retryAt'>>();
+  const remember = (retryAfter: Duration, working?: RouteOption): void => {
+    const entries = routes.flatMap((route) => {
+      const fresh = failedNow.get(route);
       // A permission can be granted at any moment, and asking costs little.
-      const lasting = fresh && way.value && fresh.failure.kind !== 'forbidden' && survey.scope.remaining() > 0;
-      const known = avoided(way) ?? (lasting ? { ...fresh, retryAt: survey.now + retryAfter } : undefined);
-      if (known && way !== except) routes[slot(way)] = known;
-    }
+      const lasting = fresh && route.value && fresh.failure.kind !== 'forbidden' && deadline.remaining() > 0;
+      const known = avoided(route) ?? (lasting ? { ...fresh, retryAt: now + retryAfter } : undefined);
+      return known && route !== working ? [[route.name, known] as const] : [];
+    });
+    if (entries.length > 0) memory.routes[key] = Object.fromEntries(entries);
   };
 
-  const lastResorts = ways.filter(
-    (way) => avoided(way) && (expected || (way.name === 'direct' && !avoided(way)?.slow)),
-  );
-  const queue = [...ways.filter((each) => !avoided(each)), ...lastResorts];
-  let secondChance = expected && survey.earlier !== undefined;
-  for (const way of queue) {
-    if (way.failure) {
-      failed.set(way, { failure: way.failure, slow: false });
+  const failsQuickly = (route: RouteOption): boolean => route.name === 'direct' && !avoided(route)?.slow;
+  const lastResorts = routes.filter((route) => avoided(route) && (expected || failsQuickly(route)));
+  const queue = [...routes.filter((route) => !avoided(route)), ...lastResorts];
+  let secondChance = expected && remembered.observedBefore;
+  for (const route of queue) {
+    if (route.failure) {
+      failedNow.set(route, { failure: route.failure, slow: false });
       continue;
     }
     try {
-      const value = await attempt(way.value, way.name);
-      remember(RETRY_WHILE_ANOTHER_WORKS, way);
+      const value = await attempt(route.value, route.name);
+      remember(RETRY_WHILE_ANOTHER_WORKS, route);
       return { value };
     } catch (error) {
-      const { kind, particulars } = probeError(error);
-      failed.set(way, { failure: failureOf(error), slow: particulars.timedOut === true });
-      if (secondChance && kind === 'no-route' && !survey.earlier?.observer.routes[slot(way)]) {
+      const { kind, details } = probeError(error);
+      failedNow.set(route, { failure: failureOf(error), slow: details.timedOut === true });
+      if (secondChance && kind === 'no-route' && !failedBefore[route.name]) {
         secondChance = false;
-        queue.push(way);
+        queue.push(route);
       }
     }
   }
   remember(RETRY_WHILE_NONE_WORKS);
-  return { failure: combined(ways.map((way) => ({ way, failure: (failed.get(way) ?? avoided(way))?.failure }))) };
+  return {
+    failure: combined(routes.map((route) => ({ route, failure: (failedNow.get(route) ?? avoided(route))?.failure }))),
+  };
 }
 
-function combined(tried: readonly { way: Way; failure: Failure | undefined }[]): Failure {
-  const [first] = tried;
-  const causes = tried.map(({ way, failure }) => {
-    const where = way.name === 'direct' ? (way.value?.label ?? 'directly') : 'by port-forward';
+/** What a direct route's failure shows beyond "no route". */
+const TELLING: readonly (FailureCode | undefined)[] = ['not-tls', 'starttls-refused', 'deadline-passed'];
+
+function combined(tried: readonly { route: RouteOption; failure: Failure | undefined }[]): Failure {
+  const causes = tried.map(({ route, failure }) => {
+    const where = route.name === 'direct' ? (route.value?.label ?? 'directly') : 'by port-forward';
     return `${where}: ${failure?.cause}`;
   });
-  const forward = tried.find(({ way }) => way.name === 'port-forward')?.failure;
-  const cure =
-    forward?.kind === 'forbidden'
-      ? 'Open a route to this port, or allow port-forward: rotawatch rbac --port-forward prints how.'
-      : 'If the replica is up, open a route to its port from where rotawatch runs.';
+  const [direct, forward] = ['direct', 'port-forward'].map(
+    (name) => tried.find(({ route }) => route.name === name)?.failure,
+  );
+  const forwardAllowed = forward !== undefined && forward.kind !== 'forbidden';
+  let code: FailureCode | undefined = forward?.kind === 'forbidden' ? 'port-forward-denied' : 'replica-unreachable';
+  if (direct?.kind === 'broken' || TELLING.includes(direct?.code)) code = direct?.code ?? 'handshake-failed';
+  else if (direct?.code === 'replica-on-loopback' && !forwardAllowed) code = direct.code;
   // A port that answers wrongly is a fault. A port-forward that does not work is one more missing route.
-  const direct = tried.find(({ way }) => way.name === 'direct') ?? first;
-  const kind = direct?.way.name === 'direct' && direct.failure?.kind === 'broken' ? 'broken' : 'no-route';
-  return { kind, cause: causes.join('; '), cure };
+  return { kind: direct?.kind === 'broken' ? 'broken' : 'no-route', code, cause: causes.join('; ') };
 }

@@ -1,14 +1,14 @@
 import * as z from 'zod';
 import type { Access } from '../access/access.ts';
-import { accessFromStored } from '../access/kubeconfig.ts';
+import { accessFromKubeconfigText } from '../access/kubeconfig.ts';
+import { withCluster } from '../discover/open.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import { InputError } from '../model/errors.ts';
-import type { Failure } from '../model/observation.ts';
+import type { Failure } from '../model/failure.ts';
 import { type Duration, formatInstant, type Instant, SECOND } from '../model/time.ts';
 import { SERVICE_ACCOUNT } from './grant.ts';
 import { isAllowed } from './review.ts';
 import { scalar } from './scalar.ts';
-import { visit } from './visit.ts';
 
 /** How a file that may be replaced without asking is told from someone's own kubeconfig. */
 export const CREDENTIAL_MARK = '# Made by rotawatch credential.';
@@ -41,21 +41,21 @@ export async function mintCredential(
     );
   }
   const spec: ClusterSpec = { ...cluster, profile: 'generic' };
-  const asked = await visit(spec, { openAccess: async () => access }, async ({ cluster: { api }, scope }) => {
+  const asked = await withCluster(spec, { openAccess: async () => access }, async ({ cluster: { api }, deadline }) => {
     const request = { expirationSeconds: Math.round(duration / SECOND) };
     const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'TokenRequest', spec: request };
     const { token, expirationTimestamp } = (await api.create(TOKENS, body, granted)).status;
     const expiresAt = Date.parse(expirationTimestamp);
-    return { token, expiresAt, life: expiresAt - Date.now() - (scope.clockOffset() ?? 0) };
+    return { token, expiresAt, life: expiresAt - Date.now() - (deadline.clockOffset() ?? 0) };
   });
   if (asked.failure) throw new Error(`cannot get a token for ${ACCOUNT} on ${spec.name}: ${why(asked.failure)}`);
 
   const { token, expiresAt, life } = asked.value;
   const kubeconfig = kubeconfigOf(spec.name, access, { token, expiresAt, proxyUrl });
   const openAccess = async (): Promise<Access> =>
-    accessFromStored(kubeconfig, { name: 'the new kubeconfig', allowLocal: false });
-  const used = await visit(spec, { openAccess }, (survey) =>
-    isAllowed(survey, { verb: 'list', group: 'certificates.k8s.io', resource: 'certificatesigningrequests' }),
+    accessFromKubeconfigText(kubeconfig, { name: 'the new kubeconfig', allowLocal: false });
+  const used = await withCluster(spec, { openAccess }, (context) =>
+    isAllowed(context, { verb: 'list', group: 'certificates.k8s.io', resource: 'certificatesigningrequests' }),
   );
   if (used.failure) {
     throw new Error(

@@ -1,21 +1,21 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
+import { PROFILES } from '../discover/distributions/index.ts';
+import { type OpenOptions, withCluster } from '../discover/open.ts';
+import type { ClusterClient } from '../kube/connect.ts';
+import { type Permission, type Tier, withoutOverlap } from '../kube/permission.ts';
+import { maybe, objectName, strings } from '../kube/resources/fields.ts';
 import type { ClusterSpec, ProfileName } from '../model/cluster.ts';
 import { InputError } from '../model/errors.ts';
-import { outcomeOf } from '../observe/net/failure.ts';
-import { PROFILES } from '../observe/profiles/index.ts';
-import { maybe, objectName, strings } from '../observe/resources/fields.ts';
-import type { Cluster } from '../observe/survey.ts';
-import { readLayout } from './layout.ts';
-import { type Permission, type Tier, withoutOverlap } from './permission.ts';
-import { type Layout, permissionsFor } from './table.ts';
-import { type VisitOptions, visit } from './visit.ts';
+import { describeProbe } from '../model/probe-wording.ts';
+import { outcomeOf } from '../net/failure.ts';
+import { permissionsFor, permissionsIn } from './table.ts';
 
 /** Not in the canary's namespace, where a pod could be made to fetch tokens for it without end. */
 export const SERVICE_ACCOUNT = { namespace: 'rotawatch-system', name: 'rotawatch' };
 export const OWN_LABEL = ['app.kubernetes.io/name', 'rotawatch'] as const;
 
-export interface Wishes {
+export interface RbacOptions {
   secrets: boolean;
   clientSecrets?: boolean;
   portForward?: boolean;
@@ -38,7 +38,7 @@ export interface Grant {
 }
 
 /** What the cluster said of the namespaces concerned, and where an earlier run left roles. */
-interface Present {
+interface ExistingObjects {
   namespaces: Map<string, 'absent' | 'own' | 'other'>;
   roles?: string[];
 }
@@ -53,19 +53,27 @@ function nameFor(group: string | undefined): string {
 }
 
 /** The grant for a profile, with no cluster to ask. */
-export function grantByProfile(profile: ProfileName, spec: ClusterSpec, wishes: Wishes): Grant {
-  return grantOf({ profile: PROFILES[profile], pods: {} }, spec, wishes, { namespaces: new Map() });
+export function grantByProfile(profile: ProfileName, spec: ClusterSpec, chosen: RbacOptions): Grant {
+  return grantOf(profile, permissionsFor(spec, PROFILES[profile]), spec, chosen, { namespaces: new Map() });
 }
 
 /** Fails unless the cluster told all, since applying a part would take away what an earlier run granted. */
-export async function grantByCluster(spec: ClusterSpec, wishes: Wishes, options: VisitOptions): Promise<Grant> {
-  const name = nameFor(wishes.group);
-  const { value, failure } = await visit(spec, options, async (survey, entry) => {
-    const layout = await readLayout(survey, entry);
-    const unread = layout.unread.find(({ part }) => part !== 'pods' || wishes.portForward);
-    if (unread) throw new Error(`its ${unread.part} could not be read: ${unread.failure.cause}`);
-    const namespaces = permissionsFor(layout, spec).flatMap(({ namespace }) => namespace ?? []);
-    return grantOf(layout, spec, wishes, await presentIn(survey.cluster, [...new Set(namespaces)], name));
+export async function grantByCluster(spec: ClusterSpec, chosen: RbacOptions, options: OpenOptions): Promise<Grant> {
+  const name = nameFor(chosen.group);
+  const { value, failure } = await withCluster(spec, options, async (context) => {
+    const all = await permissionsIn(context);
+    const unread = context.probes.find(
+      ({ ref, failure }) => failure && failure.kind !== 'absent' && (ref.kind !== 'pods' || chosen.portForward),
+    );
+    if (unread) throw new Error(`cannot see ${describeProbe(unread.ref)}: ${unread.failure?.cause}`);
+    const namespaces = new Set(all.flatMap(({ namespace }) => namespace ?? []));
+    return grantOf(
+      context.profile.name,
+      all,
+      spec,
+      chosen,
+      await existingObjects(context.cluster, [...namespaces], name),
+    );
   });
   if (value) return value;
   throw new Error(
@@ -73,9 +81,9 @@ export async function grantByCluster(spec: ClusterSpec, wishes: Wishes, options:
   );
 }
 
-async function presentIn({ api }: Cluster, names: string[], role: string): Promise<Present> {
+async function existingObjects({ api }: ClusterClient, names: string[], role: string): Promise<ExistingObjects> {
   const labelled = z.object({ metadata: z.object({ labels: strings, namespace: maybe(objectName) }) });
-  const namespaces: Present['namespaces'] = new Map();
+  const namespaces: ExistingObjects['namespaces'] = new Map();
   const [roles] = await Promise.all([
     outcomeOf(api.list(`/apis/rbac.authorization.k8s.io/v1/roles?fieldSelector=metadata.name%3D${role}`, labelled)),
     ...names.map(async (name) => {
@@ -88,29 +96,34 @@ async function presentIn({ api }: Cluster, names: string[], role: string): Promi
   return { namespaces, roles: own?.flatMap(({ metadata }) => metadata.namespace ?? []) };
 }
 
-function grantOf(layout: Layout, spec: ClusterSpec, wishes: Wishes, present: Present): Grant {
+function grantOf(
+  profile: ProfileName,
+  all: readonly Permission[],
+  spec: ClusterSpec,
+  chosen: RbacOptions,
+  existing: ExistingObjects,
+): Grant {
   const wanted: Record<Tier, boolean | undefined> = {
     base: true,
-    endpoints: wishes.secrets,
-    secrets: wishes.secrets && !spec.skip.includes('secrets'),
-    'client-secrets': wishes.clientSecrets,
-    'port-forward': wishes.portForward,
-    canary: wishes.canary || spec.canary !== undefined,
+    endpoints: chosen.secrets,
+    secrets: chosen.secrets && !spec.skip.includes('secrets'),
+    'client-secrets': chosen.clientSecrets,
+    'port-forward': chosen.portForward,
+    canary: chosen.canary || spec.canary !== undefined,
   };
-  const all = permissionsFor(layout, spec);
-  const chosen = withoutOverlap(all.filter(({ tier }) => wanted[tier]));
+  const granted = withoutOverlap(all.filter(({ tier }) => wanted[tier]));
   const withheld = all.filter(({ tier }) => !wanted[tier]);
 
   const canary = wanted.canary ? all.find(({ tier }) => tier === 'canary')?.namespace : undefined;
   // Restricted pod security on a namespace that has workloads would stop them at their next restart.
-  const state = canary && (present.namespaces.get(canary) ?? (canary.startsWith('rotawatch') ? 'own' : 'other'));
+  const state = canary && (existing.namespaces.get(canary) ?? (canary.startsWith('rotawatch') ? 'own' : 'other'));
   const canaryNamespace = state === 'other' ? undefined : canary;
   const isAbsent = (namespace = ''): boolean =>
-    namespace !== canaryNamespace && present.namespaces.get(namespace) === 'absent';
-  const absent = new Set(chosen.map(({ namespace }) => namespace).filter(isAbsent));
-  const permissions = chosen.filter(({ namespace }) => !isAbsent(namespace));
+    namespace !== canaryNamespace && existing.namespaces.get(namespace) === 'absent';
+  const absent = new Set(granted.map(({ namespace }) => namespace).filter(isAbsent));
+  const permissions = granted.filter(({ namespace }) => !isAbsent(namespace));
   const earlier =
-    present.roles ?? withheld.flatMap(({ tier, namespace }) => (tier !== 'canary' && namespace ? namespace : []));
+    existing.roles ?? withheld.flatMap(({ tier, namespace }) => (tier !== 'canary' && namespace ? namespace : []));
   const emptied = [...new Set(earlier)].filter(
     (namespace) => !isAbsent(namespace) && !permissions.some((each) => each.namespace === namespace),
   );
@@ -122,21 +135,15 @@ function grantOf(layout: Layout, spec: ClusterSpec, wishes: Wishes, present: Pre
     ),
     state === 'other' &&
       `The canary's namespace ${canary} is not rotawatch's own, so its pod security is left as it is. The credential can create and delete any pod there.`,
-    wishes.canary && !spec.canary && 'The canary flies only once the configuration says canary: true.',
-    !wishes.secrets &&
+    chosen.canary && !spec.canary && 'The canary runs only once the configuration says canary: true.',
+    !chosen.secrets &&
       has('endpoints') &&
       'Endpoints in the configuration name Secrets. They will be unknown until you take out their secret setting.',
-    !layout.namedSecrets &&
-      wanted.secrets &&
-      layout.profile.components.some(({ naming }) => naming === 'openshift-sni') &&
-      'The Secrets of named certificates are not granted, since only the cluster can name them. Run this without --profile to include them.',
-    permissions.some(({ tier, names }) => tier === 'port-forward' && !names) &&
-      'Port-forward is granted to every pod of those namespaces, since only the cluster can name the replicas. Run this without --profile to limit it.',
+    ...new Set(permissions.map(({ caveat }) => caveat)),
     ...(['client-secrets', 'port-forward'] as const).map(
       (tier) => wanted[tier] && !has(tier) && `--${tier} grants nothing on this cluster.`,
     ),
   ].filter((warning) => typeof warning === 'string');
-  const { group } = wishes;
-  const profile = layout.profile.name;
+  const { group } = chosen;
   return { profile, name: nameFor(group), group, permissions, withheld, emptied, canaryNamespace, warnings };
 }

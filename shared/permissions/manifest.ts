@@ -1,7 +1,7 @@
+import { type Permission, TIERS, type Tier } from '../kube/permission.ts';
 import { listed, printable } from '../model/text.ts';
 import { wrap } from '../report/terminal/width.ts';
 import { type Grant, OWN_LABEL, SERVICE_ACCOUNT } from './grant.ts';
-import { type Permission, TIERS, type Tier } from './permission.ts';
 import { scalar } from './scalar.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';

@@ -2,7 +2,7 @@ import { parseArn } from '../aws/arn.ts';
 import { RULE_DEFAULTS } from '../model/rules.ts';
 import { shellWord } from '../model/text.ts';
 import { DAY, type Duration, formatDuration, formatInstant, MINUTE } from '../model/time.ts';
-import { isLoopback } from '../observe/net/address.ts';
+import { isLoopback } from '../net/address.ts';
 import type { Administered } from './administered.ts';
 import type { Minted } from './credential.ts';
 

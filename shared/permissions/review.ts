@@ -1,13 +1,13 @@
 import * as z from 'zod';
-import { retrying } from '../observe/net/scope.ts';
-import type { Inside } from '../observe/survey.ts';
-import type { Action } from './permission.ts';
+import type { ConnectedContext } from '../discover/context.ts';
+import type { Action } from '../kube/permission.ts';
+import { retrying } from '../net/deadline.ts';
 
 const REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
 const answer = z.object({ status: z.object({ allowed: z.boolean() }) });
 
 /** Asks the cluster whether the credential may do something. The cluster stores nothing for it. */
-export async function isAllowed({ scope, cluster }: Inside, action: Action): Promise<boolean> {
+export async function isAllowed({ deadline, cluster }: ConnectedContext, action: Action): Promise<boolean> {
   const { verb, group, namespace, name } = action;
   const [resource, subresource] = action.resource.split('/');
   const spec =
@@ -15,5 +15,5 @@ export async function isAllowed({ scope, cluster }: Inside, action: Action): Pro
       ? { nonResourceAttributes: { verb, path: action.resource } }
       : { resourceAttributes: { verb, group, resource, subresource, namespace, name } };
   const review = { apiVersion: 'authorization.k8s.io/v1', kind: 'SelfSubjectAccessReview', spec };
-  return (await retrying(scope, 3, () => cluster.api.create(REVIEWS, review, answer))).status.allowed;
+  return (await retrying(deadline, 3, () => cluster.api.create(REVIEWS, review, answer))).status.allowed;
 }

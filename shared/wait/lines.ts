@@ -1,38 +1,50 @@
+import { CLEAN_CHECKS } from '../judge/rotation/locations.ts';
 import { counted, listed, printable } from '../model/text.ts';
 import { type Duration, formatDuration } from '../model/time.ts';
 import { groupBy } from '../report/group.ts';
 import { paint, type Screen, type Tone } from '../report/terminal/screen.ts';
 import { pad, paragraph, startOf } from '../report/terminal/width.ts';
-import { CLEAN_SAMPLES, type Holder } from './holders.ts';
-import type { Turnover } from './turnover.ts';
+import type { LocationProgress } from './locations.ts';
+import type { RotationProgress } from './progress.ts';
 
-const TONES: Record<Holder['state'], Tone> = { current: 'good', stale: 'bad', unseen: 'unsure', confirming: 'wait' };
+const TONES: Record<LocationProgress['state'], Tone> = {
+  current: 'good',
+  stale: 'bad',
+  unseen: 'unsure',
+  confirming: 'wait',
+};
 
-const isCurrent = ({ state }: Holder): boolean => state === 'current';
-const score = (holders: readonly Holder[]): string => `${holders.filter(isCurrent).length} of ${holders.length}`;
-const who = ({ stage, name }: Holder): string => (stage === 'copy' ? `the copy ${name}` : name);
+const isCurrent = ({ state }: LocationProgress): boolean => state === 'current';
+const score = (holders: readonly LocationProgress[]): string =>
+  `${holders.filter(isCurrent).length} of ${holders.length}`;
+const who = ({ stage, name }: LocationProgress): string => (stage === 'copy' ? `the copy ${name}` : name);
 
-function standing({ state, stage, serials, clean, cause }: Holder): string {
+function standing({ state, stage, serials, clean, cause }: LocationProgress): string {
   if (state === 'unseen') return `cannot be seen${cause ? `: ${cause}` : ''}`;
-  if (state === 'confirming') return `gave ${clean} of ${CLEAN_SAMPLES} clean samples`;
+  if (state === 'confirming') return `gave ${clean} of ${CLEAN_CHECKS} clean samples`;
   const verb = stage === 'copy' ? 'holds' : 'serves';
   return state === 'stale' ? `still ${verb} ${listed(serials)}` : `now ${verb} ${listed(serials)}`;
 }
 
 /** A line for each thing that changed. At first sight, for each that is not as it should be. */
-export function changeLines(now: Turnover, before: Turnover | undefined): string[] {
-  const line = (holder: Holder): string => `${holder.certificate}: ${who(holder)} ${standing(holder)}`;
+export function changeLines(now: RotationProgress, before: RotationProgress | undefined): string[] {
+  const line = (location: LocationProgress): string =>
+    `${location.certificate}: ${who(location)} ${standing(location)}`;
   const said = new Set([...(before?.holders.map(line) ?? []), ...(before?.obstacles ?? [])]);
   const lines = [
     ...(before || !now.holders.length ? [] : [`${score(now.holders)} copies and replicas are current`]),
-    ...now.holders.filter((holder) => before?.holders.length || !isCurrent(holder)).map(line),
+    ...now.holders.filter((location) => before?.holders.length || !isCurrent(location)).map(line),
     ...(now.hopeless ? [] : now.obstacles),
   ];
   return lines.filter((each) => !said.has(each)).map((each) => printable(`${now.name}: ${each}`));
 }
 
 /** The picture on a terminal. `moving` names the certificates that were ever behind. No line wraps. */
-export function boardLines({ name, holders, obstacles }: Turnover, moving: Set<string>, screen: Screen): string[] {
+export function boardLines(
+  { name, holders, obstacles }: RotationProgress,
+  moving: Set<string>,
+  screen: Screen,
+): string[] {
   const cut = (text: string, tone?: Tone): string => paint(screen, tone, startOf(printable(text), screen.width - 1));
   const shown = groupBy(
     holders.filter(({ certificate }) => moving.has(certificate)),
@@ -43,23 +55,24 @@ export function boardLines({ name, holders, obstacles }: Turnover, moving: Set<s
     ...obstacles.map((obstacle) => cut(`  ${obstacle}`, 'unsure')),
     ...[...shown].flatMap(([certificate, group]) => [
       cut(`  ${certificate}  [${group.map((each) => (isCurrent(each) ? '#' : '-')).join('')}] ${score(group)}`),
-      ...group.map((holder) => {
-        const detail = holder.state === 'confirming' ? standing(holder) : (holder.cause ?? holder.serials.join(' '));
+      ...group.map((location) => {
+        const detail =
+          location.state === 'confirming' ? standing(location) : (location.cause ?? location.serials.join(' '));
         return cut(
-          `    ${pad(holder.state, 11)}${pad(holder.stage === 'copy' ? 'the copy' : holder.name, 36)}  ${detail}`,
-          TONES[holder.state],
+          `    ${pad(location.state, 11)}${pad(location.stage === 'copy' ? 'the copy' : location.name, 36)}  ${detail}`,
+          TONES[location.state],
         );
       }),
     ]),
   ];
 }
 
-export function outcomeLines(turnovers: readonly Turnover[], took: Duration, screen: Screen): string[] {
+export function outcomeLines(clusters: readonly RotationProgress[], took: Duration, screen: Screen): string[] {
   const { width } = screen;
-  const lines = turnovers
+  const lines = clusters
     .toSorted((a, b) => Number(b.done) - Number(a.done))
     .flatMap(({ name, done, holders, obstacles, hopeless, notes }) => {
-      const behind = holders.filter((holder) => !isCurrent(holder));
+      const behind = holders.filter((location) => !isCurrent(location));
       const certificates = counted(new Set(holders.map(({ certificate }) => certificate)).size, 'certificate');
       const title = done
         ? `${name}: DONE. Every copy and replica of ${certificates} is current.`
@@ -69,16 +82,16 @@ export function outcomeLines(turnovers: readonly Turnover[], took: Duration, scr
         ...obstacles.flatMap((obstacle) => paragraph('  ', obstacle, width)),
         ...[...groupBy(hopeless ? [] : behind, ({ certificate }) => certificate)].flatMap(([certificate, group]) => [
           ...paragraph('  ', certificate, width),
-          ...group.flatMap((holder) => paragraph('    - ', `${who(holder)} ${standing(holder)}`, width)),
+          ...group.flatMap((location) => paragraph('    - ', `${who(location)} ${standing(location)}`, width)),
         ]),
         ...(hopeless ? [] : notes).flatMap((note) => paragraph('  ', note, width)),
       ];
     });
-  const has = (state: Holder['state']): boolean =>
-    turnovers.some(({ holders, hopeless }) => !hopeless && holders.some((holder) => holder.state === state));
+  const has = (state: LocationProgress['state']): boolean =>
+    clusters.some(({ holders, hopeless }) => !hopeless && holders.some((location) => location.state === state));
   const next = [
     `Waited ${formatDuration(took)}.`,
-    has('stale') && 'rotawatch check gives the remedy.',
+    (has('stale') || clusters.some(({ unusable }) => unusable)) && 'rotawatch check gives the remedy.',
     has('unseen') && 'rotawatch doctor says how to reach a replica, and --certificate NAME waits for less.',
   ];
   return [...lines, ...paragraph('', next.filter(Boolean).join(' '), width)];

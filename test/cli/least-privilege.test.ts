@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { parseAllDocuments } from 'yaml';
-import { actionsOf, allows, formatAction } from '../../shared/permissions/permission.ts';
+import { actionsOf, allows, formatAction } from '../../shared/kube/permission.ts';
 import { startLab, until } from '../lab/index.ts';
 import { administrator, onTerminal, polled } from '../shared/permissions/administrator.ts';
 import { newHome } from './run.ts';

@@ -30,7 +30,7 @@ await build({
   bundle: true,
   format: 'esm',
   platform: 'node',
-  external: ['*/aws/access.ts', 'bufferutil', 'utf-8-validate'],
+  external: ['./aws.ts', 'bufferutil', 'utf-8-validate'],
   alias: { 'node-fetch': fileURLToPath(new URL('../../shared/access/no-node-fetch.ts', import.meta.url)) },
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",

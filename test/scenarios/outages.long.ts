@@ -24,7 +24,7 @@ test(
       [1, 1],
     ]);
     expect(
-      (await rotawatch.store.load('lab')).state.memory.clients.suspects.filter(
+      (await rotawatch.store.load('lab')).state.memory.clients.superseded.filter(
         ({ old: { sha256 } }) => sha256 === old.sha256,
       ),
     ).toEqual([]);

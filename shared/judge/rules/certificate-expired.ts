@@ -1,81 +1,85 @@
 import type { CertificateRef } from '../../model/certificate.ts';
-import { APISERVER } from '../../model/cluster.ts';
 import { formatInstant, type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
-import { clusterNow, local } from '../moment.ts';
-import { certificatesInUse, whereabouts } from './in-use.ts';
+import { clusterNow, toLocalTime } from '../context.ts';
+import { issuerParts, keyedByFingerprint, leavesInUse, metricsCauses, whereabouts } from './in-use.ts';
+import { aboutCertificate, adviceRequest } from './stale.ts';
 
 const EARLY_ALLOWANCE = 5 * MINUTE;
 
 export function certificateExpired(facts: Facts): Condition[] {
-  return [...leaves(facts), ...authorities(facts)];
+  return [...leaves(facts), ...issuers(facts)];
 }
 
-function fault(
+function dateFault(
   facts: Facts,
   { notBefore, notAfter }: CertificateRef,
 ): { says: string; since?: Instant; dates: string } | undefined {
-  const dates = `It is valid from ${formatInstant(notBefore)} to ${formatInstant(notAfter)}.`;
   const now = clusterNow(facts);
-  if (now > notAfter) return { says: `expired at ${formatInstant(notAfter)}`, since: local(facts, notAfter), dates };
-  return notBefore - now > EARLY_ALLOWANCE
-    ? { says: `is not valid until ${formatInstant(notBefore)}`, dates }
-    : undefined;
+  if (now <= notAfter && notBefore - now <= EARLY_ALLOWANCE) return undefined;
+  const dates = `It is valid from ${formatInstant(notBefore)} to ${formatInstant(notAfter)}.`;
+  if (now > notAfter)
+    return { says: `expired at ${formatInstant(notAfter)}`, since: toLocalTime(facts, notAfter), dates };
+  return { says: `is not valid until ${formatInstant(notBefore)}`, dates };
+}
+
+function apiCauses({ coverage }: Facts): string[] {
+  return coverage.apiFailure?.kind === 'unverified' ? [cause.apiDown] : [];
 }
 
 function leaves(facts: Facts): Condition[] {
-  return certificatesInUse(facts).flatMap((inUse): Condition[] => {
-    const { ref, of, succeeded, looks } = inUse;
-    const found = fault(facts, ref);
-    if (!found) return [];
-    const { name, component, usage, remedies } = of.observation;
-    const stuckAt = inUse.stored.length > 0 ? remedies.copy : remedies.stuck;
-    const metrics = facts.replicas.filter(({ observation }) => inUse.replicas.includes(observation.name));
+  return leavesInUse(facts).flatMap((inUse): Condition[] => {
+    const { ref, of, succeeded, probes, replicas } = inUse;
+    const fault = dateFault(facts, ref);
+    if (!fault) return [];
+    const { name, component, usage } = of.observation;
+    const stuckAt = inUse.stored.length > 0 ? 'copy' : 'reload';
     return [
       {
+        ...aboutCertificate(of),
+        ...keyedByFingerprint(ref),
         rule: 'certificate-expired',
-        subject: ref.sha256.slice(0, 16),
-        component,
-        certificate: name,
-        replicas: inUse.replicas,
-        summary: `The ${usage} certificate ${name} of ${component}, serial ${ref.serial}, ${found.says}.`,
-        remedy: succeeded && of.basis !== 'unknown' ? stuckAt : remedies.renew,
-        evidence: [found.dates, ...whereabouts(inUse)],
-        since: found.since,
-        blind: !inUse.seen,
-        dependsOn: looks,
+        replicas,
+        summary: `The ${usage} certificate ${name} of ${component}, serial ${ref.serial}, ${fault.says}.`,
+        remedy: facts.advise(succeeded && of.basis !== 'unknown' ? stuckAt : 'renew', adviceRequest(of, replicas)),
+        evidence: [fault.dates, ...whereabouts(inUse)],
+        since: fault.since,
+        remembered: !inUse.seen,
+        dependsOn: probes,
         explains: [
-          cause.worn(ref.sha256),
-          cause.refused(ref.sha256),
-          ...(usage === 'client' ? [cause.clientCertificate(component), cause.client(component)] : []),
-          ...(facts.sight.apiFailure?.kind === 'unverified' && usage === 'serving' ? [cause.api] : []),
-          ...metrics.flatMap(({ observation }) => (observation.metrics ? cause.look(observation.metrics.look) : [])),
+          cause.outdated(ref),
+          cause.refused(ref),
+          ...(usage === 'client'
+            ? [cause.clientCertificate(component), cause.clientRejected(component)]
+            : apiCauses(facts)),
+          ...metricsCauses(facts, replicas),
         ],
       },
     ];
   });
 }
 
-function authorities(facts: Facts): Condition[] {
-  return facts.observation.authorities.flatMap(({ certificate, location, looks }): Condition[] => {
-    const found = fault(facts, certificate);
-    if (!found) return [];
+function issuers(facts: Facts): Condition[] {
+  return facts.issuers.flatMap((issuer): Condition[] => {
+    const { certificate, bundle, leaf } = issuer;
+    const fault = dateFault(facts, certificate);
+    if (!fault) return [];
+    const { words, replace, replaced: _, evidence, ...common } = issuerParts(facts, issuer);
     return [
       {
+        ...common,
         rule: 'certificate-expired',
-        subject: certificate.sha256.slice(0, 16),
-        component: APISERVER,
-        certificate: certificate.subject,
-        replicas: [],
-        summary: `The CA "${certificate.subject}" in ${location}, which issued a certificate in use, ${found.says}.`,
-        remedy:
-          'Make a new CA, add it to the bundle that clients trust, and reissue the certificates that this one signed.',
-        evidence: [found.dates],
-        since: found.since,
-        dependsOn: looks,
+        summary: `${words}${bundle ? ', which issued a certificate in use,' : ''} ${fault.says}.`,
+        remedy: bundle
+          ? 'Make a new CA, add it to the bundle that clients trust, and reissue the certificates that this one signed.'
+          : replace,
+        evidence: [fault.dates, ...evidence],
+        since: fault.since,
         explains: [
-          cause.worn(certificate.sha256),
-          ...(facts.sight.apiFailure?.kind === 'unverified' ? [cause.api] : []),
+          cause.outdated(certificate),
+          cause.refused(leaf),
+          ...apiCauses(facts),
+          ...metricsCauses(facts, issuer.replicas),
         ],
       },
     ];

@@ -1,42 +1,64 @@
-import { type Condition, cause, type Facts, keyOf } from '../condition.ts';
-import { deadlineOf, windowOf } from '../grace.ts';
-import { distinct, holdingsOf } from './holdings.ts';
+import { distinct } from '../../model/text.ts';
+import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
+import { deadlineOf, windowOf } from '../rotation/grace.ts';
+import type { CertificateLocation } from '../rotation/locations.ts';
+import { refusalFinder } from '../trust/refusals.ts';
+import { metricsCauses } from './in-use.ts';
+import { aboutCertificate, adviceRequest, holdingsOf } from './stale.ts';
 
 export function certificateUntrusted(facts: Facts): Condition[] {
   return facts.certificates.flatMap((tracked): Condition[] => {
-    const { name, component, remedies, dependsOn, bundle } = tracked.observation;
-    const isStale = (key: string): boolean => tracked.stale.some(({ holder }) => holder.key === key);
-    // A replica that has not heard of a name answers with its default certificate. That is a stuck rotation.
-    const refused = tracked.holders.filter(
-      ({ key, served }) => served?.distrust && !(served.distrust.kind === 'name' && isStale(key)),
+    const { id, name, component, dependsOn, trust } = tracked.observation;
+    const refusalOf = refusalFinder(facts.observation, tracked.observation);
+    const isStale = (location: CertificateLocation): boolean =>
+      tracked.stale.some((each) => each.location === location);
+    const refused = tracked.locations.flatMap((location) =>
+      (location.answers ?? []).flatMap((answer) => {
+        const refusal = refusalOf(answer);
+        // A replica that has not heard of a name answers with its default certificate. That is a stuck rotation.
+        const isDefault = refusal?.kind === 'name' && isStale(location);
+        return refusal && !isDefault ? [{ ...refusal, location, leaf: answer.chain[0] }] : [];
+      }),
     );
-    if (refused.length === 0) return [];
+    const open = facts.earlier.findings[findingKey('certificate-untrusted', id)];
+    const [first] = refused;
+    if (!first) {
+      // One clean answer from an address that stands for several servers clears nothing.
+      const unconfirmed = tracked.locations.some(
+        ({ name, held }) => open?.finding.replicas.includes(name) && held.some(({ missed }) => missed),
+      );
+      return open && unconfirmed
+        ? [{ ...open.finding, ...open, about: id, fires: { at: open.finding.deadline }, remembered: true }]
+        : [];
+    }
 
-    const replicas = distinct(refused.map((holder) => holder.name));
-    const since =
-      facts.earlier.findings[keyOf({ rule: 'certificate-untrusted', subject: name })]?.finding.since ?? facts.now;
+    const replicas = distinct(refused.map(({ location }) => location.name));
+    const since = open?.finding.since ?? facts.now;
     const steppedAt = facts.components[component]?.steppedAt;
-    const metrics = facts.replicas.filter(({ observation }) => replicas.includes(observation.name));
-    const leaves = refused.flatMap(({ held }) => held.map(({ sha256 }) => sha256));
+    const bundleProbe = typeof trust === 'object' ? trust.probe : undefined;
+    const allStale = refused.every(({ location }) => isStale(location));
+    const action = allStale ? 'reload' : first.kind === 'name' ? 'renew' : 'trust';
     return [
       {
+        ...aboutCertificate(tracked),
         rule: 'certificate-untrusted',
-        subject: name,
-        component,
-        certificate: name,
         replicas,
-        summary: `Clients of ${component} will refuse the certificate that it serves as ${name}: ${refused[0]?.served?.distrust?.why}.`,
-        remedy: refused.every(({ key }) => isStale(key)) ? remedies.stuck : remedies.untrusted,
+        summary: `Clients of ${component} will refuse the certificate that it serves as ${name}: ${first.why}.`,
+        remedy: facts.advise(action, adviceRequest(tracked, replicas)),
         seen: holdingsOf(tracked),
         evidence: [],
         since,
         fires: { at: deadlineOf(facts, since, windowOf(facts.policy, 'rollout'), { steppedAt }) },
-        dependsOn: distinct([...refused.map(({ look }) => look), ...dependsOn, ...(bundle ? [bundle] : [])]),
-        explains: [
-          ...distinct(leaves.map(cause.refused)),
-          ...metrics.flatMap(({ observation }) => (observation.metrics ? cause.look(observation.metrics.look) : [])),
+        dependsOn: distinct([
+          ...refused.map(({ location }) => location.probe),
+          ...dependsOn,
+          ...(bundleProbe ? [bundleProbe] : []),
+        ]),
+        explains: [...distinct(refused.map(({ leaf }) => cause.refused(leaf))), ...metricsCauses(facts, replicas)],
+        symptomOf: [
+          ...distinct(refused.map(({ leaf }) => cause.outdated(leaf))),
+          ...(tracked.current && allStale ? [cause.unusable(tracked.current)] : []),
         ],
-        symptomOf: distinct(leaves.map(cause.worn)),
       },
     ];
   });

@@ -1,10 +1,11 @@
+import { distinct } from '../../model/text.ts';
 import { formatInstant } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
-import { clusterNow } from '../moment.ts';
-import { distinct } from './holdings.ts';
+import { clusterNow } from '../context.ts';
+import { expectedOf } from './stale.ts';
 
 export function clientRejected(facts: Facts): Condition[] {
-  return facts.observation.components.flatMap(({ name: component, remedies }): Condition[] => {
+  return facts.observation.components.flatMap(({ name: component }): Condition[] => {
     const rejected = facts.replicas.filter(
       (replica) => replica.component.name === component && replica.memory.rejected,
     );
@@ -12,28 +13,24 @@ export function clientRejected(facts: Facts): Condition[] {
     const client = facts.certificates.find(
       ({ observation }) => observation.component === component && observation.usage === 'client',
     );
-    const replaced = facts.clients.suspects.filter(({ certificate }) => certificate === client?.observation.name);
+    const replaced = facts.clients.superseded.filter(({ certificate }) => certificate === client?.observation.id);
     const old = replaced.findLast(({ old }) => old.notAfter < clusterNow(facts))?.old;
-    const looks = rejected.flatMap(({ observation }) => [
-      observation.look,
-      observation.metrics?.look ?? observation.look,
+    const probes = rejected.flatMap(({ observation }) => [
+      observation.probe,
+      observation.metrics?.probe ?? observation.probe,
     ]);
     const which = client ? `client certificate ${client.observation.name}` : 'client certificate';
-    const source = client?.source;
     return [
       {
         rule: 'client-rejected',
+        about: component,
         subject: component,
         component,
         certificate: client?.observation.name,
         replicas: distinct(rejected.map(({ observation }) => observation.name)),
         summary: `The apiserver refuses the ${which} of ${component}.`,
-        remedy: remedies.client,
-        expected: source && {
-          serial: source.certificate.serial,
-          sha256: source.certificate.sha256,
-          from: source.location,
-        },
+        remedy: facts.advise('renew-client', { component, replicas: rejected.map(({ observation }) => observation) }),
+        expected: client && expectedOf(client),
         evidence: [
           ...rejected.map(({ observation, memory }) => `${observation.name} ${memory.rejected?.why}.`),
           ...(old
@@ -41,9 +38,9 @@ export function clientRejected(facts: Facts): Condition[] {
             : []),
         ],
         // The minutes that it takes to clear keep a finding open, and are no ground for a new one.
-        blind: !rejected.some(({ memory }) => memory.rejected?.at === facts.now),
-        dependsOn: distinct(looks),
-        explains: [cause.client(component), ...distinct(looks).map(cause.look)],
+        remembered: !rejected.some(({ memory }) => memory.rejected?.at === facts.now),
+        dependsOn: distinct(probes),
+        explains: [cause.clientRejected(component), ...distinct(probes).map(cause.probeFails)],
         symptomOf: [cause.clientCertificate(component)],
       },
     ];

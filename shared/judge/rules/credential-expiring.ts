@@ -1,7 +1,7 @@
-import { THE_API } from '../../model/observation.ts';
+import { API_PROBE } from '../../model/probe.ts';
 import { formatInstant } from '../../model/time.ts';
 import type { Condition, Facts } from '../condition.ts';
-import { clusterNow, local, settingsOf } from '../moment.ts';
+import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
 
 export function credentialExpiring(facts: Facts): Condition[] {
   const { credential } = facts.observation;
@@ -12,6 +12,7 @@ export function credentialExpiring(facts: Facts): Condition[] {
   return [
     {
       rule: 'credential-expiring',
+      about: 'credential',
       subject: 'credential',
       component: 'rotawatch',
       replicas: [],
@@ -19,8 +20,8 @@ export function credentialExpiring(facts: Facts): Condition[] {
       remedy:
         "Make a new one with an administrator's context of this cluster, and store it where the old one is:\n$ rotawatch credential",
       evidence: [],
-      since: local(facts, due),
-      dependsOn: [THE_API],
+      since: toLocalTime(facts, due),
+      dependsOn: [API_PROBE],
     },
   ];
 }

@@ -1,58 +1,98 @@
-import type { Certificate, CertificateRef } from '../../model/certificate.ts';
-import { listed } from '../../model/text.ts';
-import type { Facts } from '../condition.ts';
-import { seenNow } from '../holders.ts';
-import type { TrackedCertificate } from '../rotations.ts';
-import { distinct } from './holdings.ts';
+import { type Certificate, type CertificateRef, shortFingerprint } from '../../model/certificate.ts';
+import type { ProbeId } from '../../model/probe.ts';
+import { distinct, listed } from '../../model/text.ts';
+import { type Condition, cause, type Facts } from '../condition.ts';
+import { seenNow } from '../rotation/locations.ts';
+import type { TrackedCertificate } from '../rotation/rotations.ts';
+import type { IssuerInUse } from '../trust/issuers.ts';
+import { aboutCertificate, adviceRequest } from './stale.ts';
 
-/** One particular certificate, and every place where it is stored or served. */
-export interface InUse {
+/** One particular leaf, and every place where it is stored or served. */
+export interface LeafInUse {
   ref: CertificateRef;
   /** Absent if this check saw it nowhere, and only remembers it in a place that it could not see. */
   seen?: Certificate;
   of: TrackedCertificate;
   stored: string[];
   replicas: string[];
-  looks: string[];
+  probes: ProbeId[];
   /** Its Secret or the other replicas have moved on from it. */
   succeeded: boolean;
 }
 
 /** Findings about a certificate's dates are keyed by that certificate, so that one held in five places is one finding. */
-export function certificatesInUse({ certificates }: Facts): InUse[] {
-  const found = new Map<string, InUse>();
+export function leavesInUse({ certificates }: Facts): LeafInUse[] {
+  const found = new Map<string, LeafInUse>();
   for (const of of certificates) {
-    const at = (ref: CertificateRef, look: string): InUse => {
+    const inUseAt = (ref: CertificateRef, probe: ProbeId): LeafInUse => {
       const succeeded = of.basis === 'unknown' || (of.current !== undefined && of.current.sha256 !== ref.sha256);
-      const entry = found.get(ref.sha256) ?? { ref, of, stored: [], replicas: [], looks: [], succeeded };
-      entry.looks.push(look, ...of.observation.dependsOn);
-      found.set(ref.sha256, entry);
-      return entry;
+      const inUse = found.get(ref.sha256) ?? { ref, of, stored: [], replicas: [], probes: [], succeeded };
+      inUse.probes.push(probe, ...of.observation.dependsOn);
+      found.set(ref.sha256, inUse);
+      return inUse;
     };
     if (of.source) {
-      const entry = at(of.source.certificate, of.source.look);
-      entry.seen = of.source.certificate;
-      entry.stored.push(of.source.location);
+      const inUse = inUseAt(of.source.chain[0], of.source.probe);
+      [inUse.seen] = of.source.chain;
+      inUse.stored.push(of.source.location);
     }
-    for (const holder of of.holders) {
-      for (const held of holder.held) {
-        const entry = at(held, holder.look);
-        if (seenNow(holder, held)) entry.seen ??= holder.seen?.find(({ sha256 }) => sha256 === held.sha256);
-        (holder.stage === 'copy' ? entry.stored : entry.replicas).push(holder.name);
+    for (const location of of.locations) {
+      for (const held of location.held) {
+        const inUse = inUseAt(held, location.probe);
+        if (seenNow(location, held)) inUse.seen ??= location.seen?.find(([{ sha256 }]) => sha256 === held.sha256)?.[0];
+        (location.stage === 'copy' ? inUse.stored : inUse.replicas).push(location.name);
       }
     }
   }
-  return [...found.values()].map((entry) => ({
-    ...entry,
-    stored: distinct(entry.stored),
-    replicas: distinct(entry.replicas),
-    looks: distinct(entry.looks),
+  return [...found.values()].map((inUse) => ({
+    ...inUse,
+    stored: distinct(inUse.stored),
+    replicas: distinct(inUse.replicas),
+    probes: distinct(inUse.probes),
   }));
 }
 
-export function whereabouts({ stored, replicas }: InUse): string[] {
+export function whereabouts({ stored, replicas }: Pick<LeafInUse, 'stored' | 'replicas'>): string[] {
   return [
-    ...(stored.length > 0 ? [`It is stored in ${listed(stored)}.`] : []),
-    ...(replicas.length > 0 ? [`It is served by ${listed(replicas)}.`] : []),
+    ...(stored.length > 0 ? [`It is stored in ${listed(distinct(stored))}.`] : []),
+    ...(replicas.length > 0 ? [`It is served by ${listed(distinct(replicas))}.`] : []),
   ];
+}
+
+export function keyedByFingerprint(certificate: CertificateRef): Pick<Condition, 'about' | 'subject'> {
+  return { about: shortFingerprint(certificate), subject: shortFingerprint(certificate) };
+}
+
+/** A replica whose certificate is refused is sent no credential, so that explains why its metrics are not read. */
+export function metricsCauses({ replicas }: Facts, names: readonly string[]): string[] {
+  return replicas.flatMap(({ observation: { name, metrics } }) =>
+    metrics && names.includes(name) ? cause.probeFails(metrics.probe) : [],
+  );
+}
+
+/** What the two rules about dates say alike of a CA. `words` name it, and `replace` is the remedy for an intermediate. */
+export function issuerParts(
+  facts: Facts,
+  issuer: IssuerInUse,
+): Omit<Condition, 'rule' | 'summary' | 'remedy'> & { words: string; replace: string; replaced: boolean } {
+  const { certificate, bundle, of: observation, stored } = issuer;
+  const replicas = bundle ? [] : distinct(issuer.replicas);
+  const { name, component, source } = observation;
+  const replaced = !bundle && source?.chain.value !== undefined && !stored.includes(source.location);
+  const request = adviceRequest({ observation }, replicas);
+  return {
+    ...aboutCertificate({ observation }),
+    ...keyedByFingerprint(certificate),
+    certificate: bundle ? certificate.subject : name,
+    replicas,
+    evidence: bundle ? [] : whereabouts(issuer),
+    dependsOn: distinct(issuer.probes),
+    words: bundle
+      ? `The CA "${certificate.subject}" in ${bundle}`
+      : `The intermediate "${certificate.subject}" in the chain of ${name} of ${component}, serial ${certificate.serial},`,
+    replaced,
+    replace: replaced
+      ? facts.advise(stored.length > 0 ? 'copy' : 'reload', request)
+      : `Get a chain with a current intermediate from the CA. ${facts.advise('renew', request)}`,
+  };
 }

@@ -2,6 +2,7 @@ import type { RuleId } from '../../model/rules.ts';
 import type { Rule } from '../condition.ts';
 import { certificateExpired } from './certificate-expired.ts';
 import { certificateUntrusted } from './certificate-untrusted.ts';
+import { certificateUnusable } from './certificate-unusable.ts';
 import { clientRejected } from './client-rejected.ts';
 import { crashLooping } from './crash-looping.ts';
 import { credentialExpiring } from './credential-expiring.ts';
@@ -24,6 +25,7 @@ export const RULES: Record<RuleId, Rule> = {
   'renewal-overdue': renewalOverdue,
   'certificate-expired': certificateExpired,
   'certificate-untrusted': certificateUntrusted,
+  'certificate-unusable': certificateUnusable,
   'client-rejected': clientRejected,
   'leader-lost': leaderLost,
   'crash-looping': crashLooping,

@@ -1,11 +1,11 @@
 import { APISERVER } from '../../model/cluster.ts';
-import { THE_API } from '../../model/observation.ts';
+import { API_PROBE } from '../../model/probe.ts';
 import { formatInstant, type Instant } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
-import { clusterNow, local, settingsOf } from '../moment.ts';
+import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
 
 export function leaderLost(facts: Facts): Condition[] {
-  return facts.observation.components.flatMap(({ name: component, lease, replicas, remedies }): Condition[] => {
+  return facts.observation.components.flatMap(({ name: component, lease, replicas }): Condition[] => {
     if (!lease?.value || lease.value.expiresAt >= clusterNow(facts)) return [];
     // A lease that was left behind when election was turned off means nothing.
     const known =
@@ -14,22 +14,29 @@ export function leaderLost(facts: Facts): Condition[] {
         : Object.values(facts.earlier.replicas).filter((each) => each.component === component);
     if (known.length > 0 && known.every(({ electionOff }) => electionOff)) return [];
     const { holder, expiresAt } = lease.value;
-    const since = local(facts, expiresAt);
-    const logs = replicas[0] ? `Read why no replica takes over:\n${replicas[0].logs}\n` : '';
+    const since = toLocalTime(facts, expiresAt);
+    const logs = replicas[0]
+      ? `Read why no replica takes over:\n${facts.advise('read-last-log', { component, replicas })}\n`
+      : '';
     return [
       {
         rule: 'leader-lost',
+        about: component,
         subject: component,
         component,
         replicas: replicas.map(({ name }) => name),
         summary: `${component} has no leader: its lease ran out at ${formatInstant(expiresAt)}.`,
-        remedy: `${logs}${remedies.restart}`,
+        remedy: `${logs}${facts.advise('restart', { component, replicas })}`,
         evidence: holder ? [`Its last holder was ${holder}.`] : [],
         since,
         fires: { at: Math.max(since, apiUpSince(facts)) + settingsOf(facts.policy, 'leader-lost').after },
-        dependsOn: [lease.look],
-        explains: [cause.idle(component), cause.crashing(component), ...replicas.map(({ look }) => cause.look(look))],
-        symptomOf: [cause.idle(component), cause.client(component), cause.crashing(component)],
+        dependsOn: [lease.probe],
+        explains: [
+          cause.idle(component),
+          cause.crashing(component),
+          ...replicas.map(({ probe }) => cause.probeFails(probe)),
+        ],
+        symptomOf: [cause.idle(component), cause.clientRejected(component), cause.crashing(component)],
       },
     ];
   });
@@ -39,10 +46,10 @@ export function leaderLost(facts: Facts): Condition[] {
 function apiUpSince(facts: Facts): Instant {
   const { earlier, now, replicas } = facts;
   const started = replicas.flatMap(({ component, startedAt }) =>
-    component.name === APISERVER && startedAt !== undefined ? local(facts, startedAt) : [],
+    component.name === APISERVER && startedAt !== undefined ? toLocalTime(facts, startedAt) : [],
   );
   return Math.max(
-    earlier.looks[THE_API]?.unknown ? now : (earlier.apiBackAt ?? 0),
+    earlier.probes[API_PROBE]?.unknown ? now : (earlier.apiBackAt ?? 0),
     started.length > 0 ? Math.min(...started) : 0,
   );
 }

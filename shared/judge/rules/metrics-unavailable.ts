@@ -1,27 +1,27 @@
-import { counted } from '../../model/text.ts';
+import { counted, distinct } from '../../model/text.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
-import { windowOf } from '../grace.ts';
-import { distinct } from './holdings.ts';
+import { windowOf } from '../rotation/grace.ts';
 
 export function metricsUnavailable(facts: Facts): Condition[] {
-  return facts.observation.components.flatMap(({ name: component, replicas, remedies }): Condition[] => {
+  return facts.observation.components.flatMap(({ name: component, replicas }): Condition[] => {
     const broken = replicas.filter(({ metricsBroken }) => metricsBroken);
-    const [first] = broken;
-    if (!first) return [];
-    const looks = broken.flatMap(({ metrics }) => metrics?.look ?? []);
+    if (broken.length === 0) return [];
+    const request = { component, replicas: broken };
+    const probes = broken.flatMap(({ metrics }) => metrics?.probe ?? []);
     return [
       {
         rule: 'metrics-unavailable',
+        about: component,
         subject: component,
         component,
         replicas: distinct(broken.map(({ name }) => name)),
         summary: `${component} accepts connections but does not serve its metrics on ${counted(broken.length, 'replica')}.`,
-        remedy: `Read its log:\n${first.logs.replace(' --previous', '')}\n${remedies.restart}`,
+        remedy: `Read its log:\n${facts.advise('read-log', request)}\n${facts.advise('restart', request)}`,
         evidence: broken.map(({ name, metrics }) => `${name}: ${metrics?.failure?.cause}.`),
         fires: { after: windowOf(facts.policy, 'reload') },
-        dependsOn: looks,
-        explains: looks.map(cause.look),
-        symptomOf: [cause.client(component), cause.crashing(component)],
+        dependsOn: probes,
+        explains: probes.map(cause.probeFails),
+        symptomOf: [cause.clientRejected(component), cause.crashing(component)],
       },
     ];
   });

@@ -1,51 +1,79 @@
-import { THE_API } from '../../model/observation.ts';
-import type { Blindspot } from '../../model/result.ts';
+import { cureFor } from '../../model/failure.ts';
+import { API_PROBE } from '../../model/probe.ts';
+import { describeProbe } from '../../model/probe-wording.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
-import { NODE_UPDATE_TIME } from '../grace.ts';
-import { settingsOf } from '../moment.ts';
+import { settingsOf } from '../context.ts';
+import type { FailedProbe } from '../coverage.ts';
+import { NODE_UPDATE_TIME } from '../rotation/grace.ts';
 
-/** One finding for a cluster whose API cannot be read, and otherwise one for each node or other part. */
+/** One finding for a cluster whose API cannot be read, and otherwise one for each node, Service or other part. */
 export function notObservable(facts: Facts): Condition[] {
-  const parts = new Map<string, Blindspot[]>();
-  for (const spot of facts.sight.unknown) {
-    const node = facts.sight.memory[spot.subject]?.node;
-    const part = node === undefined ? spot.subject : `node ${node}`;
-    parts.set(part, [...(parts.get(part) ?? []), spot]);
+  const parts = new Map<string, { subject: string; probes: FailedProbe[] }>();
+  for (const probe of facts.coverage.unknown) {
+    const { about, subject } = partOf(probe);
+    const part = parts.get(about) ?? { subject, probes: [] };
+    part.probes.push(probe);
+    parts.set(about, part);
   }
-  return [...parts].flatMap(([part, spots]) => conditionOf(facts, part, spots));
+  return [...parts].flatMap(([about, { subject, probes }]) => conditionOf(facts, { about, subject }, probes));
 }
 
-function conditionOf(facts: Facts, part: string, spots: readonly Blindspot[]): Condition[] {
-  const { after, checks } = settingsOf(facts.policy, 'not-observable');
-  const clocks = spots.flatMap(({ subject }) => facts.sight.memory[subject]?.unknown ?? []);
-  const [first] = spots;
+function partOf({ id, ref, node }: FailedProbe): Pick<Condition, 'about' | 'subject'> {
+  if (node !== undefined) return { about: `node|${node}`, subject: `node ${node}` };
+  if (ref.kind === 'in-pod')
+    return {
+      about: `in-pods|${ref.component}|${ref.namespace}`,
+      subject: `pods of ${ref.component} in ${ref.namespace}`,
+    };
+  return { about: id, subject: describeProbe(ref) };
+}
+
+const MOST_EVIDENCE = 20;
+
+function conditionOf(
+  facts: Facts,
+  part: Pick<Condition, 'about' | 'subject'>,
+  probes: readonly FailedProbe[],
+): Condition[] {
+  const [first, ...others] = probes;
   if (!first) return [];
-  const whole = part === THE_API;
-  const end = ({ since, patient }: (typeof clocks)[number]): number =>
-    since + (patient ? Math.max(after, NODE_UPDATE_TIME) : after);
-  const counted = clocks.filter((clock) => clock.checks >= checks);
+  const { after, checks } = settingsOf(facts.policy, 'not-observable');
+  const ids = probes.map(({ id }) => id);
+  const clocks = ids.flatMap((id) => facts.coverage.memory[id]?.unknown ?? []);
+  const endOf = ({ since, nodeUpdating }: (typeof clocks)[number]): number =>
+    since + (nodeUpdating ? Math.max(after, NODE_UPDATE_TIME) : after);
+  const failedEnough = clocks.filter((clock) => clock.checks >= checks);
   // Until enough checks have failed, the time alone does not make it due.
-  const at = counted.length > 0 ? Math.min(...counted.map(end)) : Math.max(facts.now + 1, Math.min(...clocks.map(end)));
-  const replicas = facts.replicas.filter(({ observation }) =>
-    spots.some(({ subject }) => subject === observation.look),
+  const at =
+    failedEnough.length > 0
+      ? Math.min(...failedEnough.map(endOf))
+      : Math.max(facts.now + 1, Math.min(...clocks.map(endOf)));
+  const replicas = facts.observation.components.flatMap(({ name: component, replicas }) =>
+    replicas.filter(({ probe }) => ids.includes(probe)).map(({ name }) => ({ component, name })),
   );
+  const whole = first.id === API_PROBE;
+  const cure = cureFor(first.failure);
   return [
     {
+      ...part,
       rule: 'not-observable',
-      subject: part,
-      component: replicas[0]?.component.name ?? 'cluster',
+      component: replicas[0]?.component ?? 'cluster',
+      area: first.area,
+      namespace: first.namespace,
       severity: whole ? 'critical' : 'warning',
-      replicas: replicas.map(({ observation }) => observation.name),
+      replicas: replicas.map(({ name }) => name),
       summary: whole
-        ? `The cluster cannot be checked: ${first.cause}.`
-        : `rotawatch cannot see ${first.subject}: ${first.cause}.`,
-      remedy: `${first.cure ? `${first.cure}\n` : ''}For the state of each route and permission, run rotawatch doctor on this cluster.`,
-      evidence: spots.slice(1).map(({ subject, cause }) => `Nor ${subject}: ${cause}.`),
+        ? `The cluster cannot be checked: ${first.failure.cause}.`
+        : `rotawatch cannot see ${describeProbe(first.ref)}: ${first.failure.cause}.`,
+      remedy: `${cure ? `${cure}\n` : ''}For the state of each route and permission, run rotawatch doctor on this cluster.`,
+      evidence: others
+        .slice(0, MOST_EVIDENCE)
+        .map(({ ref, failure }) => `Nor ${describeProbe(ref)}: ${failure.cause}.`),
       since: Math.min(...clocks.map(({ since }) => since)),
       fires: { at },
-      dependsOn: spots.map(({ subject }) => subject),
-      explains: whole ? [cause.unseenCluster] : [],
-      symptomOf: whole ? [cause.api] : [cause.unseenCluster, ...spots.map(({ subject }) => cause.look(subject))],
+      dependsOn: ids,
+      explains: whole ? [cause.clusterUnseen] : [],
+      symptomOf: whole ? [cause.apiDown] : [cause.clusterUnseen, ...ids.map(cause.probeFails)],
     },
   ];
 }

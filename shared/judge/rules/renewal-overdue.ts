@@ -1,75 +1,75 @@
-import type { Certificate } from '../../model/certificate.ts';
-import { APISERVER } from '../../model/cluster.ts';
-import { DAY, formatInstant, type Instant } from '../../model/time.ts';
-import { type Condition, cause, type Facts, keyOf } from '../condition.ts';
-import { clusterNow, local, settingsOf } from '../moment.ts';
-import { certificatesInUse, whereabouts } from './in-use.ts';
+import { type Certificate, shortFingerprint } from '../../model/certificate.ts';
+import { DAY, type Duration, formatInstant, type Instant } from '../../model/time.ts';
+import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
+import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
+import { issuerParts, keyedByFingerprint, leavesInUse, whereabouts } from './in-use.ts';
+import { aboutCertificate, adviceRequest } from './stale.ts';
 
 export function renewalOverdue(facts: Facts): Condition[] {
-  const { lifeUsed } = settingsOf(facts.policy, 'renewal-overdue');
-  const past = `is past ${Math.round(lifeUsed * 100)}% of its life with no successor, and expires at`;
-  const overdue = (
-    certificate: Certificate,
-  ): Pick<Condition, 'rule' | 'subject' | 'since' | 'symptomOf'> | undefined => {
-    const due = Math.round(certificate.notAfter - (1 - lifeUsed) * (certificate.notAfter - bornAt(facts, certificate)));
-    if (clusterNow(facts) <= due) return undefined;
-    const { sha256 } = certificate;
-    return {
-      rule: 'renewal-overdue',
-      subject: sha256.slice(0, 16),
-      since: local(facts, due),
-      symptomOf: [cause.worn(sha256)],
-    };
-  };
+  return [...leaves(facts), ...issuers(facts)];
+}
 
-  const leaves = certificatesInUse(facts).flatMap((inUse): Condition[] => {
-    const { ref, seen, succeeded, of, replicas, looks } = inUse;
-    const open = facts.earlier.findings[keyOf({ rule: 'renewal-overdue', subject: ref.sha256.slice(0, 16) })];
-    if (!seen && !succeeded && open) return [{ ...open.finding, ...open, blind: true }];
-    const found = seen && !succeeded && overdue(seen);
+function overdue(
+  facts: Facts,
+  certificate: Certificate,
+  life: Duration,
+): Pick<Condition, 'rule' | 'since' | 'symptomOf'> | undefined {
+  const due = Math.round(certificate.notAfter - (1 - settingsOf(facts.policy, 'renewal-overdue').lifeUsed) * life);
+  if (clusterNow(facts) <= due) return undefined;
+  return { rule: 'renewal-overdue', since: toLocalTime(facts, due), symptomOf: [cause.outdated(certificate)] };
+}
+
+function isPast(facts: Facts, { notAfter }: Certificate): string {
+  const percent = Math.round(settingsOf(facts.policy, 'renewal-overdue').lifeUsed * 100);
+  return `is past ${percent}% of its life with no successor, and expires at ${formatInstant(notAfter)}`;
+}
+
+function leaves(facts: Facts): Condition[] {
+  return leavesInUse(facts).flatMap((inUse): Condition[] => {
+    const { ref, seen, succeeded, of, replicas, probes } = inUse;
+    if (succeeded) return [];
+    const open = facts.earlier.findings[findingKey('renewal-overdue', shortFingerprint(ref))];
+    if (!seen) return open ? [{ ...open.finding, ...open, ...keyedByFingerprint(ref), remembered: true }] : [];
+    const found = overdue(facts, seen, seen.notAfter - issuedAt(facts, seen));
     if (!found) return [];
-    const { name, component, usage, remedies, source } = of.observation;
+    const { name, component, usage, source } = of.observation;
     return [
       {
+        ...aboutCertificate(of),
+        ...keyedByFingerprint(ref),
         ...found,
-        component,
-        certificate: name,
         replicas,
-        summary: `The ${usage} certificate ${name} of ${component}, serial ${ref.serial}, ${past} ${formatInstant(ref.notAfter)}.`,
-        remedy: remedies.renew,
+        summary: `The ${usage} certificate ${name} of ${component}, serial ${ref.serial}, ${isPast(facts, seen)}.`,
+        remedy: facts.advise('renew', adviceRequest(of, replicas)),
         evidence: whereabouts(inUse),
-        dependsOn: source ? [...looks, source.certificate.look] : looks,
+        dependsOn: source ? [...probes, source.chain.probe] : probes,
       },
     ];
   });
+}
 
-  const authorities = facts.observation.authorities.flatMap(
-    ({ certificate, location, looks, succeeded }): Condition[] => {
-      const found = !succeeded && overdue(certificate);
-      if (!found) return [];
-      return [
-        {
-          ...found,
-          component: APISERVER,
-          certificate: certificate.subject,
-          replicas: [],
-          summary: `The CA "${certificate.subject}" in ${location} ${past} ${formatInstant(certificate.notAfter)}.`,
-          remedy:
-            'Rotate this CA: clients must trust its successor before the certificates that it signed are reissued.',
-          evidence: [],
-          dependsOn: looks,
-        },
-      ];
-    },
-  );
-  return [...leaves, ...authorities];
+function issuers(facts: Facts): Condition[] {
+  return facts.issuers.flatMap((issuer): Condition[] => {
+    const { certificate, bundle, leaf, succeeded } = issuer;
+    const ownLife = certificate.notAfter - certificate.notBefore;
+    // An intermediate that ends before its leaf cuts the leaf's life short, so it gets at least the leaf's warning.
+    const found = overdue(facts, certificate, bundle ? ownLife : Math.max(ownLife, leaf.notAfter - leaf.notBefore));
+    if (!found || succeeded) return [];
+    const { words, replace, replaced, ...common } = issuerParts(facts, issuer);
+    if (replaced) return [];
+    const says = bundle
+      ? isPast(facts, certificate)
+      : `expires at ${formatInstant(certificate.notAfter)}, before its leaf does, and has no successor`;
+    const remedy = bundle
+      ? 'Rotate this CA: clients must trust its successor before the certificates that it signed are reissued.'
+      : replace;
+    return [{ ...common, ...found, summary: `${words} ${says}.`, remedy }];
+  });
 }
 
 /** Older kubeadm gives a one-year leaf its CA's `notBefore`, which would make it look older with each renewal. */
-function bornAt({ observation }: Facts, certificate: Certificate): Instant {
-  const borrowed = observation.authorities.some(
-    ({ certificate: ca }) =>
-      !certificate.isCa && ca.subject === certificate.issuer && ca.notBefore === certificate.notBefore,
-  );
-  return borrowed ? Math.max(certificate.notBefore, certificate.notAfter - 365 * DAY) : certificate.notBefore;
+function issuedAt({ issuers }: Facts, leaf: Certificate): Instant {
+  const borrowed =
+    !leaf.isCa && issuers.some(({ certificate: ca }) => ca.subject === leaf.issuer && ca.notBefore === leaf.notBefore);
+  return borrowed ? Math.max(leaf.notBefore, leaf.notAfter - 365 * DAY) : leaf.notBefore;
 }

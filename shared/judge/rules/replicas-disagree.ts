@@ -1,20 +1,18 @@
 import type { Condition, Facts } from '../condition.ts';
-import { behind, sameRotation } from './holdings.ts';
+import { adviceRequest, staleParts } from './stale.ts';
 
-export function replicasDisagree({ certificates }: Facts): Condition[] {
-  return certificates.flatMap((tracked): Condition[] => {
+export function replicasDisagree(facts: Facts): Condition[] {
+  return facts.certificates.flatMap((tracked): Condition[] => {
     const { basis, current, stale, observation } = tracked;
     if (basis !== 'replicas' || !current || stale.length === 0) return [];
-    const { who, evidence, symptomOf = [], ...common } = behind(tracked);
+    const { who, chainOnly, evidence, ...common } = staleParts(facts, tracked);
     return [
       {
         ...common,
         rule: 'replicas-disagree',
         expected: { serial: current.serial, sha256: current.sha256, from: 'the newest one served' },
-        summary: `The replicas of ${observation.component} serve different certificates for ${observation.name}: the newest has not reached ${who}.`,
-        remedy: observation.remedies.stuck,
-        explains: [sameRotation(tracked)],
-        symptomOf: [sameRotation(tracked), ...symptomOf],
+        summary: `The replicas of ${observation.component} serve different ${chainOnly ? 'chains' : 'certificates'} for ${observation.name}: the newest has not reached ${who}.`,
+        remedy: facts.advise('reload', adviceRequest(tracked, common.replicas)),
         evidence: [...evidence, 'No Secret was read, so the newest certificate is taken to be the right one.'],
       },
     ];

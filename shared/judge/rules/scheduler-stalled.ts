@@ -1,8 +1,8 @@
 import { SCHEDULER } from '../../model/cluster.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
-import { settingsOf } from '../moment.ts';
+import { settingsOf } from '../context.ts';
 
-export function schedulerStalled({ observation, policy }: Facts): Condition[] {
+export function schedulerStalled({ observation, policy, advise }: Facts): Condition[] {
   const { canary } = observation;
   if (!canary?.value || (canary.value.handled && canary.value.moved !== false)) return [];
   const { handled, leader } = canary.value;
@@ -10,18 +10,24 @@ export function schedulerStalled({ observation, policy }: Facts): Condition[] {
   return [
     {
       rule: 'scheduler-stalled',
+      about: SCHEDULER,
       subject: SCHEDULER,
       component: SCHEDULER,
       replicas: leader ? [leader] : [],
       summary: handled
         ? `The canary pod was handled, but the scheduling counter of the leader ${leader} did not move.`
         : 'No scheduler handled the canary pod, so new pods are not being placed.',
-      remedy: scheduler?.remedies.restart ?? 'Restart the scheduler.',
+      remedy: scheduler
+        ? advise('restart', {
+            component: SCHEDULER,
+            replicas: scheduler.replicas.filter(({ name }) => name === leader),
+          })
+        : 'Restart the scheduler.',
       evidence: [],
       fires: { after: 0, checks: settingsOf(policy, 'scheduler-stalled').checks },
-      dependsOn: [canary.look],
-      explains: [cause.idle(SCHEDULER), ...(scheduler?.replicas ?? []).map(({ look }) => cause.look(look))],
-      symptomOf: [cause.idle(SCHEDULER), cause.client(SCHEDULER), cause.crashing(SCHEDULER)],
+      dependsOn: [canary.probe],
+      explains: [cause.idle(SCHEDULER), ...(scheduler?.replicas ?? []).map(({ probe }) => cause.probeFails(probe))],
+      symptomOf: [cause.idle(SCHEDULER), cause.clientRejected(SCHEDULER), cause.crashing(SCHEDULER)],
     },
   ];
 }

@@ -1,6 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
 import { SCHEDULER } from '../../../shared/model/cluster.ts';
-import { THE_API } from '../../../shared/model/observation.ts';
 import { DAY, formatInstant, HOUR, MINUTE } from '../../../shared/model/time.ts';
 import { START, World, watched } from './world.ts';
 
@@ -95,14 +94,14 @@ describe('renewal-overdue and certificate-expired', () => {
   ])('a CA in use that is %s', (_, age, succeeded, findings) => {
     const world = new World();
     const certificate = world.issue({ age: age * DAY, life: 100 * DAY, isCa: true, subject: 'CN=ca' });
-    world.extra.authorities = [{ location: 'the kubeconfig', looks: [THE_API], certificate, succeeded }];
+    world.cas = [certificate, ...(succeeded ? [world.issue({ isCa: true, subject: 'CN=ca' })] : [])];
     expect(world.check().findings).toEqual(findings);
   });
 
   test("a leaf that kubeadm gave its CA's notBefore is judged by its last year", () => {
     const world = new World();
     const ca = world.issue({ age: 7 * 365 * DAY, life: 10 * 365 * DAY, isCa: true, subject: 'CN=ca' });
-    world.extra.authorities = [{ location: 'the kubeconfig', looks: [THE_API], certificate: ca, succeeded: false }];
+    world.cas = [ca];
     world.rotate('named', world.apiservers, world.issue({ age: 7 * 365 * DAY, life: 7 * 365 * DAY + 60 * DAY }));
     expect(world.check().findings).toEqual([]);
     expect(world.pass(10 * DAY).check().findings).toEqual(['firing renewal-overdue api-0,api-1,api-2']);
@@ -110,7 +109,7 @@ describe('renewal-overdue and certificate-expired', () => {
 });
 
 describe('certificate-untrusted', () => {
-  const distrust = { kind: 'chain', why: 'its issuer is not in the bundle' } as const;
+  const distrust = { kind: 'chain' } as const;
 
   test('is the one finding when the service CA rotates and a scheduler keeps its old leaf', () => {
     const world = watched();
@@ -133,7 +132,7 @@ describe('certificate-untrusted', () => {
 
   test('fires for a current certificate that lacks the name, but not for a stale one', () => {
     const world = watched();
-    world.apiservers[1].distrust = { kind: 'name', why: 'it lacks the name' };
+    world.apiservers[1].distrust = { kind: 'name' };
     expect(world.run(50 * MINUTE).findings).toEqual(['firing certificate-untrusted api-1']);
     world.rotate('named', [world.apiservers[0]]);
     expect(world.run(5 * MINUTE).findings).toEqual(['pending rotation-not-reflected api-1,api-2']);

@@ -41,7 +41,7 @@ test('is not misled by kubelets whose certificates share its buckets, and stops 
   const { state } = world.last;
   expect(world.run(HOUR, everyone).last.state).toEqual(state);
   world.run(2 * DAY, everyone);
-  expect([world.sent, world.last.state.memory.clients]).toEqual([[], { suspects: [] }]);
+  expect([world.sent, world.last.state.memory.clients]).toEqual([[], { superseded: [] }]);
 });
 
 test('says nothing of a certificate that was reloaded within grace', () => {

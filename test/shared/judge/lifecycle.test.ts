@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
+import { isOpen } from '../../../shared/judge/findings/silences.ts';
 import { retire } from '../../../shared/judge/retire.ts';
-import { isOpen } from '../../../shared/judge/silences.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../../shared/model/time.ts';
 import { ABSENT, BROKEN, FORBIDDEN, NO_ROUTE, START, type World, watched } from './world.ts';
 

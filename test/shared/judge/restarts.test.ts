@@ -184,7 +184,7 @@ describe('client-rejected', () => {
     const world = watched();
     world.pass(MINUTE).rotate('scheduler-client');
     world.leaseEnds[SCHEDULER] = world.now;
-    world.extra.csrs = { look: 'CSRs', value: { names: ['csr-1'], oldest: world.now, remedy: '' } };
+    world.extra.csrs = { value: { names: ['csr-1'], oldest: world.now } };
     world.run(2 * HOUR, () => {
       for (const scheduler of world.schedulers) {
         world.restart(scheduler, UNAUTHORIZED);
@@ -223,7 +223,7 @@ describe('client-rejected', () => {
 
 describe('leader-lost and scheduler-stalled', () => {
   const canary = (world: World, value) => {
-    world.extra.canary = { look: 'the canary pod', value };
+    world.extra.canary = { value };
   };
 
   test('a lease that ran out fires after five minutes, and one that is taken over in time does not', () => {
@@ -285,7 +285,7 @@ describe('metrics-unavailable and csr-pending', () => {
   test('node CSRs fire after an hour, and not if each is approved sooner', () => {
     const world = watched();
     const waiting = () => {
-      world.extra.csrs = { look: 'CSRs', value: { names: ['csr-1'], oldest: world.now, remedy: '' } };
+      world.extra.csrs = { value: { names: ['csr-1'], oldest: world.now } };
     };
     expect(world.run(2 * HOUR, waiting).run(55 * MINUTE).sent).toEqual([]);
     expect(world.run(5 * MINUTE).sent).toEqual(['firing csr-pending']);

@@ -1,137 +1,170 @@
 import { APISERVER, CONTROLLER_MANAGER, SCHEDULER } from '../../../shared/model/cluster.ts';
-import { type Look, type Observation, THE_API } from '../../../shared/model/observation.ts';
+import type { Observation } from '../../../shared/model/observation.ts';
+import { API_PROBE, type ProbeResult, probeId } from '../../../shared/model/probe.ts';
 import type { World } from './world.ts';
 
-const remedies = { copy: 'fix the copy', stuck: 'redeploy', renew: 'renew it', untrusted: 'reissue it' };
+export const REMEDIES = {
+  certificates: new Map(),
+  components: new Map(),
+  cluster: {
+    copy: 'fix the copy',
+    reload: 'redeploy',
+    renew: 'renew it',
+    trust: 'reissue it',
+    restart: 'restart it',
+    'renew-client': 'renew its client',
+    'read-log': '$ logs',
+    'read-last-log': '$ logs --previous',
+  },
+};
 
-/** What the observer would make of a world, with its looks linked as the real ones are. */
+const answerOf = (leaf, distrust?) => ({
+  chain: [leaf],
+  serverName: distrust?.kind === 'name' ? 'another' : 'leaf',
+  verifyError: distrust?.kind === 'chain' ? 'UNABLE_TO_VERIFY_LEAF_SIGNATURE' : undefined,
+});
+
+/** What the observer would make of a world, with its probes linked as the real ones are. */
 export function observationOf(world: World): Observation {
-  const looks: Look[] = [{ subject: THE_API, failure: world.api }];
-  const empty = {
-    looks,
-    certificates: [],
-    components: [],
-    authorities: [],
-    nodes: {},
-    memory: { routes: {}, revisions: {} },
-  };
+  const area = 'control-plane';
+  const probes: ProbeResult[] = [{ ref: { kind: 'api' }, failure: world.api }];
+  const server = { trust: { location: 'the kubeconfig', certificates: world.cas }, answers: [] };
+  const empty = { probes, certificates: [], components: [], server, signers: {}, nodes: {} };
   if (world.api) {
-    const served = [
-      { key: 'server', name: 'server', sampled: true, certificates: { look: THE_API, value: [world.shown] } },
-    ];
-    const own = { name: 'kubeconfig-server', component: APISERVER, usage: 'serving', arrival: 'reload', shared: false };
-    return {
-      ...empty,
-      certificates: world.shown ? [{ ...own, copies: [], served, dependsOn: [THE_API], remedies }] : [],
+    const answers = { probe: API_PROBE, value: [answerOf(world.shown)] };
+    const served = [{ key: 'server', name: 'server', sampled: true, answers }];
+    const own = {
+      id: 'server',
+      name: 'kubeconfig-server',
+      component: APISERVER,
+      area,
+      usage: 'serving',
+      arrival: 'reload',
+      shared: false,
     };
+    return { ...empty, certificates: world.shown ? [{ ...own, copies: [], served, dependsOn: [API_PROBE] }] : [] };
   }
-  const see = (look, value, failure) => {
-    looks.push({ parents: [THE_API], ...look, failure });
-    return failure ? { look: look.subject, failure } : { look: look.subject, value };
+  const probe = (result, value, failure?) => {
+    probes.push({ parents: [API_PROBE], ...result, failure });
+    return { probe: probeId(result.ref), ...(failure ? { failure } : { value }) };
   };
   const openshift = world.layout === 'openshift';
   const hidden = world.balancer && { kind: 'no-route', cause: 'no answer' };
   const listed = world.listing ? [] : world.replicas.filter(({ unlisted }) => !unlisted);
-  const lookAt = ({ component, node }) => `${component} on ${node}`;
+  const refOf = ({ component, node }) => ({ kind: 'on-node', component, node });
 
   const components = [APISERVER, SCHEDULER, CONTROLLER_MANAGER].map((name) => {
-    const listing = see({ subject: `the pods of ${name}` }, true, world.listing).look;
+    const listing = probe({ ref: { kind: 'pods', component: name } }, true, world.listing).probe;
     const replicas = listed
       .filter(({ component }) => component === name)
       .map((replica) => {
         const { node, refusedToken, metricsFailure, electionOff } = replica;
-        const reached = see(
-          { subject: lookAt(replica), parents: [listing], group: name, replica: true, node },
+        const ref = refOf(replica);
+        const reached = probe(
+          { ref, parents: [listing], group: name, fixed: true, node },
           true,
           hidden || replica.failure,
         );
-        const metricsLook = {
-          subject: `the metrics of ${reached.look}`,
-          parents: [reached.look],
-          group: `metrics of ${name}`,
+        const metrics = {
+          ref: { kind: 'metrics', replica: ref },
+          parents: [reached.probe],
+          group: `metrics/${name}`,
           node,
         };
         return {
           key: `${name}/${node}`,
           name: replica.name,
           node,
-          look: reached.look,
+          probe: reached.probe,
           container: { ...replica.container },
-          metrics: reached.value && see(metricsLook, replica.metrics, metricsFailure),
+          metrics: reached.value && probe(metrics, replica.metrics, metricsFailure),
           metricsBroken: reached.value && metricsFailure?.kind === 'broken',
           refusedToken,
           electionOff,
-          logs: '$ logs --previous',
         };
       });
     const expiresAt = world.leaseEnds[name] ?? world.clusterNow + 60_000;
     return {
       name,
+      area,
       replicas,
       lease:
         name === APISERVER
           ? undefined
-          : see({ subject: `the lease of ${name}` }, { holder: 'someone', expiresAt }, undefined),
+          : probe({ ref: { kind: 'lease', component: name } }, { holder: 'someone', expiresAt }),
       revision: world.revisions[name],
       readsAtStart: !openshift && name !== APISERVER,
-      remedies: { restart: 'restart it', client: 'renew its client' },
     };
   });
 
   const certificates = Object.entries(world.secrets).map(([name, secret]) => {
-    const { component, usage, arrival, failure } = secret;
-    const stored = (location, value) => ({
-      location,
-      certificate: see({ subject: `Secret ${location}` }, value, failure),
+    const { component, usage, arrival, failure, writtenAt, keyFault } = secret;
+    const stored = (namespace, leaf) => ({
+      location: `${namespace}/${name}`,
+      name,
+      chain: probe({ ref: { kind: 'object', type: 'Secret', namespace, name } }, [leaf], failure),
+      keyFault: failure ? undefined : keyFault,
+      writtenAt,
     });
     const served = listed
       .filter(({ serves }) => serves[name])
       .map((replica) => {
         const failure = hidden || replica.failure;
-        const certificates = { look: lookAt(replica), ...(failure ? { failure } : { value: [replica.serves[name]] }) };
-        return {
-          key: `${component}/${replica.node}`,
-          name: replica.name,
-          node: replica.node,
-          certificates,
-          distrust: replica.distrust,
-        };
+        const outcome = failure ? { failure } : { value: [answerOf(replica.serves[name], replica.distrust)] };
+        const answers = { probe: probeId(refOf(replica)), ...outcome };
+        return { key: `${component}/${replica.node}`, name: replica.name, node: replica.node, answers };
       });
     if (world.balancer && component === APISERVER) {
-      const answers = [...new Set(world.balancer.map((index) => world.apiservers[index].serves[name]))];
+      const leaves = [...new Set(world.balancer.map((index) => world.apiservers[index].serves[name]))];
+      const ref = { kind: 'balancer', certificate: name, address: 'balancer' };
       served.push({
         key: 'balancer',
         name: 'balancer',
         sampled: true,
-        certificates: see({ subject: `${name} behind balancer` }, answers, undefined),
+        answers: probe(
+          { ref },
+          leaves.map((leaf) => answerOf(leaf)),
+        ),
       });
     }
     return {
+      id: `control-plane/${name}`,
       name,
       component,
+      area,
       usage,
       arrival,
       shared: openshift,
       renewsNode: !openshift && component === APISERVER,
-      source: openshift ? stored(`source/${name}`, secret.source) : undefined,
-      copies: openshift && secret.copy ? [stored(`copy/${name}`, secret.copy)] : [],
-      writtenAt: secret.writtenAt,
-      layout: component === APISERVER ? { hash: world.namedList } : undefined,
+      source: openshift ? stored('source', secret.source) : undefined,
+      copies: openshift && secret.copy ? [stored('copy', secret.copy)] : [],
+      sniConfig: component === APISERVER ? { hash: world.namedList } : undefined,
+      trust: { value: server.trust },
       served,
-      dependsOn: [THE_API],
-      remedies,
+      dependsOn: [API_PROBE],
     };
   });
 
-  for (const each of [world.extra.csrs, world.extra.canary])
-    if (each) looks.push({ subject: each.look, failure: each.failure, parents: [THE_API] });
+  const leaves = [
+    ...Object.values(world.secrets).map(({ source }) => source),
+    ...listed.flatMap(({ serves }) => Object.values(serves)),
+  ];
+  const signers = Object.fromEntries(
+    world.cas.length > 0 ? leaves.map(({ sha256 }) => [sha256, world.cas[0].keyId]) : [],
+  );
+  const signals = ['csrs', 'canary'].flatMap((kind) => {
+    const given = world.extra[kind];
+    return given ? [[kind, probe({ ref: { kind } }, given.value, given.failure)]] : [];
+  });
   return {
     ...empty,
     profile: world.layout,
     clockOffset: world.skew,
     certificates,
     components,
+    signers,
     nodes: world.nodes,
     ...world.extra,
+    ...Object.fromEntries(signals),
   };
 }

@@ -1,21 +1,16 @@
 import { createHash } from 'node:crypto';
+import { revisionOf } from '../../../shared/discover/distributions/openshift-resources.ts';
 import { judge, type Verdict } from '../../../shared/judge/judge.ts';
 import type { Certificate } from '../../../shared/model/certificate.ts';
 import { APISERVER, CONTROLLER_MANAGER, clusterSpec, type Policy, SCHEDULER } from '../../../shared/model/cluster.ts';
+import type { Failure } from '../../../shared/model/failure.ts';
 import type { Notice } from '../../../shared/model/finding.ts';
 import type { HistoryEvent } from '../../../shared/model/history.ts';
 import type { Metrics } from '../../../shared/model/metrics.ts';
-import type {
-  Container,
-  Failure,
-  NodeObservation,
-  Observation,
-  Revision,
-  Served,
-} from '../../../shared/model/observation.ts';
+import type { Container, NodeObservation, Observation, Revision } from '../../../shared/model/observation.ts';
 import type { Silence } from '../../../shared/model/silence.ts';
 import { DAY, MINUTE } from '../../../shared/model/time.ts';
-import { observationOf } from './world-observation.ts';
+import { observationOf, REMEDIES } from './world-observation.ts';
 
 export const START = Date.UTC(2026, 0, 5, 12);
 export const NO_ROUTE: Failure = { kind: 'no-route', cause: 'the connection was refused' };
@@ -31,6 +26,7 @@ export interface Secret {
   copy?: Certificate;
   writtenAt?: number;
   failure?: Failure;
+  keyFault?: 'mismatch' | 'unreadable';
 }
 
 export interface Replica {
@@ -45,7 +41,8 @@ export interface Replica {
   metricsFailure?: Failure;
   refusedToken?: boolean;
   electionOff?: boolean;
-  distrust?: Served['distrust'];
+  /** What clients would object to in all that it serves. */
+  distrust?: { kind: 'chain' | 'name' };
 }
 
 const BOUNDS = [0, 1800, 3600, 7200, 21600, 43200, 86400, 172800, 345600, 604800, 2592000, 7776000, 15552000, 31104000];
@@ -68,6 +65,8 @@ export class World {
   nodes: Record<string, NodeObservation> = {};
   revisions: Record<string, Revision> = {};
   leaseEnds: Record<string, number> = {};
+  /** The CAs in the kubeconfig. One with the subject `CN=ca` has signed every leaf; the first, if there are several. */
+  cas: Certificate[] = [];
   extra: Partial<Observation> = {};
   silences: Silence[] = [];
   spec;
@@ -146,8 +145,16 @@ export class World {
     const made = this.#made++;
     const notBefore = this.clusterNow - age;
     const sha256 = createHash('sha256').update(String(made)).digest('hex');
-    const names = { subject: 'CN=leaf', issuer: 'CN=ca', commonName: 'leaf', dnsNames: [], isCa: false };
-    return { sha256, serial: serial ?? `A${made}`, notBefore, notAfter: notBefore + life, ...names, ...rest };
+    const names = {
+      subject: 'CN=leaf',
+      issuer: 'CN=ca',
+      commonName: 'leaf',
+      dnsNames: ['leaf'],
+      ipAddresses: [],
+      isCa: false,
+    };
+    const key = { keyId: sha256, keyType: 'ECDSA P-256', keyFamily: 'ECDSA', pem: '' };
+    return { sha256, serial: serial ?? `A${made}`, notBefore, notAfter: notBefore + life, ...names, ...key, ...rest };
   }
 
   /** Changes the source and its copy. The replicas given take it up. */
@@ -178,11 +185,7 @@ export class World {
   }
 
   newRevision(component: string, reason: string) {
-    this.revisions[component] = {
-      number: (this.revisions[component]?.number ?? 1) + 1,
-      reason,
-      createdAt: this.clusterNow,
-    };
+    this.revisions[component] = revisionOf((this.revisions[component]?.number ?? 1) + 1, reason, this.clusterNow);
   }
 
   /** Replaces a pod with one of the latest revision, which starts with the current certificates. */
@@ -225,7 +228,15 @@ export class World {
 
   check(confirmed?: string[]) {
     const { spec, last: earlier, silences, now } = this;
-    this.last = judge({ spec, earlier, observation: observationOf(this), silences, now, confirmed });
+    this.last = judge({
+      spec,
+      earlier,
+      observation: observationOf(this),
+      remedies: REMEDIES,
+      silences,
+      now,
+      confirmed,
+    });
     this.notices.push(...this.last.notices);
     this.events.push(...(this.last.history?.events ?? []));
     return this;

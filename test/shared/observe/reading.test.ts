@@ -1,7 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
-import { namesServed } from '../../../shared/observe/profiles/sni.ts';
-import { managedFields, writeTime } from '../../../shared/observe/resources/fields.ts';
-import { podSchema, replicasIn, whyItExited } from '../../../shared/observe/resources/pods.ts';
+import { namesServed } from '../../../shared/discover/distributions/sni-names.ts';
+import { replicasIn } from '../../../shared/discover/static-pod-replicas.ts';
+import { managedFields, writeTime } from '../../../shared/kube/resources/fields.ts';
+import { podSchema, whyItExited } from '../../../shared/kube/resources/pods.ts';
 
 describe('the names for which a certificate is served', () => {
   const derived = (...names: string[]) => ({ explicit: [], derived: names });

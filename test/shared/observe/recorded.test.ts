@@ -2,10 +2,15 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
-import { profileByPods } from '../../../shared/observe/profiles/detect.ts';
-import { PROFILES } from '../../../shared/observe/profiles/index.ts';
-import { apiServerSchema, infrastructureSchema, operatorSchema } from '../../../shared/observe/resources/openshift.ts';
-import { podSchema, replicasIn } from '../../../shared/observe/resources/pods.ts';
+import { profileByPods } from '../../../shared/discover/distributions/detect.ts';
+import { PROFILES } from '../../../shared/discover/distributions/index.ts';
+import {
+  apiServerSchema,
+  infrastructureSchema,
+  operatorSchema,
+} from '../../../shared/discover/distributions/openshift-resources.ts';
+import { replicasIn } from '../../../shared/discover/static-pod-replicas.ts';
+import { podSchema } from '../../../shared/kube/resources/pods.ts';
 import { describeRecorded, RECORDED } from '../input/files.ts';
 
 const recorded = (path: string) => parse(readFileSync(join(RECORDED, path), 'utf8'));

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { accessOpener } from '../../../shared/access/open.ts';
 import { diagnose } from '../../../shared/doctor/diagnose.ts';
+import type { Action } from '../../../shared/kube/permission.ts';
 import { clusterSpec } from '../../../shared/model/cluster.ts';
 import { observe } from '../../../shared/observe/observe.ts';
-import type { Action } from '../../../shared/permissions/permission.ts';
 import { bundle, type Home } from '../../cli/run.ts';
 import { type Lab, until } from '../../lab/index.ts';
 import { run } from '../../lab/process.ts';
@@ -40,8 +40,7 @@ export function administrator(lab: Lab, home: Home) {
     /** What a check asks of the cluster, as RBAC sees it. */
     async requests(more = {}): Promise<Action[]> {
       const steps: string[] = [];
-      const options = { earlier: undefined, now: Date.now(), clock: Date.now, remaining: 30_000 };
-      await observe(specOf(more), { ...options, openAccess, trace: (step) => steps.push(step) });
+      await observe(specOf(more), { openAccess, trace: (step) => steps.push(step) });
       return steps.flatMap(actionsIn);
     },
   };

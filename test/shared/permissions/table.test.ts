@@ -1,10 +1,10 @@
 import { expect, test } from '@jest/globals';
 import { parseAllDocuments } from 'yaml';
+import { actionsOf, formatAction } from '../../../shared/kube/permission.ts';
 import { clusterSpec, PROFILE_NAMES } from '../../../shared/model/cluster.ts';
 import { RULE_IDS } from '../../../shared/model/rules.ts';
 import { grantByProfile } from '../../../shared/permissions/grant.ts';
 import { renderManifest } from '../../../shared/permissions/manifest.ts';
-import { actionsOf, formatAction } from '../../../shared/permissions/permission.ts';
 
 const spec = clusterSpec({ name: 'any', source: { type: 'kubeconfig' } });
 const EVERYTHING = { secrets: true, clientSecrets: true, portForward: true, canary: true };

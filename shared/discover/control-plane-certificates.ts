@@ -1,0 +1,42 @@
+import { API_PROBE, type ProbeId } from '../model/probe.ts';
+import type { ConnectedContext } from './context.ts';
+import type { CertificateProfile } from './distributions/profile.ts';
+import { probeCaBundle, probeSecret } from './stored.ts';
+import type { PlannedCertificate } from './workload.ts';
+
+/** Reads the Secrets and the CA bundle that a profile names for one certificate. */
+export async function planCertificate(
+  context: ConnectedContext,
+  profile: CertificateProfile,
+  parents: ProbeId[] = [API_PROBE],
+): Promise<PlannedCertificate> {
+  const { source: sourceSecret, copies: copySecrets = [], trust: trusted, ...declared } = profile;
+  const { skip } = context.spec;
+  const skipped = skip.includes('secrets') || (profile.usage === 'client' && skip.includes('client-secrets'));
+  const secrets = sourceSecret && !skipped ? [sourceSecret, ...copySecrets] : [];
+  const [[source, ...copies], trust] = await Promise.all([
+    Promise.all(secrets.map((secret) => probeSecret(context, secret, { parents }))),
+    typeof trusted === 'object' ? probeCaBundle(context, trusted) : trusted,
+  ]);
+  return { ...declared, source, copies, trust, dependsOn: parents };
+}
+
+const LOOPBACK_NAME = 'apiserver-loopback-client';
+
+/** An apiserver calls itself with a certificate that it makes when it starts and never renews. It shows it to anyone. */
+export function loopbackCertificate(restart: string): PlannedCertificate {
+  return {
+    name: LOOPBACK_NAME,
+    usage: 'serving',
+    arrival: 'rollout',
+    shared: false,
+    madeAtStart: true,
+    optional: true,
+    copies: [],
+    dependsOn: [API_PROBE],
+    serverNames: [LOOPBACK_NAME],
+    remedies: {
+      renew: `An apiserver makes this certificate when it starts, and stops working when it expires. ${restart}`,
+    },
+  };
+}

@@ -1,0 +1,119 @@
+import type { Certificate } from '../../model/certificate.ts';
+import { LIMITS } from '../../model/limits.ts';
+import type { Probed } from '../../model/probe.ts';
+import { shellWord } from '../../model/text.ts';
+import { ProbeError } from '../../net/failure.ts';
+import { type ConnectedContext, recordProbe } from '../context.ts';
+import { planCertificate } from '../control-plane-certificates.ts';
+import type { PlannedCertificate } from '../workload.ts';
+import {
+  type Infrastructure,
+  type NamedCertificates,
+  readInfrastructure,
+  readNamedCertificates,
+} from './openshift-resources.ts';
+import type { CertificateProfile } from './profile.ts';
+import { type Claim, namesIn, namesServed } from './sni-names.ts';
+
+export const APISERVER_NAMESPACE = 'openshift-kube-apiserver';
+export const EXTERNAL_BALANCER = 'external-loadbalancer-serving-certkey';
+export const INTERNAL_BALANCER = 'internal-loadbalancer-serving-certkey';
+const BALANCER_HOSTS: Record<string, 'external' | 'internal'> = {
+  [EXTERNAL_BALANCER]: 'external',
+  [INTERNAL_BALANCER]: 'internal',
+};
+
+function probeNamedCertificates(context: ConnectedContext): Promise<Probed<NamedCertificates>> {
+  const ref = {
+    kind: 'object',
+    type: 'APIServer',
+    name: 'cluster',
+    label: 'the named certificates of APIServer cluster',
+  } as const;
+  const reading = readNamedCertificates(context.cluster).then((named) => {
+    if (named.entries.length <= LIMITS.certificates) return named;
+    throw new ProbeError('broken', `there are more than the limit of ${LIMITS.certificates}`);
+  });
+  return recordProbe(context, { ref, rules: ['rotation-not-reflected'] }, reading);
+}
+
+function probeInfrastructure(context: ConnectedContext): Promise<Probed<Infrastructure>> {
+  const ref = { kind: 'object', type: 'Infrastructure', name: 'cluster' } as const;
+  return recordProbe(
+    context,
+    { ref, rules: ['rotation-not-reflected'] },
+    readInfrastructure(context, context.cluster.api),
+  );
+}
+
+export async function namedCertificateProfiles(context: ConnectedContext): Promise<CertificateProfile[] | undefined> {
+  return (await probeNamedCertificates(context)).value?.entries.map(namedCertificateProfile);
+}
+
+function namedCertificateProfile({ secret }: { secret: string }, index: number): CertificateProfile {
+  const name = `user-serving-cert-${String(index).padStart(3, '0')}`;
+  const create = `oc -n openshift-config create secret tls ${shellWord(secret)} --cert=NEW.crt --key=NEW.key`;
+  return {
+    name,
+    usage: 'serving',
+    arrival: 'reload',
+    shared: true,
+    source: { namespace: 'openshift-config', name: secret },
+    copies: [{ namespace: APISERVER_NAMESPACE, name }],
+    serverNames: [],
+    remedies: {
+      renew: `Nothing renews a named certificate for you. Get a new one, and replace the Secret:\n$ ${create} --dry-run=client -o yaml | oc replace -f -`,
+    },
+  };
+}
+
+/** Adds the named certificates to the operator's, and gives each the names for which an apiserver picks it. */
+export async function withNamedCertificates(
+  context: ConnectedContext,
+  planning: Promise<PlannedCertificate[]>,
+): Promise<PlannedCertificate[]> {
+  const [named, infrastructure] = await Promise.all([probeNamedCertificates(context), probeInfrastructure(context)]);
+  const { entries = [], sniConfig } = named.value ?? {};
+  const [own, added] = await Promise.all([
+    planning,
+    Promise.all(
+      entries.map((entry, index) => planCertificate(context, namedCertificateProfile(entry, index), [named.probe])),
+    ),
+  ]);
+  const serverName = context.cluster.server.name;
+
+  const ownClaims = own.map((certificate): Claim => {
+    const balancer = BALANCER_HOSTS[certificate.name];
+    // A named certificate can take a balancer's name. Without the list of those, an answer for it proves nothing.
+    const names = balancer ? [named.value && infrastructure.value?.[balancer]] : certificate.serverNames;
+    const wanted = names.filter((name): name is string => Boolean(name));
+    return { explicit: [], derived: [...namesIn(storedLeaf(certificate)), ...wanted], wanted };
+  });
+  const addedClaims = added.map((certificate, index): Claim => {
+    const leaf = storedLeaf(certificate);
+    const explicit = entries[index]?.names ?? [];
+    const derived = namesIn(leaf);
+    // The apiserver also serves it for its common name, which no client accepts unless the certificate lists it too.
+    const wanted = explicit.length === 0 && leaf?.dnsNames.length ? leaf.dnsNames : undefined;
+    // With no Secret to take names from, the one that clients use is the best guess.
+    return { explicit, derived: derived.length > 0 ? derived : [serverName], wanted };
+  });
+
+  const names = namesServed([...ownClaims, ...addedClaims], serverName);
+  return [...own, ...added].map((certificate, index) => {
+    const serverNames = names[index] ?? [];
+    const balancerProbes = BALANCER_HOSTS[certificate.name] ? [named.probe, infrastructure.probe] : [];
+    const namesFrom = index >= own.length && certificate.source ? [certificate.source.chain.probe] : [];
+    return {
+      ...certificate,
+      serverNames,
+      sniConfig,
+      dependsOn: [...certificate.dependsOn, ...balancerProbes, ...namesFrom],
+      trust: serverNames.includes(serverName) ? 'kubeconfig' : undefined,
+    };
+  });
+}
+
+function storedLeaf({ source, copies }: PlannedCertificate): Certificate | undefined {
+  return (source?.chain.value ?? copies[0]?.chain.value)?.[0];
+}

@@ -1,0 +1,164 @@
+import type { Permission } from '../../kube/permission.ts';
+import { APISERVER, CONTROLLER_MANAGER, IN_CLUSTER_NAME, SCHEDULER } from '../../model/cluster.ts';
+import { READ } from '../permissions.ts';
+import { rolloutByOperator } from './openshift-rollout.ts';
+import {
+  APISERVER_NAMESPACE,
+  EXTERNAL_BALANCER,
+  INTERNAL_BALANCER,
+  namedCertificateProfiles,
+  withNamedCertificates,
+} from './openshift-sni.ts';
+import type { CertificateProfile, ComponentProfile, Profile } from './profile.ts';
+
+function restartOperator(component: string): string {
+  const namespace = `-n openshift-${component}-operator`;
+  const deployment = `deployment/${component === SCHEDULER ? 'openshift-' : ''}${component}-operator`;
+  return `The operator makes this copy. Read its log, and restart it if it is stuck:\n$ oc ${namespace} logs ${deployment} --tail=100\n$ oc ${namespace} delete pods --all`;
+}
+
+function redeploy(operator: string): string {
+  const patch = `'{"spec":{"forceRedeploymentReason":"rotation-'"$(date +%s)"'"}}'`;
+  return `Force a new revision. Deleting a mirror pod restarts nothing.\n$ oc patch ${operator}/cluster --type=merge -p ${patch}`;
+}
+
+function reissue(namespace: string, name: string): string {
+  const patch = `'{"metadata":{"annotations":{"auth.openshift.io/certificate-not-after":null}}}'`;
+  return `See why the operator has not renewed it, then ask it to:\n$ oc get clusteroperator kube-apiserver\n$ oc -n ${namespace} patch secret ${name} -p ${patch}`;
+}
+
+function operatorSigned(
+  name: string,
+  serverNames: string[],
+  arrival: CertificateProfile['arrival'] = 'reload',
+): CertificateProfile {
+  const source = { namespace: APISERVER_NAMESPACE, name };
+  return {
+    name,
+    usage: 'serving',
+    arrival,
+    shared: true,
+    source,
+    serverNames,
+    remedies: { renew: reissue(APISERVER_NAMESPACE, name) },
+  };
+}
+
+const apiserver: ComponentProfile = {
+  name: APISERVER,
+  pods: {
+    namespace: APISERVER_NAMESPACE,
+    selector: 'app=openshift-kube-apiserver',
+    label: ['app', 'openshift-kube-apiserver'],
+    container: APISERVER,
+    port: 6443,
+  },
+  endpointSlice: true,
+  behindKubeconfigServer: true,
+  assignNames: withNamedCertificates,
+  ...rolloutByOperator(APISERVER, APISERVER_NAMESPACE, 'kubeapiservers'),
+  // In the order in which the operator passes them, which decides who gets a name that two of them have.
+  certificates: [
+    operatorSigned('localhost-serving-cert-certkey', ['localhost']),
+    operatorSigned('service-network-serving-certkey', [IN_CLUSTER_NAME]),
+    operatorSigned(EXTERNAL_BALANCER, []),
+    operatorSigned(INTERNAL_BALANCER, []),
+    // Unlike the others this one is kept with each revision, under static-pod-resources.
+    operatorSigned('localhost-recovery-serving-certkey', ['localhost-recovery'], 'rollout'),
+  ],
+  remedies: { restart: redeploy('kubeapiserver'), copy: restartOperator(APISERVER) },
+};
+
+function controller(
+  name: string,
+  facts: { app: string; port: number; service: string; operator: string; leaseNamespace: string },
+): ComponentProfile {
+  const namespace = `openshift-${name}`;
+  const client = `${name}-client-cert-key`;
+  const restart = redeploy(facts.operator);
+  return {
+    name,
+    pods: { namespace, selector: `app=${facts.app}`, label: ['app', facts.app], container: name, port: facts.port },
+    lease: { namespace: facts.leaseNamespace, name, orConfigMap: true },
+    ...rolloutByOperator(name, namespace, `${facts.operator}s`),
+    certificates: [
+      {
+        name: `${name}-serving-cert`,
+        usage: 'serving',
+        arrival: 'rollout',
+        shared: true,
+        source: { namespace, name: 'serving-cert' },
+        serverNames: [`${facts.service}.${namespace}.svc`],
+        trust: { namespace: 'openshift-service-ca', name: 'signing-cabundle', key: 'ca-bundle.crt' },
+        remedies: {
+          renew: `Delete the Secret. The service CA issues a new one, and a rollout follows:\n$ oc -n ${namespace} delete secret serving-cert`,
+        },
+      },
+      {
+        name: client,
+        usage: 'client',
+        arrival: 'reload',
+        shared: true,
+        source: { namespace: 'openshift-config-managed', name: client },
+        copies: [{ namespace, name: client }],
+        serverNames: [],
+        remedies: { renew: reissue('openshift-config-managed', client) },
+      },
+    ],
+    remedies: {
+      restart,
+      copy: restartOperator(name),
+      'renew-client': `If openshift-config-managed/${client} is still valid, the process holds an old copy of it. ${restart}`,
+    },
+  };
+}
+
+const CLUSTER_CONFIG = { ...READ, group: 'config.openshift.io', names: ['cluster'] };
+
+export const READING_INFRASTRUCTURE: Permission = {
+  ...CLUSTER_CONFIG,
+  resource: 'infrastructures',
+  purpose: "recognise OpenShift, and learn its load balancers' names",
+  exposes: "the cluster's platform and API addresses",
+  rules: ['rotation-not-reflected'],
+};
+
+export const openshift: Profile = {
+  name: 'openshift',
+  cli: 'oc',
+  csrs: true,
+  gaps: [],
+  nodeUpdateAnnotation: ['machineconfiguration.openshift.io/state', 'Working'],
+  permissions: [
+    READING_INFRASTRUCTURE,
+    {
+      ...CLUSTER_CONFIG,
+      resource: 'apiservers',
+      purpose: 'find the named certificates',
+      exposes: "the apiserver's settings",
+      rules: ['rotation-not-reflected', 'replicas-disagree'],
+    },
+  ],
+  addedCertificates: {
+    read: namedCertificateProfiles,
+    caveat:
+      'The Secrets of named certificates are not granted, since only the cluster can name them. Run this without --profile to include them.',
+  },
+  components: [
+    apiserver,
+    controller(SCHEDULER, {
+      app: 'openshift-kube-scheduler',
+      port: 10259,
+      service: 'scheduler',
+      operator: 'kubescheduler',
+      leaseNamespace: 'openshift-kube-scheduler',
+    }),
+    controller(CONTROLLER_MANAGER, {
+      app: CONTROLLER_MANAGER,
+      port: 10257,
+      service: CONTROLLER_MANAGER,
+      operator: 'kubecontrollermanager',
+      leaseNamespace: 'kube-system',
+    }),
+  ],
+};

@@ -1,0 +1,61 @@
+import type { Permission } from '../../kube/permission.ts';
+import type { LeaseProfile } from '../../kube/resources/leases.ts';
+import type { ObjectKey } from '../../kube/resources/secrets.ts';
+import type { ProfileName } from '../../model/cluster.ts';
+import type { ComponentSignals } from '../../model/observation.ts';
+import type { Remedies } from '../../model/remedy.ts';
+import type { RuleId } from '../../model/rules.ts';
+import type { ConnectedContext } from '../context.ts';
+import type { PodProfile } from '../static-pod-replicas.ts';
+import type { PlannedCertificate, Replica } from '../workload.ts';
+
+/** One distribution's control plane. No rule ever asks which it is. */
+export interface Profile {
+  name: ProfileName;
+  cli: 'oc' | 'kubectl';
+  components: ComponentProfile[];
+  /** Whether the nodes' CSRs are the user's business. */
+  csrs: boolean;
+  gaps: Gap[];
+  /** The annotation on a node that the distribution is updating. */
+  nodeUpdateAnnotation?: readonly [key: string, value: string];
+  /** Those that do not follow from the components. */
+  permissions?: Permission[];
+  /** Certificates that users add, and what to say where their Secrets cannot be named. */
+  addedCertificates?: { read(context: ConnectedContext): Promise<CertificateProfile[] | undefined>; caveat: string };
+}
+
+/** Something that a distribution cannot show. */
+export interface Gap {
+  name: string;
+  label: string;
+  cause: string;
+  rules: RuleId[];
+}
+
+export interface ComponentProfile {
+  name: string;
+  /** How its replicas are found. With neither they are hidden. */
+  pods?: PodProfile;
+  endpointSlice?: boolean;
+  /** An API path that serves the metrics of a hidden replica. */
+  metricsPath?: string;
+  behindKubeconfigServer?: boolean;
+  lease?: LeaseProfile;
+  certificates: CertificateProfile[];
+  /** Works out the names that each certificate is served for, and adds the certificates of users. */
+  assignNames?(context: ConnectedContext, own: Promise<PlannedCertificate[]>): Promise<PlannedCertificate[]>;
+  /** Reads how far its operator has rolled it out. */
+  readRollout?(context: ConnectedContext, replicas: Promise<Replica[]>): Promise<ComponentSignals>;
+  /** What those two need. */
+  permissions?: Permission[];
+  readsAtStart?: boolean;
+  remedies: Remedies & { restart: string };
+}
+
+export interface CertificateProfile extends Omit<PlannedCertificate, 'source' | 'copies' | 'trust' | 'dependsOn'> {
+  source?: ObjectKey;
+  copies?: ObjectKey[];
+  /** The CAs that its clients trust: a ConfigMap, or those of the kubeconfig. */
+  trust?: Required<ObjectKey> | 'kubeconfig';
+}

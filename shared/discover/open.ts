@@ -1,0 +1,64 @@
+import type { OpenAccess } from '../access/access.ts';
+import { connectToCluster } from '../kube/connect.ts';
+import type { ClusterSpec } from '../model/cluster.ts';
+import type { Failure, Outcome } from '../model/failure.ts';
+import { emptyObserverMemory, type ObserverMemory } from '../model/observer-memory.ts';
+import type { Instant } from '../model/time.ts';
+import { type DeadlineOptions, startDeadline } from '../net/deadline.ts';
+import { outcomeOf } from '../net/failure.ts';
+import { type ConnectedContext, isConnected, type ProbeContext } from './context.ts';
+import { detectProfile, startDetection } from './distributions/detect.ts';
+
+export interface OpenOptions extends Partial<Omit<DeadlineOptions, 'timeout'>> {
+  openAccess: OpenAccess;
+  remembered?: ObserverMemory | undefined;
+  now?: Instant;
+}
+
+/** Connects, finds the distribution, and does some work within the cluster's deadline, also if the API is down. */
+export async function withProbeContext<T>(
+  spec: ClusterSpec,
+  options: OpenOptions,
+  work: (context: ProbeContext) => Promise<T>,
+): Promise<T> {
+  const {
+    openAccess,
+    signal,
+    trace,
+    clock = Date.now,
+    now = clock(),
+    remaining = spec.timeout,
+    remembered = emptyObserverMemory(),
+  } = options;
+  const deadline = startDeadline({ timeout: spec.timeout, remaining, clock, signal, trace });
+  const reads = new Map<string, Promise<unknown>>();
+  const once = <R>(key: string, read: () => Promise<R>): Promise<R> => {
+    if (!reads.has(key)) reads.set(key, read());
+    return reads.get(key) as Promise<R>;
+  };
+  // What is known of replicas is written anew by the probes of those that are still there.
+  const memory = structuredClone({ ...remembered, replicas: {}, routes: {}, sampled: {} });
+  const context: ProbeContext = { spec, deadline, now, probes: [], remembered, memory, once };
+  try {
+    Object.assign(
+      context,
+      await connectToCluster(spec, { deadline, openAccess, now, onApi: (api) => startDetection(context, api) }),
+    );
+    context.probes.push({ ref: { kind: 'api' }, failure: context.failure });
+    if (context.cluster) context.profile = await detectProfile(context, context.cluster);
+    return await work(context);
+  } finally {
+    deadline.end();
+  }
+}
+
+/** The same for work that needs the API. Never fails. */
+export function withCluster<T>(
+  spec: ClusterSpec,
+  options: OpenOptions,
+  work: (context: ConnectedContext) => Promise<T>,
+): Promise<Outcome<T>> {
+  return withProbeContext(spec, options, async (context) =>
+    isConnected(context) ? outcomeOf(work(context)) : { failure: context.failure as Failure },
+  );
+}

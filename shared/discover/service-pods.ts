@@ -1,0 +1,100 @@
+import { containerOf, listPods, type Pod, podState } from '../kube/resources/pods.ts';
+import { portOf, readService, selectorOf, targetPortIn } from '../kube/resources/services.ts';
+import type { Endpoint } from '../model/cluster.ts';
+import { LIMITS } from '../model/limits.ts';
+import type { ProbeId } from '../model/probe.ts';
+import { byText } from '../model/text.ts';
+import { MINUTE } from '../model/time.ts';
+import { formatAddress } from '../net/address.ts';
+import { ProbeError } from '../net/failure.ts';
+import { type ConnectedContext, type Probe, recordGap, recordProbe } from './context.ts';
+import { routeByPortForward, routeToReported } from './routes.ts';
+import type { Replica, Workload } from './workload.ts';
+
+export interface ServicePods extends Pick<Workload, 'replicas' | 'listAgain' | 'podsStarting'> {
+  /** The probes that the list of replicas rests on. */
+  dependsOn: ProbeId[];
+}
+
+/** The ready pods that a Service selects, each with the port that the Service's port leads to. */
+export async function podsBehind(
+  context: ConnectedContext,
+  component: string,
+  { namespace, name, port: wanted }: NonNullable<Endpoint['service']>,
+  probe: Omit<Probe, 'ref'>,
+): Promise<ServicePods> {
+  const { cluster } = context;
+  const reading = context
+    .once(`service/${namespace}/${name}`, () => readService(cluster, namespace, name))
+    .then((service) => ({ selector: selectorOf(service), port: portOf(service, wanted) }));
+  const key = wanted === undefined ? undefined : `port ${wanted}`;
+  const service = await recordProbe(
+    context,
+    { ...probe, ref: { kind: 'object', type: 'Service', namespace, name, key } },
+    reading,
+  );
+  if (!service.value) return { replicas: [], dependsOn: [service.probe] };
+
+  const { selector, port } = service.value;
+  const label = `the pods of Service ${namespace}/${name}`;
+  const list = (): Promise<Pod[]> => listPods(cluster, namespace, selector).then(withinLimit);
+  const ref = { kind: 'list', type: 'Pod', namespace, name, label } as const;
+  const listing = await recordProbe(context, { ...probe, ref, parents: [service.probe] }, list());
+  const replicasIn = (pods: readonly Pod[]): Replica[] =>
+    pods
+      .flatMap((pod) => {
+        const target = podState(pod) === 'serving' ? targetPortIn(pod, port) : undefined;
+        return target
+          ? [{ ...podReplica(context, { component, namespace }, pod, target), listedBy: listing.probe }]
+          : [];
+      })
+      .sort((a, b) => byText(a.name, b.name));
+
+  const pods = listing.value ?? [];
+  const replicas = replicasIn(pods);
+  if (listing.value && replicas.length === 0)
+    recordGap(
+      context,
+      { ...probe, configured: false, ref: { kind: 'gap', name: `pods/${namespace}/${name}`, label } },
+      'none is ready and has that port',
+    );
+  return {
+    replicas,
+    listAgain: async () => replicasIn(await list()),
+    podsStarting: replicas.length === 0 || pods.some((pod) => podState(pod) === 'starting'),
+    dependsOn: [service.probe, listing.probe],
+  };
+}
+
+function withinLimit(pods: Pod[]): Pod[] {
+  const serving = pods.filter((pod) => podState(pod) === 'serving').length;
+  if (serving <= LIMITS.pods) return pods;
+  throw new ProbeError('broken', `it selects ${serving} ready pods, more than the limit of ${LIMITS.pods}`);
+}
+
+const START_UP_TIME = MINUTE;
+
+/** One of pods that come and go. */
+export function podReplica(
+  context: ConnectedContext,
+  { component, namespace }: { component: string; namespace: string },
+  pod: Pod,
+  port: number,
+): Replica {
+  const { name } = pod.metadata;
+  const address = { host: pod.status?.podIP ?? '', port };
+  const { containers } = pod.spec;
+  const own =
+    containers.find(({ ports }) => ports?.some(({ containerPort }) => containerPort === port)) ?? containers[0];
+  const container = own && containerOf(pod, own.name, own.image);
+  const age = context.now + (context.deadline.clockOffset() ?? 0) - (container?.startedAt ?? 0);
+  return {
+    ref: { kind: 'in-pod', component, namespace, pod: name },
+    name,
+    node: pod.spec.nodeName,
+    address: formatAddress(address),
+    routes: [routeToReported(context, address), ...routeByPortForward(context, { namespace, name }, port)],
+    container: container && { ...container, ready: true, revision: undefined },
+    mayNotListenYet: !own?.readinessProbe && age < START_UP_TIME,
+  };
+}

@@ -1,0 +1,100 @@
+import type { Permission } from '../kube/permission.ts';
+import type { Area } from '../model/area.ts';
+import type { ClusterSpec } from '../model/cluster.ts';
+import type { Outcome } from '../model/failure.ts';
+import type {
+  ClusterSignals,
+  ComponentSignals,
+  Container,
+  DeclaredCertificate,
+  RouteName,
+} from '../model/observation.ts';
+import type { ProbeId, ReplicaRef } from '../model/probe.ts';
+import type { Remedies } from '../model/remedy.ts';
+import type { Route } from '../net/dial.ts';
+import type { ConnectedContext, ProbeContext } from './context.ts';
+import type { Profile } from './distributions/profile.ts';
+
+/** Turns a cluster's objects into workloads, and declares the permissions that this needs. */
+export interface Discoverer {
+  /** Part of its certificates' ids, so changing it makes them new certificates. */
+  name: string;
+  area: Area;
+  /** Never fails: each read is a probe, which carries its own failure. */
+  discover(context: ProbeContext): Promise<Discovered>;
+  /** What it needs on any cluster of this profile. */
+  permissions(spec: ClusterSpec, profile: Profile): Permission[];
+  /** The same, with the names that only the cluster can tell. Its reads are recorded as probes. */
+  permissionsIn?(context: ConnectedContext): Promise<Permission[]>;
+}
+
+export interface Discovered {
+  /** Each is probed as soon as it is known. */
+  workloads: (Workload | Promise<Workload>)[];
+  signals?: Promise<ClusterSignals>;
+  /** For findings about the cluster as a whole. */
+  remedies?: Remedies;
+}
+
+/** Anything that serves certificates. */
+export interface Workload {
+  /** Workloads with one name are shown as one component. */
+  component: string;
+  namespace?: string;
+  /**
+   * `fixed` replicas each have a place, and their absence is news. `transient` ones come and go, and are dropped as
+   * soon as a list lacks them. `listed` ones are addresses from the configuration.
+   */
+  membership: 'fixed' | 'transient' | 'listed';
+  /** The user named it, so no failure to reach a replica is excused. */
+  configured?: boolean;
+  replicas: Replica[];
+  certificates: PlannedCertificate[];
+  /** Lists transient replicas anew, to tell one that has just gone from one that is down. */
+  listAgain?(): Promise<Replica[]>;
+  /** Some of its pods are not ready yet, or none is ready. */
+  podsStarting?: boolean;
+  /** How many handshakes each name gets, where one address can stand for several servers. The default is one. */
+  samples?: number;
+  /** A socket may hold an RSA and an ECDSA certificate, so each is asked for. */
+  bothKeyFamilies?: boolean;
+  /** Without this a replica gets handshakes and nothing else. With `if-any`, it may turn out to have no metrics. */
+  metrics?: 'expected' | 'if-any';
+  /** An API path that serves the metrics of a hidden replica. */
+  hiddenMetricsPath?: string;
+  /** If no replica can be reached, the kubeconfig's server is sampled in their place. */
+  behindKubeconfigServer?: boolean;
+  signals?: Promise<ComponentSignals>;
+  remedies: Remedies;
+}
+
+/** A route to one replica, or the reason that it may not be tried. */
+export type RouteOption = { name: RouteName } & Outcome<Route>;
+
+export interface Replica {
+  ref: ReplicaRef;
+  /** Its pod's name, or else its address. */
+  name: string;
+  node?: string;
+  /** `host:port`. */
+  address?: string;
+  /** What is asked for where a certificate has no server name. */
+  host?: string;
+  /** The probe of the list that it was found in. */
+  listedBy?: ProbeId;
+  /** In the order in which they are tried. */
+  routes: RouteOption[];
+  container?: Container;
+  electionOff?: boolean;
+  /** Another workload has this server as a replica. Here it is only asked for its certificates. */
+  duplicate?: boolean;
+  /** It has only just started, and nothing checked that it listens before it was called ready. */
+  mayNotListenYet?: boolean;
+}
+
+/** A certificate whose stored forms have been read, and whose replicas are still to be asked. */
+export interface PlannedCertificate extends DeclaredCertificate {
+  /** The names to ask for. None for a certificate that is not served. */
+  serverNames: (string | undefined)[];
+  remedies: Remedies;
+}

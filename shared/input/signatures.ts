@@ -1,0 +1,17 @@
+import { X509Certificate } from 'node:crypto';
+import QuickLRU from 'quick-lru';
+import type { Certificate } from '../model/certificate.ts';
+import { UNKNOWN_KEY_TYPE } from './x509.ts';
+
+/** Checking a signature means parsing both certificates, and the answer never changes. */
+const checked = new QuickLRU<string, boolean>({ maxSize: 16_384 });
+
+/** Whether the issuer has the name that the certificate gives, and its key made the signature. */
+export function isSignedBy(certificate: Certificate, issuer: Certificate): boolean {
+  if (certificate.issuer !== issuer.subject || issuer.keyType === UNKNOWN_KEY_TYPE) return false;
+  const key = certificate.sha256 + issuer.keyId;
+  const signed =
+    checked.get(key) ?? new X509Certificate(certificate.pem).verify(new X509Certificate(issuer.pem).publicKey);
+  checked.set(key, signed);
+  return signed;
+}

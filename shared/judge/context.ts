@@ -1,0 +1,126 @@
+import type { ClusterSpec, Policy, Skippable } from '../model/cluster.ts';
+import type { HistoryEvent } from '../model/history.ts';
+import type { Memory } from '../model/memory.ts';
+import type { Observation } from '../model/observation.ts';
+import { RULE_DEFAULTS, type RuleId, type RuleSettings } from '../model/rules.ts';
+import { type Duration, type Instant, MINUTE, SECOND } from '../model/time.ts';
+
+/** One check, as every step of the judge sees it. */
+export interface CheckContext {
+  now: Instant;
+  /** The cluster's clock minus ours. */
+  offset: Duration;
+  previousCheckAt: Instant | undefined;
+  /** No earlier check has seen this cluster's API. */
+  first: boolean;
+  /** Checks stopped for a long time before this one. */
+  afterGap: boolean;
+  policy: Policy;
+  skip: readonly Skippable[];
+  observation: Observation;
+  earlier: Memory;
+  nodes: Memory['nodes'];
+  /** Steps append what they find changed. */
+  events: HistoryEvent[];
+}
+
+const NO_MEMORY: Memory = {
+  format: 2,
+  apiSeen: false,
+  clockOffset: 0,
+  probes: {},
+  certificates: {},
+  components: {},
+  replicas: {},
+  clients: { superseded: [] },
+  nodes: {},
+  findings: {},
+  resolvedAt: {},
+};
+
+/** The `Date` header counts whole seconds, so a smaller change of offset is noise. */
+const OFFSET_NOISE = 3 * SECOND;
+/** A process's start time is worked out from the boot time, which can move by a second. */
+export const START_TIME_NOISE = 2 * SECOND;
+const TOLERATED_SKEW = 5 * MINUTE;
+
+export function checkContextOf(
+  { policy, skip }: ClusterSpec,
+  previous: { checkedAt: Instant; memory: Memory | undefined } | undefined,
+  observation: Observation,
+  clock: Instant,
+): CheckContext {
+  let earlier = previous?.memory ?? NO_MEMORY;
+  let previousCheckAt = previous?.checkedAt;
+  let now = clock;
+  const clusterNow = observation.clockOffset === undefined ? undefined : clock + observation.clockOffset;
+  if (previousCheckAt !== undefined && clock < previousCheckAt) {
+    if (clusterNow !== undefined && Math.max(clock, clusterNow) < previousCheckAt - TOLERATED_SKEW) {
+      // Both clocks say that the last check lay in the future, so its clock was the wrong one.
+      earlier = pullBack(earlier, clock);
+      previousCheckAt = clock;
+    } else {
+      // Ours stepped back. Grace clocks that started now would all run out when it steps forward again.
+      const trustClusterClock = clusterNow !== undefined && previousCheckAt - clock > TOLERATED_SKEW;
+      now = Math.max(previousCheckAt, trustClusterClock ? clusterNow - earlier.clockOffset : 0);
+    }
+  }
+  const measured = clusterNow === undefined ? earlier.clockOffset : Math.round(clusterNow - now);
+  const offset = [0, earlier.clockOffset].find((known) => Math.abs(measured - known) < OFFSET_NOISE) ?? measured;
+  const afterGap = previousCheckAt !== undefined && now - previousCheckAt > Math.max(2.5 * policy.interval, MINUTE);
+  const events: HistoryEvent[] = [];
+  if (afterGap && previousCheckAt !== undefined) events.push({ type: 'gap', from: previousCheckAt, to: now });
+  const nodes = nodeChanges(earlier, observation, (stamp) => Math.min(now, stamp - offset));
+  return {
+    now,
+    offset,
+    previousCheckAt,
+    first: !earlier.apiSeen,
+    afterGap,
+    policy,
+    skip,
+    observation,
+    earlier,
+    nodes,
+    events,
+  };
+}
+
+/** A change is dated once, so that a clock which steps later cannot make it look recent. */
+function nodeChanges(earlier: Memory, { nodes }: Observation, toLocal: (stamp: Instant) => Instant): Memory['nodes'] {
+  if (Object.keys(nodes).length === 0) return earlier.nodes;
+  const changes = Object.entries(nodes).flatMap(([name, { changedAt: stamp }]) => {
+    const known = earlier.nodes[name];
+    return stamp === undefined
+      ? []
+      : [[name, known?.stamp === stamp ? known : { stamp, at: toLocal(stamp), witnessed: known && true }] as const];
+  });
+  return Object.fromEntries(changes);
+}
+
+const OUR_TIMES = /^(at|since|earliest|latest|crashes)$|(At|Since|After)$/;
+
+/** The memory with every time that lies after `now` moved to `now`. */
+function pullBack(memory: Memory, now: Instant): Memory {
+  const pull = (value: unknown): unknown => (typeof value === 'number' ? Math.min(value, now) : value);
+  return JSON.parse(JSON.stringify(memory), (key, value) => {
+    if (!OUR_TIMES.test(key)) return value;
+    return Array.isArray(value) ? value.map(pull) : pull(value);
+  });
+}
+
+/** A time by the cluster's clock, by ours. It is never later than this check. */
+export function toLocalTime(context: CheckContext, clusterTime: Instant): Instant {
+  return Math.min(context.now, clusterTime - context.offset);
+}
+
+export function clusterNow(context: CheckContext): Instant {
+  return context.now + context.offset;
+}
+
+export function settingsOf<R extends RuleId>(
+  policy: Policy,
+  rule: R,
+): Required<Pick<RuleSettings, keyof (typeof RULE_DEFAULTS)[R] & keyof RuleSettings>> & RuleSettings {
+  return { ...RULE_DEFAULTS[rule], ...policy.rules[rule] } as never;
+}

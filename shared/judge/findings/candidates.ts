@@ -1,0 +1,104 @@
+import type { Description } from '../../model/finding.ts';
+import type { OpenFinding } from '../../model/memory.ts';
+import { RULE_DEFAULTS, RULE_IDS, type RuleId, type Severity } from '../../model/rules.ts';
+import { DAY, type Instant } from '../../model/time.ts';
+import { type Condition, type Facts, findingKey, type Rule } from '../condition.ts';
+
+/** A condition with its clock worked out, or an open finding that this check could not see well enough to resolve. */
+export interface Candidate
+  extends Pick<OpenFinding, 'dependsOn' | 'explains' | 'symptomOf' | 'checksLeft' | 'interrupted' | 'absorbed'> {
+  key: string;
+  /** Absent for a finding that is only kept open. */
+  about?: string;
+  description: Description;
+  severity: Severity;
+  since: Instant;
+  deadline: Instant;
+  due: boolean;
+  remembered: boolean;
+  open: OpenFinding | undefined;
+}
+
+export function candidatesOf(facts: Facts, rules: Record<RuleId, Rule>): Candidate[] {
+  const { earlier, policy, coverage } = facts;
+  const enabled = RULE_IDS.filter((rule) => policy.rules[rule]?.enabled !== false);
+  const candidates = new Map<string, Candidate>();
+  for (const condition of enabled.flatMap((rule) => rules[rule](facts))) {
+    const candidate = timed(facts, condition);
+    if (candidate.open || !candidate.remembered) candidates.set(candidate.key, candidate);
+  }
+  for (const [key, open] of Object.entries(earlier.findings)) {
+    if (candidates.has(key) || !enabled.includes(open.finding.rule) || !open.dependsOn.some(coverage.isUnknown))
+      continue;
+    const { severity, since, deadline } = open.finding;
+    candidates.set(key, {
+      ...open,
+      key,
+      description: describe(open.finding),
+      severity,
+      since,
+      deadline,
+      due: false,
+      remembered: true,
+      open,
+    });
+  }
+  return [...candidates.values()];
+}
+
+function timed(facts: Facts, condition: Condition): Candidate {
+  const { now, policy, coverage } = facts;
+  const key = findingKey(condition.rule, condition.about);
+  const open = facts.earlier.findings[key];
+  const { fires = { after: 0 }, remembered = false, rule } = condition;
+  const firingSince = open?.finding.state === 'firing' ? open.finding.since : now;
+  const since = Math.min(firingSince, condition.since ?? open?.finding.since ?? now);
+  const deadline = 'at' in fires ? fires.at : since + fires.after;
+
+  let checksLeft = open?.checksLeft ?? ('checks' in fires ? (fires.checks ?? 1) : 1);
+  // Two checks a week apart do not show that it held all week. A grace clock, which dates a certificate, does.
+  const waits = 'after' in fires && fires.after > 0 && open?.finding.state === 'pending';
+  if (waits && facts.afterGap && now - (facts.previousCheckAt ?? now) > LONG_GAP && !open.interrupted) checksLeft = 2;
+  const interrupted = open?.interrupted || checksLeft > (open?.checksLeft ?? checksLeft) || undefined;
+  if (!remembered) checksLeft = Math.max(0, checksLeft - 1);
+
+  return {
+    key,
+    about: condition.about,
+    description: describe(condition),
+    severity: policy.rules[rule]?.severity ?? condition.severity ?? RULE_DEFAULTS[rule].severity,
+    since,
+    deadline,
+    checksLeft,
+    interrupted,
+    absorbed: open?.absorbed,
+    due: !remembered && checksLeft === 0 && now >= deadline,
+    remembered,
+    open,
+    dependsOn: [...new Set([...condition.dependsOn, ...(open?.dependsOn.filter(coverage.isUnknown) ?? [])])],
+    explains: condition.explains ?? [],
+    symptomOf: condition.symptomOf ?? [],
+  };
+}
+
+const LONG_GAP = DAY;
+
+function describe(of: Description): Description {
+  const { rule, subject, component, certificate, stage, replicas, summary, remedy, expected, seen, evidence } = of;
+  const { area = 'control-plane', namespace } = of;
+  return {
+    rule,
+    subject,
+    component,
+    certificate,
+    area,
+    namespace,
+    stage,
+    replicas,
+    summary,
+    remedy,
+    expected,
+    seen,
+    evidence,
+  };
+}

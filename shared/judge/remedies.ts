@@ -1,0 +1,55 @@
+import type { Remedies, RemedyAction, RemedyBook, RemedyTarget } from '../model/remedy.ts';
+import { listed } from '../model/text.ts';
+import type { TrackedCertificate } from './rotation/rotations.ts';
+
+export interface AdviceRequest extends Partial<RemedyTarget> {
+  component: string;
+  /** The certificate's id. */
+  certificate?: string;
+}
+
+/** Gives the text of a remedy. */
+export type Adviser = (action: RemedyAction, request: AdviceRequest) => string;
+
+/** The action that stands in for one which no discoverer has a remedy for. */
+const STAND_INS: Partial<Record<RemedyAction, RemedyAction>> = {
+  copy: 'reload',
+  reload: 'restart',
+  'renew-client': 'restart',
+};
+
+const DEFAULTS: Remedies = {
+  restart: 'Restart it on each replica named.',
+  renew: 'Give each replica named a new certificate.',
+  trust:
+    'Either give its clients the CA that issued it, or reissue it from a CA that they trust and with the name that they ask for.',
+  'read-log': onHost,
+  'read-last-log': onHost,
+};
+
+function onHost({ replicas }: RemedyTarget): string {
+  return `It is on the host at ${replicas[0]?.name}.`;
+}
+
+const LOADS_CERTIFICATES: readonly RemedyAction[] = ['reload', 'copy', 'restart', 'renew-client'];
+
+/** A process that starts with a certificate it cannot use exits, so while there is one, no restart is advised. */
+export function adviserFor(book: RemedyBook, certificates: readonly TrackedCertificate[]): Adviser {
+  const unusable = certificates.filter((certificate) => certificate.unusable.length > 0);
+  const advise: Adviser = (action, request) => {
+    const { component, certificate = '', replicas = [] } = request;
+    const blocking = unusable.filter(({ observation }) => observation.component === component);
+    if (blocking.length > 0 && LOADS_CERTIFICATES.includes(action)) return repairFirst(blocking);
+    const sources = [book.certificates.get(certificate), book.components.get(component), book.cluster, DEFAULTS];
+    const remedy = sources.find((remedies) => remedies?.[action] !== undefined)?.[action];
+    const standIn = STAND_INS[action];
+    if (remedy === undefined) return standIn ? advise(standIn, request) : '';
+    return typeof remedy === 'string' ? remedy : remedy({ replicas });
+  };
+  return advise;
+}
+
+export function repairFirst(certificates: readonly TrackedCertificate[]): string {
+  const secrets = new Set(certificates.flatMap(({ unusable }) => unusable.slice(0, 1).map(({ location }) => location)));
+  return `Put a certificate and its own private key in the Secret ${listed([...secrets])}. Until then leave every replica running: one that starts with this pair exits and does not come back.`;
+}

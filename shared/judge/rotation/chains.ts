@@ -1,0 +1,19 @@
+import { type Chain, refOf, shortFingerprint } from '../../model/certificate.ts';
+import type { ChainRef } from '../../model/memory.ts';
+import type { Observation } from '../../model/observation.ts';
+import { intermediatesOf } from '../trust/paths.ts';
+
+/** The order of a chain, its root and any stray certificate in it make no difference to clients, so none counts. */
+export function chainRefOf({ signers }: Observation, chain: Chain): ChainRef {
+  return { ...refOf(chain[0]), intermediates: intermediatesOf(signers, chain).map(shortFingerprint).sort() };
+}
+
+/** Tells apart chains of one leaf. */
+export function chainKey({ sha256, intermediates = [] }: ChainRef): string {
+  return `${sha256}+${intermediates.join('+')}`;
+}
+
+export function lacksIntermediates(held: ChainRef, current: ChainRef): boolean {
+  const { intermediates } = held;
+  return intermediates !== undefined && current.intermediates?.some((each) => !intermediates.includes(each)) === true;
+}

@@ -1,0 +1,111 @@
+import type { Description, Holding } from '../../model/finding.ts';
+import { byText, distinct, listed } from '../../model/text.ts';
+import type { Instant } from '../../model/time.ts';
+import { type Condition, cause, type Facts } from '../condition.ts';
+import { clusterNow } from '../context.ts';
+import type { AdviceRequest } from '../remedies.ts';
+import { seenNow } from '../rotation/locations.ts';
+import type { Stale, TrackedCertificate } from '../rotation/rotations.ts';
+
+/** The serial on each copy and replica, copies first. */
+export function holdingsOf({ locations, stale }: TrackedCertificate): Holding[] {
+  const wrong = new Set(stale.map(({ held }) => held));
+  return locations
+    .toSorted((a, b) => byText(a.stage, b.stage) || byText(a.name, b.name))
+    .flatMap((location) =>
+      location.held.map((held) => ({
+        holder: location.name,
+        serial: held.serial,
+        sha256: held.sha256,
+        stale: wrong.has(held),
+        unseen: seenNow(location, held) ? undefined : true,
+      })),
+    );
+}
+
+/** What every condition about one certificate says alike. */
+export function aboutCertificate({
+  observation,
+}: Pick<TrackedCertificate, 'observation'>): Pick<
+  Condition,
+  'about' | 'subject' | 'component' | 'certificate' | 'area' | 'namespace'
+> {
+  const { id, name, component, area, namespace } = observation;
+  return { about: id, subject: name, component, certificate: name, area, namespace };
+}
+
+/** For a remedy that is about one certificate, on the replicas with these names. */
+export function adviceRequest(
+  { observation }: Pick<TrackedCertificate, 'observation'>,
+  names: readonly string[],
+): AdviceRequest {
+  const { id, remediesOf = id, component, served } = observation;
+  return { component, certificate: remediesOf, replicas: served.filter(({ name }) => names.includes(name)) };
+}
+
+export function expectedOf({ source }: TrackedCertificate): Description['expected'] {
+  return source && { serial: source.chain[0].serial, sha256: source.chain[0].sha256, from: source.location };
+}
+
+/** Past this share of its life, a stale certificate is critical wherever it is. */
+const NEAR_ITS_END = 0.9;
+
+/** What the two rules that compare replicas say alike of a certificate's stale locations. */
+export function staleParts(
+  facts: Facts,
+  tracked: TrackedCertificate,
+): Omit<Condition, 'rule' | 'summary' | 'remedy'> & { who: string; chainOnly: boolean } {
+  const { observation, stale, locations, source, current } = tracked;
+  const seen = stale.filter((each) => each.seen);
+  const firstDeadline = (of: readonly Stale[]): Instant => Math.min(...of.map(({ deadline }) => deadline));
+  const replicas = stale.filter(({ location }) => location.stage === 'replica');
+  const names = distinct(replicas.map(({ location }) => location.name));
+  const balancer = replicas.find(({ location }) => location.sampled)?.location;
+  const mixed = distinct(
+    replicas.filter(({ location }) => location.mixed && !location.sampled).map(({ location }) => location.name),
+  );
+  const all = locations.filter(({ stage }) => stage === 'replica').length;
+  const some = all === 1 ? 'the only replica' : `${names.length} of ${all} replicas`;
+  const wrongChain = distinct(
+    stale.filter(({ held }) => held.sha256 === current?.sha256).map(({ location }) => location.name),
+  );
+  const nearItsEnd = stale.some(
+    ({ held }) => clusterNow(facts) > held.notBefore + NEAR_ITS_END * (held.notAfter - held.notBefore),
+  );
+  const same = current ? [cause.rotation(current, observation.component)] : [];
+  return {
+    ...aboutCertificate(tracked),
+    replicas: names,
+    who: balancer
+      ? `a replica behind ${balancer.name}`
+      : mixed.length === names.length
+        ? `every server at ${listed(mixed)}`
+        : some,
+    chainOnly: stale.every(({ held }) => held.sha256 === current?.sha256),
+    severity: observation.staleIsWarning && !nearItsEnd ? 'warning' : undefined,
+    seen: holdingsOf(tracked),
+    evidence: [
+      ...(balancer ? ['Only the balancer can be reached, so the replica at fault cannot be named.'] : []),
+      ...mixed.map((name) => `${name} gives different certificates from one connection to the next.`),
+      ...(wrongChain.length > 0
+        ? [
+            `The leaf is the right one at ${listed(wrongChain)}, but its intermediates are missing or are not the current ones.`,
+          ]
+        : []),
+    ],
+    since: Math.min(...stale.map(({ since }) => since)),
+    fires: { at: firstDeadline(seen.length > 0 ? seen : stale) },
+    remembered: seen.length === 0,
+    dependsOn: distinct([
+      ...stale.map(({ location }) => location.probe),
+      ...observation.dependsOn,
+      ...(source ? [source.probe] : []),
+    ]),
+    explains: same,
+    symptomOf: [
+      ...same,
+      ...(current ? [cause.unusable(current)] : []),
+      ...distinct(stale.map(({ held }) => cause.refused(held))),
+    ],
+  };
+}

@@ -1,0 +1,62 @@
+import type { ClusterSpec } from '../model/cluster.ts';
+import type { Memory } from '../model/memory.ts';
+import type { Observation } from '../model/observation.ts';
+import { API_PROBE } from '../model/probe.ts';
+import type { Instant } from '../model/time.ts';
+import type { Facts } from './condition.ts';
+import { checkContextOf, clusterNow } from './context.ts';
+import { trackClients } from './control-plane/client-use.ts';
+import { trackComponents } from './control-plane/restart-links.ts';
+import { trackReplicas } from './control-plane/restarts.ts';
+import { trackRollouts } from './control-plane/rollouts.ts';
+import { coverageOf } from './coverage.ts';
+import { trackCertificates } from './rotation/rotations.ts';
+import { issuersInUse } from './trust/issuers.ts';
+
+export interface Tracking {
+  facts: Omit<Facts, 'advise'>;
+  /** Its findings are still those of the check before. */
+  memory: Memory;
+}
+
+/** Joins an observation with what was remembered. No rule is applied, so `wait` can use it as well. */
+export function track(
+  spec: ClusterSpec,
+  previous: { checkedAt: Instant; memory: Memory | undefined } | undefined,
+  observation: Observation,
+  now: Instant,
+): Tracking {
+  const context = checkContextOf(spec, previous, observation, now);
+  const { earlier } = context;
+  const coverage = coverageOf(context);
+  const rollouts = trackRollouts(context);
+  const certificates = trackCertificates(context, coverage, rollouts);
+  const replicas = trackReplicas(context, coverage, certificates.tracked);
+  const components = trackComponents(context, coverage, rollouts, certificates.tracked, replicas.tracked);
+  const clients = trackClients(context, coverage, certificates.tracked, replicas.tracked);
+  const issuers = issuersInUse(observation, clusterNow(context));
+  const apiAnswers = coverage.apiFailure === undefined;
+  return {
+    facts: {
+      ...context,
+      coverage,
+      certificates: certificates.tracked,
+      issuers,
+      replicas: replicas.tracked,
+      components,
+      clients,
+    },
+    memory: {
+      ...earlier,
+      apiSeen: earlier.apiSeen || apiAnswers,
+      apiBackAt: apiAnswers && earlier.probes[API_PROBE]?.unknown ? context.now : earlier.apiBackAt,
+      clockOffset: context.offset,
+      probes: coverage.memory,
+      certificates: certificates.memory,
+      components,
+      replicas: replicas.memory,
+      clients,
+      nodes: context.nodes,
+    },
+  };
+}

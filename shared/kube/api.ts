@@ -1,0 +1,169 @@
+import type { TLSSocket } from 'node:tls';
+import type * as z from 'zod';
+import type { Credential } from '../access/access.ts';
+import { redacted } from '../access/redact.ts';
+import { LIMITS } from '../model/limits.ts';
+import { clip } from '../model/text.ts';
+import { wholeBody } from '../net/body.ts';
+import { type Deadline, retrying } from '../net/deadline.ts';
+import { ProbeError, probeError } from '../net/failure.ts';
+import { type HttpSession, http1Session, http2Session, type Reply, type Request } from '../net/http.ts';
+import { jsonReader } from '../net/json.ts';
+import { expectSuccess, isHtml } from '../net/status.ts';
+import type { ApiServer } from './server.ts';
+
+/**
+ * The cluster's API. client-node's generated clients have no deadline, do not retry and open a connection
+ * for each request, so it supplies the credential and this makes the requests.
+ */
+export interface Api {
+  /** Only what the schema names is kept of the reply. */
+  get<T>(path: string, schema: z.ZodType<T>): Promise<T>;
+  list<T>(path: string, item: z.ZodType<T>): Promise<T[]>;
+  /** Not tried again, since the first try may have worked. */
+  create<T>(path: string, object: unknown, schema: z.ZodType<T>): Promise<T>;
+  delete(path: string): Promise<void>;
+  read<T>(path: string, consume: (reply: Reply) => Promise<T>): Promise<T>;
+  /** A connection of its own, for a request that upgrades it. */
+  connection(path: string): Promise<{ socket: TLSSocket; request: Request }>;
+}
+
+const ATTEMPTS = 3;
+const PAGE = 500;
+const MOST_PAGES = 200;
+
+export function apiOf(deadline: Deadline, server: ApiServer, credential: Credential): Api {
+  const json = jsonReader();
+  let opening: Promise<HttpSession> | undefined;
+  const open = async (): Promise<HttpSession> => {
+    const socket = await server.connect(credential, ['h2', 'http/1.1']);
+    if (socket.alpnProtocol !== 'h2') return http1Session(socket, () => server.connect(credential));
+    const opened = http2Session(socket);
+    deadline.atEnd(opened.close);
+    return opened;
+  };
+  const channel = async (): Promise<HttpSession> => {
+    opening ??= open();
+    const mine = opening;
+    let usable = false;
+    try {
+      const opened = await mine;
+      usable = opened.usable();
+      if (usable) return opened;
+    } finally {
+      if (!usable && opening === mine) opening = undefined;
+    }
+    opening ??= open();
+    return opening;
+  };
+
+  const requestFor = (method: Request['method'], path: string, body?: string): Request => ({
+    method,
+    authority: server.authority,
+    path: server.pathPrefix + path,
+    headers: {
+      ...COMMON_HEADERS,
+      ...(body !== undefined && { 'content-type': 'application/json' }),
+      ...credential.headers,
+    },
+    body,
+  });
+
+  const call = <T>(request: Request, attempts: number, consume: (reply: Reply) => Promise<T>): Promise<T> => {
+    let refusals = 0;
+    return retrying(deadline, attempts, async () => {
+      const over = await channel();
+      try {
+        return await deadline.step(
+          `${request.method} ${request.path}`,
+          deadline.requestTime,
+          'broken',
+          async (onCancel) => {
+            const reply = await over.send(request, onCancel);
+            // A proxy's page has the proxy's time.
+            if (!isHtml(reply) && reply.status < 500) deadline.noteDate(reply.headers.date);
+            await expectSuccess(reply, request.method === 'POST' ? (body) => refusalIn(body, credential) : undefined);
+            return consume(reply);
+          },
+        );
+      } catch (thrown) {
+        const { kind, message, details } = probeError(thrown);
+        const { timedOut, status = 0 } = details;
+        const firstRefusal = kind === 'unauthorized' && ++refusals === 1;
+        // Behind a balancer, a new connection may lead to a replica that is well, or that knows our CA.
+        if (timedOut || status >= 500 || firstRefusal) over.close();
+        throw firstRefusal ? new ProbeError(kind, message, { ...details, retryAfter: 0 }) : thrown;
+      }
+    });
+  };
+
+  const api: Api = {
+    read: (path, consume) => {
+      const request = requestFor('GET', path);
+      return call({ ...request, headers: { ...request.headers, accept: '*/*' } }, ATTEMPTS, consume);
+    },
+    get: async (path, schema) => shaped(schema, await call(requestFor('GET', path), ATTEMPTS, json)),
+    create: async (path, object, schema) =>
+      shaped(schema, await call(requestFor('POST', path, JSON.stringify(object)), 1, json)),
+    delete: async (path) =>
+      void (await call(requestFor('DELETE', path), ATTEMPTS, (reply) => wholeBody(reply, LIMITS.apiReplyBytes))),
+    connection: async (path) => ({ socket: await server.connect(credential), request: requestFor('GET', path) }),
+    async list(path, item) {
+      const page = (token: string): Promise<unknown> => {
+        const query = `${path.includes('?') ? '&' : '?'}limit=${PAGE}${token && `&continue=${encodeURIComponent(token)}`}`;
+        return call(requestFor('GET', path + query), ATTEMPTS, json);
+      };
+      return retrying(deadline, ATTEMPTS, () => allPages(page, item));
+    },
+  };
+  return api;
+}
+
+export const COMMON_HEADERS = { accept: 'application/json', 'accept-encoding': 'gzip', 'user-agent': 'rotawatch' };
+
+async function allPages<T>(page: (token: string) => Promise<unknown>, item: z.ZodType<T>): Promise<T[]> {
+  const items: T[] = [];
+  let token = '';
+  for (let pages = 0; pages < MOST_PAGES; pages++) {
+    const reply = (await page(token).catch((thrown: unknown) => {
+      const { kind, message, details } = probeError(thrown);
+      if (details.status === 410)
+        throw new ProbeError('broken', 'the list expired while it was read (HTTP 410)', { retryAfter: 0 });
+      throw new ProbeError(kind, message, { ...details, retryAfter: undefined });
+    })) as { items?: unknown; metadata?: { continue?: unknown } } | null;
+    if (reply?.items !== null && !Array.isArray(reply?.items))
+      throw new ProbeError('broken', 'the reply is not a list');
+    if (items.length + (reply.items?.length ?? 0) > LIMITS.listItems) break;
+    for (const each of reply.items ?? []) items.push(shaped(item, each));
+    const next = reply.metadata?.continue;
+    if (typeof next !== 'string' || next === '') return items;
+    token = next;
+  }
+  throw new ProbeError(
+    'broken',
+    `the list is longer than the limit of ${LIMITS.listItems} items or ${MOST_PAGES} pages`,
+  );
+}
+
+function shaped<T>(schema: z.ZodType<T>, value: unknown): T {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const field = parsed.error.issues[0]?.path.slice(0, 2).join('.');
+  throw new ProbeError('broken', `the reply is not what Kubernetes sends${field ? `, at ${clip(field, 60)}` : ''}`);
+}
+
+/** Why admission turned an object of ours away. Only then is a reply worth quoting. */
+function refusalIn(body: Buffer, { headers }: Credential): string {
+  try {
+    const { kind, message } = JSON.parse(body.toString());
+    const token = String(headers.authorization ?? '').replace(/^\w+ /, '');
+    if (kind !== 'Status' || typeof message !== 'string') return '';
+    const secrets = [token, String(headers.authorization ?? '')].flatMap((each) => [
+      each,
+      Buffer.from(each).toString('base64'),
+    ]);
+    return `: ${clip(redacted(message, secrets), 300)}`;
+  } catch {
+    return '';
+  }
+}

@@ -1,0 +1,38 @@
+import * as z from 'zod';
+import type { NodeObservation } from '../../model/observation.ts';
+import { probeError } from '../../net/failure.ts';
+import type { ClusterClient } from '../connect.ts';
+import { instant, maybe, strings } from './fields.ts';
+
+const nodeSchema = z.object({
+  metadata: maybe(z.object({ annotations: strings })),
+  spec: maybe(z.object({ unschedulable: maybe(z.boolean()) })),
+  status: maybe(
+    z.object({
+      conditions: maybe(z.array(z.object({ type: z.string(), status: z.string(), lastTransitionTime: instant }))),
+    }),
+  ),
+});
+
+/** A node that no longer exists is left out. `updateAnnotation` is how a distribution marks one that it is updating. */
+export async function readNodes(
+  { api }: ClusterClient,
+  names: readonly string[],
+  updateAnnotation?: readonly [key: string, value: string],
+): Promise<Record<string, NodeObservation>> {
+  const read = async (name: string): Promise<[string, NodeObservation][]> => {
+    try {
+      const { metadata, spec, status } = await api.get(`/api/v1/nodes/${name}`, nodeSchema);
+      const condition = status?.conditions?.find(({ type }) => type === 'Ready');
+      const ready = condition === undefined || condition.status === 'True';
+      const marked =
+        updateAnnotation !== undefined && metadata?.annotations?.[updateAnnotation[0]] === updateAnnotation[1];
+      const updating = !ready || spec?.unschedulable === true || marked;
+      return [[name, { updating, ready, changedAt: condition?.lastTransitionTime }]];
+    } catch (error) {
+      if (probeError(error).kind === 'absent') return [];
+      throw error;
+    }
+  };
+  return Object.fromEntries((await Promise.all(names.map(read))).flat());
+}

@@ -1,0 +1,101 @@
+import * as z from 'zod';
+import type { Container, Termination } from '../../model/observation.ts';
+import { clip } from '../../model/text.ts';
+import { MINUTE, SECOND } from '../../model/time.ts';
+import type { ClusterClient } from '../connect.ts';
+import { instant, maybe, objectName, strings, text } from './fields.ts';
+
+const words = maybe(z.array(z.string()));
+const ports = maybe(z.array(z.object({ name: maybe(text), containerPort: z.number() })));
+const terminated = maybe(z.object({ exitCode: maybe(z.number()), message: maybe(z.string()), startedAt: instant }));
+
+export const podSchema = z.object({
+  metadata: z.object({ name: objectName, labels: strings, annotations: strings, deletionTimestamp: instant }),
+  spec: z.object({
+    nodeName: maybe(objectName),
+    initContainers: maybe(z.array(z.object({ ports }))),
+    containers: z.array(
+      z.object({
+        name: z.string(),
+        image: maybe(text),
+        command: words,
+        args: words,
+        ports,
+        readinessProbe: maybe(z.object({})),
+      }),
+    ),
+  }),
+  status: maybe(
+    z.object({
+      phase: maybe(z.string()),
+      conditions: maybe(z.array(z.object({ type: z.string(), status: z.string() }))),
+      podIP: maybe(text),
+      hostIP: maybe(text),
+      containerStatuses: maybe(
+        z.array(
+          z.object({
+            name: z.string(),
+            containerID: maybe(text),
+            restartCount: maybe(z.number()),
+            ready: maybe(z.boolean()),
+            state: maybe(
+              z.object({
+                running: maybe(z.object({ startedAt: instant })),
+                waiting: maybe(z.object({ message: maybe(z.string()) })),
+                terminated,
+              }),
+            ),
+            lastState: maybe(z.object({ terminated })),
+          }),
+        ),
+      ),
+    }),
+  ),
+});
+
+export type Pod = z.output<typeof podSchema>;
+
+export function listPods({ api }: ClusterClient, namespace: string, selector: string): Promise<Pod[]> {
+  return api.list(
+    `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods?labelSelector=${encodeURIComponent(selector)}`,
+    podSchema,
+  );
+}
+
+/** `serving` pods get a Service's traffic, `starting` ones may get it soon, and `ending` ones never will again. */
+export function podState({ metadata, status }: Pod): 'serving' | 'starting' | 'ending' {
+  if (metadata.deletionTimestamp || status?.phase === 'Failed' || status?.phase === 'Succeeded') return 'ending';
+  const ready = status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
+  return ready && status?.podIP ? 'serving' : 'starting';
+}
+
+export function containerOf({ metadata, status }: Pod, name: string, image: string | undefined): Container {
+  const own = status?.containerStatuses?.find((each) => each.name === name);
+  const last = own?.state?.terminated ?? own?.lastState?.terminated;
+  const short = (value: string | undefined): string | undefined => value && clip(value, 64);
+  const [, minutes = 0, seconds] =
+    /back-off (?:(\d+)m)?(\d+)s restarting/i.exec(own?.state?.waiting?.message ?? '') ?? [];
+  return {
+    id: own?.containerID?.slice(-24),
+    configHash: short(metadata.annotations?.['kubernetes.io/config.hash']),
+    revision: short(metadata.labels?.revision),
+    image: image?.slice(-40),
+    restartCount: own?.restartCount ?? 0,
+    ready: own?.ready === true,
+    running: own?.state?.running !== undefined,
+    startedAt: own?.state?.running?.startedAt,
+    backOff: seconds === undefined ? undefined : Number(minutes) * MINUTE + Number(seconds) * SECOND,
+    lastTermination: last && { exitCode: last.exitCode ?? 0, why: whyItExited(last.message ?? '') },
+  };
+}
+
+const REFUSED = /\bUnauthorized\b|has asked for the client to provide credentials/;
+const AWAY =
+  /connection refused|connection reset|no route to host|i\/o timeout|Client\.Timeout|TLS handshake timeout|connection lost|: (unexpected )?EOF/;
+
+/** Both faults end in `leaderelection lost` with the same exit code. The last error before it tells them apart. */
+export function whyItExited(logTail: string): Termination['why'] {
+  const last = logTail.split('\n').findLast((line) => REFUSED.test(line) || AWAY.test(line));
+  if (last !== undefined) return REFUSED.test(last) ? 'unauthorized' : 'apiserver-away';
+  return /leaderelection lost/i.test(logTail) && /context deadline exceeded/.test(logTail) ? 'apiserver-away' : 'other';
+}

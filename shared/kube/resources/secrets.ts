@@ -1,0 +1,116 @@
+import * as z from 'zod';
+import { readCertificates } from '../../input/certificates.ts';
+import { keyFaultOf } from '../../input/private-key.ts';
+import type { Certificate, Chain } from '../../model/certificate.ts';
+import { messageOf } from '../../model/errors.ts';
+import { LIMITS } from '../../model/limits.ts';
+import type { KeyFault } from '../../model/observation.ts';
+import { clip, listed } from '../../model/text.ts';
+import type { Instant } from '../../model/time.ts';
+import { ProbeError } from '../../net/failure.ts';
+import type { ClusterClient } from '../connect.ts';
+import { managedFields, maybe, strings, writeTime } from './fields.ts';
+
+/** A Secret or a ConfigMap, and one of its keys. */
+export interface ObjectKey {
+  namespace: string;
+  name: string;
+  key?: string;
+}
+
+export const USUAL_CERTIFICATE_KEY = 'tls.crt';
+
+export function qualifiedName({ namespace, name }: ObjectKey): string {
+  return `${namespace}/${name}`;
+}
+
+function pathOf(resource: string, { namespace, name }: ObjectKey): string {
+  return `/api/v1/namespaces/${encodeURIComponent(namespace)}/${resource}/${encodeURIComponent(name)}`;
+}
+
+/** Annotations are not named here, so they are dropped: one of them can hold the whole key. */
+const secretSchema = z.object({ metadata: maybe(z.object({ managedFields })), data: strings });
+
+export interface SecretContents {
+  chain: Chain;
+  keyFault?: KeyFault;
+  writtenAt?: Instant;
+}
+
+/** The private key is compared with the certificate here, and only the answer leaves this function. */
+export async function readSecret({ api, minor }: ClusterClient, secret: ObjectKey): Promise<SecretContents> {
+  const { metadata, data = {} } = await api.get(pathOf('secrets', secret), secretSchema);
+  checkSize(Object.values(data).reduce((sum, value) => sum + Buffer.byteLength(value, 'base64'), 0));
+  const bytesOf = (key: string): Buffer => Buffer.from(data[key] ?? '', 'base64');
+  const key = certificateKeyIn(data, secret.key ?? USUAL_CERTIFICATE_KEY);
+  const chain = certificatesUnder(key, bytesOf(key)).slice(0, LIMITS.chainLength) as Chain;
+  const privateKey =
+    privateKeyNames(key).find((name) => Object.hasOwn(data, name)) ??
+    (bytesOf(key).includes('PRIVATE KEY') ? key : undefined);
+  const fields = ['data', 'stringData'].map((field) => [field, key] as const);
+  return {
+    chain,
+    keyFault: privateKey === undefined ? undefined : keyFaultOf(chain[0], bytesOf(privateKey)),
+    writtenAt: writeTime(metadata?.managedFields, fields, minor),
+  };
+}
+
+/** As in `tls.crt` and `tls.key`, `cert` and `key`, `cert.pem` and `key.pem`, or `web.pem` and `web-key.pem`. */
+function privateKeyNames(certificateKey: string): string[] {
+  const names = [
+    certificateKey.replace(/(crt|cert|pem)$/, 'key'),
+    certificateKey.replace(/cert\.pem$/, 'key.pem'),
+    certificateKey.replace(/\.pem$/, '-key.pem'),
+  ];
+  return names.filter((name) => name !== certificateKey);
+}
+
+/** Parsing certificates holds up every other cluster's check. */
+function checkSize(bytes: number): void {
+  if (bytes > LIMITS.secretBytes)
+    throw new ProbeError('broken', `it is larger than the limit of ${LIMITS.secretBytes / 2 ** 20} MiB`);
+}
+
+function certificatesUnder(key: string, bytes: Buffer | string): Certificate[] {
+  try {
+    return readCertificates(bytes).map(({ certificate }) => certificate);
+  } catch (error) {
+    throw new ProbeError('broken', `its key ${clip(key, 60)} holds no certificate: ${messageOf(error)}`);
+  }
+}
+
+const MOST_KEYS = 256;
+const MOST_NAMED = 16;
+
+/** Without `tls.crt`, the one key that holds a leaf certificate will do. */
+function certificateKeyIn(data: Record<string, string>, wanted: string): string {
+  if (Object.hasOwn(data, wanted)) return wanted;
+  const keys = Object.keys(data).slice(0, MOST_KEYS);
+  const leaves = keys.flatMap((key) => {
+    try {
+      const [first] = readCertificates(Buffer.from(data[key] ?? '', 'base64'));
+      return first ? [{ key, ...first.certificate }] : [];
+    } catch {
+      return [];
+    }
+  });
+  const candidates = leaves.some(({ isCa }) => !isCa)
+    ? leaves.filter(({ isCa }) => !isCa)
+    : leaves.filter(({ key }) => !/^ca\b/i.test(key));
+  const [only] = candidates;
+  if (wanted === USUAL_CERTIFICATE_KEY && only && candidates.every(({ sha256 }) => sha256 === only.sha256))
+    return only.key;
+  const has =
+    keys.length > 0 ? `only ${listed(keys.slice(0, MOST_NAMED).map((key) => clip(key, 60)))}` : 'nor any other';
+  throw new ProbeError('broken', `it has no key ${wanted}, ${has}`, { code: 'secret-lacks-key' });
+}
+
+const configMapSchema = z.object({ data: strings });
+
+/** The CAs in a ConfigMap. */
+export async function readCaBundle({ api }: ClusterClient, configMap: Required<ObjectKey>): Promise<Certificate[]> {
+  const { data } = await api.get(pathOf('configmaps', configMap), configMapSchema);
+  const text = data?.[configMap.key] ?? '';
+  checkSize(text.length);
+  return certificatesUnder(configMap.key, text);
+}

@@ -1,0 +1,55 @@
+/** The class of a failure, which decides whether what it hides is unknown or merely not covered. */
+export type FailureKind =
+  /** The cluster has no such thing. */
+  | 'absent'
+  | 'forbidden'
+  | 'no-route'
+  /** The peer could not be verified, so it was sent no credential. */
+  | 'unverified'
+  | 'unauthorized'
+  | 'broken';
+
+/** What to do about each particular failure. */
+const CURES = {
+  'deadline-passed': 'Raise timeout if the cluster is merely slow.',
+  'permission-denied': 'Grant the permission: rotawatch rbac prints what is needed.',
+  'credential-refused':
+    'The credential has expired or was revoked. Log in again, or make a new one with rotawatch credential.',
+  'credential-missing': 'Log in, or make a credential with rotawatch credential.',
+  'not-kubernetes': "Check the kubeconfig's server, with its path, and any proxy in front of the cluster.",
+  'server-unreachable': 'Check that the cluster is up, and that there is a route to it from where rotawatch runs.',
+  'server-out-of-date':
+    "Renew the certificate. If those dates are fine, check the CA's, and the clock of this machine.",
+  'server-ca-unknown': "If the new CA is the right one, put it in rotawatch's kubeconfig or under extraCas.",
+  'server-name-missing': 'Reissue the certificate with that name, or set tls-server-name in the kubeconfig.',
+  'server-ends-tls': 'Open a route to the apiservers, or allow port-forward.',
+  'secret-lacks-key': "Name the certificate's key with the endpoint's key setting.",
+  'service-port-unclear': "Name the Service's port with the endpoint's port setting.",
+  'service-selects-nothing': "List the servers under the endpoint's addresses instead.",
+  'replica-unreachable': 'If the replica is up, open a route to its port from where rotawatch runs.',
+  'replica-on-loopback': 'Only port-forward reaches it: rotawatch rbac --port-forward prints how to allow that.',
+  'replica-unlisted': 'If it was removed on purpose, do nothing: it is forgotten after 30 minutes.',
+  'port-forward-denied': 'Open a route to this port, or allow port-forward: rotawatch rbac --port-forward prints how.',
+  'peer-unverified': 'Name its CA under extraCas.',
+  'peer-needs-port-forward': 'Allow port-forward: rotawatch rbac --port-forward prints how.',
+  'not-tls':
+    'No route is missing. Check that this is the right port and that its server is well. An endpoint may need starttls or proxyProtocol.',
+  'starttls-refused': "Turn TLS on in the server, or check the endpoint's port and starttls setting.",
+  'handshake-failed': "No route is missing: the port is open. Read its server's log.",
+} as const;
+
+export type FailureCode = keyof typeof CURES;
+
+export interface Failure {
+  kind: FailureKind;
+  /** Absent where the kind says all that code needs to know. */
+  code?: FailureCode;
+  /** For people only. */
+  cause: string;
+}
+
+export type Outcome<T> = { value: T; failure?: undefined } | { value?: undefined; failure: Failure };
+
+export function cureFor({ code }: Failure): string | undefined {
+  return code && CURES[code];
+}

@@ -1,0 +1,45 @@
+import type { ProfileName } from './cluster.ts';
+import type { Failure } from './failure.ts';
+import type { Revision, RouteName } from './observation.ts';
+import type { Instant } from './time.ts';
+
+export interface FailedRoute {
+  failure: Failure;
+  /** It is not tried first before this. */
+  retryAt: Instant;
+  /** It failed by a timeout. */
+  slow: boolean;
+}
+
+/** What the observer knows of a replica that has a fixed place: a node or an address. */
+export interface KnownReplica {
+  node?: string;
+  /** It has completed a handshake at some time. */
+  answered?: boolean;
+  /** It has served metrics at some time. */
+  servedMetrics?: boolean;
+  /** No check has listed it since. */
+  unlistedSince?: Instant;
+}
+
+/** What the observer keeps between checks. The judge never reads it, and the observer reads nothing else. */
+export interface ObserverMemory {
+  observedBefore?: boolean;
+  profile?: { name: ProfileName; server: string };
+  /** The components whose pods could be listed at some time. */
+  podsListed: string[];
+  /** By replica key. */
+  replicas: Record<string, KnownReplica>;
+  /** By replica key, the routes that failed. */
+  routes: Record<string, Partial<Record<RouteName, FailedRoute>>>;
+  /** By component. A revision's reason never changes. */
+  revisions: Record<string, Revision>;
+  /** By certificate id, the latest fingerprints that its Secret held, the newest first. */
+  vouched: Record<string, string[]>;
+  /** For each sampled address and certificate, a digest of what was stored and served. */
+  sampled: Record<string, string>;
+}
+
+export function emptyObserverMemory(): ObserverMemory {
+  return { podsListed: [], replicas: {}, routes: {}, revisions: {}, vouched: {}, sampled: {} };
+}

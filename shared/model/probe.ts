@@ -1,0 +1,93 @@
+import type { Ownership } from './area.ts';
+import type { Failure, Outcome } from './failure.ts';
+import type { RuleId } from './rules.ts';
+
+/** One server of a component. */
+export type ReplicaRef = { component: string } & (
+  | /** The one on a node, whatever becomes of its pod. */ { kind: 'on-node'; node: string }
+  | { kind: 'at-address'; address: string }
+  | { kind: 'in-pod'; namespace: string; pod: string }
+  /** One that a provider hides, and whose metrics it passes on. */
+  | { kind: 'hidden' }
+);
+
+/** What a probe tries to see. A `label` is shown instead of the usual words, and is no part of the identity. */
+export type ProbeRef =
+  | ReplicaRef
+  | { kind: 'api' | 'distribution' | 'apiserver-addresses' | 'nodes' | 'csrs' | 'canary' }
+  | { kind: 'pods' | 'replicas' | 'lease' | 'operator' | 'revision'; component: string }
+  | { kind: 'metrics'; replica: ReplicaRef }
+  | { kind: 'balancer'; certificate: string; address: string }
+  /** `type` is a Kubernetes kind. */
+  | { kind: 'object'; type: string; namespace?: string; name: string; key?: string; label?: string }
+  | { kind: 'list'; type: string; namespace?: string; name?: string; label: string }
+  /** Something that this cluster cannot show. */
+  | { kind: 'gap'; name: string; label: string };
+
+/** The key under which a probe is remembered. Only `probeId` makes one, and nothing takes one apart. */
+export type ProbeId = string & { readonly brand: 'ProbeId' };
+
+/** One attempt to see something. What is probed several times is seen only if every attempt succeeds. */
+export interface ProbeResult extends Ownership {
+  ref: ProbeRef;
+  failure?: Failure;
+  /** The probes that had to succeed for this one to be made. */
+  parents?: ProbeId[];
+  /** The user named it, so no failure to see it is excused. */
+  configured?: boolean;
+  /** It needs a permission that users may leave out, so a refusal is never unknown. */
+  optIn?: boolean;
+  /** Probes of one group are siblings: if one succeeds, a failure of another is not excused. */
+  group?: string;
+  /** It is a replica whose absence is news, so it is not forgotten as soon as a list lacks it. */
+  fixed?: boolean;
+  node?: string;
+  /** The rules that cannot be checked without it. */
+  rules?: RuleId[];
+}
+
+/** An outcome, and the probe that gave it. */
+export type Probed<T> = Outcome<T> & { probe: ProbeId };
+
+/** Unique in the cluster. */
+export function replicaKey(ref: ReplicaRef): string {
+  switch (ref.kind) {
+    case 'on-node':
+      return `${ref.component}/${ref.node}`;
+    case 'at-address':
+      return `${ref.component}/${ref.address}`;
+    case 'in-pod':
+      return `${ref.component}/${ref.namespace}/${ref.pod}`;
+    case 'hidden':
+      return `${ref.component}/hidden`;
+  }
+}
+
+export function isReplicaRef(ref: ProbeRef): ref is ReplicaRef {
+  return ref.kind === 'on-node' || ref.kind === 'at-address' || ref.kind === 'in-pod' || ref.kind === 'hidden';
+}
+
+export function probeId(ref: ProbeRef): ProbeId {
+  return idParts(ref).join('|') as ProbeId;
+}
+
+function idParts(ref: ProbeRef): (string | undefined)[] {
+  if (isReplicaRef(ref)) return ['replica', replicaKey(ref)];
+  switch (ref.kind) {
+    case 'metrics':
+      return [ref.kind, replicaKey(ref.replica)];
+    case 'balancer':
+      return [ref.kind, ref.certificate, ref.address];
+    case 'object':
+      return [ref.kind, ref.type, ref.namespace, ref.name, ref.key];
+    case 'list':
+      return [ref.kind, ref.type, ref.namespace, ref.name];
+    case 'gap':
+      return [ref.kind, ref.name];
+    default:
+      return 'component' in ref ? [ref.kind, ref.component] : [ref.kind];
+  }
+}
+
+/** The probe that every read of the cluster's API depends on. */
+export const API_PROBE: ProbeId = probeId({ kind: 'api' });

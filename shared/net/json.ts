@@ -1,0 +1,46 @@
+import { LIMITS } from '../model/limits.ts';
+import { wholeBody } from './body.ts';
+import { ProbeError } from './failure.ts';
+import type { Reply } from './http.ts';
+import { isHtml } from './status.ts';
+
+/** Roughly what a parsed value takes in memory, though `{},` is three bytes on the wire. */
+const VALUE_BYTES = 64;
+const WORTH_COUNTING = 64 * 1024;
+const STARTS_A_VALUE = [...Buffer.from(',[{')];
+
+/** Reads replies against one allowance, so that many at once or a long list cannot exhaust the memory. */
+export function jsonReader(): (reply: Reply) => Promise<unknown> {
+  let left = LIMITS.apiTotalBytes;
+  const spend = (bytes: number): void => {
+    if (bytes > left) {
+      const limit = `${LIMITS.apiTotalBytes / 2 ** 20} MiB`;
+      throw new ProbeError('broken', `the API's replies together need more memory than the limit of ${limit}`);
+    }
+    left -= bytes;
+  };
+  return async (reply) => {
+    const bytes = await wholeBody(reply, LIMITS.apiReplyBytes, spend);
+    if (bytes.length > WORTH_COUNTING) spend(valuesIn(bytes) * VALUE_BYTES);
+    return parsed(bytes.toString(), reply);
+  };
+}
+
+function valuesIn(bytes: Buffer): number {
+  let count = 0;
+  for (const mark of STARTS_A_VALUE) {
+    for (let at = bytes.indexOf(mark); at >= 0; at = bytes.indexOf(mark, at + 1)) count++;
+  }
+  return count;
+}
+
+function parsed(text: string, reply: Reply): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    // The parser's own message quotes the text, which may be part of a private key.
+    const html = isHtml(reply) || text.trimStart().startsWith('<');
+    const cause = html ? 'an HTML page came back, probably from a proxy' : 'the reply is cut off or is not JSON';
+    throw new ProbeError('broken', cause, { retryAfter: 0 });
+  }
+}

@@ -1,0 +1,47 @@
+import { SECOND } from '../model/time.ts';
+import { wholeBody } from './body.ts';
+import { ProbeError } from './failure.ts';
+import type { Reply } from './http.ts';
+
+const LONGEST_ERROR = 64 * 1024;
+
+export function isHtml({ headers }: Reply): boolean {
+  return /html/i.test(headers['content-type'] ?? '');
+}
+
+/** Throws what a reply other than 2xx means, after reading it to its end. */
+export async function expectSuccess(reply: Reply, explain?: (body: Buffer) => string): Promise<void> {
+  const { status, headers } = reply;
+  if (status >= 200 && status < 300) return;
+  const body = await wholeBody(reply, LONGEST_ERROR).catch(() => Buffer.alloc(0));
+  const detail = explain?.(body) ?? '';
+  const asked = /^\d+$/.test(headers['retry-after'] ?? '') ? Number(headers['retry-after']) * SECOND : undefined;
+  if (status === 429) {
+    throw new ProbeError('broken', 'it is turning requests away (HTTP 429)', { status, retryAfter: asked ?? SECOND });
+  }
+  const retryAfter = status >= 500 || status === 408 ? (asked ?? 0) : undefined;
+  if (status < 400)
+    throw new ProbeError('broken', `it redirects (HTTP ${status}), and a credential never follows a redirect`, {
+      status,
+    });
+  // A proxy's 403 or 404 says nothing about what the cluster has or allows.
+  if (isHtml(reply))
+    throw new ProbeError('broken', `an HTML error page came back (HTTP ${status}), probably from a proxy`, {
+      status,
+      retryAfter,
+    });
+  if (status === 401) {
+    throw new ProbeError('unauthorized', 'the credential was refused (HTTP 401 Unauthorized)', {
+      status,
+      code: 'credential-refused',
+    });
+  }
+  if (status === 403) {
+    throw new ProbeError('forbidden', `permission is missing (HTTP 403 Forbidden)${detail}`, {
+      status,
+      code: 'permission-denied',
+    });
+  }
+  if (status === 404) throw new ProbeError('absent', `it does not exist (HTTP 404)${detail}`, { status });
+  throw new ProbeError('broken', `it answered HTTP ${status}${detail}`, { status, retryAfter });
+}

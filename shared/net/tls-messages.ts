@@ -1,0 +1,110 @@
+import { type CipherGCMTypes, createDecipheriv, createHmac } from 'node:crypto';
+
+/** What a server sent in a handshake. */
+export interface ServerMessages {
+  /** DER, in the order in which they came. Empty if they could not be read. */
+  certificates: Buffer[];
+  /** It asked for a client certificate. */
+  asksForCertificate: boolean;
+}
+
+const RECORD = { changeCipherSpec: 20, handshake: 22, encrypted: 23 };
+const MESSAGE = { serverHello: 2, certificate: 11, certificateRequest: 13 };
+
+/** The suites of TLS 1.3 that Node offers, by their number. */
+const SUITES: Record<number, { cipher: string; hash: string; keyLength: number }> = {
+  4865: { cipher: 'aes-128-gcm', hash: 'sha256', keyLength: 16 },
+  4866: { cipher: 'aes-256-gcm', hash: 'sha384', keyLength: 32 },
+  4867: { cipher: 'chacha20-poly1305', hash: 'sha256', keyLength: 32 },
+};
+const TAG_LENGTH = 16;
+
+/**
+ * Reads the server's side of a handshake. TLS 1.2 sends it in clear. TLS 1.3 encrypts it with the server's
+ * handshake traffic secret. Whatever is cut off or damaged is left out, so this never throws.
+ */
+export function readServerMessages(received: Buffer, tls13Secret: Buffer | undefined): ServerMessages {
+  const records = framesIn(received, 3, 2);
+  const encryptedFrom = records.findIndex(
+    ({ type }) => type === (tls13Secret ? RECORD.encrypted : RECORD.changeCipherSpec),
+  );
+  const clear = (encryptedFrom < 0 ? records : records.slice(0, encryptedFrom)).filter(
+    ({ type }) => type === RECORD.handshake,
+  );
+  let messages = framesIn(Buffer.concat(clear.map(({ body }) => body)), 1, 3);
+  const find = (wanted: number): Buffer | undefined => messages.findLast(({ type }) => type === wanted)?.body;
+  if (tls13Secret) {
+    const encrypted = records.filter(({ type }) => type === RECORD.encrypted);
+    messages = framesIn(decrypt(encrypted, tls13Secret, find(MESSAGE.serverHello)), 1, 3);
+  }
+  const certificate = find(MESSAGE.certificate);
+  return {
+    certificates: certificate ? certificatesIn(certificate, tls13Secret !== undefined) : [],
+    asksForCertificate: find(MESSAGE.certificateRequest) !== undefined,
+  };
+}
+
+interface Frame {
+  type: number;
+  header: Buffer;
+  body: Buffer;
+}
+
+/** Records and messages both start with a type, and give their length at the end of a short header. */
+function framesIn(bytes: Buffer, lengthAt: number, lengthSize: number): Frame[] {
+  const frames: Frame[] = [];
+  for (let at = 0; ; ) {
+    const { value: body, end } = vectorAt(bytes, at + lengthAt, lengthSize) ?? {};
+    if (!body || !end) return frames;
+    frames.push({ type: bytes.readUInt8(at), header: bytes.subarray(at, end - body.length), body });
+    at = end;
+  }
+}
+
+/** Bytes that are preceded by their length. */
+function vectorAt(bytes: Buffer, at: number, lengthSize: number): { value: Buffer; end: number } | undefined {
+  const start = at + lengthSize;
+  const end = start <= bytes.length ? start + bytes.readUIntBE(at, lengthSize) : Number.POSITIVE_INFINITY;
+  return end <= bytes.length ? { value: bytes.subarray(start, end), end } : undefined;
+}
+
+/** RFC 8446, sections 5.2, 5.3 and 7.3. It stops at the first record that another key encrypted. */
+function decrypt(records: readonly Frame[], secret: Buffer, serverHello: Buffer | undefined): Buffer {
+  const sessionId = serverHello && vectorAt(serverHello, 34, 1);
+  const suite = sessionId && sessionId.end + 2 <= serverHello.length && SUITES[serverHello.readUInt16BE(sessionId.end)];
+  if (!suite) return Buffer.alloc(0);
+  const expand = (name: string, length: number): Buffer => {
+    const label = Buffer.from(`tls13 ${name}`);
+    const info = Buffer.from([0, length, label.length, ...label, 0, 1]);
+    return createHmac(suite.hash, secret).update(info).digest().subarray(0, length);
+  };
+  const [key, iv] = [expand('key', suite.keyLength), expand('iv', 12)];
+  const parts: Buffer[] = [];
+  try {
+    for (const [sequence, { header, body }] of records.entries()) {
+      const nonce = Buffer.from(iv);
+      nonce.writeInt32BE(iv.readInt32BE(8) ^ sequence, 8);
+      const decipher = createDecipheriv(suite.cipher as CipherGCMTypes, key, nonce, { authTagLength: TAG_LENGTH });
+      decipher.setAAD(header).setAuthTag(body.subarray(-TAG_LENGTH));
+      const padded = Buffer.concat([decipher.update(body.subarray(0, -TAG_LENGTH)), decipher.final()]);
+      const typeAt = padded.findLastIndex((byte) => byte !== 0);
+      if (padded[typeAt] === RECORD.handshake) parts.push(padded.subarray(0, typeAt));
+    }
+  } catch {
+    // The handshake ended with the record before.
+  }
+  return Buffer.concat(parts);
+}
+
+/** In TLS 1.3 the list follows a context, and each certificate is followed by its extensions. */
+function certificatesIn(message: Buffer, tls13: boolean): Buffer[] {
+  const listAt = tls13 ? vectorAt(message, 0, 1)?.end : 0;
+  const list = listAt === undefined ? undefined : vectorAt(message, listAt, 3)?.value;
+  const certificates: Buffer[] = [];
+  for (let at: number | undefined = 0; list && at !== undefined; ) {
+    const entry = vectorAt(list, at, 3);
+    if (entry) certificates.push(entry.value);
+    at = entry && tls13 ? vectorAt(list, entry.end, 2)?.end : entry?.end;
+  }
+  return certificates;
+}

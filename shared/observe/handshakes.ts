@@ -1,0 +1,91 @@
+import type { ProbeContext } from '../discover/context.ts';
+import type { PlannedCertificate, Replica } from '../discover/workload.ts';
+import type { Outcome } from '../model/failure.ts';
+import type { RouteName } from '../model/observation.ts';
+import { replicaKey } from '../model/probe.ts';
+import { retrying } from '../net/deadline.ts';
+import type { Route } from '../net/dial.ts';
+import { outcomeOf, ProbeError, probeError } from '../net/failure.ts';
+import { HANDSHAKES_AT_ONCE, type Handshake, type HandshakeOptions, handshake, hangUp } from '../net/handshake.ts';
+import { byFirstRoute } from './routes.ts';
+
+/** A handshake to make, for one name of one certificate. */
+export interface Question {
+  certificate: PlannedCertificate;
+  options: HandshakeOptions;
+}
+
+/** A replica that was reached, and how each question to it went. */
+export interface Contact {
+  route: Route;
+  routeName: RouteName;
+  results: (Question & { outcome: Outcome<Handshake> })[];
+}
+
+function questionsFor(
+  { server }: ProbeContext,
+  { host }: Replica,
+  certificates: readonly PlannedCertificate[],
+): Question[] {
+  return certificates.flatMap((certificate) => {
+    const bundle = typeof certificate.trust === 'object' ? certificate.trust.value : undefined;
+    const ca = bundle?.certificates.map(({ pem }) => pem).join('\n') ?? server?.ca;
+    return certificate.serverNames.map((name) => ({ certificate, options: { name: name ?? host, ca } }));
+  });
+}
+
+/** A new handshake for each name of each certificate, by the first route that works. The first ones are left open. */
+export function contact(
+  context: ProbeContext,
+  replica: Replica,
+  certificates: readonly PlannedCertificate[],
+  expected: boolean,
+): Promise<Outcome<Contact>> {
+  const choice = { key: replicaKey(replica.ref), routes: replica.routes, expected };
+  return byFirstRoute(context, choice, async (route, routeName) => {
+    const questions = questionsFor(context, replica, certificates);
+    const ask = ({ options }: Question): Promise<Handshake> => handshakeOrRetry(context, route, options);
+    // The first few show whether this route works, so that a dead one costs one timeout however many names there are.
+    const settled = await Promise.allSettled(questions.slice(0, HANDSHAKES_AT_ONCE).map(ask));
+    const [first] = settled;
+    if (first?.status === 'rejected' && settled.every(({ status }) => status === 'rejected')) throw first.reason;
+
+    const finish = async (question: Question, index: number): Promise<Handshake> => {
+      const tried = settled[index];
+      if (tried?.status === 'fulfilled') return tried.value;
+      if (tried && probeError(tried.reason).kind !== 'no-route') throw tried.reason;
+      const peer = await ask(question);
+      hangUp(peer.socket);
+      return peer;
+    };
+    const results = await Promise.all(
+      questions.map(async (question, index): Promise<Contact['results'][number]> => {
+        const { value, failure } = await outcomeOf(finish(question, index));
+        if (value) return { ...question, outcome: { value } };
+        return {
+          ...question,
+          outcome: { failure: { kind: 'broken', cause: `for ${question.options.name}: ${failure.cause}` } },
+        };
+      }),
+    );
+    return { route, routeName, results };
+  });
+}
+
+/** A reset may be chance, so it is tried again. After a refusal or a timeout, another route is more likely to work. */
+function handshakeOrRetry({ deadline }: ProbeContext, route: Route, options: HandshakeOptions): Promise<Handshake> {
+  return retrying(deadline, 2, () =>
+    handshake(deadline, route, options).catch((thrown: unknown) => {
+      const { kind, message, details } = probeError(thrown);
+      throw new ProbeError(kind, message, {
+        ...details,
+        retryAfter: kind === 'broken' ? details.retryAfter : undefined,
+      });
+    }),
+  );
+}
+
+export function hangUpAll(reached: Contact | undefined, except?: Handshake): void {
+  for (const { outcome } of reached?.results ?? [])
+    if (outcome.value && outcome.value !== except) hangUp(outcome.value.socket);
+}

@@ -1,0 +1,104 @@
+import type { ProbeContext } from '../discover/context.ts';
+import { readCertificates } from '../input/certificates.ts';
+import type { ApiServer } from '../kube/server.ts';
+import { type Certificate, covers } from '../model/certificate.ts';
+import { APISERVER } from '../model/cluster.ts';
+import type { Answer, KubeconfigServer } from '../model/observation.ts';
+import { API_PROBE } from '../model/probe.ts';
+import { formatAddress } from '../net/address.ts';
+import { storedFingerprints } from './remember.ts';
+import { distinctAnswers, sample } from './sampling.ts';
+import type { ProbedCertificate, ProbedWorkload } from './workload.ts';
+
+const SAMPLES = 6;
+const leafOf = ({ chain }: Answer): string => chain[0].sha256;
+const answersOf = ({ served }: ProbedCertificate): Answer[] => served.flatMap(({ answers }) => answers.value ?? []);
+
+/** What the kubeconfig's server shows for its own name. It is a certificate of its own unless a workload follows it. */
+export async function probeKubeconfigServer(
+  context: ProbeContext,
+  workloads: readonly ProbedWorkload[],
+): Promise<{ server?: KubeconfigServer; certificate?: ProbedCertificate }> {
+  const { server, access, spec, cluster } = context;
+  if (!server) return {};
+  const certificates = workloads.flatMap((each) => each.certificates);
+  const followed = new Set(
+    certificates.flatMap((each) => [...answersOf(each).map(leafOf), ...storedFingerprints(each.planned)]),
+  );
+  const isOwn = (answer: Answer): boolean => !followed.has(leafOf(answer));
+  const apiservers = workloads.filter(({ workload }) => workload.component === APISERVER);
+  const reachedApiserver = apiservers.some((each) =>
+    each.certificates.some((certificate) => answersOf(certificate).length > 0),
+  );
+  if (cluster && reachedApiserver) await lookForMisnamed(context, server, apiservers);
+  else if (cluster && server.answers.some(isOwn)) await sampleServer(context, server);
+
+  const answers = distinctAnswers(server.answers);
+  const trust = { location: 'the kubeconfig', certificates: [access?.ca, ...spec.extraCas].flatMap(certificatesIn) };
+  const own = answers.filter(isOwn);
+  return {
+    server: { trust, answers, insecure: access?.insecure },
+    certificate: own.length > 0 ? ownCertificate(server, own) : undefined,
+  };
+}
+
+async function sampleServer(context: ProbeContext, server: ApiServer): Promise<void> {
+  const { value = [] } = await sample(context, server.route, { name: server.name, ca: server.ca }, SAMPLES);
+  server.answers.push(...value);
+}
+
+/**
+ * An apiserver that lacks the kubeconfig's name is at fault only if that name leads to it, and only samples can
+ * show that. More are taken once the server has shown itself to be a balancer.
+ */
+async function lookForMisnamed(
+  context: ProbeContext,
+  server: ApiServer,
+  apiservers: readonly ProbedWorkload[],
+): Promise<void> {
+  const isReplica = apiservers.some(({ workload }) =>
+    workload.replicas.some(({ address }) => address === formatAddress(server.address)),
+  );
+  const leaves = apiservers
+    .flatMap(({ certificates }) => certificates.filter(({ planned }) => planned.trust === 'kubeconfig'))
+    .flatMap((certificate) => answersOf(certificate).map(({ chain }) => chain[0]));
+  const shown = (): Set<string> => new Set(server.answers.map(leafOf));
+  if (isReplica || !leaves.some(({ sha256 }) => shown().has(sha256))) return;
+  const misnamed = leaves.filter((leaf) => !covers(leaf, server.name));
+  for (
+    let round = 0;
+    round < (shown().size > 1 ? 5 : 2) && misnamed.some(({ sha256 }) => !shown().has(sha256));
+    round++
+  )
+    await sampleServer(context, server);
+}
+
+function ownCertificate(server: ApiServer, answers: Answer[]): ProbedCertificate {
+  const address = formatAddress(server.address);
+  const renew =
+    "Renew the certificate that the kubeconfig's server shows, on the apiservers or on the proxy in front of them.";
+  return {
+    id: 'control-plane/kubeconfig-server',
+    planned: {
+      name: 'kubeconfig-server',
+      usage: 'serving',
+      arrival: 'reload',
+      shared: false,
+      copies: [],
+      dependsOn: [API_PROBE],
+      trust: 'kubeconfig',
+      anyName: true,
+      serverNames: [server.name],
+      remedies: { renew, reload: renew },
+    },
+    served: [{ key: address, name: address, sampled: true, answers: { probe: API_PROBE, value: answers } }],
+  };
+}
+
+function certificatesIn(pem: string | undefined): Certificate[] {
+  try {
+    return pem ? readCertificates(pem).map(({ certificate }) => certificate) : [];
+  } catch {
+    return [];
+  }
+}

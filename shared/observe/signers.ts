@@ -1,0 +1,32 @@
+import { isSignedBy } from '../input/signatures.ts';
+import type { Certificate, Chain } from '../model/certificate.ts';
+import type { CertificateObservation, KubeconfigServer, Observation } from '../model/observation.ts';
+
+/** A bundle full of CAs with one name must not hold up the check. */
+const MOST_CANDIDATES = 32;
+
+/** Finds the key that signed each certificate, among those that came with it and those that its clients trust. */
+export function signersOf(
+  certificates: readonly CertificateObservation[],
+  server: KubeconfigServer | undefined,
+): Observation['signers'] {
+  const signers: Observation['signers'] = {};
+  const findSigners = (chains: readonly Chain[], trusted: readonly Certificate[]): void => {
+    const pool = [
+      ...new Set([...chains.flatMap((chain) => chain.slice(1)), ...trusted, ...(server?.trust.certificates ?? [])]),
+    ];
+    for (const certificate of new Set(chains.flat())) {
+      if (signers[certificate.sha256]) continue;
+      const named = [...pool, certificate].filter(({ subject }) => subject === certificate.issuer);
+      const signer = named.slice(0, MOST_CANDIDATES).find((issuer) => isSignedBy(certificate, issuer));
+      if (signer) signers[certificate.sha256] = signer.keyId;
+    }
+  };
+  for (const { source, copies, served, trust } of certificates) {
+    const stored = [source, ...copies].flatMap((each) => (each?.chain.value ? [each.chain.value] : []));
+    const answered = served.flatMap(({ answers }) => answers.value?.map(({ chain }) => chain) ?? []);
+    findSigners([...stored, ...answered], (typeof trust === 'object' && trust.value?.certificates) || []);
+  }
+  findSigners(server?.answers.map(({ chain }) => chain) ?? [], []);
+  return signers;
+}

@@ -1,0 +1,176 @@
+import { isConnected, type ProbeContext } from '../discover/context.ts';
+import { metricsRules } from '../discover/permissions.ts';
+import type { Discoverer, PlannedCertificate, Replica, Workload } from '../discover/workload.ts';
+import { covers } from '../model/certificate.ts';
+import type { Outcome } from '../model/failure.ts';
+import type { Metrics } from '../model/metrics.ts';
+import type { Answer, ComponentObservation, ReplicaObservation, ServedChains } from '../model/observation.ts';
+import { probeId, replicaKey } from '../model/probe.ts';
+import { outcomeOf } from '../net/failure.ts';
+import { sampleBalancer } from './balancer.ts';
+import { type Contact, contact, hangUpAll } from './handshakes.ts';
+import { pinnedFingerprints, rememberReplica, rememberVouched } from './remember.ts';
+import { probeHiddenReplica, probeMetrics, readMetrics } from './replica-metrics.ts';
+import { answersAt, distinctAnswers } from './sampling.ts';
+
+export interface ProbedCertificate {
+  id: string;
+  planned: PlannedCertificate;
+  served: ServedChains[];
+}
+
+export interface ProbedWorkload {
+  workload: Workload;
+  component: ComponentObservation;
+  certificates: ProbedCertificate[];
+  /** Reads a replica's metrics again, by its key. */
+  rescrape: Map<string, () => Promise<Metrics>>;
+}
+
+interface Reached {
+  replica: Replica;
+  reached: Outcome<Contact>;
+}
+
+/** The one pipeline that every workload goes through. */
+export async function probeWorkload(
+  context: ProbeContext,
+  { name, area }: Discoverer,
+  workload: Workload,
+): Promise<ProbedWorkload> {
+  const certificates = workload.certificates.map(
+    (planned): ProbedCertificate => ({ id: `${name}/${planned.name}`, planned, served: [] }),
+  );
+  const asked = certificates.filter(({ planned }) => planned.serverNames.length > 0);
+  const probed: ProbedWorkload = {
+    workload,
+    certificates,
+    component: { name: workload.component, area, replicas: [] },
+    rescrape: new Map(),
+  };
+  const { hiddenMetricsPath } = workload;
+  const hidden =
+    hiddenMetricsPath && isConnected(context) && probeHiddenReplica(context, workload.component, hiddenMetricsPath);
+
+  const contacts = contactReplicas(
+    context,
+    workload,
+    asked.map(({ planned }) => planned),
+  );
+  const seen = await Promise.all(
+    contacts.map(async (contacting) => {
+      const each = await contacting;
+      if (!each) return [];
+      const [observation, ...served] = await Promise.all([
+        observeReplica(context, probed, each),
+        ...asked.map(({ planned }) => servedBy(context, workload, each, planned)),
+      ]);
+      return [{ ...each, observation, served }];
+    }),
+  ).then((all) => all.flat());
+
+  for (const [index, certificate] of asked.entries())
+    certificate.served = seen.flatMap(({ served }) => served[index] ?? []);
+  if (workload.behindKubeconfigServer && isConnected(context) && seen.every(({ reached }) => reached.failure))
+    await sampleBalancer(context, asked, seen.length);
+  if (workload.metrics) rememberVouched(context, certificates);
+  const own = seen.filter(({ replica }) => !replica.duplicate).map(({ observation }) => observation);
+  probed.component = {
+    ...probed.component,
+    ...(await workload.signals),
+    replicas: hidden ? [...own, await hidden] : own,
+  };
+  return probed;
+}
+
+/** Gives nothing for a pod that turns out to have gone since it was listed. */
+function contactReplicas(
+  context: ProbeContext,
+  workload: Workload,
+  certificates: PlannedCertificate[],
+): Promise<Reached | undefined>[] {
+  const { replicas, configured, listAgain } = workload;
+  const expected =
+    configured === true || replicas.some(({ ref }) => context.remembered.replicas[replicaKey(ref)]?.answered);
+  let relisted: Promise<Outcome<Replica[]>> | undefined;
+  return replicas.map(async (replica) => {
+    const reached = await contact(context, replica, certificates, expected);
+    if (reached.value || !listAgain) return { replica, reached };
+    relisted ??= outcomeOf(listAgain());
+    const { value: listed = [replica] } = await relisted;
+    const now = listed.find(({ name }) => name === replica.name);
+    const starting = now?.mayNotListenYet && reached.failure.kind === 'no-route' && context.remembered.observedBefore;
+    if (now && now.address !== replica.address)
+      return { replica: now, reached: await contact(context, now, certificates, expected) };
+    return now && !starting ? { replica, reached } : undefined;
+  });
+}
+
+/** Records the probe of a replica's handshakes, and reads its metrics if it has any. */
+async function observeReplica(
+  context: ProbeContext,
+  probed: ProbedWorkload,
+  { replica, reached }: Reached,
+): Promise<ReplicaObservation> {
+  const { workload } = probed;
+  const { component, namespace, membership, configured } = workload;
+  const { ref, name, node, container, electionOff, listedBy } = replica;
+  const transient = membership === 'transient' || undefined;
+  const required = reached.value?.results.filter(({ certificate }) => !certificate.optional);
+  context.probes.push({
+    ref,
+    failure: reached.failure ?? required?.find(({ outcome }) => outcome.failure)?.outcome.failure,
+    parents: listedBy && [listedBy],
+    configured,
+    group: configured ? undefined : component,
+    fixed: membership === 'fixed' || undefined,
+    // The nodes of other pods are not read, and their updates give no more time.
+    node: transient ? undefined : node,
+    area: probed.component.area,
+    namespace,
+    rules: configured
+      ? undefined
+      : ['certificate-expired', 'certificate-untrusted', ...(workload.metrics ? metricsRules(component) : [])],
+  });
+  const key = replicaKey(ref);
+  const observation: ReplicaObservation = {
+    key,
+    name,
+    node,
+    probe: probeId(ref),
+    transient,
+    container,
+    electionOff,
+    route: reached.value?.routeName,
+  };
+  if (reached.value && workload.metrics && !replica.duplicate && isConnected(context)) {
+    const request = { replica, reached: reached.value, pinned: pinnedFingerprints(context, probed.certificates) };
+    Object.assign(observation, await probeMetrics(context, workload, request));
+    probed.rescrape.set(key, () => readMetrics(context, { ...request, limit: context.deadline.requestTime }));
+  } else {
+    hangUpAll(reached.value);
+  }
+  if (!transient) rememberReplica(context, observation);
+  return observation;
+}
+
+/** Nothing for an optional certificate that the replica does not have. */
+async function servedBy(
+  context: ProbeContext,
+  workload: Workload,
+  { replica, reached }: Reached,
+  certificate: PlannedCertificate,
+): Promise<ServedChains | undefined> {
+  const place = { key: replicaKey(replica.ref), name: replica.name, node: replica.node };
+  const probe = probeId(replica.ref);
+  if (reached.failure) return { ...place, answers: { probe, failure: reached.failure } };
+  const { route, results } = reached.value;
+  const gathering: Promise<Answer[]>[] = [];
+  for (const { outcome, ...question } of results.filter((each) => each.certificate === certificate)) {
+    if (outcome.failure) return { ...place, answers: { probe, failure: outcome.failure } };
+    gathering.push(answersAt(context, workload, { replica, route }, question, outcome.value.answer));
+  }
+  const answers = distinctAnswers((await Promise.all(gathering)).flat());
+  const hasIt = !certificate.optional || answers.every(({ chain, serverName = '' }) => covers(chain[0], serverName));
+  return hasIt ? { ...place, answers: { probe, value: answers } } : undefined;
+}
