@@ -2,7 +2,7 @@ import { accessOpener } from '../shared/access/open.ts';
 import { checkCluster } from '../shared/check.ts';
 import { clusterSpec } from '../shared/model/cluster.ts';
 import type { ClusterResult } from '../shared/model/result.ts';
-import type { Stored } from '../shared/store/store.ts';
+import type { ClusterSnapshot } from '../shared/store/store.ts';
 import { type Lab, startLab, until } from '../test/lab/index.ts';
 
 export interface Greeting {
@@ -31,9 +31,9 @@ export async function checkTwice(kubeconfig: string): Promise<{ result: ClusterR
     source: { type: 'kubeconfig', path: kubeconfig },
     policy: { grace: { reload: 0 } },
   });
-  let stored: Stored | undefined;
-  const commit = async ({ head, state = stored?.state }: Partial<Stored>): Promise<'committed'> => {
-    stored = { head, state } as Stored;
+  let stored: ClusterSnapshot | undefined;
+  const commit = async ({ head, state = stored?.state }: Partial<ClusterSnapshot>): Promise<'committed'> => {
+    stored = { head, state } as ClusterSnapshot;
     return 'committed';
   };
   const options = {

@@ -18,7 +18,10 @@ const imports = files.flatMap((file) =>
 test.each([
   ['shared/model/', /^shared\/model\//],
   ['shared/judge/', /^(shared\/(judge|model)\/|package:node:crypto$)/],
-  ['shared/observe/', /^(shared\/(observe|model|input|access)\/|package:)/],
+  ['shared/net/', /^(shared\/(net|model|input|access)\/|package:)/],
+  ['shared/kube/', /^(shared\/(kube|net|model|input|access)\/|package:)/],
+  ['shared/discover/', /^(shared\/(discover|kube|net|model|input|access)\/|package:)/],
+  ['shared/observe/', /^(shared\/(observe|discover|kube|net|model|input|access)\/|package:)/],
   ['shared/', /^(shared\/|package:(?!aws-cdk-lib|constructs|commander|@middy))/],
   ['cli/', /^(cli\/|shared\/|package\.json$|package:(?!aws-cdk-lib))/],
   ['functions/', /^(functions\/|shared\/|package:)/],
@@ -28,4 +31,27 @@ test.each([
   const own = imports.filter(({ file }) => file.startsWith(folder));
   expect(own.length).toBeGreaterThan(5);
   expect(own.filter(({ target }) => !allowed.test(target))).toEqual([]);
+});
+
+test('no folder imports itself through others, at any depth', () => {
+  const imported = new Map<string, Set<string>>();
+  for (const { file, target } of imports.filter(({ target }) => !target.startsWith('package:'))) {
+    const [from, to] = [file, target].map((path) => dirname(path).split('/'));
+    const depth = from.findIndex((name, index) => name !== to[index]);
+    if (depth < 0 || depth >= to.length) continue;
+    const [folder, sibling] = [from, to].map((names) => names.slice(0, depth + 1).join('/'));
+    imported.set(folder, (imported.get(folder) ?? new Set()).add(sibling));
+  }
+  const inCycle = [...imported].filter(([folder, direct]) => {
+    const reached = new Set(direct);
+    for (const each of reached) for (const next of imported.get(each) ?? []) reached.add(next);
+    return reached.has(folder);
+  });
+  expect(imported.size).toBeGreaterThan(15);
+  expect(inCycle).toEqual([]);
+});
+
+test("the observer does not read the judge's memory", () => {
+  const readers = imports.filter(({ target }) => target === 'shared/model/memory.ts').map(({ file }) => file);
+  expect(readers.filter((file) => /^shared\/(observe|discover|kube|net)\//.test(file))).toEqual([]);
 });

@@ -165,5 +165,3 @@ function proxyOf(entry: KubeconfigEntry, cluster: ClusterBody): Access['proxyFor
     throw entryError(entry, 'proxy-url', messageOf(error));
   }
 }
-
-export { accessFromKubeconfigText as accessFromStored };

@@ -54,5 +54,3 @@ export function memoize<Args extends unknown[], T>(make: (...args: Args) => T): 
     return value;
   };
 }
-
-export { CLIENT_OPTIONS as PATIENCE, memoize as oneEach };

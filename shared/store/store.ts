@@ -16,8 +16,6 @@ export interface ClusterSnapshot {
   state: ClusterState;
 }
 
-export type Stored = ClusterSnapshot;
-
 /** Written whole or not at all, and only if the stored head's version is one less than `head.version`. */
 export interface Commit {
   key: string;

@@ -7,7 +7,7 @@ import { afterAll, expect } from '@jest/globals';
 import { build } from 'esbuild';
 import { type ClusterSpec, clusterSpec } from '../../shared/model/cluster.ts';
 import type { ClusterResult } from '../../shared/model/result.ts';
-import type { Stored } from '../../shared/store/store.ts';
+import type { ClusterSnapshot } from '../../shared/store/store.ts';
 import { marksIn } from './marks.ts';
 
 export const folder = mkdtempSync(join(tmpdir(), 'rotawatch-faults-'));
@@ -38,10 +38,10 @@ await build({
   logLevel: 'error',
 });
 
-export type Seen = ClusterResult & { trace: string[]; stored: Stored };
+export type Seen = ClusterResult & { trace: string[]; stored: ClusterSnapshot };
 export interface Job {
   spec: ClusterSpec;
-  stored?: Stored;
+  stored?: ClusterSnapshot;
 }
 
 let written = 0;
@@ -91,7 +91,7 @@ export function startChecker(env: NodeJS.ProcessEnv = {}) {
     expect(peakMiB).toBeLessThan(512);
     return checks;
   }
-  const check = async (spec: ClusterSpec, stored?: Stored) => (await checkAll({ spec, stored }))[0];
+  const check = async (spec: ClusterSpec, stored?: ClusterSnapshot) => (await checkAll({ spec, stored }))[0];
   return kept({ check, checkAll, close: () => child.kill('SIGKILL') });
 }
 

@@ -14,7 +14,7 @@ export function certificateUntrusted(facts: Facts): Condition[] {
       tracked.stale.some((each) => each.location === location);
     const refused = tracked.locations.flatMap((location) =>
       (location.answers ?? []).flatMap((answer) => {
-        const refusal = refusalOf(answer);
+        const refusal = refusalOf(answer, location.sampled);
         // A replica that has not heard of a name answers with its default certificate. That is a stuck rotation.
         const isDefault = refusal?.kind === 'name' && isStale(location);
         return refusal && !isDefault ? [{ ...refusal, location, leaf: answer.chain[0] }] : [];

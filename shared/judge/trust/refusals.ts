@@ -21,15 +21,16 @@ const CONSTRAINT_ERRORS: Record<string, string> = {
 export function refusalFinder(
   observation: Observation,
   certificate: CertificateObservation,
-): (answer: Answer) => Refusal | undefined {
+): (answer: Answer, sampled?: boolean) => Refusal | undefined {
   const { server } = observation;
   const bundle = knownTrust(observation, certificate);
   const byKubeconfig = certificate.trust === 'kubeconfig' && bundle && !server?.insecure;
   const atKubeconfigServer = byKubeconfig ? (server?.answers ?? []) : [];
-  return (answer) => {
+  return (answer, sampled) => {
     const [leaf] = answer.chain;
+    // A balancer's clients ask for the kubeconfig's name, and it may send the apiservers' other names elsewhere.
     const named = [
-      ...(certificate.anyName ? [] : [answer]),
+      ...(certificate.anyName || sampled ? [] : [answer]),
       ...atKubeconfigServer.filter(({ chain }) => chain[0].sha256 === leaf.sha256),
     ];
     const lacking = named.find(({ serverName }) => serverName && !covers(leaf, serverName));

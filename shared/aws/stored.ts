@@ -1,1 +1,0 @@
-export { type AwsSource, readSource as readStored, wasRenewed } from './source-cache.ts';
