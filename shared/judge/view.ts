@@ -25,6 +25,7 @@ export function viewOf(
   asleep: boolean,
 ): ClusterView {
   const { unknown, notCovered } = facts.coverage;
+  const internal = facts.certificates.filter(({ observation }) => observation.madeAtStart);
   const findings = open.map(findingResult).sort(worstFirst);
   return {
     name,
@@ -32,7 +33,8 @@ export function viewOf(
     profile: facts.observation.profile,
     status: statusOf(findings, unknown.length > 0),
     asleep: asleep || undefined,
-    certificates: facts.certificates.map(certificateResult),
+    certificates: facts.certificates.filter((each) => !internal.includes(each)).map(certificateResult),
+    internalCertificates: internal.length > 0 ? internal.map(certificateResult) : undefined,
     replicas: replicaResults(facts),
     findings,
     unknown: unknown.map(blindspotOf),

@@ -83,6 +83,8 @@ export interface ClusterView {
   /** The areas that `cover` does not name. */
   areasOff?: OptionalArea[];
   certificates: CertificateResult[];
+  /** Those that a process makes for its own use when it starts, such as an apiserver's loopback certificate. */
+  internalCertificates?: CertificateResult[];
   replicas: ReplicaResult[];
   findings: FindingResult[];
   unknown: Blindspot[];
