@@ -53,5 +53,5 @@ export const soonestFirst = (a: InventoryItem, b: InventoryItem): number =>
   byText(a.notAfter, b.notAfter) || byText(a.name, b.name);
 
 /** Every leaf that a check saw, soonest expiry first. */
-export const inventoryOf = ({ certificates }: Pick<ClusterView, 'certificates'>): InventoryItem[] =>
-  certificates.flatMap(itemsOf).sort(soonestFirst);
+export const inventoryOf = ({ certificates, internalCertificates = [] }: ClusterView): InventoryItem[] =>
+  [...certificates, ...internalCertificates].flatMap(itemsOf).sort(soonestFirst);

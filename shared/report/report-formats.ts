@@ -49,7 +49,12 @@ function publicRotation({ when, grace, deadline, took, reflected, endedAt, taken
 
 function json(report: Report): string {
   const clusters = report.clusters.map((audit) => {
-    const { certificates: _certificates, replicas: _replicas, ...standing } = audit.standing;
+    const {
+      certificates: _certificates,
+      internalCertificates: _internal,
+      replicas: _replicas,
+      ...standing
+    } = audit.standing;
     return {
       verdict: audit.verdict,
       ...standing,

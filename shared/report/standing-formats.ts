@@ -7,7 +7,7 @@ import { renderJson, safeJson } from './formats/json.ts';
 import { renderJunit, type TestCase } from './formats/junit.ts';
 import { ocsfFinding } from './formats/ocsf.ts';
 import { gauge, type Sample } from './formats/prometheus.ts';
-import { remedyOf, type Standing, statusNow, titleOf } from './standing.ts';
+import { type Standing, statusNow, titleOf } from './standing.ts';
 
 const COLUMNS = [
   'cluster',
@@ -84,7 +84,7 @@ function findingCase(finding: FindingResult): TestCase {
   if (finding.state === 'pending') {
     return { name, outcome: { kind: 'skipped', message: `Pending until ${finding.deadline}. ${finding.summary}` } };
   }
-  const details = [`Since ${finding.since}.`, ...finding.evidence, ...remedyOf(finding).split('\n')];
+  const details = [`Since ${finding.since}.`, ...finding.evidence, ...finding.remedy.split('\n')];
   const kind = finding.rule === 'not-observable' ? 'error' : 'failure';
   return { name, outcome: { kind, message: finding.summary, details } };
 }
@@ -182,7 +182,7 @@ function findingArray(
   const findings = clusters.flatMap((cluster) =>
     cluster.findings.map((result) => {
       const times = { since: Date.parse(result.since), deadline: Date.parse(result.deadline) };
-      const finding = { ...result, ...times, remedy: remedyOf(result) };
+      const finding = { ...result, ...times };
       return map(finding, { ...cluster, name: titleOf(cluster) }, Date.parse(cluster.checkedAt));
     }),
   );

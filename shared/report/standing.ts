@@ -1,4 +1,4 @@
-import { type ClusterView, exitCodeOf, type FindingResult, STATUSES, type Status } from '../model/result.ts';
+import { type ClusterView, exitCodeOf, STATUSES, type Status } from '../model/result.ts';
 import { byText, counted } from '../model/text.ts';
 import { type Coverage, coverageOf } from './coverage.ts';
 
@@ -46,10 +46,6 @@ export function statusTally(statuses: readonly Status[]): string {
 }
 
 export const tally = (clusters: readonly Standing[]): string => statusTally(clusters.map(statusNow));
-
-/** A finding that is already repaired has no remedy to offer. */
-export const remedyOf = ({ remedy, repairedAt }: FindingResult): string =>
-  repairedAt ? `Repaired at ${repairedAt}. It stays open for a while because it was flapping.` : remedy;
 
 /** Until it fires, `not-observable` only repeats what is listed as unknown. */
 export function findingsToShow({ findings, unknown }: Standing): Standing['findings'] {

@@ -31,8 +31,14 @@ test('on a real kubeadm control plane, inventory looks without storing, and a re
   const lab = await startLab({ layout: 'kubeadm', apiservers: 1, schedulers: 0 });
   cleanUps.push(() => lab.stop());
   const { name, node } = lab.apiserver(0);
-  const servedIn = ({ clusters }) => clusters[0].certificates.find(({ servedBy }) => servedBy.includes(name));
+  const servedIn = ({ clusters }) =>
+    clusters[0].certificates.find(({ servedBy, names }) => servedBy.includes(name) && names.includes('kubernetes'));
   const old = servedIn(await json('inventory', '--kubeconfig', lab.kubeconfig));
+  expect(old).toMatchObject({
+    area: 'control-plane',
+    subject: expect.stringContaining('CN='),
+    keyType: expect.stringMatching(/^(RSA|ECDSA) /),
+  });
   expect(await home.run(['inventory'])).toMatchObject({ code: 2, stderr: expect.stringContaining('no state') });
 
   await home.run(['check', '--kubeconfig', lab.kubeconfig]);

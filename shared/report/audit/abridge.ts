@@ -51,7 +51,7 @@ function brief(audit: ClusterAudit): ClusterAudit {
   return {
     ...audit,
     brief: true,
-    standing: { ...audit.standing, certificates: [], replicas: [], findings },
+    standing: { ...audit.standing, certificates: [], internalCertificates: undefined, replicas: [], findings },
     rotations: latest(audit.rotations, MOST_WHEN_BRIEF, isRoutine),
     violations: latest(audit.violations, MOST_WHEN_BRIEF),
     gaps: latest(audit.gaps, MOST_WHEN_BRIEF),

@@ -44,13 +44,22 @@ function rotationOf({
   };
 }
 
-/** Format 1 had no `renewal` event. There, it is a replica's change of a certificate that never had a `rotation`. */
+/**
+ * Format 1, whose events have no area, had no `renewal` event. There, it is a replica's change of a certificate that
+ * never had a `rotation`.
+ */
 export function renewalReader(period: Period, standing: Standing, add: (renewal: Rotation) => void): HistoryReader {
   const rotating = new Set(standing.certificates.filter(({ expected }) => expected).map(({ name }) => name));
   const counted = new Set<string>();
 
   function formerRenewal(event: HistoryEvent, { at, previousCheckAt = at }: HistoryRow) {
-    if (event.type !== 'held' || event.stage !== 'replica' || rotating.has(event.certificate)) return [];
+    if (
+      event.type !== 'held' ||
+      event.area !== undefined ||
+      event.stage !== 'replica' ||
+      rotating.has(event.certificate)
+    )
+      return [];
     const change = replacement(event);
     if (!change || change.to.notBefore < change.from.notBefore) return [];
     return [{ ...event, ...change, replica: event.holder, when: { earliest: previousCheckAt, latest: at } }];

@@ -6,7 +6,7 @@ import { noRotations, rotationCount } from '../audit/totals.ts';
 import { percentText, periodVerdictText, timeText, verdictTally } from '../audit/words.ts';
 import { coverageText } from '../coverage.ts';
 import { type Content, type Markup, markup } from '../formats/markup.ts';
-import { findingsToShow, remedyOf, STATUS_WORDS, statusNotes, statusNow } from '../standing.ts';
+import { findingsToShow, STATUS_WORDS, statusNotes, statusNow } from '../standing.ts';
 import { chart } from './chart.ts';
 import { type ChartData, chartDataOf, chartPeriods } from './chart-data.ts';
 import { areaTable, evidenceTables, inventoryTable, tableByArea } from './tables.ts';
@@ -36,7 +36,7 @@ function findingCard(finding: FindingResult): Markup {
     state === 'firing' ? `since ${timeText(Date.parse(since))}` : `fires at ${timeText(Date.parse(deadline))}`;
   const facts = [areaLabel(finding), state, severity, when, silencedBy && `silenced by ${silencedBy}`];
   return markup`<div class="finding ${state}"><h4>${rule} <small>${facts.filter(Boolean).join(', ')}</small></h4>
-    <p>${summary}</p>${evidence.length > 0 && markup`<ul>${evidence.map((fact) => markup`<li>${fact}</li>`)}</ul>`}${steps(remedyOf(finding))}</div>`;
+    <p>${summary}</p>${evidence.length > 0 && markup`<ul>${evidence.map((fact) => markup`<li>${fact}</li>`)}</ul>`}${steps(finding.remedy)}</div>`;
 }
 
 /** `complete` says that the audit lists every rotation, so that this certificate's can be counted. */

@@ -3,7 +3,6 @@ import { listed } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import { areaLabel } from '../areas.ts';
 import { groupBy } from '../group.ts';
-import { remedyOf } from '../standing.ts';
 import { graceOf } from './certificates.ts';
 import { paint, type Screen, type Tone } from './screen.ts';
 import { instructions, paragraph } from './width.ts';
@@ -39,7 +38,8 @@ export function findingLines(finding: FindingResult, now: Instant, screen: Scree
     ...withCount(staleLines, most).flatMap((line) => paragraph('    Stale    ', line, width)),
     ...(replicas.length ? paragraph('    On ', some(replicas, most), width) : []),
     ...withCount(finding.evidence, 2 * most).flatMap((fact) => paragraph('    - ', fact, width)),
-    ...instructions(finding.repairedAt ? '    ' : '    Fix: ', remedyOf(finding), width),
+    // The remedy of a repaired finding only says that it is repaired.
+    ...instructions(finding.repairedAt ? '    ' : '    Fix: ', finding.remedy, width),
   ];
 }
 

@@ -12,6 +12,7 @@ import { REPORT_FORMATS } from '../../../shared/report/report-formats.ts';
 import { renderReportTable } from '../../../shared/report/report-table.ts';
 import { prometheusMetrics, STANDING_FORMATS } from '../../../shared/report/standing-formats.ts';
 import { PLAIN } from '../../../shared/report/terminal/screen.ts';
+import { World } from '../judge/world.ts';
 import { crowded, NASTY, NEW, NOW, nasty, OLD, openFinding, reportOf, storeOf, view } from './records.ts';
 
 const cluster = crowded('prod');
@@ -63,11 +64,21 @@ test('a fleet names the areas that are off once, and check says what a compliant
 });
 
 test('a finding that is repaired and held open says so, and offers no remedy', async () => {
-  const findings = [openFinding('firing', NOW - DAY, { repairedAt: formatInstant(NOW - MINUTE) })];
-  const held = view('prod', { status: 'violation', findings });
+  const world = new World();
+  world.check();
+  for (let time = 0; time < 2; time++) {
+    world.pass(MINUTE).rotate('named', world.apiservers.slice(1));
+    world
+      .check()
+      .pass(11 * MINUTE)
+      .check();
+    world.pass(MINUTE).load('named', world.apiservers);
+    world.check();
+  }
+  const held = world.last.state.view;
   const page = renderHtml(await reportOf([{ ...cluster, state: { view: held } }]));
   for (const text of [renderCheckTable([checked(held)]), STANDING_FORMATS.junit([checked(held)]), page]) {
-    expect(text).toContain('Repaired at 2030-04-01T11:59:00Z');
+    expect(text).toContain(`Repaired at ${formatInstant(world.now)}`);
     expect(text).not.toMatch(/Fix:|oc patch/);
   }
 });

@@ -15,7 +15,7 @@ export const RESULTS = [
       openFinding('pending', since, { id: 'f2' }),
       openFinding('firing', since, { id: 'f3', severity: 'warning', silencedBy: 's1', remedy: '', replicas: [] }),
       openFinding('firing', since, { id: 'f4', rule: 'not-observable', certificate: undefined }),
-      openFinding('firing', since, { id: 'f5', repairedAt: formatInstant(NOW) }),
+      openFinding('firing', since, { id: 'f5', repairedAt: formatInstant(NOW), remedy: 'Repaired at noon.' }),
       openFinding('firing', since, {
         id: 'f6',
         summary: long,

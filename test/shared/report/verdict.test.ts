@@ -177,6 +177,11 @@ describe('a renewal with no Secret', () => {
     ]);
   });
 
+  test("is not a change that today's judge records without calling it one", async () => {
+    const [change] = held([replica], OLD, NEW);
+    expect(await rotationsOf([row(T, { ...change, area: 'control-plane' })])).toEqual([]);
+  });
+
   test('is late if the old one was served after it expired', async () => {
     expect(await rotationsOf([row(T, renewal({ ...OLD, notAfter: T - HOUR }, NEW, T))])).toMatchObject([
       { verdict: 'late' },
