@@ -1,4 +1,5 @@
 import { type CertificateRef, shortFingerprint } from '../model/certificate.ts';
+import type { ClusterSpec } from '../model/cluster.ts';
 import type { Description } from '../model/finding.ts';
 import type { ClientMemory, ComponentMemory } from '../model/memory.ts';
 import type { ProbeId } from '../model/probe.ts';
@@ -20,6 +21,7 @@ export interface Facts extends CheckContext {
   components: Record<string, ComponentMemory>;
   clients: ClientMemory;
   advise: Adviser;
+  commandTarget: Pick<ClusterSpec, 'name' | 'origin' | 'source'>;
 }
 
 /** A fault that holds now. */

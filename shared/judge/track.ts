@@ -39,6 +39,7 @@ export function track(
   return {
     facts: {
       ...context,
+      commandTarget: spec,
       coverage,
       certificates: certificates.tracked,
       issuers,

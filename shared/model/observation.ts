@@ -177,6 +177,7 @@ export interface ClusterSignals {
 
 /** The server that the kubeconfig names. */
 export interface KubeconfigServer {
+  url?: string;
   /** The kubeconfig's CAs and the extra ones. */
   trust: TrustBundle;
   /** Each distinct answer that it gave for its own name. */

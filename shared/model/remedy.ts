@@ -21,7 +21,10 @@ export interface RemedyTarget {
   replicas: readonly { name: string; node?: string }[];
 }
 
-/** Prose, in which a line that starts with `$ ` is a command, quoted for a POSIX shell. */
+/**
+ * Prose, in which a line that starts with `$ ` is a command, quoted for a POSIX shell. The judge adds the cluster's
+ * context to kubectl, oc, cmctl and rotawatch.
+ */
 export type Remedy = string | ((target: RemedyTarget) => string);
 
 export type Remedies = Partial<Record<RemedyAction, Remedy>>;

@@ -37,7 +37,7 @@ export async function probeKubeconfigServer(
   const trust = { location: 'the kubeconfig', certificates: [access?.ca, ...spec.extraCas].flatMap(certificatesIn) };
   const own = answers.filter(isOwn);
   return {
-    server: { trust, answers, insecure: access?.insecure },
+    server: { url: access?.server, trust, answers, insecure: access?.insecure },
     certificate: own.length > 0 ? ownCertificate(server, own) : undefined,
   };
 }

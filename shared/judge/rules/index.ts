@@ -1,4 +1,5 @@
 import type { RuleId } from '../../model/rules.ts';
+import { namingItsCluster } from '../commands.ts';
 import type { Rule } from '../condition.ts';
 import { certificateExpired } from './certificate-expired.ts';
 import { certificateUntrusted } from './certificate-untrusted.ts';
@@ -17,7 +18,7 @@ import { restartOnRotation } from './restart-on-rotation.ts';
 import { rotationNotReflected } from './rotation-not-reflected.ts';
 import { schedulerStalled } from './scheduler-stalled.ts';
 
-export const RULES: Record<RuleId, Rule> = {
+const BY_ID: Record<RuleId, Rule> = {
   'rotation-not-reflected': rotationNotReflected,
   'replicas-disagree': replicasDisagree,
   'restart-on-rotation': restartOnRotation,
@@ -35,3 +36,7 @@ export const RULES: Record<RuleId, Rule> = {
   'not-observable': notObservable,
   'credential-expiring': credentialExpiring,
 };
+
+export const RULES = Object.fromEntries(
+  Object.entries(BY_ID).map(([id, rule]) => [id, namingItsCluster(rule)]),
+) as Record<RuleId, Rule>;
