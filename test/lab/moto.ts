@@ -1,5 +1,7 @@
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, request } from 'node:http';
+import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
 import { LOOPBACK, listen, reservePort } from './ports.ts';
 import { launch } from './process.ts';
 import { program } from './programs.ts';
@@ -46,11 +48,16 @@ export interface Moto {
   intercept(interceptor: Interceptor): () => void;
   /** Empties every service, and forgets requests and interceptors. */
   reset(): Promise<void>;
+  /** What the server has written, such as the traceback behind a status 500. */
+  log(): string;
   stop(): Promise<void>;
 }
 
-export async function startMoto(): Promise<Moto> {
+/** With `forCdk`, moto's CloudFormation gets what it lacks for `cdk deploy`. */
+export async function startMoto({ forCdk = false } = {}): Promise<Moto> {
   const binary = await program('moto_server');
+  const standIns = fileURLToPath(new URL('moto-cdk.py', import.meta.url));
+  const command = forCdk ? [join(dirname(binary), 'python'), standIns] : [binary];
   const reserved = await reservePort();
   const requests: AwsRequest[] = [];
   const interceptors = new Set<Interceptor>();
@@ -84,7 +91,7 @@ export async function startMoto(): Promise<Moto> {
     }),
   );
   const endpoint = `http://${LOOPBACK}:${proxy.port}`;
-  const server = launch([binary, '-H', LOOPBACK, '-p', String(reserved.port)], {
+  const server = launch([...command, '-H', LOOPBACK, '-p', String(reserved.port)], {
     env: { PATH: process.env.PATH, ...awsEnvironment(`http://${LOOPBACK}:${reserved.port}`) },
   });
   const stop = async () => void (await Promise.all([proxy.close(), server.kill(), reserved.close()]));
@@ -111,6 +118,7 @@ export async function startMoto(): Promise<Moto> {
       requests.length = 0;
       await wipe();
     },
+    log: server.log,
     stop,
   };
 }
