@@ -1,18 +1,30 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { type Lab, startLab } from './lab/index.ts';
 import { launch, run, scratchFolder } from './lab/process.ts';
 import { program } from './lab/programs.ts';
 
 const INSTALL = ['npm', 'install', '--no-audit', '--no-fund', '--prefer-offline'];
+const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 const scratch = scratchFolder();
 let lab: Lab;
+let tarball: string;
 
 beforeAll(async () => {
-  lab = await startLab({ apiservers: 1, schedulers: 1 });
+  [lab, tarball] = await Promise.all([startLab({ apiservers: 1, schedulers: 1 }), pack()]);
 });
 afterAll(() => Promise.all([lab?.stop(), scratch.remove()]));
+
+async function pack() {
+  if (!existsSync('dist/types')) throw new Error('Run npm run build first, as npm test does.');
+  // Packing in the checkout would build again, under the feet of the other tests.
+  const { scripts: _, ...withoutScripts } = manifest;
+  const cwd = join(scratch.path, 'packed');
+  for (const path of [...manifest.files, 'README.md']) cpSync(path, join(cwd, path), { recursive: true });
+  writeFileSync(join(cwd, 'package.json'), JSON.stringify(withoutScripts));
+  return join(cwd, (await run(['npm', 'pack', '--silent'], { cwd })).trim());
+}
 
 async function projectWith(name: string, dependency: string) {
   const cwd = join(scratch.path, name);
@@ -43,17 +55,12 @@ const examplesIn = (page: string) =>
   [...readFileSync(page, 'utf8').matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code);
 
 test("npm pack's tarball checks a cluster on every Node, needs no CDK, and has a library and a construct with types", async () => {
-  if (!existsSync('dist/types')) throw new Error('Run npm run build first, as npm test does.');
-  const packed = join(scratch.path, 'packed');
-  for (const path of ['dist', 'docs', 'examples', 'README.md', 'rotawatch.schema.json'])
-    cpSync(path, join(packed, path), { recursive: true });
-  // Packing in the checkout would build again, under the feet of the other tests.
-  const { scripts: _, ...manifest } = JSON.parse(readFileSync('package.json', 'utf8'));
-  writeFileSync(join(packed, 'package.json'), JSON.stringify(manifest));
-  const tarball = (await run(['npm', 'pack', '--silent'], { cwd: packed })).trim();
-  const cwd = await projectWith('tarball', join(packed, tarball));
+  const cwd = await projectWith('tarball', tarball);
 
   expect(existsSync(join(cwd, 'node_modules/aws-cdk-lib'))).toBe(false);
+  // The AWS SDK is bundled, so no later release of it, which would need a later Node, can be installed.
+  const installed = Object.keys(JSON.parse(readFileSync(join(cwd, 'package-lock.json'), 'utf8')).packages);
+  expect(installed.filter((path) => /@aws|@smithy/.test(path))).toEqual([]);
   for (const node of [
     process.execPath,
     await program('node', { version: '22' }),
@@ -61,6 +68,10 @@ test("npm pack's tarball checks a cluster on every Node, needs no CDK, and has a
   ]) {
     expect(await checkWith(cwd, node)).toEqual(HEALTHY);
   }
+
+  expect(await run([process.execPath, 'node_modules/.bin/rotawatch', 'explain', 'leader-lost'], { cwd })).toMatch(
+    /lease/i,
+  );
 
   mkdirSync(join(cwd, 'node_modules/@types'), { recursive: true });
   for (const name of ['aws-cdk-lib', 'constructs', '@types/node'].filter(
@@ -89,6 +100,42 @@ test("npm pack's tarball checks a cluster on every Node, needs no CDK, and has a
   expect(readdirSync(join(cwd, 'out')).filter((name) => name.endsWith('.template.json'))).toHaveLength(1);
 }, 400_000);
 
+test('in an empty folder with the package and the CDK, init --aws is enough for cdk synth', async () => {
+  const cwd = join(scratch.path, 'deploy');
+  mkdirSync(cwd);
+  const locked = JSON.parse(readFileSync('package-lock.json', 'utf8')).packages;
+  const cdk = ['aws-cdk', 'aws-cdk-lib', 'constructs'].map(
+    (name) => `${name}@${locked[`node_modules/${name}`].version}`,
+  );
+  await run([...INSTALL, '--prefix', '.', tarball, ...cdk], { cwd });
+
+  const npx = (...args: string[]) => run(['npx', '--no', '--', ...args], { cwd });
+  expect(await npx('rotawatch', 'init', '--aws', '--kubeconfig', lab.kubeconfig)).not.toContain('npm install');
+  await npx('cdk', 'synth', '--quiet', '--no-notices', '--no-lookups');
+  const template = readFileSync(join(cwd, 'cdk.out/rotawatch-main.template.json'), 'utf8');
+  expect(template).toContain('arn:aws:ssm:us-east-1:111122223333:parameter/rotawatch/');
+  const assets = readdirSync(join(cwd, 'cdk.out')).filter((name) => name.startsWith('asset.'));
+  expect(assets.filter((name) => existsSync(join(cwd, 'cdk.out', name, 'index.mjs')))).toHaveLength(4);
+}, 400_000);
+
+test('the package has every file that its pages link to', async () => {
+  const files = (await run(['tar', '-tzf', tarball]))
+    .trim()
+    .split('\n')
+    .map((path) => path.replace(/^package\//, ''));
+  const links = files
+    .filter((path) => path.endsWith('.md'))
+    .flatMap((page) =>
+      [...readFileSync(page, 'utf8').matchAll(/\]\((?!https?:)([^)#]+)/g)].map(([, path]) => ({
+        page,
+        target: join(dirname(page), path).replace(/\/$/, ''),
+      })),
+    );
+  expect(links.length).toBeGreaterThan(20);
+  const isPacked = (target: string) => files.some((path) => path === target || path.startsWith(`${target}/`));
+  expect(links.filter(({ target }) => !isPacked(target))).toEqual([]);
+});
+
 test('installed from a git URL, it builds itself and checks a cluster', async () => {
   const repository = join(scratch.path, 'repository');
   const tracked = (await run(['git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard'])).split('\0');
@@ -101,7 +148,7 @@ test('installed from a git URL, it builds itself and checks a cluster', async ()
 
   const cwd = await projectWith('git', `git+file://${repository}`);
   expect(await checkWith(cwd)).toEqual(HEALTHY);
-  const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
+  const { exports } = manifest;
   const entries = [exports['.'], exports['./infra']].flatMap(Object.values);
   expect(
     [...entries, 'dist/functions/check/index.mjs'].filter(

@@ -29,7 +29,7 @@ runRotawatchApp();
 `;
 
 /** As in the checkout's cdk.json, so that a stack can be deployed from either. */
-export const CDK_CONTEXT = { '@aws-cdk/core:enablePartitionLiterals': true, '@aws-cdk/core:explicitStackTags': true };
+const CDK_CONTEXT = { '@aws-cdk/core:enablePartitionLiterals': true, '@aws-cdk/core:explicitStackTags': true };
 
 /**
  * Writes a configuration for a stack, and a CDK app in the current folder. A configuration that has accounts is kept.

@@ -26,6 +26,7 @@ const CONFIG = {
     {
       ...TEST_ACCOUNT,
       reportBucket: 'reports',
+      securityHub: true,
       networks: [{ name: 'private', vpcId: 'vpc-0a1b2c3d4e5f60001', subnetIds: ['subnet-0a1b2c3d4e5f60001'] }],
     },
   ],
@@ -36,7 +37,16 @@ const CONFIG = {
       { address: 'data@example.com', labels: { team: 'data' } },
       { address: 'pager@example.com', severity: 'critical' },
     ],
-    webhooks: [{ url: { env: 'CHAT' }, format: 'slack', labels: { team: 'chat' } }],
+    webhooks: [
+      { url: { env: 'CHAT' }, format: 'slack', labels: { team: 'chat' } },
+      {
+        url: { env: 'PRIVATE' },
+        format: 'json',
+        headers: { authorization: { env: 'TOKEN' } },
+        network: 'private',
+        labels: { team: 'chat' },
+      },
+    ],
   },
   clusters: [
     { name: 'by-secret', network: 'private', secretsManager: 'named/one' },
@@ -126,6 +136,10 @@ describe('incident C', () => {
     expect(kindsOf(await stack.mail('web'))).toEqual(['resolved']);
     expect(kindsOf(await stack.mail('everyone'))).toEqual(['firing', 'resolved']);
     expect(kindsOf(await stack.mail('pager'))).toEqual(['firing', 'resolved']);
+
+    const imported = moto.requests.filter(({ service }) => service === 'securityhub');
+    const states = imported.flatMap(({ body }) => JSON.parse(body).Findings).map(({ RecordState }) => RecordState);
+    expect(states).toEqual(['ACTIVE', 'ARCHIVED']);
 
     const s3 = new S3Client();
     await s3.send(new CreateBucketCommand({ Bucket: 'reports' }));
@@ -264,16 +278,48 @@ describe('check', () => {
   });
 });
 
-test('a test alert reaches every subscriber, and a webhook whose URL is a secret', async () => {
+describe('webhooks', () => {
   const posted = [];
-  const chat = await listen(
-    createServer(async (request, reply) => reply.end(String(posted.push(await text(request))))),
-  );
-  await createSecret('webhooks/rotawatch/CHAT', `http://127.0.0.1:${chat.port}/hook`);
-  const { result } = await stack.invoke('notify', { test: true }).finally(chat.close);
-  expect(result.errors).toEqual([]);
-  for (const name of ['everyone', 'web', 'data', 'pager']) expect(kindsOf(await stack.mail(name))).toEqual(['test']);
-  expect(posted).toEqual([expect.stringContaining('test alert')]);
+  let receiver: Awaited<ReturnType<typeof listen>>;
+  let relayed: Awaited<ReturnType<typeof stack.invoke>>[];
+  beforeEach(async () => {
+    [posted.length, relayed] = [0, []];
+    receiver = await listen(
+      createServer(async (request, reply) => {
+        posted.push({ path: request.url, token: request.headers.authorization, body: await text(request) });
+        reply.end();
+      }),
+    );
+    await createSecret('webhooks/rotawatch/CHAT', `http://127.0.0.1:${receiver.port}/hook`);
+    await createSecret('webhooks/rotawatch/TOKEN', 'Bearer hidden');
+    // moto runs a function only in Docker, so Invoke is answered by the relay's own bundle.
+    moto.intercept(async ({ service, path, body }) => {
+      if (service !== 'lambda') return undefined;
+      relayed.push(await stack.invoke(/rotawatch-test-([\w-]+)/.exec(path)[1], JSON.parse(body)));
+      return jsonReply(relayed.at(-1).result);
+    });
+  });
+  afterEach(() => receiver.close());
+
+  test('a test alert reaches every subscriber, a webhook whose URL is a secret, and one in a network', async () => {
+    await createSecret('webhooks/rotawatch/PRIVATE', `http://127.0.0.1:${receiver.port}/private`);
+    const { result } = await stack.invoke('notify', { test: true });
+    expect(result.errors).toEqual([]);
+    for (const name of ['everyone', 'web', 'data', 'pager']) expect(kindsOf(await stack.mail(name))).toEqual(['test']);
+    expect(posted.sort((a, b) => a.path.localeCompare(b.path))).toEqual([
+      { path: '/hook', body: expect.stringContaining('test alert') },
+      { path: '/private', token: 'Bearer hidden', body: expect.stringContaining('test alert') },
+    ]);
+    expect(relayed).toMatchObject([{ result: { reply: { status: 200 } }, logs: [] }]);
+  });
+
+  test('one that its relay cannot reach fails alone, naming the network and no secret', async () => {
+    await createSecret('webhooks/rotawatch/PRIVATE', 'http://127.0.0.1:1/hidden');
+    const outcome = await stack.invoke('notify', { test: true });
+    expect(outcome.result.errors).toEqual([expect.stringMatching(/webhook 2.*network private.*ECONNREFUSED/)]);
+    expect(posted).toHaveLength(1);
+    expect(JSON.stringify([outcome, relayed])).not.toContain('hidden');
+  });
 });
 
 describe('email subscriptions', () => {
