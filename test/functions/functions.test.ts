@@ -169,7 +169,9 @@ describe('incident C', () => {
     await rotateOnOneReplica();
     await untilDue(await dispatch());
     await check(await dispatch());
-    const restoreSns = moto.intercept(({ service }) => (service === 'sns' ? { status: 503 } : undefined));
+    const restoreSns = moto.intercept(({ service }) =>
+      /^(sns|securityhub)$/.test(service) ? { status: 503 } : undefined,
+    );
     expect(await stack.invoke('notify')).toMatchObject({ result: { sent: 0, waiting: 1 } });
     restoreSns();
     expect(metricsOf(await stack.invoke('notify'))).toMatchObject({ OutboxAge: 0 });
