@@ -3,8 +3,10 @@ import { accessOpener } from '../shared/access/open.ts';
 import { diagnose } from '../shared/doctor/diagnose.ts';
 import { doctorExitCode, unreachable } from '../shared/doctor/diagnosis.ts';
 import { type Prescribed, prescribe } from '../shared/doctor/prescription.ts';
+import { diagnoseSubscriptions, hasBrokenSubscription, renderSubscriptions } from '../shared/doctor/subscriptions.ts';
 import { renderDiagnoses } from '../shared/doctor/table.ts';
 import type { Fleet } from '../shared/fleet/list.ts';
+import type { Config } from '../shared/model/config.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { renderJson } from '../shared/report/formats/json.ts';
 import { chooseClusters } from './clusters.ts';
@@ -12,6 +14,7 @@ import { loadConfiguration } from './configuration.ts';
 import type { ClusterFlags, OutputFlags } from './flags.ts';
 import { openOutput, say } from './output.ts';
 import { showProgress } from './progress.ts';
+import { isSelection } from './selection.ts';
 import { stopSignal } from './signals.ts';
 
 export interface DoctorFlags extends ClusterFlags, OutputFlags<'table' | 'json'> {
@@ -23,6 +26,7 @@ export interface DoctorFlags extends ClusterFlags, OutputFlags<'table' | 'json'>
 }
 
 interface Examinations {
+  config: Config;
   each: (() => Promise<Prescribed>)[];
   failed: Fleet['failed'];
 }
@@ -31,13 +35,14 @@ interface Examinations {
 const AT_ONCE = { here: 16, inFunction: 4 };
 
 async function here(flags: DoctorFlags, signal: AbortSignal): Promise<Examinations> {
-  const { clusters, failed } = await (await chooseClusters(flags)).list({ signal });
+  const fleet = await chooseClusters(flags);
+  const { clusters, failed } = await fleet.list({ signal });
   const openAccess = accessOpener({ allowLocal: true });
   const each = clusters.map((cluster) => async () => {
     const trace = flags.debug ? (step: string) => say(`[${cluster.name}] ${step}`) : undefined;
     return prescribe(await diagnose(cluster, { openAccess, signal, trace }), cluster, flags.config);
   });
-  return { each, failed };
+  return { config: fleet.config, each, failed };
 }
 
 async function inFunction(flags: DoctorFlags, signal: AbortSignal): Promise<Examinations> {
@@ -51,7 +56,7 @@ async function inFunction(flags: DoctorFlags, signal: AbortSignal): Promise<Exam
       ...prescribe(await askFunction(given, { cluster }, signal), undefined, undefined),
       function: given.name,
     }));
-    return { each, failed: [] };
+    return { config, each, failed: [] };
   }
 
   const { clusters, failed } = await (await chooseClusters(flags)).list({ signal });
@@ -65,17 +70,21 @@ async function inFunction(flags: DoctorFlags, signal: AbortSignal): Promise<Exam
       function: deployed.name,
     });
   });
-  return { each, failed };
+  return { config, each, failed };
 }
 
 export async function doctor(flags: DoctorFlags): Promise<number> {
   const output = openOutput(flags.output);
   const signal = stopSignal();
-  const { each, failed } = await (flags.function ? inFunction : here)(flags, signal);
+  const { config, each, failed } = await (flags.function ? inFunction : here)(flags, signal);
   const progress = showProgress('Examining', each.length);
   const examined = await pLimit(flags.function ? AT_ONCE.inFunction : AT_ONCE.here)
     .map(each, (examine) => examine().finally(progress.step))
     .finally(progress.end);
+  // Subscriptions belong to the whole fleet, so they are left out when only some clusters are asked about.
+  const subscriptions = isSelection(flags)
+    ? []
+    : await diagnoseSubscriptions(config, { inFunction: Boolean(flags.function), signal });
   if (signal.aborted) return signal.reason;
 
   const unlisted = failed.length || each.length ? failed : [{ id: '', cause: 'No cluster was found.' }];
@@ -86,7 +95,9 @@ export async function doctor(flags: DoctorFlags): Promise<number> {
     ),
   ];
   await output.write(
-    flags.format === 'json' ? renderJson({ clusters }) : renderDiagnoses(clusters, output.screen, flags.verbose),
+    flags.format === 'json'
+      ? renderJson({ clusters, ...(subscriptions.length > 0 && { subscriptions }) })
+      : renderDiagnoses(clusters, output.screen, flags.verbose) + renderSubscriptions(subscriptions, output.screen),
   );
-  return doctorExitCode(clusters);
+  return hasBrokenSubscription(subscriptions) ? 1 : doctorExitCode(clusters);
 }

@@ -6,6 +6,7 @@ import {
   hasBrokenSubscription,
   renderSubscriptions,
 } from '../../../shared/doctor/subscriptions.ts';
+import { newHome } from '../../cli/run.ts';
 import { ACCOUNT } from '../../lab/moto.ts';
 import { jsonReply, useMoto } from './moto.ts';
 
@@ -73,4 +74,17 @@ test('doctor --function asks the doctor alias, and says when the stack is too ol
   expect(await diagnose(STACK, true)).toMatchObject([
     { state: 'unknown', cause: expect.stringContaining('earlier release') },
   ]);
+});
+
+test('the doctor command prints a broken subscription, and exits with 1 for it', async () => {
+  await createTopic(ALERTS, []);
+  await createTopic(ALARMS, [address]);
+  const home = newHome();
+  home.write('rotawatch.yaml', JSON.stringify({ ...STACK, clusters: [{ name: 'prod', parameter: '/absent' }] }));
+  const [table, json, one] = await Promise.all(
+    [[], ['--format', 'json'], ['--cluster', 'prod']].map((flags) => home.run(['doctor', ...flags])),
+  ).finally(home.remove);
+  expect(table).toMatchObject({ code: 1, stdout: expect.stringContaining(`${address} gets nothing`) });
+  expect(JSON.parse(json.stdout).subscriptions).toEqual([{ topic: ALERTS, address, state: 'removed' }]);
+  expect(one).toMatchObject({ code: 3, stdout: expect.not.stringContaining(address) });
 });
