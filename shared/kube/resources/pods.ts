@@ -9,21 +9,54 @@ const words = maybe(z.array(z.string()));
 const ports = maybe(z.array(z.object({ name: maybe(text), containerPort: z.number() })));
 const terminated = maybe(z.object({ exitCode: maybe(z.number()), message: maybe(z.string()), startedAt: instant }));
 
+const httpProbe = maybe(
+  z.object({ httpGet: maybe(z.object({ port: z.union([z.number(), text]), scheme: maybe(z.string()) })) }),
+);
+const secretKey = maybe(z.object({ name: maybe(text), key: text, optional: maybe(z.boolean()) }));
+const secretFiles = { items: maybe(z.array(z.object({ key: text, path: text }))), optional: maybe(z.boolean()) };
+
+const container = z.object({
+  name: z.string(),
+  image: maybe(text),
+  command: words,
+  args: words,
+  ports,
+  /** `Always` makes an init container a sidecar. */
+  restartPolicy: maybe(z.string()),
+  readinessProbe: httpProbe,
+  livenessProbe: httpProbe,
+  env: maybe(
+    z.array(z.object({ name: text, value: maybe(text), valueFrom: maybe(z.object({ secretKeyRef: secretKey })) })),
+  ),
+  envFrom: maybe(
+    z.array(z.object({ secretRef: maybe(z.object({ name: maybe(text), optional: maybe(z.boolean()) })) })),
+  ),
+  volumeMounts: maybe(
+    z.array(z.object({ name: text, mountPath: text, subPath: maybe(text), subPathExpr: maybe(text) })),
+  ),
+});
+
+const volume = z.object({
+  name: text,
+  secret: maybe(z.object({ secretName: maybe(text), ...secretFiles })),
+  projected: maybe(
+    z.object({ sources: maybe(z.array(z.object({ secret: maybe(z.object({ name: maybe(text), ...secretFiles })) }))) }),
+  ),
+});
+
 export const podSchema = z.object({
-  metadata: z.object({ name: objectName, labels: strings, annotations: strings, deletionTimestamp: instant }),
+  metadata: z.object({
+    name: objectName,
+    labels: strings,
+    annotations: strings,
+    deletionTimestamp: instant,
+    ownerReferences: maybe(z.array(z.object({ kind: text, name: text }))),
+  }),
   spec: z.object({
     nodeName: maybe(objectName),
-    initContainers: maybe(z.array(z.object({ ports }))),
-    containers: z.array(
-      z.object({
-        name: z.string(),
-        image: maybe(text),
-        command: words,
-        args: words,
-        ports,
-        readinessProbe: maybe(z.object({})),
-      }),
-    ),
+    initContainers: maybe(z.array(container)),
+    containers: z.array(container),
+    volumes: maybe(z.array(volume)),
   }),
   status: maybe(
     z.object({
@@ -54,6 +87,7 @@ export const podSchema = z.object({
 });
 
 export type Pod = z.output<typeof podSchema>;
+export type PodContainer = z.output<typeof container>;
 
 export function listPods({ api }: ClusterClient, namespace: string, selector: string): Promise<Pod[]> {
   return api.list(

@@ -9,6 +9,7 @@ const servicePort = z.object({
   name: maybe(text),
   port: z.number(),
   protocol: maybe(z.string()),
+  appProtocol: maybe(text),
   targetPort: maybe(z.union([z.number(), text])),
 });
 
