@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { AREAS } from '../model/area.ts';
 import { type ClusterSpec, PROFILE_NAMES, STARTTLS_PROTOCOLS } from '../model/cluster.ts';
 import { InputError } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
@@ -61,6 +62,9 @@ const window = z.object({
   clusters: z.array(name).optional(),
   labels: labels.optional(),
   rules: z.array(rule).optional(),
+  area: z.array(z.enum(AREAS)).optional(),
+  namespace: z.array(name).optional(),
+  certificate: z.array(name).optional(),
 });
 
 /** Unknown keys are dropped, not refused: during a deploy the sender may be one version ahead. */

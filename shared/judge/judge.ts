@@ -14,7 +14,7 @@ import type { Facts } from './condition.ts';
 import { candidatesOf } from './findings/candidates.ts';
 import { advanceFindings } from './findings/lifecycle.ts';
 import { mergeByCause } from './findings/merge.ts';
-import { silencerOf } from './findings/silences.ts';
+import { silencerFor } from './findings/silences.ts';
 import { adviserFor } from './remedies.ts';
 import { windowOf } from './rotation/grace.ts';
 import { RULES } from './rules/index.ts';
@@ -63,15 +63,12 @@ export function judge({ spec, earlier, observation, remedies, silences, now: clo
   const candidates = candidatesOf(facts, RULES).filter(
     ({ description, open }) => !asleep || (open && description.rule !== 'not-observable'),
   );
-  const merged = mergeByCause(
-    candidates,
-    facts.earlier.findings,
-    (description) => silencerOf(spec, silences, description, now) !== undefined,
-  );
+  const silencerOf = silencerFor(spec, silences, now);
+  const merged = mergeByCause(candidates, facts.earlier.findings, silencerOf);
   const mayFire = (key: string): boolean => !asleep && !settling && (confirmed?.includes(key) ?? true);
   const { findings, resolvedAt, notices, fired } = advanceFindings(facts, merged, {
     spec,
-    silences,
+    silencerOf,
     version,
     mayFire,
     asleep,

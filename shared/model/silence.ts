@@ -1,18 +1,26 @@
+import type { Area } from './area.ts';
 import type { ClusterIdentity, Labels } from './cluster.ts';
+import type { Description } from './finding.ts';
 import type { RuleId } from './rules.ts';
 import type { Duration, Instant } from './time.ts';
 
-/** What is absent matches everything; all that is given must match. */
-export interface Scope {
+/** Which findings a silence covers. A field that is absent matches everything, and all that are given must match. */
+export interface SilenceSelector {
   /** Cluster names. */
   clusters?: string[];
   /** Stored keys, which tell apart clusters of one name. */
   keys?: string[];
   labels?: Labels;
   rules?: RuleId[];
+  area?: Area[];
+  namespace?: string[];
+  /** Certificate names. */
+  certificate?: string[];
 }
 
-export interface Silence extends Scope {
+export type Scope = SilenceSelector;
+
+export interface Silence extends SilenceSelector {
   id: string;
   by: string;
   reason: string;
@@ -26,7 +34,7 @@ export const WEEKDAYS = ['sun', 'mon', 'tue', 'wed', 'thu', 'fri', 'sat'] as con
 export type Weekday = (typeof WEEKDAYS)[number];
 
 /** A silence that recurs each week. */
-export interface MaintenanceWindow extends Scope {
+export interface MaintenanceWindow extends SilenceSelector {
   name: string;
   /** The days on which it starts. */
   days: Weekday[];
@@ -43,9 +51,34 @@ export function hasLabels(labels: Labels, wanted: Labels | undefined): boolean {
 }
 
 export function coversCluster(
-  scope: Scope,
+  selector: SilenceSelector,
   cluster: Pick<ClusterIdentity, 'name' | 'labels'> & { key?: string },
 ): boolean {
-  const keyMatches = cluster.key === undefined || (scope.keys?.includes(cluster.key) ?? true);
-  return keyMatches && (scope.clusters?.includes(cluster.name) ?? true) && hasLabels(cluster.labels, scope.labels);
+  const keyMatches = cluster.key === undefined || (selector.keys?.includes(cluster.key) ?? true);
+  return (
+    keyMatches && (selector.clusters?.includes(cluster.name) ?? true) && hasLabels(cluster.labels, selector.labels)
+  );
+}
+
+/** A finding that has no namespace or certificate is not covered by a selector that names some. */
+export function coversFinding(
+  selector: SilenceSelector,
+  {
+    rule,
+    area = 'control-plane',
+    namespace,
+    certificate,
+  }: Pick<Description, 'rule' | 'area' | 'namespace' | 'certificate'>,
+): boolean {
+  return (
+    allows(selector.rules, rule) &&
+    allows(selector.area, area) &&
+    allows(selector.namespace, namespace) &&
+    allows(selector.certificate, certificate)
+  );
+}
+
+/** Whether a list that selects, or its absence, lets a value through. */
+export function allows(wanted: readonly string[] | undefined, value: string | undefined): boolean {
+  return wanted === undefined || (value !== undefined && wanted.includes(value));
 }

@@ -11,8 +11,8 @@ import type { Store } from './store.ts';
 import { TABLE_SHAPE } from './table-shape.ts';
 
 const NEEDS_FORMAT_2 =
-  'The table still has format 1, whose functions would apply a silence for a stored key to other clusters too. ' +
-  'Nothing was written. Silence by name or label, or upgrade the stack first.';
+  'The table still has format 1, whose functions would ignore the stored key, area, namespace or certificate, and ' +
+  'silence other findings too. Nothing was written. Silence by name, label or rule, or upgrade the stack first.';
 
 export interface DynamoOptions {
   /** A name or an ARN. */
@@ -72,7 +72,8 @@ function silencePartition(table: Table): Pick<Store, 'silences' | 'putSilence'> 
       const item = keptAsHistory(pack(partition, sort, silence), Number.parseInt(sort, 10));
       // A newer command line may set a silence for a stack that is not yet upgraded, and must not lock that stack out.
       const format = await table.readFormat();
-      if (format === 1 && silence.keys) throw new StoreError(NEEDS_FORMAT_2);
+      const needsFormat2 = silence.keys || silence.area || silence.namespace || silence.certificate;
+      if (format === 1 && needsFormat2) throw new StoreError(NEEDS_FORMAT_2);
       const Item = { ...item, format: numeric(format) };
       await table.write(() => table.client.send(new PutItemCommand({ TableName: table.name, Item })));
     },

@@ -3,12 +3,11 @@ import type { ClusterSpec } from '../../model/cluster.ts';
 import type { Finding, Notice, NoticeKind } from '../../model/finding.ts';
 import type { HistoryEvent } from '../../model/history.ts';
 import type { Memory, OpenFinding } from '../../model/memory.ts';
-import type { Silence } from '../../model/silence.ts';
 import { HOUR, type Instant, MINUTE } from '../../model/time.ts';
 import type { CheckContext } from '../context.ts';
 import type { Candidate } from './candidates.ts';
 import type { Merged } from './merge.ts';
-import { silencerOf } from './silences.ts';
+import type { Silencer } from './silences.ts';
 
 export interface FindingChanges extends Pick<Memory, 'findings' | 'resolvedAt'> {
   notices: Notice[];
@@ -18,7 +17,7 @@ export interface FindingChanges extends Pick<Memory, 'findings' | 'resolvedAt'> 
 
 export interface NoticeRules {
   spec: ClusterSpec;
-  silences: readonly Silence[];
+  silencerOf: Silencer;
   /** The version that this check will commit, which makes its ids unique. */
   version: number;
   /** Whether a finding may begin to fire in this check. */
@@ -125,7 +124,7 @@ function advance({ now }: CheckContext, candidate: Candidate, rules: NoticeRules
     severity,
     since,
     deadline: wasFiring ? open.finding.deadline : candidate.deadline,
-    silencedBy: silencerOf(rules.spec, rules.silences, description, now),
+    silencedBy: rules.silencerOf(description),
   };
   const clearSince = candidate.remembered ? open?.clearSince : undefined;
   return {

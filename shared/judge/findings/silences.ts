@@ -1,21 +1,18 @@
 import type { ClusterSpec } from '../../model/cluster.ts';
 import type { Description } from '../../model/finding.ts';
-import { coversCluster, type MaintenanceWindow, type Scope, type Silence, WEEKDAYS } from '../../model/silence.ts';
+import { coversCluster, coversFinding, type MaintenanceWindow, type Silence, WEEKDAYS } from '../../model/silence.ts';
 import { DAY, HOUR, type Instant, MINUTE } from '../../model/time.ts';
 
-/** What silences a finding on a cluster now, as `Finding.silencedBy` names it. */
-export function silencerOf(
-  spec: ClusterSpec,
-  silences: readonly Silence[],
-  { rule }: Pick<Description, 'rule'>,
-  now: Instant,
-): string | undefined {
-  if (spec.policy.recordOnly) return 'record-only';
-  const applies = (scope: Scope): boolean => coversCluster(scope, spec) && (scope.rules?.includes(rule) ?? true);
-  return (
-    silences.find((silence) => applies(silence) && silence.startsAt <= now && now < silence.endsAt)?.id ??
-    spec.policy.maintenance.find((window) => applies(window) && isOpen(window, now))?.name
-  );
+/** Gives what silences a finding, as `Finding.silencedBy` names it. */
+export type Silencer = (finding: Description) => string | undefined;
+
+export function silencerFor(spec: ClusterSpec, silences: readonly Silence[], now: Instant): Silencer {
+  if (spec.policy.recordOnly) return () => 'record-only';
+  const active = silences.filter((each) => coversCluster(each, spec) && each.startsAt <= now && now < each.endsAt);
+  const windows = spec.policy.maintenance.filter((each) => coversCluster(each, spec) && isOpen(each, now));
+  return (finding) =>
+    active.find((each) => coversFinding(each, finding))?.id ??
+    windows.find((each) => coversFinding(each, finding))?.name;
 }
 
 /** A window opens at a local time and lasts its duration, however the clocks change meanwhile. */
@@ -30,7 +27,7 @@ export function isOpen({ days, start, duration, timeZone }: MaintenanceWindow, n
   for (let day = today; day >= today - duration - DAY; day -= DAY) {
     if (!days.some((name) => WEEKDAYS.indexOf(name) === new Date(day).getUTCDay())) continue;
     const wall = day + hour * HOUR + minute * MINUTE;
-    // An hour that comes twice means the first. One that is skipped means as long after the change.
+    // When clocks go back, 02:30 comes twice and the first is used. When they skip it, the window opens at 03:30.
     const [before, after] = [offsetAt(wall - DAY), offsetAt(wall + DAY)];
     const opens = wall - (offsetAt(wall - before) === before || offsetAt(wall - after) !== after ? before : after);
     if (opens <= now && now < opens + duration) return true;

@@ -85,10 +85,23 @@ describe('silences', () => {
     expect(kinds(world.run(2 * HOUR))).toEqual(['firing', 'reminder']);
   });
 
-  test.each([{ clusters: ['other'] }, { labels: { team: 'b' } }, { rules: ['leader-lost'] }])(
-    'for %j silence nothing else',
-    (scope) => {
-      expect(kinds(stuck(watched({}, (each) => each.silences.push(silence(scope)))))).toEqual(['firing']);
+  test.each([
+    { clusters: ['other'] },
+    { labels: { team: 'b' } },
+    { rules: ['leader-lost'] },
+    { area: ['ingress'] },
+    { namespace: ['shop'] },
+    { area: ['control-plane'], certificate: ['serving-cert'] },
+  ])('for %j silence nothing else', (scope) => {
+    expect(kinds(stuck(watched({}, (each) => each.silences.push(silence(scope)))))).toEqual(['firing']);
+  });
+
+  test.each([{ area: ['ingress', 'control-plane'] }, { certificate: ['named'] }])(
+    'and windows can select %j',
+    (selector) => {
+      expect(stuck(watched({}, (each) => each.silences.push(silence(selector)))).sent).toEqual([]);
+      const window = { name: 'w', days: ['mon'], start: '12:00', duration: HOUR, timeZone: 'UTC', ...selector };
+      expect(stuck(watched({ maintenance: [window] })).view.findings[0].silencedBy).toBe('w');
     },
   );
 
