@@ -49,7 +49,8 @@ export function addSenders(
     account,
     kind: 'notify',
     description: 'Delivers the outbox. Invoke it with {"test": true} for a test alert',
-    memorySize: 256,
+    // Memory also buys CPU, which a storm of notices needs in order to be sent within the minute.
+    memorySize: 1024,
     timeout: Duration.seconds(60),
     schedule: 'rate(1 minute)',
     environment,
