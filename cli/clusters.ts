@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { accessFromKubeconfig, loadKubeconfig } from '../shared/access/kubeconfig.ts';
 import { listFleet } from '../shared/fleet/list.ts';
 import type { ChosenFleet } from '../shared/fleet/round.ts';
+import { withCover } from '../shared/model/cluster.ts';
 import type { Config, ConfiguredCluster } from '../shared/model/config.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { coversCluster } from '../shared/model/silence.ts';
@@ -36,7 +37,7 @@ function overridden(cluster: ConfiguredCluster, flags: ClusterFlags): Configured
   const { grace, strict, timeout = cluster.timeout, kubeconfig } = flags;
   const { source } = cluster;
   return {
-    ...cluster,
+    ...withCover(cluster, flags.cover),
     source:
       kubeconfig && source.type === 'kubeconfig' ? { ...source, path: source.path ?? resolve(kubeconfig) } : source,
     timeout,

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../shared/input/duration.ts';
+import { areasNamed, OPTIONAL_AREAS, type OptionalArea } from '../shared/model/area.ts';
 import type { Labels } from '../shared/model/cluster.ts';
 import { messageOf } from '../shared/model/errors.ts';
 import { DAY, type Duration, formatDuration, type Instant } from '../shared/model/time.ts';
@@ -17,6 +18,7 @@ export interface ClusterFlags extends SelectionFlags {
   grace?: Duration;
   timeout?: Duration;
   strict?: boolean;
+  cover?: OptionalArea[];
 }
 
 export interface StoreFlags {
@@ -110,13 +112,27 @@ export function addSelectionFlags(command: Command): Command {
 }
 
 /** What `chooseClusters` reads, but for `--grace` and `--strict`, which only some commands have. */
+function areas(value: string, earlier: OptionalArea[] = []): OptionalArea[] {
+  const known = [...OPTIONAL_AREAS, 'all'] as const;
+  const names = value.split(',').map((given) => {
+    const name = known.find((each) => each === given.trim().toLowerCase());
+    if (!name) throw new InvalidArgumentError(`The areas are ${known.join(', ')}.`);
+    return name;
+  });
+  return areasNamed([...earlier, ...names]);
+}
+
+export function addCoverFlag(command: Command): Command {
+  return command.option('--cover <area>', `also ${OPTIONAL_AREAS.join(', ')} or all; repeatable`, areas);
+}
+
 export function addClusterFlags(command: Command, { timeout = true } = {}): Command {
   command
     .option(...CONFIG_FLAG)
     .option('--kubeconfig <file>', 'the kubeconfig (default: as kubectl finds it)', text)
     .option('--context <name>', 'a context of the kubeconfig; repeatable', repeated)
     .addOption(new Option('--all-contexts', 'every context of the kubeconfig').conflicts('context'));
-  addSelectionFlags(command);
+  addCoverFlag(addSelectionFlags(command));
   const deadline = duration({ least: 1, most: DAY });
   return timeout
     ? command.option('--timeout <duration>', 'deadline for one cluster (default: 30s)', deadline)

@@ -1,12 +1,19 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { PROFILE_NAMES } from '../shared/model/cluster.ts';
 import { DAY, MINUTE, SECOND } from '../shared/model/time.ts';
 import { examples, type Run } from './command.ts';
-import { addClusterFlags, addOutputFlags, CONFIG_FLAG, duration, repeated, text } from './flags.ts';
+import { addClusterFlags, addCoverFlag, addOutputFlags, CONFIG_FLAG, duration, repeated, text } from './flags.ts';
 
 function durationOption(flag: string, description: string, given: string, least: number, most: number): Option {
   const parse = duration({ least, most });
   return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(given), given);
+}
+
+function namespaces(value: string, earlier: string[] = []): string[] {
+  const names = value.split(',').map((name) => name.trim());
+  if (!names.every((name) => /^(\*|[a-z0-9][-a-z0-9]{0,62})$/.test(name)))
+    throw new InvalidArgumentError("Give names of namespaces, or '*'.");
+  return [...new Set([...earlier, ...names])];
 }
 
 function addAdminFlags(command: Command): Command {
@@ -18,12 +25,21 @@ function addAdminFlags(command: Command): Command {
 }
 
 export function addRbac(program: Command, run: Run): void {
-  addAdminFlags(program.command('rbac').description('print the least RBAC that a cluster needs, for kubectl apply'))
+  addCoverFlag(
+    addAdminFlags(program.command('rbac').description('print the least RBAC that a cluster needs, for kubectl apply')),
+  )
     .addOption(new Option('--profile <name>', 'for this distribution, with no cluster').choices(PROFILE_NAMES))
     .option('--no-secrets', 'grant no Secret; replicas are compared with each other')
     .addOption(new Option('--client-secrets', 'also the Secrets of client certificates').conflicts('secrets'))
     .option('--port-forward', 'also port-forward to the control-plane pods')
     .option('--canary', 'also a namespace in which to create the canary pod')
+    .addOption(
+      new Option('--secrets-in <namespace>', "also its Secrets, for the areas; repeatable; '*' for all")
+        .argParser(namespaces)
+        .conflicts('secrets'),
+    )
+    .option('--routes-in <namespace>', 'also its Routes, with the keys that they hold', namespaces)
+    .option('--port-forward-in <namespace>', 'also port-forward to its pods', namespaces)
     .option('--group <name>', 'bind this group instead of making a service account', text)
     .option('-o, --output <file>', 'replace this file instead of printing', text)
     .addHelpText('after', examples('rbac', 'rbac --no-secrets --port-forward', 'rbac --profile eks --group rotawatch'))

@@ -1,4 +1,5 @@
-import type { ProfileName } from '../shared/model/cluster.ts';
+import type { OptionalArea } from '../shared/model/area.ts';
+import { type ProfileName, withCover } from '../shared/model/cluster.ts';
 import type { Config } from '../shared/model/config.ts';
 import {
   type AdminChoice,
@@ -17,6 +18,7 @@ export interface AdminFlags extends AdminChoice {
 
 export interface RbacFlags extends AdminFlags, RbacOptions {
   profile?: ProfileName;
+  cover?: OptionalArea[];
   output?: string;
 }
 
@@ -31,11 +33,13 @@ async function grantFor(flags: RbacFlags): Promise<Grant> {
   const config = await adminConfig(flags);
   if (profile && !flags.kubeconfig && !flags.context) {
     const spec = cluster ? await configuredCluster(config, cluster) : unlistedCluster(config, profile);
-    return grantByProfile(profile, spec, flags);
+    return grantByProfile(profile, withCover(spec, flags.cover), flags);
   }
   const { spec, access, context, configured } = await administered(config, flags);
   const openAccess = async () => access;
-  const grant = await grantByCluster({ ...spec, profile: profile ?? spec.profile }, flags, { openAccess });
+  const grant = await grantByCluster({ ...withCover(spec, flags.cover), profile: profile ?? spec.profile }, flags, {
+    openAccess,
+  });
   say(`Read from the context ${context}, at ${access.server}: profile ${grant.profile}.`);
   if (!configured && config.clusters.some(({ endpoints, canary }) => endpoints.length > 0 || canary))
     say("--cluster NAME would add a configured cluster's endpoints and canary.");

@@ -1,3 +1,4 @@
+import { areasNamed } from '../model/area.ts';
 import { type ClusterSource, clusterSpec, type Policy } from '../model/cluster.ts';
 import type { Account, ClusterSettings, Config, ConfiguredCluster, Discovery, Placement } from '../model/config.ts';
 import { InputError } from '../model/errors.ts';
@@ -101,6 +102,8 @@ function merged(base: ClusterSettings, own: WrittenSettings, files: LocalFiles):
     ...rest,
     labels: { ...base.labels, ...own.labels },
     profile: own.profile ?? base.profile,
+    ...(own.cover && { cover: areasNamed(own.cover) }),
+    ...(own.namespaces && { namespaces: own.namespaces }),
     extraCas: [...new Set([...base.extraCas, ...cas])],
     ...(canary && { canary }),
     skip: [...new Set(own.skip ?? base.skip)],

@@ -1,8 +1,9 @@
 import * as z from 'zod';
-import { PROFILE_NAMES } from '../model/cluster.ts';
+import { OPTIONAL_AREAS } from '../model/area.ts';
+import { NAMESPACE_PATTERN, PROFILE_NAMES } from '../model/cluster.ts';
 import { RULE_DEFAULTS, RULE_IDS, type RuleId, type RuleSettings } from '../model/rules.ts';
 import { HOUR, SECOND } from '../model/time.ts';
-import { choice, count, duration, fields, flag, labels, list, matching, share, text } from './values.ts';
+import { choice, count, duration, fields, flag, labels, list, matching, share, tags, text } from './values.ts';
 
 export const severity = choice(['critical', 'warning']);
 const SKIPPABLE = ['secrets', 'client-secrets', 'port-forward'] as const;
@@ -47,6 +48,15 @@ const canary = z.union([
   }).transform(({ namespace = CANARY_NAMESPACE }) => ({ namespace })),
 ]);
 
+const namespaceNames = list(matching(NAMESPACE_PATTERN, 'the name of a namespace, in which * stands for any text'));
+const namespaceLabels = tags.optional();
+const namespaces = fields({
+  include: namespaceNames.describe('Only these. In a name, * stands for any text.'),
+  exclude: namespaceNames.describe('None of these.'),
+  labels: namespaceLabels.describe('Only those that have all of these labels.'),
+  excludeLabels: namespaceLabels.describe('None that has any of these labels.'),
+});
+
 const shared = (id: string, description: string): { id: string; description: string } => ({ id, description });
 
 /** What the fleet sets for all, and a cluster or a discovery for itself. */
@@ -55,6 +65,10 @@ export const SETTINGS = {
     .optional()
     .describe('The distribution. The default, auto, detects it; none checks only the server and the endpoints.'),
   labels: labels.nullish().describe('Labels for selecting clusters and routing their notices.'),
+  cover: list(choice([...OPTIONAL_AREAS, 'all'])).describe('The areas to check besides the control plane, or all.'),
+  namespaces: namespaces
+    .meta(shared('namespaces', 'Which namespaces those areas look at. The default is all.'))
+    .optional(),
   grace: grace.meta(shared('grace', 'How long a rotation may take to reach every replica.')).optional(),
   timeout: duration(1, HOUR).optional().describe('The deadline for checking one cluster. The default is 30s.'),
   interval: duration(SECOND)

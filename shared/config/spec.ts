@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { AREAS } from '../model/area.ts';
-import { type ClusterSpec, PROFILE_NAMES, STARTTLS_PROTOCOLS } from '../model/cluster.ts';
+import { AREAS, OPTIONAL_AREAS } from '../model/area.ts';
+import { type ClusterSpec, NAMESPACE_PATTERN, PROFILE_NAMES, STARTTLS_PROTOCOLS } from '../model/cluster.ts';
 import { InputError } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import { RULE_IDS } from '../model/rules.ts';
@@ -12,6 +12,7 @@ const optional = name.optional();
 const duration = z.number().nonnegative();
 const count = z.int().positive();
 const labels = z.record(z.string(), z.string());
+const namespaceNames = z.array(z.string().regex(NAMESPACE_PATTERN));
 const rule = z.enum(RULE_IDS);
 
 const source = z.discriminatedUnion('type', [
@@ -78,6 +79,11 @@ const spec: z.ZodType<ClusterSpec> = z.object({
   source,
   profile: z.enum(['auto', ...PROFILE_NAMES]),
   endpoints: z.array(endpoint).max(LIMITS.certificates),
+  cover: z.array(z.enum(OPTIONAL_AREAS)).optional(),
+  namespaces: z
+    .object({ include: namespaceNames, exclude: namespaceNames, labels, excludeLabels: labels })
+    .partial()
+    .optional(),
   extraCas: z.array(name),
   canary: z.object({ namespace: name }).optional(),
   skip: z.array(z.enum(['secrets', 'client-secrets', 'port-forward'])),

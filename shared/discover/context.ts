@@ -1,4 +1,5 @@
 import type { ClusterClient, Connection } from '../kube/connect.ts';
+import type { NamespaceTier } from '../kube/permission.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { ObserverMemory } from '../model/observer-memory.ts';
 import { API_PROBE, type Probed, type ProbeResult, probeId } from '../model/probe.ts';
@@ -16,6 +17,8 @@ export interface ProbeContext extends Connection {
   /** What the observation before left, and what this one leaves. */
   remembered: ObserverMemory;
   memory: ObserverMemory;
+  /** The namespaces in which an opt-in turned out to be granted. */
+  optIns: { tier: NamespaceTier; namespace: string }[];
   /** Does a read that several parts need only once. */
   once<T>(key: string, read: () => Promise<T>): Promise<T>;
   /** Present once the API has answered. */

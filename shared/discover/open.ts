@@ -38,7 +38,7 @@ export async function withProbeContext<T>(
   };
   // What is known of replicas is written anew by the probes of those that are still there.
   const memory = structuredClone({ ...remembered, replicas: {}, routes: {}, sampled: {} });
-  const context: ProbeContext = { spec, deadline, now, probes: [], remembered, memory, once };
+  const context: ProbeContext = { spec, deadline, now, probes: [], optIns: [], remembered, memory, once };
   try {
     Object.assign(
       context,

@@ -1,7 +1,11 @@
+import { lookup } from 'node:dns/promises';
+import { isIP } from 'node:net';
 import { portForwardRoute } from '../kube/port-forward.ts';
 import { type Address, formatAddress, refusalToDial } from '../net/address.ts';
-import { directRoute } from '../net/dial.ts';
+import { directRoute, type Route } from '../net/dial.ts';
+import { ProbeError } from '../net/failure.ts';
 import type { ConnectedContext, ProbeContext } from './context.ts';
+import { isGranted } from './opt-ins.ts';
 import type { RouteOption } from './workload.ts';
 
 /** To an address that the user gave. */
@@ -17,12 +21,48 @@ export function routeToReported(context: ConnectedContext, address: Address | un
   return { name: 'direct', failure: { kind: 'no-route', cause } };
 }
 
+/** To a name or an address that a tenant gave. A name is resolved first, and the address policy applies to each result. */
+export function routeToReportedHost(context: ConnectedContext, { host, port }: Address): RouteOption {
+  if (isIP(host)) return routeToReported(context, { host, port });
+  let turn = 0;
+  const open: Route['open'] = async (onCancel) => {
+    const addresses = await context.once(`lookup/${host}`, () => lookup(host, { all: true }));
+    const routes = addresses.map(({ address }) => routeToReported(context, { host: address, port }));
+    const allowed = routes.flatMap(({ value }, index) =>
+      value ? [{ route: value, family: addresses[index]?.family }] : [],
+    );
+    const preferred = allowed.filter(({ family }) => family === allowed[0]?.family);
+    const chosen = preferred[turn++ % preferred.length];
+    if (!chosen) throw new ProbeError('no-route', routes[0]?.failure?.cause ?? 'the name does not resolve');
+    return chosen.route.open(onCancel);
+  };
+  return { name: 'direct', value: { label: formatAddress({ host, port }), open } };
+}
+
+/** A port-forward that is tried only where the namespace has opted in. */
+export function routeByOptInPortForward(
+  context: ConnectedContext,
+  pod: { namespace: string; name: string },
+  port: number,
+): RouteOption[] {
+  return routeByPortForward(context, pod, port).map(({ name, value: route }) => ({
+    name,
+    value: {
+      label: route.label,
+      async open(onCancel) {
+        if (await isGranted(context, 'port-forward-in', pod.namespace)) return route.open(onCancel);
+        throw new ProbeError('forbidden', 'it is not in use in this namespace', { code: 'port-forward-not-in-use' });
+      },
+    },
+  }));
+}
+
 /** None if the configuration skips port-forward. */
 export function routeByPortForward(
   { spec, cluster }: ConnectedContext,
   pod: { namespace: string; name: string },
   port: number,
-): RouteOption[] {
+): { name: 'port-forward'; value: Route }[] {
   return spec.skip.includes('port-forward')
     ? []
     : [{ name: 'port-forward', value: portForwardRoute(cluster.api, pod, port) }];

@@ -8,7 +8,7 @@ import { MINUTE } from '../model/time.ts';
 import { formatAddress } from '../net/address.ts';
 import { ProbeError } from '../net/failure.ts';
 import { type ConnectedContext, type Probe, recordGap, recordProbe } from './context.ts';
-import { routeByPortForward, routeToReported } from './routes.ts';
+import { routeByOptInPortForward, routeByPortForward, routeToReported } from './routes.ts';
 import type { Replica, Workload } from './workload.ts';
 
 export interface ServicePods extends Pick<Workload, 'replicas' | 'listAgain' | 'podsStarting'> {
@@ -45,7 +45,12 @@ export async function podsBehind(
       .flatMap((pod) => {
         const target = podState(pod) === 'serving' ? targetPortIn(pod, port) : undefined;
         return target
-          ? [{ ...podReplica(context, { component, namespace }, pod, target), listedBy: listing.probe }]
+          ? [
+              {
+                ...podReplica(context, { component, namespace, configured: probe.configured }, pod, target),
+                listedBy: listing.probe,
+              },
+            ]
           : [];
       })
       .sort((a, b) => byText(a.name, b.name));
@@ -77,7 +82,7 @@ const START_UP_TIME = MINUTE;
 /** One of pods that come and go. */
 export function podReplica(
   context: ConnectedContext,
-  { component, namespace }: { component: string; namespace: string },
+  { component, namespace, configured }: { component: string; namespace: string; configured?: boolean },
   pod: Pod,
   port: number,
 ): Replica {
@@ -86,6 +91,7 @@ export function podReplica(
   const { containers } = pod.spec;
   const own =
     containers.find(({ ports }) => ports?.some(({ containerPort }) => containerPort === port)) ?? containers[0];
+  const forward = configured ? routeByPortForward : routeByOptInPortForward;
   const container = own && containerOf(pod, own.name, own.image);
   const age = context.now + (context.deadline.clockOffset() ?? 0) - (container?.startedAt ?? 0);
   return {
@@ -93,7 +99,7 @@ export function podReplica(
     name,
     node: pod.spec.nodeName,
     address: formatAddress(address),
-    routes: [routeToReported(context, address), ...routeByPortForward(context, { namespace, name }, port)],
+    routes: [routeToReported(context, address), ...forward(context, { namespace, name }, port)],
     container: container && { ...container, ready: true, revision: undefined },
     mayNotListenYet: !own?.readinessProbe && age < START_UP_TIME,
   };

@@ -6,18 +6,21 @@ import {
   USUAL_CERTIFICATE_KEY,
 } from '../kube/resources/secrets.ts';
 import type { StoredChain, TrustBundle } from '../model/observation.ts';
-import type { Probed } from '../model/probe.ts';
+import { type Probed, type ProbeRef, probeId } from '../model/probe.ts';
 import { type ConnectedContext, type Probe, recordProbe } from './context.ts';
+
+export function secretRef({ namespace, name, key }: ObjectKey): ProbeRef {
+  return { kind: 'object', type: 'Secret', namespace, name, key: key === USUAL_CERTIFICATE_KEY ? undefined : key };
+}
 
 export async function probeSecret(
   context: ConnectedContext,
   secret: ObjectKey,
   probe: Omit<Probe, 'ref'> = {},
 ): Promise<StoredChain> {
-  const { namespace, name } = secret;
-  const key = secret.key === USUAL_CERTIFICATE_KEY ? undefined : secret.key;
-  const reading = context.once(`secret/${qualifiedName(secret)}/${key}`, () => readSecret(context.cluster, secret));
-  const ref = { kind: 'object', type: 'Secret', namespace, name, key } as const;
+  const { name } = secret;
+  const ref = secretRef(secret);
+  const reading = context.once(probeId(ref), () => readSecret(context.cluster, secret));
   const read = await recordProbe(context, { rules: ['rotation-not-reflected'], ...probe, ref }, reading);
   const place = { location: qualifiedName(secret), name };
   if (!read.value) return { ...place, chain: read };

@@ -1,11 +1,12 @@
 import type { Access, OpenAccess } from '../access/access.ts';
+import { eksUnauthorizedCure } from '../aws/eks-unauthorized.ts';
 import { type OpenOptions, withCluster } from '../discover/open.ts';
 import { blindspotOf } from '../judge/coverage.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { Failure } from '../model/failure.ts';
 import type { Observation } from '../model/observation.ts';
 import { type ProbeResult, probeId } from '../model/probe.ts';
-import { byText } from '../model/text.ts';
+import { byText, distinct } from '../model/text.ts';
 import { formatInstant } from '../model/time.ts';
 import { observe } from '../observe/observe.ts';
 import { type Diagnosis, type Obstacle, unreachable } from './diagnosis.ts';
@@ -25,7 +26,7 @@ export async function diagnose(spec: ClusterSpec, options: OpenOptions): Promise
     opened ??= options.openAccess(...args);
     return opened;
   };
-  const [{ observation, warnings }, reviewed] = await Promise.all([
+  const [{ observation, warnings, optIns }, reviewed] = await Promise.all([
     observe({ ...spec, canary: undefined }, { openAccess, signal, trace }),
     withCluster(spec, { openAccess, signal, trace }, async (context) => ({
       version: context.cluster.version,
@@ -44,6 +45,10 @@ export async function diagnose(spec: ClusterSpec, options: OpenOptions): Promise
     warnings: [...warnings, ...(rights?.readsAllSecrets ? [READS_ALL_SECRETS] : [])],
   };
   const api = failed.find(({ ref }) => ref.kind === 'api');
+  if (api?.failure.kind === 'unauthorized' && spec.source.type === 'eks') {
+    const cure = eksUnauthorizedCure(spec.source);
+    common.obstacles = obstaclesOf([api]).map((obstacle) => ({ ...obstacle, cure }));
+  }
   if (api) return { ...unreachable(spec.name, blindspotOf(api)), ...common };
 
   if (reviewed.failure)
@@ -58,7 +63,10 @@ export async function diagnose(spec: ClusterSpec, options: OpenOptions): Promise
     ...common,
     allowed,
     missing,
-    options: optional,
+    options: optional.map((option) => {
+      const namespaces = distinct(optIns.filter(({ tier }) => tier === option.tier).map(({ namespace }) => namespace));
+      return namespaces.length > 0 ? { ...option, state: 'partly granted', namespaces } : option;
+    }),
     replicas: observation.components.flatMap(({ name: component, replicas }) =>
       replicas.map(({ name, route, metrics }) => ({ component, name, route, metrics: metrics?.value !== undefined })),
     ),
@@ -87,7 +95,7 @@ function isLimit(
   { components }: Observation,
 ): boolean {
   if (configured) return false;
-  if (failure.kind === 'absent') return true;
+  if (failure.kind === 'absent' || failure.code === 'port-forward-not-in-use') return true;
   const forward = rights?.options.find(({ tier }) => tier === 'port-forward')?.state;
   if (forward !== 'not granted' && forward !== 'skipped') return false;
   const signsItsOwn =

@@ -25,6 +25,8 @@ export const diagnosisSchema = z.object({
       purpose: z.string(),
       rules: words,
       lacks: words,
+      /** For an opt-in by namespace: those in which a check found it granted. */
+      namespaces: words.optional(),
     }),
   ),
   replicas: z.array(

@@ -1,4 +1,4 @@
-import type { Tier } from '../kube/permission.ts';
+import { isNamespaceTier, type Tier } from '../kube/permission.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import { shellWord } from '../model/text.ts';
 import type { Diagnosis } from './diagnosis.ts';
@@ -16,7 +16,7 @@ const KEPT: readonly (string | undefined)[] = ['granted', 'partly granted', 'gra
 
 export function prescribe(
   diagnosis: Diagnosis,
-  cluster: Pick<ClusterSpec, 'name' | 'origin' | 'source'> | undefined,
+  cluster: Pick<ClusterSpec, 'name' | 'origin' | 'source' | 'cover'> | undefined,
   config: string | undefined,
 ): Prescribed {
   const { options, missing, obstacles } = diagnosis;
@@ -27,11 +27,16 @@ export function prescribe(
     diagnosis.allowed > missing.length &&
     state('secrets') === 'not granted' &&
     !isKept('client-secrets') &&
+    !isKept('secrets-in') &&
     !missing.some(({ tier }) => tier === 'endpoints');
   const words = [
     ...(config === undefined ? [] : ['--config', config]),
     ...(cluster && cluster.origin !== 'kubeconfig' ? ['--cluster', cluster.name] : []),
     ...(cluster?.source.type === 'eks' ? ['--group', 'rotawatch'] : []),
+    ...(cluster?.cover?.length ? ['--cover', cluster.cover.join()] : []),
+    ...options.flatMap(({ tier, namespaces = ['*'] }) =>
+      isNamespaceTier(tier) && isKept(tier) ? [`--${tier}`, namespaces.join()] : [],
+    ),
     ...(noSecrets ? ['--no-secrets'] : []),
     ...(['client-secrets', 'port-forward', 'canary'] as const).filter(isKept).map((tier) => `--${tier}`),
   ];

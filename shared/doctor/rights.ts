@@ -1,15 +1,17 @@
 import pLimit from 'p-limit';
 import type { ConnectedContext } from '../discover/context.ts';
+import { isAllowed } from '../kube/access-review.ts';
 import {
   type Action,
   actionsOf,
   formatAction,
+  isNamespaceTier,
+  NAMESPACE_TIERS,
   type Permission,
   type Tier,
   withoutOverlap,
 } from '../kube/permission.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
-import { isAllowed } from '../permissions/review.ts';
 import { permissionsIn } from '../permissions/table.ts';
 import type { Diagnosis } from './diagnosis.ts';
 
@@ -26,7 +28,7 @@ interface Reviewed {
 
 type Option = Diagnosis['options'][number];
 
-const OPTIONAL = ['secrets', 'client-secrets', 'port-forward', 'canary'] as const;
+const OPTIONAL = ['secrets', 'client-secrets', 'port-forward', 'canary', ...NAMESPACE_TIERS] as const;
 const REVIEWS_AT_ONCE = 8;
 
 /** Asks the cluster about each action in the table. */
@@ -69,8 +71,14 @@ function optionOf(spec: ClusterSpec, tier: (typeof OPTIONAL)[number], all: reado
   if (!first) return [];
   const lacks = reviewed.filter(({ allowed }) => !allowed).map(({ action }) => formatAction(action));
   const state = (): Option['state'] => {
-    if (spec.skip.some((skip) => skip === tier || (skip === 'secrets' && tier === 'client-secrets'))) return 'skipped';
+    if (
+      spec.skip.some(
+        (skip) => skip === tier || `${skip}-in` === tier || (skip === 'secrets' && tier === 'client-secrets'),
+      )
+    )
+      return 'skipped';
     if (lacks.length === 0) return tier === 'canary' && !spec.canary ? 'granted, but off' : 'granted';
+    if (isNamespaceTier(tier)) return 'not granted';
     // Any viewer's role reads pods, which shows no wish for a canary.
     const telling = reviewed.filter(({ action }) => tier !== 'canary' || ['create', 'delete'].includes(action.verb));
     return telling.some(({ allowed }) => allowed) ? 'partly granted' : 'not granted';

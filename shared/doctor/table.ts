@@ -1,3 +1,4 @@
+import { isNamespaceTier } from '../kube/permission.ts';
 import { counted, listed } from '../model/text.ts';
 import { groupBy } from '../report/group.ts';
 import { blocks, page, paint, type Screen, type Tone } from '../report/terminal/screen.ts';
@@ -73,13 +74,14 @@ function obstacleLines(title: string, tone: Tone, obstacles: Obstacle[], screen:
 }
 
 function optionLines({ options, missing }: Prescribed, screen: Screen): string[] {
-  const lines = options.flatMap(({ tier, state, purpose, rules }) => {
+  const lines = options.flatMap(({ tier, state, purpose, rules, namespaces }) => {
     if (state === 'granted' || missing.some((each) => each.tier === tier)) return [];
     const how = {
       skipped: 'the configuration skips it',
       'granted, but off': 'granted; canary: true in the configuration turns it on',
+      'partly granted': namespaces && `granted only in ${listed(namespaces)}`,
     }[state as string];
-    const flag = tier === 'secrets' ? 'without --no-secrets' : `--${tier}`;
+    const flag = tier === 'secrets' ? 'without --no-secrets' : `--${tier}${isNamespaceTier(tier) ? ' NAMESPACE' : ''}`;
     const text = `${tier}: ${how ?? `not granted (rotawatch rbac ${flag})`}. It would ${purpose}, for ${listed(rules)}.`;
     return paragraph('    - ', text, screen.width);
   });

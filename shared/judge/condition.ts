@@ -28,6 +28,9 @@ export interface Facts extends CheckContext {
 export interface Condition extends Description {
   /** With the rule, the finding's key: an id or a name, and never a sentence. */
   about: string;
+  /** As its certificate has them, for `foldByComponent`. */
+  foldRules?: readonly RuleId[];
+  workloadNamespace?: string;
   /** Instead of the rule's. What the user has set still wins. */
   severity?: Severity;
   /** The default is the first check that saw it. */
@@ -62,8 +65,9 @@ export const cause = {
   refused: (certificate: Fingerprinted): string => `refused|${shortFingerprint(certificate)}`,
   /** A component has not taken up this certificate. Two discoverers can both see that. */
   rotation: (to: Fingerprinted, component: string): string => `rotation|${shortFingerprint(to)}|${component}`,
-  /** A component could not take up this certificate if it tried. */
+  /** No server could load what the Secret at this location holds. */
   unusable: (certificate: Fingerprinted): string => `unusable|${shortFingerprint(certificate)}`,
+  unusableSecret: (location: string): string => `unusable|${location}`,
   clientCertificate: (component: string): string => `client-certificate|${component}`,
   clientRejected: (component: string): string => `client-rejected|${component}`,
   /** The bucket of the client-expiry histogram that a certificate enters next. */

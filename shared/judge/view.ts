@@ -1,3 +1,4 @@
+import { OPTIONAL_AREAS } from '../model/area.ts';
 import type { Certificate, CertificateRef } from '../model/certificate.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { OpenFinding } from '../model/memory.ts';
@@ -19,7 +20,7 @@ import { type CertificateLocation, seenNow } from './rotation/locations.ts';
 import type { TrackedCertificate } from './rotation/rotations.ts';
 
 export function viewOf(
-  { name, labels }: ClusterSpec,
+  { name, labels, cover = [] }: ClusterSpec,
   facts: Facts,
   open: readonly OpenFinding[],
   asleep: boolean,
@@ -33,6 +34,7 @@ export function viewOf(
     profile: facts.observation.profile,
     status: statusOf(findings, unknown.length > 0),
     asleep: asleep || undefined,
+    areasOff: OPTIONAL_AREAS.filter((area) => !cover.includes(area)),
     certificates: facts.certificates.filter((each) => !internal.includes(each)).map(certificateResult),
     internalCertificates: internal.length > 0 ? internal.map(certificateResult) : undefined,
     replicas: replicaResults(facts),

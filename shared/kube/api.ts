@@ -19,6 +19,8 @@ import type { ApiServer } from './server.ts';
 export interface Api {
   /** Only what the schema names is kept of the reply. */
   get<T>(path: string, schema: z.ZodType<T>): Promise<T>;
+  /** Like `get`, for one page of a long list. It does not count towards the limit of all replies together. */
+  page<T>(path: string, schema: z.ZodType<T>): Promise<T>;
   list<T>(path: string, item: z.ZodType<T>): Promise<T[]>;
   /** Not tried again, since the first try may have worked. */
   create<T>(path: string, object: unknown, schema: z.ZodType<T>): Promise<T>;
@@ -103,6 +105,7 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
       return call({ ...request, headers: { ...request.headers, accept: '*/*' } }, ATTEMPTS, consume);
     },
     get: async (path, schema) => shaped(schema, await call(requestFor('GET', path), ATTEMPTS, json)),
+    page: async (path, schema) => shaped(schema, await call(requestFor('GET', path), ATTEMPTS, jsonReader())),
     create: async (path, object, schema) =>
       shaped(schema, await call(requestFor('POST', path, JSON.stringify(object)), 1, json)),
     delete: async (path) =>

@@ -1,7 +1,23 @@
 import type { RuleId } from '../model/rules.ts';
 
+/** What is granted for the namespaces that the user names. Each is also the flag of `rbac` that does so. */
+export const NAMESPACE_TIERS = ['secrets-in', 'routes-in', 'port-forward-in'] as const;
+export type NamespaceTier = (typeof NAMESPACE_TIERS)[number];
+
+export function isNamespaceTier(tier: Tier): tier is NamespaceTier {
+  return NAMESPACE_TIERS.some((each) => each === tier);
+}
+
 /** What is granted or withheld as a whole. `endpoints` are the Secrets that the configuration names. */
-export const TIERS = ['base', 'endpoints', 'secrets', 'client-secrets', 'port-forward', 'canary'] as const;
+export const TIERS = [
+  'base',
+  'endpoints',
+  'secrets',
+  'client-secrets',
+  'port-forward',
+  'canary',
+  ...NAMESPACE_TIERS,
+] as const;
 export type Tier = (typeof TIERS)[number];
 
 /** One request, as RBAC sees it. Without a `group`, `resource` is a path such as /metrics. */
@@ -37,7 +53,7 @@ export function allows(permission: Permission, { verb, group, resource, namespac
     permission.verbs.includes(verb) &&
     permission.group === group &&
     permission.resource === resource &&
-    permission.namespace === namespace &&
+    (permission.namespace === undefined || permission.namespace === namespace) &&
     (!permission.names || (name !== undefined && permission.names.includes(name)))
   );
 }

@@ -6,6 +6,15 @@ export type OptionalArea = (typeof OPTIONAL_AREAS)[number];
 export const AREAS = ['control-plane', 'endpoints', ...OPTIONAL_AREAS] as const;
 export type Area = (typeof AREAS)[number];
 
+export function isOptional(area: Area): area is OptionalArea {
+  return area !== 'control-plane' && area !== 'endpoints';
+}
+
+/** `all` stands for every area. */
+export function areasNamed(names: readonly (OptionalArea | 'all')[]): OptionalArea[] {
+  return OPTIONAL_AREAS.filter((area) => names.includes(area) || names.includes('all'));
+}
+
 /** Whose a certificate or a finding is. What format 1 stored has neither field. */
 export interface Ownership {
   area?: Area;

@@ -1,3 +1,4 @@
+import { areasNamed, type OptionalArea } from './area.ts';
 import type { RuleId, RuleSettings } from './rules.ts';
 import type { MaintenanceWindow } from './silence.ts';
 import { type Duration, MINUTE, SECOND } from './time.ts';
@@ -78,6 +79,17 @@ export interface Policy {
   maintenance: MaintenanceWindow[];
 }
 
+export const NAMESPACE_PATTERN = /^(?=.{1,63}$)[-a-z0-9]*(\*[-a-z0-9]*){0,2}$/;
+
+/** Which namespaces the areas look at. All that is given must hold. In a name, `*` stands for any text. */
+export interface NamespaceChoice {
+  include?: string[];
+  exclude?: string[];
+  /** A namespace must have all of these, and none of `excludeLabels`. */
+  labels?: Labels;
+  excludeLabels?: Labels;
+}
+
 /** Who a cluster is, in the table and in notices. */
 export interface ClusterIdentity {
   /** Names its partition: the configured name or, with no configuration, `context@server`. */
@@ -95,6 +107,9 @@ export interface ClusterSpec extends ClusterIdentity {
   source: ClusterSource;
   profile: ProfileName | 'auto';
   endpoints: Endpoint[];
+  /** The areas that are checked besides the control plane. */
+  cover?: OptionalArea[];
+  namespaces?: NamespaceChoice;
   /** PEM certificates to trust besides the kubeconfig's. */
   extraCas: string[];
   canary?: { namespace: string };
@@ -132,6 +147,10 @@ export function clusterSpec(
     ...given,
     policy: { ...DEFAULT_POLICY, ...given.policy },
   };
+}
+
+export function withCover<T extends ClusterSpec>(spec: T, added: readonly OptionalArea[] | undefined): T {
+  return added ? { ...spec, cover: areasNamed([...(spec.cover ?? []), ...added]) } : spec;
 }
 
 export function identityOf({ key, name, labels, origin, account, region }: ClusterIdentity): ClusterIdentity {

@@ -24,12 +24,17 @@ const CURES = {
   'server-name-missing': 'Reissue the certificate with that name, or set tls-server-name in the kubeconfig.',
   'server-ends-tls': 'Open a route to the apiservers, or allow port-forward.',
   'secret-lacks-key': "Name the certificate's key with the endpoint's key setting.",
+  'secret-holds-no-certificate': undefined,
+  'reply-too-large': undefined,
+  'namespace-crowded': 'Leave that namespace out with the setting namespaces.',
   'service-port-unclear': "Name the Service's port with the endpoint's port setting.",
   'service-selects-nothing': "List the servers under the endpoint's addresses instead.",
   'replica-unreachable': 'If the replica is up, open a route to its port from where rotawatch runs.',
   'replica-on-loopback': 'Only port-forward reaches it: rotawatch rbac --port-forward prints how to allow that.',
   'replica-unlisted': 'If it was removed on purpose, do nothing: it is forgotten after 30 minutes.',
   'port-forward-denied': 'Open a route to this port, or allow port-forward: rotawatch rbac --port-forward prints how.',
+  'port-forward-not-in-use':
+    'Run rotawatch where it can reach the pods, or allow port-forward: rotawatch rbac --port-forward-in NAMESPACE prints how.',
   'peer-unverified': 'Name its CA under extraCas.',
   'peer-needs-port-forward': 'Allow port-forward: rotawatch rbac --port-forward prints how.',
   'not-tls':

@@ -20,5 +20,7 @@ export const LIMITS = {
   pods: 500,
   chainLength: 16,
   namesForCertificate: 16,
+  /** Of one kind, outside the control plane. */
+  objectsInNamespace: 2000,
   listItems: 20_000,
 } as const;

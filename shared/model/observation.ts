@@ -4,6 +4,7 @@ import type { Arrival, ProfileName } from './cluster.ts';
 import type { Outcome } from './failure.ts';
 import type { Metrics } from './metrics.ts';
 import type { Probed, ProbeId, ProbeResult } from './probe.ts';
+import type { RuleId } from './rules.ts';
 import type { Duration, Instant } from './time.ts';
 
 export type RouteName = 'direct' | 'port-forward';
@@ -19,6 +20,8 @@ export interface StoredChain {
   name: string;
   chain: Probed<Chain>;
   keyFault?: KeyFault;
+  /** What else keeps it from being served, while an object of the cluster refers to it. */
+  fault?: 'missing' | 'no-certificate' | 'lacks-name';
   /** The latest moment at which it can have changed, where the cluster records that truthfully. */
   writtenAt?: Instant;
 }
@@ -54,6 +57,11 @@ export interface ServedChains {
   answers: Probed<Answer[]>;
 }
 
+export type FoldableRule = Extract<
+  RuleId,
+  'rotation-not-reflected' | 'replicas-disagree' | 'renewal-overdue' | 'certificate-expired'
+>;
+
 /** What a discoverer says about a certificate that a workload should serve or use. */
 export interface DeclaredCertificate {
   /** For people. Unique among those of its discoverer. */
@@ -78,6 +86,19 @@ export interface DeclaredCertificate {
   renewsNode?: boolean;
   /** Each process makes its own when it starts, so a new one is no rotation. */
   madeAtStart?: boolean;
+  /** The namespace of whoever owns it, if that is not the workload's. */
+  namespace?: string;
+  /**
+   * Replicas only have the source at hand, and nothing says that they serve it. Then a replica is stale only with
+   * what the source held before, or with an older leaf of the same names and issuer.
+   */
+  onlyMounted?: boolean;
+  /** Other sources that claim its names. What they hold is right as well. */
+  alternatives?: StoredChain[];
+  /** By a replica's name, what its spec shows that would keep it from ever seeing a new certificate. */
+  neverUpdated?: Record<string, 'subPath' | 'env'>;
+  /** For each of these rules, one finding lists all of the component's certificates that have the fault. */
+  foldRules?: FoldableRule[];
   /** A stale replica is a warning until what it serves is near its end. Otherwise it is critical at once. */
   staleIsWarning?: boolean;
 }
@@ -87,7 +108,7 @@ export interface CertificateObservation extends DeclaredCertificate {
   id: string;
   component: string;
   area: Area;
-  namespace?: string;
+  workloadNamespace?: string;
   served: ServedChains[];
   /** The id under which its remedies are, if that is not its own. */
   remediesOf?: string;

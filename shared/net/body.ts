@@ -4,7 +4,9 @@ import { ProbeError } from './failure.ts';
 import type { Reply } from './http.ts';
 
 function tooLarge(limit: number): ProbeError {
-  return new ProbeError('broken', `the reply is larger than the limit of ${limit / 2 ** 20} MiB`);
+  return new ProbeError('broken', `the reply is larger than the limit of ${limit / 2 ** 20} MiB`, {
+    code: 'reply-too-large',
+  });
 }
 
 export function gzipped({ headers }: Reply): boolean {

@@ -3,6 +3,7 @@ import { discoverersFor } from '../discover/discoverers.ts';
 import { type OpenOptions, withProbeContext } from '../discover/open.ts';
 import type { Discovered, Discoverer } from '../discover/workload.ts';
 import { readNodes } from '../kube/resources/nodes.ts';
+import { isOptional } from '../model/area.ts';
 import { APISERVER, type ClusterSpec, SCHEDULER } from '../model/cluster.ts';
 import type {
   CertificateObservation,
@@ -14,6 +15,7 @@ import type { ObserverMemory } from '../model/observer-memory.ts';
 import type { Remedies, RemedyBook } from '../model/remedy.ts';
 import { runCanary } from './canary.ts';
 import { probeKubeconfigServer } from './kubeconfig-server.ts';
+import { areaPacer, UNPACED } from './pacing.ts';
 import { memoryAfter } from './remember.ts';
 import { signersOf } from './signers.ts';
 import { type ProbedCertificate, type ProbedWorkload, probeWorkload } from './workload.ts';
@@ -23,6 +25,8 @@ export interface Observed {
   remedies: RemedyBook;
   /** To be passed to the next observation of this cluster as `remembered`. */
   memory: ObserverMemory;
+  /** The namespaces in which an opt-in turned out to be granted. */
+  optIns: ProbeContext['optIns'];
   /** About how the cluster is reached, such as skipped verification. */
   warnings: string[];
 }
@@ -37,7 +41,13 @@ interface ProbedArea {
 /** Does all of one check's cluster I/O, and judges nothing. Whatever fails is a value in what it returns. */
 export function observe(spec: ClusterSpec, options: OpenOptions): Promise<Observed> {
   return withProbeContext(spec, options, async (context) => {
-    const areas = await Promise.all(discoverersFor(spec).map((discoverer) => probeArea(context, discoverer)));
+    const probeAreas = (optional: boolean): Promise<ProbedArea[]> =>
+      Promise.all(
+        discoverersFor(spec)
+          .filter(({ area }) => isOptional(area) === optional)
+          .map((discoverer) => probeArea(context, discoverer)),
+      );
+    const areas = await probeAreas(false);
     const workloads = areas.flatMap((area) => area.workloads);
     // An endpoint can add replicas to a component of the control plane, whose remedies and signals come first.
     const fixedFirst = workloads.toSorted(
@@ -49,11 +59,23 @@ export function observe(spec: ClusterSpec, options: OpenOptions): Promise<Observ
       spec.canary && isConnected(context) ? runCanary(context, spec.canary.namespace, scheduler) : undefined,
     ]);
 
+    // Only now, so that no amount of tenants' objects takes time or memory from the control plane.
+    const optional = isConnected(context) ? await probeAreas(true) : [];
+    areas.push(...optional);
+    for (const list of [workloads, fixedFirst]) list.push(...optional.flatMap((area) => area.workloads));
+
     const found = [
       ...workloads.flatMap(({ certificates, workload: { namespace, podsStarting }, component: { name, area } }) =>
-        certificates
-          .filter(isFollowed)
-          .map((each) => ({ each, owner: { component: name, area, namespace, podsStarting } })),
+        certificates.filter(isFollowed).map((each) => ({
+          each,
+          owner: {
+            component: name,
+            area,
+            namespace: each.planned.namespace ?? namespace,
+            workloadNamespace: namespace,
+            podsStarting,
+          },
+        })),
       ),
       ...(serverCertificate
         ? [{ each: serverCertificate, owner: { component: APISERVER, area: 'control-plane' as const } }]
@@ -78,14 +100,23 @@ export function observe(spec: ClusterSpec, options: OpenOptions): Promise<Observ
       components: new Map(fixedFirst.toReversed().map(({ workload }) => [workload.component, workload.remedies])),
       cluster: Object.assign({}, ...areas.map((area) => area.remedies)),
     };
-    return { observation, remedies, memory: memoryAfter(context), warnings: context.access?.warnings ?? [] };
+    return {
+      observation,
+      remedies,
+      memory: memoryAfter(context),
+      optIns: context.optIns,
+      warnings: context.access?.warnings ?? [],
+    };
   });
 }
 
 async function probeArea(context: ProbeContext, discoverer: Discoverer): Promise<ProbedArea> {
   const discovered = await discoverer.discover(context);
+  const pacer = isOptional(discoverer.area) ? areaPacer(context.deadline.connectTime) : UNPACED;
   const [workloads, signals, nodes] = await Promise.all([
-    Promise.all(discovered.workloads.map(async (workload) => probeWorkload(context, discoverer, await workload))),
+    Promise.all(
+      discovered.workloads.map(async (workload) => probeWorkload(context, discoverer, await workload, pacer)),
+    ),
     discovered.signals,
     discoverer.area === 'control-plane' ? probeNodes(context, discovered) : {},
   ]);
@@ -115,7 +146,7 @@ function withDistinctNames(certificates: readonly CertificateObservation[]): Cer
   const taken = new Set<string>();
   return certificates.map((certificate) => {
     let { name } = certificate;
-    while (taken.has(name)) name = `${name} (found)`;
+    while (taken.has(name)) name = `${name} (${isOptional(certificate.area) ? certificate.area : 'found'})`;
     taken.add(name);
     return { ...certificate, name };
   });

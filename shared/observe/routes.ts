@@ -45,8 +45,10 @@ export async function byFirstRoute<T>(
     if (entries.length > 0) memory.routes[key] = Object.fromEntries(entries);
   };
 
-  const failsQuickly = (route: RouteOption): boolean => route.name === 'direct' && !avoided(route)?.slow;
-  const lastResorts = routes.filter((route) => avoided(route) && (expected || failsQuickly(route)));
+  // A port that did not speak TLS logs each further try.
+  const isCheap = (route: RouteOption): boolean =>
+    route.name === 'direct' && !avoided(route)?.slow && avoided(route)?.failure.code !== 'not-tls';
+  const lastResorts = routes.filter((route) => avoided(route) && (expected || isCheap(route)));
   const queue = [...routes.filter((route) => !avoided(route)), ...lastResorts];
   let secondChance = expected && remembered.observedBefore;
   for (const route of queue) {
@@ -86,6 +88,7 @@ function combined(tried: readonly { route: RouteOption; failure: Failure | undef
   );
   const forwardAllowed = forward !== undefined && forward.kind !== 'forbidden';
   let code: FailureCode | undefined = forward?.kind === 'forbidden' ? 'port-forward-denied' : 'replica-unreachable';
+  if (forward?.code === 'port-forward-not-in-use') code = forward.code;
   if (direct?.kind === 'broken' || TELLING.includes(direct?.code)) code = direct?.code ?? 'handshake-failed';
   else if (direct?.code === 'replica-on-loopback' && !forwardAllowed) code = direct.code;
   // A port that answers wrongly is a fault. A port-forward that does not work is one more missing route.

@@ -1,6 +1,7 @@
 import { isConnected, type ProbeContext } from '../discover/context.ts';
 import { metricsRules } from '../discover/permissions.ts';
 import type { Discoverer, PlannedCertificate, Replica, Workload } from '../discover/workload.ts';
+import { isOptional } from '../model/area.ts';
 import { covers } from '../model/certificate.ts';
 import type { Outcome } from '../model/failure.ts';
 import type { Metrics } from '../model/metrics.ts';
@@ -9,6 +10,7 @@ import { probeId, replicaKey } from '../model/probe.ts';
 import { outcomeOf } from '../net/failure.ts';
 import { sampleBalancer } from './balancer.ts';
 import { type Contact, contact, hangUpAll } from './handshakes.ts';
+import type { Pacer } from './pacing.ts';
 import { pinnedFingerprints, rememberReplica, rememberVouched } from './remember.ts';
 import { probeHiddenReplica, probeMetrics, readMetrics } from './replica-metrics.ts';
 import { answersAt, distinctAnswers } from './sampling.ts';
@@ -37,6 +39,7 @@ export async function probeWorkload(
   context: ProbeContext,
   { name, area }: Discoverer,
   workload: Workload,
+  pacer: Pacer,
 ): Promise<ProbedWorkload> {
   const certificates = workload.certificates.map(
     (planned): ProbedCertificate => ({ id: `${name}/${planned.name}`, planned, served: [] }),
@@ -56,6 +59,7 @@ export async function probeWorkload(
     context,
     workload,
     asked.map(({ planned }) => planned),
+    pacer,
   );
   const seen = await Promise.all(
     contacts.map(async (contacting) => {
@@ -88,20 +92,22 @@ function contactReplicas(
   context: ProbeContext,
   workload: Workload,
   certificates: PlannedCertificate[],
+  pacer: Pacer,
 ): Promise<Reached | undefined>[] {
   const { replicas, configured, listAgain } = workload;
   const expected =
     configured === true || replicas.some(({ ref }) => context.remembered.replicas[replicaKey(ref)]?.answered);
+  const reach = (replica: Replica): Promise<Outcome<Contact>> =>
+    pacer(workload, replica, (paced) => contact(context, paced, certificates, expected));
   let relisted: Promise<Outcome<Replica[]>> | undefined;
   return replicas.map(async (replica) => {
-    const reached = await contact(context, replica, certificates, expected);
+    const reached = await reach(replica);
     if (reached.value || !listAgain) return { replica, reached };
     relisted ??= outcomeOf(listAgain());
     const { value: listed = [replica] } = await relisted;
     const now = listed.find(({ name }) => name === replica.name);
     const starting = now?.mayNotListenYet && reached.failure.kind === 'no-route' && context.remembered.observedBefore;
-    if (now && now.address !== replica.address)
-      return { replica: now, reached: await contact(context, now, certificates, expected) };
+    if (now && now.address !== replica.address) return { replica: now, reached: await reach(now) };
     return now && !starting ? { replica, reached } : undefined;
   });
 }
@@ -117,12 +123,15 @@ async function observeReplica(
   const { ref, name, node, container, electionOff, listedBy } = replica;
   const transient = membership === 'transient' || undefined;
   const required = reached.value?.results.filter(({ certificate }) => !certificate.optional);
+  const failure = reached.failure ?? required?.find(({ outcome }) => outcome.failure)?.outcome.failure;
+  // A tenant's port that was declared to be TLS and never was has no certificate to miss.
+  const isPlainPort = failure?.code === 'not-tls' && isOptional(probed.component.area);
   context.probes.push({
     ref,
-    failure: reached.failure ?? required?.find(({ outcome }) => outcome.failure)?.outcome.failure,
+    failure: failure && isPlainPort ? { ...failure, kind: 'absent' } : failure,
     parents: listedBy && [listedBy],
     configured,
-    group: configured ? undefined : component,
+    group: configured ? undefined : `${probed.component.area}/${component}`,
     fixed: membership === 'fixed' || undefined,
     // The nodes of other pods are not read, and their updates give no more time.
     node: transient ? undefined : node,

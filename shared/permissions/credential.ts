@@ -2,12 +2,12 @@ import * as z from 'zod';
 import type { Access } from '../access/access.ts';
 import { accessFromKubeconfigText } from '../access/kubeconfig.ts';
 import { withCluster } from '../discover/open.ts';
+import { isAllowed } from '../kube/access-review.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import { InputError } from '../model/errors.ts';
 import type { Failure } from '../model/failure.ts';
 import { type Duration, formatInstant, type Instant, SECOND } from '../model/time.ts';
 import { SERVICE_ACCOUNT } from './grant.ts';
-import { isAllowed } from './review.ts';
 import { scalar } from './scalar.ts';
 
 /** How a file that may be replaced without asking is told from someone's own kubeconfig. */

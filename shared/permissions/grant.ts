@@ -3,7 +3,14 @@ import * as z from 'zod';
 import { PROFILES } from '../discover/distributions/index.ts';
 import { type OpenOptions, withCluster } from '../discover/open.ts';
 import type { ClusterClient } from '../kube/connect.ts';
-import { type Permission, type Tier, withoutOverlap } from '../kube/permission.ts';
+import {
+  isNamespaceTier,
+  NAMESPACE_TIERS,
+  type NamespaceTier,
+  type Permission,
+  type Tier,
+  withoutOverlap,
+} from '../kube/permission.ts';
 import { maybe, objectName, strings } from '../kube/resources/fields.ts';
 import type { ClusterSpec, ProfileName } from '../model/cluster.ts';
 import { InputError } from '../model/errors.ts';
@@ -21,6 +28,28 @@ export interface RbacOptions {
   portForward?: boolean;
   canary?: boolean;
   group?: string;
+  /** Namespaces, or `*` for all. */
+  secretsIn?: string[];
+  routesIn?: string[];
+  portForwardIn?: string[];
+}
+
+function namespacesChosen({
+  secretsIn = [],
+  routesIn = [],
+  portForwardIn = [],
+}: RbacOptions): Record<NamespaceTier, string[]> {
+  return { 'secrets-in': secretsIn, 'routes-in': routesIn, 'port-forward-in': portForwardIn };
+}
+
+/** Each opt-in once for each of the namespaces that were chosen for it. */
+function inChosenNamespaces(all: readonly Permission[], chosen: RbacOptions): Permission[] {
+  return all.flatMap((permission) => {
+    const namespaces = isNamespaceTier(permission.tier) ? namespacesChosen(chosen)[permission.tier] : [];
+    return namespaces.length === 0 || namespaces.includes('*')
+      ? permission
+      : namespaces.map((namespace) => ({ ...permission, namespace }));
+  });
 }
 
 export interface Grant {
@@ -54,14 +83,16 @@ function nameFor(group: string | undefined): string {
 
 /** The grant for a profile, with no cluster to ask. */
 export function grantByProfile(profile: ProfileName, spec: ClusterSpec, chosen: RbacOptions): Grant {
-  return grantOf(profile, permissionsFor(spec, PROFILES[profile]), spec, chosen, { namespaces: new Map() });
+  return grantOf(profile, inChosenNamespaces(permissionsFor(spec, PROFILES[profile]), chosen), spec, chosen, {
+    namespaces: new Map(),
+  });
 }
 
 /** Fails unless the cluster told all, since applying a part would take away what an earlier run granted. */
 export async function grantByCluster(spec: ClusterSpec, chosen: RbacOptions, options: OpenOptions): Promise<Grant> {
   const name = nameFor(chosen.group);
   const { value, failure } = await withCluster(spec, options, async (context) => {
-    const all = await permissionsIn(context);
+    const all = inChosenNamespaces(await permissionsIn(context), chosen);
     const unread = context.probes.find(
       ({ ref, failure }) => failure && failure.kind !== 'absent' && (ref.kind !== 'pods' || chosen.portForward),
     );
@@ -110,6 +141,9 @@ function grantOf(
     'client-secrets': chosen.clientSecrets,
     'port-forward': chosen.portForward,
     canary: chosen.canary || spec.canary !== undefined,
+    'secrets-in': Boolean(chosen.secretsIn?.length),
+    'routes-in': Boolean(chosen.routesIn?.length),
+    'port-forward-in': Boolean(chosen.portForwardIn?.length),
   };
   const granted = withoutOverlap(all.filter(({ tier }) => wanted[tier]));
   const withheld = all.filter(({ tier }) => !wanted[tier]);
@@ -140,8 +174,11 @@ function grantOf(
       has('endpoints') &&
       'Endpoints in the configuration name Secrets. They will be unknown until you take out their secret setting.',
     ...new Set(permissions.map(({ caveat }) => caveat)),
-    ...(['client-secrets', 'port-forward'] as const).map(
-      (tier) => wanted[tier] && !has(tier) && `--${tier} grants nothing on this cluster.`,
+    ...(['client-secrets', 'port-forward', ...NAMESPACE_TIERS] as const).map(
+      (tier) =>
+        wanted[tier] &&
+        !has(tier) &&
+        `--${tier} grants nothing on this cluster${isNamespaceTier(tier) ? ', with the areas that --cover names' : ''}.`,
     ),
   ].filter((warning) => typeof warning === 'string');
   const { group } = chosen;

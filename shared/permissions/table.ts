@@ -1,6 +1,7 @@
 import type { ConnectedContext } from '../discover/context.ts';
 import { discoverersFor } from '../discover/discoverers.ts';
 import type { Profile } from '../discover/distributions/profile.ts';
+import { namespacePermissions } from '../discover/tenants.ts';
 import { type Permission, TIERS } from '../kube/permission.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 
@@ -34,5 +35,7 @@ function inOrder(spec: ClusterSpec, declared: readonly Permission[][]): Permissi
     exposes: 'running any pod that the namespace admits, with its Secrets and service accounts',
     rules: ['scheduler-stalled'],
   };
-  return [...declared.flat(), canary].sort((a, b) => TIERS.indexOf(a.tier) - TIERS.indexOf(b.tier));
+  return [...new Set(declared.flat()), ...namespacePermissions(spec), canary].sort(
+    (a, b) => TIERS.indexOf(a.tier) - TIERS.indexOf(b.tier),
+  );
 }

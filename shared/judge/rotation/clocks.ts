@@ -1,3 +1,5 @@
+import { isOptional } from '../../model/area.ts';
+import type { Certificate } from '../../model/certificate.ts';
 import type { CertificateMemory, ChainRef, GraceClock } from '../../model/memory.ts';
 import type { CertificateObservation } from '../../model/observation.ts';
 import type { Instant } from '../../model/time.ts';
@@ -41,8 +43,16 @@ export function graceClocks(
   const wasSource = (held: ChainRef): boolean =>
     hasSource &&
     (clocks.has(chainKey(held)) || (former?.intermediates !== undefined && chainKey(former) === chainKey(held)));
+  const alternatives = new Set(observation.alternatives?.map(({ chain }) => chain.value?.[0].sha256));
+  const leaves = new Map(locations.flatMap(({ seen = [] }) => seen.map(([leaf]) => [leaf.sha256, leaf] as const)));
+  const mayBeServed = ({ sha256 }: ChainRef): boolean => {
+    if (alternatives.has(sha256)) return true;
+    if (!observation.onlyMounted || sha256 === former?.sha256 || clocks.has(sha256)) return false;
+    const expected = observation.source?.chain.value?.[0] ?? leaves.get(current.sha256);
+    return !isOlderVersion(leaves.get(sha256), expected);
+  };
   const keyOf = (held: ChainRef): string | undefined => {
-    if (held.sha256 !== current.sha256) return held.sha256;
+    if (held.sha256 !== current.sha256) return mayBeServed(held) ? undefined : held.sha256;
     if (held.intermediates === undefined || chainKey(held) === chainKey(current)) return undefined;
     return lacksIntermediates(held, current) || wasSource(held) ? chainKey(held) : undefined;
   };
@@ -56,6 +66,15 @@ export function graceClocks(
     );
     for (const key of wrong)
       if (!heldBefore.has(key) && clocks.has(key)) clocks.set(key, { ...started, at: context.now });
+  }
+  if (hasSource && isOptional(observation.area)) {
+    // A fallback certificate is made anew at each reload, and a replica is no less late for that.
+    for (const location of locations) {
+      const wasLate = (before?.locations[location.key]?.held ?? []).flatMap(({ sha256 }) => clocks.get(sha256) ?? []);
+      for (const { sha256 } of location.gained)
+        if (wasLate[0] && wrong.has(sha256) && sha256 !== former?.sha256 && !clocks.has(sha256))
+          clocks.set(sha256, wasLate[0]);
+    }
   }
   for (const key of [former && keyOf(former), ...wrong]) if (key && !clocks.has(key)) clocks.set(key, started);
   clocks.delete(current.sha256);
@@ -74,6 +93,13 @@ export function graceClocks(
       return key === undefined ? undefined : (clocks.get(chainKey(each)) ?? clocks.get(key));
     },
   };
+}
+
+function isOlderVersion(leaf: Certificate | undefined, current: Certificate | undefined): boolean {
+  if (!leaf || !current) return false;
+  const identity = ({ issuer, subject, dnsNames }: Certificate): string =>
+    JSON.stringify([issuer, dnsNames.length > 0 ? dnsNames.toSorted() : subject]);
+  return leaf.notBefore <= current.notBefore && identity(leaf) === identity(current);
 }
 
 /** The latest moment at which the source, or the choice of it for its names, can have changed. */

@@ -1,5 +1,7 @@
+import { isOptional } from '../../model/area.ts';
+import { covers } from '../../model/certificate.ts';
 import type { CertificateMemory, ChainRef } from '../../model/memory.ts';
-import type { Observation } from '../../model/observation.ts';
+import type { CertificateObservation, Observation } from '../../model/observation.ts';
 import { byText } from '../../model/text.ts';
 import { intermediatesOf } from '../trust/paths.ts';
 import { chainRefOf } from './chains.ts';
@@ -8,9 +10,15 @@ import { type CertificateLocation, seenNow } from './locations.ts';
 /** With no Secret to say which chain is current: the one that the replicas are moving to. */
 export function inferExpectedChain(
   observation: Observation,
-  locations: readonly CertificateLocation[],
+  { anyName, area }: CertificateObservation,
+  all: readonly CertificateLocation[],
   before: CertificateMemory | undefined,
 ): ChainRef | undefined {
+  // A controller's fallback certificate is often the newest, and is never the right one.
+  const servesFallback = ({ answers }: CertificateLocation): boolean =>
+    answers?.every(({ chain, serverName }) => serverName !== undefined && !covers(chain[0], serverName)) === true;
+  const locations = anyName || !isOptional(area) ? all : all.filter((location) => !servesFallback(location));
+  if (locations.length === 0 && all.length > 0) return undefined;
   const leaf = inferLeaf(locations, before);
   const chains = locations.flatMap(({ seen = [] }) => seen).filter(([{ sha256 }]) => sha256 === leaf?.sha256);
   // Of that leaf's chains, the one whose intermediates last longest. One with none is the worst.

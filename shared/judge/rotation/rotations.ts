@@ -1,3 +1,4 @@
+import { isOptional } from '../../model/area.ts';
 import { type CertificateRef, type Chain, refOf } from '../../model/certificate.ts';
 import type { Arrival } from '../../model/cluster.ts';
 import type { Between } from '../../model/history.ts';
@@ -95,7 +96,7 @@ function track(
     locations: Object.fromEntries(locations.map((each) => [each.key, locationMemory(each)])),
   };
   let current = source && chainRefOf(context.observation, source.chain);
-  if (basis === 'replicas') current = inferExpectedChain(context.observation, locations, before);
+  if (basis === 'replicas') current = inferExpectedChain(context.observation, observation, locations, before);
   if (!current) {
     const kept =
       basis !== 'none' && before
@@ -162,13 +163,14 @@ function basisOf(
 
 /** A key that rotawatch cannot read may be in a form that the server can, so it counts only if no replica took it up. */
 function unusableIn(
-  { source, copies, usage, served }: CertificateObservation,
+  { source, copies, usage, served, area, onlyMounted }: CertificateObservation,
   refusedBy: readonly Stale[],
 ): StoredChain[] {
-  if (!source || (usage === 'serving' && served.length === 0)) return [];
+  const isUnused = usage === 'serving' && served.length === 0 && (onlyMounted || !isOptional(area));
+  if (!source || isUnused) return [];
   const nobodyLoadedIt = refusedBy.some(({ location }) => location.stage === 'replica');
   return [source, ...copies].filter(
-    ({ keyFault }) => keyFault === 'mismatch' || (keyFault === 'unreadable' && nobodyLoadedIt),
+    ({ fault, keyFault }) => fault || keyFault === 'mismatch' || (keyFault === 'unreadable' && nobodyLoadedIt),
   );
 }
 

@@ -1,42 +1,49 @@
-import type { KeyFault } from '../../model/observation.ts';
+import type { KeyFault, StoredChain } from '../../model/observation.ts';
 import { distinct } from '../../model/text.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { repairFirst } from '../remedies.ts';
 import { supersededAt } from '../rotation/clocks.ts';
 import { graceFor } from '../rotation/grace.ts';
-import { aboutCertificate, expectedOf, holdingsOf } from './stale.ts';
+import { aboutCertificate, expectedOf, holdingsOf, unusableCause } from './stale.ts';
 
 export const KEY_FAULTS: Record<KeyFault, string> = {
   mismatch: 'its private key does not match its certificate',
   unreadable: 'its private key is empty or damaged',
 };
 
+const OTHER_FAULTS: Record<NonNullable<StoredChain['fault']>, string> = {
+  missing: 'that Secret does not exist',
+  'no-certificate': 'that Secret holds no certificate',
+  'lacks-name': 'it lacks a name that it is meant for',
+};
+
 export function certificateUnusable(facts: Facts): Condition[] {
   return facts.certificates.flatMap((tracked): Condition[] => {
-    const { observation, unusable, stale, current } = tracked;
+    const { observation, unusable, stale, locations } = tracked;
     const [first] = unusable;
-    if (!first?.keyFault || !current) return [];
+    const why = first && ((first.fault && OTHER_FAULTS[first.fault]) || (first.keyFault && KEY_FAULTS[first.keyFault]));
+    if (!first || !why) return [];
     const open = facts.earlier.findings[findingKey('certificate-unusable', observation.id)];
     const since = open?.finding.since ?? supersededAt(facts, observation);
     const grace = graceFor(facts, observation.usage, stale[0]?.held, { at: since, arrival: observation.arrival });
+    const affected = first.fault ? locations : stale.map(({ location }) => location);
+    const reissue = `Put a certificate with the names that it is meant for, and its key, in the Secret ${first.location}. If cert-manager should, see why it has not. A restart does not help.`;
     return [
       {
         ...aboutCertificate(tracked),
         rule: 'certificate-unusable',
-        replicas: distinct(
-          stale.filter(({ location }) => location.stage === 'replica').map(({ location }) => location.name),
-        ),
-        summary: `${observation.component} cannot use the certificate in ${first.location}: ${KEY_FAULTS[first.keyFault]}.`,
-        remedy: repairFirst([tracked]),
+        replicas: distinct(affected.filter(({ stage }) => stage === 'replica').map(({ name }) => name)),
+        summary: `${observation.component} cannot use the certificate in ${first.location}: ${why}.`,
+        remedy: first.fault ? reissue : repairFirst([tracked]),
         expected: expectedOf(tracked),
         seen: holdingsOf(tracked),
         evidence: [],
         since,
         fires: { at: since + grace },
         dependsOn: distinct([...unusable.map(({ chain }) => chain.probe), ...observation.dependsOn]),
-        explains: [cause.unusable(current), cause.crashing(observation.component)],
+        explains: [...unusableCause(tracked), cause.crashing(observation.component)],
         // Two discoverers can follow one Secret.
-        symptomOf: [cause.unusable(current)],
+        symptomOf: unusableCause(tracked),
       },
     ];
   });

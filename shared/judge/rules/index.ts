@@ -8,6 +8,7 @@ import { clientRejected } from './client-rejected.ts';
 import { crashLooping } from './crash-looping.ts';
 import { credentialExpiring } from './credential-expiring.ts';
 import { csrPending } from './csr-pending.ts';
+import { foldByComponent } from './fold.ts';
 import { leaderLost } from './leader-lost.ts';
 import { metricsUnavailable } from './metrics-unavailable.ts';
 import { notObservable } from './not-observable.ts';
@@ -19,12 +20,12 @@ import { rotationNotReflected } from './rotation-not-reflected.ts';
 import { schedulerStalled } from './scheduler-stalled.ts';
 
 const BY_ID: Record<RuleId, Rule> = {
-  'rotation-not-reflected': rotationNotReflected,
-  'replicas-disagree': replicasDisagree,
+  'rotation-not-reflected': allOf(rotationNotReflected),
+  'replicas-disagree': allOf(replicasDisagree),
   'restart-on-rotation': restartOnRotation,
   'restart-needed': restartNeeded,
-  'renewal-overdue': renewalOverdue,
-  'certificate-expired': certificateExpired,
+  'renewal-overdue': allOf(renewalOverdue),
+  'certificate-expired': allOf(certificateExpired),
   'certificate-untrusted': certificateUntrusted,
   'certificate-unusable': certificateUnusable,
   'client-rejected': clientRejected,
@@ -36,6 +37,15 @@ const BY_ID: Record<RuleId, Rule> = {
   'not-observable': notObservable,
   'credential-expiring': credentialExpiring,
 };
+
+/** One rule from several files, or one whose conditions can be folded by component. */
+function allOf(...rules: Rule[]): Rule {
+  return (facts) =>
+    foldByComponent(
+      facts,
+      rules.flatMap((rule) => rule(facts)),
+    );
+}
 
 export const RULES = Object.fromEntries(
   Object.entries(BY_ID).map(([id, rule]) => [id, namingItsCluster(rule)]),

@@ -1,10 +1,11 @@
+import { covers } from '../../model/certificate.ts';
 import type { Description, Holding } from '../../model/finding.ts';
 import { byText, distinct, listed } from '../../model/text.ts';
-import type { Instant } from '../../model/time.ts';
+import { formatInstant, type Instant } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { clusterNow } from '../context.ts';
 import type { AdviceRequest } from '../remedies.ts';
-import { seenNow } from '../rotation/locations.ts';
+import { type CertificateLocation, seenNow } from '../rotation/locations.ts';
 import type { Stale, TrackedCertificate } from '../rotation/rotations.ts';
 
 /** The serial on each copy and replica, copies first. */
@@ -28,10 +29,10 @@ export function aboutCertificate({
   observation,
 }: Pick<TrackedCertificate, 'observation'>): Pick<
   Condition,
-  'about' | 'subject' | 'component' | 'certificate' | 'area' | 'namespace'
+  'about' | 'subject' | 'component' | 'certificate' | 'area' | 'namespace' | 'foldRules' | 'workloadNamespace'
 > {
-  const { id, name, component, area, namespace } = observation;
-  return { about: id, subject: name, component, certificate: name, area, namespace };
+  const { id, name, component, area, namespace, foldRules, workloadNamespace } = observation;
+  return { about: id, subject: name, component, certificate: name, area, namespace, foldRules, workloadNamespace };
 }
 
 /** For a remedy that is about one certificate, on the replicas with these names. */
@@ -46,6 +47,16 @@ export function adviceRequest(
 export function expectedOf({ source }: TrackedCertificate): Description['expected'] {
   return source && { serial: source.chain[0].serial, sha256: source.chain[0].sha256, from: source.location };
 }
+
+/** What is wrong with the replicas of a certificate is a symptom of its Secret being unusable, if it is. */
+export function unusableCause({ observation: { source } }: TrackedCertificate): string[] {
+  return source ? [cause.unusableSecret(source.location)] : [];
+}
+
+const NEVER_UPDATED = {
+  subPath: 'mounts the Secret by subPath, which Kubernetes never updates.',
+  env: 'takes the Secret through env, which is read only when the container starts.',
+};
 
 /** Past this share of its life, a stale certificate is critical wherever it is. */
 const NEAR_ITS_END = 0.9;
@@ -72,9 +83,23 @@ export function staleParts(
   const nearItsEnd = stale.some(
     ({ held }) => clusterNow(facts) > held.notBefore + NEAR_ITS_END * (held.notAfter - held.notBefore),
   );
+  const asked = distinct(
+    replicas.flatMap(({ location, held }) =>
+      (location.answers ?? []).flatMap(({ serverName, chain }) =>
+        serverName && chain[0].sha256 === held.sha256 ? serverName : [],
+      ),
+    ),
+  );
+  const firstEnd = Math.min(...stale.map(({ held }) => held.notAfter));
+  const hasName = ({ answers = [] }: CertificateLocation): boolean =>
+    answers.some(({ chain, serverName = '' }) => covers(chain[0], serverName));
+  // A certificate that no replica can serve, or that none has, is its owner's fault and not the component's.
+  const isOwnFault =
+    tracked.unusable.length > 0 || (!observation.anyName && locations.every((each) => each.seen && !hasName(each)));
   const same = current ? [cause.rotation(current, observation.component)] : [];
   return {
     ...aboutCertificate(tracked),
+    ...(isOwnFault && { foldRules: undefined }),
     replicas: names,
     who: balancer
       ? `a replica behind ${balancer.name}`
@@ -86,6 +111,14 @@ export function staleParts(
     seen: holdingsOf(tracked),
     evidence: [
       ...(balancer ? ['Only the balancer can be reached, so the replica at fault cannot be named.'] : []),
+      ...names.flatMap((name) => {
+        const how = observation.neverUpdated?.[name];
+        return how ? `${name} ${NEVER_UPDATED[how]}` : [];
+      }),
+      ...(wrongChain.length < stale.length
+        ? [`The old certificate ${firstEnd < clusterNow(facts) ? 'expired' : 'expires'} at ${formatInstant(firstEnd)}.`]
+        : []),
+      ...(asked.length > 0 && !observation.anyName ? [`It is given to clients that ask for ${listed(asked)}.`] : []),
       ...mixed.map((name) => `${name} gives different certificates from one connection to the next.`),
       ...(wrongChain.length > 0
         ? [
@@ -102,10 +135,6 @@ export function staleParts(
       ...(source ? [source.probe] : []),
     ]),
     explains: same,
-    symptomOf: [
-      ...same,
-      ...(current ? [cause.unusable(current)] : []),
-      ...distinct(stale.map(({ held }) => cause.refused(held))),
-    ],
+    symptomOf: [...same, ...unusableCause(tracked), ...distinct(stale.map(({ held }) => cause.refused(held)))],
   };
 }

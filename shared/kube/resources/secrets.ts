@@ -75,7 +75,9 @@ function certificatesUnder(key: string, bytes: Buffer | string): Certificate[] {
   try {
     return readCertificates(bytes).map(({ certificate }) => certificate);
   } catch (error) {
-    throw new ProbeError('broken', `its key ${clip(key, 60)} holds no certificate: ${messageOf(error)}`);
+    throw new ProbeError('broken', `its key ${clip(key, 60)} holds no certificate: ${messageOf(error)}`, {
+      code: 'secret-holds-no-certificate',
+    });
   }
 }
 

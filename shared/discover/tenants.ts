@@ -1,0 +1,129 @@
+import * as z from 'zod';
+import { listByNamespace } from '../kube/namespaced-list.ts';
+import type { Permission } from '../kube/permission.ts';
+import { objectName, strings } from '../kube/resources/fields.ts';
+import type { Area } from '../model/area.ts';
+import type { ClusterSpec } from '../model/cluster.ts';
+import { API_PROBE, type ProbeId, type ProbeRef, probeId } from '../model/probe.ts';
+import type { RuleId } from '../model/rules.ts';
+import { hasLabels } from '../model/silence.ts';
+import { probeError } from '../net/failure.ts';
+import { type ConnectedContext, recordProbe } from './context.ts';
+import { READ } from './permissions.ts';
+
+/** With the value "true", it takes one object out of every area. */
+export const IGNORE_ANNOTATION = 'rotawatch.io/ignore';
+
+export interface TenantList<T> {
+  area: Area;
+  /** The Kubernetes kind, and the words for the list, as in `Ingress` and `the Ingresses`. */
+  type: string;
+  label: string;
+  /** Of the list over all namespaces. It may have a label selector. */
+  path: string;
+  schema: z.ZodType<T>;
+  rules: RuleId[];
+  /** A cluster that lacks this kind simply has none. */
+  mayBeAbsent?: boolean;
+  /** It is read to find something else, so the user's choice of namespaces and objects does not apply. */
+  unfiltered?: boolean;
+  /** Its objects are often so large that a usual page of them would be past the limit of a reply. */
+  large?: boolean;
+}
+
+export interface TenantObjects<T> {
+  items: T[];
+  /** The probes on which anything found in a namespace, or in none, depends. */
+  dependsOn(namespace?: string): ProbeId[];
+}
+
+/** Lists objects that tenants can write. A namespace with too many, or with one that cannot be read, is unknown by itself. */
+export async function listTenantObjects<T>(context: ConnectedContext, list: TenantList<T>): Promise<TenantObjects<T>> {
+  const { area, type, label, path, schema, rules, mayBeAbsent, unfiltered } = list;
+  const refIn = (namespace?: string): ProbeRef => ({
+    kind: 'list',
+    type,
+    namespace,
+    name: area,
+    label: namespace ? `${label} in ${namespace}` : label,
+  });
+  const reading = (unfiltered ? Promise.resolve(() => true) : namespaceFilter(context))
+    .then((isWanted) =>
+      listByNamespace(
+        context.cluster.api,
+        path,
+        schema,
+        ({ namespace, annotations }) => {
+          const ignored = !unfiltered && annotations?.[IGNORE_ANNOTATION] === 'true';
+          return !ignored && (namespace === '' || isWanted(namespace));
+        },
+        list.large ? 50 : undefined,
+      ),
+    )
+    .catch((error: unknown) => {
+      if (mayBeAbsent && probeError(error).kind === 'absent') return [];
+      throw error;
+    });
+  const { value: namespaces = [], probe } = await recordProbe(context, { ref: refIn(), area, rules }, reading);
+  for (const { namespace, failure } of namespaces) {
+    if (namespace || failure)
+      context.probes.push({
+        ref: refIn(namespace),
+        failure,
+        area,
+        namespace: namespace || undefined,
+        rules,
+        parents: [namespace ? probe : API_PROBE],
+      });
+  }
+  return {
+    items: namespaces.flatMap(({ items }) => items),
+    dependsOn: (namespace) => (namespace ? [probe, probeId(refIn(namespace))] : [probe]),
+  };
+}
+
+const namespaceSchema = z.object({ metadata: z.object({ name: objectName, labels: strings }) });
+
+/** Needs `listingEverywhere` of namespaces. */
+export function listNamespaces(context: ConnectedContext): Promise<z.output<typeof namespaceSchema>[]> {
+  return context.once('namespaces', () => context.cluster.api.list('/api/v1/namespaces', namespaceSchema));
+}
+
+/** Gives the test of whether the setting `namespaces` takes a namespace in. */
+export async function namespaceFilter(context: ConnectedContext): Promise<(namespace: string) => boolean> {
+  const { include, exclude = [], labels, excludeLabels } = context.spec.namespaces ?? {};
+  const labelsOf = new Map(
+    labels || excludeLabels
+      ? (await listNamespaces(context)).map(({ metadata }) => [metadata.name, metadata.labels])
+      : [],
+  );
+  const matcher = (patterns: readonly string[]): RegExp =>
+    new RegExp(`^(${patterns.join('|').replaceAll('*', '.*')})$`);
+  const [included, excluded] = [matcher(include ?? ['*']), matcher(exclude)];
+  return (namespace) => {
+    const own = labelsOf.get(namespace) ?? {};
+    const hasExcludedLabel = Object.entries(excludeLabels ?? {}).some(([key, value]) => own[key] === value);
+    return included.test(namespace) && !excluded.test(namespace) && hasLabels(own, labels) && !hasExcludedLabel;
+  };
+}
+
+/** Listing one kind in all namespaces. */
+export function listingEverywhere(
+  group: string,
+  resource: string,
+  use: Pick<Permission, 'purpose' | 'exposes' | 'rules'>,
+): Permission {
+  return { ...READ, verbs: ['list'], group, resource, ...use };
+}
+
+/** What `namespaceFilter` needs. */
+export function namespacePermissions({ namespaces, cover = [] }: ClusterSpec): Permission[] {
+  if (cover.length === 0 || !(namespaces?.labels || namespaces?.excludeLabels)) return [];
+  return [
+    listingEverywhere('', 'namespaces', {
+      purpose: 'choose namespaces by their labels',
+      exposes: 'the names and labels of all namespaces',
+      rules: [],
+    }),
+  ];
+}
