@@ -1,10 +1,10 @@
 import type { Labels } from '../model/cluster.ts';
+import { hasLabels } from '../model/silence.ts';
 import { type Instant, MINUTE } from '../model/time.ts';
 import type { OutboxStore } from '../store/delivery.ts';
 import type { Alert } from './alertmanager-alert.ts';
 import { openPagedMemo, type PagedMemo } from './paged-memo.ts';
 import { findingKey } from './stored-findings.ts';
-import { labelPairs } from './wording.ts';
 
 /** Alertmanager asks its clients to send a resolved alert again for this long. */
 const REPEAT_ENDS_FOR = 5 * MINUTE;
@@ -27,7 +27,7 @@ export interface HeldAlerts {
 export type AlertMemo = PagedMemo<HeldAlerts>;
 
 export function hasSameLabels(a: { labels: Labels }, b: { labels: Labels }): boolean {
-  return JSON.stringify(labelPairs(a.labels)) === JSON.stringify(labelPairs(b.labels));
+  return Object.keys(a.labels).length === Object.keys(b.labels).length && hasLabels(a.labels, b.labels);
 }
 
 export function withoutOldEnds(held: HeldAlerts, now: Instant): HeldAlerts {

@@ -64,6 +64,7 @@ export async function sendQueue(
     waves.flatMap((wave) => chunked(wave, channel.batchSize)),
   );
 
+  await queue.saveRest();
   const behind = queue.behind();
   const mayRunUpkeep = !sending.fault && !signal.aborted;
   const upkeepFault = mayRunUpkeep

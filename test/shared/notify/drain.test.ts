@@ -220,3 +220,17 @@ describe('a webhook', () => {
     expect(inside).toContain('&lt;!channel&gt; @here &lt;https://example.com|runbook&gt; &amp;amp;');
   });
 });
+
+test('a very large row that is cut short goes on where it stopped', async () => {
+  await raise(
+    store,
+    prod,
+    Array.from({ length: 1200 }, (_, index) => notice(`n${index}`)),
+  );
+  const webhooks = [hook('/a', { format: 'alertmanager' })];
+  receiver.answer = () => (receiver.taken.length < 3 ? 200 : 503);
+  const { sent, waiting } = await drain(webhooks);
+  expect([sent > 0, sent + waiting]).toEqual([true, 1200]);
+  receiver.answer = () => 200;
+  expect(await drain(webhooks)).toMatchObject({ sent: waiting, waiting: 0 });
+});
