@@ -124,4 +124,7 @@ export const maintenanceWindow = fields({
   clusters: some(text()).optional().describe('Only clusters with these names.'),
   labels: labels.optional().describe('Only clusters that have all of these labels.'),
   rules: some(choice(RULE_IDS)).optional().describe('Only these rules.'),
+  area: FILTER.area,
+  namespace: FILTER.namespace,
+  certificate: FILTER.certificate,
 }).transform(({ days = [...WEEKDAYS], timeZone = 'UTC', ...rest }) => ({ ...rest, days, timeZone }));

@@ -1,5 +1,5 @@
 import type { Notice } from '../model/finding.ts';
-import { coversCluster, type Silence } from '../model/silence.ts';
+import { coversCluster, coversFinding, type Silence } from '../model/silence.ts';
 import { DAY, HOUR, type Instant, MINUTE } from '../model/time.ts';
 import { type Alert, alertLabelsOf, alertOf, endedAlert, testAlert } from './alertmanager-alert.ts';
 import {
@@ -200,7 +200,7 @@ function upkeepChange(
   const { cluster, head } = stored;
   const endsAt = head.checkedAt + Math.max(ALERT_LIFE, 3 * head.interval);
   const covers = (silence: Silence): boolean =>
-    silence.startsAt <= now && coversCluster(silence, cluster) && (silence.rules?.includes(finding.rule) ?? true);
+    silence.startsAt <= now && coversCluster(silence, cluster) && coversFinding(silence, finding);
   const isSilenced = finding.silencedBy || silences.some(covers);
   if (isSilenced || endsAt <= now) {
     const why = isSilenced ? 'It still holds, but is silenced in rotawatch.' : 'The cluster is no longer checked.';

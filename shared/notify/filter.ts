@@ -1,15 +1,13 @@
 import type { NoticeFilter } from '../model/notify-config.ts';
-import { hasLabels } from '../model/silence.ts';
+import { allows, hasLabels } from '../model/silence.ts';
 import type { Entry } from './channel.ts';
 import { filterValuesOf, labelPairs } from './wording.ts';
 
 export function passes(filter: NoticeFilter, { cluster, notice: { finding } }: Entry): boolean {
-  const allows = (wanted: readonly string[] | undefined, value: string | undefined): boolean =>
-    wanted === undefined || (value !== undefined && wanted.includes(value));
   return (
     hasLabels(cluster.labels, filter.labels) &&
     allows(filter.severity, finding.severity) &&
-    allows(filter.area, finding.area) &&
+    allows(filter.area, finding.area ?? 'control-plane') &&
     allows(filter.namespace, finding.namespace) &&
     allows(filter.certificate, finding.certificate)
   );

@@ -17,8 +17,8 @@ export interface FollowUp {
 
 const NOTICES_IN_ROW = 100;
 const REPEATED = 'This finding was firing already. It is sent again because its labels, severity or receivers changed.';
-const ABSORBED = 'This finding is now evidence of another one. It was not seen to be repaired.';
-const CLOSED = 'This finding was closed. It was not seen to be repaired.';
+const ABSORBED = 'This finding is now evidence of another one.';
+const CLOSED = 'The last check no longer has this finding.';
 
 /**
  * Compares who was told of one cluster's findings with its last check. An edit can give a finding a new audience,
@@ -45,8 +45,9 @@ export function followUpsOf(
       continue;
     }
     const entry = { cluster: stored.cluster, notice: noticeOf('firing', finding, REPEATED) };
+    const isNews = !finding.silencedBy && !finding.repairedAt;
     const candidates = [...receivers.values()].filter(
-      ({ channel }) => !finding.silencedBy && (channel.keepsFindingsOpen || !one.predatesChannels),
+      ({ channel }) => isNews && (channel.keepsFindingsOpen || !one.predatesChannels),
     );
     const to = candidates
       .filter((each) => each.wants(entry) && reachesNewAudience(one, each, entry))

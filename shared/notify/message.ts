@@ -96,8 +96,12 @@ function headline(entry: Entry): Paragraph {
   return [`${statusWord(entry).toUpperCase()}: ${entry.notice.finding.rule}`, ...summaryOf(entry.notice)];
 }
 
-function summaryOf({ kind, note, finding }: Notice): Paragraph {
-  return [note, kind === 'resolved' ? `It was: ${finding.summary}` : finding.summary];
+function summaryOf({ kind, note, finding, unrepaired }: Notice): Paragraph {
+  return [
+    unrepaired && 'Closed, not seen to be repaired.',
+    note,
+    kind === 'resolved' ? `It was: ${finding.summary}` : finding.summary,
+  ];
 }
 
 function clusterLines({ name, account, region, labels }: ClusterIdentity): Paragraph {
@@ -110,10 +114,10 @@ function clusterLines({ name, account, region, labels }: ClusterIdentity): Parag
   ];
 }
 
-function period({ kind, at, finding: { since } }: Notice): string {
+function period({ kind, at, unrepaired, finding: { since } }: Notice): string {
   const length = formatDuration(at - since);
   return kind === 'resolved'
-    ? `Resolved: ${formatInstant(at)}, after ${length}`
+    ? `${unrepaired ? 'Closed' : 'Resolved'}: ${formatInstant(at)}, after ${length}`
     : `Since: ${formatInstant(since)} (${length})`;
 }
 

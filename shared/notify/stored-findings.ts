@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Head } from '../model/head.ts';
+import type { FindingResult } from '../model/result.ts';
 import type { OutboxStore } from '../store/delivery.ts';
 import { STORE_REQUESTS, shuffled } from './in-parallel.ts';
 import { chunked, grouped } from './lists.ts';
@@ -11,7 +12,7 @@ export interface StoredFindings {
   cluster: ClusterIdentity;
   head: Head;
   /** By id. */
-  firing: Map<string, Finding>;
+  firing: Map<string, Finding & Pick<FindingResult, 'repairedAt'>>;
 }
 
 export type ReadFindings = (key: string) => Promise<StoredFindings | undefined>;
@@ -28,7 +29,7 @@ export function findingsReader(store: OutboxStore): ReadFindings {
     if (!stored) return undefined;
     const firing = stored.state.view.findings
       .filter(({ state }) => state === 'firing')
-      .map((found): Finding => ({ ...found, since: Date.parse(found.since), deadline: Date.parse(found.deadline) }));
+      .map((found) => ({ ...found, since: Date.parse(found.since), deadline: Date.parse(found.deadline) }));
     return { cluster: stored.state.identity, head: stored.head, firing: new Map(firing.map((one) => [one.id, one])) };
   };
   return (key) => {

@@ -17,8 +17,8 @@ export function byUrgency(a: Entry, b: Entry): number {
   return rank(a) - rank(b);
 }
 
-export function statusWord({ notice: { kind, finding } }: Entry): string {
-  if (kind === 'resolved') return 'resolved';
+export function statusWord({ notice: { kind, finding, unrepaired } }: Entry): string {
+  if (kind === 'resolved') return unrepaired ? 'closed' : 'resolved';
   return kind === 'reminder' ? `still ${finding.severity}` : finding.severity;
 }
 

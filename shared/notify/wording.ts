@@ -48,7 +48,9 @@ export function filterValuesOf({ cluster, notice, firedAs }: Entry): FilterValue
 
 /** Of one rule, kind and severity. */
 export function isUniform(message: Message): boolean {
-  const events = message.map(({ notice: { kind, finding } }) => `${finding.rule} ${kind} ${finding.severity}`);
+  const events = message.map(
+    ({ notice: { kind, finding, unrepaired = false } }) => `${finding.rule} ${kind} ${finding.severity} ${unrepaired}`,
+  );
   return distinct(events).length === 1;
 }
 

@@ -98,6 +98,11 @@ describe('while a finding fires', () => {
     expect(heard('/data')).toEqual(['critical']);
   });
 
+  test('a new team hears nothing of a finding that is repaired, and open only because it flapped', async () => {
+    await play(teams(), [web, [firing]], [data, [], [{ ...firing.finding, repairedAt: '2026-03-02T10:00:00Z' }]]);
+    expect(heard('/data')).toEqual([]);
+  });
+
   test('a lower severity does not hide the end from those who were paged', async () => {
     const lowered = next(firing, 'resolved', { severity: 'warning' });
     await play(levels(), [web, [firing]], [web, [], [lowered.finding]], [web, [lowered]]);
@@ -128,7 +133,7 @@ describe('while a finding fires', () => {
     const [effect, cause] = [notice('effect', { severity: 'warning' }), notice('cause')];
     await play([...levels(), slack('/all'), rig.hook('json', '/json')], [web, [effect]], [web, [cause]]);
     expect([heard('/warning'), heard('/all')]).toEqual([
-      ['warning', 'resolved'],
+      ['warning', 'closed'],
       ['warning', 'critical'],
     ]);
     expect(rig.bodies('/json').at(-1).notices).toMatchObject([

@@ -66,6 +66,14 @@ test('a resolved notice gives its reason, and nothing to do', () => {
   expect(body).not.toMatch(/STALE|silence|What to do/);
 });
 
+test('a finding that was closed without a repair is not called resolved', () => {
+  const closed = { ...notice('n1', {}, 'resolved'), note: 'The rule was turned off.', unrepaired: true };
+  const { subject, body } = renderMessage({ cluster: cluster('prod'), notices: [closed] });
+  expect(subject).toBe('[closed] prod: rotation-not-reflected for api-cert');
+  expect(body).toContain('Closed, not seen to be repaired.\nThe rule was turned off.\n');
+  expect(body).not.toMatch(/resolved/i);
+});
+
 test('several findings come most urgent first, with a runbook and a silence for each open rule', () => {
   const notices = [
     notice('a', { rule: 'leader-lost' }, 'resolved'),

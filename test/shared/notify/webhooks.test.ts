@@ -127,6 +127,7 @@ describe('Alertmanager', () => {
     await raise(rig.store, prod, [firing]);
     await sentAt(0);
     await rig.store.putSilence({ ...silence('other rule', T0 + 30 * MINUTE), rules: ['leader-lost'] });
+    await rig.store.putSilence({ ...silence('other namespace', T0 + 30 * MINUTE), namespace: ['bank'] });
     expect(await sentAt(1)).toEqual([]);
     await rig.store.putSilence(silence('s1', T0 + 30 * MINUTE));
     expect([await sentAt(2), await sentAt(20), await sentAt(31)]).toEqual([['ended'], [], ['active']]);
