@@ -36,6 +36,9 @@ export type Probe = Omit<ProbeResult, 'failure'>;
 /** Whatever goes wrong in the work becomes this probe's failure, and spoils nothing else. */
 export async function recordProbe<T>(context: ProbeContext, probe: Probe, work: Promise<T>): Promise<Probed<T>> {
   const outcome = await outcomeOf(work);
+  const { grantedBy } = probe;
+  if (grantedBy && outcome.failure?.code === 'permission-denied')
+    outcome.failure = { ...outcome.failure, grantedBy, cause: `not in use: ${grantedBy} was not granted for it` };
   context.probes.push({ parents: [API_PROBE], ...probe, failure: outcome.failure });
   return { ...outcome, probe: probeId(probe.ref) };
 }

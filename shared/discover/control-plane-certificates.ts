@@ -13,9 +13,10 @@ export async function planCertificate(
   const { source: sourceSecret, copies: copySecrets = [], trust: trusted, ...declared } = profile;
   const { skip } = context.spec;
   const skipped = skip.includes('secrets') || (profile.usage === 'client' && skip.includes('client-secrets'));
+  const grantedBy = profile.usage === 'client' ? '--client-secrets' : undefined;
   const secrets = sourceSecret && !skipped ? [sourceSecret, ...copySecrets] : [];
   const [[source, ...copies], trust] = await Promise.all([
-    Promise.all(secrets.map((secret) => probeSecret(context, secret, { parents }))),
+    Promise.all(secrets.map((secret) => probeSecret(context, secret, { parents, grantedBy }))),
     typeof trusted === 'object' ? probeCaBundle(context, trusted) : trusted,
   ]);
   return { ...declared, source, copies, trust, dependsOn: parents };

@@ -36,17 +36,18 @@ export function listReplicas(context: ConnectedContext, component: ComponentProf
 
 export async function listStaticPods(
   context: ConnectedContext,
-  { name, pods }: Pick<ComponentProfile, 'name' | 'pods'>,
+  { name, pods, otherPods }: Pick<ComponentProfile, 'name' | 'pods' | 'otherPods'>,
 ): Promise<Probed<StaticPod[]> | undefined> {
   if (!pods) return undefined;
-  const { namespace, selector } = pods;
-  const listing = context.once(`pods/${namespace}/${selector}`, () => listPods(context.cluster, namespace, selector));
-  const probe = { ref: { kind: 'pods', component: name }, rules: POD_RULES } as const;
-  return recordProbe(
-    context,
-    probe,
-    listing.then((all) => withinLimit(replicasIn(all, pods))),
-  );
+  const list = async (profile: PodProfile): Promise<StaticPod[]> => {
+    const { namespace, selector } = profile;
+    const all = await context.once(`pods/${namespace}/${selector}`, () =>
+      listPods(context.cluster, namespace, selector),
+    );
+    return withinLimit(replicasIn(all, profile));
+  };
+  const listing = list(pods).then((found) => (found.length === 0 && otherPods ? list(otherPods) : found));
+  return recordProbe(context, { ref: { kind: 'pods', component: name }, rules: POD_RULES }, listing);
 }
 
 async function listByAddress(context: ConnectedContext): Promise<Replica[]> {

@@ -9,6 +9,7 @@ import { loopbackCertificate, planCertificate } from './control-plane-certificat
 import { controlPlanePermissions, controlPlanePermissionsIn } from './control-plane-permissions.ts';
 import { listReplicas } from './control-plane-replicas.ts';
 import { profileByVersion } from './distributions/detect.ts';
+import { PROFILES } from './distributions/index.ts';
 import type { ComponentProfile, Gap } from './distributions/profile.ts';
 import type { Discoverer, PlannedCertificate, Replica, Workload } from './workload.ts';
 
@@ -19,7 +20,9 @@ export const controlPlane: Discoverer = {
   permissions: controlPlanePermissions,
   permissionsIn: controlPlanePermissionsIn,
   async discover(context) {
-    if (!isConnected(context)) return { workloads: [] };
+    // The kubeconfig's server shows its certificate also while the API cannot be read.
+    const { lifetimes } = PROFILES[context.memory.profile?.name ?? 'generic'];
+    if (!isConnected(context)) return { workloads: [], signals: Promise.resolve({ lifetimes }) };
     const { profile, cluster } = context;
     for (const { name, label, cause, rules } of gapsOf(context))
       recordGap(context, { ref: { kind: 'gap', name, label }, rules }, cause);
@@ -29,7 +32,7 @@ export const controlPlane: Discoverer = {
       workloads: profile.components.map((component) => workloadOf(context, component)),
       signals: profile.csrs
         ? recordProbe(context, { ref: { kind: 'csrs' }, rules: ['csr-pending'] }, readPendingCsrs(cluster)).then(
-            (csrs) => ({ csrs }),
+            (csrs) => ({ csrs, lifetimes }),
           )
         : undefined,
       remedies: {

@@ -65,9 +65,9 @@ export const cause = {
   refused: (certificate: Fingerprinted): string => `refused|${shortFingerprint(certificate)}`,
   /** A component has not taken up this certificate. Two discoverers can both see that. */
   rotation: (to: Fingerprinted, component: string): string => `rotation|${shortFingerprint(to)}|${component}`,
-  /** No server could load what the Secret at this location holds. */
-  unusable: (certificate: Fingerprinted): string => `unusable|${shortFingerprint(certificate)}`,
   unusableSecret: (location: string): string => `unusable|${location}`,
+  /** Certificates that only metrics tell of have expired. */
+  reportedExpiry: 'reported-expiry',
   clientCertificate: (component: string): string => `client-certificate|${component}`,
   clientRejected: (component: string): string => `client-rejected|${component}`,
   /** The bucket of the client-expiry histogram that a certificate enters next. */

@@ -1,3 +1,4 @@
+import { isOptional } from '../model/area.ts';
 import type { Remedies, RemedyAction, RemedyBook, RemedyTarget } from '../model/remedy.ts';
 import { listed } from '../model/text.ts';
 import type { TrackedCertificate } from './rotation/rotations.ts';
@@ -22,7 +23,8 @@ const DEFAULTS: Remedies = {
   restart: 'Restart it on each replica named.',
   renew: 'Give each replica named a new certificate.',
   trust:
-    'Either give its clients the CA that issued it, or reissue it from a CA that they trust and with the name that they ask for.',
+    'Either give its clients the CA that issued it, or go back to a certificate from a CA that they trust. If only rotawatch lacks that CA, name it under extraCas.',
+  'add-name': 'Reissue it with that name. A plain renewal keeps the names that it has.',
   'read-log': onHost,
   'read-last-log': onHost,
 };
@@ -35,10 +37,12 @@ const LOADS_CERTIFICATES: readonly RemedyAction[] = ['reload', 'copy', 'restart'
 
 /** A process that starts with a certificate it cannot use exits, so while there is one, no restart is advised. */
 export function adviserFor(book: RemedyBook, certificates: readonly TrackedCertificate[]): Adviser {
-  const unusable = certificates.filter((certificate) => certificate.unusable.length > 0);
+  const unusable = certificates.filter((certificate) => certificate.unusable.some(({ keyFault }) => keyFault));
   const advise: Adviser = (action, request) => {
     const { component, certificate = '', replicas = [] } = request;
-    const blocking = unusable.filter(({ observation }) => observation.component === component);
+    const blocking = unusable.filter(({ observation: { id, remediesOf = id, area, component: owner } }) =>
+      isOptional(area) ? remediesOf === certificate : owner === component,
+    );
     if (blocking.length > 0 && LOADS_CERTIFICATES.includes(action)) return repairFirst(blocking);
     const sources = [book.certificates.get(certificate), book.components.get(component), book.cluster, DEFAULTS];
     const remedy = sources.find((remedies) => remedies?.[action] !== undefined)?.[action];
@@ -51,5 +55,9 @@ export function adviserFor(book: RemedyBook, certificates: readonly TrackedCerti
 
 export function repairFirst(certificates: readonly TrackedCertificate[]): string {
   const secrets = new Set(certificates.flatMap(({ unusable }) => unusable.slice(0, 1).map(({ location }) => location)));
-  return `Put a certificate and its own private key in the Secret ${listed([...secrets])}. Until then leave every replica running: one that starts with this pair exits and does not come back.`;
+  // An ingress controller starts without one tenant's certificate.
+  const warning = certificates.every(({ observation }) => observation.area === 'ingress')
+    ? 'A restart does not help, and a replica that still serves the old pair would lose it.'
+    : 'Until then leave every replica running: one that starts with this pair exits and does not come back.';
+  return `Put a certificate and its own private key in the Secret ${listed([...secrets])}. ${warning}`;
 }

@@ -81,7 +81,8 @@ export function serverOf(deadline: Deadline, access: Access, extraCas: readonly 
         return await retrying(deadline, ATTEMPTS, (timeouts) => attempt(credential, protocols, timeouts));
       } catch (thrown) {
         const { kind, message, details } = probeError(thrown);
-        const code = kind === 'unverified' || details.code === 'deadline-passed' ? details.code : 'server-unreachable';
+        const otherwise = details.code === 'not-tls' ? 'server-silent' : 'server-unreachable';
+        const code = kind === 'unverified' || details.code === 'deadline-passed' ? details.code : otherwise;
         // A balancer with nobody behind it accepts a connection and drops it.
         const nobodyThere = details.reset && server.answers.length === 0;
         throw new ProbeError(nobodyThere ? 'no-route' : kind, `${formatAddress(address)}: ${message}`, { code });
@@ -96,7 +97,7 @@ export function whyUnverified({ chain: [leaf], verifyError, serverName = '' }: A
   const refuse = (why: string, code: FailureCode): ProbeError =>
     new ProbeError('unverified', `${why}, so no credential was sent`, { code, retryAfter: 0 });
   if (verifyError === UNFINISHED)
-    return refuse('it ends the handshake with a caller that shows no client certificate', 'server-unreachable');
+    return refuse('it ends the handshake with a caller that shows no client certificate', 'server-silent');
   if (verifyError === 'CERT_HAS_EXPIRED' || verifyError === 'CERT_NOT_YET_VALID') {
     const dates = `valid from ${formatInstant(leaf.notBefore)} to ${formatInstant(leaf.notAfter)}`;
     const fault = verifyError === 'CERT_HAS_EXPIRED' ? 'has expired' : 'is not yet valid';

@@ -18,6 +18,8 @@ const CURES = {
   'credential-missing': 'Log in, or make a credential with rotawatch credential.',
   'not-kubernetes': "Check the kubeconfig's server, with its path, and any proxy in front of the cluster.",
   'server-unreachable': 'Check that the cluster is up, and that there is a route to it from where rotawatch runs.',
+  'server-silent':
+    'No route is missing: the port is open. Check that the apiservers are up, and the balancer or proxy in front of them.',
   'server-out-of-date':
     "Renew the certificate. If those dates are fine, check the CA's, and the clock of this machine.",
   'server-ca-unknown': "If the new CA is the right one, put it in rotawatch's kubeconfig or under extraCas.",
@@ -49,12 +51,15 @@ export interface Failure {
   kind: FailureKind;
   /** Absent where the kind says all that code needs to know. */
   code?: FailureCode;
+  /** The flag of `rotawatch rbac` that grants the opt-in whose lack this is. */
+  grantedBy?: string;
   /** For people only. */
   cause: string;
 }
 
 export type Outcome<T> = { value: T; failure?: undefined } | { value?: undefined; failure: Failure };
 
-export function cureFor({ code }: Failure): string | undefined {
+export function cureFor({ code, grantedBy }: Failure): string | undefined {
+  if (grantedBy) return `If you want it, rotawatch rbac ${grantedBy} prints what to grant, and what that exposes.`;
   return code && CURES[code];
 }

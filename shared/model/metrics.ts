@@ -15,4 +15,6 @@ export interface Metrics {
    * seconds, without `+Inf`.
    */
   clientExpiry?: { le: number; count: number }[];
+  /** The profile's `expiryMetric`, without CAs. `secondsLeft` is negative for a certificate that has expired. */
+  expiries?: { subject: string; secondsLeft: number }[];
 }

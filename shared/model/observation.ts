@@ -86,6 +86,10 @@ export interface DeclaredCertificate {
   renewsNode?: boolean;
   /** Each process makes its own when it starts, so a new one is no rotation. */
   madeAtStart?: boolean;
+  /** When its issuer means to renew it. It is not overdue before that. */
+  renewsAt?: Instant;
+  /** Only its Secrets are followed. It is not what its component shows to the apiserver. */
+  storedOnly?: boolean;
   /** The namespace of whoever owns it, if that is not the workload's. */
   namespace?: string;
   /**
@@ -191,8 +195,17 @@ export interface NodeObservation {
   changedAt?: Instant;
 }
 
+/** How a distribution dates and renews the certificates of its control plane. */
+export interface Lifetimes {
+  /** Some of its releases give each leaf its CA's `notBefore`. */
+  mayCopyNotBefore?: boolean;
+  /** It renews a leaf only when this much is left. */
+  leftAtRenewal?: Duration;
+}
+
 /** What discoverers read about the cluster as a whole. */
 export interface ClusterSignals {
+  lifetimes?: Lifetimes;
   csrs?: Probed<{ names: string[]; oldest?: Instant }>;
 }
 
@@ -205,6 +218,8 @@ export interface KubeconfigServer {
   answers: Answer[];
   /** The kubeconfig's clients verify nothing. */
   insecure?: boolean;
+  /** Read only where they give the ends of certificates, and no apiserver could be asked. */
+  metrics?: Probed<Metrics>;
 }
 
 /** All that one check saw. Its times are by the cluster's clock. */

@@ -37,6 +37,8 @@ export interface ProbeResult extends Ownership {
   configured?: boolean;
   /** It needs a permission that users may leave out, so a refusal is never unknown. */
   optIn?: boolean;
+  /** The flag of `rotawatch rbac` without which a refusal is to be expected. */
+  grantedBy?: string;
   /** Probes of one group are siblings: if one succeeds, a failure of another is not excused. */
   group?: string;
   /** It is a replica whose absence is news, so it is not forgotten as soon as a list lacks it. */

@@ -8,6 +8,8 @@ export type RemedyAction =
   | 'renew'
   /** Make clients accept the current certificate. */
   | 'trust'
+  /** Get a certificate with a name that the current one lacks. */
+  | 'add-name'
   | 'restart'
   /** Give a component a client certificate that the apiserver accepts. */
   | 'renew-client'

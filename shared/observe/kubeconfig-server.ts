@@ -8,6 +8,7 @@ import { API_PROBE } from '../model/probe.ts';
 import { formatAddress } from '../net/address.ts';
 import { storedFingerprints } from './remember.ts';
 import { distinctAnswers, sample } from './sampling.ts';
+import { probeServerMetrics } from './server-metrics.ts';
 import type { ProbedCertificate, ProbedWorkload } from './workload.ts';
 
 const SAMPLES = 6;
@@ -33,12 +34,17 @@ export async function probeKubeconfigServer(
   if (cluster && reachedApiserver) await lookForMisnamed(context, server, apiservers);
   else if (cluster && server.answers.some(isOwn)) await sampleServer(context, server);
 
+  const metrics = await probeServerMetrics(
+    context,
+    apiservers.flatMap(({ component }) => component.replicas),
+  );
+
   const answers = distinctAnswers(server.answers);
   const trust = { location: 'the kubeconfig', certificates: [access?.ca, ...spec.extraCas].flatMap(certificatesIn) };
   const own = answers.filter(isOwn);
   return {
-    server: { url: access?.server, trust, answers, insecure: access?.insecure },
-    certificate: own.length > 0 ? ownCertificate(server, own) : undefined,
+    server: { url: access?.server, trust, answers, insecure: access?.insecure, metrics },
+    certificate: own.length > 0 ? ownCertificate(server, own, context.profile?.renewServer) : undefined,
   };
 }
 
@@ -73,10 +79,11 @@ async function lookForMisnamed(
     await sampleServer(context, server);
 }
 
-function ownCertificate(server: ApiServer, answers: Answer[]): ProbedCertificate {
+const RENEW =
+  "Renew the certificate that the kubeconfig's server shows, on the apiservers or on the proxy in front of them.";
+
+function ownCertificate(server: ApiServer, answers: Answer[], renew = RENEW): ProbedCertificate {
   const address = formatAddress(server.address);
-  const renew =
-    "Renew the certificate that the kubeconfig's server shows, on the apiservers or on the proxy in front of them.";
   return {
     id: 'control-plane/kubeconfig-server',
     planned: {

@@ -1,12 +1,19 @@
 import { InputError } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import type { Metrics } from '../model/metrics.ts';
+import { clip } from '../model/text.ts';
 
 export interface MetricsReader {
   push(chunk: Buffer): void;
   /** With `onlyClientExpiry`: the rest of the text cannot change the result. */
   readonly satisfied: boolean;
   finish(): Metrics;
+}
+
+export interface MetricsWanted {
+  onlyClientExpiry?: boolean;
+  /** A gauge of the seconds left to each certificate, which is read as well. */
+  expiryMetric?: string;
 }
 
 type Keep = (value: number, labels: string) => void;
@@ -21,7 +28,8 @@ const NOT_METRICS = 'the reply is not Prometheus text';
  * Reads Prometheus text as it arrives. An apiserver sends megabytes of it, so the bytes are searched for the
  * few names that matter and no other line is decoded.
  */
-export function metricsReader({ onlyClientExpiry = false }: { onlyClientExpiry?: boolean } = {}): MetricsReader {
+export function metricsReader({ onlyClientExpiry = false, expiryMetric }: MetricsWanted = {}): MetricsReader {
+  const mayStopEarly = onlyClientExpiry && !expiryMetric;
   const metrics: Metrics = { unauthorized: 0, scheduleAttempts: 0 };
   const buckets = new Map<number, number>();
   let partial: Buffer[] = [];
@@ -31,11 +39,18 @@ export function metricsReader({ onlyClientExpiry = false }: { onlyClientExpiry?:
 
   const keepBucket: Keep = (count, labels) => {
     const bound = label(labels, 'le');
-    if (bound === '+Inf') satisfied = onlyClientExpiry;
+    if (bound === '+Inf') satisfied = mayStopEarly;
     const le = bound ? Number(bound) : Number.NaN;
     if (Number.isFinite(le)) buckets.set(le, (buckets.get(le) ?? 0) + count);
     if (buckets.size > LIMITS.listItems)
       throw new InputError(`a histogram has more than the limit of ${LIMITS.listItems} buckets`);
+  };
+  const keepExpiry: Keep = (secondsLeft, labels) => {
+    metrics.expiries ??= [];
+    // After a rotation of the CAs the files still hold the former ones, whose end harms nothing.
+    if (label(labels, 'usages')?.includes('CertSign')) return;
+    if (metrics.expiries.push({ subject: clip(label(labels, 'subject') ?? '', 100), secondsLeft }) > LIMITS.listItems)
+      throw new InputError(`the metrics name more than the limit of ${LIMITS.listItems} certificates`);
   };
   const series = { [`${CLIENT_EXPIRY}_bucket`]: keepBucket, ...(!onlyClientExpiry && processSeries(metrics)) };
 
@@ -49,7 +64,8 @@ export function metricsReader({ onlyClientExpiry = false }: { onlyClientExpiry?:
     if (format === 'unknown') format = formatOf(lines);
     if (format === 'html' || format === 'other') return;
     for (const [name, keep] of Object.entries(series)) eachSample(lines, name, keep);
-    if (onlyClientExpiry && format === 'metrics' && lastFamily(lines) > CLIENT_EXPIRY) satisfied = true;
+    if (expiryMetric) eachSample(lines, expiryMetric, keepExpiry, Number.MIN_SAFE_INTEGER);
+    if (mayStopEarly && format === 'metrics' && lastFamily(lines) > CLIENT_EXPIRY) satisfied = true;
   }
 
   return {
@@ -118,7 +134,7 @@ function formatOf(lines: Buffer): 'unknown' | 'metrics' | 'html' | 'other' {
   return 'unknown';
 }
 
-function eachSample(lines: Buffer, name: string, keep: Keep): void {
+function eachSample(lines: Buffer, name: string, keep: Keep, least = 0): void {
   for (let start = lines.indexOf(name); start >= 0; ) {
     const end = lines.indexOf(NEWLINE, start);
     const startsLine = start === 0 || lines[start - 1] === NEWLINE;
@@ -126,7 +142,7 @@ function eachSample(lines: Buffer, name: string, keep: Keep): void {
       const [, labels = '', text] = SAMPLE.exec(lines.toString('latin1', start, end).trimEnd()) ?? [];
       if (text === undefined) throw new InputError(`${NOT_METRICS}: a line of ${name} is malformed`);
       const value = Number(text);
-      if (value >= 0 && value <= Number.MAX_SAFE_INTEGER) keep(value, labels);
+      if (value >= least && value <= Number.MAX_SAFE_INTEGER) keep(value, labels);
     }
     start = lines.indexOf(name, end);
   }

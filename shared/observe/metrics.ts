@@ -13,11 +13,15 @@ import { expectSuccess } from '../net/status.ts';
 import { metricsReader } from './metrics-text.ts';
 
 /** A header gives an apiserver's start time, and then all else that is needed is near the top of its megabytes. */
-export async function metricsIn(reply: Reply, component: string): Promise<Metrics> {
+export async function metricsIn(reply: Reply, component: string, expiryMetric?: string): Promise<Metrics> {
   const header = Number(reply.headers['process-start-time-unix']);
   const startedAt = component === APISERVER && header > 0 && header < 1e12 ? header * SECOND : undefined;
   const onlyClientExpiry = startedAt !== undefined;
-  const reader = await streamBody(reply, () => metricsReader({ onlyClientExpiry }), onlyClientExpiry);
+  const reader = await streamBody(
+    reply,
+    () => metricsReader({ onlyClientExpiry, expiryMetric }),
+    onlyClientExpiry && !expiryMetric,
+  );
   try {
     return { ...reader.finish(), ...(startedAt && { startedAt }) };
   } catch (error) {
@@ -31,18 +35,19 @@ export interface Scrape {
   authority: string;
   credential: Credential;
   limit: Duration;
+  expiryMetric?: string;
 }
 
 /** The socket must lead to a peer that was verified. */
 export function scrape(
   deadline: Deadline,
   socket: TLSSocket,
-  { component, label, authority, credential, limit }: Scrape,
+  { component, label, authority, credential, limit, expiryMetric }: Scrape,
 ): Promise<Metrics> {
   return deadline.step(`GET /metrics of ${label}`, limit, 'broken', async (onCancel) => {
     const headers = { ...COMMON_HEADERS, accept: 'text/plain', ...credential.headers };
     const reply = await sendOnce(socket, { method: 'GET', authority, path: '/metrics', headers }, onCancel);
     await expectSuccess(reply);
-    return metricsIn(reply, component);
+    return metricsIn(reply, component, expiryMetric);
   });
 }

@@ -80,7 +80,7 @@ export async function probeHiddenReplica(
   path: string,
 ): Promise<ReplicaObservation> {
   const replica: ReplicaRef = { kind: 'hidden', component };
-  const reading = context.cluster.api.read(path, (reply) => metricsIn(reply, component));
+  const reading = context.cluster.api.read(path, (reply) => metricsIn(reply, component, context.profile.expiryMetric));
   const metrics = await recordProbe(
     context,
     { ref: { kind: 'metrics', replica }, rules: metricsRules(component) },
@@ -117,7 +117,7 @@ export async function readMetrics(context: ConnectedContext, request: MetricsReq
 }
 
 function scrapeOver(
-  { deadline, cluster: { credential } }: ConnectedContext,
+  { deadline, cluster: { credential }, profile }: ConnectedContext,
   { replica, limit }: MetricsRequest,
   route: Route,
   { options, peer }: { options: HandshakeOptions; peer: Handshake },
@@ -142,6 +142,7 @@ function scrapeOver(
         authority: 'localhost',
         credential,
         limit: allowed,
+        expiryMetric: profile.expiryMetric,
       });
     } catch (thrown) {
       const { kind, message, details } = probeError(thrown);

@@ -58,14 +58,20 @@ test('rbac with every opt-in, and a credential made from it, cover every rule', 
   expect(statSync(admin.kubeconfig).mode & 0o777).toBe(0o600);
 
   const diagnosis = await admin.diagnosisWhen('all is granted', isReady, CANARY);
-  expect(diagnosis).toMatchObject({ profile: 'openshift', limits: [], warnings: [] });
+  expect(diagnosis).toMatchObject({
+    profile: 'openshift',
+    limits: [{ subject: 'other certificates of the control plane' }],
+    warnings: [],
+  });
   expect(diagnosis.options.map(({ state }) => state)).toEqual(Array(4).fill('granted'));
   const config = home.write(
     'all.yaml',
     JSON.stringify({ clusters: [{ name: 'lab', kubeconfig: admin.kubeconfig, canary: true }] }),
   );
   const checked = await home.run(['check', '--config', config, '--strict', '--format', 'json']);
-  expect(JSON.parse(checked.stdout).clusters).toMatchObject([{ status: 'compliant', unknown: [], notCovered: [] }]);
+  expect(JSON.parse(checked.stdout).clusters).toMatchObject([
+    { status: 'compliant', unknown: [], notCovered: [{ subject: 'other certificates of the control plane' }] },
+  ]);
 });
 
 test('taking away any one permission makes doctor name it, and no other', async () => {

@@ -33,7 +33,7 @@ describeTier2(describe)('kubeadm with real kubelets', () => {
       code: 0,
       profile: 'kubeadm',
       status: 'compliant',
-      notCovered: [{ subject: 'stored certificates' }],
+      notCovered: [{ subject: 'other certificates of the control plane' }, { subject: 'stored certificates' }],
     });
     expect(result.replicas.map(({ route, metrics }) => `${route} ${metrics}`)).toEqual([
       ...Array(2).fill('direct true'),

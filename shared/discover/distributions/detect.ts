@@ -4,6 +4,7 @@ import type { ClusterClient } from '../../kube/connect.ts';
 import { listPods, type Pod } from '../../kube/resources/pods.ts';
 import type { ClusterSpec, ProfileName } from '../../model/cluster.ts';
 import type { Failure } from '../../model/failure.ts';
+import { emptyObserverMemory } from '../../model/observer-memory.ts';
 import { API_PROBE } from '../../model/probe.ts';
 import { outcomeOf } from '../../net/failure.ts';
 import type { ProbeContext } from '../context.ts';
@@ -22,10 +23,12 @@ export function profileByVersion(version: string, host: string): ProfileName | u
   return MANAGED_VERSION.test(version) || MANAGED_HOST.test(host) ? 'managed' : undefined;
 }
 
-export function profileByPods(pods: readonly Pod[]): ProfileName | undefined {
+/** `label` is the one by which the pods were found. */
+export function profileByPods(pods: readonly Pod[], label = 'component'): ProfileName | undefined {
   if (pods.length === 0) return undefined;
   if (pods.some(({ metadata }) => Object.keys(metadata.annotations ?? {}).some((key) => key.startsWith('talos.dev/'))))
     return 'talos';
+  if (label === 'k8s-app') return 'kops';
   const lines = pods.flatMap(({ spec }) => spec.containers.flatMap(({ command = [] }) => command));
   return lines.some((word) => word.includes('/var/lib/minikube/')) ? 'minikube' : 'kubeadm';
 }
@@ -43,15 +46,26 @@ export function startDetection(context: ProbeContext, api: Api): void {
 export async function detectProfile(context: ProbeContext, cluster: ClusterClient): Promise<Profile> {
   const { profile } = context.spec;
   const { name, failures = [] } = profile === 'auto' ? await detect(context, cluster) : { name: profile };
+  if (name !== (context.remembered.profile?.name ?? name)) {
+    // The replicas, routes and revisions that are remembered were another control plane's.
+    context.remembered = emptyObserverMemory();
+    context.memory = emptyObserverMemory();
+  }
   context.memory.profile = { name, server: cluster.server.authority };
-  const doubt = failures.find(({ kind }) => kind !== 'absent' && kind !== 'forbidden');
+  const doubt = failures.find(leavesDoubt);
   if (doubt) context.probes.push({ ref: { kind: 'distribution' }, failure: doubt, parents: [API_PROBE] });
   return PROFILES[name];
 }
 
+function leavesDoubt({ kind }: Failure): boolean {
+  return kind !== 'absent' && kind !== 'forbidden';
+}
+
+const KNOWN_BY_VERSION: readonly (ProfileName | undefined)[] = ['k3s', 'rke2', 'eks', 'managed'];
+
 /**
- * A cluster that has shown what it is stays that while the signs are missing, so that a fault makes its parts
- * unknown instead of making it another kind of cluster that lacks them.
+ * A cluster that has shown what it is stays that until it shows the signs of something else. Missing signs are not
+ * enough, so that a fault makes its parts unknown instead of making it another kind of cluster that lacks them.
  */
 async function detect(
   context: ProbeContext,
@@ -60,9 +74,9 @@ async function detect(
   const { api, version, server } = cluster;
   const remembered = context.remembered.profile;
   const known = remembered?.server === server.authority && remembered.name !== 'generic' ? remembered.name : undefined;
+  const wasOpenShift = known === 'openshift' || known === 'hosted-openshift';
   const infrastructure = mayBeOpenShift(context.spec) ? await outcomeOf(readInfrastructure(context, api)) : undefined;
   if (infrastructure?.value) return { name: infrastructure.value.hosted ? 'hosted-openshift' : 'openshift' };
-  if (known === 'openshift' || known === 'hosted-openshift') return { name: known };
 
   const byVersion = profileByVersion(version, server.address.host);
   // EKS Anywhere has EKS's version, and is kubeadm.
@@ -73,17 +87,22 @@ async function detect(
   // RBAC answers before the router does, so a 403 does not say whether the resource exists. Discovery does.
   if (infrastructure?.failure.kind === 'forbidden') {
     const group = await outcomeOf(api.get('/apis/config.openshift.io/v1', z.object({})));
-    if (group.value) return { name: 'openshift' };
+    if (group.value) return { name: wasOpenShift ? known : 'openshift' };
     failures.push(group.failure);
   }
-  for (const label of known === 'kops' ? ['k8s-app'] : ['component', 'k8s-app']) {
+  if (wasOpenShift && failures.at(-1)?.kind !== 'absent') return { name: known };
+
+  const labels = known === 'kops' || known === 'talos' ? ['k8s-app', 'component'] : ['component', 'k8s-app'];
+  for (const label of labels) {
     const pods = await outcomeOf(listControlPlanePods(context, cluster, label));
-    const byPods = profileByPods(pods.value ?? []);
-    if (byPods) return { name: label === 'k8s-app' ? 'kops' : byPods };
-    if (pods.failure) failures.push(pods.failure);
-    if (pods.failure || known) break;
+    const byPods = profileByPods(pods.value ?? [], label);
+    if (byPods) return { name: byPods };
+    if (!pods.failure) continue;
+    failures.push(pods.failure);
+    break;
   }
-  const name = known ?? byVersion;
+  const lostItsVersion = KNOWN_BY_VERSION.includes(known) && version !== '' && !failures.some(leavesDoubt);
+  const name = lostItsVersion ? byVersion : (known ?? byVersion);
   return name ? { name } : { name: 'generic', failures };
 }
 

@@ -53,6 +53,7 @@ export async function namedCertificateProfiles(context: ConnectedContext): Promi
 function namedCertificateProfile({ secret }: { secret: string }, index: number): CertificateProfile {
   const name = `user-serving-cert-${String(index).padStart(3, '0')}`;
   const create = `oc -n openshift-config create secret tls ${shellWord(secret)} --cert=NEW.crt --key=NEW.key`;
+  const replace = `Every apiserver takes it up at once, so check first that clients trust it.\n$ ${create} --dry-run=client -o yaml | oc replace -f -`;
   return {
     name,
     usage: 'serving',
@@ -62,7 +63,8 @@ function namedCertificateProfile({ secret }: { secret: string }, index: number):
     copies: [{ namespace: APISERVER_NAMESPACE, name }],
     serverNames: [],
     remedies: {
-      renew: `Nothing renews a named certificate for you. Get a new one, and replace the Secret:\n$ ${create} --dry-run=client -o yaml | oc replace -f -`,
+      renew: `OpenShift does not renew a named certificate. Get a new one, and replace the Secret. ${replace}`,
+      'add-name': `Get one that has that name, and replace the Secret. ${replace}`,
     },
   };
 }

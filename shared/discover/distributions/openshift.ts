@@ -1,6 +1,7 @@
 import type { Permission } from '../../kube/permission.ts';
 import { APISERVER, CONTROLLER_MANAGER, IN_CLUSTER_NAME, SCHEDULER } from '../../model/cluster.ts';
 import { READ } from '../permissions.ts';
+import { afterCertSyncer, redeploy, reissue, reissueByServiceCa, restartOperator } from './openshift-remedies.ts';
 import { rolloutByOperator } from './openshift-rollout.ts';
 import {
   APISERVER_NAMESPACE,
@@ -9,23 +10,7 @@ import {
   namedCertificateProfiles,
   withNamedCertificates,
 } from './openshift-sni.ts';
-import type { CertificateProfile, ComponentProfile, Profile } from './profile.ts';
-
-function restartOperator(component: string): string {
-  const namespace = `-n openshift-${component}-operator`;
-  const deployment = `deployment/${component === SCHEDULER ? 'openshift-' : ''}${component}-operator`;
-  return `The operator makes this copy. Read its log, and restart it if it is stuck:\n$ oc ${namespace} logs ${deployment} --tail=100\n$ oc ${namespace} delete pods --all`;
-}
-
-function redeploy(operator: string): string {
-  const patch = `'{"spec":{"forceRedeploymentReason":"rotation-'"$(date +%s)"'"}}'`;
-  return `Force a new revision. Deleting a mirror pod restarts nothing.\n$ oc patch ${operator}/cluster --type=merge -p ${patch}`;
-}
-
-function reissue(namespace: string, name: string): string {
-  const patch = `'{"metadata":{"annotations":{"auth.openshift.io/certificate-not-after":null}}}'`;
-  return `See why the operator has not renewed it, then ask it to:\n$ oc get clusteroperator kube-apiserver\n$ oc -n ${namespace} patch secret ${name} -p ${patch}`;
-}
+import { type CertificateProfile, type ComponentProfile, notFollowed, type Profile } from './profile.ts';
 
 function operatorSigned(
   name: string,
@@ -40,7 +25,10 @@ function operatorSigned(
     shared: true,
     source,
     serverNames,
-    remedies: { renew: reissue(APISERVER_NAMESPACE, name) },
+    remedies: {
+      renew: reissue(APISERVER_NAMESPACE, name),
+      ...(arrival === 'rollout' && { reload: redeploy(APISERVER) }),
+    },
   };
 }
 
@@ -66,7 +54,7 @@ const apiserver: ComponentProfile = {
     // Unlike the others this one is kept with each revision, under static-pod-resources.
     operatorSigned('localhost-recovery-serving-certkey', ['localhost-recovery'], 'rollout'),
   ],
-  remedies: { restart: redeploy('kubeapiserver'), copy: restartOperator(APISERVER) },
+  remedies: { restart: redeploy(APISERVER), reload: afterCertSyncer(APISERVER), copy: restartOperator(APISERVER) },
 };
 
 function controller(
@@ -75,7 +63,7 @@ function controller(
 ): ComponentProfile {
   const namespace = `openshift-${name}`;
   const client = `${name}-client-cert-key`;
-  const restart = redeploy(facts.operator);
+  const restart = redeploy(name);
   return {
     name,
     pods: { namespace, selector: `app=${facts.app}`, label: ['app', facts.app], container: name, port: facts.port },
@@ -90,9 +78,7 @@ function controller(
         source: { namespace, name: 'serving-cert' },
         serverNames: [`${facts.service}.${namespace}.svc`],
         trust: { namespace: 'openshift-service-ca', name: 'signing-cabundle', key: 'ca-bundle.crt' },
-        remedies: {
-          renew: `Delete the Secret. The service CA issues a new one, and a rollout follows:\n$ oc -n ${namespace} delete secret serving-cert`,
-        },
+        remedies: { renew: reissueByServiceCa(name) },
       },
       {
         name: client,
@@ -102,13 +88,14 @@ function controller(
         source: { namespace: 'openshift-config-managed', name: client },
         copies: [{ namespace, name: client }],
         serverNames: [],
-        remedies: { renew: reissue('openshift-config-managed', client) },
+        remedies: { renew: reissue('openshift-config-managed', client), reload: afterCertSyncer(name) },
       },
     ],
     remedies: {
       restart,
       copy: restartOperator(name),
-      'renew-client': `If openshift-config-managed/${client} is still valid, the process holds an old copy of it. ${restart}`,
+      'renew-client': (target) =>
+        `If openshift-config-managed/${client} is still valid, the process holds an old copy of it. ${afterCertSyncer(name)(target)}`,
     },
   };
 }
@@ -127,7 +114,11 @@ export const openshift: Profile = {
   name: 'openshift',
   cli: 'oc',
   csrs: true,
-  gaps: [],
+  gaps: [
+    notFollowed(
+      "the operators' own signers, node-system-admin-client, control-plane-node-admin-client-cert-key, check-endpoints-client-cert-key, and the certificates of the machine config server and the OAuth server",
+    ),
+  ],
   nodeUpdateAnnotation: ['machineconfiguration.openshift.io/state', 'Working'],
   permissions: [
     READING_INFRASTRUCTURE,

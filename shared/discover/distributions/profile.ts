@@ -2,7 +2,7 @@ import type { Permission } from '../../kube/permission.ts';
 import type { LeaseProfile } from '../../kube/resources/leases.ts';
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
 import type { ProfileName } from '../../model/cluster.ts';
-import type { ComponentSignals } from '../../model/observation.ts';
+import type { ComponentSignals, Lifetimes } from '../../model/observation.ts';
 import type { Remedies } from '../../model/remedy.ts';
 import type { RuleId } from '../../model/rules.ts';
 import type { ConnectedContext } from '../context.ts';
@@ -17,6 +17,11 @@ export interface Profile {
   /** Whether the nodes' CSRs are the user's business. */
   csrs: boolean;
   gaps: Gap[];
+  lifetimes?: Lifetimes;
+  /** A gauge in the apiserver's metrics, which gives the seconds left to certificates that no socket shows. */
+  expiryMetric?: string;
+  /** The remedy for the certificate of the kubeconfig's server, where users do not renew it themselves. */
+  renewServer?: string;
   /** The annotation on a node that the distribution is updating. */
   nodeUpdateAnnotation?: readonly [key: string, value: string];
   /** Those that do not follow from the components. */
@@ -33,10 +38,26 @@ export interface Gap {
   rules: RuleId[];
 }
 
+/** The certificates of a control plane that rotawatch knows of and does not judge. */
+export function notFollowed(certificates: string): Gap {
+  return {
+    name: 'not-followed',
+    label: 'other certificates of the control plane',
+    cause: `rotawatch does not follow ${certificates}`,
+    rules: ['renewal-overdue', 'certificate-expired'],
+  };
+}
+
+/** Goes before a command that stops an apiserver. */
+export const ONE_AT_A_TIME =
+  'Go one node at a time. With a single control-plane node, the API is down until it has started again.';
+
 export interface ComponentProfile {
   name: string;
   /** How its replicas are found. With neither they are hidden. */
   pods?: PodProfile;
+  /** Tried where `pods` finds none. */
+  otherPods?: PodProfile;
   endpointSlice?: boolean;
   /** An API path that serves the metrics of a hidden replica. */
   metricsPath?: string;

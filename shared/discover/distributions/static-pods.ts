@@ -1,5 +1,6 @@
 import { APISERVER, CONTROLLER_MANAGER, IN_CLUSTER_NAME, type ProfileName, SCHEDULER } from '../../model/cluster.ts';
-import type { ComponentProfile, Profile } from './profile.ts';
+import type { PodProfile } from '../static-pod-replicas.ts';
+import { type ComponentProfile, notFollowed, ONE_AT_A_TIME, type Profile } from './profile.ts';
 
 const PORTS = { [APISERVER]: 6443, [SCHEDULER]: 10259, [CONTROLLER_MANAGER]: 10257 };
 
@@ -7,26 +8,39 @@ export function selectorFor(label: string): string {
   return `${label} in (${Object.keys(PORTS).join(',')})`;
 }
 
+interface StaticPodDistribution {
+  /** The label that names a pod's component, and the one to try if no pod has it. */
+  labels: [string, string?];
+  /** How all of a node's certificates are renewed. */
+  renew: string;
+  restart(component: string): string;
+  /** A renewal leaves the scheduler and the controller manager running with their old client certificates. */
+  restartsByHand?: boolean;
+  /** Those two serve a certificate from a file, which a restart does not renew. */
+  servesFiles?: boolean;
+  lifetimes?: Profile['lifetimes'];
+}
+
 /** kubeadm and its relatives: static pods in kube-system, and certificates in files on each node. */
-function staticPods(
-  name: ProfileName,
-  label: string,
-  how: { renew: string; restart: (component: string) => string },
-): Profile {
+function staticPods(name: ProfileName, how: StaticPodDistribution): Profile {
   const components = Object.entries(PORTS).map(([component, port]): ComponentProfile => {
-    const restart = `Restart ${component} on each node named. Deleting its mirror pod restarts nothing.\n${how.restart(component)}`;
-    const renew = `Renew the certificates on each node named.\n${how.renew}`;
+    const podsBy = (label: string): PodProfile => ({
+      namespace: 'kube-system',
+      selector: selectorFor(label),
+      label: [label, component],
+      container: component,
+      port,
+    });
+    const [label, otherLabel] = how.labels;
+    const outage = component === APISERVER ? ` ${ONE_AT_A_TIME}` : '';
+    const restart = `Restart ${component} on each node named. Deleting its mirror pod restarts nothing.${outage}\n${how.restart(component)}`;
+    const { renew } = how;
     const own = { name: `${component}-serving`, usage: 'serving', shared: false, anyName: true } as const;
     const common = {
       name: component,
-      pods: {
-        namespace: 'kube-system',
-        selector: selectorFor(label),
-        label: [label, component] as const,
-        container: component,
-        port,
-      },
-      remedies: { restart, 'renew-client': `${renew}\n${restart}` },
+      pods: podsBy(label),
+      otherPods: otherLabel ? podsBy(otherLabel) : undefined,
+      remedies: { restart, 'renew-client': renew },
     };
     if (component === APISERVER) {
       return {
@@ -38,7 +52,7 @@ function staticPods(
             arrival: 'reload',
             serverNames: [IN_CLUSTER_NAME],
             trust: 'kubeconfig',
-            renewsNode: true,
+            renewsNode: how.restartsByHand,
             remedies: { renew },
           },
         ],
@@ -53,7 +67,9 @@ function staticPods(
           ...own,
           arrival: 'rollout',
           serverNames: ['localhost'],
-          remedies: { renew: `Unless you gave it one, it signs its own at each start. ${restart}` },
+          remedies: {
+            renew: how.servesFiles ? renew : `Unless you gave it one, it signs its own at each start. ${restart}`,
+          },
         },
       ],
     };
@@ -65,34 +81,88 @@ function staticPods(
     cli: 'kubectl',
     csrs: true,
     components,
-    gaps: [{ name: 'stored-certificates', label: 'stored certificates', cause, rules: [...rules] }],
+    lifetimes: how.lifetimes,
+    gaps: [
+      { name: 'stored-certificates', label: 'stored certificates', cause, rules: [...rules] },
+      notFollowed(
+        "the client certificates of the scheduler and the controller manager, the apiserver's for etcd, the kubelets and the front proxy, and the CAs of etcd and the front proxy",
+      ),
+    ],
   };
 }
 
-const stopContainer = (component: string): string =>
-  `$ sudo crictl stop "$(sudo crictl ps -q --name '^${component}$')"`;
+function stopContainer(components: string, crictl = 'sudo crictl'): string {
+  return `$ ${crictl} stop $(${crictl} ps -q --name '^${components}$')`;
+}
 
-export const kubeadm = staticPods('kubeadm', 'component', {
-  renew: '$ sudo kubeadm certs renew all',
+export const kubeadm = staticPods('kubeadm', {
+  labels: ['component'],
+  renew: [
+    'On each node named, see which certificates end, and renew them:',
+    '$ sudo kubeadm certs check-expiration',
+    '$ sudo kubeadm certs renew all',
+    `Then restart the control plane there, since not all of it reads the new files. ${ONE_AT_A_TIME}`,
+    stopContainer('kube-(apiserver|controller-manager|scheduler)'),
+  ].join('\n'),
   restart: stopContainer,
+  restartsByHand: true,
+  lifetimes: { mayCopyNotBefore: true },
 });
 
-export const minikube = staticPods('minikube', 'component', {
-  renew: '$ minikube stop && minikube start',
-  restart: () => '$ minikube stop && minikube start',
+const RESTART_MINIKUBE =
+  'This stops the whole cluster. YOUR_PROFILE is its name in minikube.\n$ minikube stop -p YOUR_PROFILE && minikube start -p YOUR_PROFILE';
+
+export const minikube = staticPods('minikube', {
+  labels: ['component'],
+  renew: `minikube renews a certificate when it starts, but only one that has run out. ${RESTART_MINIKUBE}`,
+  restart: () => RESTART_MINIKUBE,
+  restartsByHand: true,
 });
 
-export const rke2 = staticPods('rke2', 'component', {
-  renew: '$ sudo systemctl stop rke2-server && sudo rke2 certificate rotate && sudo systemctl start rke2-server',
+/** RKE2 hashes a pod's files into its manifest, so a renewal restarts the pod. */
+export const rke2 = staticPods('rke2', {
+  labels: ['component'],
+  renew: [
+    'If Rancher made this cluster, rotate its certificates in Rancher. Otherwise, on each server named, see which end:',
+    '$ sudo rke2 certificate check',
+    `Then rotate them. ${ONE_AT_A_TIME}`,
+    '$ sudo systemctl stop rke2-server && sudo rke2 certificate rotate; sudo systemctl start rke2-server',
+  ].join('\n'),
+  restart: (component) =>
+    stopContainer(
+      component,
+      'sudo /var/lib/rancher/rke2/bin/crictl --config /var/lib/rancher/rke2/agent/etc/crictl.yaml',
+    ),
+  servesFiles: true,
+  lifetimes: { mayCopyNotBefore: true },
+});
+
+const TALOSCTL = '$ talosctl --context YOUR_TALOS_CONTEXT --nodes NODE_ADDRESS';
+
+/**
+ * Talos restarts the pods when it renews their client certificates, and reissues the apiserver's alone when a node's
+ * addresses change. Up to 1.8 its pods have only the label `k8s-app`, so that is the one which finds all in an upgrade.
+ */
+export const talos = staticPods('talos', {
+  labels: ['k8s-app', 'component'],
+  renew: [
+    'Talos renews them by itself at half of their life. On each node named, see why it has not:',
+    `${TALOSCTL} logs controller-runtime`,
+    `A reboot makes new ones, and stops every pod of the node. ${ONE_AT_A_TIME}`,
+    `${TALOSCTL} reboot`,
+  ].join('\n'),
+  restart: () => `${TALOSCTL} containers -k\n${TALOSCTL} restart -k CONTAINER_ID`,
+});
+
+export const kops = staticPods('kops', {
+  labels: ['k8s-app'],
+  renew: [
+    'kOps issues them when it sets a node up, so replace each node named. YOUR_CLUSTER is the name in kOps.',
+    '$ kops get instancegroups --name YOUR_CLUSTER',
+    '$ kops rolling-update cluster --name YOUR_CLUSTER --instance-group GROUP_OF_THE_NODE --force',
+    `That only shows its plan. With --yes it drains and deletes the machines. ${ONE_AT_A_TIME}`,
+  ].join('\n'),
   restart: stopContainer,
-});
-
-export const talos = staticPods('talos', 'component', {
-  renew: 'Talos renews them by itself, at the latest when the node starts.',
-  restart: () => '$ talosctl reboot --nodes NODE',
-});
-
-export const kops = staticPods('kops', 'k8s-app', {
-  renew: '$ kops rolling-update cluster --instance-group-roles=control-plane --force --yes',
-  restart: stopContainer,
+  restartsByHand: true,
+  servesFiles: true,
 });

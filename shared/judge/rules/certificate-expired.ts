@@ -2,13 +2,23 @@ import type { CertificateRef } from '../../model/certificate.ts';
 import { formatInstant, type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { clusterNow, toLocalTime } from '../context.ts';
-import { issuerParts, keyedByFingerprint, leavesInUse, metricsCauses, whereabouts } from './in-use.ts';
+import {
+  issuerParts,
+  issuersOfLeavesInUse,
+  keyedByFingerprint,
+  leafWords,
+  leavesInUse,
+  metricsCauses,
+  reachedAs,
+  whereabouts,
+} from './in-use.ts';
+import { reportedExpiries } from './reported-expiries.ts';
 import { aboutCertificate, adviceRequest } from './stale.ts';
 
 const EARLY_ALLOWANCE = 5 * MINUTE;
 
 export function certificateExpired(facts: Facts): Condition[] {
-  return [...leaves(facts), ...issuers(facts)];
+  return [...leaves(facts), ...issuers(facts), ...reportedExpiries(facts, 'certificate-expired')];
 }
 
 function dateFault(
@@ -32,7 +42,8 @@ function leaves(facts: Facts): Condition[] {
     const { ref, of, succeeded, probes, replicas } = inUse;
     const fault = dateFault(facts, ref);
     if (!fault) return [];
-    const { name, component, usage } = of.observation;
+    const { component, usage, storedOnly } = of.observation;
+    const ofClient = storedOnly ? [] : [cause.clientCertificate(component), cause.clientRejected(component)];
     const stuckAt = inUse.stored.length > 0 ? 'copy' : 'reload';
     return [
       {
@@ -40,18 +51,16 @@ function leaves(facts: Facts): Condition[] {
         ...keyedByFingerprint(ref),
         rule: 'certificate-expired',
         replicas,
-        summary: `The ${usage} certificate ${name} of ${component}, serial ${ref.serial}, ${fault.says}.`,
+        summary: `${leafWords(inUse)} ${fault.says}.`,
         remedy: facts.advise(succeeded && of.basis !== 'unknown' ? stuckAt : 'renew', adviceRequest(of, replicas)),
-        evidence: [fault.dates, ...whereabouts(inUse)],
+        evidence: [fault.dates, ...whereabouts(inUse), ...reachedAs(facts, of, ref)],
         since: fault.since,
         remembered: !inUse.seen,
         dependsOn: probes,
         explains: [
           cause.outdated(ref),
           cause.refused(ref),
-          ...(usage === 'client'
-            ? [cause.clientCertificate(component), cause.clientRejected(component)]
-            : apiCauses(facts)),
+          ...(usage === 'client' ? ofClient : apiCauses(facts)),
           ...metricsCauses(facts, replicas),
         ],
       },
@@ -60,7 +69,7 @@ function leaves(facts: Facts): Condition[] {
 }
 
 function issuers(facts: Facts): Condition[] {
-  return facts.issuers.flatMap((issuer): Condition[] => {
+  return issuersOfLeavesInUse(facts).flatMap((issuer): Condition[] => {
     const { certificate, bundle, leaf } = issuer;
     const fault = dateFault(facts, certificate);
     if (!fault) return [];

@@ -1,14 +1,18 @@
+import { isOptional } from '../../model/area.ts';
 import { distinct } from '../../model/text.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { deadlineOf, windowOf } from '../rotation/grace.ts';
 import type { CertificateLocation } from '../rotation/locations.ts';
 import { refusalFinder } from '../trust/refusals.ts';
-import { metricsCauses } from './in-use.ts';
-import { aboutCertificate, adviceRequest, holdingsOf } from './stale.ts';
+import { metricsCauses, reachedAs } from './in-use.ts';
+import { aboutCertificate, adviceRequest, holdingsOf, unusableCause } from './stale.ts';
+
+const LEAVE_THE_OTHERS =
+  'Until then, do not restart or redeploy the other replicas: they still serve the former certificate, which clients accept.';
 
 export function certificateUntrusted(facts: Facts): Condition[] {
   return facts.certificates.flatMap((tracked): Condition[] => {
-    const { id, name, component, dependsOn, trust } = tracked.observation;
+    const { id, name, component, dependsOn, trust, area, arrival } = tracked.observation;
     const refusalOf = refusalFinder(facts.observation, tracked.observation);
     const isStale = (location: CertificateLocation): boolean =>
       tracked.stale.some((each) => each.location === location);
@@ -37,27 +41,41 @@ export function certificateUntrusted(facts: Facts): Condition[] {
     const steppedAt = facts.components[component]?.steppedAt;
     const bundleProbe = typeof trust === 'object' ? trust.probe : undefined;
     const allStale = refused.every(({ location }) => isStale(location));
-    const action = allStale ? 'reload' : first.kind === 'name' ? 'renew' : 'trust';
+    const action = allStale ? 'reload' : first.kind === 'name' ? 'add-name' : 'trust';
+    const { current, source } = tracked;
+    const currentIsRefused = current !== undefined && refused.some(({ leaf }) => leaf.sha256 === current.sha256);
+    // These are what still works. The usual remedy for them would spread the refused certificate.
+    const accepted = distinct(
+      tracked.stale.flatMap(({ location }) =>
+        currentIsRefused && location.stage === 'replica' && !replicas.includes(location.name) ? location.name : [],
+      ),
+    );
+    const leaveAlone = accepted.length > 0 ? [LEAVE_THE_OTHERS] : [];
+    const window = windowOf(facts.policy, isOptional(area) ? arrival : 'rollout');
     return [
       {
         ...aboutCertificate(tracked),
         rule: 'certificate-untrusted',
         replicas,
         summary: `Clients of ${component} will refuse the certificate that it serves as ${name}: ${first.why}.`,
-        remedy: facts.advise(action, adviceRequest(tracked, replicas)),
-        seen: holdingsOf(tracked),
-        evidence: [],
+        remedy: [facts.advise(action, adviceRequest(tracked, replicas)), ...leaveAlone].join('\n'),
+        seen: holdingsOf(tracked).filter(({ holder }) => !accepted.includes(holder)),
+        evidence: [...(source ? [`Its Secret is ${source.location}.`] : []), ...reachedAs(facts, tracked, first.leaf)],
         since,
-        fires: { at: deadlineOf(facts, since, windowOf(facts.policy, 'rollout'), { steppedAt }) },
+        fires: { at: deadlineOf(facts, since, window, { steppedAt }) },
         dependsOn: distinct([
           ...refused.map(({ location }) => location.probe),
           ...dependsOn,
           ...(bundleProbe ? [bundleProbe] : []),
         ]),
-        explains: [...distinct(refused.map(({ leaf }) => cause.refused(leaf))), ...metricsCauses(facts, replicas)],
+        explains: [
+          ...distinct(refused.map(({ leaf }) => cause.refused(leaf))),
+          ...metricsCauses(facts, replicas),
+          ...(currentIsRefused ? [cause.rotation(current, component)] : []),
+        ],
         symptomOf: [
           ...distinct(refused.map(({ leaf }) => cause.outdated(leaf))),
-          ...(tracked.current && allStale ? [cause.unusable(tracked.current)] : []),
+          ...(allStale || !source ? unusableCause(tracked) : []),
         ],
       },
     ];

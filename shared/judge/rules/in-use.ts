@@ -1,4 +1,6 @@
 import { type Certificate, type CertificateRef, shortFingerprint } from '../../model/certificate.ts';
+import { APISERVER } from '../../model/cluster.ts';
+import type { Answer } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { distinct, listed } from '../../model/text.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
@@ -31,7 +33,7 @@ export function leavesInUse({ certificates }: Facts): LeafInUse[] {
       found.set(ref.sha256, inUse);
       return inUse;
     };
-    if (of.source) {
+    if (of.source && !isOnlyAtHand(of)) {
       const inUse = inUseAt(of.source.chain[0], of.source.probe);
       [inUse.seen] = of.source.chain;
       inUse.stored.push(of.source.location);
@@ -50,6 +52,46 @@ export function leavesInUse({ certificates }: Facts): LeafInUse[] {
     replicas: distinct(inUse.replicas),
     probes: distinct(inUse.probes),
   }));
+}
+
+/** A Secret that pods mount, and that nothing was ever seen to serve. */
+function isOnlyAtHand({ observation, source, locations, stale }: TrackedCertificate): boolean {
+  const isHeld = locations.some(({ held }) => held.some(({ sha256 }) => sha256 === source?.chain[0].sha256));
+  return observation.onlyMounted === true && !isHeld && stale.length === 0;
+}
+
+/** The CAs of the chains that are in use. */
+export function issuersOfLeavesInUse({ issuers, certificates }: Facts): IssuerInUse[] {
+  const unused = new Set(certificates.filter(isOnlyAtHand).map(({ source }) => source?.location));
+  return issuers.filter(({ stored, replicas }) => replicas.length > 0 || !stored.every((each) => unused.has(each)));
+}
+
+/** The start of a summary. */
+export function leafWords({ of, ref }: LeafInUse): string {
+  const { name, component, usage, storedOnly } = of.observation;
+  return `The ${storedOnly ? '' : `${usage} `}certificate ${name} of ${component}, serial ${ref.serial},`;
+}
+
+const MOST_NAMES = 5;
+
+/** Whom a fault of this leaf hits: the clients of the API's URL, or of some host names. */
+export function reachedAs(
+  { observation: { server } }: Facts,
+  { observation, locations }: TrackedCertificate,
+  { sha256 }: CertificateRef,
+): string[] {
+  const isIt = ({ chain }: Answer): boolean => chain[0].sha256 === sha256;
+  const answers = locations.flatMap((location) => location.answers ?? []).filter(isIt);
+  const names = distinct(answers.flatMap(({ serverName }) => serverName ?? []));
+  const more = names.length > MOST_NAMES ? [`${names.length - MOST_NAMES} more names`] : [];
+  // Which apiserver the kubeconfig's server leads to changes from check to check, so its answers are not asked.
+  const isApi = observation.trust === 'kubeconfig' && observation.component === APISERVER && server?.url;
+  return [
+    ...(isApi ? [`Clients of the API at ${server.url} can be given it.`] : []),
+    ...(names.length > 0 && !observation.anyName
+      ? [`It is given to clients that ask for ${listed([...names.slice(0, MOST_NAMES), ...more])}.`]
+      : []),
+  ];
 }
 
 export function whereabouts({ stored, replicas }: Pick<LeafInUse, 'stored' | 'replicas'>): string[] {

@@ -1,26 +1,55 @@
 import { type Certificate, shortFingerprint } from '../../model/certificate.ts';
+import type { CertificateObservation } from '../../model/observation.ts';
+import { RULE_DEFAULTS } from '../../model/rules.ts';
 import { DAY, type Duration, formatInstant, type Instant } from '../../model/time.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
-import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
-import { issuerParts, keyedByFingerprint, leavesInUse, whereabouts } from './in-use.ts';
+import { clusterNow, toLocalTime } from '../context.ts';
+import { issuedAt } from '../issue-time.ts';
+import {
+  issuerParts,
+  issuersOfLeavesInUse,
+  keyedByFingerprint,
+  leafWords,
+  leavesInUse,
+  reachedAs,
+  whereabouts,
+} from './in-use.ts';
+import { reportedExpiries } from './reported-expiries.ts';
 import { aboutCertificate, adviceRequest } from './stale.ts';
 
 export function renewalOverdue(facts: Facts): Condition[] {
-  return [...leaves(facts), ...issuers(facts)];
+  return [...leaves(facts), ...issuers(facts), ...reportedExpiries(facts, 'renewal-overdue')];
+}
+
+/** What an issuer gets after its own renewal point. */
+const TIME_TO_RENEW = DAY;
+
+/** A kubelet renews at a random moment between 70% and 90% of the life. */
+const KUBELET_SHARE = 0.92;
+
+/** The share of its life past which a certificate is overdue. */
+function shareOf({ policy }: Facts, { commonName }: Certificate): number {
+  const usual = commonName?.startsWith('system:node:') ? KUBELET_SHARE : RULE_DEFAULTS['renewal-overdue'].lifeUsed;
+  return policy.rules['renewal-overdue']?.lifeUsed ?? usual;
 }
 
 function overdue(
   facts: Facts,
   certificate: Certificate,
   life: Duration,
+  renewsAt?: Instant,
 ): Pick<Condition, 'rule' | 'since' | 'symptomOf'> | undefined {
-  const due = Math.round(certificate.notAfter - (1 - settingsOf(facts.policy, 'renewal-overdue').lifeUsed) * life);
+  const { notAfter } = certificate;
+  const byShare = notAfter - (1 - shareOf(facts, certificate)) * life;
+  const byIssuer = renewsAt === undefined ? 0 : renewsAt + Math.min(TIME_TO_RENEW, (notAfter - renewsAt) / 10);
+  const due = Math.round(Math.max(byShare, byIssuer));
   if (clusterNow(facts) <= due) return undefined;
   return { rule: 'renewal-overdue', since: toLocalTime(facts, due), symptomOf: [cause.outdated(certificate)] };
 }
 
-function isPast(facts: Facts, { notAfter }: Certificate): string {
-  const percent = Math.round(settingsOf(facts.policy, 'renewal-overdue').lifeUsed * 100);
+function isPast(facts: Facts, certificate: Certificate): string {
+  const { notAfter } = certificate;
+  const percent = Math.round(shareOf(facts, certificate) * 100);
   return `is past ${percent}% of its life with no successor, and expires at ${formatInstant(notAfter)}`;
 }
 
@@ -30,18 +59,23 @@ function leaves(facts: Facts): Condition[] {
     if (succeeded) return [];
     const open = facts.earlier.findings[findingKey('renewal-overdue', shortFingerprint(ref))];
     if (!seen) return open ? [{ ...open.finding, ...open, ...keyedByFingerprint(ref), remembered: true }] : [];
-    const found = overdue(facts, seen, seen.notAfter - issuedAt(facts, seen));
+    const found = overdue(
+      facts,
+      seen,
+      seen.notAfter - issuedAt(facts, of.observation, seen),
+      renewalPoint(facts, of.observation, seen),
+    );
     if (!found) return [];
-    const { name, component, usage, source } = of.observation;
+    const { source } = of.observation;
     return [
       {
         ...aboutCertificate(of),
         ...keyedByFingerprint(ref),
         ...found,
         replicas,
-        summary: `The ${usage} certificate ${name} of ${component}, serial ${ref.serial}, ${isPast(facts, seen)}.`,
+        summary: `${leafWords(inUse)} ${isPast(facts, seen)}.`,
         remedy: facts.advise('renew', adviceRequest(of, replicas)),
-        evidence: whereabouts(inUse),
+        evidence: [...whereabouts(inUse), ...reachedAs(facts, of, ref)],
         dependsOn: source ? [...probes, source.chain.probe] : probes,
       },
     ];
@@ -49,7 +83,7 @@ function leaves(facts: Facts): Condition[] {
 }
 
 function issuers(facts: Facts): Condition[] {
-  return facts.issuers.flatMap((issuer): Condition[] => {
+  return issuersOfLeavesInUse(facts).flatMap((issuer): Condition[] => {
     const { certificate, bundle, leaf, succeeded } = issuer;
     const ownLife = certificate.notAfter - certificate.notBefore;
     // An intermediate that ends before its leaf cuts the leaf's life short, so it gets at least the leaf's warning.
@@ -67,9 +101,13 @@ function issuers(facts: Facts): Condition[] {
   });
 }
 
-/** Older kubeadm gives a one-year leaf its CA's `notBefore`, which would make it look older with each renewal. */
-function issuedAt({ issuers }: Facts, leaf: Certificate): Instant {
-  const borrowed =
-    !leaf.isCa && issuers.some(({ certificate: ca }) => ca.subject === leaf.issuer && ca.notBefore === leaf.notBefore);
-  return borrowed ? Math.max(leaf.notBefore, leaf.notAfter - 365 * DAY) : leaf.notBefore;
+/** A share that the user has set is exact, so the distribution's habit does not move it. */
+function renewalPoint(
+  { observation, policy }: Facts,
+  of: CertificateObservation,
+  leaf: Certificate,
+): Instant | undefined {
+  const left = observation.lifetimes?.leftAtRenewal;
+  const applies = of.area === 'control-plane' && policy.rules['renewal-overdue']?.lifeUsed === undefined;
+  return of.renewsAt ?? (left !== undefined && applies ? leaf.notAfter - left : undefined);
 }

@@ -1,0 +1,67 @@
+import { covers } from '../../model/certificate.ts';
+import { APISERVER, IN_CLUSTER_NAME } from '../../model/cluster.ts';
+import type { ConnectedContext } from '../context.ts';
+import type { PlannedCertificate } from '../workload.ts';
+import { controllers, NO_PODS } from './podless.ts';
+import { notFollowed, ONE_AT_A_TIME, type Profile } from './profile.ts';
+
+const RESTART = `Restart k3s on each server named. Pods keep running. ${ONE_AT_A_TIME}\n$ sudo systemctl restart k3s`;
+const RENEW = [
+  'On each server named, see which certificates end:',
+  '$ sudo k3s certificate check',
+  `When k3s starts, it renews those with less than 90 days left. ${RESTART}`,
+].join('\n');
+
+/** A name that k3s does not know makes it reissue its certificate. */
+async function onlyNamesItHas(
+  { cluster: { server } }: ConnectedContext,
+  own: Promise<PlannedCertificate[]>,
+): Promise<PlannedCertificate[]> {
+  return (await own).map((certificate) => {
+    const chains = [certificate.source?.chain.value, ...server.answers.map(({ chain }) => chain)];
+    const names = certificate.serverNames.filter(
+      (name) => name && chains.some((chain) => chain && covers(chain[0], name)),
+    );
+    return { ...certificate, serverNames: names.length > 0 ? names : [server.name] };
+  });
+}
+
+export const k3s: Profile = {
+  name: 'k3s',
+  cli: 'kubectl',
+  csrs: true,
+  lifetimes: { mayCopyNotBefore: true },
+  expiryMetric: 'k3s_certificate_expiration_seconds',
+  components: [
+    {
+      name: APISERVER,
+      endpointSlice: true,
+      behindKubeconfigServer: true,
+      assignNames: onlyNamesItHas,
+      certificates: [
+        {
+          name: 'k3s-serving',
+          usage: 'serving',
+          arrival: 'reload',
+          shared: true,
+          source: { namespace: 'kube-system', name: 'k3s-serving' },
+          serverNames: [IN_CLUSTER_NAME],
+          anyName: true,
+          trust: 'kubeconfig',
+          remedies: { renew: RENEW },
+        },
+      ],
+      remedies: { restart: RESTART, renew: RENEW },
+    },
+    ...controllers(RESTART),
+  ],
+  gaps: [
+    {
+      name: 'controllers',
+      label: 'scheduler and controller manager',
+      cause: 'k3s runs them inside its own process, with no pod',
+      rules: [...NO_PODS, 'client-rejected'],
+    },
+    notFollowed('the certificates of agents, and the CAs other than that of the servers'),
+  ],
+};

@@ -1,0 +1,32 @@
+import type { Certificate } from '../model/certificate.ts';
+import type { CertificateObservation } from '../model/observation.ts';
+import { DAY, type Instant } from '../model/time.ts';
+import type { Facts } from './condition.ts';
+
+/** Of the leaves of every issuer that copies its CA's `notBefore`. */
+const USUAL_LIFE = 365 * DAY;
+const ISSUED_BY_DISTRIBUTION: readonly CertificateObservation['area'][] = ['control-plane', 'nodes', 'etcd'];
+
+/**
+ * When a leaf was made. Older kubeadm, k3s and RKE2 give each leaf its CA's `notBefore`, which would make it look
+ * older with each renewal. Such a leaf is dated by its end.
+ */
+export function issuedAt(
+  { issuers, observation }: Pick<Facts, 'issuers' | 'observation'>,
+  of: CertificateObservation,
+  leaf: Certificate,
+): Instant {
+  if (leaf.isCa || of.madeAtStart) return leaf.notBefore;
+  const chains = [
+    of.source?.chain.value,
+    ...of.served.flatMap(({ answers }) => answers.value?.map(({ chain }) => chain)),
+  ];
+  const cas = [
+    ...issuers.map(({ certificate }) => certificate),
+    ...chains.flatMap((chain) => chain?.slice(1) ?? []),
+  ].filter(({ subject }) => subject === leaf.issuer);
+  // Behind a proxy such as Rancher, the kubeconfig holds the proxy's CA and not the cluster's.
+  const presumed = observation.lifetimes?.mayCopyNotBefore && ISSUED_BY_DISTRIBUTION.includes(of.area);
+  const copied = cas.length > 0 ? cas.some(({ notBefore }) => notBefore === leaf.notBefore) : presumed;
+  return copied ? Math.max(leaf.notBefore, leaf.notAfter - USUAL_LIFE) : leaf.notBefore;
+}
