@@ -97,6 +97,16 @@ describe('a real control plane laid out as OpenShift', () => {
     expect([await rotawatch.check(0, { openAccess }), looks]).toEqual([[], 2]);
   });
 
+  test('a Secret whose key does not match is unusable, and nobody is told to restart', async () => {
+    const rotawatch = await watch(lab);
+    await lab.rotate('named', { wrongKey: true });
+    await rotawatch.check();
+    expect(await rotawatch.check(11 * MINUTE)).toEqual([`firing certificate-unusable ${names(...lab.apiservers)}`]);
+    expect(rotawatch.result.findings[0].remedy).not.toMatch(/redeploy|revision|restart/i);
+    await lab.rotate('named');
+    expect([await rotawatch.check(), rotawatch.sent.length]).toEqual([[], 2]);
+  });
+
   test('a copy that did not follow its source is the stage where the rotation stopped', async () => {
     const rotawatch = await watch(lab);
     lab.holdCopy('named');

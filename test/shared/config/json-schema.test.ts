@@ -24,7 +24,9 @@ test('the committed schema is current (npm run schema)', () => {
 });
 
 test('editors accept the examples', () => {
-  const examples = (existsSync('examples') ? readdirSync('examples') : []).filter((name) => name.endsWith('.yaml'));
+  const examples = (existsSync('examples') ? readdirSync('examples') : []).filter((name) =>
+    /^(?!prometheus).*\.yaml$/.test(name),
+  );
   const blocks = [...manual.matchAll(/```yaml\n(.*?)```/gs)].map(([, block]) => block);
   const starter = starterConfig([{ name: 'a', server: 'https://a' }], 'k');
   const uncommented = starter.replace(/^(?:( {2})# (?= {2})|# (?= {2}|[a-z]+:))/gm, '$1');

@@ -70,11 +70,12 @@ export async function madeUp(
     sent: [] as string[],
     spec: clusterSpec({ name: 'c', source: { type: 'kubeconfig' }, skip: ['port-forward'] }),
     stored: () => stored,
+    openAccess: async () => access,
     async check(after = 0) {
       ahead += after;
       const { result } = await checkCluster(cluster.spec, {
         store,
-        openAccess: async () => access,
+        openAccess: cluster.openAccess,
         clock: () => Date.now() + ahead,
       });
       cluster.sent.push(...result.notices.map(({ kind, rule }) => `${kind} ${rule}`));

@@ -1,0 +1,77 @@
+import { execFile, execFileSync } from 'node:child_process';
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { afterAll, expect, test } from '@jest/globals';
+import { newHome } from '../cli/run.ts';
+import { type Lab, MINUTE, startLab } from '../lab/index.ts';
+import { run } from '../lab/process.ts';
+
+/** The release that stored format 1. */
+const RELEASED_COMMIT = '26a182d';
+
+let lab: Lab;
+const home = newHome();
+afterAll(() => Promise.all([lab?.stop(), home.remove()]));
+
+test(
+  'what the release of format 1 stored goes on in this one, with no finding announced again',
+  async () => {
+    const released = join(home.folder, 'released');
+    mkdirSync(released);
+    execFileSync('tar', ['-x', '-C', released], {
+      input: execFileSync('git', ['archive', RELEASED_COMMIT], { maxBuffer: 2 ** 28 }),
+    });
+    symlinkSync(resolve('node_modules'), join(released, 'node_modules'));
+    await run([resolve('node_modules/.bin/tsx'), join(released, 'scripts/build.ts'), '--program']);
+
+    lab = await startLab();
+    const endpoints = [
+      {
+        name: 'public api',
+        component: 'front',
+        serverName: lab.serverName('localhost'),
+        addresses: lab.apiservers.map(({ address }) => address),
+      },
+    ];
+    const rules = { 'not-observable': { after: '0s', checks: 1 } };
+    const clusters = [{ name: 'lab', kubeconfig: lab.kubeconfig, endpoints }];
+    const config = home.write(
+      'rotawatch.yaml',
+      JSON.stringify({ grace: '0s', state: 'state.db', rules, skip: ['port-forward'], clusters }),
+    );
+    const args = ['check', '--config', config, '--format', 'json'];
+    const checkReleased = async () => {
+      const ran = await new Promise<string>((done) =>
+        execFile(process.execPath, [join(released, 'dist/cli.js'), ...args], (_, stdout) => done(stdout)),
+      );
+      return JSON.parse(ran).clusters[0];
+    };
+    const check = async () => JSON.parse((await home.run(args)).stdout).clusters[0];
+    const identities = ({ findings }) =>
+      findings.map(({ id, rule, state, since, replicas }) => ({ id, rule, state, since, replicas }));
+
+    await checkReleased();
+    lab.hold(lab.apiserver(1));
+    await lab.rotate('named');
+    await lab.rotate('localhost');
+    lab.scheduler(1).autoRestart = false;
+    await lab.scheduler(1).stop();
+    const before = await checkReleased();
+    expect(new Set(before.findings.map(({ rule }) => rule))).toEqual(
+      new Set(['rotation-not-reflected', 'replicas-disagree', 'not-observable']),
+    );
+
+    const events = async () =>
+      JSON.parse((await home.run(['history', '--config', config, '--format', 'json'])).stdout).clusters[0].events;
+    const history = await events();
+    const after = await check();
+    expect([identities(after), after.notices, await events()]).toEqual([identities(before), [], history]);
+
+    await Promise.all([lab.release(), lab.scheduler(1).start()]);
+    const { notices } = await check();
+    expect(notices.map(({ id, kind }) => `${kind} ${id}`).sort()).toEqual(
+      before.findings.map(({ id }) => `resolved ${id}`).sort(),
+    );
+  },
+  5 * MINUTE,
+);
