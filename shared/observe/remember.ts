@@ -39,7 +39,7 @@ export function rememberVouched({ memory }: ProbeContext, certificates: readonly
 
 export function rememberReplica(
   { memory, remembered }: ProbeContext,
-  { key, node, route, metrics }: ReplicaObservation,
+  { key, node, route, metrics }: Pick<ReplicaObservation, 'key' | 'node' | 'route' | 'metrics'>,
 ): void {
   const known = memory.replicas[key] ?? remembered.replicas[key];
   memory.replicas[key] = {

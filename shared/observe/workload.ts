@@ -87,6 +87,11 @@ export async function probeWorkload(
   return probed;
 }
 
+/** Replicas that come and go are remembered as one. */
+function workloadKey({ component, namespace = '' }: Workload): string {
+  return `${component}/${namespace}/*`;
+}
+
 /** Gives nothing for a pod that turns out to have gone since it was listed. */
 function contactReplicas(
   context: ProbeContext,
@@ -95,8 +100,9 @@ function contactReplicas(
   pacer: Pacer,
 ): Promise<Reached | undefined>[] {
   const { replicas, configured, listAgain } = workload;
-  const expected =
-    configured === true || replicas.some(({ ref }) => context.remembered.replicas[replicaKey(ref)]?.answered);
+  const keys =
+    workload.membership === 'transient' ? [workloadKey(workload)] : replicas.map(({ ref }) => replicaKey(ref));
+  const expected = configured === true || keys.some((key) => context.remembered.replicas[key]?.answered);
   const reach = (replica: Replica): Promise<Outcome<Contact>> =>
     pacer(workload, replica, (paced) => contact(context, paced, certificates, expected));
   let relisted: Promise<Outcome<Replica[]>> | undefined;
@@ -106,7 +112,7 @@ function contactReplicas(
     relisted ??= outcomeOf(listAgain());
     const { value: listed = [replica] } = await relisted;
     const now = listed.find(({ name }) => name === replica.name);
-    const starting = now?.mayNotListenYet && reached.failure.kind === 'no-route' && context.remembered.observedBefore;
+    const starting = now?.mayNotListenYet && context.remembered.observedBefore;
     if (now && now.address !== replica.address) return { replica: now, reached: await reach(now) };
     return now && !starting ? { replica, reached } : undefined;
   });
@@ -131,7 +137,7 @@ async function observeReplica(
     failure: failure && isPlainPort ? { ...failure, kind: 'absent' } : failure,
     parents: listedBy && [listedBy],
     configured,
-    group: configured ? undefined : `${probed.component.area}/${component}`,
+    group: configured ? undefined : `${probed.component.area}/${ref.component}`,
     fixed: membership === 'fixed' || undefined,
     // The nodes of other pods are not read, and their updates give no more time.
     node: transient ? undefined : node,
@@ -159,7 +165,7 @@ async function observeReplica(
   } else {
     hangUpAll(reached.value);
   }
-  if (!transient) rememberReplica(context, observation);
+  rememberReplica(context, transient ? { key: workloadKey(workload), route: observation.route } : observation);
   return observation;
 }
 

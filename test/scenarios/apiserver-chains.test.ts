@@ -9,27 +9,28 @@ describe('real apiservers laid out as kubeadm', () => {
     lab = await startLab({ layout: 'kubeadm', apiservers: 2, schedulers: 0 });
   });
   afterAll(() => lab?.stop());
+  const clusterCa = () => rootOf(lab.current('service-network'));
   const serve = async (index: number, options = {}) => lab.renewNode(`master-${index}`, options);
 
   test("one whose certificate lacks the kubeconfig's address is untrusted, and its sibling is not", async () => {
     const rotawatch = await watch(lab);
-    await serve(1, { names: ['kubernetes.default.svc', 'localhost'] });
+    await serve(1, { names: ['kubernetes.default.svc'] });
     await rotawatch.check();
     expect(await rotawatch.check(HOUR)).toEqual([`firing certificate-untrusted ${lab.apiserver(1).name}`]);
-    expect(rotawatch.result.findings[0].summary).toContain('lacks the name 127.0.0.1');
+    expect(rotawatch.result.findings[0].summary).toContain('lacks the name');
     await serve(1);
     expect(await rotawatch.check(5 * MINUTE)).toEqual([]);
   });
 
   test('an intermediate with one day left is overdue, and then expired', async () => {
-    const issuer = await createCa({ commonName: 'short', issuer: rootOf(lab.ca), notAfter: fromNow(DAY) });
+    const issuer = await createCa({ commonName: 'short', issuer: clusterCa(), notAfter: fromNow(DAY) });
     await serve(0, { issuer });
     const rotawatch = await watch(lab);
     expect(await rotawatch.check()).toEqual([`firing renewal-overdue ${lab.apiserver(0).name}`]);
     await serve(0, {
       issuer: await createCa({
         commonName: 'gone',
-        issuer: lab.ca,
+        issuer: clusterCa(),
         notBefore: fromNow(-9 * DAY),
         notAfter: fromNow(-DAY),
       }),

@@ -1,6 +1,7 @@
 import { counted, distinct, listed } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
-import type { Condition, Facts } from '../condition.ts';
+import { type Condition, cause, type Facts } from '../condition.ts';
+import { clusterNow } from '../context.ts';
 
 const MOST_LISTED = 20;
 
@@ -14,7 +15,16 @@ export function foldByComponent(facts: Facts, conditions: readonly Condition[]):
     if (!foldRules?.includes(rule)) others.push(condition);
     else if (!groups.get(key)?.push(condition)) groups.set(key, [condition]);
   }
-  return [...others, ...[...groups].flatMap(([about, group]) => fold(facts, about, group))];
+  return [...others, ...[...groups].flatMap(([about, group]) => fold(facts, about, withoutExpired(facts, group)))];
+}
+
+/** Those that are overdue and not yet expired. If all have expired, one, which `certificate-expired` absorbs. */
+function withoutExpired(facts: Facts, group: readonly Condition[]): readonly Condition[] {
+  if (group[0]?.rule !== 'renewal-overdue') return group;
+  const held = facts.certificates.flatMap(({ locations }) => locations.flatMap((location) => location.held));
+  const expired = new Set(held.filter(({ notAfter }) => notAfter < clusterNow(facts)).map(cause.outdated));
+  const valid = group.filter(({ symptomOf }) => !symptomOf?.some((each) => expired.has(each)));
+  return valid.length > 0 ? valid : group.slice(0, 1);
 }
 
 function fold({ now }: Facts, about: string, group: readonly Condition[]): Condition[] {
@@ -48,7 +58,7 @@ function fold({ now }: Facts, about: string, group: readonly Condition[]): Condi
         ? 'warning'
         : severities.find((severity) => severity !== 'warning'),
       explains: distinct(members.flatMap(({ explains = [] }) => explains)),
-      symptomOf: first.symptomOf?.filter((cause) => rest.every(({ symptomOf }) => symptomOf?.includes(cause))),
+      symptomOf: first.symptomOf?.filter((each) => rest.every(({ symptomOf }) => symptomOf?.includes(each))),
     },
   ];
 }

@@ -73,7 +73,7 @@ async function clientAccepts({ address }, ...cas) {
     rejectUnauthorized: false,
   });
   await once(socket, 'secureConnect');
-  socket.end();
+  socket.on('error', () => {}).end();
   return socket.authorized;
 }
 
@@ -227,7 +227,7 @@ describe('an RSA and an ECDSA certificate on one socket', () => {
     const both = await pair(EXPIRED);
     const app = await endpoint([{ certificate: both }], { secret: both[1] });
     expect(await app.findings()).toEqual(['firing certificate-expired 0']);
-    expect((await app.finding()).summary).toContain(both[0].serial);
+    expect((await app.finding()).summary).toContain(both[0].serial.toUpperCase());
   });
 
   test('a replica that keeps the old one of either is named', async () => {
