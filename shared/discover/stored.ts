@@ -28,13 +28,17 @@ export async function probeSecret(
   return { ...place, chain: { probe: read.probe, value: chain }, keyFault, writtenAt };
 }
 
-export function probeCaBundle(context: ConnectedContext, configMap: Required<ObjectKey>): Promise<Probed<TrustBundle>> {
+export function probeCaBundle(
+  context: ConnectedContext,
+  configMap: Required<ObjectKey>,
+  probe: Omit<Probe, 'ref'> = {},
+): Promise<Probed<TrustBundle>> {
   const { namespace, name, key } = configMap;
   const location = qualifiedName(configMap);
   return context.once(`bundle/${location}/${key}`, () =>
     recordProbe(
       context,
-      { ref: { kind: 'object', type: 'ConfigMap', namespace, name }, rules: ['certificate-untrusted'] },
+      { ref: { kind: 'object', type: 'ConfigMap', namespace, name }, rules: ['certificate-untrusted'], ...probe },
       readCaBundle(context.cluster, configMap).then((certificates) => ({ location, certificates })),
     ),
   );

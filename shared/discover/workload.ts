@@ -1,7 +1,7 @@
 import type { Permission } from '../kube/permission.ts';
 import type { Area } from '../model/area.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
-import type { Outcome } from '../model/failure.ts';
+import type { Failure, Outcome } from '../model/failure.ts';
 import type {
   ClusterSignals,
   ComponentSignals,
@@ -90,6 +90,8 @@ export interface Replica {
   duplicate?: boolean;
   /** It has only just started, and nothing checked that it listens before it was called ready. */
   mayNotListenYet?: boolean;
+  /** What the cluster says is the cause, if its port is open and the handshake fails. */
+  ifHandshakeFails?: Failure;
 }
 
 /** A certificate whose stored forms have been read, and whose replicas are still to be asked. */
