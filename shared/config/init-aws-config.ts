@@ -61,6 +61,9 @@ notify:
   email:
     # - oncall@example.com
 
+# What is checked besides the control plane.
+cover: all
+
 # A function cannot read your files. It takes a kubeconfig from Parameter Store, or reaches EKS by IAM.
 # Rename the clusters now: a cluster's history is kept under its name.
 clusters:
