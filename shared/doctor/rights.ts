@@ -44,15 +44,18 @@ export async function reviewRights(context: ConnectedContext): Promise<Rights> {
     isAllowed(context, { verb: 'list', group: '', resource: 'secrets' }),
   ]);
 
-  const options = OPTIONAL.flatMap((tier) => optionOf(spec, tier, reviewed));
+  // A role made before these joined their tier has none of them, and is still complete.
+  const hasAdded = reviewed.some(({ permission, allowed }) => permission.addedToTier && allowed);
+  const counted = reviewed.filter(({ permission }) => hasAdded || !permission.addedToTier);
+  const options = OPTIONAL.flatMap((tier) => optionOf(spec, tier, counted));
   const isMeant = (tier: Tier): boolean =>
     (tier === 'canary' && spec.canary !== undefined) ||
     options.every((option) => option.tier !== tier || option.state === 'partly granted');
   const denied = reviewed.filter(({ allowed }) => !allowed);
   return {
     allowed: reviewed.length - denied.length,
-    missing: denied
-      .filter(({ permission }) => isMeant(permission.tier))
+    missing: counted
+      .filter(({ permission, allowed }) => !allowed && isMeant(permission.tier))
       .map(({ action, permission: { tier, purpose, rules } }) => ({
         permission: formatAction(action),
         tier,

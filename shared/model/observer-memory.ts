@@ -11,13 +11,15 @@ export interface FailedRoute {
   slow: boolean;
 }
 
-/** What the observer knows of a replica that has a fixed place: a node or an address. */
+/** What the observer knows of a replica with a fixed place, or of all the replicas of a workload whose pods come and go. */
 export interface KnownReplica {
   node?: string;
   /** It has completed a handshake at some time. */
   answered?: boolean;
   /** It has served metrics at some time. */
   servedMetrics?: boolean;
+  /** Of pods that come and go: when the youngest that has answered was started, by the cluster's clock. */
+  newestStart?: Instant;
   /** No check has listed it since. */
   unlistedSince?: Instant;
 }

@@ -39,12 +39,13 @@ export function rememberVouched({ memory }: ProbeContext, certificates: readonly
 
 export function rememberReplica(
   { memory, remembered }: ProbeContext,
-  { key, node, route, metrics }: Pick<ReplicaObservation, 'key' | 'node' | 'route' | 'metrics'>,
+  { key, node, route, metrics, transient, container }: ReplicaObservation,
 ): void {
   const known = memory.replicas[key] ?? remembered.replicas[key];
   memory.replicas[key] = {
     node,
     answered: known?.answered || route !== undefined,
+    newestStart: transient && route ? Math.max(known?.newestStart ?? 0, container?.startedAt ?? 0) : known?.newestStart,
     servedMetrics: known?.servedMetrics || metrics?.value !== undefined,
   };
 }

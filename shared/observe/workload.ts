@@ -112,7 +112,8 @@ function contactReplicas(
     relisted ??= outcomeOf(listAgain());
     const { value: listed = [replica] } = await relisted;
     const now = listed.find(({ name }) => name === replica.name);
-    const starting = now?.mayNotListenYet && context.remembered.observedBefore;
+    const { newestStart = Number.POSITIVE_INFINITY } = context.remembered.replicas[workloadKey(workload)] ?? {};
+    const starting = now?.mayNotListenYet && (now.container?.startedAt ?? 0) > newestStart;
     if (now && now.address !== replica.address) return { replica: now, reached: await reach(now) };
     return now && !starting ? { replica, reached } : undefined;
   });
@@ -165,7 +166,7 @@ async function observeReplica(
   } else {
     hangUpAll(reached.value);
   }
-  rememberReplica(context, transient ? { key: workloadKey(workload), route: observation.route } : observation);
+  rememberReplica(context, transient ? { ...observation, key: workloadKey(workload), node: undefined } : observation);
   return observation;
 }
 

@@ -2,7 +2,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/gl
 import { parseAllDocuments } from 'yaml';
 import { newHome } from '../cli/run.ts';
 import { type Lab, startLab, until } from '../lab/index.ts';
-import { DAY, MINUTE } from '../lab/pki.ts';
+import { DAY, fromNow, MINUTE } from '../lab/pki.ts';
 import { startHaproxy, startPostgres, startService } from '../lab/workloads/index.ts';
 import { administrator } from '../shared/permissions/administrator.ts';
 import { names, watch } from './watch.ts';
@@ -48,10 +48,16 @@ describe('the pods behind a Service', () => {
       expect(await rotawatch.check(11 * MINUTE)).toEqual([`firing rotation-not-reflected ${stuck.name}`]);
     expect(rotawatch.result.findings).toMatchObject([{ severity: 'warning', area: 'endpoints', namespace: 'shop-0' }]);
     expect(rotawatch.sent).toEqual(['firing rotation-not-reflected']);
-
-    await rotawatch.check(28 * DAY);
-    expect(rotawatch.notices.at(-1).finding).toMatchObject({ rule: 'rotation-not-reflected', severity: 'critical' });
     for (const server of web.servers) expect([server.clientCertificates(), server.received.length]).toEqual([[], 0]);
+  });
+
+  test('a stale one is critical when what it serves is past 90% of its life', async () => {
+    const { web, rotawatch } = await service({ pods: 2 });
+    await web.rotate({ notBefore: fromNow(-91 * DAY), notAfter: fromNow(9 * DAY) });
+    web.hold(web.pod(0));
+    await web.rotate();
+    await rotawatch.check();
+    expect(rotawatch.result.findings).toMatchObject([{ rule: 'rotation-not-reflected', severity: 'critical' }]);
   });
 
   test('come and go without a finding, and without making the cluster unknown', async () => {
@@ -158,7 +164,7 @@ describe.each([
   ['PostgreSQL', startPostgres, { starttls: 'postgres' }],
   ['HAProxy behind the PROXY protocol', startHaproxy, { proxyProtocol: true }],
 ])('a real %s', (_, start, settings) => {
-  test('is named while it keeps its old certificate, and says what is missing without the setting', async () => {
+  test('is named while it keeps its old certificate', async () => {
     const stored = await startService(lab, {
       namespace: `shop-${made++}`,
       pods: 0,
@@ -179,6 +185,8 @@ describe.each([
     await server.reload();
     expect(await rotawatch.check()).toEqual([]);
 
+    // From version 17, PostgreSQL also completes a handshake that nothing came before.
+    if (settings.starttls) return;
     const bare = await watch(lab, { profile: 'none', endpoints: [endpoint] });
     expect(bare.result.unknown).toMatchObject([{ cause: expect.stringContaining('did not speak TLS') }]);
   });

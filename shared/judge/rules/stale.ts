@@ -4,6 +4,7 @@ import { byText, distinct, listed } from '../../model/text.ts';
 import { formatInstant, type Instant } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { clusterNow } from '../context.ts';
+import { issuedAt } from '../issue-time.ts';
 import type { AdviceRequest } from '../remedies.ts';
 import { type CertificateLocation, seenNow } from '../rotation/locations.ts';
 import type { Stale, TrackedCertificate } from '../rotation/rotations.ts';
@@ -80,9 +81,11 @@ export function staleParts(
   const wrongChain = distinct(
     stale.filter(({ held }) => held.sha256 === current?.sha256).map(({ location }) => location.name),
   );
-  const nearItsEnd = stale.some(
-    ({ held }) => clusterNow(facts) > held.notBefore + NEAR_ITS_END * (held.notAfter - held.notBefore),
-  );
+  const nearItsEnd = stale.some(({ location, held }) => {
+    const leaf = location.seen?.find(([{ sha256 }]) => sha256 === held.sha256)?.[0];
+    const from = leaf ? issuedAt(facts, observation, leaf) : held.notBefore;
+    return clusterNow(facts) > from + NEAR_ITS_END * (held.notAfter - from);
+  });
   const asked = distinct(
     replicas.flatMap(({ location, held }) =>
       (location.answers ?? []).flatMap(({ serverName, chain }) =>
