@@ -2,7 +2,16 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { PROFILE_NAMES } from '../shared/model/cluster.ts';
 import { DAY, MINUTE, SECOND } from '../shared/model/time.ts';
 import { examples, type Run } from './command.ts';
-import { addClusterFlags, addCoverFlag, addOutputFlags, CONFIG_FLAG, duration, repeated, text } from './flags.ts';
+import {
+  addClusterFlags,
+  addCoverFlag,
+  addOutputFlags,
+  CONFIG_FLAG,
+  duration,
+  moment,
+  repeated,
+  text,
+} from './flags.ts';
 
 function durationOption(flag: string, description: string, given: string, least: number, most: number): Option {
   const parse = duration({ least, most });
@@ -86,10 +95,18 @@ export function addWait(program: Command, run: Run): void {
     .addOption(
       new Option('--fingerprint <sha256>', 'the same, by fingerprint').argParser(text).conflicts('certificateFile'),
     )
+    .addOption(
+      new Option('--newer-than <when>', 'wait until each node has one made since this time or duration ago')
+        .argParser(moment)
+        .conflicts(['certificateFile', 'fingerprint']),
+    )
     .addOption(durationOption('--timeout', 'when to give up', '15m', SECOND, 7 * DAY))
     .addOption(durationOption('--interval', 'the pause between two polls', '10s', SECOND, DAY));
   addOutputFlags(command, ['table', 'json'])
     .addHelpText('after', '\nExit: 0 all serve it, 1 not by the timeout, 2 wrong input.')
-    .addHelpText('after', examples('wait', 'wait --cluster prod --certificate-file new.crt --timeout 45m'))
+    .addHelpText(
+      'after',
+      examples('wait', 'wait --cluster prod --certificate-file new.crt --timeout 45m', 'wait --newer-than 1h'),
+    )
     .action((flags) => run(async () => (await import('./wait.ts')).wait(flags)));
 }

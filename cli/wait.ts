@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { accessOpener } from '../shared/access/open.ts';
-import { type Duration, formatDuration, formatInstant, SECOND } from '../shared/model/time.ts';
+import { InputError } from '../shared/model/errors.ts';
+import { type Duration, formatDuration, formatInstant, type Instant, MINUTE, SECOND } from '../shared/model/time.ts';
 import { renderJson } from '../shared/report/formats/json.ts';
 import type { Screen } from '../shared/report/terminal/screen.ts';
 import { fingerprintOfFile, parseFingerprint } from '../shared/wait/goal.ts';
@@ -8,7 +9,7 @@ import { boardLines, changeLines, outcomeLines } from '../shared/wait/lines.ts';
 import type { RotationProgress } from '../shared/wait/progress.ts';
 import { type WatchOptions, watchClusters } from '../shared/wait/watch.ts';
 import { chooseClusters } from './clusters.ts';
-import type { ClusterFlags, OutputFlags } from './flags.ts';
+import type { ClusterFlags, Moment, OutputFlags } from './flags.ts';
 import { isLive, openOutput } from './output.ts';
 import { stopSignal } from './signals.ts';
 
@@ -19,6 +20,7 @@ export interface WaitFlags extends ClusterFlags, OutputFlags<'table' | 'json'> {
   certificate?: string[];
   certificateFile?: string;
   fingerprint?: string;
+  newerThan?: Moment;
 }
 
 interface Display extends Pick<WatchOptions, 'onPoll'> {
@@ -68,10 +70,19 @@ function liveDisplay(stream: NodeJS.WriteStream, screen: Screen, footer: () => s
   };
 }
 
+function pastInstant(moment: Moment): Instant {
+  if ('ago' in moment) return Date.now() - moment.ago;
+  if (moment.at <= Date.now() + MINUTE) return moment.at;
+  throw new InputError(
+    `--newer-than ${formatInstant(moment.at)} lies in the future. Give the time before the renewal.`,
+  );
+}
+
 export async function wait(flags: WaitFlags): Promise<number> {
   const { timeout, interval, certificateFile, fingerprint, format } = flags;
   const output = openOutput(flags.output);
   const sha256 = certificateFile ? fingerprintOfFile(certificateFile) : fingerprint && parseFingerprint(fingerprint);
+  const newerThan = flags.newerThan && pastInstant(flags.newerThan);
   const stop = stopSignal();
   const began = performance.now();
   const took = (): Duration => Math.round((performance.now() - began) / SECOND) * SECOND;
@@ -87,7 +98,7 @@ export async function wait(flags: WaitFlags): Promise<number> {
     ? liveDisplay(stream, output.screen, () => `Waited ${formatDuration(took())} of ${formatDuration(timeout)}.`)
     : plainDisplay(stream);
   const watched = await watchClusters(clusters, {
-    goal: { certificates: flags.certificate, sha256 },
+    goal: { certificates: flags.certificate, sha256, newerThan },
     interval,
     openAccess: accessOpener({ allowLocal: true }),
     signal,

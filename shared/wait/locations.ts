@@ -1,6 +1,7 @@
 import { type CertificateLocation, CLEAN_CHECKS, seenNow } from '../judge/rotation/locations.ts';
 import type { TrackedCertificate } from '../judge/rotation/rotations.ts';
 import type { Tracking } from '../judge/track.ts';
+import type { CertificateRef } from '../model/certificate.ts';
 import type { HeldChain } from '../model/memory.ts';
 import { byText } from '../model/text.ts';
 
@@ -21,13 +22,13 @@ export interface LocationProgress {
 export function locationsOf(
   facts: Tracking['facts'],
   tracked: TrackedCertificate,
-  wanted: string,
+  isWanted: (leaf: CertificateRef) => boolean,
   before: readonly LocationProgress[],
 ): LocationProgress[] {
   const { observation, locations, stale, current } = tracked;
   const certificate = observation.name;
   const isWrong = (held: HeldChain): boolean =>
-    held.sha256 !== wanted || (wanted === current?.sha256 && stale.some((each) => each.held === held));
+    !isWanted(held) || (held.sha256 === current?.sha256 && stale.some((each) => each.held === held));
 
   const progressAt = (location: CertificateLocation): LocationProgress => {
     const { name, stage, held, probe } = location;

@@ -3,16 +3,21 @@ import type { FailedProbe } from '../judge/coverage.ts';
 import type { TrackedCertificate } from '../judge/rotation/rotations.ts';
 import { KEY_FAULTS } from '../judge/rules/certificate-unusable.ts';
 import type { Tracking } from '../judge/track.ts';
+import type { CertificateRef } from '../model/certificate.ts';
 import { type ProbeId, probeId } from '../model/probe.ts';
 import { describeProbe } from '../model/probe-wording.ts';
 import { shellWord } from '../model/text.ts';
+import type { Instant } from '../model/time.ts';
 import { type LocationProgress, locationsOf } from './locations.ts';
+import { isNewer, isNodesOwn } from './newer.ts';
 
 export interface Goal {
   /** Names of certificates or of their Secrets. Without any, all that can be compared. */
   certificates?: string[];
   /** What must be served, instead of what each Secret holds. */
   sha256?: string;
+  /** Or any certificate that was made since then. Without names, this is about each apiserver's own. */
+  newerThan?: Instant;
 }
 
 /** How far one cluster has got. */
@@ -32,7 +37,7 @@ export interface RotationProgress {
 
 type Facts = Tracking['facts'];
 
-const NO_SECRET = 'Say which one to wait for, with --certificate-file or --fingerprint.';
+const NO_SECRET = 'Say which one to wait for, with --certificate-file, --fingerprint or --newer-than.';
 
 function namesOf({ observation: { name, source } }: TrackedCertificate): string[] {
   return source ? [name, source.location, source.name] : [name];
@@ -47,11 +52,15 @@ export function rotationProgress(
 ): RotationProgress {
   const certificates = facts.certificates.filter((certificate) => isConcerned(certificate, goal, before));
   const holders = certificates.flatMap((certificate) => {
-    const wanted = goal.sha256 ?? certificate.current?.sha256;
-    return wanted ? locationsOf(facts, certificate, wanted, before?.holders ?? []) : [];
+    const { newerThan, sha256: wanted = certificate.current?.sha256 } = goal;
+    if (newerThan === undefined && !wanted) return [];
+    const isWanted = (leaf: CertificateRef): boolean =>
+      newerThan === undefined ? leaf.sha256 === wanted : isNewer(facts, certificate, leaf, newerThan);
+    return locationsOf(facts, certificate, isWanted, before?.holders ?? []);
   });
 
-  const everything = !goal.certificates && !goal.sha256;
+  const bySecrets = !goal.sha256 && goal.newerThan === undefined;
+  const everything = !goal.certificates && bySecrets;
   const obstacles = failuresThatMatter(facts, certificates, everything).map(
     ({ ref, failure }) => `Cannot see ${describeProbe(ref)}: ${failure.cause}.`,
   );
@@ -86,6 +95,11 @@ export function rotationProgress(
           `No replica can use the certificate in ${location}: ${KEY_FAULTS.mismatch} (certificate-unusable).`,
       ),
   );
+  // The Secret may be about to be made, so this does not end the wait.
+  const faulty = certificates.flatMap((certificate) => certificate.unusable).filter(({ fault }) => fault);
+  obstacles.push(
+    ...faulty.map(({ location }) => `The Secret ${location} holds nothing that can be served (certificate-unusable).`),
+  );
   return {
     name,
     done: obstacles.length === 0 && holders.every(({ state }) => state === 'current'),
@@ -93,13 +107,14 @@ export function rotationProgress(
     obstacles,
     hopeless,
     unusable: unusable.length > 0 || undefined,
-    notes: goal.sha256 ? [] : certificates.flatMap(weakness),
+    notes: bySecrets ? certificates.flatMap(weakness) : [],
   };
 }
 
 function isConcerned(certificate: TrackedCertificate, goal: Goal, before: RotationProgress | undefined): boolean {
   const { observation, memory, source, locations } = certificate;
   if (goal.certificates) return namesOf(certificate).some((name) => goal.certificates?.includes(name));
+  if (goal.newerThan !== undefined) return isNodesOwn(certificate);
   if (!goal.sha256) return memory.current !== undefined;
   const chains = [source?.chain, ...locations.flatMap(({ seen = [] }) => seen)];
   return (
@@ -114,6 +129,10 @@ function faultOfGoal(facts: Facts, certificates: readonly TrackedCertificate[], 
   if (absent !== undefined)
     return `It has no certificate named ${shellWord(absent)}; ${suggestion(absent, known, 'certificates')}`;
   if (goal.sha256) return undefined;
+  if (goal.newerThan !== undefined)
+    return certificates.length > 0
+      ? undefined
+      : 'No apiserver here shows a certificate of its own. Say which one to wait for, with --certificate.';
   const uncompared = certificates.filter(({ source }) => !source);
   if (goal.certificates)
     return (

@@ -1,7 +1,8 @@
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import { track } from '../../../shared/judge/track.ts';
+import { DAY, MINUTE } from '../../../shared/model/time.ts';
 import { rotationProgress } from '../../../shared/wait/progress.ts';
-import { BROKEN, NO_ROUTE, World } from '../judge/world.ts';
+import { BROKEN, NO_ROUTE, START, World } from '../judge/world.ts';
 import { observationOf } from '../judge/world-observation.ts';
 
 /** Polls a world once after each change, as `wait` does. */
@@ -71,4 +72,43 @@ test('a key that does not match ends the wait, unless another certificate is wai
   const wrongKey = (world) => Object.assign(world.secrets.named, { keyFault: 'mismatch' });
   expect(poll([wrongKey])).toMatchObject([{ done: false, unusable: true }]);
   expect(poll([wrongKey], { ...NAMED, sha256: '0a'.repeat(32) })).toMatchObject([{ done: false, unusable: undefined }]);
+});
+
+describe('newerThan', () => {
+  const kubeadm = () => Object.assign(new World(), { layout: 'kubeadm' });
+  const renew =
+    (index: number, dates = { age: 0 }) =>
+    (world) => {
+      world.apiservers[index].serves.named = world.issue(dates);
+    };
+
+  test('is done when the last node has renewed, whatever the schedulers serve', () => {
+    const polls = poll([same, renew(0), renew(1), renew(2)], { newerThan: START }, kubeadm());
+    expect(polls.map(({ holders }) => holders.filter(({ state }) => state === 'current').length)).toEqual([0, 1, 2, 3]);
+    expect(polls.map(({ done, hopeless }) => hopeless ?? done)).toEqual([false, false, false, true]);
+  });
+
+  test('is not done while a node cannot be seen', () => {
+    const down = (world) => Object.assign(world.apiservers[2], { failure: NO_ROUTE });
+    expect(poll([down, renew(0), renew(1), renew(2)], { newerThan: START }, kubeadm()).at(-1).done).toBe(false);
+  });
+
+  const [YEAR, FIVE] = [365 * DAY, 5 * MINUTE];
+  test.each([
+    ['backdated, made now', { age: FIVE, life: YEAR + FIVE }, 'current'],
+    ['backdated, made a minute too early', { age: FIVE + MINUTE, life: YEAR + FIVE }, 'stale'],
+    ["with its CA's start, made now", { age: 3 * YEAR, life: 4 * YEAR }, 'current'],
+    ["with its CA's start, made a day too early", { age: 3 * YEAR, life: 4 * YEAR - DAY }, 'stale'],
+    ['old, with a life of ten years', { age: 3 * YEAR, life: 10 * YEAR }, 'stale'],
+  ])('a leaf that is %s', (_, dates, state) => {
+    const world = kubeadm();
+    world.extra.lifetimes = { mayCopyNotBefore: true };
+    expect(poll([renew(0, dates)], { newerThan: START }, world)[0].holders[0].state).toBe(state);
+  });
+
+  test('needs a name where the apiservers share their certificates', () => {
+    expect(poll([same], { newerThan: START })[0].hopeless).toContain('--certificate');
+    const rotate = (world) => world.rotate('named', world.apiservers, world.issue({ age: 0 }));
+    expect(poll([same, rotate], { ...NAMED, newerThan: START }).map(({ done }) => done)).toEqual([false, true]);
+  });
 });
