@@ -1,0 +1,46 @@
+import * as z from 'zod';
+import { maybe, objectName, text } from './fields.ts';
+import { namespacedMetadata } from './ingresses.ts';
+
+export const GATEWAY_GROUP = 'gateway.networking.k8s.io';
+
+const condition = z.object({ type: text, status: text, reason: maybe(text), message: maybe(text) });
+export const conditions = maybe(z.array(condition));
+
+const listener = z.object({
+  name: text,
+  protocol: text,
+  port: z.number(),
+  hostname: maybe(text),
+  tls: maybe(
+    z.object({
+      mode: maybe(text),
+      certificateRefs: maybe(
+        z.array(z.object({ group: maybe(text), kind: maybe(text), namespace: maybe(objectName), name: text })),
+      ),
+    }),
+  ),
+});
+
+export const gatewaySchema = z.object({
+  metadata: namespacedMetadata,
+  spec: z.object({ gatewayClassName: text, listeners: z.array(listener) }),
+  status: maybe(
+    z.object({
+      addresses: maybe(z.array(z.object({ value: text }))),
+      listeners: maybe(z.array(z.object({ name: text, conditions }))),
+    }),
+  ),
+});
+
+export type Gateway = z.output<typeof gatewaySchema>;
+export type Listener = z.output<typeof listener>;
+export type ReportedCondition = z.output<typeof condition>;
+
+export function listenerCondition(
+  { status }: Gateway,
+  { name }: Listener,
+  type: string,
+): ReportedCondition | undefined {
+  return status?.listeners?.find((each) => each.name === name)?.conditions?.find((each) => each.type === type);
+}
