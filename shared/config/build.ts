@@ -103,6 +103,7 @@ function merged(base: ClusterSettings, own: WrittenSettings, files: LocalFiles):
     labels: { ...base.labels, ...own.labels },
     profile: own.profile ?? base.profile,
     ...(own.cover && { cover: areasNamed(own.cover) }),
+    ...(own.ingressClasses && { ingressClasses: own.ingressClasses }),
     ...(own.namespaces && { namespaces: own.namespaces }),
     extraCas: [...new Set([...base.extraCas, ...cas])],
     ...(canary && { canary }),

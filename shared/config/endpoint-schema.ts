@@ -1,6 +1,6 @@
 import { isIP, isIPv6 } from 'node:net';
 import { domainToASCII } from 'node:url';
-import { type Endpoint, STARTTLS_PROTOCOLS } from '../model/cluster.ts';
+import { type Endpoint, type IngressClassSetting, STARTTLS_PROTOCOLS } from '../model/cluster.ts';
 import { LIMITS } from '../model/limits.ts';
 import { choice, fields, flag, matching, quoted, refuse, scalar, some, text } from './values.ts';
 
@@ -31,6 +31,8 @@ const serverName = scalar({}, (given) => {
   return hostName(given)?.replace(/\.$/, '') ?? refuse(`${quoted(given)} is not a host name`);
 });
 
+const serviceName = matching(/^[a-z0-9][-a-z0-9]*\/[a-z0-9][-a-z0-9]*$/, 'a Service written as namespace/name');
+
 const servicePort = scalar({}, (given): string | number => {
   if (!/^\d+$/.test(given))
     return /^[a-z0-9][-a-z0-9]{0,62}$/.test(given)
@@ -50,7 +52,7 @@ export const endpoint = fields({
   addresses: some(scalar({ examples: ['192.0.2.11:6443'] }, parseAddress), LIMITS.replicas)
     .optional()
     .describe('host:port of each replica.'),
-  service: matching(/^[a-z0-9][-a-z0-9]*\/[a-z0-9][-a-z0-9]*$/, 'a Service written as namespace/name')
+  service: serviceName
     .optional()
     .describe('In place of addresses: namespace/name of the Service whose ready pods are the replicas.'),
   port: servicePort
@@ -100,6 +102,20 @@ export const endpoint = fields({
       addresses: [...new Set(addresses)],
     }),
   );
+
+export const ingressClass = fields({
+  name: text(253).describe('The name of an IngressClass or a GatewayClass.'),
+  service: serviceName.describe('namespace/name of the Service whose pods serve that class.'),
+  port: servicePort
+    .optional()
+    .describe("For Ingresses, the Service's TLS port. The default is 443, https or websecure."),
+  proxyProtocol: flag.optional().describe('Whether those pods expect a PROXY header.'),
+}).transform(
+  ({ service, port, ...rest }): IngressClassSetting => ({
+    ...rest,
+    service: { ...namespaced(service), ...(port && { port }) },
+  }),
+);
 
 function namespaced(written: string): { namespace: string; name: string } {
   const [namespace = '', name = ''] = written.split('/');

@@ -3,6 +3,7 @@ import { OPTIONAL_AREAS } from '../model/area.ts';
 import { NAMESPACE_PATTERN, PROFILE_NAMES } from '../model/cluster.ts';
 import { RULE_DEFAULTS, RULE_IDS, type RuleId, type RuleSettings } from '../model/rules.ts';
 import { HOUR, SECOND } from '../model/time.ts';
+import { ingressClass } from './endpoint-schema.ts';
 import { choice, count, duration, fields, flag, labels, list, matching, share, tags, text } from './values.ts';
 
 export const severity = choice(['critical', 'warning']);
@@ -69,6 +70,9 @@ export const SETTINGS = {
   namespaces: namespaces
     .meta(shared('namespaces', 'Which namespaces those areas look at. The default is all.'))
     .optional(),
+  ingressClasses: list(ingressClass.meta(shared('ingressClass', 'The pods that serve one class.')), 64).describe(
+    'The pods of ingress controllers that are not found by themselves.',
+  ),
   grace: grace.meta(shared('grace', 'How long a rotation may take to reach every replica.')).optional(),
   timeout: duration(1, HOUR).optional().describe('The deadline for checking one cluster. The default is 30s.'),
   interval: duration(SECOND)

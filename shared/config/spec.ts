@@ -22,6 +22,8 @@ const source = z.discriminatedUnion('type', [
   z.object({ type: z.literal('eks'), name, region: optional, roleArn: optional }),
 ]);
 
+const service = z.object({ namespace: name, name, port: z.union([name, count]).optional() });
+
 const endpoint = z
   .object({
     name,
@@ -29,7 +31,7 @@ const endpoint = z
     secret: z.object({ namespace: name, name, key: name }).optional(),
     serverName: optional,
     addresses: z.array(z.string().regex(/^\S+:\d{1,5}$/)).max(LIMITS.replicas),
-    service: z.object({ namespace: name, name, port: z.union([name, count]).optional() }).optional(),
+    service: service.optional(),
     shared: z.boolean().optional(),
     ca: z.array(name).optional(),
     starttls: z.enum(STARTTLS_PROTOCOLS).optional(),
@@ -84,6 +86,7 @@ const spec: z.ZodType<ClusterSpec> = z.object({
     .object({ include: namespaceNames, exclude: namespaceNames, labels, excludeLabels: labels })
     .partial()
     .optional(),
+  ingressClasses: z.array(z.object({ name, service, proxyProtocol: z.boolean().optional() })).optional(),
   extraCas: z.array(name),
   canary: z.object({ namespace: name }).optional(),
   skip: z.array(z.enum(['secrets', 'client-secrets', 'port-forward'])),

@@ -12,7 +12,7 @@ import type {
 import type { ProbeId, ReplicaRef } from '../model/probe.ts';
 import type { Remedies } from '../model/remedy.ts';
 import type { Route } from '../net/dial.ts';
-import type { ConnectedContext, ProbeContext } from './context.ts';
+import type { ConnectedContext, Probe, ProbeContext } from './context.ts';
 import type { Profile } from './distributions/profile.ts';
 
 /** Turns a cluster's objects into workloads, and declares the permissions that this needs. */
@@ -64,6 +64,8 @@ export interface Workload {
   hiddenMetricsPath?: string;
   /** If no replica can be reached, the kubeconfig's server is sampled in their place. */
   behindKubeconfigServer?: boolean;
+  /** If no replica can be reached, the address that its clients use is sampled in their place. */
+  published?: { name: string; route: RouteOption };
   signals?: Promise<ComponentSignals>;
   remedies: Remedies;
 }
@@ -98,5 +100,7 @@ export interface Replica {
 export interface PlannedCertificate extends DeclaredCertificate {
   /** The names to ask for. None for a certificate that is not served. */
   serverNames: (string | undefined)[];
+  /** Where many tenants share the replicas, a failed handshake for its names is this probe's and not the replica's. */
+  ownProbe?: Probe;
   remedies: Remedies;
 }

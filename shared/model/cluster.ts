@@ -56,6 +56,13 @@ export interface Endpoint {
   arrival?: Arrival;
 }
 
+/** Says which pods serve an IngressClass or a GatewayClass, where they are not found by themselves. */
+export interface IngressClassSetting {
+  name: string;
+  service: NonNullable<Endpoint['service']>;
+  proxyProtocol?: boolean;
+}
+
 export const STARTTLS_PROTOCOLS = ['postgres', 'mysql'] as const;
 export type StartTls = (typeof STARTTLS_PROTOCOLS)[number];
 
@@ -110,6 +117,7 @@ export interface ClusterSpec extends ClusterIdentity {
   /** The areas that are checked besides the control plane. */
   cover?: OptionalArea[];
   namespaces?: NamespaceChoice;
+  ingressClasses?: IngressClassSetting[];
   /** PEM certificates to trust besides the kubeconfig's. */
   extraCas: string[];
   canary?: { namespace: string };

@@ -29,6 +29,8 @@ const CURES = {
   'secret-holds-no-certificate': undefined,
   'reply-too-large': undefined,
   'namespace-crowded': 'Leave that namespace out with the setting namespaces.',
+  'ingress-pods-not-found':
+    "If pods serve them, name their Service under ingressClasses. A cloud load balancer's certificates are not covered.",
   'service-port-unclear': "Name the Service's port with the endpoint's port setting.",
   'service-selects-nothing': "List the servers under the endpoint's addresses instead.",
   'replica-unreachable': 'If the replica is up, open a route to its port from where rotawatch runs.',

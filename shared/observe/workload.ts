@@ -11,6 +11,7 @@ import { outcomeOf } from '../net/failure.ts';
 import { sampleBalancer } from './balancer.ts';
 import { type Contact, contact, hangUpAll } from './handshakes.ts';
 import type { Pacer } from './pacing.ts';
+import { samplePublished } from './published.ts';
 import { pinnedFingerprints, rememberReplica, rememberVouched } from './remember.ts';
 import { probeHiddenReplica, probeMetrics, readMetrics } from './replica-metrics.ts';
 import { answersAt, distinctAnswers } from './sampling.ts';
@@ -77,6 +78,7 @@ export async function probeWorkload(
     certificate.served = seen.flatMap(({ served }) => served[index] ?? []);
   if (workload.behindKubeconfigServer && isConnected(context) && seen.every(({ reached }) => reached.failure))
     await sampleBalancer(context, asked, seen.length);
+  if (seen.every(({ reached }) => reached.failure)) await samplePublished(context, workload, area, asked);
   if (workload.metrics) rememberVouched(context, certificates);
   const own = seen.filter(({ replica }) => !replica.duplicate).map(({ observation }) => observation);
   probed.component = {
@@ -129,7 +131,7 @@ async function observeReplica(
   const { component, namespace, membership, configured } = workload;
   const { ref, name, node, container, electionOff, listedBy } = replica;
   const transient = membership === 'transient' || undefined;
-  const required = reached.value?.results.filter(({ certificate }) => !certificate.optional);
+  const required = reached.value?.results.filter(({ certificate }) => !certificate.optional && !certificate.ownProbe);
   const failure = reached.failure ?? required?.find(({ outcome }) => outcome.failure)?.outcome.failure;
   // A tenant's port that was declared to be TLS and never was has no certificate to miss.
   const isPlainPort = failure?.code === 'not-tls' && isOptional(probed.component.area);
@@ -183,7 +185,10 @@ async function servedBy(
   const { route, results } = reached.value;
   const gathering: Promise<Answer[]>[] = [];
   for (const { outcome, ...question } of results.filter((each) => each.certificate === certificate)) {
-    if (outcome.failure) return { ...place, answers: { probe, failure: outcome.failure } };
+    const { failure } = outcome;
+    if (failure && certificate.ownProbe && !certificate.optional)
+      context.probes.push({ ...certificate.ownProbe, failure });
+    if (failure) return { ...place, answers: { probe, failure } };
     gathering.push(answersAt(context, workload, { replica, route }, question, outcome.value.answer));
   }
   const answers = distinctAnswers((await Promise.all(gathering)).flat());
