@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { OpenAccess } from './access/access.ts';
+import { focusOf } from './judge/focus.ts';
 import { upgradeState } from './judge/format-1.ts';
 import { judge, plain, type Verdict } from './judge/judge.ts';
 import { type RetireReason, retire } from './judge/retire.ts';
@@ -17,6 +18,8 @@ export interface CheckOptions {
   clock?: () => Instant;
   /** Judge against the stored state and write nothing, to the store or to the cluster. */
   readOnly?: boolean;
+  /** Look at everything now, also at what could wait for its turn. */
+  full?: boolean;
   /** Ends the observation early. What was seen by then is still judged and stored. */
   signal?: AbortSignal;
   /** Receives each step of each probe, with its timing and no secrets. */
@@ -33,7 +36,7 @@ export interface Checked {
 
 /** One whole check. No fault of the cluster makes it fail; a fault of the store does, with a `StoreError`. */
 export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Promise<Checked> {
-  const { store, openAccess, clock = Date.now, readOnly, signal, trace } = options;
+  const { store, openAccess, clock = Date.now, readOnly, full, signal, trace } = options;
   const [stored, silences] = await Promise.all([store.load(spec.key), store.silences(clock())]);
   const earlier = stored && { head: stored.head, state: upgradeState(stored.state, spec) };
   const now = clock();
@@ -44,6 +47,7 @@ export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Pr
       {
         openAccess,
         remembered: earlier?.state.observer,
+        focus: earlier && !full ? focusOf(earlier) : undefined,
         now,
         clock,
         signal,
