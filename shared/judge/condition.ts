@@ -11,12 +11,14 @@ import type { Coverage } from './coverage.ts';
 import type { Adviser } from './remedies.ts';
 import type { TrackedCertificate } from './rotation/rotations.ts';
 import type { IssuerInUse } from './trust/issuers.ts';
+import type { TrackedTrust } from './trust/track-trust.ts';
 
 /** What the rules are given: this check, joined with what earlier ones remembered. */
 export interface Facts extends CheckContext {
   coverage: Coverage;
   certificates: TrackedCertificate[];
   issuers: IssuerInUse[];
+  trust: TrackedTrust[];
   replicas: TrackedReplica[];
   components: Record<string, ComponentMemory>;
   clients: ClientMemory;

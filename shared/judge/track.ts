@@ -12,6 +12,7 @@ import { trackRollouts } from './control-plane/rollouts.ts';
 import { coverageOf } from './coverage.ts';
 import { trackCertificates } from './rotation/rotations.ts';
 import { issuersInUse } from './trust/issuers.ts';
+import { trackTrust } from './trust/track-trust.ts';
 
 export interface Tracking {
   facts: Omit<Facts, 'advise'>;
@@ -35,6 +36,7 @@ export function track(
   const components = trackComponents(context, coverage, rollouts, certificates.tracked, replicas.tracked);
   const clients = trackClients(context, coverage, certificates.tracked, replicas.tracked);
   const issuers = issuersInUse(observation, clusterNow(context));
+  const trust = trackTrust(context, coverage);
   const apiAnswers = coverage.apiFailure === undefined;
   return {
     facts: {
@@ -43,6 +45,7 @@ export function track(
       coverage,
       certificates: certificates.tracked,
       issuers,
+      trust: trust.tracked,
       replicas: replicas.tracked,
       components,
       clients,
@@ -57,6 +60,7 @@ export function track(
       components,
       replicas: replicas.memory,
       clients,
+      trust: trust.memory,
       nodes: context.nodes,
     },
   };

@@ -4,6 +4,7 @@ import type { Arrival } from './cluster.ts';
 import type { Status } from './result.ts';
 import type { RuleId, Severity } from './rules.ts';
 import { DAY, type Duration, type Instant } from './time.ts';
+import type { TrustEvent } from './trust.ts';
 
 export const HISTORY_LIFE: Duration = 400 * DAY;
 
@@ -93,6 +94,7 @@ export type HistoryEvent =
       /** With `resolved`: it was closed, and not seen to be repaired. */
       unrepaired?: boolean;
     })
+  | TrustEvent
   /** The status changed. `before` is absent on a first check, and in what format 1 stored. */
   | (CheckStatus & { type: 'status'; before?: CheckStatus })
   /** No check ran. */

@@ -6,6 +6,7 @@ import type { Between } from './history.ts';
 import type { RouteName } from './observation.ts';
 import type { ProbeId, ReplicaRef } from './probe.ts';
 import type { Duration, Instant } from './time.ts';
+import type { TrustMemory } from './trust.ts';
 
 /**
  * What the judge remembers. Times are by rotawatch's clock unless marked. Nothing here may change in a
@@ -26,6 +27,8 @@ export interface Memory {
   /** By replica key. */
   replicas: Record<string, ReplicaMemory>;
   clients: ClientMemory;
+  /** For each trust bundle, and for each set of replicas that name their client CAs. */
+  trust?: Record<string, TrustMemory>;
   /** When each node last went down or came back: as the cluster stamped it, and by our clock. */
   nodes: Record<string, { stamp: Instant; at: Instant; witnessed?: boolean }>;
   /** By finding key. */

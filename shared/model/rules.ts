@@ -29,6 +29,7 @@ export const RULE_DEFAULTS = {
   'certificate-expired': { severity: 'critical' },
   'certificate-untrusted': { severity: 'critical' },
   'certificate-unusable': { severity: 'critical' },
+  'trust-not-reflected': { severity: 'warning' },
   'client-rejected': { severity: 'critical', count: 2, clearsAfter: 10 * MINUTE },
   'leader-lost': { severity: 'critical', after: 5 * MINUTE },
   'crash-looping': { severity: 'critical', count: 3, within: 15 * MINUTE },

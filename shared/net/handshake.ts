@@ -13,7 +13,7 @@ import type { Duration } from '../model/time.ts';
 import type { Deadline, OnCancel } from './deadline.ts';
 import type { Route } from './dial.ts';
 import { ProbeError, probeError } from './failure.ts';
-import { readServerMessages } from './tls-messages.ts';
+import { readServerMessages, type ServerMessages } from './tls-messages.ts';
 import { record } from './tls-recording.ts';
 
 export interface HandshakeOptions {
@@ -140,18 +140,19 @@ function secure(
     const [label, , secret = ''] = line.toString().trim().split(' ');
     if (label === 'SERVER_HANDSHAKE_TRAFFIC_SECRET') tls13Secret = Buffer.from(secret, 'hex');
   });
-  const peerOf = (sent: readonly Buffer[], verifyError: string | undefined): Handshake => ({
+  const peerOf = ({ certificates, clientCas }: ServerMessages, verifyError: string | undefined): Handshake => ({
     socket,
     remoteAddress,
-    answer: { serverName, onlyFamily, chain: chainOf(sent), verifyError },
+    answer: { serverName, onlyFamily, chain: chainOf(certificates), verifyError, clientCas },
   });
 
   return new Promise((resolve, reject) => {
     let peer: Handshake | undefined;
     const inspect = (verifyError: () => string | undefined): void => {
       try {
-        const { certificates } = readServerMessages(recording.stop(), tls13Secret);
-        const shown = peerOf([verifiedLeaf(socket), ...certificates.slice(1)], verifyError());
+        const sent = readServerMessages(recording.stop(), tls13Secret);
+        const certificates = [verifiedLeaf(socket), ...sent.certificates.slice(1)];
+        const shown = peerOf({ ...sent, certificates }, verifyError());
         const refused = refusal?.(shown);
         if (refused) throw refused;
         peer = shown;
@@ -164,10 +165,10 @@ function secure(
     socket.on('error', (error) => {
       if (peer) return reject(error);
       const received = recording.stop();
-      const { certificates, asksForCertificate } = readServerMessages(received, tls13Secret);
+      const sent = readServerMessages(received, tls13Secret);
       // In TLS 1.2 a server that demands a client certificate shows its own, and then ends the handshake.
-      const refusedUs = asksForCertificate && !client && !refusal;
-      if (refusedUs) resolve(Promise.resolve().then(() => peerOf(certificates, UNFINISHED)));
+      const refusedUs = sent.asksForCertificate && !client && !refusal;
+      if (refusedUs) resolve(Promise.resolve().then(() => peerOf(sent, UNFINISHED)));
       else reject(received.length === 0 ? withoutTls(error) : error);
     });
     socket.once('OCSPResponse', () => socket.getProtocol() !== 'TLSv1.3' && inspect(() => earlyVerifyError(socket)));

@@ -1,4 +1,5 @@
 import { type CipherGCMTypes, createDecipheriv, createHmac } from 'node:crypto';
+import { subjectOfName } from '../input/distinguished-name.ts';
 
 /** What a server sent in a handshake. */
 export interface ServerMessages {
@@ -6,10 +7,15 @@ export interface ServerMessages {
   certificates: Buffer[];
   /** It asked for a client certificate. */
   asksForCertificate: boolean;
+  /** The subjects of the CAs whose clients it accepts. Absent if it asked for no client certificate. */
+  clientCas?: string[] | 'unreadable';
 }
 
 const RECORD = { changeCipherSpec: 20, handshake: 22, encrypted: 23 };
 const MESSAGE = { serverHello: 2, certificate: 11, certificateRequest: 13 };
+const CERTIFICATE_AUTHORITIES = 47;
+/** More than a system's whole store of CAs. Each name that is new costs a parse. */
+const MOST_CLIENT_CAS = 512;
 
 /** The suites of TLS 1.3 that Node offers, by their number. */
 const SUITES: Record<number, { cipher: string; hash: string; keyLength: number }> = {
@@ -38,9 +44,11 @@ export function readServerMessages(received: Buffer, tls13Secret: Buffer | undef
     messages = framesIn(decrypt(encrypted, tls13Secret, find(MESSAGE.serverHello)), 1, 3);
   }
   const certificate = find(MESSAGE.certificate);
+  const request = find(MESSAGE.certificateRequest);
   return {
     certificates: certificate ? certificatesIn(certificate, tls13Secret !== undefined) : [],
-    asksForCertificate: find(MESSAGE.certificateRequest) !== undefined,
+    asksForCertificate: request !== undefined,
+    clientCas: request && clientCasIn(request, tls13Secret !== undefined),
   };
 }
 
@@ -107,4 +115,46 @@ function certificatesIn(message: Buffer, tls13: boolean): Buffer[] {
     at = entry && tls13 ? vectorAt(list, entry.end, 2)?.end : entry?.end;
   }
   return certificates;
+}
+
+/** A list that is damaged anywhere is not used at all, since a part of it would say that a CA is missing. */
+function clientCasIn(request: Buffer, tls13: boolean): string[] | 'unreadable' {
+  const list = tls13 ? authoritiesInExtensions(request) : authoritiesAfterAlgorithms(request);
+  if (!list) return 'unreadable';
+  const names: Buffer[] = [];
+  for (let at = 0; at < list.length; ) {
+    const name = vectorAt(list, at, 2);
+    if (!name || names.push(name.value) > MOST_CLIENT_CAS) return 'unreadable';
+    at = name.end;
+  }
+  try {
+    return names.map(subjectOfName);
+  } catch {
+    return 'unreadable';
+  }
+}
+
+/** The bytes of a vector with a length of two bytes, if nothing follows it. */
+function lastVectorAt(bytes: Buffer, at: number | undefined): Buffer | undefined {
+  const vector = at === undefined ? undefined : vectorAt(bytes, at, 2);
+  return vector?.end === bytes.length ? vector.value : undefined;
+}
+
+/** RFC 5246, section 7.4.4: the types of certificate, the signature algorithms, then the CAs. */
+function authoritiesAfterAlgorithms(request: Buffer): Buffer | undefined {
+  const types = vectorAt(request, 0, 1);
+  return lastVectorAt(request, types && vectorAt(request, types.end, 2)?.end);
+}
+
+/** RFC 8446, sections 4.3.2 and 4.2.4: a context, then extensions, of which one may hold the CAs. */
+function authoritiesInExtensions(request: Buffer): Buffer | undefined {
+  const extensions = lastVectorAt(request, vectorAt(request, 0, 1)?.end);
+  if (!extensions) return undefined;
+  for (let at = 0; at < extensions.length; ) {
+    const extension = vectorAt(extensions, at + 2, 2);
+    if (!extension) return undefined;
+    if (extensions.readUInt16BE(at) === CERTIFICATE_AUTHORITIES) return lastVectorAt(extension.value, 0);
+    at = extension.end;
+  }
+  return Buffer.alloc(0);
 }

@@ -18,6 +18,7 @@ import { restartNeeded } from './restart-needed.ts';
 import { restartOnRotation } from './restart-on-rotation.ts';
 import { rotationNotReflected } from './rotation-not-reflected.ts';
 import { schedulerStalled } from './scheduler-stalled.ts';
+import { trustNotReflected } from './trust-not-reflected.ts';
 
 const BY_ID: Record<RuleId, Rule> = {
   'rotation-not-reflected': allOf(rotationNotReflected),
@@ -28,6 +29,7 @@ const BY_ID: Record<RuleId, Rule> = {
   'certificate-expired': allOf(certificateExpired),
   'certificate-untrusted': certificateUntrusted,
   'certificate-unusable': certificateUnusable,
+  'trust-not-reflected': trustNotReflected,
   'client-rejected': clientRejected,
   'leader-lost': leaderLost,
   'crash-looping': crashLooping,

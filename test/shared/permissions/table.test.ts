@@ -21,7 +21,11 @@ test.each(PROFILE_NAMES)('by default %s only reads, and Secrets only by name', (
 
 test('every rule that needs a permission is enabled by one', () => {
   const enabled = grantByProfile('openshift', spec, EVERYTHING).permissions.flatMap(({ rules }) => rules);
-  expect(RULE_IDS.filter((rule) => !enabled.includes(rule))).toEqual(['not-observable', 'credential-expiring']);
+  expect(RULE_IDS.filter((rule) => !enabled.includes(rule))).toEqual([
+    'trust-not-reflected',
+    'not-observable',
+    'credential-expiring',
+  ]);
 });
 
 test('EKS needs its leases, its metrics and the CSRs', () => {

@@ -1,0 +1,88 @@
+import { counted, distinct, listed } from '../../model/text.ts';
+import type { CaRef } from '../../model/trust.ts';
+import type { Condition, Facts } from '../condition.ts';
+import { deadlineOf, windowOf } from '../rotation/grace.ts';
+import { distinctCas } from '../trust/expected.ts';
+import type { JudgedHolder, TrackedTrust } from '../trust/track-trust.ts';
+
+const MOST_NAMED = 3;
+const MOST_EVIDENCE = 12;
+const MOST_REPLICAS = 200;
+
+/** One finding for each bundle, and one for each component, however many of its certificates show the difference. */
+export function trustNotReflected(facts: Facts): Condition[] {
+  const byCause = new Map<string, TrackedTrust[]>();
+  for (const tracked of facts.trust.filter(({ behind }) => behind.length > 0)) {
+    const { id, bundle, area, component } = tracked.group;
+    const about = bundle ? id : `clients|${area}|${component}`;
+    byCause.set(about, [...(byCause.get(about) ?? []), tracked]);
+  }
+  return [...byCause].flatMap(([about, all]) => conditionOf(facts, about, all));
+}
+
+function some(names: readonly string[]): string {
+  const more = names.length - MOST_NAMED;
+  return listed(more > 0 ? [...names.slice(0, MOST_NAMED), `${more} more`] : names);
+}
+
+function difference(holders: readonly JudgedHolder[], plural: boolean): string {
+  const part = (verb: string, cas: readonly CaRef[]): string[] =>
+    cas.length > 0 ? [`${verb}${plural ? '' : 's'} ${some(cas.map(({ subject }) => `"${subject}"`))}`] : [];
+  return [
+    ...part('lack', distinctCas(holders.map(({ lacks }) => lacks))),
+    ...part('keep', distinctCas(holders.map(({ keeps }) => keeps))),
+  ].join(plural ? ' or ' : ' and ');
+}
+
+function conditionOf(facts: Facts, about: string, all: readonly TrackedTrust[]): Condition[] {
+  const [first] = all;
+  if (!first) return [];
+  const { name, component, area, bundle, namespace } = first.group;
+  const behind = [...new Map(all.flatMap((each) => each.behind).map((holder) => [holder.key, holder])).values()];
+  const names = distinct(behind.map((holder) => holder.name));
+  const source = bundle?.source?.location;
+  const fault = `${some(names)} ${difference(behind, names.length > 1)}`;
+  const namespaces = new Set(behind.map((holder) => holder.namespace));
+
+  const since = Math.min(...all.map((each) => each.since));
+  const rolloutStep = bundle ? undefined : facts.components[component]?.steppedAt;
+  const steppedAt = Math.max(rolloutStep ?? 0, ...all.map((each) => each.steppedAt ?? 0));
+  const grace = windowOf(facts.policy, 'rollout');
+  const seen = behind.filter((holder) => holder.seen);
+  const deadlines = (seen.length > 0 ? seen : behind).map(({ node }) =>
+    deadlineOf(facts, since, grace, { steppedAt, node }),
+  );
+  const inferred = `No source says which CAs are right. The ${bundle ? 'copies' : 'replicas'} that changed first, or else most of them, are taken to be.`;
+  const unlisted = behind.length - MOST_EVIDENCE;
+  return [
+    {
+      rule: 'trust-not-reflected',
+      about,
+      subject: name,
+      component,
+      area,
+      namespace: bundle && area !== 'control-plane' && namespaces.size === 1 ? [...namespaces][0] : namespace,
+      stage: bundle ? 'copy' : 'replica',
+      replicas: names.slice(0, MOST_REPLICAS),
+      summary: bundle
+        ? `The bundle ${source ?? name} has not reached every copy: ${fault}.`
+        : `The replicas of ${component} accept different client CAs: ${fault}.`,
+      remedy:
+        bundle?.remedy ??
+        `Give each replica named the same client CA file as the others. If it has that file and still differs, it reads it only at start.\n${facts.advise('restart', { component, replicas: behind })}`,
+      evidence: [
+        ...behind.slice(0, MOST_EVIDENCE).map((holder) => `${holder.name} ${difference([holder], false)}.`),
+        ...(unlisted > 0 ? [`So it is with ${counted(unlisted, 'other')}.`] : []),
+        ...(source || bundle?.role === 'published-by-apiservers' ? [] : [inferred]),
+      ],
+      since,
+      fires: { at: Math.min(...deadlines) },
+      remembered: seen.length === 0,
+      dependsOn: distinct([
+        ...behind.map(({ probe }) => probe),
+        ...all.flatMap(({ group }) => group.dependsOn),
+        ...(bundle?.source ? [bundle.source.certificates.probe] : []),
+      ]),
+    },
+  ];
+}

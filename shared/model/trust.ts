@@ -1,0 +1,88 @@
+import type { Area, Ownership } from './area.ts';
+import type { Certificate } from './certificate.ts';
+import type { Probed, ProbeId } from './probe.ts';
+import type { Instant } from './time.ts';
+
+/** The CAs in one object of the cluster. */
+export interface StoredBundle {
+  /** For people, and unique among a bundle's copies. */
+  location: string;
+  namespace?: string;
+  certificates: Probed<Certificate[]>;
+  /** The latest moment at which it can have changed, where the cluster records that truthfully. */
+  writtenAt?: Instant;
+}
+
+/** A trust bundle, from its source to its copies. */
+export interface BundleObservation {
+  /** Unique in the cluster, and the same from check to check. */
+  id: string;
+  name: string;
+  component: string;
+  area: Area;
+  /** Without one, the copies are compared with each other. */
+  source?: StoredBundle;
+  copies: StoredBundle[];
+  /** A copy may rightly hold more than the source. */
+  copiesMayKeep?: boolean;
+  /**
+   * `verifies-apiservers` is what pods trust when they call the API. `published-by-apiservers` has the apiservers'
+   * client CAs as its source.
+   */
+  role?: 'verifies-apiservers' | 'published-by-apiservers';
+  /** The probes without which its copies are not found. */
+  dependsOn: ProbeId[];
+  /** What to do about a copy that is behind. */
+  remedy: string;
+}
+
+/** A CA in a list. A handshake shows only subjects, so there the id is made from the subject. */
+export interface CaRef {
+  id: string;
+  subject: string;
+}
+
+export type TrustStage = 'source' | 'copy' | 'replica';
+
+/** What the judge remembers of a bundle, or of the client CAs of a component's replicas. */
+export interface TrustMemory {
+  /** Each distinct list once, by a digest. The other fields refer to it. */
+  lists: Record<string, CaRef[]>;
+  /** By replica key or location. */
+  holders: Record<string, { list: string; probe: ProbeId; name: string; stage: TrustStage; behind?: boolean }>;
+  /** The last list on which all agreed, and the one before that. */
+  agreed?: string;
+  agreedBefore?: string;
+  /** By a CA's id, since when some holder has lacked or kept it. */
+  disputed?: Record<string, { since: Instant; wanted: boolean }>;
+  /** When a holder last caught up while others stayed behind. */
+  steppedAt?: Instant;
+}
+
+/** The CAs of a source, copy or replica have changed, or it has fallen behind or caught up. */
+export interface TrustEvent extends Ownership {
+  type: 'trust';
+  /** The bundle's name, or `client CAs of` a component. */
+  bundle: string;
+  component: string;
+  holder: string;
+  stage: TrustStage;
+  /** A digest of the whole list. `from` is absent at first sight, and `to` when the holder has gone. */
+  from?: string;
+  to?: string;
+  /** Subjects, cut to a few. `cas` are those that it has now. */
+  cas: string[];
+  added: string[];
+  removed: string[];
+  behind: boolean;
+}
+
+declare module './observation.ts' {
+  interface Answer {
+    clientCas?: string[] | 'unreadable';
+  }
+  interface ClusterSignals {
+    bundles?: BundleObservation[];
+    kubeletMinors?: Record<string, number>;
+  }
+}
