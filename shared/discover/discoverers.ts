@@ -3,10 +3,12 @@ import type { ClusterSpec } from '../model/cluster.ts';
 import { controlPlane } from './control-plane.ts';
 import { endpoints } from './endpoints.ts';
 import { etcd } from './etcd/etcd.ts';
+import { webhooks } from './webhooks.ts';
 import type { Discoverer } from './workload.ts';
+import { workloads } from './workloads.ts';
 
 /** Where two give a certificate the same name, the earlier one keeps it. */
-const DISCOVERERS: readonly Discoverer[] = [endpoints, controlPlane, etcd];
+const DISCOVERERS: readonly Discoverer[] = [endpoints, controlPlane, etcd, webhooks, workloads];
 
 /** Those of the areas that are on for this cluster. */
 export function discoverersFor({ cover = [] }: ClusterSpec): Discoverer[] {

@@ -4,6 +4,7 @@ import type { Arrival, ProfileName } from './cluster.ts';
 import type { Outcome } from './failure.ts';
 import type { Metrics } from './metrics.ts';
 import type { Probed, ProbeId, ProbeResult } from './probe.ts';
+import type { ReportedSignals } from './reported.ts';
 import type { RuleId } from './rules.ts';
 import type { Duration, Instant } from './time.ts';
 
@@ -204,7 +205,7 @@ export interface Lifetimes {
 }
 
 /** What discoverers read about the cluster as a whole. */
-export interface ClusterSignals {
+export interface ClusterSignals extends ReportedSignals {
   lifetimes?: Lifetimes;
   csrs?: Probed<{ names: string[]; oldest?: Instant }>;
 }

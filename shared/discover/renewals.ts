@@ -1,0 +1,59 @@
+import { conditionOf, revisionOf } from '../kube/resources/cert-manager.ts';
+import { type NamedService, serviceCaErrorOf } from '../kube/resources/named-services.ts';
+import { qualifiedName } from '../kube/resources/secrets.ts';
+import type { Renewal } from '../model/reported.ts';
+import { clip, shellWord } from '../model/text.ts';
+import { type Managed, secretOf } from './cert-manager.ts';
+
+/** Nothing for a Certificate that has never been issued: there is nothing to renew. */
+export function renewalOf(
+  managed: Managed,
+  about: Pick<Renewal, 'area' | 'component' | 'certificate' | 'mounted' | 'dependsOn'>,
+): Renewal[] {
+  const { certificate } = managed;
+  const { status, metadata, spec } = certificate;
+  if (!status?.revision && !status?.notAfter) return [];
+  const { notAfter, renewalTime, lastFailureTime, failedIssuanceAttempts } = status;
+  const failed = lastFailureTime || failedIssuanceAttempts || conditionOf(certificate, 'Issuing')?.status === 'False';
+  return [
+    {
+      ...about,
+      namespace: metadata.namespace,
+      secret: qualifiedName(secretOf(certificate)),
+      notAfter,
+      dueAt: spec.renewal?.policy === 'Disabled' ? undefined : renewalTime,
+      failure: failed ? { at: lastFailureTime, attempts: failedIssuanceAttempts ?? 1 } : undefined,
+      reason: reasonOf(managed) ?? (failed ? 'it gives no reason' : undefined),
+      remedy: certManagerRemedy(managed),
+    },
+  ];
+}
+
+/** The request for the next revision has the issuer's own words. The Certificate has cert-manager's. */
+function reasonOf({ certificate, requests }: Managed): string | undefined {
+  const next = requests.find((request) => revisionOf(request) === (certificate.status?.revision ?? 0) + 1);
+  const unready = [next && conditionOf(next, 'Ready'), conditionOf(certificate, 'Ready')].map((condition) =>
+    condition?.status === 'False' ? condition : undefined,
+  );
+  const denial = next && conditionOf(next, 'Denied');
+  const isUnapproved = next && !denial && !conditionOf(next, 'Approved') && !conditionOf(next, 'Ready');
+  if (isUnapproved) return `its request ${next.metadata.name} has not been approved`;
+  const telling = [denial, unready[0], conditionOf(certificate, 'Issuing'), unready[1]].find((each) => each?.message);
+  return telling?.message && `${telling.message}${telling.reason ? ` (${telling.reason})` : ''}`.replace('. (', ' (');
+}
+
+export function certManagerRemedy({ certificate: { metadata } }: Managed): string {
+  const [namespace, name] = [metadata.namespace, metadata.name].map(shellWord);
+  return [
+    `See what keeps cert-manager from renewing it. If it shows no attempt, check that cert-manager is running.`,
+    `$ kubectl -n ${namespace} describe certificates.cert-manager.io ${name}`,
+    'After a failure it waits an hour or more. Once the cause is repaired, make it try at once:',
+    `$ cmctl renew -n ${namespace} ${name}`,
+  ].join('\n');
+}
+
+export function serviceCaRemedy(service: NamedService, secret: string): string {
+  const error = serviceCaErrorOf(service);
+  const failed = error ? `The service CA reports: ${clip(error, 300).replace(/\s+/g, ' ')}. ` : '';
+  return `${failed}Delete the Secret, which the service CA then issues anew, and see that the pods load it:\n$ oc -n ${shellWord(service.metadata.namespace)} delete secret ${shellWord(secret)}`;
+}

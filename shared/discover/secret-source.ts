@@ -1,0 +1,70 @@
+import { readCertificates } from '../input/certificates.ts';
+import { type CertificateRequest, conditionOf, revisionOf } from '../kube/resources/cert-manager.ts';
+import { type ObjectKey, qualifiedName } from '../kube/resources/secrets.ts';
+import type { Area } from '../model/area.ts';
+import type { Chain } from '../model/certificate.ts';
+import { LIMITS } from '../model/limits.ts';
+import type { StoredChain } from '../model/observation.ts';
+import { API_PROBE } from '../model/probe.ts';
+import type { Instant } from '../model/time.ts';
+import { type Managed, readCertManager } from './cert-manager.ts';
+import type { ConnectedContext } from './context.ts';
+import { probeOptInSecret } from './opt-ins.ts';
+
+export { CERT_MANAGER_PERMISSIONS } from './cert-manager.ts';
+
+/**
+ * What a Secret outside the control plane holds: from the Secret where its namespace has opted in, and else from
+ * cert-manager's request. Nothing if neither tells. `referredTo` is as for `probeOptInSecret`.
+ */
+export async function sourceOf(
+  context: ConnectedContext,
+  secret: ObjectKey,
+  area: Area,
+  referredTo = false,
+): Promise<StoredChain | undefined> {
+  const stored = await probeOptInSecret(context, area, secret, referredTo);
+  if (stored) return stored;
+  const { bySecret, requestProbes, failureIn } = await readCertManager(context);
+  const place = { location: qualifiedName(secret), name: secret.name };
+  const managed = bySecret.get(place.location);
+  const issued = managed && currentIssue(managed);
+  if (issued) {
+    const probe = requestProbes(secret.namespace).at(-1) ?? API_PROBE;
+    return { ...place, chain: { probe, value: issued.chain }, writtenAt: issued.at };
+  }
+  const failed = failureIn(secret.namespace);
+  return failed && { ...place, chain: failed };
+}
+
+const MOST_REQUESTS = 4;
+
+/**
+ * The request whose certificate is in the Secret. The Certificate's dates are read from the Secret, so they rule out a
+ * request that was not stored, and one whose Secret has been replaced by hand.
+ */
+export function currentIssue({
+  certificate: { status },
+  requests,
+}: Managed): { request: CertificateRequest; chain: Chain; at?: Instant } | undefined {
+  const revision = status?.revision ?? 0;
+  // The dates and the revision are written one after the other, so either can be one step ahead.
+  const distance = (request: CertificateRequest): number => Math.abs(revisionOf(request) - revision - 0.25);
+  for (const request of requests.toSorted((a, b) => distance(a) - distance(b)).slice(0, MOST_REQUESTS)) {
+    const chain = chainIn(request);
+    if (!chain || chain[0].notBefore !== status?.notBefore || chain[0].notAfter !== status.notAfter) continue;
+    const signedAt = conditionOf(request, 'Ready')?.lastTransitionTime;
+    // The time is cut to the second, and grace must not start before the write.
+    return { request, chain, at: signedAt && signedAt + 999 };
+  }
+  return undefined;
+}
+
+function chainIn({ status }: CertificateRequest): Chain | undefined {
+  try {
+    const parsed = readCertificates(Buffer.from(status?.certificate ?? '', 'base64'));
+    return parsed.slice(0, LIMITS.chainLength).map(({ certificate }) => certificate) as Chain;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,115 @@
+import pLimit from 'p-limit';
+import { listByNamespace } from '../kube/namespaced-list.ts';
+import type { Permission } from '../kube/permission.ts';
+import { type Pod, podSchema, podState } from '../kube/resources/pods.ts';
+import { mountsBehind } from '../kube/resources/secret-mounts.ts';
+import type { Area } from '../model/area.ts';
+import { LIMITS } from '../model/limits.ts';
+import type { DeclaredCertificate } from '../model/observation.ts';
+import type { Probed } from '../model/probe.ts';
+import type { RuleId } from '../model/rules.ts';
+import { byText } from '../model/text.ts';
+import { ProbeError } from '../net/failure.ts';
+import { type ConnectedContext, recordProbe } from './context.ts';
+import { podReplica } from './service-pods.ts';
+import { IGNORE_ANNOTATION, listingEverywhere } from './tenants.ts';
+import type { Replica, Workload } from './workload.ts';
+
+export const POD_RULES: RuleId[] = ['rotation-not-reflected', 'certificate-expired', 'certificate-untrusted'];
+
+export function listingAllPods(purpose: string): Permission {
+  const exposes = 'the specs of all pods, with their arguments and plain environment variables';
+  return listingEverywhere('', 'pods', { purpose, exposes, rules: POD_RULES });
+}
+
+/** The pods of one namespace that are not ending and have not opted out. */
+export type TenantPods = Probed<Pod[]> & { namespace: string; listAgain(): Promise<Pod[]> };
+
+const LISTS_AT_ONCE = 8;
+
+/** With a Service, only the pods that it selects. */
+export async function listTenantPods(
+  context: ConnectedContext,
+  area: Area,
+  namespace: string,
+  service?: { name: string; selector: string },
+): Promise<TenantPods> {
+  const inTurn = await context.once(`pod-lists/${area}`, async () => pLimit(LISTS_AT_ONCE));
+  const query = service ? `?labelSelector=${encodeURIComponent(service.selector)}` : '';
+  const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods${query}`;
+  const list = (): Promise<Pod[]> =>
+    inTurn(async () => {
+      const [found] = await listByNamespace(
+        context.cluster.api,
+        path,
+        podSchema,
+        ({ annotations }) => annotations?.[IGNORE_ANNOTATION] !== 'true',
+      );
+      if (found?.failure) throw new ProbeError(found.failure.kind, found.failure.cause, { code: found.failure.code });
+      return found?.items.filter((pod) => podState(pod) !== 'ending') ?? [];
+    });
+  const label = service ? `the pods of Service ${namespace}/${service.name}` : `the pods in ${namespace}`;
+  const ref = { kind: 'list', type: 'Pod', namespace, name: [area, service?.name].join('/'), label } as const;
+  const pods = await recordProbe(context, { ref, area, namespace, rules: POD_RULES }, list());
+  let again: Promise<Pod[]> | undefined;
+  const listAgain = (): Promise<Pod[]> => {
+    again ??= list();
+    return again;
+  };
+  return { ...pods, namespace, listAgain };
+}
+
+/** A pod, and its port that should serve a certificate. */
+export interface PodPort {
+  pod: Pod;
+  port: number;
+}
+
+/** The parts of a workload whose replicas are the pods for which `portIn` gives a port. */
+export function podWorkload(
+  context: ConnectedContext,
+  { area, component }: { area: Area; component: string },
+  { namespace, value: pods = [], probe, listAgain }: TenantPods,
+  portIn: (pod: Pod) => number | undefined,
+): Omit<Workload, 'certificates' | 'remedies'> {
+  const replicasIn = (listed: readonly Pod[]): Replica[] =>
+    podPorts(listed, portIn)
+      .filter(({ pod }) => podState(pod) === 'serving')
+      .map(({ pod, port }) => ({ ...podReplica(context, { component, namespace }, pod, port), listedBy: probe }))
+      .sort((a, b) => byText(a.name, b.name));
+  const replicas = replicasIn(pods);
+  if (replicas.length > LIMITS.pods) {
+    const cause = `it has ${replicas.length} ready pods, and only the limit of ${LIMITS.pods} are checked`;
+    const ref = { kind: 'gap', name: `pod-limit/${area}/${component}`, label: `all pods of ${component}` } as const;
+    context.probes.push({ ref, area, namespace, failure: { kind: 'broken', cause } });
+  }
+  return {
+    component,
+    namespace,
+    membership: 'transient',
+    replicas: replicas.slice(0, LIMITS.pods),
+    listAgain: async () => replicasIn(await listAgain()),
+    podsStarting: replicas.length === 0 || podPorts(pods, portIn).some(({ pod }) => podState(pod) === 'starting'),
+  };
+}
+
+export function podPorts(pods: readonly Pod[], portIn: (pod: Pod) => number | undefined): PodPort[] {
+  return pods.flatMap((pod) => {
+    const port = portIn(pod);
+    return port === undefined ? [] : { pod, port };
+  });
+}
+
+/** The pods that have a Secret only in a way that Kubernetes never updates. */
+export function neverUpdatedIn(
+  servers: readonly PodPort[],
+  secret: string | undefined,
+): NonNullable<DeclaredCertificate['neverUpdated']> {
+  return Object.fromEntries(
+    servers.flatMap(({ pod, port }) => {
+      const ways = mountsBehind(pod, port).flatMap((mount) => (mount.secret === secret ? mount.by : []));
+      const way = ways.includes('volume') ? undefined : ways.find((each) => each === 'subPath' || each === 'env');
+      return way ? [[pod.metadata.name, way]] : [];
+    }),
+  );
+}

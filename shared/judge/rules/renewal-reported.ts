@@ -1,0 +1,80 @@
+import { type CertificateRef, shortFingerprint } from '../../model/certificate.ts';
+import type { Renewal } from '../../model/reported.ts';
+import { counted } from '../../model/text.ts';
+import { formatInstant, HOUR } from '../../model/time.ts';
+import { type Condition, cause, type Facts, findingKey, type Rule } from '../condition.ts';
+import { clusterNow, toLocalTime } from '../context.ts';
+
+/** An ACME order takes minutes. A short-lived certificate gets a quarter of the time that it has left. */
+const TIME_TO_ISSUE = HOUR;
+
+/** Where cert-manager renews a certificate, its own schedule and failures take the place of the share of a lifetime. */
+export function withReportedRenewals(byLifetime: Rule): Rule {
+  return (facts) => {
+    const { webhookRenewals = [], workloadRenewals = [] } = facts.observation;
+    const leafOf = leafFinder(facts);
+    const replaced = new Set<string>();
+    const reported = [...webhookRenewals, ...workloadRenewals].flatMap((renewal) => {
+      const leaf = leafOf(renewal);
+      const statusIsBehind = leaf && renewal.notAfter !== undefined && leaf.notAfter > renewal.notAfter;
+      if (statusIsBehind) return [];
+      const conditions = lateOrFailing(facts, renewal, leaf);
+      const isScheduled = renewal.dueAt !== undefined && renewal.dueAt > clusterNow(facts);
+      if (leaf && leaf.notAfter === renewal.notAfter && (isScheduled || conditions.length > 0))
+        replaced.add(shortFingerprint(leaf));
+      return conditions;
+    });
+    return [...byLifetime(facts).filter(({ about }) => !replaced.has(about)), ...reported];
+  };
+}
+
+/** The leaf in a renewal's Secret or, where that is not known, the one that its replicas agree on. */
+function leafFinder({ certificates }: Facts): (renewal: Renewal) => CertificateRef | undefined {
+  const bySecret = new Map(certificates.map(({ source }) => [source?.location, source?.chain[0]]));
+  const byName = new Map(certificates.map(({ observation, current }) => [observation.name, current]));
+  return ({ secret, certificate, notAfter }) => {
+    const inferred = byName.get(certificate);
+    return bySecret.get(secret) ?? (inferred?.notAfter === notAfter ? inferred : undefined);
+  };
+}
+
+function lateOrFailing(facts: Facts, renewal: Renewal, leaf: CertificateRef | undefined): Condition[] {
+  const { area, namespace, component, certificate, secret, notAfter, dueAt, failure, reason } = renewal;
+  const now = clusterNow(facts);
+  const lateSince = dueAt !== undefined && dueAt <= now ? dueAt : undefined;
+  if (!failure && lateSince === undefined) return [];
+  const about = `renewal/${secret}`;
+  const open = facts.earlier.findings[findingKey('renewal-overdue', about)];
+  const hasExpired = notAfter !== undefined && notAfter < now;
+  const isAbandoned = hasExpired && !renewal.mounted && !open;
+  if (isAbandoned) return [];
+
+  const began = lateSince ?? failure?.at ?? now;
+  const since = open?.finding.since ?? toLocalTime(facts, began);
+  const allowed = failure ? 0 : Math.min(TIME_TO_ISSUE, Math.max(0, (notAfter ?? 0) - began) / 4);
+  const says = failure
+    ? `cert-manager fails to renew ${secret}`
+    : `cert-manager has not renewed ${secret}, which was due at ${formatInstant(began)}`;
+  return [
+    {
+      rule: 'renewal-overdue',
+      about,
+      subject: `renewal of ${secret}`,
+      area,
+      namespace,
+      component,
+      certificate,
+      replicas: [],
+      summary: `${says}${reason ? `: ${reason.replace(/\.$/, '')}` : ', and has not begun to'}.`,
+      remedy: renewal.remedy,
+      evidence: [
+        ...(notAfter ? [`Its certificate ${hasExpired ? 'expired' : 'expires'} at ${formatInstant(notAfter)}.`] : []),
+        ...(failure ? [`${counted(failure.attempts, 'attempt')} failed.`] : []),
+      ],
+      since,
+      fires: { at: since + Math.round(allowed) },
+      dependsOn: renewal.dependsOn,
+      symptomOf: leaf && [cause.outdated(leaf)],
+    },
+  ];
+}

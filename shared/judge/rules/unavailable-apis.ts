@@ -1,0 +1,85 @@
+import { APISERVER } from '../../model/cluster.ts';
+import type { UnavailableApi } from '../../model/reported.ts';
+import { distinct, listed } from '../../model/text.ts';
+import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
+import { toLocalTime } from '../context.ts';
+import { windowOf } from '../rotation/grace.ts';
+
+const FRONT_PROXY_CLIENT = 'front-proxy-client';
+const MOST_NAMED = 5;
+
+function unavailableFor({ observation }: Facts, wanted: UnavailableApi['cause']): UnavailableApi[] {
+  return observation.unavailableApis?.filter((api) => api.cause === wanted) ?? [];
+}
+
+function named(apis: readonly UnavailableApi[]): string {
+  const more = apis.length > MOST_NAMED ? [`${apis.length - MOST_NAMED} more`] : [];
+  return listed([...apis.slice(0, MOST_NAMED).map(({ name }) => name), ...more]);
+}
+
+/** The apiserver has one client certificate for all aggregated APIs, so their refusals are one finding. */
+export function frontProxyRejected(facts: Facts): Condition[] {
+  const apis = unavailableFor(facts, 'client-refused');
+  const [first] = apis;
+  if (!first) return [];
+  const open = facts.earlier.findings[findingKey('client-rejected', FRONT_PROXY_CLIENT)];
+  const since =
+    open?.finding.since ??
+    Math.min(...apis.map((api) => (api.since === undefined ? facts.now : toLocalTime(facts, api.since))));
+  const [refuse, are] = apis.length === 1 ? ['refuses', 'is'] : ['refuse', 'are'];
+  return [
+    {
+      rule: 'client-rejected',
+      about: FRONT_PROXY_CLIENT,
+      subject: FRONT_PROXY_CLIENT,
+      area: first.area,
+      namespace: apis.every(({ namespace }) => namespace === first.namespace) ? first.namespace : undefined,
+      component: APISERVER,
+      certificate: FRONT_PROXY_CLIENT,
+      replicas: [],
+      summary: `${named(apis)} ${refuse} the apiserver's front-proxy client certificate and ${are} unavailable: it has expired, or its CA is not trusted there.`,
+      remedy: first.remedy,
+      evidence: [`The apiserver says: ${first.message}`],
+      since,
+      fires: { at: since + windowOf(facts.policy, 'reload') },
+      dependsOn: distinct(apis.flatMap(({ dependsOn }) => dependsOn)),
+    },
+  ];
+}
+
+/** This needs no route to the pods. Where there is one, the finding about what they serve absorbs it. */
+function refusedByApiserver(facts: Facts, why: UnavailableApi['cause']): Omit<Condition, 'rule'>[] {
+  const apis = unavailableFor(facts, why);
+  return apis.flatMap((first) => {
+    const { area, namespace, component, certificate } = first;
+    const sharing = apis.filter((api) => api.certificate === certificate);
+    if (sharing[0] !== first) return [];
+    const held = facts.certificates
+      .filter(({ observation }) => observation.component === component)
+      .flatMap(({ locations }) => locations.flatMap((location) => location.held));
+    return {
+      about: `apiservice/${certificate}`,
+      subject: `APIService behind ${certificate}`,
+      area,
+      namespace,
+      component,
+      certificate,
+      replicas: [],
+      summary: `The apiserver refuses the certificate of ${component}, so ${named(sharing)} ${sharing.length === 1 ? 'is' : 'are'} unavailable.`,
+      remedy: first.remedy,
+      evidence: [`The apiserver says: ${first.message}`],
+      // The status outlasts a repair by up to half a minute, so one sight of it is not enough.
+      fires: { after: windowOf(facts.policy, 'reload') },
+      dependsOn: first.dependsOn,
+      symptomOf: distinct(held.map(cause.refused)),
+    };
+  });
+}
+
+export function apiUntrusted(facts: Facts): Condition[] {
+  return refusedByApiserver(facts, 'server-untrusted').map((each) => ({ ...each, rule: 'certificate-untrusted' }));
+}
+
+export function apiExpired(facts: Facts): Condition[] {
+  return refusedByApiserver(facts, 'server-expired').map((each) => ({ ...each, rule: 'certificate-expired' }));
+}

@@ -1,0 +1,73 @@
+import * as z from 'zod';
+import { instant, maybe, objectName, strings, text } from './fields.ts';
+
+export const CERT_MANAGER_GROUP = 'cert-manager.io';
+
+/** The end of an issuer's message is its cause, so more of it is kept than of other text. */
+const message = z.string().transform((value) => value.slice(0, 1000));
+
+const conditions = maybe(
+  z.array(
+    z.object({ type: text, status: text, reason: maybe(text), message: maybe(message), lastTransitionTime: instant }),
+  ),
+);
+
+const metadata = z.object({
+  name: objectName,
+  namespace: objectName,
+  uid: maybe(text),
+  annotations: strings,
+  ownerReferences: maybe(z.array(z.object({ kind: text, uid: maybe(text) }))),
+});
+
+export const managedCertificateSchema = z.object({
+  metadata,
+  spec: z.object({
+    secretName: objectName,
+    commonName: maybe(text),
+    dnsNames: maybe(z.array(text)),
+    ipAddresses: maybe(z.array(text)),
+    usages: maybe(z.array(text)),
+    isCA: maybe(z.boolean()),
+    issuerRef: maybe(z.object({ kind: maybe(text), name: text })),
+    renewal: maybe(z.object({ policy: maybe(text) })),
+  }),
+  status: maybe(
+    z.object({
+      conditions,
+      revision: maybe(z.number()),
+      /** The dates of what the Secret holds, whoever wrote it. */
+      notBefore: instant,
+      notAfter: instant,
+      renewalTime: instant,
+      lastFailureTime: instant,
+      failedIssuanceAttempts: maybe(z.number()),
+    }),
+  ),
+});
+
+export const certificateRequestSchema = z.object({
+  metadata,
+  /** `certificate` is the base64 of the very bytes that cert-manager writes to the Secret. */
+  status: maybe(z.object({ conditions, certificate: maybe(z.string()), ca: maybe(z.string()) })),
+});
+
+/** cert-manager's kind `Certificate`. */
+export type ManagedCertificate = z.output<typeof managedCertificateSchema>;
+export type CertificateRequest = z.output<typeof certificateRequestSchema>;
+export type StatusCondition = NonNullable<z.output<typeof conditions>>[number];
+
+export function conditionOf(
+  { status }: ManagedCertificate | CertificateRequest,
+  type: string,
+): StatusCondition | undefined {
+  return status?.conditions?.find((condition) => condition.type === type);
+}
+
+export function certificateNameOf({ metadata }: CertificateRequest): string | undefined {
+  return metadata.annotations?.[`${CERT_MANAGER_GROUP}/certificate-name`];
+}
+
+export function revisionOf({ metadata }: CertificateRequest): number {
+  return Number(metadata.annotations?.[`${CERT_MANAGER_GROUP}/certificate-revision`]) || 0;
+}

@@ -1,0 +1,54 @@
+import * as z from 'zod';
+import type { UnavailableApi } from '../../model/reported.ts';
+import { instant, maybe, objectName, strings, text } from './fields.ts';
+
+const service = maybe(z.object({ namespace: objectName, name: objectName, port: maybe(z.number()) }));
+/** `caBundle` is base64. */
+const clientConfig = z.object({ service, url: maybe(z.string()), caBundle: maybe(z.string()) });
+const metadata = z.object({ name: text, annotations: strings });
+
+export type ClientConfig = z.output<typeof clientConfig>;
+
+export const webhookConfigurationSchema = z.object({
+  metadata,
+  webhooks: maybe(z.array(z.object({ clientConfig, rules: maybe(z.array(z.object({}))) }))),
+});
+
+export const customResourceDefinitionSchema = z.object({
+  metadata,
+  spec: z.object({
+    versions: maybe(z.array(z.object({}))),
+    conversion: maybe(z.object({ webhook: maybe(z.object({ clientConfig: maybe(clientConfig) })) })),
+  }),
+});
+
+const condition = z.object({
+  type: text,
+  status: text,
+  message: maybe(z.string().transform((value) => value.slice(0, 1000))),
+  lastTransitionTime: instant,
+});
+
+export const apiServiceSchema = z.object({
+  metadata,
+  spec: z.object({ service, caBundle: maybe(z.string()), insecureSkipTLSVerify: maybe(z.boolean()) }),
+  status: maybe(z.object({ conditions: maybe(z.array(condition)) })),
+});
+
+export type ApiService = z.output<typeof apiServiceSchema>;
+
+type Unavailability = Pick<UnavailableApi, 'cause' | 'message' | 'since'>;
+
+const CAUSES: [Unavailability['cause'], RegExp][] = [
+  ['server-expired', /x509: certificate has expired or is not yet valid/],
+  ['server-untrusted', /x509: /],
+  ['client-refused', /bad status from \S+: 401\b|remote error: tls: .*certificate/],
+];
+
+/** Why the apiserver cannot use an aggregated API, if that is a certificate. All of these have the reason `FailedDiscoveryCheck`, so only Go's own wording tells them apart. */
+export function unavailabilityOf({ status }: ApiService): Unavailability | undefined {
+  const { message = '', lastTransitionTime } =
+    status?.conditions?.find((each) => each.type === 'Available' && each.status === 'False') ?? {};
+  const [cause] = CAUSES.find(([, wording]) => wording.test(message)) ?? [];
+  return cause && { cause, message, since: lastTransitionTime };
+}
