@@ -100,6 +100,8 @@ export interface DeclaredCertificate {
   onlyMounted?: boolean;
   /** Other sources that claim its names. What they hold is right as well. */
   alternatives?: StoredChain[];
+  /** Hosts of such sources that could not be read. A leaf that has one of them may be theirs. */
+  unreadHosts?: string[];
   /** By a replica's name, what its spec shows that would keep it from ever seeing a new certificate. */
   neverUpdated?: Record<string, 'subPath' | 'env'>;
   /** For each of these rules, one finding lists all of the component's certificates that have the fault. */
@@ -204,8 +206,22 @@ export interface Lifetimes {
   leftAtRenewal?: Duration;
 }
 
+/** A certificate that a Gateway or a Route refers to, and that its controller says it cannot use. */
+export interface RefusedCertificate {
+  /** For people, such as `Route shop/store`. */
+  object: string;
+  namespace: string;
+  component: string;
+  certificate: string;
+  says: string;
+  /** The command that shows the object's status. */
+  describe: string;
+  dependsOn: ProbeId[];
+}
+
 /** What discoverers read about the cluster as a whole. */
 export interface ClusterSignals extends ReportedSignals {
+  refusedCertificates?: RefusedCertificate[];
   lifetimes?: Lifetimes;
   csrs?: Probed<{ names: string[]; oldest?: Instant }>;
 }

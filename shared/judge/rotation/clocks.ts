@@ -1,5 +1,5 @@
 import { isOptional } from '../../model/area.ts';
-import type { Certificate } from '../../model/certificate.ts';
+import { type Certificate, covers } from '../../model/certificate.ts';
 import type { CertificateMemory, ChainRef, GraceClock } from '../../model/memory.ts';
 import type { CertificateObservation } from '../../model/observation.ts';
 import type { Instant } from '../../model/time.ts';
@@ -47,9 +47,14 @@ export function graceClocks(
   const leaves = new Map(locations.flatMap(({ seen = [] }) => seen.map(([leaf]) => [leaf.sha256, leaf] as const)));
   const mayBeServed = ({ sha256 }: ChainRef): boolean => {
     if (alternatives.has(sha256)) return true;
-    if (!observation.onlyMounted || sha256 === former?.sha256 || clocks.has(sha256)) return false;
+    const leaf = leaves.get(sha256);
     const expected = observation.source?.chain.value?.[0] ?? leaves.get(current.sha256);
-    return !isOlderVersion(leaves.get(sha256), expected);
+    const wasExpected = sha256 === former?.sha256 || clocks.has(sha256);
+    if (observation.onlyMounted) return !wasExpected && !isOlderVersion(leaf, expected);
+    if (!leaf || !expected || (hasSource && wasExpected)) return false;
+    const mayBeUnread = observation.unreadHosts?.some((host) => covers(leaf, host)) === true;
+    // A public CA signs each renewal with any of its intermediates, so the issuer tells nothing here.
+    return mayBeUnread && !isOlderVersion({ ...leaf, issuer: expected.issuer }, expected);
   };
   const keyOf = (held: ChainRef): string | undefined => {
     if (held.sha256 !== current.sha256) return mayBeServed(held) ? undefined : held.sha256;

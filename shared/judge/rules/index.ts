@@ -2,6 +2,7 @@ import type { RuleId } from '../../model/rules.ts';
 import { namingItsCluster } from '../commands.ts';
 import type { Rule } from '../condition.ts';
 import { certificateExpired } from './certificate-expired.ts';
+import { certificateRefused } from './certificate-refused.ts';
 import { certificateUntrusted } from './certificate-untrusted.ts';
 import { certificateUnusable } from './certificate-unusable.ts';
 import { clientRejected } from './client-rejected.ts';
@@ -28,7 +29,7 @@ const BY_ID: Record<RuleId, Rule> = {
   'renewal-overdue': allOf(renewalOverdue),
   'certificate-expired': allOf(certificateExpired),
   'certificate-untrusted': certificateUntrusted,
-  'certificate-unusable': certificateUnusable,
+  'certificate-unusable': allOf(certificateUnusable, certificateRefused),
   'trust-not-reflected': trustNotReflected,
   'client-rejected': clientRejected,
   'leader-lost': leaderLost,

@@ -1,0 +1,20 @@
+import { type Condition, cause, type Facts } from '../condition.ts';
+import { windowOf } from '../rotation/grace.ts';
+
+/** A Gateway's or a Route's status tells of a certificate that cannot be served, even where no Secret is read. */
+export function certificateRefused({ observation, policy }: Facts): Condition[] {
+  return (observation.refusedCertificates ?? []).map(({ object, says, describe, ...common }) => ({
+    ...common,
+    rule: 'certificate-unusable',
+    about: `refused|${object}`,
+    subject: object,
+    area: 'ingress',
+    replicas: [],
+    summary: `The controller of the ${object} has refused its certificate.`,
+    remedy: `Repair the certificate or the reference to it. A restart does not help.\n$ ${describe}`,
+    evidence: [`Its status says: ${says}`],
+    fires: { after: windowOf(policy, 'reload') },
+    explains: [cause.unusableSecret(common.certificate)],
+    symptomOf: [cause.unusableSecret(common.certificate)],
+  }));
+}
