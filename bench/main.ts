@@ -5,6 +5,7 @@ import { scratchFolder } from '../test/lab/process.ts';
 import { cost } from './cost.ts';
 import { fleet, sameVerdicts } from './fleet.ts';
 import { history } from './history.ts';
+import { kubelets } from './kubelets.ts';
 import { roundTrips, warmCpu, wholeProcess } from './one-cluster.ts';
 import { pipeline } from './pipeline.ts';
 import { record } from './recording.ts';
@@ -12,7 +13,7 @@ import { type Simulated, startSimulator } from './simulator.ts';
 import { startStand } from './stand.ts';
 import { startup } from './startup.ts';
 
-const PARTS = ['startup', 'history', 'process', 'cpu', 'latency', 'fleet', 'aws'];
+const PARTS = ['startup', 'history', 'kubelets', 'process', 'cpu', 'latency', 'fleet', 'aws'];
 const CLUSTERS = Number(process.env.BENCH_CLUSTERS ?? 1000);
 const SIMULATED_DELAY = 20;
 
@@ -27,6 +28,7 @@ console.log(`${cpus().length} x ${cpus()[0]?.model}, ${Math.round(totalmem() / 2
 const { path: folder } = scratchFolder();
 if (wants('startup')) await startup();
 if (wants('history')) await history(folder);
+if (wants('kubelets')) await kubelets(folder);
 
 if (wants('process', 'cpu', 'latency', 'fleet', 'aws')) {
   const stand = await startStand();

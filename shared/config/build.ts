@@ -107,6 +107,7 @@ function merged(base: ClusterSettings, own: WrittenSettings, files: LocalFiles):
     ...(own.namespaces && { namespaces: own.namespaces }),
     extraCas: [...new Set([...base.extraCas, ...cas])],
     ...(canary && { canary }),
+    ...(own.kubeletMetrics !== undefined && { kubeletMetrics: own.kubeletMetrics }),
     skip: [...new Set(own.skip ?? base.skip)],
     timeout: own.timeout ?? base.timeout,
     policy: {

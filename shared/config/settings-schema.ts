@@ -83,6 +83,9 @@ export const SETTINGS = {
   recordOnly: flag.optional().describe('Record findings and send no notices, as while a cluster is onboarded.'),
   extraCas: list(text(1024 * 1024), 64).describe("CAs to trust besides the kubeconfig's: files, or PEM text."),
   canary: canary.optional().describe('Prove that the scheduler works by creating a pod.'),
+  kubeletMetrics: flag
+    .optional()
+    .describe('Show kubelets the credential, to see from their metrics that renewals fail.'),
   skip: list(choice(SKIPPABLE)).describe('What a check must not ask for.'),
   rules: fields(Object.fromEntries(RULE_IDS.map((id) => [id, rule(id)])))
     .meta(shared('rules', 'Turn rules off, or set their severity and thresholds.'))

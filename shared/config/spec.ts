@@ -89,6 +89,7 @@ const spec: z.ZodType<ClusterSpec> = z.object({
   ingressClasses: z.array(z.object({ name, service, proxyProtocol: z.boolean().optional() })).optional(),
   extraCas: z.array(name),
   canary: z.object({ namespace: name }).optional(),
+  kubeletMetrics: z.boolean().optional(),
   skip: z.array(z.enum(['secrets', 'client-secrets', 'port-forward'])),
   timeout: z.number().positive(),
   policy: z.object({

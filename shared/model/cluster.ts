@@ -121,6 +121,8 @@ export interface ClusterSpec extends ClusterIdentity {
   /** PEM certificates to trust besides the kubeconfig's. */
   extraCas: string[];
   canary?: { namespace: string };
+  /** Kubelets may be shown the credential, to read their metrics. */
+  kubeletMetrics?: boolean;
   skip: Skippable[];
   /** The deadline for the whole cluster. */
   timeout: Duration;

@@ -44,6 +44,10 @@ const CURES = {
   'not-tls':
     'No route is missing. Check that this is the right port and that its server is well. An endpoint may need starttls or proxyProtocol.',
   'starttls-refused': "Turn TLS on in the server, or check the endpoint's port and starttls setting.",
+  'csr-awaits-approval': 'Check that the CSR comes from your node, and approve it. kubectl get csr lists it.',
+  'kubelet-unverified':
+    "Turn on serverTLSBootstrap, or name the CA that signs the kubelets' certificates under extraCas.",
+  'token-too-powerful': 'Use the credential that rotawatch credential makes, or a client certificate.',
   'handshake-failed': "No route is missing: the port is open. Read its server's log.",
 } as const;
 

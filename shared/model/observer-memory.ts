@@ -1,5 +1,6 @@
 import type { ProfileName } from './cluster.ts';
 import type { Failure } from './failure.ts';
+import type { KubeletMemory } from './kubelets.ts';
 import type { Revision, RouteName } from './observation.ts';
 import type { Instant } from './time.ts';
 
@@ -40,6 +41,7 @@ export interface ObserverMemory {
   vouched: Record<string, string[]>;
   /** For each sampled address and certificate, a digest of what was stored and served. */
   sampled: Record<string, string>;
+  kubelets?: KubeletMemory;
 }
 
 export function emptyObserverMemory(): ObserverMemory {

@@ -132,7 +132,8 @@ async function observeReplica(
   const { ref, name, node, container, electionOff, listedBy } = replica;
   const transient = membership === 'transient' || undefined;
   const required = reached.value?.results.filter(({ certificate }) => !certificate.optional && !certificate.ownProbe);
-  const failure = reached.failure ?? required?.find(({ outcome }) => outcome.failure)?.outcome.failure;
+  const knownCause = reached.failure?.kind === 'broken' ? replica.ifHandshakeFails : undefined;
+  const failure = knownCause ?? reached.failure ?? required?.find(({ outcome }) => outcome.failure)?.outcome.failure;
   // A tenant's port that was declared to be TLS and never was has no certificate to miss.
   const isPlainPort = failure?.code === 'not-tls' && isOptional(probed.component.area);
   context.probes.push({

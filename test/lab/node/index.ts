@@ -118,6 +118,13 @@ async function build(count: number, bootstrapping: number[], onStop: OnStop) {
     controllerManager: podAt('kube-controller-manager'),
     kubelet: (index = 0) => realKubelet(api, superAdmin, nodeAt(index).node, socketOf('kubelet', index)),
     kubeletLog: (index = 0) => nodeAt(index).kubelet.log(),
+    /** Runs a command with a node's own files, and fails if it does. */
+    onNode: (index: number, argv: string[]) => nodeAt(index).host.run(argv),
+    async restartKubelet(index = 0): Promise<void> {
+      const node = nodeAt(index);
+      await node.kubelet.kill();
+      node.kubelet = startKubelet(node.host, node.etc, kubelet, node.address, bootstrapping.includes(index));
+    },
     startNginx: (options?: NginxOptions) => startNginx({ api, network, folder, ...nodeAt(0) }, options),
     /** Runs a command in the lab's network, with this machine's files and with KUBECONFIG set. */
     exec(argv: string[], { env, cwd }: LaunchOptions = {}): Promise<Outcome> {

@@ -1,0 +1,45 @@
+import type { CertificateRef } from './certificate.ts';
+import type { ProbeId } from './probe.ts';
+import type { Instant } from './time.ts';
+
+export const KUBELET = 'kubelet';
+export const KUBELET_SERVING = 'kubelet-serving';
+
+/** A kubelet renews two certificates, each by CSRs of its own. */
+export const KUBELET_USAGES = ['client', 'serving'] as const;
+export type KubeletUsage = (typeof KUBELET_USAGES)[number];
+
+/** The latest serving certificate that was issued to a node. */
+export interface IssuedCertificate extends CertificateRef {
+  csr: string;
+  /** By the cluster's clock. */
+  requestedAt: Instant;
+  /** By ours, and dated once, so that a clock which steps later cannot make it look recent. */
+  issuedAt: Instant;
+}
+
+/** What a kubelet's metrics have shown of its failures to renew the certificate that it now has. */
+export interface RenewalErrors {
+  count: number;
+  /** By the cluster's clock. Absent while it has no certificate. */
+  notAfter?: Instant;
+  /** The first and the last check that found a higher count than the look before, by our clock. */
+  grew?: { first: Instant; last: Instant };
+}
+
+/** All by node name. */
+export interface KubeletMemory {
+  /** Kept because the cluster deletes a CSR an hour after it was issued. */
+  issued: Record<string, IssuedCertificate>;
+  /** Only of kubelets that have counted an error. */
+  errors: Record<string, Partial<Record<KubeletUsage, RenewalErrors>>>;
+  /** The last node whose metrics were read, where one check cannot read all. */
+  readUpTo?: string;
+}
+
+export interface KubeletSignals extends Pick<KubeletMemory, 'issued' | 'errors'> {
+  /** The certificates whose CSRs have been left waiting for approval. */
+  awaitingApproval: { node: string; usage: KubeletUsage }[];
+  /** The probe of the list of nodes. */
+  listedBy: ProbeId;
+}
