@@ -41,6 +41,7 @@ export function addRbac(program: Command, run: Run): void {
     .option('--no-secrets', 'grant no Secret; replicas are compared with each other')
     .addOption(new Option('--client-secrets', 'also the Secrets of client certificates').conflicts('secrets'))
     .option('--port-forward', 'also port-forward to the control-plane pods')
+    .option('--trust-bundles', 'also the ConfigMaps that hold CA bundles')
     .option('--canary', 'also a namespace in which to create the canary pod')
     .addOption(
       new Option('--secrets-in <namespace>', "also its Secrets, for the areas; repeatable; '*' for all")

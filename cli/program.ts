@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { printable } from '../shared/model/text.ts';
 import { examples, type Run } from './command.ts';
+import { addCa } from './definitions/ca.ts';
 import { addCheck } from './definitions/check.ts';
 import { addExplain } from './definitions/explain.ts';
 import { addForget } from './definitions/forget.ts';
@@ -32,6 +33,7 @@ const COMMANDS = [
   addCredential,
   addDoctor,
   addWait,
+  addCa,
 ];
 
 const runForReal: Run = async (start) => {

@@ -1,5 +1,8 @@
 import { isOptional } from '../model/area.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
+import { controlPlaneBundles } from './bundles/control-plane.ts';
+import { injectedBundles } from './bundles/injected.ts';
+import { workloadBundles } from './bundles/workloads.ts';
 import { controlPlane } from './control-plane.ts';
 import { endpoints } from './endpoints.ts';
 import { etcd } from './etcd/etcd.ts';
@@ -8,7 +11,16 @@ import type { Discoverer } from './workload.ts';
 import { workloads } from './workloads.ts';
 
 /** Where two give a certificate the same name, the earlier one keeps it. */
-const DISCOVERERS: readonly Discoverer[] = [endpoints, controlPlane, etcd, webhooks, workloads];
+const DISCOVERERS: readonly Discoverer[] = [
+  endpoints,
+  controlPlane,
+  etcd,
+  webhooks,
+  workloads,
+  controlPlaneBundles,
+  injectedBundles,
+  workloadBundles,
+];
 
 /** Those of the areas that are on for this cluster. */
 export function discoverersFor({ cover = [] }: ClusterSpec): Discoverer[] {

@@ -38,7 +38,9 @@ export function prescribe(
       isNamespaceTier(tier) && isKept(tier) ? [`--${tier}`, namespaces.join()] : [],
     ),
     ...(noSecrets ? ['--no-secrets'] : []),
-    ...(['client-secrets', 'port-forward', 'canary'] as const).filter(isKept).map((tier) => `--${tier}`),
+    ...(['client-secrets', 'port-forward', 'canary', 'trust-bundles'] as const)
+      .filter(isKept)
+      .map((tier) => `--${tier}`),
   ];
   return {
     ...diagnosis,

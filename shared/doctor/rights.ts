@@ -28,7 +28,7 @@ interface Reviewed {
 
 type Option = Diagnosis['options'][number];
 
-const OPTIONAL = ['secrets', 'client-secrets', 'port-forward', 'canary', ...NAMESPACE_TIERS] as const;
+const OPTIONAL = ['secrets', 'client-secrets', 'port-forward', 'canary', 'trust-bundles', ...NAMESPACE_TIERS] as const;
 const REVIEWS_AT_ONCE = 8;
 
 /** Asks the cluster about each action in the table. */
@@ -46,7 +46,12 @@ export async function reviewRights(context: ConnectedContext): Promise<Rights> {
 
   // A role made before these joined their tier has none of them, and is still complete.
   const hasAdded = reviewed.some(({ permission, allowed }) => permission.addedToTier && allowed);
-  const counted = reviewed.filter(({ permission }) => hasAdded || !permission.addedToTier);
+  // A check takes the first of the bundles to stand for all of them. Without it the rest is not asked for.
+  const followsBundles = reviewed.find(({ permission }) => permission.tier === 'trust-bundles')?.allowed;
+  const counted = reviewed.filter(
+    ({ permission }) =>
+      (hasAdded || !permission.addedToTier) && (followsBundles || permission.tier !== 'trust-bundles'),
+  );
   const options = OPTIONAL.flatMap((tier) => optionOf(spec, tier, counted));
   const isMeant = (tier: Tier): boolean =>
     (tier === 'canary' && spec.canary !== undefined) ||

@@ -16,6 +16,7 @@ export const TIERS = [
   'client-secrets',
   'port-forward',
   'canary',
+  'trust-bundles',
   ...NAMESPACE_TIERS,
 ] as const;
 export type Tier = (typeof TIERS)[number];

@@ -7,6 +7,7 @@ import type { Probed, ProbeId, ProbeResult } from './probe.ts';
 import type { ReportedSignals } from './reported.ts';
 import type { RuleId } from './rules.ts';
 import type { Duration, Instant } from './time.ts';
+import type { BundleObservation } from './trust.ts';
 
 export type RouteName = 'direct' | 'port-forward';
 
@@ -45,6 +46,8 @@ export interface Answer {
   chain: Chain;
   /** OpenSSL's code for why it would refuse the chain, given the CAs of the certificate's `trust`. */
   verifyError?: string;
+  /** The subjects of the CAs whose clients it accepts. Absent if it asked for no client certificate. */
+  clientCas?: string[] | 'unreadable';
 }
 
 export interface ServedChains {
@@ -158,6 +161,8 @@ export interface ReplicaObservation {
   electionOff?: boolean;
   /** It answered 401 to the token that the API accepted. */
   refusedToken?: boolean;
+  /** It answered 401 to the client certificate that the API accepted. */
+  refusedCertificate?: boolean;
   /** It was verified and completed a handshake, and then failed to serve its metrics. */
   metricsBroken?: boolean;
 }
@@ -221,6 +226,9 @@ export interface RefusedCertificate {
 
 /** What discoverers read about the cluster as a whole. */
 export interface ClusterSignals extends ReportedSignals {
+  bundles?: BundleObservation[];
+  /** By node, the minor version of its kubelet. */
+  kubeletMinors?: Record<string, number>;
   refusedCertificates?: RefusedCertificate[];
   lifetimes?: Lifetimes;
   csrs?: Probed<{ names: string[]; oldest?: Instant }>;

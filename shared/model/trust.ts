@@ -76,13 +76,3 @@ export interface TrustEvent extends Ownership {
   removed: string[];
   behind: boolean;
 }
-
-declare module './observation.ts' {
-  interface Answer {
-    clientCas?: string[] | 'unreadable';
-  }
-  interface ClusterSignals {
-    bundles?: BundleObservation[];
-    kubeletMinors?: Record<string, number>;
-  }
-}

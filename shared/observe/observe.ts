@@ -84,6 +84,7 @@ export function observe(spec: ClusterSpec, options: OpenOptions): Promise<Observ
     const certificates = withDistinctNames(found.map(({ each, owner }) => ({ ...observationOf(each), ...owner })));
     const observation: Observation = {
       ...Object.assign({}, ...areas.map(({ signals }) => signals)),
+      bundles: areas.flatMap(({ signals }) => signals?.bundles ?? []),
       profile: context.memory.profile?.name,
       clockOffset: context.deadline.clockOffset(),
       probes: context.probes,

@@ -26,7 +26,10 @@ export interface MetricsRequest {
 /** Marks a failure that came after a verified peer had completed its handshake. */
 class ScrapeError extends ProbeError {}
 
-export type MetricsFacts = Pick<ReplicaObservation, 'metrics' | 'refusedToken' | 'metricsBroken'>;
+export type MetricsFacts = Pick<
+  ReplicaObservation,
+  'metrics' | 'refusedToken' | 'refusedCertificate' | 'metricsBroken'
+>;
 
 /** Reads a replica's metrics as a probe, and says what a failure means. */
 export async function probeMetrics(
@@ -66,7 +69,8 @@ function interpret(
   if (error.kind === 'unauthorized') {
     // The API accepts this credential, so a 401 here is no reason to replace it.
     const cause = 'it does not accept the credential that the API accepts (HTTP 401)';
-    return { failure: { kind: 'forbidden', cause }, refusedToken: !cluster.credential.client || undefined };
+    const refused = cluster.credential.client ? { refusedCertificate: true } : { refusedToken: true };
+    return { failure: { kind: 'forbidden', cause }, ...refused };
   }
   if (error instanceof ScrapeError && error.kind !== 'forbidden')
     return { failure: { ...failureOf(error), kind: 'broken' }, metricsBroken: true };

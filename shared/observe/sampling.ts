@@ -11,8 +11,8 @@ import { outcomeOf } from '../net/failure.ts';
 import { type HandshakeOptions, handshake, hangUp } from '../net/handshake.ts';
 import type { Question } from './handshakes.ts';
 
-function answerKey({ serverName, onlyFamily, chain }: Answer): string {
-  return [serverName, onlyFamily, ...chain.map(({ sha256 }) => sha256)].join();
+function answerKey({ serverName, onlyFamily, chain, clientCas = [] }: Answer): string {
+  return [serverName, onlyFamily, ...chain.map(({ sha256 }) => sha256), ...[clientCas].flat()].join();
 }
 
 /** In a fixed order, so that two checks that see the same store the same. */

@@ -27,6 +27,7 @@ export interface RbacOptions {
   clientSecrets?: boolean;
   portForward?: boolean;
   canary?: boolean;
+  trustBundles?: boolean;
   group?: string;
   /** Namespaces, or `*` for all. */
   secretsIn?: string[];
@@ -141,6 +142,7 @@ function grantOf(
     'client-secrets': chosen.clientSecrets,
     'port-forward': chosen.portForward,
     canary: chosen.canary || spec.canary !== undefined,
+    'trust-bundles': chosen.trustBundles,
     'secrets-in': Boolean(chosen.secretsIn?.length),
     'routes-in': Boolean(chosen.routesIn?.length),
     'port-forward-in': Boolean(chosen.portForwardIn?.length),

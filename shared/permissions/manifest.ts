@@ -12,6 +12,7 @@ const HOW_TO_GET: Partial<Record<Tier, string>> = {
   'client-secrets': '--client-secrets',
   'port-forward': '--port-forward',
   canary: '--canary',
+  'trust-bundles': '--trust-bundles',
   'secrets-in': '--secrets-in NAMESPACE',
   'routes-in': '--routes-in NAMESPACE',
   'port-forward-in': '--port-forward-in NAMESPACE',

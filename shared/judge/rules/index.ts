@@ -20,6 +20,7 @@ import { restartOnRotation } from './restart-on-rotation.ts';
 import { rotationNotReflected } from './rotation-not-reflected.ts';
 import { schedulerStalled } from './scheduler-stalled.ts';
 import { trustNotReflected } from './trust-not-reflected.ts';
+import { untrustedByPods } from './untrusted-by-pods.ts';
 
 const BY_ID: Record<RuleId, Rule> = {
   'rotation-not-reflected': allOf(rotationNotReflected),
@@ -28,7 +29,7 @@ const BY_ID: Record<RuleId, Rule> = {
   'restart-needed': restartNeeded,
   'renewal-overdue': allOf(renewalOverdue),
   'certificate-expired': allOf(certificateExpired),
-  'certificate-untrusted': certificateUntrusted,
+  'certificate-untrusted': allOf(untrustedByPods, certificateUntrusted),
   'certificate-unusable': allOf(certificateUnusable, certificateRefused),
   'trust-not-reflected': trustNotReflected,
   'client-rejected': clientRejected,

@@ -1,6 +1,7 @@
+import type { Certificate } from '../../model/certificate.ts';
 import { counted, distinct, listed } from '../../model/text.ts';
-import type { CaRef } from '../../model/trust.ts';
-import type { Condition, Facts } from '../condition.ts';
+import type { BundleObservation, CaRef } from '../../model/trust.ts';
+import { type Condition, cause, type Facts } from '../condition.ts';
 import { deadlineOf, windowOf } from '../rotation/grace.ts';
 import { distinctCas } from '../trust/expected.ts';
 import type { JudgedHolder, TrackedTrust } from '../trust/track-trust.ts';
@@ -32,6 +33,20 @@ function difference(holders: readonly JudgedHolder[], plural: boolean): string {
     ...part('lack', distinctCas(holders.map(({ lacks }) => lacks))),
     ...part('keep', distinctCas(holders.map(({ keeps }) => keeps))),
   ].join(plural ? ' or ' : ' and ');
+}
+
+/** Once the apiserver refuses a webhook for a `caBundle` that is behind, that finding tells of the same stuck injector. */
+function refusalsBy({ observation }: Facts, { copies }: BundleObservation, behind: readonly string[]): string[] {
+  const keyOf = (cas: readonly Certificate[] = []): string => distinct(cas.map(({ sha256 }) => sha256)).join();
+  const stale = copies.filter(({ location }) => behind.includes(location));
+  const keys = new Set(stale.map(({ certificates }) => keyOf(certificates.value)));
+  const leaves = observation.certificates
+    .filter(
+      ({ area, trust }) =>
+        area === 'webhooks' && typeof trust === 'object' && keys.has(keyOf(trust.value?.certificates)),
+    )
+    .flatMap(({ served }) => served.flatMap(({ answers }) => answers.value ?? []));
+  return distinct(leaves.map(({ chain }) => cause.refused(chain[0])));
 }
 
 function conditionOf(facts: Facts, about: string, all: readonly TrackedTrust[]): Condition[] {
@@ -78,6 +93,7 @@ function conditionOf(facts: Facts, about: string, all: readonly TrackedTrust[]):
       since,
       fires: { at: Math.min(...deadlines) },
       remembered: seen.length === 0,
+      symptomOf: area === 'webhooks' && bundle ? refusalsBy(facts, bundle, names) : [],
       dependsOn: distinct([
         ...behind.map(({ probe }) => probe),
         ...all.flatMap(({ group }) => group.dependsOn),

@@ -7,7 +7,7 @@ import { grantByProfile } from '../../../shared/permissions/grant.ts';
 import { renderManifest } from '../../../shared/permissions/manifest.ts';
 
 const spec = clusterSpec({ name: 'any', source: { type: 'kubeconfig' } });
-const EVERYTHING = { secrets: true, clientSecrets: true, portForward: true, canary: true };
+const EVERYTHING = { secrets: true, clientSecrets: true, portForward: true, canary: true, trustBundles: true };
 
 test.each(PROFILE_NAMES)('by default %s only reads, and Secrets only by name', (profile) => {
   const documents = parseAllDocuments(renderManifest(grantByProfile(profile, spec, { secrets: true })));
@@ -21,11 +21,7 @@ test.each(PROFILE_NAMES)('by default %s only reads, and Secrets only by name', (
 
 test('every rule that needs a permission is enabled by one', () => {
   const enabled = grantByProfile('openshift', spec, EVERYTHING).permissions.flatMap(({ rules }) => rules);
-  expect(RULE_IDS.filter((rule) => !enabled.includes(rule))).toEqual([
-    'trust-not-reflected',
-    'not-observable',
-    'credential-expiring',
-  ]);
+  expect(RULE_IDS.filter((rule) => !enabled.includes(rule))).toEqual(['not-observable', 'credential-expiring']);
 });
 
 test('EKS needs its leases, its metrics and the CSRs', () => {
