@@ -35,6 +35,9 @@ export function starterConfig(contexts: StarterContext[], kubeconfig: string | u
   return `# yaml-language-server: $schema=./${SCHEMA_FILE}
 # Check these clusters with "rotawatch check --config" and the name of this file. Paths are relative to this file.
 
+# What is checked besides the control plane: nodes, etcd, webhooks, ingress, workloads, or all.
+cover: all
+
 # One cluster for each context. Remove those that you do not want watched, and rename the rest now:
 # a cluster's history is kept under its name.
 clusters:
