@@ -14,25 +14,28 @@ import { leaderLost } from './leader-lost.ts';
 import { metricsUnavailable } from './metrics-unavailable.ts';
 import { notObservable } from './not-observable.ts';
 import { renewalOverdue } from './renewal-overdue.ts';
+import { withReportedRenewals } from './renewal-reported.ts';
 import { replicasDisagree } from './replicas-disagree.ts';
 import { restartNeeded } from './restart-needed.ts';
 import { restartOnRotation } from './restart-on-rotation.ts';
 import { rotationNotReflected } from './rotation-not-reflected.ts';
 import { schedulerStalled } from './scheduler-stalled.ts';
 import { trustNotReflected } from './trust-not-reflected.ts';
+import { apiExpired, apiUntrusted, frontProxyRejected } from './unavailable-apis.ts';
 import { untrustedByPods } from './untrusted-by-pods.ts';
+import { webhookBundleExpired, webhookBundleOverdue } from './webhook-bundles.ts';
 
 const BY_ID: Record<RuleId, Rule> = {
   'rotation-not-reflected': allOf(rotationNotReflected),
   'replicas-disagree': allOf(replicasDisagree),
   'restart-on-rotation': restartOnRotation,
   'restart-needed': restartNeeded,
-  'renewal-overdue': allOf(renewalOverdue),
-  'certificate-expired': allOf(certificateExpired),
-  'certificate-untrusted': allOf(untrustedByPods, certificateUntrusted),
+  'renewal-overdue': allOf(withReportedRenewals(renewalOverdue), webhookBundleOverdue),
+  'certificate-expired': allOf(certificateExpired, apiExpired, webhookBundleExpired),
+  'certificate-untrusted': allOf(untrustedByPods, certificateUntrusted, apiUntrusted),
   'certificate-unusable': allOf(certificateUnusable, certificateRefused),
   'trust-not-reflected': trustNotReflected,
-  'client-rejected': clientRejected,
+  'client-rejected': allOf(clientRejected, frontProxyRejected),
   'leader-lost': leaderLost,
   'crash-looping': crashLooping,
   'metrics-unavailable': metricsUnavailable,

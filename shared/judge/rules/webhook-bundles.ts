@@ -1,0 +1,54 @@
+import type { Certificate } from '../../model/certificate.ts';
+import { formatInstant } from '../../model/time.ts';
+import { type Condition, cause, type Facts } from '../condition.ts';
+import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
+import { keyedByFingerprint } from './in-use.ts';
+import { aboutCertificate } from './stale.ts';
+
+type Common = Omit<Condition, 'rule' | 'summary'>;
+
+/** Where no handshake shows which CA a webhook needs, it is still sure to fail once the last in its caBundle has expired. */
+function lastCas(facts: Facts): { ca: Certificate; words: string; common: Common }[] {
+  const judged = new Set(facts.issuers.map(({ certificate }) => certificate.sha256));
+  return facts.certificates.flatMap((tracked) => {
+    const { area, trust, served, dependsOn } = tracked.observation;
+    const bundle = area === 'webhooks' && typeof trust === 'object' ? trust.value : undefined;
+    const [ca] = bundle?.certificates.toSorted((a, b) => b.notAfter - a.notAfter) ?? [];
+    const noneAnswers = served.length > 0 && served.every(({ answers }) => answers.failure);
+    if (!bundle || !ca || !noneAnswers || judged.has(ca.sha256)) return [];
+    judged.add(ca.sha256);
+    const common: Common = {
+      ...aboutCertificate(tracked),
+      ...keyedByFingerprint(ca),
+      replicas: [],
+      remedy: 'Make a new CA, add it to the caBundle, and then give the webhook a certificate from it.',
+      evidence: ['No CA in that bundle lasts longer. The webhook itself could not be asked.'],
+      dependsOn,
+    };
+    return { ca, words: `The CA "${ca.subject}" in ${bundle.location}`, common };
+  });
+}
+
+export function webhookBundleExpired(facts: Facts): Condition[] {
+  return lastCas(facts)
+    .filter(({ ca }) => ca.notAfter < clusterNow(facts))
+    .map(({ ca, words, common }) => ({
+      ...common,
+      rule: 'certificate-expired',
+      summary: `${words} expired at ${formatInstant(ca.notAfter)}.`,
+      since: toLocalTime(facts, ca.notAfter),
+      explains: [cause.outdated(ca)],
+    }));
+}
+
+export function webhookBundleOverdue(facts: Facts): Condition[] {
+  const { lifeUsed } = settingsOf(facts.policy, 'renewal-overdue');
+  return lastCas(facts).flatMap(({ ca, words, common }): Condition[] => {
+    const due = Math.round(ca.notBefore + lifeUsed * (ca.notAfter - ca.notBefore));
+    if (clusterNow(facts) <= due) return [];
+    const summary = `${words} is past ${Math.round(lifeUsed * 100)}% of its life with no successor, and expires at ${formatInstant(ca.notAfter)}.`;
+    return [
+      { ...common, rule: 'renewal-overdue', summary, since: toLocalTime(facts, due), symptomOf: [cause.outdated(ca)] },
+    ];
+  });
+}
