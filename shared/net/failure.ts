@@ -34,7 +34,7 @@ const NO_ROUTE: Record<string, string> = {
   EAI_AGAIN: 'the name could not be resolved',
 };
 
-const CUT_OFF = /^(ECONNRESET|EPIPE|ERR_STREAM_PREMATURE_CLOSE|ERR_HTTP2_)/;
+const CUT_OFF = /^(ECONNRESET|EPIPE|ERR_STREAM_(PREMATURE_CLOSE|WRITE_AFTER_END|DESTROYED)|ERR_HTTP2_)/;
 
 export function probeError(error: unknown): ProbeError {
   if (error instanceof ProbeError) return error;

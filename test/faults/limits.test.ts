@@ -114,8 +114,9 @@ test('hundreds of names do not mean hundreds of connections at once', async () =
   const struck = counter.inject({
     connection(socket) {
       most = Math.max(most, ++open);
+      // The far end may hang up first, and then this side closes without an end.
       passBytes(
-        socket.once('end', () => open--),
+        socket.once('end', () => open--).once('close', () => socket.readableEnded || open--),
         replica.port,
       );
     },
