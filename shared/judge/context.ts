@@ -4,6 +4,8 @@ import type { Memory } from '../model/memory.ts';
 import type { Observation } from '../model/observation.ts';
 import { RULE_DEFAULTS, type RuleId, type RuleSettings } from '../model/rules.ts';
 import { type Duration, type Instant, MINUTE, SECOND } from '../model/time.ts';
+import { withoutFutureTimes } from './clock-repair.ts';
+import { trackNodeChanges } from './node-changes.ts';
 
 /** One check, as every step of the judge sees it. */
 export interface CheckContext {
@@ -56,11 +58,11 @@ export function checkContextOf(
   const clusterNow = observation.clockOffset === undefined ? undefined : clock + observation.clockOffset;
   if (previousCheckAt !== undefined && clock < previousCheckAt) {
     if (clusterNow !== undefined && Math.max(clock, clusterNow) < previousCheckAt - TOLERATED_SKEW) {
-      // Both clocks say that the last check lay in the future, so its clock was the wrong one.
-      earlier = pullBack(earlier, clock);
+      // Both clocks put the last check in the future, so our clock was ahead then.
+      earlier = withoutFutureTimes(earlier, clock, clusterNow - clock);
       previousCheckAt = clock;
     } else {
-      // Ours stepped back. Grace clocks that started now would all run out when it steps forward again.
+      // Our clock stepped back. If grace began by it now, all of it would run out when the clock is corrected.
       const trustClusterClock = clusterNow !== undefined && previousCheckAt - clock > TOLERATED_SKEW;
       now = Math.max(previousCheckAt, trustClusterClock ? clusterNow - earlier.clockOffset : 0);
     }
@@ -70,7 +72,12 @@ export function checkContextOf(
   const afterGap = previousCheckAt !== undefined && now - previousCheckAt > Math.max(2.5 * policy.interval, MINUTE);
   const events: HistoryEvent[] = [];
   if (afterGap && previousCheckAt !== undefined) events.push({ type: 'gap', from: previousCheckAt, to: now });
-  const nodes = nodeChanges(earlier, observation, (stamp) => Math.min(now, stamp - offset));
+  const nodes = trackNodeChanges({
+    earlier,
+    observation,
+    previousCheckAt,
+    toLocal: (stamp) => Math.min(now, stamp - offset),
+  });
   return {
     now,
     offset,
@@ -86,30 +93,7 @@ export function checkContextOf(
   };
 }
 
-/** A change is dated once, so that a clock which steps later cannot make it look recent. */
-function nodeChanges(earlier: Memory, { nodes }: Observation, toLocal: (stamp: Instant) => Instant): Memory['nodes'] {
-  if (Object.keys(nodes).length === 0) return earlier.nodes;
-  const changes = Object.entries(nodes).flatMap(([name, { changedAt: stamp }]) => {
-    const known = earlier.nodes[name];
-    return stamp === undefined
-      ? []
-      : [[name, known?.stamp === stamp ? known : { stamp, at: toLocal(stamp), witnessed: known && true }] as const];
-  });
-  return Object.fromEntries(changes);
-}
-
-const OUR_TIMES = /^(at|since|earliest|latest|crashes)$|(At|Since|After)$/;
-
-/** The memory with every time that lies after `now` moved to `now`. */
-function pullBack(memory: Memory, now: Instant): Memory {
-  const pull = (value: unknown): unknown => (typeof value === 'number' ? Math.min(value, now) : value);
-  return JSON.parse(JSON.stringify(memory), (key, value) => {
-    if (!OUR_TIMES.test(key)) return value;
-    return Array.isArray(value) ? value.map(pull) : pull(value);
-  });
-}
-
-/** A time by the cluster's clock, by ours. It is never later than this check. */
+/** Converts a time from the cluster's clock to ours. The result is never later than this check. */
 export function toLocalTime(context: CheckContext, clusterTime: Instant): Instant {
   return Math.min(context.now, clusterTime - context.offset);
 }

@@ -7,7 +7,7 @@ import { byText } from '../model/text.ts';
 import { MINUTE } from '../model/time.ts';
 import { type CheckContext, settingsOf } from './context.ts';
 
-export type FailedProbe = ProbeResult & { id: ProbeId; failure: Failure };
+export type FailedProbe = ProbeResult & { id: ProbeId; failure: Failure; seenBefore?: boolean };
 
 /** What this check could not see, sorted into "unknown" and "not covered". */
 export interface Coverage {
@@ -42,6 +42,7 @@ export function coverageOf(context: CheckContext): Coverage {
     const { ref, failure, parents, node, group } = probe;
     const seenBefore = earlier.probes[id]?.seen === true;
     const known: ProbeMemory = {
+      kind: ref.kind,
       seen: !failure || seenBefore,
       parents,
       fixed: probe.fixed && isReplicaRef(ref) ? ref : undefined,
@@ -51,7 +52,7 @@ export function coverageOf(context: CheckContext): Coverage {
       memory[id] = known;
       continue;
     }
-    const failed = { ...probe, id, failure };
+    const failed = { ...probe, id, failure, seenBefore };
     const siblingAnswers = group !== undefined && answeringGroups.has(group);
     const shouldWork = seenBefore || siblingAnswers || !isExcusable(failed, context.policy.strict);
     if (shouldWork && !isRuledOut(context, failed)) markUnknown(failed, known);
@@ -71,7 +72,8 @@ export function coverageOf(context: CheckContext): Coverage {
       return;
     }
     const leftItsList = known.seen && parents.every((parent) => memory[parent]);
-    if (fixed && leftItsList && now - absentSince < FORGET_REPLICA_AFTER)
+    const nodeDeleted = context.nodes[known.node ?? '']?.deleted;
+    if (fixed && leftItsList && !nodeDeleted && now - absentSince < FORGET_REPLICA_AFTER)
       markUnknown({ id, ref: fixed, failure: UNLISTED, node: known.node }, { ...known, absentSince });
   };
   for (const id of Object.keys(earlier.probes)) carryOver(id as ProbeId);
@@ -88,8 +90,20 @@ export function coverageOf(context: CheckContext): Coverage {
 }
 
 /** The public form of a failed probe. */
-export function blindspotOf({ ref, failure, rules, area, namespace }: ProbeResult & { failure: Failure }): Blindspot {
-  return { subject: describeProbe(ref), cause: failure.cause, cure: cureFor(failure), rules, area, namespace };
+export function blindspotOf(probe: Omit<FailedProbe, 'id'>): Blindspot {
+  const { ref, failure, rules, area, namespace } = probe;
+  return { subject: describeProbe(ref), cause: failure.cause, cure: cureOf(probe), rules, area, namespace };
+}
+
+const TAKEN_AWAY =
+  'This was seen before. If it was taken away on purpose, or the cluster was rebuilt, rotawatch forget starts the cluster anew.';
+
+export function cureOf({ ref, failure, seenBefore, configured, optIn }: Omit<FailedProbe, 'id'>): string | undefined {
+  const cure = cureFor(failure);
+  const isRefusedOrMissing = failure.kind === 'forbidden' || failure.kind === 'absent';
+  // Forgetting does not excuse what must always be seen.
+  const forgetHelps = seenBefore && isRefusedOrMissing && !configured && !optIn && ref.kind !== 'api';
+  return forgetHelps ? `${cure ? `${cure} ` : ''}${TAKEN_AWAY}` : cure;
 }
 
 /** One result for each probe: a failure, if it has one. The order is fixed, so that two equal checks store the same. */
@@ -106,8 +120,12 @@ function isExcusable({ id, configured, failure: { kind } }: FailedProbe, strict:
   return !strict && (kind === 'forbidden' || kind === 'no-route' || kind === 'unverified');
 }
 
-/** The user has chosen to go without the only way to it, so it is not covered even if it was seen before. */
-function isRuledOut({ skip, earlier }: CheckContext, { ref, failure, optIn }: FailedProbe): boolean {
+/** Whether it is not covered even if it was seen before: its node was deleted, or the user does without it. */
+function isRuledOut(
+  { skip, earlier, nodes }: CheckContext,
+  { ref, failure, optIn, fixed, node }: FailedProbe,
+): boolean {
+  if (fixed && nodes[node ?? '']?.deleted) return true;
   if (optIn && failure.kind === 'forbidden') return true;
   if (!skip.includes('port-forward')) return false;
   if (ref.kind === 'metrics') return failure.kind === 'unverified';

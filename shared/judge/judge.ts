@@ -1,7 +1,6 @@
 import { type ClusterSpec, identityOf } from '../model/cluster.ts';
-import type { Notice } from '../model/finding.ts';
 import type { Head } from '../model/head.ts';
-import type { CheckStatus, HistoryRow } from '../model/history.ts';
+import type { CheckStatus } from '../model/history.ts';
 import type { Memory } from '../model/memory.ts';
 import type { Observation } from '../model/observation.ts';
 import { API_PROBE } from '../model/probe.ts';
@@ -9,16 +8,20 @@ import type { RemedyBook } from '../model/remedy.ts';
 import type { ClusterView } from '../model/result.ts';
 import type { Silence } from '../model/silence.ts';
 import type { ClusterState } from '../model/state.ts';
-import { type Instant, MINUTE } from '../model/time.ts';
+import type { Instant } from '../model/time.ts';
 import type { Facts } from './condition.ts';
-import { candidatesOf } from './findings/candidates.ts';
+import { type Candidate, candidatesOf } from './findings/candidates.ts';
 import { advanceFindings } from './findings/lifecycle.ts';
 import { mergeByCause } from './findings/merge.ts';
 import { silencerFor } from './findings/silences.ts';
+import { hibernationOf } from './hibernation.ts';
+import { closeFormerCluster, isRebuilt } from './rebuilt.ts';
 import { adviserFor } from './remedies.ts';
 import { windowOf } from './rotation/grace.ts';
+import { replacedCsrs } from './rules/csr-pending.ts';
 import { RULES } from './rules/index.ts';
 import { track } from './track.ts';
+import { headOf, type Verdict } from './verdict.ts';
 import { viewOf } from './view.ts';
 
 export interface Case {
@@ -33,49 +36,28 @@ export interface Case {
   confirmed?: readonly string[];
 }
 
-export interface Verdict {
-  head: Head;
-  state: ClusterState;
-  /** Absent when nothing happened. */
-  history?: HistoryRow;
-  notices: Notice[];
-  /** The keys of the findings that began to fire. */
-  fired: string[];
-}
-
-const SETTLING_TIME = 30 * MINUTE;
+export type { Verdict };
 
 /** Pure: the same case always gives the same verdict. */
 export function judge({ spec, earlier, observation, remedies, silences, now: clock, confirmed }: Case): Verdict {
   const { policy } = spec;
-  const previous = earlier && { checkedAt: earlier.head.checkedAt, memory: earlier.state.memory };
+  const rebuilt = earlier !== undefined && isRebuilt(earlier.state, observation);
+  const previous = earlier && { checkedAt: earlier.head.checkedAt, memory: rebuilt ? undefined : earlier.state.memory };
   const tracking = track(spec, previous, observation, clock);
   const facts: Facts = { ...tracking.facts, advise: adviserFor(remedies, tracking.facts.certificates) };
   const { now, events, previousCheckAt } = facts;
 
-  const { apiFailure } = facts.coverage;
-  const asleep = policy.hibernates && apiFailure?.kind === 'no-route';
-  const woke = earlier?.state.view.asleep === true && !asleep;
-  const settlesAt = woke ? now + SETTLING_TIME : facts.earlier.settlesAt;
-  const settling = settlesAt !== undefined && now < settlesAt;
-
   const version = (earlier?.head.version ?? 0) + 1;
-  const candidates = candidatesOf(facts, RULES).filter(
-    ({ description, open }) => !asleep || (open && description.rule !== 'not-observable'),
-  );
+  const { asleep, settlesAt } = hibernationOf(facts, earlier?.state.view.asleep === true);
   const silencerOf = silencerFor(spec, silences, now);
+  const rules = { spec, silencerOf, version, confirmed, asleep, settlesAt };
+  const closing = rebuilt ? closeFormerCluster(facts, earlier.state, rules) : [];
+  const candidates = candidatesOf(facts, RULES).filter((candidate) => !asleep || outlastsSleep(candidate));
   const merged = mergeByCause(candidates, facts.earlier.findings, silencerOf);
-  const mayFire = (key: string): boolean => !asleep && !settling && (confirmed?.includes(key) ?? true);
-  const { findings, resolvedAt, notices, fired } = advanceFindings(facts, merged, {
-    spec,
-    silencerOf,
-    version,
-    mayFire,
-    asleep,
-  });
+  const { findings, resolvedAt, notices, fired } = advanceFindings(facts, merged, rules);
 
   const view = viewOf(spec, facts, Object.values(findings), asleep);
-  const memory: Memory = { ...tracking.memory, findings, resolvedAt, settlesAt: settling ? settlesAt : undefined };
+  const memory: Memory = { ...tracking.memory, findings, resolvedAt, settlesAt, replacedCsrs: replacedCsrs(facts) };
   const status = statusIn(view, memory);
   const before = earlier?.state.memory && statusIn(earlier.state.view, earlier.state.memory);
   const same = status.status === before?.status && status.unseen === before.unseen && status.asleep === before.asleep;
@@ -85,29 +67,19 @@ export function judge({ spec, earlier, observation, remedies, silences, now: clo
     head: headOf(view, version, now, policy.interval),
     state: plain({ identity: identityOf(spec), view, memory }),
     history: events.length > 0 ? plain({ version, at: now, previousCheckAt, grace, events }) : undefined,
-    notices: plain(notices),
+    notices: plain([...closing, ...notices]),
     fired,
   };
 }
 
-function statusIn({ status, asleep = false }: ClusterView, { probes }: Memory): CheckStatus {
-  return { status, unseen: probes[API_PROBE]?.unknown !== undefined, asleep };
+/** While a cluster sleeps no finding opens, and that its API does not answer is no fault. */
+function outlastsSleep({ open, description, dependsOn }: Candidate): boolean {
+  const isApiUnseen = description.rule === 'not-observable' && dependsOn.includes(API_PROBE);
+  return open !== undefined && (open.finding.state === 'firing' || !isApiUnseen);
 }
 
-export function headOf(
-  { status, findings, unknown, notCovered }: ClusterView,
-  version: number,
-  checkedAt: Instant,
-  interval: number,
-): Head {
-  const firing = findings.filter(({ state }) => state === 'firing').length;
-  const counters = {
-    firing,
-    pending: findings.length - firing,
-    unknown: unknown.length,
-    notCovered: notCovered.length,
-  };
-  return { version, checkedAt, interval, status, counters };
+function statusIn({ status, asleep = false }: ClusterView, { probes }: Memory): CheckStatus {
+  return { status, unseen: probes[API_PROBE]?.unknown !== undefined, asleep };
 }
 
 /** Without undefined values, so that it equals what a store gives back. */

@@ -1,9 +1,12 @@
 import { DEFAULT_GRACE } from '../model/cluster.ts';
+import type { Notice } from '../model/finding.ts';
 import type { Head } from '../model/head.ts';
+import type { HistoryEvent } from '../model/history.ts';
+import type { Memory } from '../model/memory.ts';
 import type { ClusterState } from '../model/state.ts';
 import type { Instant } from '../model/time.ts';
 import { findingEvent, noticeOf } from './findings/lifecycle.ts';
-import { headOf, type Verdict } from './judge.ts';
+import { headOf, type Verdict } from './verdict.ts';
 
 const WORDING = {
   left: { note: 'The cluster left the fleet and is no longer checked.', cause: 'it left the fleet' },
@@ -21,16 +24,11 @@ export function retire(
   now: Instant,
   reason: RetireReason = 'left',
 ): Verdict {
-  const note = `${WORDING[reason].note} This fault was not seen to be repaired.`;
+  const note = WORDING[reason].note;
   const version = head.version + 1;
-  const open = Object.values(state.memory?.findings ?? {});
   const unknown = [{ subject: 'the cluster', cause: WORDING[reason].cause }];
   const view = { ...state.view, status: 'unknown' as const, findings: [], unknown, notCovered: [] };
-  const closed = open.map(({ finding }) =>
-    finding.state === 'firing'
-      ? { ...findingEvent('resolved', finding), unrepaired: true }
-      : findingEvent('cleared', finding),
-  );
+  const { events, notices } = closeAll(state.memory, now, version, note);
   return {
     head: headOf(view, version, head.checkedAt, head.interval),
     state: { identity: state.identity, view },
@@ -39,11 +37,27 @@ export function retire(
       at: now,
       previousCheckAt: head.checkedAt,
       grace: DEFAULT_GRACE,
-      events: [...closed, { type: 'retired' }],
+      events: [...events, { type: 'retired' }],
     },
+    notices,
+    fired: [],
+  };
+}
+
+/** Closes every open finding as not seen to be repaired. */
+export function closeAll(
+  memory: Memory | undefined,
+  now: Instant,
+  version: number,
+  note: string,
+): { events: HistoryEvent[]; notices: Notice[] } {
+  const open = Object.values(memory?.findings ?? {});
+  return {
+    events: open.map(({ finding }) =>
+      finding.state === 'firing' ? findingEvent('resolved', finding, true) : findingEvent('cleared', finding),
+    ),
     notices: open.flatMap(({ finding, notifiedAt }) =>
       notifiedAt === undefined ? [] : { ...noticeOf('resolved', finding, now, version, note), unrepaired: true },
     ),
-    fired: [],
   };
 }

@@ -60,14 +60,14 @@ function worstFirst(a: FindingResult, b: FindingResult): number {
   );
 }
 
-function findingResult({ finding, clearSince }: OpenFinding): FindingResult {
+function findingResult({ finding, clearSince, flapping }: OpenFinding): FindingResult {
   const result = { ...finding, since: formatInstant(finding.since), deadline: formatInstant(finding.deadline) };
   if (clearSince === undefined) return result;
   const [repairedAt, until] = [formatInstant(clearSince), formatInstant(clearSince + FLAPPING_WITHIN)];
   return {
     ...result,
     repairedAt,
-    remedy: `Repaired at ${repairedAt}. It stays open until ${until} because it was flapping.`,
+    remedy: `Repaired at ${repairedAt}. It stays open until ${flapping ? `${until} because it was flapping` : 'the cluster wakes'}.`,
   };
 }
 

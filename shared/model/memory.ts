@@ -4,7 +4,7 @@ import type { Arrival } from './cluster.ts';
 import type { Finding } from './finding.ts';
 import type { Between } from './history.ts';
 import type { RouteName } from './observation.ts';
-import type { ProbeId, ReplicaRef } from './probe.ts';
+import type { ProbeId, ProbeRef, ReplicaRef } from './probe.ts';
 import type { Duration, Instant } from './time.ts';
 import type { TrustMemory } from './trust.ts';
 
@@ -29,8 +29,9 @@ export interface Memory {
   clients: ClientMemory;
   /** For each trust bundle, and for each set of replicas that name their client CAs. */
   trust?: Record<string, TrustMemory>;
-  /** When each node last went down or came back: as the cluster stamped it, and by our clock. */
-  nodes: Record<string, { stamp: Instant; at: Instant; witnessed?: boolean }>;
+  nodes: Record<string, NodeMemory>;
+  /** The names of unanswered CSRs that a later, issued one has replaced. */
+  replacedCsrs?: string[];
   /** By finding key. */
   findings: Record<string, OpenFinding>;
   /** By finding key, for as long as firing again counts as flapping. */
@@ -39,7 +40,21 @@ export interface Memory {
   settlesAt?: Instant;
 }
 
+/** The last time that a node went down or came back. */
+export interface NodeMemory {
+  /** By the cluster's clock. */
+  stamp: Instant;
+  at: Instant;
+  down?: boolean;
+  /** For a node that came back while it was watched: when it went down, at the earliest. */
+  outageBeganAt?: Instant;
+  /** Its Node existed once, and no longer does. */
+  deleted?: boolean;
+}
+
 export interface ProbeMemory {
+  /** Absent in what format 1 stored. */
+  kind?: ProbeRef['kind'];
   /** It has succeeded at some time, so a failure can never again be merely not covered. */
   seen: boolean;
   parents?: ProbeId[];
@@ -139,7 +154,15 @@ export interface ReplicaMemory {
   crashes: Instant[];
   looping?: boolean;
   /** The 401s that the present process had received when its metrics were last read. */
-  unauthorized?: { count: number; processStart?: Instant; lastSeenAt?: Instant };
+  unauthorized?: {
+    count: number;
+    processStart?: Instant;
+    lastSeenAt?: Instant;
+    /** What the count rose by between two checks, for the last few minutes in which it rose. */
+    rises?: (Between & { count: number })[];
+    /** The first check of those that have each seen it rise. */
+    risingSince?: Instant;
+  };
   rejected?: { at: Instant; why: string };
 }
 
@@ -181,4 +204,6 @@ export interface OpenFinding {
   /** It fired again soon after it resolved, and so must stay clear for a while to resolve again. */
   flapping?: boolean;
   clearSince?: Instant;
+  /** It was seen while the cluster settled after waking, and does not fire before this. */
+  settlesAt?: Instant;
 }

@@ -34,7 +34,7 @@ export const RULE_DEFAULTS = {
   'leader-lost': { severity: 'critical', after: 5 * MINUTE },
   'crash-looping': { severity: 'critical', count: 3, within: 15 * MINUTE },
   'metrics-unavailable': { severity: 'warning' },
-  'scheduler-stalled': { severity: 'critical', checks: 2 },
+  'scheduler-stalled': { severity: 'critical', after: 3 * MINUTE, checks: 2 },
   'csr-pending': { severity: 'warning', after: HOUR },
   'not-observable': { severity: 'critical', after: 15 * MINUTE, checks: 3 },
   'credential-expiring': { severity: 'warning', lifeUsed: 0.85 },

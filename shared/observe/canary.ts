@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import { type ConnectedContext, recordProbe } from '../discover/context.ts';
-import { maybe, objectName } from '../kube/resources/fields.ts';
+import { maybe, objectName, text } from '../kube/resources/fields.ts';
 import type { Metrics } from '../model/metrics.ts';
 import type { Observation } from '../model/observation.ts';
+import { listed } from '../model/text.ts';
 import { SECOND } from '../model/time.ts';
 import { ProbeError, probeError } from '../net/failure.ts';
 import type { ProbedWorkload } from './workload.ts';
@@ -11,13 +12,16 @@ const LABEL = 'rotawatch.io/canary';
 const POLL_EVERY = 100;
 const LONGEST_WAIT = 5 * SECOND;
 
-/** No node has this label, so the pod is never placed, pulls nothing and makes no autoscaler add a node. */
+/**
+ * No node is in this zone, so the pod is never placed, pulls nothing and makes no autoscaler add a node. GKE Autopilot
+ * admits selectors only on a few keys, and this is one.
+ */
 const CANARY = {
   apiVersion: 'v1',
   kind: 'Pod',
   metadata: { generateName: 'rotawatch-canary-', labels: { [LABEL]: 'true' } },
   spec: {
-    nodeSelector: { 'rotawatch.io/no-such-node': 'true' },
+    nodeSelector: { 'topology.kubernetes.io/zone': 'rotawatch-no-such-zone' },
     automountServiceAccountToken: false,
     restartPolicy: 'Never',
     terminationGracePeriodSeconds: 0,
@@ -40,8 +44,16 @@ const CANARY = {
 
 const podSchema = z.object({
   metadata: z.object({ name: objectName }),
-  status: maybe(z.object({ conditions: maybe(z.array(z.object({ type: z.string() }))) })),
+  spec: maybe(
+    z.object({
+      schedulerName: maybe(text),
+      nodeName: maybe(text),
+      schedulingGates: maybe(z.array(z.object({ name: text }))),
+    }),
+  ),
+  status: maybe(z.object({ conditions: maybe(z.array(z.object({ type: z.string(), reason: maybe(z.string()) }))) })),
 });
+type CanaryPod = z.output<typeof podSchema>;
 
 type Result = NonNullable<NonNullable<Observation['canary']>['value']>;
 
@@ -74,11 +86,12 @@ async function runPod(
   const left = await api.list(`${pods}?labelSelector=${encodeURIComponent(`${LABEL}=true`)}`, podSchema);
   await Promise.all(left.map(({ metadata }) => remove(metadata.name)));
 
-  // The rest of the time is kept for deleting the pod. A short wait would blame the scheduler for our haste.
+  // The rest of the time is kept for deleting the pod. If too little is left, a healthy scheduler would seem stalled.
   const wait = Math.min(LONGEST_WAIT, deadline.remaining() / 2);
   if (wait < Math.min(LONGEST_WAIT, deadline.connectTime) / 2)
     throw new ProbeError('broken', 'too little of the deadline was left for it');
-  const { name } = (await api.create(pods, CANARY, podSchema)).metadata;
+  const created = await api.create(pods, CANARY, podSchema);
+  const { name } = created.metadata;
   const giveUpAt = performance.now() + wait;
   const eventually = async (test: () => Promise<boolean | undefined>): Promise<boolean | undefined> => {
     for (let pause = POLL_EVERY; ; pause *= 1.5) {
@@ -88,12 +101,15 @@ async function runPod(
     }
   };
   try {
-    const handled = await eventually(
-      async () =>
-        (await api.get(`${pods}/${name}`, podSchema)).status?.conditions?.some(
-          ({ type }) => type === 'PodScheduled',
-        ) === true,
-    );
+    const diversion = diversionOf(created);
+    if (diversion) throw new ProbeError('broken', diversion);
+    const handled = await eventually(async () => wasHandled(await api.get(`${pods}/${name}`, podSchema)));
+    const gates = created.spec?.schedulingGates?.map((gate) => gate.name) ?? [];
+    if (!handled && gates.length > 0)
+      throw new ProbeError(
+        'broken',
+        `admission gave it the scheduling gate ${listed(gates)}, so it does not show whether the scheduler works`,
+      );
     const leader = scheduler?.component.replicas.find(
       ({ metrics, electionOff }) => metrics?.value && (metrics.value.leader || electionOff),
     );
@@ -112,6 +128,22 @@ async function runPod(
   } finally {
     await remove(name);
   }
+}
+
+/** How admission has sent the pod past the scheduler, if it has. */
+function diversionOf({ spec }: CanaryPod): string | undefined {
+  if (spec?.nodeName) return `admission put it on the node ${spec.nodeName}, so no scheduler sees it`;
+  const { schedulerName = 'default-scheduler' } = spec ?? {};
+  // GKE gives pods to another profile of the same scheduler.
+  const isUsual = schedulerName === 'default-scheduler' || schedulerName.startsWith('gke.io/');
+  return isUsual ? undefined : `admission gave it to another scheduler, ${schedulerName}`;
+}
+
+/** The apiserver itself sets this condition on a gated pod. */
+function wasHandled({ status }: CanaryPod): boolean {
+  return (
+    status?.conditions?.some(({ type, reason }) => type === 'PodScheduled' && reason !== 'SchedulingGated') === true
+  );
 }
 
 /** Nothing can be said if another process leads by now. */

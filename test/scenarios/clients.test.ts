@@ -93,6 +93,15 @@ describe('schedulers, controller managers and their client certificates', () => 
     expect((await lab.api('GET', '/api/v1/namespaces/default/pods')).items).toEqual([]);
   });
 
+  test("a controller manager whose controllers' accounts are deleted is not rejected", async () => {
+    const rotawatch = await watch(lab);
+    await settle(rotawatch);
+    await lab.deleteControllerAccounts();
+    expect([await rotawatch.check(), rotawatch.sent]).toEqual([[], []]);
+    const { replicas } = (await rotawatch.store.load('lab')).state.memory;
+    expect(replicas['kube-controller-manager/master-0'].unauthorized.count).toBeGreaterThanOrEqual(2);
+  });
+
   test('a frozen leader, with the canary on, is reported once', async () => {
     const rotawatch = await watch(lab, {
       canary: { namespace: 'default' },
@@ -135,6 +144,18 @@ describe('schedulers, controller managers and their client certificates', () => 
       ['firing client-rejected', 'resolved client-rejected'],
     ]);
   });
+
+  test('a controller manager whose own certificate has expired is client-rejected', async () => {
+    const [manager] = lab.controllerManagers;
+    const rotawatch = await watch(lab);
+    const name = 'controller-manager-client';
+    await lab.install(manager, name, await lab.mint(name, { notAfter: fromNow(15 * SECOND) }));
+    await manager.restart();
+    await until('it fires', () => rotawatch.check().then(() => rotawatch.sent.length > 0), { intervalMs: 2000 });
+    expect(rotawatch.notices[0].finding).toMatchObject({ rule: 'client-rejected', replicas: [manager.name] });
+    await lab.install(manager, name, lab.current(name));
+    await manager.restart();
+  }, 180_000);
 
   test('the service CA rotates, and a scheduler serves a leaf that the new bundle does not trust', async () => {
     const rotawatch = await watch(lab);

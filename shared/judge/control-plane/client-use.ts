@@ -20,7 +20,7 @@ export function trackClients(
   certificates: readonly TrackedCertificate[],
   replicas: readonly TrackedReplica[],
 ): ClientMemory {
-  const clients = certificates.filter(({ observation }) => observation.usage === 'client');
+  const clients = certificates.filter(({ observation }) => observation.usage === 'client' && !observation.storedOnly);
   const apiservers = replicas.filter(
     ({ component, observation }) => component.name === APISERVER && observation.container,
   );

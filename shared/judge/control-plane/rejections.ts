@@ -1,8 +1,8 @@
-import { APISERVER } from '../../model/cluster.ts';
+import { APISERVER, CONTROLLER_MANAGER } from '../../model/cluster.ts';
 import type { ReplicaMemory } from '../../model/memory.ts';
 import type { ComponentObservation, ReplicaObservation } from '../../model/observation.ts';
-import { type Instant, MINUTE } from '../../model/time.ts';
-import { type CheckContext, START_TIME_NOISE, settingsOf, toLocalTime } from '../context.ts';
+import { type Instant, MINUTE, SECOND } from '../../model/time.ts';
+import { type CheckContext, clusterNow, START_TIME_NOISE, settingsOf, toLocalTime } from '../context.ts';
 
 interface SeenReplica {
   component: ComponentObservation;
@@ -10,9 +10,15 @@ interface SeenReplica {
   restart: { rolledOut: boolean; at: Instant } | undefined;
 }
 
-/** A healthy late reload can leave one 401 behind, and the shortest certificates are renewed about this often. */
-const ONE_STRAY_EVERY = 15 * MINUTE;
+type Counter = NonNullable<ReplicaMemory['unauthorized']>;
 
+/** A client reads its files this often, and a late reload can leave one 401 behind. */
+const RELOAD_PERIOD = 5 * MINUTE;
+/** A refused client retries more often than this. */
+const LONGEST_RETRY = 90 * SECOND;
+/** A controller whose token is refused gets a new one well within this. */
+const TOKEN_RECOVERY = 3 * MINUTE;
+const MOST_RISES = 32;
 const FRESH_EXIT = 10 * MINUTE;
 
 /** Whether the apiserver has lately refused a replica's own client. */
@@ -22,15 +28,8 @@ export function trackRejection(
   seen: SeenReplica | undefined,
 ): Pick<ReplicaMemory, 'unauthorized' | 'rejected'> {
   if (seen?.component.name === APISERVER) return {};
-  const metrics = seen?.observation.metrics?.value;
-  const known = before?.unauthorized;
-  const sameProcess = Math.abs((metrics?.startedAt ?? 0) - (known?.processStart ?? 0)) <= START_TIME_NOISE;
-  const unauthorized = metrics
-    ? { count: metrics.unauthorized, processStart: known && sameProcess ? known.processStart : metrics.startedAt }
-    : known && { ...known, lastSeenAt: known.lastSeenAt ?? context.previousCheckAt };
-
-  const why =
-    seen && (exitOf(context, seen) ?? growthOf(context, before, seen, sameProcess) ?? refusalOf(context, seen));
+  const unauthorized = countUnauthorized(context, before?.unauthorized, seen?.observation);
+  const why = seen && (exitOf(context, seen) ?? growthOf(context, unauthorized, seen) ?? refusalOf(context, seen));
   if (why) return { unauthorized, rejected: { at: context.now, why } };
   const { clearsAfter } = settingsOf(context.policy, 'client-rejected');
   const lasting = before?.rejected !== undefined && context.now - before.rejected.at < clearsAfter;
@@ -46,25 +45,61 @@ function exitOf({ now }: CheckContext, { observation: { container }, restart }: 
     : undefined;
 }
 
-function growthOf(
+/** The counter as this check leaves it, with its recent rises. It changes only when the process or its count does. */
+function countUnauthorized(
   context: CheckContext,
-  before: ReplicaMemory | undefined,
-  { observation }: SeenReplica,
-  sameProcess: boolean,
-): string | undefined {
-  const metrics = observation.metrics?.value;
-  const known = before?.unauthorized;
-  const since = known?.lastSeenAt ?? context.previousCheckAt;
-  if (!metrics || since === undefined) return undefined;
-  const startedSince =
-    metrics.startedAt !== undefined && toLocalTime(context, metrics.startedAt) >= since - START_TIME_NOISE;
-  const baseline =
-    known && sameProcess && metrics.unauthorized >= known.count ? known.count : startedSince ? 0 : undefined;
-  if (baseline === undefined) return undefined;
-  const grown = metrics.unauthorized - baseline;
-  const strays = Math.max(1, Math.floor((context.now - since) / ONE_STRAY_EVERY));
-  const enough = settingsOf(context.policy, 'client-rejected').count * strays;
-  return grown >= enough ? `got ${grown} new 401s from the apiserver` : undefined;
+  known: Counter | undefined,
+  observation: ReplicaObservation | undefined,
+): Counter | undefined {
+  const { now } = context;
+  const metrics = observation?.metrics?.value;
+  const lastReadAt = known?.lastSeenAt ?? context.previousCheckAt;
+  if (!metrics) return known && { ...known, lastSeenAt: lastReadAt };
+
+  const { unauthorized: count, startedAt } = metrics;
+  const sameStart = Math.abs((startedAt ?? 0) - (known?.processStart ?? 0)) <= START_TIME_NOISE;
+  const same = known && sameStart && count >= known.count ? known : undefined;
+  const counter = { ...same, count, processStart: same ? same.processStart : startedAt, lastSeenAt: undefined };
+  if (lastReadAt === undefined) return counter;
+  const start = startedAt === undefined ? 0 : toLocalTime(context, startedAt);
+  const startedSince = start >= lastReadAt - START_TIME_NOISE;
+  const grown = count - (same?.count ?? (startedSince ? 0 : count));
+  if (grown === 0) return counter;
+
+  const rise = { earliest: same ? lastReadAt : Math.max(lastReadAt, start), latest: now, count: grown };
+  const earlierRises = same?.rises ?? [];
+  const recent = earlierRises.filter(({ earliest }) => now - earliest < RELOAD_PERIOD);
+  const continues = rise.earliest - (earlierRises.at(-1)?.latest ?? 0) <= LONGEST_RETRY;
+  return { ...counter, rises: [...recent, rise].slice(-MOST_RISES), risingSince: continues ? same?.risingSince : now };
+}
+
+/** Judges the rate of 401s, so that the answer is the same however often the counter is read. */
+function growthOf(context: CheckContext, counter: Counter | undefined, seen: SeenReplica): string | undefined {
+  const rises = counter?.rises ?? [];
+  const [first] = rises;
+  const roseNow = seen.observation.metrics?.value !== undefined && rises.at(-1)?.latest === context.now;
+  if (!first || !roseNow || mayBeControllerTokens(context, counter?.risingSince, seen)) return undefined;
+  const grown = rises.reduce((sum, { count }) => sum + count, 0);
+  const periods = Math.max(1, Math.round((context.now - first.earliest) / RELOAD_PERIOD));
+  const allowed = (settingsOf(context.policy, 'client-rejected').count - 1) * periods;
+  return grown > allowed ? `got ${grown} new 401s from the apiserver` : undefined;
+}
+
+/**
+ * A leading controller manager runs controllers with tokens of their own, whose 401s go to the same counter. It renews
+ * its lease with its certificate, so while it leads that certificate is accepted. With no election, only 401s that
+ * go on count.
+ */
+function mayBeControllerTokens(
+  context: CheckContext,
+  risingSince: Instant | undefined,
+  { component, observation }: SeenReplica,
+): boolean {
+  if (component.name !== CONTROLLER_MANAGER) return false;
+  const leads = observation.electionOff ? undefined : observation.metrics?.value?.leader;
+  if (leads === undefined) return context.now - (risingSince ?? context.now) < TOKEN_RECOVERY;
+  const lease = component.lease?.value;
+  return leads && (lease === undefined || lease.expiresAt >= clusterNow(context));
 }
 
 /**

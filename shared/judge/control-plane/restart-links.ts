@@ -1,5 +1,5 @@
 import type { ComponentMemory, RotationRun } from '../../model/memory.ts';
-import type { ComponentObservation } from '../../model/observation.ts';
+import type { ComponentObservation, ReplicaObservation } from '../../model/observation.ts';
 import { listed } from '../../model/text.ts';
 import { MINUTE } from '../../model/time.ts';
 import { type CheckContext, settingsOf, toLocalTime } from '../context.ts';
@@ -9,7 +9,7 @@ import type { TrackedReplica } from './restarts.ts';
 import { revisionCause } from './revisions.ts';
 import type { Rollout } from './rollouts.ts';
 
-/** A rollout over three nodes fits in this. A later restart is not put down to the rotation. */
+/** A rollout over three nodes fits in this. A restart further from a rotation is not put down to it. */
 const FOLLOWS_WITHIN = 15 * MINUTE;
 
 /** For each component, whether rotations that should reload live have been restarting it. */
@@ -37,14 +37,20 @@ export function trackComponents(
       certificates.filter((each) => each.observation.component === component.name),
       own,
     );
+    // Until a replica runs a revision, its image cannot show that the revision is an upgrade.
+    const isUnderWay = own.some(({ observation }) => runsLatestRevision(component, observation));
     const link =
-      linkByRevision(context, component, before, own) ??
+      (isUnderWay ? linkByRevision(context, component, before, own) : undefined) ??
       linkByRestarts(context, before, runs, own) ??
       lasting(context, before, runs);
-    const revision = component.revision?.number ?? before?.revision;
+    const revision = (isUnderWay ? component.revision?.number : undefined) ?? before?.revision;
     memory[component.name] = { rolloutState: {}, ...rollouts[component.name], revision, runs, link };
   }
   return memory;
+}
+
+function runsLatestRevision({ revision }: ComponentObservation, { container }: ReplicaObservation): boolean {
+  return !revision || container?.revision === undefined || Number(container.revision) >= revision.number;
 }
 
 function runsOf(
@@ -65,13 +71,13 @@ function runsOf(
     });
   }
   for (const { observation, component, restart } of replicas) {
-    // Restarts for a reason that is known, a crash among them, are not the work of a rotation.
+    // A restart with another known cause, or a crash, is not caused by a rotation.
     if (!restart || restart.cause === 'upgrade' || restart.cause === 'apiserver-outage') continue;
     const explainedByRevision = restart.rolledOut && component.revision !== undefined;
     const wasCrash = !restart.rolledOut && crashed(observation.container?.lastTermination?.exitCode);
     if (explainedByRevision || wasCrash) continue;
     const run = runs.findLast(
-      ({ when }) => restart.at >= when.earliest - 1000 && restart.at <= when.latest + FOLLOWS_WITHIN,
+      ({ when }) => restart.at >= when.earliest - 1000 && Math.abs(restart.at - when.latest) <= FOLLOWS_WITHIN,
     );
     if (run && !run.restarted.includes(observation.key)) run.restarted.push(observation.key);
   }
@@ -127,8 +133,9 @@ function lasting(context: CheckContext, before: ComponentMemory | undefined, run
   const link = before?.link;
   if (!link || context.now - link.at >= settingsOf(context.policy, 'restart-on-rotation').clearsAfter) return undefined;
   const disproved = runs.some(
-    ({ when, grace, certificates }, index) =>
+    ({ when, grace, certificates, restarted }, index) =>
       when.latest > link.at &&
+      restarted.length === 0 &&
       certificates.includes(link.certificate) &&
       (index < runs.length - 1 || context.now >= when.latest + grace),
   );

@@ -3,7 +3,7 @@ import type { RestartCause } from '../../model/history.ts';
 import type { ReplicaMemory } from '../../model/memory.ts';
 import type { ComponentObservation, ReplicaObservation } from '../../model/observation.ts';
 import { listed } from '../../model/text.ts';
-import { type Instant, SECOND } from '../../model/time.ts';
+import { type Instant, MINUTE, SECOND } from '../../model/time.ts';
 import { type CheckContext, START_TIME_NOISE, settingsOf, toLocalTime } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
 import type { TrackedCertificate } from '../rotation/rotations.ts';
@@ -30,6 +30,8 @@ export interface TrackedReplica {
 }
 
 const START_UP_TIME = 60 * SECOND;
+/** A container that starts this close to a change of its node's readiness started with the node. */
+const BOOT_TIME = 10 * MINUTE;
 
 export function trackReplicas(
   context: CheckContext,
@@ -115,7 +117,7 @@ function findRestart(
   }
   const startedAt = metrics?.value?.startedAt;
   if (startedAt === undefined || before.processStart === undefined) return undefined;
-  // An address can lead to several processes, and one that is merely younger than the last has not restarted.
+  // An address can lead to several processes, so a later start time is a restart only if it is also recent.
   const lately = at(startedAt) > (context.previousCheckAt ?? 0) - START_UP_TIME;
   return lately && startedAt > before.processStart + START_TIME_NOISE
     ? { at: at(startedAt), count: 1, rolledOut: false }
@@ -134,7 +136,7 @@ function explain(
   const { component, before, rolledOut } = restart;
   const { container, node: nodeName } = restart.observation;
   const node = nodeName === undefined ? undefined : context.observation.nodes[nodeName];
-  const rebooted = (context.nodes[nodeName ?? '']?.at ?? 0) > (context.previousCheckAt ?? 0);
+  const rebooted = Math.abs((context.nodes[nodeName ?? '']?.at ?? 0) - restart.at) <= BOOT_TIME && restart.count === 1;
   if (container?.image !== before.image) return { cause: 'upgrade', detail: 'its image changed' };
 
   if (rolledOut && component.revision && String(component.revision.number) === container?.revision) {
@@ -142,8 +144,8 @@ function explain(
     const detail = `revision ${component.revision.number}: ${component.revision.reason}`;
     if (cause?.certificates.length) return { cause: 'rotation', detail };
     const { trigger } = component.revision;
-    if (node?.updating) return { cause: 'upgrade', detail };
-    return { cause: trigger === 'other' ? 'unknown' : trigger, detail };
+    if (trigger !== 'other') return { cause: trigger, detail };
+    return { cause: node?.updating ? 'upgrade' : 'unknown', detail };
   }
   const exit = rolledOut ? undefined : container?.lastTermination;
   if (exit?.why === 'unauthorized') return { cause: 'rotation', detail: 'it exited after its client was refused' };
@@ -167,6 +169,8 @@ function explain(
 
 /** The kubelet waits 10, 20 and then 40 seconds after deaths in a row. */
 const FIRST_BACK_OFF = 10 * SECOND;
+/** A looping container can be ready between two deaths, so it must run this long before the loop is over. */
+const STABLE_AFTER = 2 * MINUTE;
 
 function crashesOf(
   context: CheckContext,
@@ -183,8 +187,11 @@ function crashesOf(
   }
   const recent = crashes.filter((at) => context.now - at <= within).slice(-count);
   const backingOff = (container?.backOff ?? 0) >= FIRST_BACK_OFF * 2 ** Math.min(count - 1, 4);
-  const often = recent.length >= count || (backingOff && (container?.restartCount ?? 0) >= count);
-  // At the kubelet's longest wait the restarts just miss the window, and the loop is no less a loop.
-  const looping = container !== undefined && !container.ready && (often || before?.looping === true);
+  const upFor = container?.running ? context.now - toLocalTime(context, container.startedAt ?? 0) : undefined;
+  const isStarting = upFor !== undefined && upFor < START_UP_TIME;
+  const often = (recent.length >= count && !isStarting) || (backingOff && (container?.restartCount ?? 0) >= count);
+  // At the kubelet's longest wait, fewer restarts fit in the window. So a loop lasts until the container is stable.
+  const isStable = container?.ready && (upFor ?? STABLE_AFTER) >= STABLE_AFTER;
+  const looping = container !== undefined && (before?.looping ? !isStable : often && !container.ready);
   return { crashes: recent, looping: looping || undefined };
 }

@@ -1,7 +1,7 @@
 import type { Description } from '../../model/finding.ts';
 import type { OpenFinding } from '../../model/memory.ts';
 import { RULE_DEFAULTS, RULE_IDS, type RuleId, type Severity } from '../../model/rules.ts';
-import { DAY, type Instant } from '../../model/time.ts';
+import { DAY, type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, type Facts, findingKey, type Rule } from '../condition.ts';
 
 /** A condition with its clock worked out, or an open finding that this check could not see well enough to resolve. */
@@ -56,7 +56,7 @@ function timed(facts: Facts, condition: Condition): Candidate {
   const deadline = 'at' in fires ? fires.at : since + fires.after;
 
   let checksLeft = open?.checksLeft ?? ('checks' in fires ? (fires.checks ?? 1) : 1);
-  // Two checks a week apart do not show that it held all week. A grace clock, which dates a certificate, does.
+  // Two checks a week apart do not show that it held all week, so one more check must see it.
   const waits = 'after' in fires && fires.after > 0 && open?.finding.state === 'pending';
   if (waits && facts.afterGap && now - (facts.previousCheckAt ?? now) > LONG_GAP && !open.interrupted) checksLeft = 2;
   const interrupted = open?.interrupted || checksLeft > (open?.checksLeft ?? checksLeft) || undefined;
@@ -82,6 +82,11 @@ function timed(facts: Facts, condition: Condition): Candidate {
 }
 
 const LONG_GAP = DAY;
+
+/** Whether a fault that began at `since` is the one that a finding saw, and not a later one with the same key. */
+export function isSameFault(open: OpenFinding | undefined, since: Instant): boolean {
+  return open !== undefined && since <= open.finding.since + MINUTE;
+}
 
 function describe(of: Description): Description {
   const { rule, subject, component, certificate, stage, replicas, summary, remedy, expected, seen, evidence } = of;

@@ -4,8 +4,11 @@ import type { Finding, Notice, NoticeKind } from '../../model/finding.ts';
 import type { HistoryEvent } from '../../model/history.ts';
 import type { Memory, OpenFinding } from '../../model/memory.ts';
 import { HOUR, type Instant, MINUTE } from '../../model/time.ts';
+import type { Facts } from '../condition.ts';
 import type { CheckContext } from '../context.ts';
-import type { Candidate } from './candidates.ts';
+import type { Hibernation } from '../hibernation.ts';
+import { type Candidate, isSameFault } from './candidates.ts';
+import { closerFor } from './closing.ts';
 import type { Merged } from './merge.ts';
 import type { Silencer } from './silences.ts';
 
@@ -15,21 +18,19 @@ export interface FindingChanges extends Pick<Memory, 'findings' | 'resolvedAt'> 
   fired: string[];
 }
 
-export interface NoticeRules {
+export interface NoticeRules extends Hibernation {
   spec: ClusterSpec;
   silencerOf: Silencer;
   /** The version that this check will commit, which makes its ids unique. */
   version: number;
-  /** Whether a finding may begin to fire in this check. */
-  mayFire(key: string): boolean;
-  /** No notice at all is raised. */
-  asleep: boolean;
+  /** If given, only the findings with these keys may begin to fire. */
+  confirmed?: readonly string[];
 }
 
 const REMIND_EVERY = 4 * HOUR;
 export const FLAPPING_WITHIN = 30 * MINUTE;
 
-function idOf(...parts: readonly (string | number)[]): string {
+export function idOf(...parts: readonly (string | number)[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 16);
 }
 
@@ -39,7 +40,7 @@ export function noticeOf(kind: NoticeKind, finding: Finding, at: Instant, versio
 
 type Change = Extract<HistoryEvent, { type: 'finding' }>['change'];
 
-export function findingEvent(change: Change, finding: Finding): HistoryEvent {
+export function findingEvent(change: Change, finding: Finding, unrepaired?: true): HistoryEvent {
   const { id, rule, severity, component, certificate, area, namespace, replicas, summary, since, silencedBy } = finding;
   return {
     type: 'finding',
@@ -55,15 +56,12 @@ export function findingEvent(change: Change, finding: Finding): HistoryEvent {
     summary,
     since,
     silencedBy,
+    unrepaired,
   };
 }
 
 /** The one step that opens, fires, reminds of and closes findings. */
-export function advanceFindings(
-  context: CheckContext,
-  { causes, absorbed }: Merged,
-  rules: NoticeRules,
-): FindingChanges {
+export function advanceFindings(context: Facts, { causes, absorbed }: Merged, rules: NoticeRules): FindingChanges {
   const { earlier, now, events } = context;
   const { version } = rules;
   const recently = Object.entries(earlier.resolvedAt).filter(([, at]) => now - at < FLAPPING_WITHIN);
@@ -89,6 +87,7 @@ export function advanceFindings(
     changes.findings[candidate.key] = open;
   }
 
+  const closingOf = closerFor(context);
   for (const [key, open] of Object.entries(earlier.findings)) {
     if (changes.findings[key]) continue;
     const { finding } = open;
@@ -96,18 +95,18 @@ export function advanceFindings(
       events.push(findingEvent(absorbed.has(key) ? 'absorbed' : 'cleared', finding));
       continue;
     }
-    const off = context.policy.rules[finding.rule]?.enabled === false;
+    const { unrepaired, note } = closingOf(open);
     const clearSince = open.clearSince ?? now;
-    if (!off && (rules.asleep || (open.flapping && now - clearSince < FLAPPING_WITHIN))) {
+    const staysOpen = rules.asleep || (open.flapping && now - clearSince < FLAPPING_WITHIN);
+    if (staysOpen && !unrepaired) {
       changes.findings[key] = { ...open, clearSince };
       continue;
     }
-    events.push(findingEvent('resolved', finding));
+    events.push(findingEvent('resolved', finding, unrepaired));
     changes.resolvedAt[key] = now;
-    // Whoever heard that it fired hears that it is over, silence or not.
-    if (open.notifiedAt !== undefined) {
-      changes.notices.push(noticeOf('resolved', finding, now, version, off ? 'The rule was turned off.' : undefined));
-    }
+    // Whoever heard that it fired hears that it is over, even during a silence.
+    if (open.notifiedAt !== undefined)
+      changes.notices.push({ ...noticeOf('resolved', finding, now, version, note), unrepaired });
   }
   return changes;
 }
@@ -116,14 +115,18 @@ function advance({ now }: CheckContext, candidate: Candidate, rules: NoticeRules
   const { key, open, description, severity, since, dependsOn, explains, symptomOf, checksLeft, interrupted } =
     candidate;
   const wasFiring = open?.finding.state === 'firing';
-  const firing = wasFiring || (candidate.due && rules.mayFire(key));
+  // One fault waits for the cluster to settle only once, or a cluster that sleeps each night could hide it for ever.
+  const ownSettlesAt = isSameFault(open, since) ? open?.settlesAt : undefined;
+  const settlesAt = ownSettlesAt ?? (candidate.remembered ? undefined : rules.settlesAt);
+  const mayFire = !rules.asleep && now >= (settlesAt ?? 0) && (rules.confirmed?.includes(key) ?? true);
+  const firing = wasFiring || (candidate.due && mayFire);
   const finding: Finding = {
     ...description,
     id: open?.finding.id ?? idOf(rules.spec.key, key, now),
     state: firing ? 'firing' : 'pending',
     severity,
     since,
-    deadline: wasFiring ? open.finding.deadline : candidate.deadline,
+    deadline: wasFiring ? open.finding.deadline : Math.max(candidate.deadline, settlesAt ?? 0),
     silencedBy: rules.silencerOf(description),
   };
   const clearSince = candidate.remembered ? open?.clearSince : undefined;
@@ -137,6 +140,7 @@ function advance({ now }: CheckContext, candidate: Candidate, rules: NoticeRules
     interrupted,
     absorbed: candidate.absorbed,
     clearSince,
+    settlesAt: firing ? undefined : settlesAt,
   };
 }
 

@@ -5,7 +5,7 @@ import type { CheckContext } from '../context.ts';
 
 /** How often a component looks at its files, at worst. */
 const RELOAD_PERIOD = { serving: MINUTE, client: 5 * MINUTE } as const;
-const LONGEST_EXTENSION = 3 * HOUR;
+export const LONGEST_EXTENSION = 3 * HOUR;
 export const NODE_UPDATE_TIME = HOUR;
 
 export function windowOf(policy: Policy, arrival: Arrival): Duration {
@@ -43,6 +43,7 @@ export function deadlineOf(
     Math.max(steppedAt === undefined ? 0 : steppedAt + grace, afterNode),
     since + LONGEST_EXTENSION,
   );
-  // However long a node was down, a return that rotawatch saw gets its grace.
-  return Math.max(since + grace, extended, change?.witnessed && !down ? afterNode : 0);
+  // An outage that began before the cap gets its grace however late it ends. Later outages get none.
+  const beganInTime = change?.outageBeganAt !== undefined && change.outageBeganAt <= since + LONGEST_EXTENSION;
+  return Math.max(since + grace, extended, beganInTime ? afterNode : 0);
 }

@@ -5,13 +5,14 @@ import { clusterNow } from '../context.ts';
 import { expectedOf } from './stale.ts';
 
 export function clientRejected(facts: Facts): Condition[] {
-  return facts.observation.components.flatMap(({ name: component }): Condition[] => {
+  return facts.observation.components.flatMap(({ name: component, area }): Condition[] => {
     const rejected = facts.replicas.filter(
       (replica) => replica.component.name === component && replica.memory.rejected,
     );
     if (rejected.length === 0) return [];
     const client = facts.certificates.find(
-      ({ observation }) => observation.component === component && observation.usage === 'client',
+      ({ observation }) =>
+        observation.component === component && observation.usage === 'client' && !observation.storedOnly,
     );
     const replaced = facts.clients.superseded.filter(({ certificate }) => certificate === client?.observation.id);
     const old = replaced.findLast(({ old }) => old.notAfter < clusterNow(facts))?.old;
@@ -26,6 +27,7 @@ export function clientRejected(facts: Facts): Condition[] {
         about: component,
         subject: component,
         component,
+        area,
         certificate: client?.observation.name,
         replicas: distinct(rejected.map(({ observation }) => observation.name)),
         summary: `The apiserver refuses the ${which} of ${component}.`,
@@ -37,7 +39,7 @@ export function clientRejected(facts: Facts): Condition[] {
             ? [`It may still hold an earlier one: serial ${old.serial} expired at ${formatInstant(old.notAfter)}.`]
             : []),
         ],
-        // The minutes that it takes to clear keep a finding open, and are no ground for a new one.
+        // Evidence from an earlier check keeps a finding open until it clears, but does not open a new one.
         remembered: !rejected.some(({ memory }) => memory.rejected?.at === facts.now),
         dependsOn: distinct(probes),
         explains: [cause.clientRejected(component), ...distinct(probes).map(cause.probeFails)],

@@ -1,15 +1,38 @@
 import { CONTROLLER_MANAGER, SCHEDULER } from '../../model/cluster.ts';
-import { counted, listed } from '../../model/text.ts';
+import type { WaitingCsr } from '../../model/csrs.ts';
+import { counted, distinct, listed } from '../../model/text.ts';
+import { type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
-import { settingsOf, toLocalTime } from '../context.ts';
+import { type CheckContext, settingsOf, toLocalTime } from '../context.ts';
 
 const NAMED = 3;
+const SIGNING_TIME = 5 * MINUTE;
+
+/** Kubernetes deletes an issued request after an hour and keeps the one that it replaced for a day, so this is stored. */
+export function replacedCsrs({ observation, earlier }: CheckContext): string[] | undefined {
+  const waiting = observation.csrs?.value as WaitingCsr[] | undefined;
+  if (!waiting) return earlier.replacedCsrs;
+  const known = new Set(earlier.replacedCsrs);
+  const names = waiting.filter(({ name, replaced }) => replaced || known.has(name)).map(({ name }) => name);
+  return names.length > 0 ? names : undefined;
+}
 
 export function csrPending(facts: Facts): Condition[] {
   const { csrs } = facts.observation;
-  if (csrs?.value?.oldest === undefined) return [];
-  const { names, oldest } = csrs.value;
-  const since = toLocalTime(facts, oldest);
+  const replaced = new Set(replacedCsrs(facts));
+  const waiting = (csrs?.value as WaitingCsr[] | undefined)?.filter(({ name }) => !replaced.has(name)) ?? [];
+  const [oldest] = waiting;
+  if (!csrs || !oldest) return [];
+  const { after } = settingsOf(facts.policy, 'csr-pending');
+  const dueAt = ({ createdAt, approvedAt = createdAt }: WaitingCsr): Instant =>
+    Math.max(toLocalTime(facts, createdAt) + after, toLocalTime(facts, approvedAt) + Math.min(after, SIGNING_TIME));
+
+  const unapproved = waiting.filter(({ approvedAt }) => approvedAt === undefined);
+  const unsigned = waiting.filter(({ approvedAt }) => approvedAt !== undefined);
+  const problems = [
+    ...(unsigned.length > 0 ? [notSigned(facts, unsigned)] : []),
+    ...(unapproved.length > 0 ? [notApproved(facts, unapproved)] : []),
+  ];
   return [
     {
       rule: 'csr-pending',
@@ -17,11 +40,11 @@ export function csrPending(facts: Facts): Condition[] {
       subject: 'node CSRs',
       component: 'kubelet',
       replicas: [],
-      summary: `${counted(names.length, 'certificate signing request')} from nodes ${names.length === 1 ? 'is' : 'are'} waiting for approval.`,
-      remedy: facts.advise('approve-csrs', { component: 'kubelet' }),
-      evidence: [`The oldest: ${listed(names.slice(0, NAMED))}.`],
-      since,
-      fires: { at: since + settingsOf(facts.policy, 'csr-pending').after },
+      summary: problems.map(({ summary }) => summary).join(' '),
+      remedy: problems.map(({ remedy }) => remedy).join('\n'),
+      evidence: [`The oldest: ${listed(waiting.slice(0, NAMED).map(({ name }) => name))}.`],
+      since: toLocalTime(facts, oldest.createdAt),
+      fires: { at: Math.min(...waiting.map(dueAt)) },
       dependsOn: [csrs.probe],
       symptomOf: [
         cause.clientRejected(CONTROLLER_MANAGER),
@@ -30,4 +53,30 @@ export function csrPending(facts: Facts): Condition[] {
       ],
     },
   ];
+}
+
+type Problem = Pick<Condition, 'summary' | 'remedy'>;
+
+function requestsAre({ length }: readonly WaitingCsr[]): string {
+  return `${counted(length, 'certificate signing request')} from nodes ${length === 1 ? 'is' : 'are'}`;
+}
+
+function notApproved({ advise }: Facts, csrs: readonly WaitingCsr[]): Problem {
+  return {
+    summary: `${requestsAre(csrs)} waiting for approval.`,
+    remedy: advise('approve-csrs', { component: 'kubelet' }),
+  };
+}
+
+function notSigned({ advise, observation }: Facts, csrs: readonly WaitingCsr[]): Problem {
+  const signers = distinct(csrs.flatMap(({ signer }) => signer ?? []));
+  const all = observation.components.find(({ name }) => name === CONTROLLER_MANAGER)?.replicas ?? [];
+  const leader = all.find(({ metrics }) => metrics?.value?.leader) ?? all[0];
+  const log = leader
+    ? ` Read its log:\n${advise('read-log', { component: CONTROLLER_MANAGER, replicas: [leader] })}`
+    : '';
+  return {
+    summary: `${requestsAre(csrs)} approved, but the signer${signers.length > 0 ? ` of ${listed(signers)}` : ''} has issued nothing for ${csrs.length === 1 ? 'it' : 'them'}.`,
+    remedy: `Approving again does not help. The signer is ${CONTROLLER_MANAGER}: check that it has a leader, and that its signing CA is configured and has not expired.${log}`,
+  };
 }

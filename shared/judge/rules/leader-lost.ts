@@ -1,11 +1,13 @@
-import { APISERVER } from '../../model/cluster.ts';
 import { API_PROBE } from '../../model/probe.ts';
 import { formatInstant, type Instant } from '../../model/time.ts';
-import { type Condition, cause, type Facts } from '../condition.ts';
+import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
+import { isSameFault } from '../findings/candidates.ts';
+import { apiserverStarts } from '../hibernation.ts';
+import { LONGEST_EXTENSION } from '../rotation/grace.ts';
 
 export function leaderLost(facts: Facts): Condition[] {
-  return facts.observation.components.flatMap(({ name: component, lease, replicas }): Condition[] => {
+  return facts.observation.components.flatMap(({ name: component, area, lease, replicas }): Condition[] => {
     if (!lease?.value || lease.value.expiresAt >= clusterNow(facts)) return [];
     // A lease that was left behind when election was turned off means nothing.
     const known =
@@ -24,12 +26,13 @@ export function leaderLost(facts: Facts): Condition[] {
         about: component,
         subject: component,
         component,
+        area,
         replicas: replicas.map(({ name }) => name),
         summary: `${component} has no leader: its lease ran out at ${formatInstant(expiresAt)}.`,
         remedy: `${logs}${facts.advise('restart', { component, replicas })}`,
         evidence: holder ? [`Its last holder was ${holder}.`] : [],
         since,
-        fires: { at: Math.max(since, apiUpSince(facts)) + settingsOf(facts.policy, 'leader-lost').after },
+        fires: { at: dueAt(facts, component, since) },
         dependsOn: [lease.probe],
         explains: [
           cause.idle(component),
@@ -42,14 +45,20 @@ export function leaderLost(facts: Facts): Condition[] {
   });
 }
 
+/** The wait counts anew from each return of the API, until one such return has moved it past the cap. */
+function dueAt(facts: Facts, component: string, since: Instant): Instant {
+  const open = facts.earlier.findings[findingKey('leader-lost', component)];
+  const extended = Math.max(since, apiUpSince(facts)) + settingsOf(facts.policy, 'leader-lost').after;
+  const isCapped = open && isSameFault(open, since) && open.finding.deadline > since + LONGEST_EXTENSION;
+  return isCapped ? Math.min(extended, open.finding.deadline) : extended;
+}
+
 /** Nobody can renew a lease while the API is down, and after that a new leader waits out a whole term. */
 function apiUpSince(facts: Facts): Instant {
-  const { earlier, now, replicas } = facts;
-  const started = replicas.flatMap(({ component, startedAt }) =>
-    component.name === APISERVER && startedAt !== undefined ? toLocalTime(facts, startedAt) : [],
-  );
-  return Math.max(
-    earlier.probes[API_PROBE]?.unknown ? now : (earlier.apiBackAt ?? 0),
-    started.length > 0 ? Math.min(...started) : 0,
-  );
+  const { earlier, now, previousCheckAt = now } = facts;
+  const starts = apiserverStarts(facts);
+  const firstStart = starts.length > 0 ? Math.min(...starts) : 0;
+  const justBack = earlier.probes[API_PROBE]?.unknown !== undefined;
+  if (justBack) return firstStart > previousCheckAt ? firstStart : now;
+  return Math.max(earlier.apiBackAt ?? 0, firstStart);
 }

@@ -3,7 +3,7 @@ import { type Condition, cause, type Facts } from '../condition.ts';
 import { windowOf } from '../rotation/grace.ts';
 
 export function metricsUnavailable(facts: Facts): Condition[] {
-  return facts.observation.components.flatMap(({ name: component, replicas }): Condition[] => {
+  return facts.observation.components.flatMap(({ name: component, area, replicas }): Condition[] => {
     const broken = replicas.filter(({ metricsBroken }) => metricsBroken);
     if (broken.length === 0) return [];
     const request = { component, replicas: broken };
@@ -14,6 +14,7 @@ export function metricsUnavailable(facts: Facts): Condition[] {
         about: component,
         subject: component,
         component,
+        area,
         replicas: distinct(broken.map(({ name }) => name)),
         summary: `${component} accepts connections but does not serve its metrics on ${counted(broken.length, 'replica')}.`,
         remedy: `Read its log:\n${facts.advise('read-log', request)}\n${facts.advise('restart', request)}`,

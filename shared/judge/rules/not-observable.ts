@@ -1,9 +1,8 @@
-import { cureFor } from '../../model/failure.ts';
 import { API_PROBE } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
-import { type Condition, cause, type Facts } from '../condition.ts';
+import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { settingsOf } from '../context.ts';
-import type { FailedProbe } from '../coverage.ts';
+import { cureOf, type FailedProbe } from '../coverage.ts';
 import { NODE_UPDATE_TIME } from '../rotation/grace.ts';
 
 /** One finding for a cluster whose API cannot be read, and otherwise one for each node, Service or other part. */
@@ -20,6 +19,7 @@ export function notObservable(facts: Facts): Condition[] {
 
 function partOf({ id, ref, node }: FailedProbe): Pick<Condition, 'about' | 'subject'> {
   if (node !== undefined) return { about: `node|${node}`, subject: `node ${node}` };
+  if (ref.kind === 'on-node') return { about: `on-nodes|${ref.component}`, subject: ref.component };
   if (ref.kind === 'in-pod')
     return {
       about: `in-pods|${ref.component}|${ref.namespace}`,
@@ -51,8 +51,10 @@ function conditionOf(
   const replicas = facts.observation.components.flatMap(({ name: component, replicas }) =>
     replicas.filter(({ probe }) => ids.includes(probe)).map(({ name }) => ({ component, name })),
   );
+  const onlyUnlisted = ids.every((id) => facts.coverage.memory[id]?.absentSince !== undefined);
+  const wasOpen = findingKey('not-observable', part.about) in facts.earlier.findings;
   const whole = first.id === API_PROBE;
-  const cure = cureFor(first.failure);
+  const cure = cureOf(first);
   return [
     {
       ...part,
@@ -65,12 +67,14 @@ function conditionOf(
       summary: whole
         ? `The cluster cannot be checked: ${first.failure.cause}.`
         : `rotawatch cannot see ${describeProbe(first.ref)}: ${first.failure.cause}.`,
-      remedy: `${cure ? `${cure}\n` : ''}For the state of each route and permission, run rotawatch doctor on this cluster.`,
+      remedy: `${cure ? `${cure}\n` : ''}For the state of each route and permission:\n$ rotawatch doctor`,
       evidence: others
         .slice(0, MOST_EVIDENCE)
         .map(({ ref, failure }) => `Nor ${describeProbe(ref)}: ${failure.cause}.`),
       since: Math.min(...clocks.map(({ since }) => since)),
       fires: { at },
+      // A replica that has left its list is forgotten in a while, without a notice.
+      remembered: onlyUnlisted && wasOpen,
       dependsOn: ids,
       explains: whole ? [cause.clusterUnseen] : [],
       symptomOf: whole ? [cause.apiDown] : [cause.clusterUnseen, ...ids.map(cause.probeFails)],

@@ -1,27 +1,25 @@
+import type { CertificateRef } from '../../model/certificate.ts';
+import { DEFAULT_GRACE } from '../../model/cluster.ts';
 import { distinct, listed } from '../../model/text.ts';
-import { formatInstant } from '../../model/time.ts';
+import { DAY, type Duration, formatInstant, type Instant, SECOND } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
+import { clusterNow } from '../context.ts';
 import { windowOf } from '../rotation/grace.ts';
 
-/**
- * The apiserver reloads its certificate, and so shows when a node's files were renewed: after the last
- * check that saw the old one, and after the new one's `notBefore`. A process older than that missed it.
- */
+/** The apiserver reloads its certificate, and so shows when a node's files were renewed. An older process missed that. */
 export function restartNeeded(facts: Facts): Condition[] {
   const apiservers = facts.certificates
     .filter(({ observation }) => observation.renewsNode)
     .flatMap(({ locations }) => locations);
   return apiservers.flatMap(({ node, held: [renewed], changeStamp, probe, seen }): Condition[] => {
     if (node === undefined || !renewed) return [];
-    const renewedAfter = Math.max(renewed.notBefore, changeStamp ?? 0);
-    const behind = facts.replicas.filter(
-      ({ component, observation, startedAt }) =>
-        // Start times are cut to the second.
-        component.readsAtStart &&
-        observation.node === node &&
-        startedAt !== undefined &&
-        startedAt + 1000 <= renewedAfter,
-    );
+    const renewedAfter = earliestRenewal(facts, renewed, changeStamp);
+    const behind = facts.replicas.filter(({ component, observation, startedAt, memory }) => {
+      if (!component.readsAtStart || observation.node !== node || startedAt === undefined) return false;
+      const margin = memory.restartedAt === undefined ? 0 : renewedAfter.reloadTime;
+      // Start times are cut to the second.
+      return startedAt + SECOND <= Math.max(renewed.notBefore, renewedAfter.at - margin);
+    });
     const [first] = behind;
     if (!first) return [];
     const components = distinct(behind.map(({ component }) => component.name));
@@ -39,7 +37,7 @@ export function restartNeeded(facts: Facts): Condition[] {
           ),
         ).join('\n'),
         evidence: [
-          `The apiserver on that node serves serial ${renewed.serial}, made after ${formatInstant(renewedAfter)}.`,
+          `The apiserver on that node serves serial ${renewed.serial}, made after ${formatInstant(renewedAfter.at)}.`,
           ...behind.map(
             ({ observation, startedAt = 0 }) => `${observation.name} has run since ${formatInstant(startedAt)}.`,
           ),
@@ -51,4 +49,26 @@ export function restartNeeded(facts: Facts): Condition[] {
       },
     ];
   });
+}
+
+/** kubeadm backdates `notBefore`, but by default a certificate ends exactly this long after it was made. */
+const KUBEADM_LIFE = 365 * DAY;
+const CLOCK_NOISE = 10 * SECOND;
+
+/**
+ * When the files were renewed at the earliest, by the cluster's clock. The last check that saw the old certificate
+ * is less exact than the new one's dates: a slow apiserver serves the old one for up to `reloadTime` after the renewal,
+ * and a process that was seen to restart in that time may have the new files.
+ */
+function earliestRenewal(
+  facts: Facts,
+  { notBefore, notAfter }: CertificateRef,
+  oldLastSeen: Instant | undefined,
+): { at: Instant; reloadTime: Duration } {
+  if (oldLastSeen === undefined) return { at: notBefore, reloadTime: 0 };
+  const reloadTime = Math.max(windowOf(facts.policy, 'reload'), DEFAULT_GRACE.reload);
+  const madeAt = notAfter - KUBEADM_LIFE;
+  const fitsWhatWasSeen =
+    madeAt > notBefore && madeAt >= oldLastSeen - reloadTime && madeAt <= clusterNow(facts) + CLOCK_NOISE;
+  return fitsWhatWasSeen ? { at: madeAt, reloadTime: 0 } : { at: Math.max(notBefore, oldLastSeen), reloadTime };
 }

@@ -1,4 +1,4 @@
-import { SCHEDULER } from '../../model/cluster.ts';
+import { type Policy, SCHEDULER } from '../../model/cluster.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { settingsOf } from '../context.ts';
 
@@ -24,10 +24,17 @@ export function schedulerStalled({ observation, policy, advise }: Facts): Condit
           })
         : 'Restart the scheduler.',
       evidence: [],
-      fires: { after: 0, checks: settingsOf(policy, 'scheduler-stalled').checks },
+      fires: waitOf(policy),
       dependsOn: [canary.probe],
       explains: [cause.idle(SCHEDULER), ...(scheduler?.replicas ?? []).map(({ probe }) => cause.probeFails(probe))],
       symptomOf: [cause.idle(SCHEDULER), cause.clientRejected(SCHEDULER), cause.crashing(SCHEDULER)],
     },
   ];
+}
+
+/** Frequent checks can all fall within one change of leader, so time must pass too, unless the user set only `checks`. */
+function waitOf(policy: Policy): Condition['fires'] {
+  const { after, checks } = settingsOf(policy, 'scheduler-stalled');
+  const own = policy.rules['scheduler-stalled'];
+  return { after: own?.checks === undefined ? after : (own.after ?? 0), checks };
 }

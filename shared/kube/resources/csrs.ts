@@ -1,29 +1,84 @@
 import * as z from 'zod';
+import { requestedCommonName } from '../../input/csr.ts';
+import type { WaitingCsr } from '../../model/csrs.ts';
 import type { Instant } from '../../model/time.ts';
 import type { ClusterClient } from '../connect.ts';
 import { instant, maybe, text } from './fields.ts';
+import { deletedNodes } from './nodes.ts';
+
+const condition = z.object({ type: maybe(text), lastUpdateTime: instant });
 
 export const csrSchema = z.object({
   metadata: z.object({ name: text, creationTimestamp: instant }),
-  spec: z.object({ signerName: maybe(text), username: maybe(text) }),
-  status: maybe(z.object({ conditions: maybe(z.array(z.object({}))) })),
+  spec: z.object({ signerName: maybe(text), username: maybe(text), request: maybe(z.string()) }),
+  status: maybe(z.object({ conditions: maybe(z.array(condition)), certificate: maybe(z.string()).transform(Boolean) })),
 });
+type Csr = z.output<typeof csrSchema>;
 
 const NODE_SIGNERS = ['kubernetes.io/kubelet-serving', 'kubernetes.io/kube-apiserver-client-kubelet'];
 const NODE_USERS = /^system:(node:|bootstrap:|serviceaccount:openshift-machine-config-operator:node-bootstrapper$)/;
+const NODE_PREFIX = 'system:node:';
 const V1_FROM = 19;
 
-/** The node CSRs that nobody has approved or denied, oldest first. */
-export async function readPendingCsrs({ api, minor }: ClusterClient): Promise<{ names: string[]; oldest?: Instant }> {
+/** The node CSRs that wait for approval or for their signer, oldest first. */
+export async function readPendingCsrs(cluster: ClusterClient): Promise<WaitingCsr[] & { names: string[] }> {
+  const waiting = await readWaiting(cluster);
+  return Object.assign(waiting, { names: waiting.map(({ name }) => name) });
+}
+
+async function readWaiting(cluster: ClusterClient): Promise<WaitingCsr[]> {
+  const { api, minor } = cluster;
   const version = minor > 0 && minor < V1_FROM ? 'v1beta1' : 'v1';
   const all = await api.list(`/apis/certificates.k8s.io/${version}/certificatesigningrequests`, csrSchema);
-  const pending = all
-    .filter(
-      ({ spec, status }) =>
-        !status?.conditions?.length &&
-        (spec.signerName ? NODE_SIGNERS.includes(spec.signerName) : NODE_USERS.test(spec.username ?? '')),
-    )
-    .map(({ metadata }) => metadata)
-    .sort((a, b) => (a.creationTimestamp ?? 0) - (b.creationTimestamp ?? 0));
-  return { names: pending.map(({ name }) => name), oldest: pending[0]?.creationTimestamp };
+  const ofNodes = all.filter(isFromNode).sort((a, b) => createdAt(a) - createdAt(b));
+  const waiting = ofNodes.filter(isWaiting);
+  if (waiting.length === 0) return [];
+
+  const issued = ofNodes.filter(({ status }) => status?.certificate);
+  const lastIssued = new Map(issued.map((csr) => [purposeOf(csr), createdAt(csr)]));
+  const isReplaced = (csr: Csr): boolean => (lastIssued.get(purposeOf(csr)) ?? 0) > createdAt(csr);
+  // A node that is still joining asks as a bootstrap user and has no Node yet, so only a registered one can be gone.
+  const unapproved = waiting.filter((csr) => approvedAt(csr) === undefined);
+  const gone = await deletedNodes(
+    cluster,
+    unapproved.flatMap((csr) => registeredNode(csr) ?? []),
+  );
+  return waiting
+    .filter((csr) => approvedAt(csr) !== undefined || !gone.has(registeredNode(csr) ?? ''))
+    .map((csr) => ({
+      name: csr.metadata.name,
+      createdAt: createdAt(csr),
+      signer: csr.spec.signerName,
+      approvedAt: approvedAt(csr),
+      replaced: isReplaced(csr) || undefined,
+    }));
+}
+
+function createdAt({ metadata }: Csr): Instant {
+  return metadata.creationTimestamp ?? 0;
+}
+
+function isFromNode({ spec: { signerName, username = '' } }: Csr): boolean {
+  return signerName ? NODE_SIGNERS.includes(signerName) : NODE_USERS.test(username);
+}
+
+function isWaiting({ metadata, status }: Csr): boolean {
+  const ended = status?.certificate || status?.conditions?.some(({ type }) => type === 'Denied' || type === 'Failed');
+  return !ended && metadata.creationTimestamp !== undefined;
+}
+
+function approvedAt(csr: Csr): Instant | undefined {
+  const approval = csr.status?.conditions?.find(({ type }) => type === 'Approved');
+  return approval && (approval.lastUpdateTime ?? createdAt(csr));
+}
+
+function registeredNode({ spec: { username } }: Csr): string | undefined {
+  return username?.startsWith(NODE_PREFIX) ? username.slice(NODE_PREFIX.length) : undefined;
+}
+
+/** The same for two requests only if they are for one node and one signer. */
+function purposeOf(csr: Csr): string {
+  const { signerName, username, request = '' } = csr.spec;
+  const identity = registeredNode(csr) ? username : requestedCommonName(Buffer.from(request, 'base64').toString());
+  return `${signerName}|${identity ?? csr.metadata.name}`;
 }

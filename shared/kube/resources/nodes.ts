@@ -1,8 +1,9 @@
+import pLimit from 'p-limit';
 import * as z from 'zod';
 import type { NodeObservation } from '../../model/observation.ts';
 import { probeError } from '../../net/failure.ts';
 import type { ClusterClient } from '../connect.ts';
-import { instant, maybe, strings } from './fields.ts';
+import { instant, maybe, objectName, strings } from './fields.ts';
 
 const nodeSchema = z.object({
   metadata: maybe(z.object({ annotations: strings })),
@@ -35,4 +36,26 @@ export async function readNodes(
     }
   };
   return Object.fromEntries((await Promise.all(names.map(read))).flat());
+}
+
+const MOST_ASKED = 500;
+const ASKED_AT_ONCE = 8;
+
+/** Those of these nodes that the API says do not exist. One that cannot be asked about is taken to exist. */
+export async function deletedNodes({ api }: ClusterClient, names: readonly string[]): Promise<Set<string>> {
+  const deleted = new Set<string>();
+  const asked = [...new Set(names)].filter((name) => objectName.safeParse(name).success).slice(0, MOST_ASKED);
+  let mayAsk = true;
+  await pLimit(ASKED_AT_ONCE).map(asked, async (name) => {
+    try {
+      if (mayAsk) await api.get(`/api/v1/nodes/${name}`, z.object({}));
+    } catch (error) {
+      const { kind } = probeError(error);
+      if (kind === 'absent') deleted.add(name);
+      else if (kind === 'forbidden') mayAsk = false;
+      // A passing failure would otherwise raise an alarm for a node that is gone.
+      else throw error;
+    }
+  });
+  return deleted;
 }

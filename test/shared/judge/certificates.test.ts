@@ -163,6 +163,27 @@ describe('restart-needed', () => {
     expect(world.check().findings).toEqual(['pending restart-needed scheduler-0']);
   });
 
+  /** As kubeadm makes it: backdated, and ending a year after it was made. */
+  const renewed = (world: World) => world.issue({ age: 5 * MINUTE, life: 365 * DAY + 5 * MINUTE });
+
+  test.each([
+    ["kubeadm's dates", renewed],
+    ['dates that say nothing', (world) => world.issue()],
+  ])('says nothing when a check lands between the restart and a slow reload, with %s', (_, issue) => {
+    const world = kubeadm().pass(MINUTE);
+    const certificate = issue(world);
+    world.pass(5000).restart(world.schedulers[1]);
+    world.pass(30_000).check().apiservers[1].serves.named = certificate;
+    expect(world.run(2 * HOUR).sent).toEqual([]);
+  });
+
+  test('fires for a restart shortly before the renewal, also when one check sees both', () => {
+    const world = kubeadm();
+    world.pass(HOUR).restart(world.schedulers[1]);
+    world.apiservers[1].serves.named = renewed(world.pass(MINUTE));
+    expect(world.every(DAY, 2 * DAY).findings).toEqual(['firing restart-needed scheduler-1']);
+  });
+
   test('says nothing when the restart follows', () => {
     const world = kubeadm();
     world.pass(MINUTE).apiservers[1].serves.named = world.issue();

@@ -108,6 +108,17 @@ describe('restarts', () => {
     expect([world.run(HOUR).sent, causes(world)]).toEqual([[], Array(6).fill('upgrade')]);
   });
 
+  test.each([
+    ['redeployment', 'v1', false],
+    ['redeployment', 'v1', true],
+    ['upgrade', 'v2', false],
+  ])('a changed pod manifest is a %s with the image %s (node cordoned: %s)', (cause, image, updating) => {
+    const world = watched();
+    world.nodes['master-0'].updating = updating;
+    rollOut(world, 'required configmap/kube-scheduler-pod has changed', image);
+    expect([world.run(HOUR).sent, causes(world)]).toEqual([[], Array(3).fill(cause)]);
+  });
+
   test('a lease lost to an apiserver restart is recorded as that, and is no certificate finding', () => {
     const world = watched();
     world.restart(world.apiservers[0]);
@@ -184,7 +195,7 @@ describe('client-rejected', () => {
     const world = watched();
     world.pass(MINUTE).rotate('scheduler-client');
     world.leaseEnds[SCHEDULER] = world.now;
-    world.extra.csrs = { value: { names: ['csr-1'], oldest: world.now } };
+    world.extra.csrs = { value: [{ name: 'csr-1', createdAt: world.now }] };
     world.run(2 * HOUR, () => {
       for (const scheduler of world.schedulers) {
         world.restart(scheduler, UNAUTHORIZED);
@@ -202,6 +213,41 @@ describe('client-rejected', () => {
     world.restart(world.schedulers[0], UNAUTHORIZED);
     expect(world.run(HOUR).sent).toEqual(['firing client-rejected', 'resolved client-rejected']);
     expect(watched({}, (each) => each.restart(each.schedulers[0], UNAUTHORIZED)).findings).toEqual([]);
+  });
+
+  describe('of a controller manager', () => {
+    const managed = () => watched({}, (world) => world.addControllerManagers());
+    const refuse = (replica) => () => {
+      replica.metrics.unauthorized += 20;
+    };
+
+    test("says nothing of its controllers' 401s while it keeps its lease", () => {
+      const world = managed();
+      expect(world.run(HOUR, refuse(world.controllerManagers[0])).sent).toEqual([]);
+    });
+
+    test('fires for a standby, and for a leader whose lease has run out', () => {
+      const world = managed();
+      expect(world.run(5 * MINUTE, refuse(world.controllerManagers[1])).findings).toEqual([
+        'firing client-rejected manager-1',
+      ]);
+      const other = managed();
+      other.leaseEnds['kube-controller-manager'] = other.now;
+      expect(other.run(5 * MINUTE, refuse(other.controllerManagers[0])).sent).toEqual(['firing client-rejected']);
+    });
+
+    test('with no election, fires only for 401s that go on', () => {
+      const world = managed();
+      const [only] = world.controllerManagers;
+      only.electionOff = true;
+      expect(
+        world
+          .run(5 * MINUTE, refuse(only))
+          .run(HOUR)
+          .run(5 * MINUTE, refuse(only)).sent,
+      ).toEqual([]);
+      expect(world.run(5 * MINUTE, refuse(only)).sent).toEqual(['firing client-rejected']);
+    });
   });
 
   const refuseToken = (replica) => Object.assign(replica, { refusedToken: true, metricsFailure: FORBIDDEN });
@@ -285,7 +331,7 @@ describe('metrics-unavailable and csr-pending', () => {
   test('node CSRs fire after an hour, and not if each is approved sooner', () => {
     const world = watched();
     const waiting = () => {
-      world.extra.csrs = { value: { names: ['csr-1'], oldest: world.now } };
+      world.extra.csrs = { value: [{ name: 'csr-1', createdAt: world.now }] };
     };
     expect(world.run(2 * HOUR, waiting).run(55 * MINUTE).sent).toEqual([]);
     expect(world.run(5 * MINUTE).sent).toEqual(['firing csr-pending']);

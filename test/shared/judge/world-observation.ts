@@ -42,12 +42,18 @@ export function observationOf(world: World): Observation {
       arrival: 'reload',
       shared: false,
     };
-    return { ...empty, certificates: world.shown ? [{ ...own, copies: [], served, dependsOn: [API_PROBE] }] : [] };
+    const { profile } = world.last?.state.view ?? {};
+    return {
+      ...empty,
+      profile,
+      certificates: world.shown ? [{ ...own, copies: [], served, dependsOn: [API_PROBE] }] : [],
+    };
   }
   const probe = (result, value, failure?) => {
     probes.push({ parents: [API_PROBE], ...result, failure });
     return { probe: probeId(result.ref), ...(failure ? { failure } : { value }) };
   };
+  probe({ ref: { kind: 'nodes' } }, true);
   const openshift = world.layout === 'openshift';
   const hidden = world.balancer && { kind: 'no-route', cause: 'no answer' };
   const listed = world.listing ? [] : world.replicas.filter(({ unlisted }) => !unlisted);
@@ -160,11 +166,57 @@ export function observationOf(world: World): Observation {
     ...empty,
     profile: world.layout,
     clockOffset: world.skew,
-    certificates,
+    certificates: [...certificates, ...endpointsOf(world, probe)],
+    bundles: world.caBundle && [bundleOf(world.caBundle, probe)],
     components,
     signers,
     nodes: world.nodes,
     ...world.extra,
     ...Object.fromEntries(signals),
+  };
+}
+
+function endpointsOf(world: World, probe) {
+  return Object.entries(world.endpoints).map(([name, { pods, podsStarting, source, writtenAt, serves }]) => {
+    const own = { area: 'endpoints', namespace: 'shop', configured: true };
+    const list = pods ? [probe({ ...own, ref: { kind: 'list', type: 'Pod', name, label: name } }, true).probe] : [];
+    const served = Object.entries(serves).map(([server, leaf]) => {
+      const place = pods ? { kind: 'in-pod', namespace: 'shop', pod: server } : { kind: 'at-address', address: server };
+      const answers = probe({ ...own, ref: { ...place, component: 'web' }, parents: list }, [answerOf(leaf)]);
+      return { key: `web/${server}`, name: server, answers };
+    });
+    const chain =
+      source && probe({ ...own, ref: { kind: 'object', type: 'Secret', namespace: 'shop', name } }, [source]);
+    return {
+      ...own,
+      id: `endpoints/${name}`,
+      name,
+      component: 'web',
+      usage: 'serving',
+      arrival: 'reload',
+      shared: true,
+      source: chain && { location: `shop/${name}`, name, chain, writtenAt },
+      copies: [],
+      served,
+      podsStarting,
+      dependsOn: list.length > 0 ? list : [API_PROBE],
+    };
+  });
+}
+
+function bundleOf({ source, copies }: World['caBundle'], probe) {
+  const stored = (certificates, name) => ({
+    location: name,
+    certificates: probe({ ref: { kind: 'object', type: 'ConfigMap', name } }, certificates),
+  });
+  return {
+    id: 'cas',
+    name: 'cas',
+    component: 'injector',
+    area: 'workloads',
+    source: stored(source, 'source'),
+    copies: copies.map((copy, index) => stored(copy, `copy-${index}`)),
+    dependsOn: [API_PROBE],
+    remedy: 'copy it',
   };
 }

@@ -45,6 +45,15 @@ export interface Replica {
   distrust?: { kind: 'chain' | 'name' };
 }
 
+/** A configured endpoint: servers at addresses, or the pods of a Service. */
+export interface Endpoint {
+  pods?: boolean;
+  podsStarting?: boolean;
+  source?: Certificate;
+  writtenAt?: number;
+  serves: Record<string, Certificate>;
+}
+
 const BOUNDS = [0, 1800, 3600, 7200, 21600, 43200, 86400, 172800, 345600, 604800, 2592000, 7776000, 15552000, 31104000];
 
 /** A cluster as plain data, which a test changes and has judged, on a clock that the test moves. */
@@ -62,6 +71,9 @@ export class World {
   namedList = 'first';
   secrets: Record<string, Secret> = {};
   replicas: Replica[] = [];
+  /** A trust bundle and its copies. */
+  caBundle: { source: Certificate[]; copies: Certificate[][] } | undefined;
+  endpoints: Record<string, Endpoint> = {};
   nodes: Record<string, NodeObservation> = {};
   revisions: Record<string, Revision> = {};
   leaseEnds: Record<string, number> = {};
@@ -129,6 +141,9 @@ export class World {
   get schedulers() {
     return this.replicas.filter(({ component }) => component === SCHEDULER);
   }
+  get controllerManagers() {
+    return this.replicas.filter(({ component }) => component === CONTROLLER_MANAGER);
+  }
   get view() {
     return this.last.state.view;
   }
@@ -157,6 +172,19 @@ export class World {
     return { sha256, serial: serial ?? `A${made}`, notBefore, notAfter: notBefore + life, ...names, ...key, ...rest };
   }
 
+  /** One beside each scheduler. The first leads. */
+  addControllerManagers() {
+    for (const [index, scheduler] of this.schedulers.entries()) {
+      const replica = { ...structuredClone(scheduler), component: CONTROLLER_MANAGER, name: `manager-${index}` };
+      this.replicas.push({ ...replica, serves: {}, metrics: { ...replica.metrics, leader: index === 0 } });
+    }
+  }
+
+  deleteNode(node: string) {
+    delete this.nodes[node];
+    this.replicas = this.replicas.filter((replica) => replica.node !== node);
+  }
+
   /** Changes the source and its copy. The replicas given take it up. */
   rotate(name: string, reaches: Replica[] = [], to = this.issue()) {
     const secret = this.secrets[name];
@@ -181,7 +209,8 @@ export class World {
       lastTermination,
     });
     const clientExpiry = replica.metrics.clientExpiry?.map(({ le }) => ({ le, count: 0 }));
-    replica.metrics = { startedAt, unauthorized: 0, scheduleAttempts: 0, clientExpiry };
+    const leader = replica.metrics.leader === undefined ? undefined : false;
+    replica.metrics = { startedAt, unauthorized: 0, scheduleAttempts: 0, clientExpiry, leader };
   }
 
   newRevision(component: string, reason: string) {
@@ -248,6 +277,16 @@ export class World {
       this.pass(2 * MINUTE);
       between(index);
       this.pass(3 * MINUTE).check();
+    }
+    return this;
+  }
+
+  /** A check at each `interval`, for this long. `between` runs before each, with the time since the start. */
+  every(interval: number, duration: number, between = (_elapsed: number) => {}) {
+    for (let elapsed = interval; elapsed <= duration; elapsed += interval) {
+      this.pass(interval);
+      between(elapsed);
+      this.check();
     }
     return this;
   }

@@ -1,0 +1,50 @@
+import type { ClusterSpec } from '../model/cluster.ts';
+import type { Finding, Notice } from '../model/finding.ts';
+import type { Observation } from '../model/observation.ts';
+import type { ClusterState } from '../model/state.ts';
+import type { CheckContext } from './context.ts';
+import { idOf, noticeOf } from './findings/lifecycle.ts';
+import type { Silencer } from './findings/silences.ts';
+import { closeAll } from './retire.ts';
+import { recordChange } from './rotation/locations.ts';
+
+/** Whether the cluster is of another distribution than before. `generic` only meant that none was recognised. */
+export function isRebuilt({ view, memory }: ClusterState, { profile }: Observation): boolean {
+  const wasKnown = memory !== undefined && view.profile !== undefined && view.profile !== 'generic';
+  return wasKnown && profile !== undefined && profile !== view.profile;
+}
+
+/** Closes what was open for the former cluster. If nobody is waiting for such a notice, it raises one of its own. */
+export function closeFormerCluster(
+  context: CheckContext,
+  { view, memory }: ClusterState,
+  { spec, version, silencerOf }: { spec: ClusterSpec; version: number; silencerOf: Silencer },
+): Notice[] {
+  const { now, events, observation } = context;
+  const note = `The cluster at this address was ${view.profile} and is now ${observation.profile}, so it is judged anew.`;
+  const closed = closeAll(memory, now, version, note);
+  const ofNewCluster = events.splice(0);
+  events.push(...closed.events);
+  for (const certificate of Object.values(memory?.certificates ?? {}))
+    for (const location of Object.values(certificate.locations))
+      recordChange(context, certificate, location, undefined);
+  events.push(...ofNewCluster);
+  if (closed.notices.length > 0) return closed.notices;
+
+  const finding: Finding = {
+    id: idOf(spec.key, 'rebuilt', now),
+    rule: 'not-observable',
+    subject: 'the distribution',
+    component: 'cluster',
+    area: 'control-plane',
+    state: 'firing',
+    severity: 'warning',
+    since: context.previousCheckAt ?? now,
+    deadline: now,
+    replicas: [],
+    summary: `rotawatch cannot see the ${view.profile} cluster that it knew.`,
+    remedy: 'If the cluster was rebuilt on purpose, do nothing.',
+    evidence: [],
+  };
+  return silencerOf(finding) ? [] : [noticeOf('resolved', finding, now, version, note)];
+}
