@@ -22,5 +22,6 @@ export const LIMITS = {
   namesForCertificate: 16,
   /** Of one kind, outside the control plane. */
   objectsInNamespace: 2000,
+  ingressCertificates: 500,
   listItems: 20_000,
 } as const;

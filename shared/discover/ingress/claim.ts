@@ -1,0 +1,40 @@
+import type { ObjectKey } from '../../kube/resources/secrets.ts';
+import type { RefusedCertificate } from '../../model/observation.ts';
+import type { ProbeId } from '../../model/probe.ts';
+import type { RuleId } from '../../model/rules.ts';
+import type { Instant } from '../../model/time.ts';
+import type { ProxyPort } from './proxy.ts';
+
+export const AREA = 'ingress';
+export const RULES: RuleId[] = ['rotation-not-reflected', 'replicas-disagree', 'certificate-expired'];
+
+/** The host of a listener that takes every name. */
+export const ANY_HOST = '*';
+
+/** What an Ingress, a Gateway's listener or a Route asks a proxy to serve. */
+export interface Claim {
+  proxy: ProxyPort;
+  owner: { namespace: string; name: string; creationTimestamp?: Instant };
+  /** With neither of these, it is the proxy's default certificate. */
+  secret?: ObjectKey;
+  inline?: { pem: string; writtenAt?: Instant };
+  /** Each is a name, a wildcard or `ANY_HOST`. */
+  hosts: string[];
+  /**
+   * `declared`: the certificate must have the hosts, and be served for them. `where-covered`: it must be served for
+   * those that it has. `possible`: the proxy may rightly give them its default certificate.
+   */
+  binding: 'declared' | 'where-covered' | 'possible';
+  /** The Secret is in another namespace, and nothing shows that the owner may use it. */
+  unpermitted?: boolean;
+  dependsOn: ProbeId[];
+}
+
+export interface Found {
+  claims: Claim[];
+  refused?: RefusedCertificate[];
+}
+
+export function wildcardOver(host: string): string {
+  return host.replace(/^[^.]*/, '*');
+}

@@ -1,0 +1,50 @@
+import { type Certificate, covers } from '../../model/certificate.ts';
+import { type Instant, MINUTE } from '../../model/time.ts';
+import { ANY_HOST, type Claim } from './claim.ts';
+
+/** The names under which one certificate can be asked for. */
+export interface ServerNames {
+  /** From the oldest claim to the newest. */
+  names: string[];
+  /** Declared hosts that the certificate does not have. */
+  lacking: string[];
+  /** A proxy may rightly answer them with another certificate. */
+  optional?: boolean;
+  /** The proxy gives them this certificate, whichever names it has. */
+  anyName?: boolean;
+}
+
+/** An object this young may not have reached every replica, which says nothing about its certificate. */
+const SETTLING_TIME = 2 * MINUTE;
+
+function exampleOf(host: string): string {
+  return host === ANY_HOST ? 'rotawatch.invalid' : host.replace('*', 'rotawatch');
+}
+
+/** The names of the certificate that a host stands for. A listener's wildcard spans any number of labels. */
+function namesUnder(host: string, leaf: Certificate): string[] {
+  if (covers(leaf, exampleOf(host))) return [exampleOf(host)];
+  return host.startsWith('*') ? leaf.dnsNames.filter((name) => name.endsWith(host.slice(1))).map(exampleOf) : [];
+}
+
+/** `leaf` is what the claims' source holds, if that is known. */
+export function serverNamesOf(all: readonly Claim[], leaf: Certificate | undefined, now: Instant): ServerNames {
+  const hostsOf = (claims: readonly Claim[], ...bindings: Claim['binding'][]): string[] => [
+    ...new Set(claims.flatMap(({ binding, hosts }) => (bindings.includes(binding) ? hosts : []))),
+  ];
+  const isLacking = (host: string): boolean => !!leaf && host !== ANY_HOST && namesUnder(host, leaf).length === 0;
+  const lacking = hostsOf(all, 'declared').filter(isLacking).map(exampleOf);
+
+  const settled = all.filter(({ owner }) => now - (owner.creationTimestamp ?? 0) > SETTLING_TIME);
+  const claims = hostsOf(settled, 'declared', 'where-covered').length > 0 ? settled : all;
+  const bound = hostsOf(claims, 'declared', 'where-covered');
+  const sure = leaf
+    ? bound.flatMap((host) => namesUnder(host, leaf))
+    : hostsOf(claims, 'declared').filter((host) => !host.startsWith('*'));
+  if (sure.length > 0 || lacking.length > 0) return { names: [...new Set(sure)], lacking };
+  if (bound.length > 0 && !all[0]?.proxy.picksByName) return { names: bound.map(exampleOf), lacking, anyName: true };
+
+  const possible = [...bound, ...hostsOf(all, 'possible')];
+  const names = leaf ? possible.flatMap((host) => namesUnder(host, leaf)) : possible.map(exampleOf);
+  return { names: [...new Set(names)], lacking, optional: true };
+}
