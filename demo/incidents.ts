@@ -1,8 +1,12 @@
 import { fromNow, type Lab, REASONS, SECOND } from '../test/lab/index.ts';
+import type { LabOptions } from '../test/lab/options.ts';
+import { CA_ROTATION } from './ca-rotation.ts';
 import type { Stage } from './stage.ts';
 
 export interface Incident {
   title: string;
+  /** By default it is laid out as OpenShift. */
+  lab?: LabOptions;
   play(lab: Lab, stage: Stage): Promise<void>;
 }
 
@@ -70,4 +74,5 @@ export const INCIDENTS: Record<string, Incident> = {
       await show('Waiting for the 401s to stay away...', 'compliant');
     },
   },
+  CA: CA_ROTATION,
 };

@@ -1,4 +1,4 @@
-/** `npm run demo -- A|B|C|D` plays one incident on a real control plane, with the real command line. */
+/** `npm run demo -- A|B|C|D|CA` plays one incident on a real control plane, with the real command line. */
 import { startLab } from '../test/lab/index.ts';
 import { INCIDENTS } from './incidents.ts';
 import { stageOn } from './stage.ts';
@@ -14,10 +14,12 @@ if (!incident) {
 
 try {
   console.log(`Incident ${letter}: ${incident.title}`);
-  console.log(
-    'Starting etcd, three kube-apiservers behind a balancer and two kube-schedulers, laid out as OpenShift...',
-  );
-  const lab = await startLab({ leaderElection: { leaseSeconds: 15, renewSeconds: 10, retrySeconds: 2 } });
+  const layout = incident.lab?.layout ?? 'OpenShift';
+  console.log(`Starting etcd and a control plane with three kube-apiservers, laid out as ${layout}...`);
+  const lab = await startLab({
+    leaderElection: { leaseSeconds: 15, renewSeconds: 10, retrySeconds: 2 },
+    ...incident.lab,
+  });
   try {
     const stage = stageOn(lab);
     await incident.play(lab, stage);

@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { styleText } from 'node:util';
 import { stringify } from 'yaml';
@@ -13,6 +13,8 @@ export interface Stage {
   say(text: string): void;
   /** Checks until the cluster has this status, then shows the table and any alert that was raised. */
   show(text: string, status: Status): Promise<void>;
+  /** Runs `rotawatch ca` until it exits with this code, then shows what it printed. */
+  gate(text: string, args: string[], code: number): Promise<void>;
   report(): Promise<void>;
 }
 
@@ -29,12 +31,13 @@ export function stageOn(lab: Lab): Stage {
   const config = { grace: '12s', state, rules: { 'client-rejected': { clearsAfter: '8s' } }, clusters: [cluster] };
   writeFileSync(join(lab.folder, 'rotawatch.yaml'), stringify(config));
 
-  async function rotawatch(...args: string[]): Promise<string> {
+  async function run(...args: string[]) {
     const env = { ...process.env, ...(coloured && { FORCE_COLOR: '1' }) };
     const { code, stdout, stderr } = await launch([process.execPath, CLI, ...args], { cwd: lab.folder, env }).exited;
     if (code === 2) throw new Error(stderr);
-    return stdout;
+    return { code, stdout };
   }
+  const rotawatch = async (...args: string[]): Promise<string> => (await run(...args)).stdout;
 
   let shown = 0;
   async function showAlerts(): Promise<void> {
@@ -63,6 +66,18 @@ export function stageOn(lab: Lab): Stage {
       await until(`the cluster is ${status}`, reached, { intervalMs: status === 'violation' ? 5000 : 1500 });
       console.log(`${styled('dim', '$ rotawatch check')}\n${(await rotawatch('check')).trimEnd()}`);
       await showAlerts();
+    },
+    async gate(text, args, code) {
+      say(text);
+      // The configuration names its own kubeconfig, and a context takes the place of its clusters.
+      const context = args.includes('--kubeconfig') ? ['--all-contexts'] : [];
+      const exited = async () => {
+        const ran = await run('ca', ...args, ...context);
+        return ran.code === code && ran.stdout;
+      };
+      const printed = await until(`rotawatch ca exits ${code}`, exited, { intervalMs: 1500 });
+      const typed = ['$ rotawatch ca', ...args.map((word) => basename(word)), ...context].join(' ');
+      console.log(`${styled('dim', typed)}\n${String(printed).trimEnd()}`);
     },
     async report() {
       await rotawatch('report', '--since', began, '--format', 'html', '--output', resolve(REPORT));

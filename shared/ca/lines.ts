@@ -3,7 +3,7 @@ import { counted, listed } from '../model/text.ts';
 import { blocks, grid, paint, type Screen, type Tone } from '../report/terminal/screen.ts';
 import { paragraph } from '../report/terminal/width.ts';
 import { blockerKey, type CaProgress, type GateStatus, type StepProgress, stepsUpTo } from './progress.ts';
-import { type Blocker, STEPS, type Step } from './steps.ts';
+import type { Blocker, Step } from './steps.ts';
 
 const GOALS: Record<Step, string> = {
   trust: 'Trust the new CA everywhere',
@@ -69,10 +69,8 @@ function clusterLines(progress: CaProgress, gate: Step, screen: Screen): string[
         screen,
         '  ',
       ),
-      // What blocks a later step is no news while this one is asked for.
-      ...(index > STEPS.indexOf(gate) && status !== 'clear'
-        ? []
-        : [...blockerLines(step.blockers, '-', screen), ...blockerLines(step.unsettled, '?', screen)]),
+      ...blockerLines(step.blockers, '-', screen),
+      ...blockerLines(step.unsettled, '?', screen),
     ]),
     ...unknown
       .slice(0, MOST_BLOCKERS)

@@ -49,13 +49,13 @@ export interface TrustMemory {
   /** Each distinct list once, by a digest. The other fields refer to it. */
   lists: Record<string, CaRef[]>;
   /** By replica key or location. */
-  holders: Record<string, { list: string; probe: ProbeId; name: string; stage: TrustStage; behind?: boolean }>;
+  locations: Record<string, { list: string; probe: ProbeId; name: string; stage: TrustStage; behind?: boolean }>;
   /** The last list on which all agreed, and the one before that. */
   agreed?: string;
   agreedBefore?: string;
-  /** By a CA's id, since when some holder has lacked or kept it. */
+  /** By a CA's id, since when some location has lacked or kept it. */
   disputed?: Record<string, { since: Instant; wanted: boolean }>;
-  /** When a holder last caught up while others stayed behind. */
+  /** When a location last caught up while others stayed behind. */
   steppedAt?: Instant;
 }
 
@@ -67,7 +67,7 @@ export interface TrustEvent extends Ownership {
   component: string;
   holder: string;
   stage: TrustStage;
-  /** A digest of the whole list. `from` is absent at first sight, and `to` when the holder has gone. */
+  /** A digest of the whole list. `from` is absent at first sight, and `to` when the location has gone. */
   from?: string;
   to?: string;
   /** Subjects, cut to a few. `cas` are those that it has now. */

@@ -6,6 +6,7 @@ import type { CertificateId, Period, Rotation } from './audit/audit.ts';
 import { reflectedRotation, startedRotation } from './audit/rotations.ts';
 import { atMost, CAUSE_WORDS, lengthText, timeText, tookText, VERDICT_WORDS } from './audit/words.ts';
 import type { Listed } from './fleet.ts';
+import { trustText } from './trust-line.ts';
 
 /** One line of a cluster's timeline. */
 export interface HistoryLine extends Ownership {
@@ -78,6 +79,8 @@ function lineOf(event: HistoryEvent, row: HistoryRow, open: Map<string, Rotation
       const text = `${certificate}: ${holder} renewed ${from.serial} to ${to.serial}`;
       return { component, certificate, holder, serial: to.serial, event: 'renewal', text };
     }
+    case 'trust':
+      return { component: event.component, holder: event.holder, event: 'trust', text: trustText(event) };
     case 'restart': {
       const { component, replica: holder, count, cause, detail } = event;
       const times = count > 1 ? `${count} times, last at` : 'at';
@@ -121,6 +124,7 @@ const ORDER: HistoryEvent['type'][] = [
   'restart',
   'held',
   'reflected',
+  'trust',
   'finding',
   'status',
   'retired',

@@ -4,7 +4,7 @@ import type { BundleObservation, CaRef } from '../../model/trust.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { deadlineOf, windowOf } from '../rotation/grace.ts';
 import { distinctCas } from '../trust/expected.ts';
-import type { JudgedHolder, TrackedTrust } from '../trust/track-trust.ts';
+import type { JudgedLocation, TrackedTrust } from '../trust/track-trust.ts';
 
 const MOST_NAMED = 3;
 const MOST_EVIDENCE = 12;
@@ -26,12 +26,12 @@ function some(names: readonly string[]): string {
   return listed(more > 0 ? [...names.slice(0, MOST_NAMED), `${more} more`] : names);
 }
 
-function difference(holders: readonly JudgedHolder[], plural: boolean): string {
+function difference(locations: readonly JudgedLocation[], plural: boolean): string {
   const part = (verb: string, cas: readonly CaRef[]): string[] =>
     cas.length > 0 ? [`${verb}${plural ? '' : 's'} ${some(cas.map(({ subject }) => `"${subject}"`))}`] : [];
   return [
-    ...part('lack', distinctCas(holders.map(({ lacks }) => lacks))),
-    ...part('keep', distinctCas(holders.map(({ keeps }) => keeps))),
+    ...part('lack', distinctCas(locations.map(({ lacks }) => lacks))),
+    ...part('keep', distinctCas(locations.map(({ keeps }) => keeps))),
   ].join(plural ? ' or ' : ' and ');
 }
 
@@ -53,17 +53,17 @@ function conditionOf(facts: Facts, about: string, all: readonly TrackedTrust[]):
   const [first] = all;
   if (!first) return [];
   const { name, component, area, bundle, namespace } = first.group;
-  const behind = [...new Map(all.flatMap((each) => each.behind).map((holder) => [holder.key, holder])).values()];
-  const names = distinct(behind.map((holder) => holder.name));
+  const behind = [...new Map(all.flatMap((each) => each.behind).map((location) => [location.key, location])).values()];
+  const names = distinct(behind.map((location) => location.name));
   const source = bundle?.source?.location;
   const fault = `${some(names)} ${difference(behind, names.length > 1)}`;
-  const namespaces = new Set(behind.map((holder) => holder.namespace));
+  const namespaces = new Set(behind.map((location) => location.namespace));
 
   const since = Math.min(...all.map((each) => each.since));
   const rolloutStep = bundle ? undefined : facts.components[component]?.steppedAt;
   const steppedAt = Math.max(rolloutStep ?? 0, ...all.map((each) => each.steppedAt ?? 0));
   const grace = windowOf(facts.policy, 'rollout');
-  const seen = behind.filter((holder) => holder.seen);
+  const seen = behind.filter((location) => location.seen);
   const deadlines = (seen.length > 0 ? seen : behind).map(({ node }) =>
     deadlineOf(facts, since, grace, { steppedAt, node }),
   );
@@ -86,7 +86,7 @@ function conditionOf(facts: Facts, about: string, all: readonly TrackedTrust[]):
         bundle?.remedy ??
         `Give each replica named the same client CA file as the others. If it has that file and still differs, it reads it only at start.\n${facts.advise('restart', { component, replicas: behind })}`,
       evidence: [
-        ...behind.slice(0, MOST_EVIDENCE).map((holder) => `${holder.name} ${difference([holder], false)}.`),
+        ...behind.slice(0, MOST_EVIDENCE).map((location) => `${location.name} ${difference([location], false)}.`),
         ...(unlisted > 0 ? [`So it is with ${counted(unlisted, 'other')}.`] : []),
         ...(source || bundle?.role === 'published-by-apiservers' ? [] : [inferred]),
       ],

@@ -7,7 +7,7 @@ import { byText, clip } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import type { BundleObservation, CaRef, StoredBundle, TrustStage } from '../../model/trust.ts';
 
-export interface TrustHolder {
+export interface TrustLocation {
   key: string;
   name: string;
   stage: TrustStage;
@@ -19,14 +19,14 @@ export interface TrustHolder {
   writtenAt?: Instant;
 }
 
-/** Holders that should all have the same CAs: a bundle's source and copies, or a component's replicas. */
+/** Locations that should all have the same CAs: a bundle's source and copies, or a component's replicas. */
 export interface TrustGroup {
   id: string;
   name: string;
   component: string;
   area: Area;
   namespace?: string;
-  holders: TrustHolder[];
+  locations: TrustLocation[];
   dependsOn: ProbeId[];
   /** Absent for replicas. */
   bundle?: BundleObservation;
@@ -84,31 +84,31 @@ export function portOf({ probes }: Observation, { area, component, served }: Cer
  * the CAs can depend on the name that is asked for, so only the servers of one certificate are compared.
  */
 function replicaGroups(observation: Observation): TrustGroup[] {
-  const groups = new Map<string, Omit<TrustGroup, 'holders'> & { holders: Map<string, TrustHolder> }>();
+  const groups = new Map<string, Omit<TrustGroup, 'locations'> & { locations: Map<string, TrustLocation> }>();
   for (const certificate of observation.certificates) {
     const { component, area, namespace, dependsOn } = certificate;
     const port = portOf(observation, certificate);
     const id = area === 'control-plane' || area === 'etcd' ? `clients|${area}|${port}` : `clients|${certificate.id}`;
     const name = `client CAs of ${port}`;
-    const group = groups.get(id) ?? { id, name, component, area, namespace, dependsOn, holders: new Map() };
+    const group = groups.get(id) ?? { id, name, component, area, namespace, dependsOn, locations: new Map() };
     groups.set(id, group);
     for (const served of certificate.served) {
       const { key, node, sampled, answers } = served;
-      if (sampled || isMisleading(observation, area, served) || group.holders.get(key)?.cas) continue;
+      if (sampled || isMisleading(observation, area, served) || group.locations.get(key)?.cas) continue;
       const named = namedCas(served);
       const cas = named && refsOfSubjects(named);
-      group.holders.set(key, { key, name: served.name, stage: 'replica', probe: answers.probe, node, cas });
+      group.locations.set(key, { key, name: served.name, stage: 'replica', probe: answers.probe, node, cas });
     }
   }
-  return [...groups.values()].map((group) => ({ ...group, holders: [...group.holders.values()] }));
+  return [...groups.values()].map((group) => ({ ...group, locations: [...group.locations.values()] }));
 }
 
 function bundleGroup(bundle: BundleObservation, now: Instant): TrustGroup {
   const { id, name, component, area, source, copies, dependsOn } = bundle;
-  const holderOf = (
+  const locationOf = (
     { location, namespace, certificates, writtenAt }: StoredBundle,
     stage: TrustStage,
-  ): TrustHolder => ({
+  ): TrustLocation => ({
     key: location,
     name: location,
     stage,
@@ -117,8 +117,11 @@ function bundleGroup(bundle: BundleObservation, now: Instant): TrustGroup {
     cas: certificates.value && refsOfCertificates(certificates.value, now),
     writtenAt,
   });
-  const holders = [...(source ? [holderOf(source, 'source')] : []), ...copies.map((copy) => holderOf(copy, 'copy'))];
-  return { id: `bundle|${id}`, name, component, area, holders, dependsOn, bundle };
+  const locations = [
+    ...(source ? [locationOf(source, 'source')] : []),
+    ...copies.map((copy) => locationOf(copy, 'copy')),
+  ];
+  return { id: `bundle|${id}`, name, component, area, locations, dependsOn, bundle };
 }
 
 /** `now` is by the cluster's clock. */

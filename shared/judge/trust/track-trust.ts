@@ -6,10 +6,10 @@ import type { CaRef, TrustMemory } from '../../model/trust.ts';
 import { type CheckContext, clusterNow, toLocalTime } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
 import { distinctCas, hasCa, inferExpectedCas } from './expected.ts';
-import { digestOf, refsOfSubjects, type TrustGroup, type TrustHolder, trustGroupsOf } from './groups.ts';
+import { digestOf, refsOfSubjects, type TrustGroup, type TrustLocation, trustGroupsOf } from './groups.ts';
 
-/** A holder with what it has now or, if it was not seen, had last. */
-export interface JudgedHolder extends TrustHolder {
+/** A location with what it has now or, if it was not seen, had last. */
+export interface JudgedLocation extends TrustLocation {
   cas: CaRef[];
   seen: boolean;
   lacks: CaRef[];
@@ -18,9 +18,9 @@ export interface JudgedHolder extends TrustHolder {
 
 export interface TrackedTrust {
   group: TrustGroup;
-  holders: JudgedHolder[];
+  locations: JudgedLocation[];
   /** Those that lack or keep a CA. */
-  behind: JudgedHolder[];
+  behind: JudgedLocation[];
   /** When the oldest of those differences began. */
   since: Instant;
   steppedAt?: Instant;
@@ -38,7 +38,7 @@ const without = (list: readonly CaRef[], others: readonly CaRef[]): CaRef[] => {
   const ids = new Set(others.map(({ id }) => id));
   return list.filter(({ id }) => !ids.has(id));
 };
-const isBehind = ({ lacks, keeps }: JudgedHolder): boolean => lacks.length + keeps.length > 0;
+const isBehind = ({ lacks, keeps }: JudgedLocation): boolean => lacks.length + keeps.length > 0;
 
 /** Follows each bundle from its source to its copies, and each component's client CAs over its replicas. */
 export function trackTrust(context: CheckContext, coverage: Coverage): TrustTracking {
@@ -46,71 +46,76 @@ export function trackTrust(context: CheckContext, coverage: Coverage): TrustTrac
   const groups = trustGroupsOf(context.observation, clusterNow(context));
   const present = new Set(groups.map(({ id }) => id));
   const unseen = Object.entries(earlier).filter(
-    ([id, { holders }]) => !present.has(id) && Object.values(holders).some(({ probe }) => coverage.isUnknown(probe)),
+    ([id, { locations }]) =>
+      !present.has(id) && Object.values(locations).some(({ probe }) => coverage.isUnknown(probe)),
   );
   const memory = new Map(unseen);
   const tracked: TrackedTrust[] = [];
   for (const group of groups) {
     const before = earlier[group.id];
-    const known = knownHolders(group, before, coverage);
+    const known = knownLocations(group, before, coverage);
     if (known.length === 0) continue;
-    const holders =
+    const locations =
       group.bundle?.role === 'published-by-apiservers'
         ? judgePublished(group, known, before, earlier, memory)
-        : judgeHolders(group, known, before);
-    const next = memoryOf(context, group, holders, before);
-    if (before) recordChanges(context, group, holders, before);
-    else recordChanges(context, group, holders.filter(isBehind), undefined);
+        : judgeLocations(group, known, before);
+    const next = memoryOf(context, group, locations, before);
+    if (before) recordChanges(context, group, locations, before);
+    else recordChanges(context, group, locations.filter(isBehind), undefined);
     memory.set(group.id, next);
     const since = Math.min(context.now, ...Object.values(next.disputed ?? {}).map((each) => each.since));
-    tracked.push({ group, holders, behind: holders.filter(isBehind), since, steppedAt: next.steppedAt });
+    tracked.push({ group, locations, behind: locations.filter(isBehind), since, steppedAt: next.steppedAt });
   }
   const entries = [...memory].sort(([a], [b]) => byText(a, b));
   return { tracked, memory: entries.length > 0 ? Object.fromEntries(entries) : undefined };
 }
 
 /** One that cannot be seen is taken to hold what it held. */
-function knownHolders({ holders }: TrustGroup, before: TrustMemory | undefined, coverage: Coverage): JudgedHolder[] {
-  const known = new Map<string, JudgedHolder>();
-  const listed = new Map(holders.map((holder) => [holder.key, holder]));
-  for (const [key, { list, name, stage, probe }] of Object.entries(before?.holders ?? {})) {
+function knownLocations(
+  { locations }: TrustGroup,
+  before: TrustMemory | undefined,
+  coverage: Coverage,
+): JudgedLocation[] {
+  const known = new Map<string, JudgedLocation>();
+  const listed = new Map(locations.map((location) => [location.key, location]));
+  for (const [key, { list, name, stage, probe }] of Object.entries(before?.locations ?? {})) {
     const cas = before?.lists[list];
     if (cas && coverage.isUnknown(probe))
       known.set(key, { key, name, stage, probe, ...listed.get(key), cas, seen: false, lacks: [], keeps: [] });
   }
-  for (const { cas, ...holder } of holders)
-    if (cas) known.set(holder.key, { ...holder, cas, seen: true, lacks: [], keeps: [] });
+  for (const { cas, ...location } of locations)
+    if (cas) known.set(location.key, { ...location, cas, seen: true, lacks: [], keeps: [] });
   return [...known.values()].sort((a, b) => byText(a.key, b.key));
 }
 
-function judgeHolders(
+function judgeLocations(
   { bundle }: TrustGroup,
-  holders: JudgedHolder[],
+  locations: JudgedLocation[],
   before: TrustMemory | undefined,
-): JudgedHolder[] {
-  const source = holders.find(({ stage }) => stage === 'source');
+): JudgedLocation[] {
+  const source = locations.find(({ stage }) => stage === 'source');
   // The source may have changed since it was last read.
-  if (bundle?.source && !source?.seen) return holders.map((holder) => asBefore(holder, before));
+  if (bundle?.source && !source?.seen) return locations.map((location) => asBefore(location, before));
   const expected =
     source?.cas ??
     inferExpectedCas(
-      holders.map(({ cas }) => cas),
+      locations.map(({ cas }) => cas),
       before?.lists[before.agreed ?? ''],
       before?.lists[before.agreedBefore ?? ''],
     );
-  return holders.map((holder) => ({
-    ...holder,
-    lacks: without(expected, holder.cas),
-    keeps: bundle?.copiesMayKeep ? [] : without(holder.cas, expected),
+  return locations.map((location) => ({
+    ...location,
+    lacks: without(expected, location.cas),
+    keeps: bundle?.copiesMayKeep ? [] : without(location.cas, expected),
   }));
 }
 
-function asBefore(holder: JudgedHolder, before: TrustMemory | undefined): JudgedHolder {
-  if (!before?.holders[holder.key]?.behind) return holder;
+function asBefore(location: JudgedLocation, before: TrustMemory | undefined): JudgedLocation {
+  if (!before?.locations[location.key]?.behind) return location;
   const disputed = distinctCas(Object.values(before.lists)).filter(({ id }) => before.disputed?.[id]);
   const wanted = disputed.filter(({ id }) => before.disputed?.[id]?.wanted);
-  const keeps = without(disputed, wanted).filter((ca) => hasCa(holder.cas, ca));
-  return { ...holder, seen: false, lacks: without(wanted, holder.cas), keeps };
+  const keeps = without(disputed, wanted).filter((ca) => hasCa(location.cas, ca));
+  return { ...location, seen: false, lacks: without(wanted, location.cas), keeps };
 }
 
 /**
@@ -119,30 +124,30 @@ function asBefore(holder: JudgedHolder, before: TrustMemory | undefined): Judged
  */
 function judgePublished(
   { bundle }: TrustGroup,
-  holders: JudgedHolder[],
+  locations: JudgedLocation[],
   before: TrustMemory | undefined,
   earlier: Record<string, TrustMemory>,
   present: ReadonlyMap<string, TrustMemory>,
-): JudgedHolder[] {
+): JudgedLocation[] {
   const id = `clients|control-plane|${APISERVER}`;
   const [had, has] = [earlier[id], present.get(id)].map((each) => each?.lists[each.agreed ?? '']);
   const awaited = (has ?? []).filter((ca) => before?.disputed?.[ca.id] || (had && !hasCa(had, ca)));
-  return holders.map((holder) => {
-    const published = bundle?.copies.find(({ location }) => location === holder.key)?.certificates.value;
-    if (!published) return { ...holder, lacks: awaited.filter((ca) => before?.disputed?.[ca.id]) };
-    return { ...holder, lacks: without(awaited, refsOfSubjects(published.map(({ subject }) => subject))) };
+  return locations.map((location) => {
+    const published = bundle?.copies.find((copy) => copy.location === location.key)?.certificates.value;
+    if (!published) return { ...location, lacks: awaited.filter((ca) => before?.disputed?.[ca.id]) };
+    return { ...location, lacks: without(awaited, refsOfSubjects(published.map(({ subject }) => subject))) };
   });
 }
 
 /** A bundle can have a copy in each of thousands of namespaces. Those are remembered only while they are behind. */
-function isRemembered({ area, bundle }: TrustGroup, holder: JudgedHolder): boolean {
-  return !(bundle && isOptional(area)) || holder.stage === 'source' || isBehind(holder);
+function isRemembered({ area, bundle }: TrustGroup, location: JudgedLocation): boolean {
+  return !(bundle && isOptional(area)) || location.stage === 'source' || isBehind(location);
 }
 
 function memoryOf(
   context: CheckContext,
   group: TrustGroup,
-  holders: readonly JudgedHolder[],
+  locations: readonly JudgedLocation[],
   before: TrustMemory | undefined,
 ): TrustMemory {
   const lists: TrustMemory['lists'] = {};
@@ -151,29 +156,29 @@ function memoryOf(
     lists[listDigest(cas)] = cas;
     return listDigest(cas);
   };
-  const behind = holders.filter(isBehind);
-  const remembered = holders
-    .filter((holder) => isRemembered(group, holder))
-    .map((holder) => {
-      const { key, name, stage, probe, cas } = holder;
-      return [key, { list: keep(cas) ?? '', probe, name, stage, behind: isBehind(holder) || undefined }] as const;
+  const behind = locations.filter(isBehind);
+  const remembered = locations
+    .filter((location) => isRemembered(group, location))
+    .map((location) => {
+      const { key, name, stage, probe, cas } = location;
+      return [key, { list: keep(cas) ?? '', probe, name, stage, behind: isBehind(location) || undefined }] as const;
     });
 
   const [agreed, agreedBefore] = [before?.agreed, before?.agreedBefore].map((digest) => before?.lists[digest ?? '']);
-  const common = behind.length === 0 && !group.bundle?.source ? holders[0]?.cas : undefined;
+  const common = behind.length === 0 && !group.bundle?.source ? locations[0]?.cas : undefined;
   const moved = common !== undefined && listDigest(common) !== before?.agreed;
 
   const disputed: NonNullable<TrustMemory['disputed']> = {};
-  for (const holder of behind) {
-    for (const ca of [...holder.lacks, ...holder.keeps]) {
-      const wanted = holder.lacks.includes(ca);
+  for (const location of behind) {
+    for (const ca of [...location.lacks, ...location.keeps]) {
+      const wanted = location.lacks.includes(ca);
       const known = before?.disputed?.[ca.id];
-      disputed[ca.id] ??= known?.wanted === wanted ? known : { since: beganAt(context, holders, holder), wanted };
+      disputed[ca.id] ??= known?.wanted === wanted ? known : { since: beganAt(context, locations, location), wanted };
     }
   }
-  const caughtUp = holders.some((holder) => before?.holders[holder.key]?.behind && !isBehind(holder));
+  const caughtUp = locations.some((location) => before?.locations[location.key]?.behind && !isBehind(location));
   return {
-    holders: Object.fromEntries(remembered),
+    locations: Object.fromEntries(remembered),
     agreed: keep(moved ? common : agreed),
     agreedBefore: keep(moved ? agreed : agreedBefore),
     lists,
@@ -183,8 +188,8 @@ function memoryOf(
 }
 
 /** A copy has differed since it or its source was last written. One that is empty may just have been made. */
-function beganAt(context: CheckContext, holders: readonly JudgedHolder[], copy: JudgedHolder): Instant {
-  const writtenAt = holders.find(({ stage }) => stage === 'source')?.writtenAt;
+function beganAt(context: CheckContext, locations: readonly JudgedLocation[], copy: JudgedLocation): Instant {
+  const writtenAt = locations.find(({ stage }) => stage === 'source')?.writtenAt;
   if (writtenAt === undefined || copy.writtenAt === undefined || copy.cas.length === 0) return context.now;
   return Math.max(toLocalTime(context, Math.max(writtenAt, copy.writtenAt)), context.previousCheckAt ?? 0);
 }
@@ -192,31 +197,31 @@ function beganAt(context: CheckContext, holders: readonly JudgedHolder[], copy: 
 function recordChanges(
   { events }: CheckContext,
   group: TrustGroup,
-  holders: readonly JudgedHolder[],
+  locations: readonly JudgedLocation[],
   before: TrustMemory | undefined,
 ): void {
   const { name: bundle, component, area } = group;
   const subjects = (cas: readonly CaRef[]): string[] => cas.slice(0, MOST_IN_EVENT).map(({ subject }) => subject);
   const about = { type: 'trust', bundle, component, area, namespace: group.namespace } as const;
-  for (const holder of holders) {
-    const known = before?.holders[holder.key];
-    const [to, behind] = [listDigest(holder.cas), isBehind(holder)];
+  for (const location of locations) {
+    const known = before?.locations[location.key];
+    const [to, behind] = [listDigest(location.cas), isBehind(location)];
     if (known ? known.list === to && behind === (known.behind ?? false) : !behind) continue;
-    const had = before?.lists[known?.list ?? ''] ?? holder.cas;
+    const had = before?.lists[known?.list ?? ''] ?? location.cas;
     events.push({
       ...about,
-      holder: holder.name,
-      stage: holder.stage,
+      holder: location.name,
+      stage: location.stage,
       from: known?.list,
       to,
-      cas: subjects(holder.cas),
-      added: subjects(without(holder.cas, had)),
-      removed: subjects(without(had, holder.cas)),
+      cas: subjects(location.cas),
+      added: subjects(without(location.cas, had)),
+      removed: subjects(without(had, location.cas)),
       behind,
     });
   }
-  const keys = new Set(holders.map(({ key }) => key));
-  for (const [key, { name, stage, list, behind }] of Object.entries(before?.holders ?? {})) {
+  const keys = new Set(locations.map(({ key }) => key));
+  for (const [key, { name, stage, list, behind }] of Object.entries(before?.locations ?? {})) {
     if (behind && !keys.has(key))
       events.push({ ...about, holder: name, stage, from: list, cas: [], added: [], removed: [], behind: false });
   }

@@ -28,7 +28,7 @@ export function boundedList<T>(most: number, routine?: (item: T) => boolean) {
   };
 }
 
-function sizeOf({ standing, rotations, violations, restarts, gaps, timelines }: ClusterAudit): number {
+function sizeOf({ standing, rotations, violations, restarts, gaps, timelines, trust = [] }: ClusterAudit): number {
   const spans = timelines.flatMap(({ current, lanes }) => [
     current.length,
     ...lanes.map(({ spans }) => spans.length + 1),
@@ -37,7 +37,8 @@ function sizeOf({ standing, rotations, violations, restarts, gaps, timelines }: 
     ({ copies, served, leaves = [] }) => 3 + 2 * (copies.length + served.length + leaves.length),
   );
   const records = rotations.length + violations.length + standing.findings.length;
-  return sum(spans) + sum(held) + 3 * records + restarts.length + gaps.length + standing.replicas.length;
+  const trusted = trust.flatMap(({ lanes }) => lanes.map(({ spans }) => 2 * spans.length));
+  return sum(spans) + sum(trusted) + sum(held) + 3 * records + restarts.length + gaps.length + standing.replicas.length;
 }
 
 /** Its verdict, totals and open findings, and the last few items of each list. */
@@ -57,6 +58,7 @@ function brief(audit: ClusterAudit): ClusterAudit {
     gaps: latest(audit.gaps, MOST_WHEN_BRIEF),
     restarts: [],
     timelines: [],
+    trust: undefined,
   };
 }
 

@@ -5,6 +5,7 @@ import type { Between, HistoryEvent, HistoryRow } from '../../model/history.ts';
 import type { RuleId } from '../../model/rules.ts';
 import type { Silence } from '../../model/silence.ts';
 import type { Duration, Instant } from '../../model/time.ts';
+import type { TrustStage } from '../../model/trust.ts';
 import type { Coverage } from '../coverage.ts';
 import type { StoredStanding } from '../fleet.ts';
 
@@ -83,6 +84,26 @@ export interface Timeline extends Ownership {
   lanes: HolderSpans[];
 }
 
+export interface TrustSpan extends Period {
+  /** A digest of the CAs, and their subjects. */
+  list: string;
+  cas: string[];
+  behind: boolean;
+}
+
+export interface TrustLane {
+  holder: string;
+  stage: TrustStage;
+  spans: TrustSpan[];
+}
+
+/** A trust bundle, or the client CAs of a component. */
+export interface TrustTimeline extends Ownership {
+  bundle: string;
+  component: string;
+  lanes: TrustLane[];
+}
+
 /** Of the whole period, also where the lists are abridged. */
 export interface Totals {
   rotations: RotationCounts;
@@ -111,6 +132,8 @@ export interface ClusterAudit {
   restarts: Restart[];
   gaps: Gap[];
   timelines: Timeline[];
+  /** Absent where no CA changed. */
+  trust?: TrustTimeline[];
 }
 
 export interface Report extends Period {

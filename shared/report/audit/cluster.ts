@@ -17,6 +17,7 @@ import { renewalReader } from './renewals.ts';
 import { rotationReader } from './rotations.ts';
 import { timelineReader } from './timelines.ts';
 import { addRotationCounts, gapTimes, groupCounter, uncheckedTime } from './totals.ts';
+import { trustReader } from './trust-timelines.ts';
 import { periodVerdict } from './verdict.ts';
 import { violationReader } from './violations.ts';
 
@@ -51,6 +52,7 @@ export function auditReader({ period, now, standing, checkedAt, abridged }: Audi
 
   const gapsOf = gapReader(period, { standing, checkedAt, now, keptSince: now - HISTORY_LIFE });
   const timelinesOf = timelineReader(period, { standing, now, mostSpans: 5 * most });
+  const trustOf = trustReader(period, now);
   const readers = [
     rotationReader(period, { standing, checkedAt }, addRotation),
     renewalReader(period, standing, addRotation),
@@ -59,7 +61,7 @@ export function auditReader({ period, now, standing, checkedAt, abridged }: Audi
 
   return {
     read(row: HistoryRow): void {
-      for (const reader of [...readers, gapsOf, timelinesOf]) reader.read(row);
+      for (const reader of [...readers, gapsOf, timelinesOf, trustOf]) reader.read(row);
       for (const event of row.events) {
         if (event.type !== 'restart' || !touches(period, event.at, event.at)) continue;
         restartCount++;
@@ -79,6 +81,7 @@ export function auditReader({ period, now, standing, checkedAt, abridged }: Audi
         gapTime: gapTimes(gaps),
         groups: groups.all(),
       };
+      const trust = trustOf.end();
       return {
         verdict: periodVerdict(totals, length, missedDeadline),
         checkedShare: length > 0 ? Math.max(0, 1 - uncheckedTime(totals) / length) : 0,
@@ -90,6 +93,7 @@ export function auditReader({ period, now, standing, checkedAt, abridged }: Audi
         restarts: restarts.all(),
         gaps: latest(gaps, most),
         timelines: unreadable ? [] : timelinesOf.end(),
+        ...(trust.length > 0 && { trust }),
       };
     },
   };

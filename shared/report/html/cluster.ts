@@ -10,6 +10,7 @@ import { findingsToShow, STATUS_WORDS, statusNotes, statusNow } from '../standin
 import { chart } from './chart.ts';
 import { type ChartData, chartDataOf, chartPeriods } from './chart-data.ts';
 import { areaTable, evidenceTables, inventoryTable, tableByArea } from './tables.ts';
+import { trustFigures } from './trust.ts';
 
 /** Each verdict has a shape as well as a colour. */
 export const SIGNS: Record<PeriodVerdict, string> = { violation: '✕', unknown: '?', compliant: '✓' };
@@ -107,7 +108,7 @@ export function clusterDetail(audit: ClusterAudit, report: Report, limits: Limit
     markup`<p class="title">Open at the last check${hidden > 0 && markup` <small>${hidden} left out: rotawatch status --verbose has them all</small>`}</p>`,
     findings.slice(0, rows).map(findingCard),
   ];
-  return markup`${main}${open}${blindspotTable('Unknown', standing.unknown, rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${blindspotTable('Not covered', standing.notCovered, rows)}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
+  return markup`${trustFigures(audit, report, limits.troubledCharts)}${main}${open}${blindspotTable('Unknown', standing.unknown, rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${blindspotTable('Not covered', standing.notCovered, rows)}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
 }
 
 const NO_DETAIL = markup`<p>Its detail is left out to keep the page small. A report with --cluster has it.</p>`;
