@@ -8,12 +8,12 @@ import type { LocalFiles } from './local-files.ts';
 import type { Problem } from './problems.ts';
 import { quoted } from './values.ts';
 
-interface Entry {
+interface WrittenValue {
   path: Path;
   value: unknown;
 }
 
-interface NamedAccount extends Entry {
+interface NamedAccount extends WrittenValue {
   name: string;
   id: string;
 }
@@ -25,7 +25,7 @@ const AWS_SOURCES = ['secretsManager', 'parameter', 'eks'];
  * told together with those of the schema.
  */
 export function* crossCheck(value: unknown, files: LocalFiles, lineOf: (path: Path) => number): Generator<Problem> {
-  const root: Entry = { path: [], value };
+  const root: WrittenValue = { path: [], value };
   const clusters = items(root, 'clusters');
   const discoveries = items(root, 'discover');
   const windows = items(root, 'maintenance');
@@ -34,7 +34,7 @@ export function* crossCheck(value: unknown, files: LocalFiles, lineOf: (path: Pa
     return { ...entry, id, name: word(entry, 'name') ?? `${id}-${word(entry, 'region')}` };
   });
 
-  function* repeated<T extends Entry>(entries: T[], what: string, nameOf = (entry: T) => word(entry, 'name')) {
+  function* repeated<T extends WrittenValue>(entries: T[], what: string, nameOf = (entry: T) => word(entry, 'name')) {
     const seen = new Map<string, Path>();
     for (const entry of entries) {
       const name = nameOf(entry);
@@ -82,7 +82,7 @@ export function* crossCheck(value: unknown, files: LocalFiles, lineOf: (path: Pa
   }
 }
 
-function* clusterSource(cluster: Entry, deployed: boolean): Generator<Problem> {
+function* clusterSource(cluster: WrittenValue, deployed: boolean): Generator<Problem> {
   if (!isRecord(cluster.value)) return;
   const at = (key: string): Path => [...cluster.path, key];
   const sources = ['kubeconfig', ...AWS_SOURCES].filter((key) => has(cluster, key));
@@ -97,7 +97,7 @@ function* clusterSource(cluster: Entry, deployed: boolean): Generator<Problem> {
   }
 }
 
-function* placement(entry: Entry, accounts: NamedAccount[]): Generator<Problem> {
+function* placement(entry: WrittenValue, accounts: NamedAccount[]): Generator<Problem> {
   if (!isRecord(entry.value)) return;
   const [wanted, network] = [word(entry, 'account'), word(entry, 'network')];
   const path = [...entry.path, 'account'];
@@ -119,7 +119,7 @@ function* placement(entry: Entry, accounts: NamedAccount[]): Generator<Problem> 
   }
 }
 
-function* webhookNetwork(webhook: Entry, accounts: NamedAccount[]): Generator<Problem> {
+function* webhookNetwork(webhook: WrittenValue, accounts: NamedAccount[]): Generator<Problem> {
   const network = word(webhook, 'network');
   const known = [...new Set(accounts.flatMap(networkNames))];
   if (network === undefined || accounts.length === 0 || known.includes(network)) return;
@@ -127,7 +127,7 @@ function* webhookNetwork(webhook: Entry, accounts: NamedAccount[]): Generator<Pr
   yield { path: [...webhook.path, 'network'], cause };
 }
 
-function networkNames(account: Entry): string[] {
+function networkNames(account: WrittenValue): string[] {
   return items(account, 'networks').flatMap((item) => word(item, 'name') ?? []);
 }
 
@@ -138,15 +138,15 @@ export function accountsCalled<T extends { name: string; id: string }>(wanted: s
   return named.length > 0 ? named : accounts.filter(({ id }) => id === plainAccountId(wanted));
 }
 
-function has({ value }: Entry, key: string): boolean {
+function has({ value }: WrittenValue, key: string): boolean {
   return isRecord(value) && key in value;
 }
 
-function word({ value }: Entry, key: string): string | undefined {
+function word({ value }: WrittenValue, key: string): string | undefined {
   return isRecord(value) && typeof value[key] === 'string' ? value[key] : undefined;
 }
 
-function items({ path, value }: Entry, key: string): Entry[] {
+function items({ path, value }: WrittenValue, key: string): WrittenValue[] {
   const found = isRecord(value) ? value[key] : undefined;
   if (Array.isArray(found)) return found.map((item, index) => ({ path: [...path, key, index], value: item }));
   return found === undefined || found === null ? [] : [{ path: [...path, key], value: found }];

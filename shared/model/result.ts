@@ -67,7 +67,7 @@ export interface Blindspot extends Ownership {
   subject: string;
   cause: string;
   cure?: string;
-  /** The rules that this blinds. */
+  /** The rules that cannot be checked without it. */
   rules?: RuleId[];
 }
 

@@ -18,8 +18,6 @@ export interface SilenceSelector {
   certificate?: string[];
 }
 
-export type Scope = SilenceSelector;
-
 export interface Silence extends SilenceSelector {
   id: string;
   by: string;

@@ -1,24 +1,17 @@
-import { isConnected, type ProbeContext, recordProbe } from '../discover/context.ts';
+import { isConnected, type ProbeContext } from '../discover/context.ts';
 import { discoverersFor } from '../discover/discoverers.ts';
 import { type OpenOptions, withProbeContext } from '../discover/open.ts';
-import type { Discovered, Discoverer } from '../discover/workload.ts';
-import { readNodes } from '../kube/resources/nodes.ts';
 import { isOptional } from '../model/area.ts';
 import { APISERVER, type ClusterSpec, SCHEDULER } from '../model/cluster.ts';
-import type {
-  CertificateObservation,
-  ClusterSignals,
-  ComponentObservation,
-  Observation,
-} from '../model/observation.ts';
+import type { CertificateObservation, ComponentObservation, Observation } from '../model/observation.ts';
 import type { ObserverMemory } from '../model/observer-memory.ts';
-import type { Remedies, RemedyBook } from '../model/remedy.ts';
+import type { RemedyBook } from '../model/remedy.ts';
+import { probeArea, probeOptionalArea } from './area.ts';
 import { runCanary } from './canary.ts';
 import { probeKubeconfigServer } from './kubeconfig-server.ts';
-import { areaPacer, UNPACED } from './pacing.ts';
 import { memoryAfter } from './remember.ts';
 import { signersOf } from './signers.ts';
-import { type ProbedCertificate, type ProbedWorkload, probeWorkload } from './workload.ts';
+import type { ProbedCertificate } from './workload.ts';
 
 export interface Observed {
   observation: Observation;
@@ -31,23 +24,13 @@ export interface Observed {
   warnings: string[];
 }
 
-interface ProbedArea {
-  workloads: ProbedWorkload[];
-  signals?: ClusterSignals;
-  remedies?: Remedies;
-  nodes: Observation['nodes'];
-}
-
 /** Does all of one check's cluster I/O, and judges nothing. Whatever fails is a value in what it returns. */
 export function observe(spec: ClusterSpec, options: OpenOptions): Promise<Observed> {
   return withProbeContext(spec, options, async (context) => {
-    const probeAreas = (optional: boolean): Promise<ProbedArea[]> =>
-      Promise.all(
-        discoverersFor(spec)
-          .filter(({ area }) => isOptional(area) === optional)
-          .map((discoverer) => probeArea(context, discoverer)),
-      );
-    const areas = await probeAreas(false);
+    const discoverers = discoverersFor(spec);
+    const areas = await Promise.all(
+      discoverers.filter(({ area }) => !isOptional(area)).map((each) => probeArea(context, each)),
+    );
     const workloads = areas.flatMap((area) => area.workloads);
     // An endpoint can add replicas to a component of the control plane, whose remedies and signals come first.
     const fixedFirst = workloads.toSorted(
@@ -60,7 +43,11 @@ export function observe(spec: ClusterSpec, options: OpenOptions): Promise<Observ
     ]);
 
     // Only now, so that no amount of tenants' objects takes time or memory from the control plane.
-    const optional = isConnected(context) ? await probeAreas(true) : [];
+    const optional = await Promise.all(
+      discoverers
+        .filter(({ area }) => isConnected(context) && isOptional(area))
+        .map((each) => probeOptionalArea(context, each)),
+    );
     areas.push(...optional);
     for (const list of [workloads, fixedFirst]) list.push(...optional.flatMap((area) => area.workloads));
 
@@ -109,28 +96,6 @@ export function observe(spec: ClusterSpec, options: OpenOptions): Promise<Observ
       warnings: context.access?.warnings ?? [],
     };
   });
-}
-
-async function probeArea(context: ProbeContext, discoverer: Discoverer): Promise<ProbedArea> {
-  const discovered = await discoverer.discover(context);
-  const pacer = isOptional(discoverer.area) ? areaPacer(context.deadline.connectTime) : UNPACED;
-  const [workloads, signals, nodes] = await Promise.all([
-    Promise.all(
-      discovered.workloads.map(async (workload) => probeWorkload(context, discoverer, await workload, pacer)),
-    ),
-    discovered.signals,
-    discoverer.area === 'control-plane' ? probeNodes(context, discovered) : {},
-  ]);
-  return { workloads, signals, nodes, remedies: discovered.remedies };
-}
-
-/** The nodes of the replicas, and of those that have left their list, since such a node may be rebooting. */
-async function probeNodes(context: ProbeContext, { workloads }: Discovered): Promise<Observation['nodes']> {
-  const replicas = (await Promise.all(workloads)).flatMap((workload) => workload.replicas);
-  const names = new Set([...replicas, ...Object.values(context.remembered.replicas)].flatMap(({ node }) => node ?? []));
-  if (names.size === 0 || !isConnected(context)) return {};
-  const reading = readNodes(context.cluster, [...names], context.profile.nodeUpdateAnnotation);
-  return (await recordProbe(context, { ref: { kind: 'nodes' } }, reading)).value ?? {};
 }
 
 function isFollowed({ planned, served }: ProbedCertificate): boolean {

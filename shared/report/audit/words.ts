@@ -1,5 +1,5 @@
 import type { RestartCause } from '../../model/history.ts';
-import type { Scope } from '../../model/silence.ts';
+import type { SilenceSelector } from '../../model/silence.ts';
 import { counted } from '../../model/text.ts';
 import {
   DAY,
@@ -98,7 +98,7 @@ export function outcomeText({ ended, firedAt, silencedBy }: Violation): string {
   return silencedBy ? `${outcome}, silenced by ${silencedBy}` : outcome;
 }
 
-export function scopeText({ clusters, labels, rules }: Scope): string {
+export function scopeText({ clusters, labels, rules }: SilenceSelector): string {
   const parts = [
     ...(clusters ?? []).map((name) => `cluster ${name}`),
     ...Object.entries(labels ?? {}).map(([key, value]) => `label ${key}=${value}`),
