@@ -28,5 +28,8 @@ export function bundleSigns({ facts: { observation }, cas, trusted }: CaFacts): 
   );
   if (refused.length === 0) return signs;
   const names = listed(distinct(refused.map(({ location }) => location)));
-  return [...signs, { kind: 'not-seen', text: `The CAs in ${names}: rotawatch rbac --trust-bundles grants that.` }];
+  return [
+    ...signs,
+    { kind: 'not-seen', text: `The CAs in ${names}: that needs rotawatch rbac --trust-bundles, and no skip of them.` },
+  ];
 }

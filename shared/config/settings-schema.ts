@@ -7,7 +7,7 @@ import { ingressClass } from './endpoint-schema.ts';
 import { choice, count, duration, fields, flag, labels, list, matching, share, tags, text } from './values.ts';
 
 export const severity = choice(['critical', 'warning']);
-const SKIPPABLE = ['secrets', 'client-secrets', 'port-forward'] as const;
+const SKIPPABLE = ['secrets', 'client-secrets', 'port-forward', 'trust-bundles'] as const;
 
 const THRESHOLDS = {
   after: duration().describe('How long the condition must hold before the finding fires.'),

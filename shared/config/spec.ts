@@ -90,7 +90,7 @@ const spec: z.ZodType<ClusterSpec> = z.object({
   extraCas: z.array(name),
   canary: z.object({ namespace: name }).optional(),
   kubeletMetrics: z.boolean().optional(),
-  skip: z.array(z.enum(['secrets', 'client-secrets', 'port-forward'])),
+  skip: z.array(z.enum(['secrets', 'client-secrets', 'port-forward', 'trust-bundles'])),
   timeout: z.number().positive(),
   policy: z.object({
     grace: z.object({ reload: duration, rollout: duration }).partial(),

@@ -69,7 +69,7 @@ export type StartTls = (typeof STARTTLS_PROTOCOLS)[number];
 export type Arrival = 'reload' | 'rollout';
 
 /** Things that a check tries by default, and that a user can tell it not to ask for. */
-export type Skippable = 'secrets' | 'client-secrets' | 'port-forward';
+export type Skippable = 'secrets' | 'client-secrets' | 'port-forward' | 'trust-bundles';
 
 export interface Policy {
   /** A window that is set is exact. One that is not has its default, which shrinks for short-lived certificates. */

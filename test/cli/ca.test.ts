@@ -2,7 +2,9 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/model/time.ts';
 import { type Lab, startLab, until } from '../lab/index.ts';
 import { pem } from '../lab/pki.ts';
+import { gate } from '../scenarios/ca-gate.ts';
 import { watch } from '../scenarios/watch.ts';
+import { administrator } from '../shared/permissions/administrator.ts';
 import { newHome } from './run.ts';
 
 const PAST_GRACE = 50 * MINUTE;
@@ -62,6 +64,35 @@ test('an apiserver that misses the new CA is named by ca and by check, until it 
   expect(watcher.sent).toEqual(['firing trust-not-reflected', 'resolved trust-not-reflected']);
 });
 
+test('bundles are an opt-in: without it one request is refused, doctor is ready, and strict is no stricter', async () => {
+  const admin = administrator(lab, home);
+  const following = ({ options }) => options.find(({ tier }) => tier === 'trust-bundles')?.state;
+  const blindspots = async (skip) => {
+    const { result } = await watch(lab, {
+      kubeconfig: admin.kubeconfig,
+      timeout: 2 * MINUTE,
+      skip,
+      policy: { strict: true },
+    });
+    return [result.status, result.unknown, result.notCovered];
+  };
+  await lab.api('POST', ROOT_CA, { metadata: { name: 'kube-root-ca.crt' }, data: { 'ca.crt': pem(ca.old, ca.next) } });
+  await admin.grant();
+  await admin.rotawatch('credential', '-o', admin.kubeconfig);
+  expect(following(await admin.diagnosisWhen('it is ready', ({ status }) => status === 'ready'))).toBeUndefined();
+  const asked = await admin.requests({ skip: [] });
+  expect(asked.filter(({ resource }) => resource === 'configmaps').map(({ name }) => name)).toEqual([
+    'kube-root-ca.crt',
+  ]);
+  expect(await blindspots([])).toEqual(await blindspots(['trust-bundles']));
+  const without = await gate(admin.kubeconfig, ca, 'trust');
+  expect([without.status, without.notSeen.join()]).toEqual(['clear', expect.stringContaining('--trust-bundles')]);
+
+  await admin.grant('--trust-bundles');
+  await admin.diagnosisWhen('it is granted', (diagnosis) => following(diagnosis) === 'granted');
+  await until('both bundles are read', async () => (await gate(admin.kubeconfig, ca, 'trust')).seen.bundles === 2);
+});
+
 test('the old CA is dropped while one replica serves a leaf of it: one finding names that replica', async () => {
   const [first, late] = [lab.apiserver(0), lab.apiserver(1)];
   await ca.reissue([first, 'kubeconfig']);
@@ -71,7 +102,7 @@ test('the old CA is dropped while one replica serves a leaf of it: one finding n
 
   await ca.drop([first, late]);
   // No controller manager runs here to write it.
-  await lab.api('POST', ROOT_CA, { metadata: { name: 'kube-root-ca.crt' }, data: { 'ca.crt': pem(ca.next) } });
+  await lab.api('PATCH', `${ROOT_CA}/kube-root-ca.crt`, { data: { 'ca.crt': pem(ca.next) } });
   await watcher.check();
   expect(await watcher.check(PAST_GRACE)).toEqual([`firing certificate-untrusted ${late.name}`]);
   await ca.drop('kubeconfig');

@@ -2,7 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/model/time.ts';
+import { bundle } from '../cli/run.ts';
 import { type Lab, startLab, until } from '../lab/index.ts';
+import { describeTier2, startNodeLab } from '../lab/node/index.ts';
 import { createCa, issue, pem } from '../lab/pki.ts';
 import { createTrustBundle, manageCertificate, startEtcdMembers, startWebhook } from '../lab/workloads/index.ts';
 import { gate } from './ca-gate.ts';
@@ -139,15 +141,15 @@ describe('beyond the control plane', () => {
     "a copy of trust-manager's that stays behind is named, and cert-manager's stuck injector pages once",
     async () => {
       const [old, next] = [await createCa({ commonName: 'old' }), await createCa({ commonName: 'new' })];
-      const bundle = await createTrustBundle(lab, [old]);
+      const trusted = await createTrustBundle(lab, [old]);
       const webhook = await startWebhook(lab, { name: 'managed', namespace: 'managed' });
       try {
         const managed = await manageCertificate(lab, webhook);
         const injected = await managed.inject(webhook);
         const watcher = await watch(lab, { ...PATIENT, cover: ['webhooks', 'workloads'] });
         expect(watcher.result.findings).toEqual([]);
-        bundle.hold('billing');
-        await bundle.set(old, next);
+        trusted.hold('billing');
+        await trusted.set(old, next);
         injected.hold();
         await managed.issue({ issuer: next });
         await watcher.check();
@@ -156,10 +158,46 @@ describe('beyond the control plane', () => {
           'firing trust-not-reflected billing/company-cas',
         ]);
         expect(watcher.result.findings[0].evidence.join()).toContain('The bundle Certificate managed/managed has not');
-        await Promise.all([bundle.release(), injected.release()]);
+        await Promise.all([trusted.release(), injected.release()]);
         expect(await watcher.check()).toEqual([]);
       } finally {
         await webhook.stop();
+      }
+    },
+    LONG,
+  );
+});
+
+describeTier2(describe)('kubeadm with a real kubelet', () => {
+  test(
+    'client CAs are read by port-forward too, and nothing is concluded from the kubelet',
+    async () => {
+      const lab = await startNodeLab({ nodes: 1 });
+      try {
+        const file = join(lab.folder, 'new.crt');
+        writeFileSync(file, pem(await createCa({ commonName: 'new' })));
+        const args = [
+          'ca',
+          '--new',
+          file,
+          '--step',
+          'trust',
+          '--cover',
+          'nodes',
+          '--timeout',
+          '2m',
+          '--format',
+          'json',
+        ];
+        const ran = await lab.exec([process.execPath, await bundle(), ...args], { cwd: lab.folder });
+        const [{ steps, notSeen }] = JSON.parse(ran.stdout).clusters;
+        const named = steps[0].blockers
+          .filter(({ cause }) => cause.startsWith('It accepts'))
+          .map(({ subject }) => subject);
+        expect([ran.code, named]).toEqual([1, ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler']]);
+        expect(notSeen).toContainEqual(expect.stringContaining('before 1.36'));
+      } finally {
+        await lab.stop();
       }
     },
     LONG,

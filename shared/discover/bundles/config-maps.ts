@@ -1,6 +1,7 @@
 import type { Permission } from '../../kube/permission.ts';
 import { bundleIn, readBundleMap } from '../../kube/resources/bundles.ts';
 import { type ObjectKey, qualifiedName } from '../../kube/resources/secrets.ts';
+import type { Outcome } from '../../model/failure.ts';
 import { API_PROBE, probeId } from '../../model/probe.ts';
 import type { StoredBundle } from '../../model/trust.ts';
 import { outcomeOf } from '../../net/failure.ts';
@@ -47,6 +48,12 @@ export function readingBundles(places: readonly BundlePlace[]): Permission[] {
   }));
 }
 
+export function isSkipped({ spec }: ConnectedContext): boolean {
+  return spec.skip.includes('trust-bundles');
+}
+
+const SKIPPED: Outcome<never> = { failure: { kind: 'forbidden', cause: 'the configuration skips trust bundles' } };
+
 export function refOfBundle({ namespace, name }: BundlePlace) {
   return { kind: 'object', type: 'ConfigMap', namespace, name } as const;
 }
@@ -58,7 +65,7 @@ export function refOfBundle({ namespace, name }: BundlePlace) {
 export function probeBundle(context: ConnectedContext, place: BundlePlace): Promise<StoredBundle | undefined> {
   const location = qualifiedName(place);
   return context.once(`stored-bundle/${location}`, async () => {
-    const { value, failure } = await outcomeOf(readBundleMap(context.cluster, place));
+    const { value, failure } = isSkipped(context) ? SKIPPED : await outcomeOf(readBundleMap(context.cluster, place));
     if (failure?.kind === 'absent') return undefined;
     const ref = refOfBundle(place);
     const probe = probeId(ref);

@@ -7,14 +7,15 @@ import type { StoredBundle } from '../../model/trust.ts';
 import { outcomeOf } from '../../net/failure.ts';
 import { type ConnectedContext, recordGap } from '../context.ts';
 import { listTenantObjects, type TenantObjects } from '../tenants.ts';
-import { FOLLOWING_BUNDLES } from './config-maps.ts';
+import { FOLLOWING_BUNDLES, isSkipped } from './config-maps.ts';
 
 /** Whether a list of the opt-in is granted. If the cluster does not say, the list is tried, and tells what is wrong. */
 export async function mayList(context: ConnectedContext, permission: Permission, label: string): Promise<boolean> {
-  const { value } = await outcomeOf(isAllowed(context, actionsOf(permission)[0] as Action));
-  if (value !== false) return true;
+  const skipped = isSkipped(context);
+  if (!skipped && (await outcomeOf(isAllowed(context, actionsOf(permission)[0] as Action))).value !== false)
+    return true;
   const ref = { kind: 'gap', name: `bundles/${permission.resource}`, label } as const;
-  const cause = 'not in use: rotawatch rbac --trust-bundles grants them';
+  const cause = skipped ? 'the configuration skips them' : 'not in use: rotawatch rbac --trust-bundles grants them';
   recordGap(context, { ref, area: 'workloads', rules: permission.rules }, cause);
   return false;
 }

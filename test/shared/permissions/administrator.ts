@@ -37,10 +37,10 @@ export function administrator(lab: Lab, home: Home) {
         const diagnosis = await diagnose(specOf(more), { openAccess });
         return holds(diagnosis) && diagnosis;
       }),
-    /** What a check asks of the cluster, as RBAC sees it. */
+    /** What a check asks of the cluster, as RBAC sees it. The trust bundles are left out unless `skip` is given. */
     async requests(more = {}): Promise<Action[]> {
       const steps: string[] = [];
-      await observe(specOf(more), { openAccess, trace: (step) => steps.push(step) });
+      await observe(specOf({ skip: ['trust-bundles'], ...more }), { openAccess, trace: (step) => steps.push(step) });
       return steps.flatMap(actionsIn);
     },
   };
