@@ -108,7 +108,9 @@ export function clusterDetail(audit: ClusterAudit, report: Report, limits: Limit
     markup`<p class="title">Open at the last check${hidden > 0 && markup` <small>${hidden} left out: rotawatch status --verbose has them all</small>`}</p>`,
     findings.slice(0, rows).map(findingCard),
   ];
-  return markup`${trustFigures(audit, report, limits.troubledCharts)}${main}${open}${blindspotTable('Unknown', standing.unknown, rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${blindspotTable('Not covered', standing.notCovered, rows)}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
+  const trust = trustFigures(audit, report, limits.troubledCharts);
+  const trustLeads = audit.violations.some(({ rule }) => rule === 'trust-not-reflected');
+  return markup`${trustLeads && trust}${main}${open}${!trustLeads && trust}${blindspotTable('Unknown', standing.unknown, rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${blindspotTable('Not covered', standing.notCovered, rows)}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
 }
 
 const NO_DETAIL = markup`<p>Its detail is left out to keep the page small. A report with --cluster has it.</p>`;
