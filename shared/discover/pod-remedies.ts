@@ -29,7 +29,7 @@ export function reloadRemedy(namespace: string, pods: readonly Pod[], neverUpdat
     const cure =
       pod && Object.hasOwn(neverUpdated, pod.metadata.name)
         ? 'A reload cannot help. For a lasting cure, mount the Secret as a whole volume and have the server reload it.'
-        : 'Kubernetes updates a mounted Secret, but a server such as nginx reads it again only when it is told to. Make each pod named reload, if it can.';
+        : 'The server has not reloaded its certificate. One such as nginx reads it again only when it is told to. Make each pod named reload, if it can.';
     return `${cure} ${replacingPods(namespace, pod)}`;
   };
 }

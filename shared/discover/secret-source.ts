@@ -8,7 +8,7 @@ import type { StoredChain } from '../model/observation.ts';
 import { API_PROBE } from '../model/probe.ts';
 import type { Instant } from '../model/time.ts';
 import { type Managed, readCertManager } from './cert-manager.ts';
-import type { ConnectedContext } from './context.ts';
+import { type ConnectedContext, recordGap } from './context.ts';
 import { probeOptInSecret } from './opt-ins.ts';
 
 export { CERT_MANAGER_PERMISSIONS } from './cert-manager.ts';
@@ -34,7 +34,14 @@ export async function sourceOf(
     return { ...place, chain: { probe, value: issued.chain }, writtenAt: issued.at };
   }
   const failed = failureIn(secret.namespace);
-  return failed && { ...place, chain: failed };
+  if (failed) return { ...place, chain: failed };
+  if (managed?.certificate.status?.notAfter) {
+    const ref = { kind: 'gap', name: `request/${place.location}`, label: `what ${place.location} holds` } as const;
+    const cause =
+      'none of its CertificateRequests has its dates: the request is gone, or the Secret was replaced by hand';
+    recordGap(context, { ref, area, namespace: secret.namespace, rules: ['rotation-not-reflected'] }, cause);
+  }
+  return undefined;
 }
 
 const MOST_REQUESTS = 4;

@@ -39,12 +39,13 @@ export function reachesBundle(chain: readonly Certificate[], { certificates }: T
 
 function trustRemedy({ kind, name, annotations = {} }: Caller): string {
   const keys = Object.keys(annotations);
-  const warning = "The apiserver's open connections may still work, and every new one fails.";
+  const warning =
+    "The apiserver's open connections may still work, and every new one fails. If the caBundle is current, those named are behind and must load a new certificate.";
   if (keys.some((key) => key.startsWith('cert-manager.io/inject-')))
-    return `${warning} cert-manager's CA injector fills this caBundle, so read its log, in the namespace where it runs:\n$ kubectl -n cert-manager logs -l app.kubernetes.io/component=cainjector --tail=50`;
+    return `${warning} Otherwise read the log of cert-manager's CA injector, which fills it, in the namespace where it runs:\n$ kubectl -n cert-manager logs -l app.kubernetes.io/component=cainjector --tail=50`;
   if (keys.some((key) => /^service\.(alpha|beta)\.openshift\.io\/inject-cabundle$/.test(key)))
-    return `${warning} The service CA fills this caBundle, so read its log:\n$ oc -n openshift-service-ca logs deployment/service-ca --tail=50`;
-  return `${warning} If the CA that issued it is the right one, add it to the caBundle beside any CA that other pods still need. Otherwise give those named a certificate from a CA in the bundle.\n$ kubectl edit ${kind.toLowerCase()} ${shellWord(name)}`;
+    return `${warning} Otherwise read the log of the service CA, which fills it:\n$ oc -n openshift-service-ca logs deployment/service-ca --tail=50`;
+  return `${warning} Otherwise add the CA that issued it, beside any that other pods still need:\n$ kubectl edit ${kind.toLowerCase()} ${shellWord(name)}`;
 }
 
 const READ_THE_APIS_LOG =

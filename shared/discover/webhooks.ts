@@ -1,5 +1,6 @@
 import { hostOf, type NamedService, namedServiceSchema, serviceCaSecretOf } from '../kube/resources/named-services.ts';
 import { type Pod, podState } from '../kube/resources/pods.ts';
+import { qualifiedName } from '../kube/resources/secrets.ts';
 import { portOf, type ServicePort, selectorOf, targetPortIn } from '../kube/resources/services.ts';
 import type { Outcome } from '../model/failure.ts';
 import { type ProbeId, probeId } from '../model/probe.ts';
@@ -64,6 +65,8 @@ export interface FoundWebhook {
 
 /** All that call one Service's port, or one host and port. */
 interface Target {
+  component: string;
+  /** Of its certificate: the host that the apiserver asks for, with any unusual port. */
   name: string;
   callers: Caller[];
   dependsOn: ProbeId[];
@@ -82,8 +85,9 @@ export function findWebhooks(context: ConnectedContext): Promise<FoundWebhook[]>
     }
     return Promise.all(
       [...byName].map(([name, own]) => {
-        const target = { name, callers: own, dependsOn };
         const { service, url = '' } = own[0] ?? {};
+        const component = service ? `${qualifiedName(service)}${portSuffix(service)}` : name;
+        const target = { name, component, callers: own, dependsOn };
         return service ? behindService(context, target, service) : atAddress(context, target, addressOf(new URL(url)));
       }),
     );
@@ -93,11 +97,14 @@ export function findWebhooks(context: ConnectedContext): Promise<FoundWebhook[]>
 /** A URL's path and query are left out: they can hold a token. */
 function targetName({ service, url = '' }: Caller): string | undefined {
   if (!service) return URL.canParse(url) ? formatAddress(addressOf(new URL(url))) : undefined;
-  const { namespace, name, port = 443 } = service;
-  return `${namespace}/${name}${port === 443 ? '' : `:${port}`}`;
+  return `${hostOf(service)}${portSuffix(service)}`;
 }
 
-function notCovered(context: ConnectedContext, { name }: Target, namespace: string | undefined, cause: string): void {
+function portSuffix({ port = 443 }: { port?: number }): string {
+  return port === 443 ? '' : `:${port}`;
+}
+
+function notCovered(context: ConnectedContext, { component: name }: Target, namespace: string | undefined, cause: string): void {
   const ref = { kind: 'gap', name: `${area}/${name}`, label: `the webhook at ${name}` } as const;
   recordGap(context, { ref, area, namespace, rules: POD_RULES }, cause);
 }
@@ -146,7 +153,7 @@ async function behindService(
   const leads = leadsOf(service, port);
   if (leads.failure) return withoutPods(`its Service leads to no pod: ${leads.failure.cause}`);
 
-  const component = target.name;
+  const { component } = target;
   const pods = await listTenantPods(context, area, namespace, { name, selector: leads.value.selector });
   const portIn = (pod: Pod): number | undefined => targetPortIn(pod, leads.value.port);
   const found = podWorkload(context, { area, component }, pods, portIn);
@@ -252,7 +259,7 @@ function certificatesOf(
 
 function unavailableAmong(
   { profile }: ConnectedContext,
-  { name: component, callers, dependsOn }: Target,
+  { name: certificate, component, callers, dependsOn }: Target,
   namespace: string,
   renew: string,
 ): UnavailableApi[] {
@@ -264,7 +271,7 @@ function unavailableAmong(
       'server-expired': renew,
       'server-untrusted': trustsOf([caller])[0]?.remedy ?? renew,
     };
-    const about = { area, namespace, component, certificate: component, dependsOn } as const;
+    const about = { area, namespace, component, certificate, dependsOn } as const;
     return { ...about, ...unavailable, name, remedy: remedies[unavailable.cause] };
   });
 }

@@ -21,7 +21,8 @@ export interface IssuedSecret {
 
 /** Those of one namespace, each once. */
 export function issuedSecrets(certificates: readonly Managed[], services: readonly NamedService[]): IssuedSecret[] {
-  const all = [...certificates.map((managed) => ofCertManager(managed, services)), ...services.flatMap(ofServiceCa)];
+  const byName = new Map(services.map((service) => [service.metadata.name, service]));
+  const all = [...certificates.map((managed) => ofCertManager(managed, byName)), ...services.flatMap(ofServiceCa)];
   return [...new Map(all.toReversed().map((secret) => [secret.name, secret])).values()].reverse();
 }
 
@@ -32,10 +33,10 @@ function ofServiceCa(service: NamedService): IssuedSecret[] {
   return [{ name, forServers: true, services: [service], serverName, renew: serviceCaRemedy(service, name) }];
 }
 
-function ofCertManager(managed: Managed, all: readonly NamedService[]): IssuedSecret {
-  const { spec } = managed.certificate;
+function ofCertManager(managed: Managed, all: ReadonlyMap<string, NamedService>): IssuedSecret {
+  const { spec, metadata } = managed.certificate;
   const names = (spec.dnsNames ?? (spec.commonName ? [spec.commonName] : [])).map((name) => name.toLowerCase());
-  const services = all.filter((service) => names.some((name) => isNameOf(service, name)));
+  const services = [...new Set(names.flatMap((name) => servicesNamed(name, metadata.namespace, all)))];
   const own = services
     .map(({ metadata }) => hostOf(metadata))
     .find((host) => names.some((name) => nameMatches(name, host)));
@@ -56,14 +57,17 @@ function isForServers({ usages = [], isCA, dnsNames, ipAddresses }: ManagedCerti
   return dnsNames !== undefined || ipAddresses !== undefined || (!isCA && usages.includes('server auth'));
 }
 
-/** The name of the Service or of one of its pods. A balancer's clients are outside, and never use the bare name. */
-function isNameOf({ metadata, spec }: NamedService, name: string): boolean {
-  const inCluster = name.replace(/\.svc(\..+)?$/, '');
-  const qualified = `${metadata.name}.${metadata.namespace}`;
-  if (inCluster === qualified || inCluster.endsWith(`.${qualified}`) || inCluster === `*.${metadata.namespace}`)
-    return true;
-  const isPublished = spec.type === 'LoadBalancer' || spec.type === 'NodePort';
-  return !isPublished && (name === metadata.name || name.endsWith(`.${metadata.name}`));
+/** Those that have this name, or whose pods do. */
+function servicesNamed(name: string, namespace: string, all: ReadonlyMap<string, NamedService>): NamedService[] {
+  const labels = name.replace(/\.svc(\..+)?$/, '').split('.');
+  if (labels.length > 1 && labels.at(-1) === namespace) {
+    const own = labels.at(-2) ?? '';
+    return own === '*' ? [...all.values()] : [all.get(own) ?? []].flat();
+  }
+  const service = /\.svc(\.|$)/.test(name) || labels.length > 2 ? undefined : all.get(labels.at(-1) ?? '');
+  // The clients of a published Service are outside the cluster, and never use its bare name.
+  const isPublished = service?.spec.type === 'LoadBalancer' || service?.spec.type === 'NodePort';
+  return service && !isPublished ? [service] : [];
 }
 
 function isOutsideName(name: string): boolean {

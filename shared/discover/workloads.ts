@@ -119,6 +119,7 @@ function withMountsAndSources(
 }
 
 const MOST_PORTS = 4;
+const MOST_ALTERNATIVES = 8;
 
 /** One workload for each pod's first TLS port, and one more for each further port, which can be another server. */
 function follow(
@@ -142,9 +143,10 @@ function follow(
     recordGap(context, { ref, area, namespace, rules: POD_RULES }, cause);
   }
   // A pod with an RSA and an ECDSA certificate for one name may give either.
-  const alternatives = all.flatMap((other) =>
-    other !== secret && other.mountedBy.some((pod) => serving.includes(pod)) ? (other.source ?? []) : [],
-  );
+  const alsoMounted = new Set(serving.flatMap((pod) => secretMountsOf(pod).map((mount) => mount.secret)));
+  const alternatives = all
+    .flatMap((other) => (other !== secret && alsoMounted.has(other.name) ? (other.source ?? []) : []))
+    .slice(0, MOST_ALTERNATIVES);
   const family = source?.chain.value?.[0].keyFamily;
   const bothKeyFamilies = alternatives.some(({ chain }) => chain.value && chain.value[0].keyFamily !== family);
 

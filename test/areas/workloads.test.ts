@@ -157,7 +157,9 @@ describe('with the default permissions of --cover all', () => {
     const byHand = await web.rotate(OLDER);
     const status = { notBefore: timestamp(byHand.notBefore), notAfter: timestamp(byHand.notAfter) };
     await lab.api('PATCH', `${certificate.path}/status`, { status });
-    expect((await watching()).result.findings).toEqual([]);
+    const { findings, notCovered } = (await watching()).result;
+    expect(findings).toEqual([]);
+    expect(notCovered.map(({ subject }) => subject)).toContain(`what ${web.secret} holds`);
   });
 
   test('an expired certificate is a finding only if a pod has it', async () => {
