@@ -104,7 +104,12 @@ function portSuffix({ port = 443 }: { port?: number }): string {
   return port === 443 ? '' : `:${port}`;
 }
 
-function notCovered(context: ConnectedContext, { component: name }: Target, namespace: string | undefined, cause: string): void {
+function notCovered(
+  context: ConnectedContext,
+  { component: name }: Target,
+  namespace: string | undefined,
+  cause: string,
+): void {
   const ref = { kind: 'gap', name: `${area}/${name}`, label: `the webhook at ${name}` } as const;
   recordGap(context, { ref, area, namespace, rules: POD_RULES }, cause);
 }
