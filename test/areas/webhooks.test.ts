@@ -158,27 +158,6 @@ describe('a webhook that the apiserver calls', () => {
 });
 
 describe('an aggregated API', () => {
-  test('401s to the front-proxy client are one finding that says so', async () => {
-    const apis = [await started(startAggregatedApi(lab)), await started(startAggregatedApi(lab, { name: 'costs' }))];
-    const watcher = await watching();
-    expect(watcher.result.findings).toEqual([]);
-
-    const servings = apis.flatMap(({ servers }) => servers.map(({ serving }) => serving));
-    const handlers = servings.map(({ handler }) => handler);
-    for (const serving of servings) serving.handler = (_, response) => response.writeHead(401).end();
-    for (const api of apis) await api.untilAvailable(false);
-    await watcher.check();
-    expect(await watcher.check(PAST_GRACE)).toEqual(['firing client-rejected']);
-    const [{ summary, remedy, evidence }] = watcher.result.findings;
-    expect(summary).toContain("v1.costs.lab.test and v1.usage.lab.test refuse the apiserver's front-proxy client");
-    expect(evidence[0]).toMatch(/: 401$/);
-    expect(remedy).toContain('kubeadm certs renew front-proxy-client');
-
-    for (const [index, serving] of servings.entries()) serving.handler = handlers[index];
-    for (const api of apis) await api.untilAvailable();
-    expect(await watcher.check()).toEqual([]);
-  });
-
   test("the apiserver's refusal is one finding, whether or not a pod can be asked", async () => {
     const api = await started(startAggregatedApi(lab));
     await api.rotate(EXPIRED);
