@@ -54,7 +54,13 @@ export async function withProbeContext<T>(
   try {
     Object.assign(
       context,
-      await connectToCluster(spec, { deadline, openAccess, now, onApi: (api) => startDetection(context, api) }),
+      await connectToCluster(spec, {
+        deadline,
+        openAccess,
+        now,
+        serverTookClient: remembered.serverTookClient,
+        onApi: (api) => startDetection(context, api),
+      }),
     );
     context.probes.push({ ref: { kind: 'api' }, failure: context.failure });
     if (context.cluster) context.profile = await detectProfile(context, context.cluster);

@@ -13,16 +13,23 @@ export function metricsRules(component: string): RuleId[] {
 
 export function readingMetrics(components: readonly string[]): Permission[] {
   if (components.length === 0) return [];
-  return [
-    {
-      tier: 'base',
-      verbs: ['get'],
-      resource: '/metrics',
-      purpose: "read each replica's start time, 401s and leadership",
-      exposes: 'the metrics of the control plane',
-      rules: [...new Set(components.flatMap(metricsRules))],
-    },
-  ];
+  const full: Permission = {
+    tier: 'base',
+    verbs: ['get'],
+    resource: '/metrics',
+    purpose: "read each replica's start time, 401s and leadership",
+    exposes: 'the metrics of the control plane',
+    rules: [...new Set(components.flatMap(metricsRules))],
+  };
+  const slis: Permission = {
+    ...full,
+    resource: '/metrics/slis',
+    purpose: "read an apiserver's start time without its megabytes of metrics",
+    exposes: 'the results of the health checks of the control plane',
+    rules: [],
+    addedToTier: true,
+  };
+  return components.includes(APISERVER) ? [full, slis] : [full];
 }
 
 export function readingPods(namespace: string, purpose: string, rules: RuleId[]): Permission {

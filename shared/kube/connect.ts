@@ -33,6 +33,8 @@ export interface ConnectOptions {
   deadline: Deadline;
   openAccess: OpenAccess;
   now: Instant;
+  /** The check before could send the server the client certificate. */
+  serverTookClient?: boolean;
   /** Called before the first request, so that other requests can share its round trip. */
   onApi?: (api: Api) => void;
 }
@@ -47,7 +49,7 @@ export async function connectToCluster(spec: ClusterSpec, options: ConnectOption
   const connection: Connection = {};
   try {
     const access = await localStep(deadline, 'reading the kubeconfig', (signal) => openAccess(spec.source, signal));
-    const server = serverOf(deadline, access, spec.extraCas);
+    const server = serverOf(deadline, access, spec.extraCas, options.serverTookClient);
     Object.assign(connection, { access, server });
     const credential = await localStep(deadline, 'getting the credential', (signal) => access.credential(signal)).catch(
       async (error: unknown) => {

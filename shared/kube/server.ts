@@ -31,7 +31,13 @@ export interface ApiServer {
 /** Enough for a balancer to get past a replica that is down or holds a bad certificate. */
 const ATTEMPTS = 4;
 
-export function serverOf(deadline: Deadline, access: Access, extraCas: readonly string[]): ApiServer {
+/** With `tookClient`, the check before could send it the client certificate, so it is expected to pass again. */
+export function serverOf(
+  deadline: Deadline,
+  access: Access,
+  extraCas: readonly string[],
+  tookClient = false,
+): ApiServer {
   const url = new URL(access.server);
   const address = addressOf(url);
   const name = (access.serverName ?? address.host).toLowerCase();
@@ -39,6 +45,7 @@ export function serverOf(deadline: Deadline, access: Access, extraCas: readonly 
   const ca =
     extraCas.length === 0 ? access.ca : [...(access.ca ? [access.ca] : rootCertificates), ...extraCas].join('\n');
   let passed = false;
+  let expectedToPass = tookClient;
 
   const refusal = (peer: Handshake): ProbeError | undefined => {
     server.answers.push(peer.answer);
@@ -51,6 +58,14 @@ export function serverOf(deadline: Deadline, access: Access, extraCas: readonly 
     timeouts: number,
   ): Promise<TLSSocket> => {
     const options = { name, ca, protocols, limit: deadline.connectTime * (timeouts + 1) };
+    if (expectedToPass && credential?.client) {
+      try {
+        return await withCredential(deadline, server.route, options, undefined, credential, refusal);
+      } catch (thrown) {
+        if (probeError(thrown).kind === 'no-route') throw thrown;
+        expectedToPass = false;
+      }
+    }
     let first: Handshake | undefined;
     // Refusing a peer in mid-handshake makes it log an error, so the first one only looks.
     if (!passed || !credential) {

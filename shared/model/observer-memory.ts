@@ -19,6 +19,10 @@ export interface KnownReplica {
   answered?: boolean;
   /** It has served metrics at some time. */
   servedMetrics?: boolean;
+  /** Of an apiserver whose `/metrics` worked when it was last due: whether `/metrics/slis` can stand in for that. */
+  slis?: 'served' | 'refused';
+  /** The server name under which the last check could send it the client certificate. */
+  scrapedAs?: string;
   /** Of pods that come and go: when the youngest that has answered was started, by the cluster's clock. */
   newestStart?: Instant;
   /** No check has listed it since. */
@@ -28,6 +32,8 @@ export interface KnownReplica {
 /** What the observer keeps between checks. The judge never reads it, and the observer reads nothing else. */
 export interface ObserverMemory {
   observedBefore?: boolean;
+  /** The last check could send the client certificate to the kubeconfig's server. */
+  serverTookClient?: boolean;
   profile?: { name: ProfileName; server: string };
   /** The components whose pods could be listed at some time. */
   podsListed: string[];

@@ -34,6 +34,8 @@ export interface Handshake {
   answer: Answer;
   /** The IP address that answered, where the route shows it. */
   remoteAddress?: string;
+  /** It was made with the client certificate. */
+  hasClient: boolean;
 }
 
 /** Stands for OpenSSL's code where the server ended the handshake before OpenSSL gave one. */
@@ -143,6 +145,7 @@ function secure(
   const peerOf = ({ certificates, clientCas }: ServerMessages, verifyError: string | undefined): Handshake => ({
     socket,
     remoteAddress,
+    hasClient: client !== undefined,
     answer: { serverName, onlyFamily, chain: chainOf(certificates), verifyError, clientCas },
   });
 
@@ -214,6 +217,24 @@ export function hangUp(socket: TLSSocket): void {
   if (!socket.writableEnded) socket.end().resume();
 }
 
+/**
+ * A first handshake that a request is to follow, with a peer that is expected to pass. If it is refused, or does
+ * not take the client certificate, a handshake that only looks shows why.
+ */
+export function handshakeForRequest(
+  deadline: Deadline,
+  route: Route,
+  options: HandshakeOptions,
+  client: Credential['client'],
+  refusal: Refusal,
+): Promise<Handshake> {
+  if (!client) return handshake(deadline, route, options);
+  return handshake(deadline, route, { ...options, client }, refusal).catch((thrown: unknown) => {
+    if (probeError(thrown).kind === 'no-route') throw thrown;
+    return handshake(deadline, route, options);
+  });
+}
+
 /** A connection that may carry the credential: the first, whose peer has been accepted, or else a second. */
 export async function withCredential(
   deadline: Deadline,
@@ -223,7 +244,8 @@ export async function withCredential(
   { client }: Credential,
   refusal: Refusal,
 ): Promise<TLSSocket> {
-  if (first && !client && first.socket.writable && first.answer.verifyError !== UNFINISHED) return first.socket;
+  const isOpen = first?.socket.writable && first.answer.verifyError !== UNFINISHED;
+  if (isOpen && (!client || first.hasClient)) return first.socket;
   if (first) hangUp(first.socket);
   return (await handshake(deadline, route, { ...options, client }, refusal)).socket;
 }

@@ -6,7 +6,15 @@ import { replicaKey } from '../model/probe.ts';
 import { retrying } from '../net/deadline.ts';
 import type { Route } from '../net/dial.ts';
 import { outcomeOf, ProbeError, probeError } from '../net/failure.ts';
-import { HANDSHAKES_AT_ONCE, type Handshake, type HandshakeOptions, handshake, hangUp } from '../net/handshake.ts';
+import {
+  HANDSHAKES_AT_ONCE,
+  type Handshake,
+  type HandshakeOptions,
+  handshake,
+  handshakeForRequest,
+  hangUp,
+  type Refusal,
+} from '../net/handshake.ts';
 import { byFirstRoute } from './routes.ts';
 
 /** A handshake to make, for one name of one certificate. */
@@ -20,6 +28,13 @@ export interface Contact {
   route: Route;
   routeName: RouteName;
   results: (Question & { outcome: Outcome<Handshake> })[];
+}
+
+/** The one handshake that is to carry a scrape, and so the client certificate. */
+export interface ScrapeHandshake {
+  name: string;
+  client: HandshakeOptions['client'];
+  refusalOn(route: RouteName): Refusal;
 }
 
 function questionsFor(
@@ -40,11 +55,19 @@ export function contact(
   replica: Replica,
   certificates: readonly PlannedCertificate[],
   expected: boolean,
+  scrape?: ScrapeHandshake,
 ): Promise<Outcome<Contact>> {
   const choice = { key: replicaKey(replica.ref), routes: replica.routes, expected };
   return byFirstRoute(context, choice, async (route, routeName) => {
     const questions = questionsFor(context, replica, certificates);
-    const ask = ({ options }: Question): Promise<Handshake> => handshakeOrRetry(context, route, options);
+    const scraped =
+      scrape && questions.slice(0, HANDSHAKES_AT_ONCE).find(({ options }) => options.name === scrape.name);
+    const ask = (question: Question): Promise<Handshake> =>
+      retryingReset(context, () =>
+        scrape && question === scraped
+          ? handshakeForRequest(context.deadline, route, question.options, scrape.client, scrape.refusalOn(routeName))
+          : handshake(context.deadline, route, question.options),
+      );
     // The first few show whether this route works, so that a dead one costs one timeout however many names there are.
     const settled = await Promise.allSettled(questions.slice(0, HANDSHAKES_AT_ONCE).map(ask));
     const [first] = settled;
@@ -73,9 +96,9 @@ export function contact(
 }
 
 /** A reset may be chance, so it is tried again. After a refusal or a timeout, another route is more likely to work. */
-function handshakeOrRetry({ deadline }: ProbeContext, route: Route, options: HandshakeOptions): Promise<Handshake> {
+function retryingReset({ deadline }: ProbeContext, attempt: () => Promise<Handshake>): Promise<Handshake> {
   return retrying(deadline, 2, () =>
-    handshake(deadline, route, options).catch((thrown: unknown) => {
+    attempt().catch((thrown: unknown) => {
       const { kind, message, details } = probeError(thrown);
       throw new ProbeError(kind, message, {
         ...details,

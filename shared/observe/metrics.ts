@@ -30,6 +30,7 @@ export async function metricsIn(reply: Reply, component: string, expiryMetric?: 
 }
 
 export interface Scrape {
+  path: '/metrics' | '/metrics/slis';
   component: string;
   label: string;
   authority: string;
@@ -42,11 +43,11 @@ export interface Scrape {
 export function scrape(
   deadline: Deadline,
   socket: TLSSocket,
-  { component, label, authority, credential, limit, expiryMetric }: Scrape,
+  { path, component, label, authority, credential, limit, expiryMetric }: Scrape,
 ): Promise<Metrics> {
-  return deadline.step(`GET /metrics of ${label}`, limit, 'broken', async (onCancel) => {
+  return deadline.step(`GET ${path} of ${label}`, limit, 'broken', async (onCancel) => {
     const headers = { ...COMMON_HEADERS, accept: 'text/plain', ...credential.headers };
-    const reply = await sendOnce(socket, { method: 'GET', authority, path: '/metrics', headers }, onCancel);
+    const reply = await sendOnce(socket, { method: 'GET', authority, path, headers }, onCancel);
     await expectSuccess(reply);
     return metricsIn(reply, component, expiryMetric);
   });

@@ -9,6 +9,8 @@ import type { RemedyBook } from '../model/remedy.ts';
 import { probeArea, probeOptionalArea } from './area.ts';
 import { runCanary } from './canary.ts';
 import { probeKubeconfigServer } from './kubeconfig-server.ts';
+import { sawRotation } from './metrics-plan.ts';
+import { areaPacer, UNPACED } from './pacing.ts';
 import { memoryAfter } from './remember.ts';
 import { signersOf } from './signers.ts';
 import type { ProbedCertificate } from './workload.ts';
@@ -32,6 +34,9 @@ export function observe(spec: ClusterSpec, options: OpenOptions): Promise<Observ
       discoverers.filter(({ area }) => !isOptional(area)).map((each) => probeArea(context, each)),
     );
     const workloads = areas.flatMap((area) => area.workloads);
+    // The requests that an old client certificate makes are counted from the check that sees it replaced.
+    if (sawRotation(context))
+      await Promise.all(workloads.flatMap(({ readInFull }) => readInFull.map((read) => read())));
     // An endpoint can add replicas to a component of the control plane, whose remedies and signals come first.
     const fixedFirst = workloads.toSorted(
       (a, b) => Number(b.workload.membership === 'fixed') - Number(a.workload.membership === 'fixed'),

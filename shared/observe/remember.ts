@@ -2,7 +2,7 @@ import type { ProbeContext } from '../discover/context.ts';
 import type { PlannedCertificate } from '../discover/workload.ts';
 import { whyUnverified } from '../kube/server.ts';
 import type { ReplicaObservation } from '../model/observation.ts';
-import type { ObserverMemory } from '../model/observer-memory.ts';
+import type { KnownReplica, ObserverMemory } from '../model/observer-memory.ts';
 import { byText } from '../model/text.ts';
 import { HOUR } from '../model/time.ts';
 import type { ProbedCertificate } from './workload.ts';
@@ -40,6 +40,7 @@ export function rememberVouched({ memory }: ProbeContext, certificates: readonly
 export function rememberReplica(
   { memory, remembered }: ProbeContext,
   { key, node, route, metrics, transient, container }: ReplicaObservation,
+  learned?: Pick<KnownReplica, 'slis' | 'scrapedAs'>,
 ): void {
   const known = memory.replicas[key] ?? remembered.replicas[key];
   memory.replicas[key] = {
@@ -47,6 +48,7 @@ export function rememberReplica(
     answered: known?.answered || route !== undefined,
     newestStart: transient && route ? Math.max(known?.newestStart ?? 0, container?.startedAt ?? 0) : known?.newestStart,
     servedMetrics: known?.servedMetrics || metrics?.value !== undefined,
+    ...learned,
   };
 }
 
@@ -62,6 +64,7 @@ export function memoryAfter({ memory, remembered, cluster, now }: ProbeContext):
   return {
     ...memory,
     observedBefore: true,
+    serverTookClient: cluster?.credential.client && true,
     replicas: sortedByKey({ ...kept.replicas, ...memory.replicas }),
     routes: sortedByKey({ ...kept.routes, ...memory.routes }),
     sampled: sortedByKey({ ...kept.sampled, ...memory.sampled }),

@@ -9,11 +9,17 @@ import type { Answer, ComponentObservation, ReplicaObservation, ServedChains } f
 import { probeId, replicaKey } from '../model/probe.ts';
 import { outcomeOf } from '../net/failure.ts';
 import { sampleBalancer } from './balancer.ts';
-import { type Contact, contact, hangUpAll } from './handshakes.ts';
+import { type Contact, contact, hangUpAll, type ScrapeHandshake } from './handshakes.ts';
 import type { Pacer } from './pacing.ts';
 import { samplePublished } from './published.ts';
 import { pinnedFingerprints, rememberReplica, rememberVouched } from './remember.ts';
-import { probeHiddenReplica, probeMetrics, readMetrics } from './replica-metrics.ts';
+import {
+  type ProbedMetrics,
+  probeHiddenReplica,
+  probeMetrics,
+  readMetrics,
+  scrapeHandshake,
+} from './replica-metrics.ts';
 import { answersAt, distinctAnswers } from './sampling.ts';
 
 export interface ProbedCertificate {
@@ -28,6 +34,8 @@ export interface ProbedWorkload {
   certificates: ProbedCertificate[];
   /** Reads a replica's metrics again, by its key. */
   rescrape: Map<string, () => Promise<Metrics>>;
+  /** For each replica of which only `/metrics/slis` was read, puts its whole metrics in place of those. */
+  readInFull: (() => Promise<void>)[];
 }
 
 interface Reached {
@@ -51,6 +59,7 @@ export async function probeWorkload(
     certificates,
     component: { name: workload.component, area, replicas: [] },
     rescrape: new Map(),
+    readInFull: [],
   };
   const { hiddenMetricsPath } = workload;
   const hidden =
@@ -58,7 +67,7 @@ export async function probeWorkload(
 
   const contacts = contactReplicas(
     context,
-    workload,
+    probed,
     asked.map(({ planned }) => planned),
     pacer,
   );
@@ -97,16 +106,21 @@ function workloadKey({ component, namespace = '' }: Workload): string {
 /** Gives nothing for a pod that turns out to have gone since it was listed. */
 function contactReplicas(
   context: ProbeContext,
-  workload: Workload,
+  probed: ProbedWorkload,
   certificates: PlannedCertificate[],
   pacer: Pacer,
 ): Promise<Reached | undefined>[] {
+  const { workload } = probed;
   const { replicas, configured, listAgain } = workload;
   const keys =
     workload.membership === 'transient' ? [workloadKey(workload)] : replicas.map(({ ref }) => replicaKey(ref));
   const expected = configured === true || keys.some((key) => context.remembered.replicas[key]?.answered);
+  const scrapeOf = (replica: Replica): ScrapeHandshake | undefined =>
+    workload.metrics && !replica.duplicate && isConnected(context)
+      ? scrapeHandshake(context, replica, pinnedFingerprints(context, probed.certificates))
+      : undefined;
   const reach = (replica: Replica): Promise<Outcome<Contact>> =>
-    pacer(workload, replica, (paced) => contact(context, paced, certificates, expected));
+    pacer(workload, replica, (paced) => contact(context, paced, certificates, expected, scrapeOf(replica)));
   let relisted: Promise<Outcome<Replica[]>> | undefined;
   return replicas.map(async (replica) => {
     const reached = await reach(replica);
@@ -162,14 +176,21 @@ async function observeReplica(
     electionOff,
     route: reached.value?.routeName,
   };
+  const keep = ({ facts, learned }: Partial<ProbedMetrics>): void => {
+    Object.assign(observation, facts);
+    const known = transient ? { ...observation, key: workloadKey(workload), node: undefined } : observation;
+    rememberReplica(context, known, learned);
+  };
   if (reached.value && workload.metrics && !replica.duplicate && isConnected(context)) {
     const request = { replica, reached: reached.value, pinned: pinnedFingerprints(context, probed.certificates) };
-    Object.assign(observation, await probeMetrics(context, workload, request));
+    const { readInFull, ...read } = await probeMetrics(context, workload, request);
+    keep(read);
+    if (readInFull) probed.readInFull.push(() => readInFull().then(keep));
     probed.rescrape.set(key, () => readMetrics(context, { ...request, limit: context.deadline.requestTime }));
   } else {
     hangUpAll(reached.value);
+    keep({});
   }
-  rememberReplica(context, transient ? { ...observation, key: workloadKey(workload), node: undefined } : observation);
   return observation;
 }
 

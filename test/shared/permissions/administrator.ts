@@ -54,7 +54,7 @@ function actionsIn(step: string): Action[] {
   const [, group = '', namespace, resource, name] =
     /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?$/.exec(path) ?? [];
   // The version and discovery are open to every caller.
-  if (!resource) return path === '/metrics' ? [{ verb: 'get', resource: path }] : [];
+  if (!resource) return path.startsWith('/metrics') ? [{ verb: 'get', resource: path }] : [];
   return [
     {
       verb: { GET: name ? 'get' : 'list', POST: 'create', DELETE: 'delete' }[method],
