@@ -11,6 +11,7 @@ import type { ChosenStore } from './stores.ts';
 
 export interface CheckFlags extends ClusterFlags, StoreFlags, OutputFlags<'table' | keyof typeof STANDING_FORMATS> {
   notify: boolean;
+  full?: boolean;
   concurrency?: number;
   every?: Duration;
   listen?: ListenAddress;
@@ -33,6 +34,7 @@ export async function runRound(
     store: target.store,
     deployed: target.deployed,
     notify: flags.notify,
+    full: flags.full,
     concurrency: flags.concurrency,
     interval: flags.every,
     signal,

@@ -16,6 +16,7 @@ export function addCheck(program: Command, run: Run): void {
   addClusterFlags(command)
     .option('--grace <duration>', 'the time a rotation may take (default: 10m, or 45m by rollout)', duration())
     .option('--strict', 'count a missing permission or route as unknown')
+    .option('--full', 'look at everything now, also at what could wait for its turn')
     .option('--no-notify', 'send nothing, and leave nothing to be sent')
     .option('--concurrency <n>', 'clusters at once (default: 32)', count)
     .option('--every <duration>', 'keep checking until a signal', duration({ least: SECOND, most: 7 * DAY }))

@@ -32,6 +32,8 @@ export interface RoundOptions {
   deployed: boolean;
   /** False raises no notice and retires no cluster. */
   notify: boolean;
+  /** Look at everything now, also at what could wait for its turn. */
+  full?: boolean;
   concurrency?: number;
   /** The time until the next round. */
   interval?: Duration;
@@ -69,7 +71,7 @@ function untilStopped(store: CheckStore, signal: AbortSignal): CheckStore {
 /** Lists the clusters, checks each, and retires those that left. A listing that failed is an unknown result. */
 export async function checkRound(chosen: ChosenFleet, options: RoundOptions): Promise<Round> {
   const { config, file } = chosen;
-  const { deployed, notify, interval, signal, trace } = options;
+  const { deployed, notify, full, interval, signal, trace } = options;
   const { concurrency = config.concurrency ?? DEFAULT_CONCURRENCY } = options;
   const store = untilStopped(options.store, signal);
   const openAccess = accessOpener({ allowLocal: true });
@@ -93,7 +95,8 @@ export async function checkRound(chosen: ChosenFleet, options: RoundOptions): Pr
       signal.throwIfAborted();
       const check = notify || deployed ? checkClaimed : checkWithoutNotices;
       const traceStep = trace && ((step: string) => trace(name, step));
-      return await check(claim, { store, openAccess, readOnly: deployed || claim.readOnly, signal, trace: traceStep });
+      const readOnly = deployed || claim.readOnly;
+      return await check(claim, { store, openAccess, readOnly, full, signal, trace: traceStep });
     } catch (error) {
       if (error instanceof KeyTakenError && mayClaimAgain) {
         const again = await claimRecords(clusters.slice(index, index + 1), await options.store.fleet(), claimant);

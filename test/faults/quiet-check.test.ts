@@ -10,13 +10,22 @@ import { kept } from './checker.ts';
 import { endpointAt, secretWith, serving, tinyCluster, USERS } from './tiny-cluster.ts';
 
 const [FULL, SLIS] = ['/metrics', '/metrics/slis'];
+const METRICS = 'process_start_time_seconds 1.7e9\n';
 const openAccess = accessOpener({ allowLocal: true });
 /** Ahead of the real clock, and just after the start of every period that a check counts. */
 const START = Math.ceil(Date.now() / (1800 * MINUTE)) * 1800 * MINUTE + 1000;
 
-/** Checks that follow each other by five minutes. */
-function checksOf(spec) {
-  let now = START - 5 * MINUTE;
+let now = START;
+
+/** Checks that follow each other by five minutes, of a cluster whose clock keeps step. */
+function checksOf(cluster, spec) {
+  now = START - 5 * MINUTE;
+  cluster.inject({
+    request(request, response, healthy) {
+      response.setHeader('date', new Date(now).toUTCString());
+      return request.url === FULL ? response.end(METRICS) : healthy(request, response);
+    },
+  });
   let stored: { head: object; state: object };
   let wroteState = false;
   const commit = async ({ head, state }) => {
@@ -42,6 +51,7 @@ async function apiserver(endpoint = {}) {
       response.writeHead(serves[url]).end(`process_start_time_seconds ${serves.startedAt}\n`),
   });
   const next = checksOf(
+    cluster,
     cluster.spec({}, { ...endpointAt([replica.address], endpoint), policy: { grace: { reload: 0 } } }),
   );
   const check = async (options = {}) => ({
@@ -72,9 +82,10 @@ describe("an apiserver's whole metrics", () => {
     serves[SLIS] = status;
     const first = await check();
     expect(first).toMatchObject({ status: 'compliant', unknown: [], paths: [FULL, SLIS] });
-    for (const each of await checks(71))
+    for (const each of await checks(2))
       expect(each).toMatchObject({ wroteState: false, paths: [FULL], unknown: [], notCovered: first.notCovered });
     serves[SLIS] = 200;
+    now += 360 * MINUTE;
     expect((await checks(2)).map(({ paths }) => paths)).toEqual([[FULL, SLIS], [SLIS]]);
   });
 
@@ -102,8 +113,7 @@ describe("an apiserver's whole metrics", () => {
   test('are read after a restart', async () => {
     const { check, serves } = await apiserver();
     await check();
-    // The API's Date header puts the cluster's clock at the real time.
-    serves.startedAt = Math.floor(Date.now() / 1000);
+    serves.startedAt = now / 1000 + 60;
     expect((await check()).paths).toEqual([SLIS, FULL]);
   });
 
@@ -118,7 +128,6 @@ describe("an apiserver's whole metrics", () => {
 
 describe.each(['TLSv1.2', 'TLSv1.3'] as const)('a client certificate over %s', (maxVersion) => {
   const component = 'kube-scheduler';
-  const metrics = faults.body('process_start_time_seconds 1.7e9\n');
 
   test('costs no more handshakes than a token after the first check, and one that only looks sends none', async () => {
     const handshakesWith = async (user) => {
@@ -126,12 +135,12 @@ describe.each(['TLSv1.2', 'TLSv1.3'] as const)('a client certificate over %s', (
         await tinyCluster({ tls: { maxVersion } }),
         await tinyCluster({ tls: { maxVersion } }),
       ];
-      replica.inject(metrics);
+      replica.inject(faults.body(METRICS));
       const endpoints = [
         { name: 'scraped', component, addresses: [replica.address] },
         { name: 'looked at', component: 'front', serverName: 'localhost', addresses: [replica.address] },
       ];
-      const check = checksOf(cluster.spec({}, { endpoints }, user));
+      const check = checksOf(cluster, cluster.spec({}, { endpoints }, user));
       await check();
       for (const { handshakes } of [cluster, replica]) handshakes.length = 0;
       expect(await check()).toMatchObject({ status: 'compliant', unknown: [], wroteState: false });
@@ -150,12 +159,12 @@ describe.each(['TLSv1.2', 'TLSv1.3'] as const)('a client certificate over %s', (
       await tinyCluster({ tls: { maxVersion } }),
       await tinyCluster({ tls: { maxVersion, cert, key } }),
     ];
-    good.inject(metrics, { path: /metrics/ });
     let behind = good;
     let connections = 0;
     const front = kept(await startProxy({}));
     front.inject({ connection: (socket) => ++connections && passBytes(socket, behind.port) });
     const check = checksOf(
+      good,
       which === 'server'
         ? good.spec({ server: `https://${front.address}` }, {}, USERS.certificate)
         : good.spec({}, endpointAt([front.address], { component }), USERS.certificate),
