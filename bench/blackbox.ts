@@ -18,16 +18,24 @@ async function exporter(): Promise<string> {
 }
 
 /** blackbox_exporter making a check's handshakes and scrapes. As in the check, a scrape doubles as one name's handshake. */
-export async function startBlackbox({ lab, token, greetings }: Stand, gzip: boolean): Promise<Worker> {
+export async function startBlackbox(
+  { lab, token, greetings }: Stand,
+  { credential, gzip }: { credential: 'token' | 'certificate'; gzip: boolean },
+): Promise<Worker> {
+  const client = { cert_file: join(lab.folder, 'blackbox.crt'), key_file: join(lab.folder, 'blackbox.key') };
+  writeFileSync(client.cert_file, lab.apiserver(0).admin.cert);
+  writeFileSync(client.key_file, lab.apiserver(0).admin.key);
   const modules = Object.fromEntries(
     greetings.map(({ name, scrape }, index) => {
       const common = { preferred_ip_protocol: 'ip4', tls_config: { server_name: name, insecure_skip_verify: true } };
       const compressed = gzip ? { compression: 'gzip', headers: { 'Accept-Encoding': 'gzip' } } : {};
-      const http = { ...common, ...compressed, bearer_token: token };
+      const login =
+        credential === 'token' ? { bearer_token: token } : { tls_config: { ...common.tls_config, ...client } };
+      const http = { ...common, ...compressed, ...login };
       return [`probe${index}`, scrape ? { prober: 'http', http } : { prober: 'tcp', tcp: { ...common, tls: true } }];
     }),
   );
-  const config = join(lab.folder, `blackbox-${gzip}.yaml`);
+  const config = join(lab.folder, `blackbox-${credential}-${gzip}.yaml`);
   writeFileSync(config, JSON.stringify({ modules }));
   const { port, close } = await reservePort();
   const child = spawn(await exporter(), [`--config.file=${config}`, `--web.listen-address=127.0.0.1:${port}`], {
@@ -52,6 +60,7 @@ export async function startBlackbox({ lab, token, greetings }: Stand, gzip: bool
       for (let round = 0; round < times; round++) last &&= (await Promise.all(greetings.map(probe))).every(Boolean);
       return { cpu: (cpuOf(child.pid as number) - cpu) / times, wall: (performance.now() - began) / times, last };
     },
+    needsWarmUp: false,
     stop() {
       child.kill();
       void close();

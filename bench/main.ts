@@ -3,17 +3,18 @@ import '../test/environment.ts';
 import { cpus, totalmem } from 'node:os';
 import { scratchFolder } from '../test/lab/process.ts';
 import { cost } from './cost.ts';
+import { apiserverCpu, warmCpu } from './cpu.ts';
 import { fleet, sameVerdicts } from './fleet.ts';
 import { history } from './history.ts';
 import { kubelets } from './kubelets.ts';
-import { roundTrips, warmCpu, wholeProcess } from './one-cluster.ts';
+import { traffic, wholeProcess } from './one-cluster.ts';
 import { pipeline } from './pipeline.ts';
 import { record } from './recording.ts';
 import { type Simulated, startSimulator } from './simulator.ts';
 import { startStand } from './stand.ts';
 import { startup } from './startup.ts';
 
-const PARTS = ['startup', 'history', 'kubelets', 'process', 'cpu', 'latency', 'fleet', 'aws'];
+const PARTS = ['startup', 'history', 'kubelets', 'process', 'cpu', 'apiservers', 'traffic', 'fleet', 'aws'];
 const CLUSTERS = Number(process.env.BENCH_CLUSTERS ?? 1000);
 const SIMULATED_DELAY = 20;
 
@@ -30,11 +31,12 @@ if (wants('startup')) await startup();
 if (wants('history')) await history(folder);
 if (wants('kubelets')) await kubelets(folder);
 
-if (wants('process', 'cpu', 'latency', 'fleet', 'aws')) {
+if (wants('process', 'cpu', 'apiservers', 'traffic', 'fleet', 'aws')) {
   const stand = await startStand();
   if (wants('process')) await wholeProcess(stand);
   if (wants('cpu')) await warmCpu(stand);
-  const traffic = wants('latency', 'aws') ? await roundTrips(stand) : undefined;
+  if (wants('apiservers')) await apiserverCpu(stand);
+  const average = wants('traffic', 'aws') ? await traffic(stand) : undefined;
   const simulator = wants('fleet', 'aws')
     ? await startSimulator(await record(stand), CLUSTERS, stand.token, SIMULATED_DELAY)
     : undefined;
@@ -42,14 +44,14 @@ if (wants('process', 'cpu', 'latency', 'fleet', 'aws')) {
   await stand.lab.stop();
 
   if (simulator && wants('fleet')) await fleet(folder, simulator.clusters);
-  if (simulator && traffic && wants('aws'))
+  if (simulator && average && wants('aws'))
     cost(
       await pipeline(
         folder,
         simulator.clusters,
         stand.lab.apiservers.map(({ name }) => name),
       ),
-      traffic,
+      average,
     );
   simulator?.close();
 }

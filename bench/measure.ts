@@ -43,6 +43,10 @@ export async function measured(args: string[], env: NodeJS.ProcessEnv = {}, node
   return { ...outcome, ...usage };
 }
 
+export function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
 export function median(values: readonly number[]): number {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? Number.NaN;
 }

@@ -1,13 +1,14 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { startBlackbox } from './blackbox.ts';
 import { startDelay } from './delay.ts';
 import { atMost, CLI, ensure, figure, interleaved, measured, median } from './measure.ts';
 import type { Stand } from './stand.ts';
-import { startWorker, type Worker } from './worker.ts';
+import { startWorker } from './worker.ts';
 
 const ROUND_TRIP = 50;
+/** At a check every 5 minutes, one in five reads the apiservers' whole metrics. */
+const FULL_SHARE = 1 / 5;
 
 export async function wholeProcess({ lab, kubeconfig }: Stand): Promise<void> {
   const args = [CLI, 'check', '--kubeconfig', kubeconfig, '--state', join(lab.folder, 'whole.db')];
@@ -30,91 +31,67 @@ export async function wholeProcess({ lab, kubeconfig }: Stand): Promise<void> {
   }
 }
 
-export async function warmCpu(stand: Stand): Promise<void> {
-  const { lab, token, kubeconfig, server, paths, greetings } = stand;
-  const workers = {
-    check: await startWorker('check', { kubeconfig }),
-    bare: await startWorker('bare', { ca: lab.caBundle, token, server, paths, greetings }),
-    plain: await startBlackbox(stand, false),
-    gzip: await startBlackbox(stand, true),
-  };
-  const side = (worker: Worker, times: number) => async (): Promise<number> => {
-    const { cpu, last } = await worker.run(times);
-    ensure(last === true || last === 'compliant', `a side gave ${last}`);
-    return cpu;
-  };
-  const sides = (times: number) => ({
-    check: side(workers.check, times),
-    bare: side(workers.bare, times),
-    plain: side(workers.plain, times),
-    gzip: side(workers.gzip, times),
-  });
-  try {
-    await Promise.all([workers.check.run(100), workers.bare.run(100), workers.plain.run(3), workers.gzip.run(3)]);
-    const runs = await interleaved(7, sides(10));
-    const [check, bare, plain, gzip] = [runs.check, runs.bare, runs.plain, runs.gzip].map(median) as [
-      number,
-      number,
-      number,
-      number,
-    ];
-    const ratio = check / Math.min(plain, gzip);
-    const others = `${plain.toFixed(1)} ms, or ${gzip.toFixed(1)} ms asking for gzip`;
-    figure(
-      'CPU of one warm check, against blackbox_exporter',
-      `${ratio.toFixed(2)}x: ${check.toFixed(1)} ms against ${others}`,
-      atMost(ratio, 0.8, 'x'),
-    );
-    figure(
-      'CPU of one warm check, against a bare Node loop',
-      `${(check / bare).toFixed(2)}x: ${check.toFixed(1)} ms against ${bare.toFixed(1)} ms`,
-      atMost(check / bare, 1.3, 'x'),
-    );
-  } finally {
-    for (const worker of Object.values(workers)) worker.stop();
-  }
-}
-
+/** Of one check at the round trip above. */
 export interface Traffic {
-  /** Of one check at the round trip above. */
   wall: number;
+  connections: number;
   sent: number;
+  received: number;
 }
 
-export async function roundTrips({ lab, kubeconfig, paths, greetings }: Stand): Promise<Traffic> {
+async function trafficOf(folder: string, kubeconfig: string, full: boolean): Promise<Traffic> {
   const delay = await startDelay(ROUND_TRIP);
   const proxied = parse(readFileSync(kubeconfig, 'utf8'));
   proxied.clusters[0].cluster['proxy-url'] = delay.url;
-  const path = join(lab.folder, 'distant.kubeconfig');
+  const path = join(folder, 'distant.kubeconfig');
   writeFileSync(path, JSON.stringify(proxied));
-  const worker = await startWorker('check', { kubeconfig: path });
-  try {
-    await worker.run(10);
+  const worker = await startWorker('check', { kubeconfig: path, full });
+  const once = async (): Promise<Traffic> => {
     Object.assign(delay.counts, { connections: 0, sent: 0, received: 0 });
-    const { runs } = await interleaved(15, { runs: () => worker.run(1) });
-    ensure(
-      runs.every(({ last }) => last === 'compliant'),
-      'the distant lab was not compliant',
-    );
-    const wall = median(runs.map((run) => run.wall));
-    figure(
-      `Time of one warm check at a round trip of ${ROUND_TRIP} ms`,
-      `${(wall / ROUND_TRIP).toFixed(1)} round trips: ${wall.toFixed(0)} ms`,
-      atMost(wall / ROUND_TRIP, 15, ''),
-    );
-    const [connections, sent, received] = Object.values(delay.counts).map((count) => count / runs.length) as [
-      number,
-      number,
-      number,
-    ];
-    const requests = `${paths.length} API requests and ${greetings.filter(({ scrape }) => scrape).length} scrapes`;
-    figure(
-      'What one check asks of a cluster',
-      `${connections} connections, ${requests}; ${(sent / 1000).toFixed(0)} kB sent, ${(received / 1000).toFixed(0)} kB received`,
-    );
-    return { wall, sent };
+    const { wall, last } = await worker.run(1);
+    ensure(last === 'compliant', 'the distant lab was not compliant');
+    return { wall, ...delay.counts };
+  };
+  try {
+    await worker.run(5);
+    const { runs } = await interleaved(9, { runs: once });
+    return eachFigure((name) => median(runs.map((run) => run[name])));
   } finally {
     worker.stop();
     delay.close();
   }
+}
+
+function eachFigure(of: (name: keyof Traffic) => number): Traffic {
+  return { wall: of('wall'), connections: of('connections'), sent: of('sent'), received: of('received') };
+}
+
+const kB = (bytes: number): string => `${(bytes / 1000).toFixed(0)} kB`;
+
+/** Gives the average of a quiet hour. */
+export async function traffic({ lab, kubeconfig, paths, greetings }: Stand): Promise<Traffic> {
+  const quiet = await trafficOf(lab.folder, kubeconfig, false);
+  const full = await trafficOf(lab.folder, kubeconfig, true);
+  const certificate = await trafficOf(lab.folder, lab.kubeconfigs.admin, false);
+  const requests = `${paths.length} API requests and ${greetings.filter(({ scrape }) => scrape).length} scrapes`;
+  const kinds = {
+    'A quiet check': quiet,
+    'A full check': full,
+    'A quiet check with a client certificate': certificate,
+  };
+  for (const [kind, { wall, connections, sent, received }] of Object.entries(kinds)) {
+    figure(kind, `${connections} connections, ${requests}; ${kB(sent)} sent, ${kB(received)} received`);
+    figure(
+      `Its time at a round trip of ${ROUND_TRIP} ms`,
+      `${(wall / ROUND_TRIP).toFixed(1)} round trips: ${wall.toFixed(0)} ms`,
+      atMost(wall / ROUND_TRIP, 15, ''),
+    );
+  }
+  const average = eachFigure((name) => FULL_SHARE * full[name] + (1 - FULL_SHARE) * quiet[name]);
+  figure(
+    'Bytes received for a check, averaged over a quiet hour',
+    kB(average.received),
+    atMost(average.received / 1000, 150, ' kB'),
+  );
+  return average;
 }

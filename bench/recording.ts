@@ -5,12 +5,13 @@ import { type Certificate, createCa, createKey, issue } from '../test/lab/pki.ts
 import type { Stand } from './stand.ts';
 
 export const CATALOG = catalog(['api.lab.test']);
+export const LOOPBACK_NAME = 'apiserver-loopback-client';
 
 /** What the real lab answered. */
 export interface Recording {
   replies: Map<string, string>;
   balancerPort: number;
-  replicas: { name: string; component: string; port: number; metrics: Buffer; startedAt?: string }[];
+  replicas: { name: string; component: string; port: number; metrics: Record<string, Buffer>; startedAt?: string }[];
 }
 
 export async function record({ lab, allPaths }: Stand): Promise<Recording> {
@@ -25,7 +26,7 @@ export async function record({ lab, allPaths }: Stand): Promise<Recording> {
         name,
         component,
         port,
-        metrics: gzipSync(text),
+        metrics: { '/metrics': gzipSync(text), '/metrics/slis': gzipSync(await replica.api('GET', '/metrics/slis')) },
         startedAt: component === 'kube-apiserver' ? String(started) : undefined,
       };
     }),
@@ -37,7 +38,7 @@ export async function record({ lab, allPaths }: Stand): Promise<Recording> {
 export interface Identity {
   host: string;
   ca: Certificate;
-  certificates: Record<CertificateName | 'former', Certificate>;
+  certificates: Record<CertificateName | 'former' | 'loopback', Certificate>;
 }
 
 const key = createKey();
@@ -45,7 +46,11 @@ const key = createKey();
 /** All share one private key, which saves time here and costs a check the same. */
 export async function identityOf(index: number): Promise<Identity> {
   const ca = await createCa({ commonName: `signer-${index}`, key: await key });
-  const subjects = Object.entries({ ...CATALOG, former: CATALOG.named });
+  const subjects = Object.entries({
+    ...CATALOG,
+    former: CATALOG.named,
+    loopback: { subject: { names: [LOOPBACK_NAME] } },
+  });
   const issued = subjects.map(async ([name, { subject }]) => [name, await issue(ca, { ...subject, key: await key })]);
   return {
     host: `127.${1 + (index >> 8)}.${index & 255}.1`,

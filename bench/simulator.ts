@@ -4,7 +4,7 @@ import { createServer, type Server, type Socket } from 'node:net';
 import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
 import type { CertificateName } from '../test/lab/catalog.ts';
 import { kubeconfigText } from '../test/lab/kubeconfig.ts';
-import { CATALOG, type Identity, identityOf, type Recording, replyFor } from './recording.ts';
+import { CATALOG, type Identity, identityOf, LOOPBACK_NAME, type Recording, replyFor } from './recording.ts';
 
 export interface Simulated extends Identity {
   name: string;
@@ -39,9 +39,9 @@ export async function startSimulator(
       Object.entries(CATALOG).findLast(
         ([, { subject }]) => 'names' in subject && subject.names?.includes(serverName),
       ) ?? [];
-    const stale =
-      found === 'named' && cluster?.stuck !== undefined && cluster.stuck === replicaAt(socket.localPort)?.name;
-    const name = stale ? 'former' : (found as CertificateName);
+    const stale = cluster?.stuck !== undefined && cluster.stuck === replicaAt(socket.localPort)?.name;
+    const current = serverName === LOOPBACK_NAME ? 'loopback' : (found as CertificateName);
+    const name = stale && current === 'named' ? 'former' : current;
     if (cluster && !cluster.contexts.has(name)) {
       const { cert, key } = cluster.certificates[name];
       cluster.contexts.set(name, createSecureContext({ cert: cert + cluster.ca.cert, key }));
@@ -62,7 +62,7 @@ export async function startSimulator(
       if (!cluster || headers.authorization !== `Bearer ${token}`) return response.writeHead(401).end();
       if (replica) {
         const started = replica.startedAt ? { 'process-start-time-unix': replica.startedAt } : {};
-        return response.writeHead(200, { 'content-encoding': 'gzip', ...started }).end(replica.metrics);
+        return response.writeHead(200, { 'content-encoding': 'gzip', ...started }).end(replica.metrics[url]);
       }
       const reply = replyFor(recording, cluster, url);
       return response.writeHead(reply ? 200 : 404, { 'content-type': 'application/json' }).end(reply ?? '{}');

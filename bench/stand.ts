@@ -1,3 +1,4 @@
+import { setTimeout as pause } from 'node:timers/promises';
 import { accessOpener } from '../shared/access/open.ts';
 import { checkCluster } from '../shared/check.ts';
 import { clusterSpec } from '../shared/model/cluster.ts';
@@ -46,7 +47,7 @@ export async function checkTwice(kubeconfig: string): Promise<{ result: ClusterR
   return { result, steps: [first, second] };
 }
 
-/** The named certificate takes the balancer's name, which leaves each apiserver five names. */
+/** The named certificate takes the balancer's name, which leaves each apiserver six names, with its loopback name. */
 export async function startStand(): Promise<Stand> {
   const lab = await startLab({ schedulers: 3, controllerManagers: 3, namedHosts: ['api.lab.test'] });
   const { token } = await lab.serviceAccount('default', 'bench', 7200);
@@ -56,10 +57,18 @@ export async function startStand(): Promise<Stand> {
     subjects: [{ kind: 'ServiceAccount', namespace: 'default', name: 'bench' }],
   });
   const kubeconfig = lab.writeKubeconfig({ credential: { token } });
-  const { steps } = await until('the lab is compliant', async () => {
-    const checked = await checkTwice(kubeconfig);
-    return checked.result.replicas.every(({ metrics }) => metrics) && checked.result.status === 'compliant' && checked;
-  });
+  const { steps } = await until(
+    'the lab is compliant and quiet',
+    async () => {
+      const checked = await checkTwice(kubeconfig);
+      const { replicas, status } = checked.result;
+      // An apiserver that started within the last minute has its whole metrics read.
+      const isQuiet = !checked.steps[1]?.some((step) => step.startsWith('GET /metrics of kube-apiserver'));
+      if (!isQuiet) await pause(5000);
+      return replicas.every(({ metrics }) => metrics) && status === 'compliant' && isQuiet && checked;
+    },
+    { timeoutMs: 300_000 },
+  );
 
   const [allPaths = [], paths = []] = steps.map((each) =>
     each.flatMap((step) => /^GET (\/(?!metrics)\S+): ok/.exec(step)?.[1] ?? []),

@@ -5,6 +5,8 @@ import { cpuOf, deployedNode, fromRoot } from './measure.ts';
 export interface Worker {
   /** Does its job this many times, and gives the CPU and the time of one, and what the last returned. */
   run(times: number): Promise<{ cpu: number; wall: number; last: unknown }>;
+  /** It has a compiler that makes its first runs slow. */
+  needsWarmUp: boolean;
   stop(): void;
 }
 
@@ -22,6 +24,7 @@ export async function startWorker(job: 'check' | 'bare', settings: unknown): Pro
       const last = JSON.parse((await lines.next()).value);
       return { cpu: (cpuOf(child.pid as number) - cpu) / times, wall: (performance.now() - began) / times, last };
     },
+    needsWarmUp: true,
     stop: () => void child.stdin.end(),
   };
 }

@@ -1,7 +1,6 @@
-import { accessOpener, checkCluster, clusterSpec } from '../../dist/index.js';
-
-/** The built library's whole check, with its state kept in memory. */
-export default function check({ kubeconfig }) {
+/** A built library's whole check, with its state kept in memory. */
+export default async function check({ kubeconfig, full, library = '../../dist/index.js' }) {
+  const { accessOpener, checkCluster, clusterSpec } = await import(library);
   const spec = clusterSpec({ name: 'bench', source: { type: 'kubeconfig', path: kubeconfig } });
   const openAccess = accessOpener({ allowLocal: true });
   let stored;
@@ -13,5 +12,5 @@ export default function check({ kubeconfig }) {
       return 'committed';
     },
   };
-  return async () => (await checkCluster(spec, { store, openAccess })).result.status;
+  return async () => (await checkCluster(spec, { store, openAccess, full })).result.status;
 }

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 
 const [name, settings] = process.argv.slice(2);
-const job = (await import(`./${name}.mjs`)).default(JSON.parse(settings));
+const job = await (await import(`./${name}.mjs`)).default(JSON.parse(settings));
 
 for await (const line of createInterface({ input: process.stdin })) {
   let last;
