@@ -45,12 +45,13 @@ export async function reviewRights(context: ConnectedContext): Promise<Rights> {
   ]);
 
   // A role made before these joined their tier has none of them, and is still complete.
-  const hasAdded = reviewed.some(({ permission, allowed }) => permission.addedToTier && allowed);
+  const hasAdded = (tier: Tier): boolean =>
+    reviewed.some(({ permission, allowed }) => permission.tier === tier && permission.addedToTier && allowed);
   // A check takes the first of the bundles to stand for all of them. Without it the rest is not asked for.
   const followsBundles = reviewed.find(({ permission }) => permission.tier === 'trust-bundles')?.allowed;
   const counted = reviewed.filter(
     ({ permission }) =>
-      (hasAdded || !permission.addedToTier) && (followsBundles || permission.tier !== 'trust-bundles'),
+      (!permission.addedToTier || hasAdded(permission.tier)) && (followsBundles || permission.tier !== 'trust-bundles'),
   );
   const options = OPTIONAL.flatMap((tier) => optionOf(spec, tier, counted));
   const isMeant = (tier: Tier): boolean =>
