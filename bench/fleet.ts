@@ -1,6 +1,6 @@
+import { deepStrictEqual } from 'node:assert';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
 import type { ClusterResult } from '../shared/model/result.ts';
 import { atMost, CLI, ensure, figure, measured, type Usage } from './measure.ts';
 import type { Simulated } from './simulator.ts';
@@ -33,10 +33,7 @@ export async function sameVerdicts({ lab, kubeconfig }: Stand, cluster: Simulate
       (await checkTwice(kubeconfig)).result,
       (await checkTwice(kubeconfigFile(lab.folder, cluster))).result,
     ];
-    ensure(
-      isDeepStrictEqual(verdictOf(real), verdictOf(simulated)),
-      `the simulator said ${JSON.stringify(verdictOf(simulated))}`,
-    );
+    deepStrictEqual(verdictOf(simulated), verdictOf(real));
     return real.status;
   };
   const healthy = await compare();

@@ -71,13 +71,14 @@ export function replyFor(
     Object.entries(CATALOG).find(
       ([, entry]) => entry.source === secret || ('copy' in entry && entry.copy === secret),
     ) ?? [];
-  if (name)
-    return recorded?.replace(
-      /"tls\.crt":"[^"]*"/,
-      `"tls.crt":"${base64(certificates[name as CertificateName].cert + ca.cert)}"`,
-    );
-  if (path.endsWith('signing-cabundle'))
-    return recorded?.replace(/"ca-bundle\.crt":"[^"]*"/, `"ca-bundle.crt":${JSON.stringify(ca.cert)}`);
+  if (name) {
+    const { cert, key } = certificates[name as CertificateName];
+    return recorded
+      ?.replace(/"tls\.crt":"[^"]*"/, `"tls.crt":"${base64(cert + ca.cert)}"`)
+      .replace(/"tls\.key":"[^"]*"/, `"tls.key":"${base64(key)}"`);
+  }
+  if (/(signing-cabundle|kube-root-ca\.crt)$/.test(path))
+    return recorded?.replace(/("ca(?:-bundle)?\.crt"):"[^"]*"/, `$1:${JSON.stringify(ca.cert)}`);
   if (path.includes('/leases/'))
     return recorded?.replace(/"renewTime":"[^"]*"/, `"renewTime":"${new Date().toISOString()}"`);
   return recorded?.replaceAll('127.0.0.1', host);
