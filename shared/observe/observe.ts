@@ -10,7 +10,6 @@ import { probeArea, probeOptionalArea } from './area.ts';
 import { runCanary } from './canary.ts';
 import { probeKubeconfigServer } from './kubeconfig-server.ts';
 import { sawRotation } from './metrics-plan.ts';
-import { areaPacer, UNPACED } from './pacing.ts';
 import { memoryAfter } from './remember.ts';
 import { signersOf } from './signers.ts';
 import type { ProbedCertificate } from './workload.ts';
