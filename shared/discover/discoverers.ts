@@ -6,6 +6,8 @@ import { workloadBundles } from './bundles/workloads.ts';
 import { controlPlane } from './control-plane.ts';
 import { endpoints } from './endpoints.ts';
 import { etcd } from './etcd/etcd.ts';
+import { ingress } from './ingress/index.ts';
+import { nodes } from './nodes/nodes.ts';
 import { webhooks } from './webhooks.ts';
 import type { Discoverer } from './workload.ts';
 import { workloads } from './workloads.ts';
@@ -15,7 +17,9 @@ const DISCOVERERS: readonly Discoverer[] = [
   endpoints,
   controlPlane,
   etcd,
+  nodes,
   webhooks,
+  ingress,
   workloads,
   controlPlaneBundles,
   injectedBundles,

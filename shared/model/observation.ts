@@ -2,6 +2,7 @@ import type { Area } from './area.ts';
 import type { Certificate, Chain, KeyFamily } from './certificate.ts';
 import type { Arrival, ProfileName } from './cluster.ts';
 import type { Outcome } from './failure.ts';
+import type { KubeletSignals } from './kubelets.ts';
 import type { Metrics } from './metrics.ts';
 import type { Probed, ProbeId, ProbeResult } from './probe.ts';
 import type { ReportedSignals } from './reported.ts';
@@ -226,6 +227,7 @@ export interface RefusedCertificate {
 
 /** What discoverers read about the cluster as a whole. */
 export interface ClusterSignals extends ReportedSignals {
+  kubelets?: KubeletSignals;
   bundles?: BundleObservation[];
   /** By node, the minor version of its kubelet. */
   kubeletMinors?: Record<string, number>;

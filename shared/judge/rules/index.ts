@@ -10,6 +10,8 @@ import { crashLooping } from './crash-looping.ts';
 import { credentialExpiring } from './credential-expiring.ts';
 import { csrPending } from './csr-pending.ts';
 import { foldByComponent } from './fold.ts';
+import { kubeletCsrNotServed } from './kubelet-csr-not-served.ts';
+import { kubeletRenewalFailing } from './kubelet-renewal-failing.ts';
 import { leaderLost } from './leader-lost.ts';
 import { metricsUnavailable } from './metrics-unavailable.ts';
 import { notObservable } from './not-observable.ts';
@@ -26,11 +28,11 @@ import { untrustedByPods } from './untrusted-by-pods.ts';
 import { webhookBundleExpired, webhookBundleOverdue } from './webhook-bundles.ts';
 
 const BY_ID: Record<RuleId, Rule> = {
-  'rotation-not-reflected': allOf(rotationNotReflected),
+  'rotation-not-reflected': allOf(rotationNotReflected, kubeletCsrNotServed),
   'replicas-disagree': allOf(replicasDisagree),
   'restart-on-rotation': restartOnRotation,
   'restart-needed': restartNeeded,
-  'renewal-overdue': allOf(withReportedRenewals(renewalOverdue), webhookBundleOverdue),
+  'renewal-overdue': allOf(withReportedRenewals(renewalOverdue), webhookBundleOverdue, kubeletRenewalFailing),
   'certificate-expired': allOf(certificateExpired, apiExpired, webhookBundleExpired),
   'certificate-untrusted': allOf(untrustedByPods, certificateUntrusted, apiUntrusted),
   'certificate-unusable': allOf(certificateUnusable, certificateRefused),

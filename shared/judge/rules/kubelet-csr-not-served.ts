@@ -1,0 +1,54 @@
+import { KUBELET, KUBELET_SERVING } from '../../model/kubelets.ts';
+import { formatInstant } from '../../model/time.ts';
+import { type Condition, cause, type Facts } from '../condition.ts';
+import { clusterNow } from '../context.ts';
+import { graceFor } from '../rotation/grace.ts';
+import { seenNow } from '../rotation/locations.ts';
+import { aboutCertificate } from './stale.ts';
+
+const NEAR_ITS_END = 0.9;
+
+/** A part of `rotation-not-reflected`: a kubelet serves an older certificate than its latest CSR was given. */
+export function kubeletCsrNotServed(facts: Facts): Condition[] {
+  const issuedTo = new Map(Object.entries(facts.observation.kubelets?.issued ?? {}));
+  const tracked = facts.certificates.find(
+    ({ observation }) => observation.area === 'nodes' && observation.name === KUBELET_SERVING,
+  );
+  if (!tracked) return [];
+  const firing = Object.values(facts.earlier.findings).find(
+    ({ finding }) =>
+      finding.rule === 'rotation-not-reflected' && finding.area === 'nodes' && finding.state === 'firing',
+  )?.finding;
+
+  return tracked.locations.flatMap((location): Condition[] => {
+    const { name: node, probe } = location;
+    const [issued, held] = [issuedTo.get(node), location.held[0]];
+    if (!issued || !held || held.sha256 === issued.sha256 || held.notBefore > issued.notBefore) return [];
+    const since = Math.min(facts.now, issued.issuedAt);
+    const deadline = since + graceFor(facts, 'serving', held, { at: since, arrival: 'reload' });
+    const nearItsEnd = clusterNow(facts) > held.notBefore + NEAR_ITS_END * (held.notAfter - held.notBefore);
+    const { serial, sha256, csr } = issued;
+    return [
+      {
+        ...aboutCertificate(tracked),
+        rule: 'rotation-not-reflected',
+        about: `${tracked.observation.id}/${node}`,
+        stage: 'replica',
+        severity: nearItsEnd ? undefined : 'warning',
+        replicas: [node],
+        expected: { serial, sha256, from: `CSR ${csr}` },
+        seen: [{ holder: node, serial: held.serial, sha256: held.sha256, stale: true }],
+        summary: `The certificate that was issued for the CSR ${csr} has not reached the kubelet on ${node}.`,
+        remedy: facts.advise('reload', { component: KUBELET, replicas: [location] }),
+        evidence: [`What ${node} serves expires at ${formatInstant(held.notAfter)}.`],
+        since,
+        // A kubelet that asks again and again is no less late for each new certificate.
+        fires: { at: firing?.replicas.includes(node) ? Math.min(deadline, firing.deadline) : deadline },
+        remembered: !seenNow(location, held),
+        dependsOn: [probe, ...tracked.observation.dependsOn],
+        explains: [cause.outdated(held)],
+        symptomOf: [cause.refused(held)],
+      },
+    ];
+  });
+}

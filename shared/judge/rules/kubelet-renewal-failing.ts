@@ -1,0 +1,53 @@
+import { KUBELET, KUBELET_SERVING, KUBELET_USAGES, type KubeletUsage } from '../../model/kubelets.ts';
+import { byText, counted } from '../../model/text.ts';
+import { formatInstant } from '../../model/time.ts';
+import type { Condition, Facts } from '../condition.ts';
+import { clusterNow } from '../context.ts';
+import { windowOf } from '../rotation/grace.ts';
+
+const MOST_EVIDENCE = 20;
+
+/** A part of `renewal-overdue`: kubelets that go on counting failures to renew the certificate that they have. */
+export function kubeletRenewalFailing(facts: Facts): Condition[] {
+  return KUBELET_USAGES.flatMap((usage) => conditionFor(facts, usage));
+}
+
+function conditionFor(facts: Facts, usage: KubeletUsage): Condition[] {
+  const { kubelets } = facts.observation;
+  if (!kubelets) return [];
+  // Those are `csr-pending`.
+  const waiting = new Set(kubelets.awaitingApproval.filter((each) => each.usage === usage).map(({ node }) => node));
+  const grace = Math.max(1, windowOf(facts.policy, 'reload'));
+  const failing = Object.entries(kubelets.errors)
+    .flatMap(([node, { [usage]: errors }]) => {
+      const { grew } = errors ?? {};
+      return errors && grew && grew.last - grew.first >= grace && !waiting.has(node) ? [{ ...errors, grew, node }] : [];
+    })
+    .sort((a, b) => (a.notAfter ?? 0) - (b.notAfter ?? 0) || byText(a.node, b.node));
+  const [first] = failing;
+  if (!first) return [];
+
+  const who = failing.length === 1 ? `The kubelet on ${first.node} keeps` : `${failing.length} kubelets keep`;
+  const expired = failing.some(({ notAfter }) => notAfter !== undefined && notAfter < clusterNow(facts));
+  return [
+    {
+      rule: 'renewal-overdue',
+      about: `kubelets|${usage}`,
+      subject: `${KUBELET} ${usage} renewals`,
+      area: 'nodes',
+      component: KUBELET,
+      certificate: usage === 'serving' ? KUBELET_SERVING : undefined,
+      severity: expired ? 'critical' : undefined,
+      replicas: failing.map(({ node }) => node).sort(byText),
+      summary: `${who} failing to renew ${failing.length === 1 ? 'its' : 'their'} ${usage} certificate.`,
+      remedy: facts.advise('read-log', { component: KUBELET, replicas: [{ name: first.node, node: first.node }] }),
+      evidence: failing.slice(0, MOST_EVIDENCE).map(({ node, count, notAfter }) => {
+        const has =
+          notAfter === undefined ? 'has no certificate' : `its certificate ends at ${formatInstant(notAfter)}`;
+        return `${node} has counted ${counted(count, 'failure')}, and ${has}.`;
+      }),
+      since: Math.min(facts.now, ...failing.map(({ grew }) => grew.first)),
+      dependsOn: [kubelets.listedBy],
+    },
+  ];
+}

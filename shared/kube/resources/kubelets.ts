@@ -1,0 +1,58 @@
+import * as z from 'zod';
+import { byText } from '../../model/text.ts';
+import type { Instant } from '../../model/time.ts';
+import type { Address } from '../../net/address.ts';
+import { ProbeError } from '../../net/failure.ts';
+import type { Api } from '../api.ts';
+import { listByNamespace } from '../namespaced-list.ts';
+import { instant, maybe, objectName, strings, text } from './fields.ts';
+
+export interface Kubelet {
+  node: string;
+  /** When its Node was made. */
+  joinedAt: Instant;
+  /** Absent while its node is not ready, is being deleted, or names no address and port. */
+  address?: Address;
+  minor?: number;
+  /** A provider that stands for a node, and is no kubelet. */
+  virtual: boolean;
+}
+
+/** A Node is tens of kilobytes, of which only this much outlives its page. */
+const kubeletSchema: z.ZodType<Kubelet> = z
+  .object({
+    metadata: z.object({ name: objectName, labels: strings, creationTimestamp: instant, deletionTimestamp: instant }),
+    status: maybe(
+      z.object({
+        conditions: maybe(z.array(z.object({ type: z.string(), status: z.string() }))),
+        addresses: maybe(z.array(z.object({ type: z.string(), address: text }))),
+        daemonEndpoints: maybe(z.object({ kubeletEndpoint: maybe(z.object({ Port: maybe(z.number()) })) })),
+        nodeInfo: maybe(z.object({ kubeletVersion: maybe(text) })),
+      }),
+    ),
+  })
+  .transform(({ metadata, status }) => {
+    const ready = status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
+    const addressOfType = (wanted: string): string | undefined =>
+      status?.addresses?.find(({ type }) => type === wanted)?.address;
+    const host = addressOfType('InternalIP') ?? addressOfType('ExternalIP');
+    const port = status?.daemonEndpoints?.kubeletEndpoint?.Port;
+    const minor = /^v?1\.(\d{1,3})\b/.exec(status?.nodeInfo?.kubeletVersion ?? '')?.[1];
+    return {
+      node: metadata.name,
+      joinedAt: metadata.creationTimestamp ?? 0,
+      address: ready && !metadata.deletionTimestamp && host && port ? { host, port } : undefined,
+      minor: minor === undefined ? undefined : Number(minor),
+      virtual: metadata.labels?.type === 'virtual-kubelet',
+    };
+  });
+
+/** In the order of the nodes' names. */
+export async function listKubelets(
+  api: Api,
+  isWanted: (metadata: { annotations?: Record<string, string> }) => boolean,
+): Promise<Kubelet[]> {
+  const [all] = await listByNamespace(api, '/api/v1/nodes', kubeletSchema, isWanted);
+  if (all?.failure) throw new ProbeError(all.failure.kind, all.failure.cause);
+  return (all?.items ?? []).filter(({ virtual }) => !virtual).sort((a, b) => byText(a.node, b.node));
+}
