@@ -1,3 +1,4 @@
+import type { StoredChain } from '../model/observation.ts';
 import { API_PROBE, type ProbeId } from '../model/probe.ts';
 import type { ConnectedContext } from './context.ts';
 import type { CertificateProfile } from './distributions/profile.ts';
@@ -16,10 +17,31 @@ export async function planCertificate(
   const grantedBy = profile.usage === 'client' ? '--client-secrets' : undefined;
   const secrets = sourceSecret && !skipped ? [sourceSecret, ...copySecrets] : [];
   const [[source, ...copies], trust] = await Promise.all([
-    Promise.all(secrets.map((secret) => probeSecret(context, secret, { parents, grantedBy }))),
+    Promise.all(
+      secrets.map((secret) => probeSecret(context, secret, { parents, grantedBy, optIn: profile.storedOnly })),
+    ),
     typeof trusted === 'object' ? probeCaBundle(context, trusted) : trusted,
   ]);
   return { ...declared, source, copies, trust, dependsOn: parents };
+}
+
+/** Nothing for one whose Secrets are not granted or do not exist, since no socket shows it either. */
+export async function planStoredOnly(
+  context: ConnectedContext,
+  profile: CertificateProfile,
+): Promise<PlannedCertificate[]> {
+  const planned = await planCertificate(context, { ...profile, storedOnly: true });
+  const { source, copies } = planned;
+  const isWithheld = ({ chain: { failure } }: StoredChain): boolean =>
+    failure?.kind === 'forbidden' || failure?.kind === 'absent';
+  if (!source || [source, ...copies].every(isWithheld)) return [];
+  return [{ ...planned, source: leafOnly(source), copies: copies.map(leafOnly) }];
+}
+
+/** An operator may leave the CAs out of a copy, as it does with csr-signer. */
+function leafOnly(stored: StoredChain): StoredChain {
+  const { probe, value } = stored.chain;
+  return value ? { ...stored, chain: { probe, value: [value[0]] } } : stored;
 }
 
 const LOOPBACK_NAME = 'apiserver-loopback-client';

@@ -37,8 +37,9 @@ export async function controlPlanePermissionsIn(context: ConnectedContext): Prom
 /** Every request that a check of this control plane can make. Entries may overlap. */
 export function controlPlanePermissions(spec: ClusterSpec, profile: Profile, names: ClusterNames = {}): Permission[] {
   const certificates = [...profile.components.flatMap((component) => component.certificates), ...(names.added ?? [])];
+  const secretsOf = ({ source, copies = [] }: CertificateProfile): ObjectKey[] => (source ? [source, ...copies] : []);
   const stored = (usage: CertificateProfile['usage']): ObjectKey[] =>
-    certificates.flatMap((each) => (each.usage === usage && each.source ? [each.source, ...(each.copies ?? [])] : []));
+    certificates.filter((each) => each.usage === usage).flatMap(secretsOf);
   return [
     ...(profile.permissions ?? []),
     ...ofCluster(spec, profile),
@@ -50,6 +51,16 @@ export function controlPlanePermissions(spec: ClusterSpec, profile: Profile, nam
       rules: ['rotation-not-reflected', 'certificate-unusable'],
       caveat: names.added ? undefined : profile.addedCertificates?.caveat,
     }),
+    ...readingSecrets(
+      profile.components.flatMap(({ storedOnly = [] }) => storedOnly.flatMap(secretsOf)),
+      {
+        tier: 'client-secrets',
+        purpose: "follow the apiserver's client certificates and the signer of the kubelets' certificates",
+        exposes:
+          'their PRIVATE KEYS, with which someone can act as any user, and read etcd. This amounts to cluster-admin',
+        rules: ['rotation-not-reflected', 'renewal-overdue', 'certificate-expired'],
+      },
+    ).map((permission) => ({ ...permission, addedToTier: true })),
     ...readingSecrets(stored('client'), {
       tier: 'client-secrets',
       purpose: "follow the scheduler's and the controller manager's client certificates",

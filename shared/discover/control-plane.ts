@@ -5,7 +5,7 @@ import type { ComponentSignals } from '../model/observation.ts';
 import type { Remedies, RemedyTarget } from '../model/remedy.ts';
 import { shellWord } from '../model/text.ts';
 import { type ConnectedContext, isConnected, recordGap, recordProbe } from './context.ts';
-import { loopbackCertificate, planCertificate } from './control-plane-certificates.ts';
+import { loopbackCertificate, planCertificate, planStoredOnly } from './control-plane-certificates.ts';
 import { controlPlanePermissions, controlPlanePermissionsIn } from './control-plane-permissions.ts';
 import { listReplicas } from './control-plane-replicas.ts';
 import { profileByVersion } from './distributions/detect.ts';
@@ -58,12 +58,16 @@ function gapsOf({ spec: { skip }, profile: { gaps, components } }: ConnectedCont
 async function workloadOf(context: ConnectedContext, component: ComponentProfile): Promise<Workload> {
   const listing = listReplicas(context, component);
   const signals = signalsOf(context, component, listing);
-  const [replicas, certificates] = await Promise.all([listing, certificatesOf(context, component)]);
+  const [replicas, certificates, ...storedOnly] = await Promise.all([
+    listing,
+    certificatesOf(context, component),
+    ...(component.storedOnly ?? []).map((certificate) => planStoredOnly(context, certificate)),
+  ]);
   return {
     component: component.name,
     membership: 'fixed',
     replicas,
-    certificates,
+    certificates: [...certificates, ...storedOnly.flat()],
     metrics: 'expected',
     hiddenMetricsPath: component.metricsPath,
     behindKubeconfigServer: component.behindKubeconfigServer,

@@ -2,7 +2,8 @@ import type { Json } from './api.ts';
 import { INTERNAL_HOST, NAMED_SECRET } from './catalog.ts';
 import { COMPONENT_NAMES, COMPONENTS, type Component, leaseNamespace } from './components.ts';
 import { hostNetworkStatus, IMAGE } from './mirror-pod.ts';
-import { apply, defineKind } from './objects.ts';
+import { apply, defineKind, ensureNamespace, writeTlsSecret } from './objects.ts';
+import { createCa, issue, withChain } from './pki.ts';
 import type { Replica } from './replica.ts';
 import { answeringApiservers, type Site } from './site.ts';
 
@@ -47,8 +48,29 @@ export async function createResources(site: Site, balancerPort: number): Promise
         spec: { managementState: 'Managed', forceRedeploymentReason: '' },
       }),
     ),
+    storeOtherCertificates(site),
     ...site.replicas.flatMap((replica) => [createGuardPod(site, replica), createInstallerPod(site, replica, 1)]),
   ]);
+}
+
+/** Secrets that OpenShift has and that no process of the lab reads. The copy of csr-signer lacks the chain. */
+async function storeOtherCertificates({ api }: Site): Promise<void> {
+  const signer = await createCa({ commonName: 'csr-signer-signer' });
+  const csrSigner = await createCa({ commonName: 'kube-csr-signer', issuer: signer });
+  const client = (commonName: string) => issue(signer, { commonName });
+  const etcd = await client('etcd-client');
+  const secrets = [
+    ['openshift-kube-apiserver', 'aggregator-client', await client('system:openshift-aggregator')],
+    ['openshift-kube-apiserver', 'kubelet-client', await client('system:kube-apiserver')],
+    ['openshift-config', 'etcd-client', etcd],
+    ['openshift-kube-apiserver', 'etcd-client', etcd],
+    ['openshift-kube-controller-manager-operator', 'csr-signer', csrSigner],
+    ['openshift-kube-controller-manager', 'csr-signer', withChain(csrSigner)],
+  ] as const;
+  await ensureNamespace(api, 'openshift-kube-controller-manager-operator');
+  await Promise.all(
+    secrets.map(([namespace, name, certificate]) => writeTlsSecret(api, { namespace, name }, certificate)),
+  );
 }
 
 async function createSingleton(site: Site, group: string, kind: string, content: Json): Promise<void> {

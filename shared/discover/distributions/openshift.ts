@@ -10,6 +10,7 @@ import {
   namedCertificateProfiles,
   withNamedCertificates,
 } from './openshift-sni.ts';
+import { APISERVER_CLIENTS, CSR_SIGNER } from './openshift-stored.ts';
 import { type CertificateProfile, type ComponentProfile, notFollowed, type Profile } from './profile.ts';
 
 function operatorSigned(
@@ -54,6 +55,7 @@ const apiserver: ComponentProfile = {
     // Unlike the others this one is kept with each revision, under static-pod-resources.
     operatorSigned('localhost-recovery-serving-certkey', ['localhost-recovery'], 'rollout'),
   ],
+  storedOnly: APISERVER_CLIENTS,
   remedies: { restart: redeploy(APISERVER), reload: afterCertSyncer(APISERVER), copy: restartOperator(APISERVER) },
 };
 
@@ -91,6 +93,7 @@ function controller(
         remedies: { renew: reissue('openshift-config-managed', client), reload: afterCertSyncer(name) },
       },
     ],
+    storedOnly: name === CONTROLLER_MANAGER ? [CSR_SIGNER] : [],
     remedies: {
       restart,
       copy: restartOperator(name),

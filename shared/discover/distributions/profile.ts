@@ -64,6 +64,8 @@ export interface ComponentProfile {
   behindKubeconfigServer?: boolean;
   lease?: LeaseProfile;
   certificates: CertificateProfile[];
+  /** Those of which only the Secrets can be followed, and only where `--client-secrets` grants them. */
+  storedOnly?: CertificateProfile[];
   /** Works out the names that each certificate is served for, and adds the certificates of users. */
   assignNames?(context: ConnectedContext, own: Promise<PlannedCertificate[]>): Promise<PlannedCertificate[]>;
   /** Reads how far its operator has rolled it out. */
