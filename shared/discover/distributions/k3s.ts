@@ -5,11 +5,12 @@ import type { PlannedCertificate } from '../workload.ts';
 import { controllers, NO_PODS } from './podless.ts';
 import { notFollowed, ONE_AT_A_TIME, type Profile } from './profile.ts';
 
-const RESTART = `Restart k3s on each server named. Pods keep running. ${ONE_AT_A_TIME}\n$ sudo systemctl restart k3s`;
+const HOW = `Pods keep running. ${ONE_AT_A_TIME}\n$ sudo systemctl restart k3s`;
+const RESTART = `Restart k3s on each server named. ${HOW}`;
 const RENEW = [
-  'On each server named, see which certificates end:',
+  'On each server, see which certificates end:',
   '$ sudo k3s certificate check',
-  `When k3s starts, it renews those with less than 90 days left. ${RESTART}`,
+  `Where some do, restart k3s, which renews those with less than 90 days left. ${HOW}`,
 ].join('\n');
 
 /** A name that k3s does not know makes it reissue its certificate. */

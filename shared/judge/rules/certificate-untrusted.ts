@@ -71,7 +71,7 @@ export function certificateUntrusted(facts: Facts): Condition[] {
         explains: [
           ...distinct(refused.map(({ leaf }) => cause.refused(leaf))),
           ...metricsCauses(facts, replicas),
-          ...(currentIsRefused ? [cause.rotation(current, component)] : []),
+          ...(current && accepted.length > 0 ? [cause.rotation(current, component)] : []),
         ],
         symptomOf: [
           ...distinct(refused.map(({ leaf }) => cause.outdated(leaf))),

@@ -109,5 +109,5 @@ function renewalPoint(
 ): Instant | undefined {
   const left = observation.lifetimes?.leftAtRenewal;
   const applies = of.area === 'control-plane' && policy.rules['renewal-overdue']?.lifeUsed === undefined;
-  return of.renewsAt ?? (left !== undefined && applies ? leaf.notAfter - left : undefined);
+  return left !== undefined && applies ? leaf.notAfter - left : undefined;
 }

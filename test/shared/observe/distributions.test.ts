@@ -207,6 +207,42 @@ describe("OpenShift's other Secrets", () => {
   });
 });
 
+test.each([
+  [
+    'its CA',
+    'rotation-not-reflected',
+    [1, 2],
+    /^The cert-syncer.*\n\$ oc --context prod .* logs kube-apiserver-1 [\s\S]*\$ oc --context prod patch/,
+  ],
+  ['a new CA', 'certificate-untrusted', [0], /^Either give its clients the CA[^$]*do not restart[^$]*$/],
+])("OpenShift's named certificate from %s has reached one apiserver of three", async (issuer, rule, named, remedy) => {
+  const old = await issue(ca, { names: [...NAMES, 'localhost', 'localhost-recovery', 'api.test'] });
+  const next = await issue(issuer === 'its CA' ? ca : await createCa({ commonName: 'new' }), { names: ['api.test'] });
+  const first = await madeUp('', undefined, (name) => (name === 'api.test' ? next : old));
+  const second = await madeUp('', undefined, () => old);
+  const namedCertificates = [{ names: ['api.test'], servingCertificate: { name: 'api-cert' } }];
+  const replies = (port) => ({
+    'infrastructures/cluster': { status: {} },
+    '/apiservers/cluster': { spec: { servingCerts: { namedCertificates } } },
+    'secrets/api-cert': secretOf(next),
+    'app=openshift-kube-apiserver': podsOf(
+      'kube-apiserver',
+      { app: 'openshift-kube-apiserver' },
+      first.port,
+      second.port,
+      port,
+    ),
+  });
+  const cluster = await madeUp('v1.31.4', replies, () => old);
+  cluster.spec.source.context = 'prod';
+  cluster.access.serverName = 'api.test';
+  await cluster.check();
+  const { findings } = await cluster.check(HOUR);
+  const replicas = named.map((index) => `kube-apiserver-${index}`);
+  expect(findings).toMatchObject([{ rule, state: 'firing', replicas, remedy: expect.stringMatching(remedy) }]);
+  expect(JSON.stringify(findings)).toContain('openshift-config/api-cert');
+});
+
 test('a port that accepts connections and drops them does not call for a route', async () => {
   const cluster = await madeUp('v1.31.4', undefined, () => leaf);
   cluster.dropping = true;

@@ -65,6 +65,7 @@ export async function madeUp(
   const store = { load: async () => stored, silences: async () => [], commit };
   const cluster = {
     port,
+    access,
     names,
     dropping: false,
     sent: [] as string[],

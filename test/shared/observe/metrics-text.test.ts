@@ -69,3 +69,14 @@ describeRecorded('recorded metrics', () => {
     expect(used).toBeLessThan(text.length / 5);
   });
 });
+
+test("k3s's gauge is read though it comes after the histogram, with its negative values and without its CAs", () => {
+  const text = [
+    'apiserver_client_certificate_expiration_seconds_bucket{le="+Inf"} 1',
+    '# TYPE go_goroutines gauge',
+    'k3s_certificate_expiration_seconds{subject="CN=etcd-peer",usages="ServerAuth,ClientAuth"} -1.5e+03',
+    'k3s_certificate_expiration_seconds{subject="CN=etcd-peer-ca@1",usages="CertSign"} 5\n',
+  ].join('\n');
+  const wanted = { onlyClientExpiry: true, expiryMetric: 'k3s_certificate_expiration_seconds' };
+  expect(read(text, wanted, 16).metrics.expiries).toEqual([{ subject: 'CN=etcd-peer', secondsLeft: -1500 }]);
+});
