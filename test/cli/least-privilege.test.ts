@@ -99,6 +99,32 @@ test('taking away any one permission makes doctor name it, and no other', async 
   expect(tried).toBe((await admin.diagnosisWhen('all is back', isReady)).allowed);
 });
 
+test('a role of an earlier release, with only four client Secrets, is ready and compliant, also with strict', async () => {
+  const added = ['aggregator-client', 'kubelet-client', 'etcd-client', 'csr-signer'];
+  const isAdded = (rule) => rule.resourceNames?.some((name) => added.includes(name));
+  const changed = roles.filter(({ rules }) => rules.some(isAdded));
+  const keep = (wanted) =>
+    Promise.all(
+      changed.map(({ metadata, rules }) =>
+        lab.api('PATCH', `${RBAC}/namespaces/${metadata.namespace}/roles/rotawatch`, { rules: rules.filter(wanted) }),
+      ),
+    );
+  const followed = async () => {
+    const { code, stdout } = await asItself('check', '--strict', '--format', 'json');
+    return { code, names: JSON.parse(stdout).clusters[0].certificates.map(({ name }) => name) };
+  };
+  const { allowed } = await admin.diagnosisWhen('all is granted', isReady);
+  expect(await followed()).toEqual({ code: 0, names: expect.arrayContaining(added) });
+  await keep((rule) => !isAdded(rule));
+  expect((await admin.diagnosisWhen('they are taken away', (each) => each.allowed === allowed - 6)).status).toBe(
+    'ready',
+  );
+  const { code, names } = await followed();
+  expect([code, names.filter((name) => added.includes(name))]).toEqual([0, []]);
+  await keep(() => true);
+  await admin.diagnosisWhen('all is back', (each) => each.allowed === allowed);
+});
+
 test('a named certificate that is added later is named, and the fix that doctor gives grants it', async () => {
   const path = '/apis/config.openshift.io/v1/apiservers/cluster';
   const { servingCerts } = (await lab.api('GET', path)).spec;

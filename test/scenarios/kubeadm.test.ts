@@ -7,6 +7,7 @@ import { describeTier2, type NodeLab, startNodeLab } from '../lab/node/index.ts'
 
 describeTier2(describe)('kubeadm with real kubelets', () => {
   let lab: NodeLab;
+  let renewalBegan: string;
   beforeAll(async () => {
     lab = await startNodeLab({ nodes: 2 });
     writeFileSync(
@@ -16,11 +17,11 @@ describeTier2(describe)('kubeadm with real kubelets', () => {
   }, 240_000);
   afterAll(() => lab?.stop());
 
-  async function rotawatch(command: string) {
-    const { code, stdout, stderr } = await lab.exec([process.execPath, await bundle(), command, '--format', 'json'], {
+  async function rotawatch(...args: string[]) {
+    const { code, stdout, stderr } = await lab.exec([process.execPath, await bundle(), ...args, '--format', 'json'], {
       cwd: lab.folder,
     });
-    expect(stderr).toBe('');
+    if (args[0] !== 'wait') expect(stderr).toBe('');
     return { code, ...JSON.parse(stdout).clusters[0] };
   }
   const settled = () =>
@@ -51,6 +52,7 @@ describeTier2(describe)('kubeadm with real kubelets', () => {
       );
       return Date.parse((await settled()).checkedAt) > Math.max(...started) + 2000;
     });
+    renewalBegan = new Date().toISOString();
     await lab.renewCertificates(1);
     const behind = [lab.controllerManager(1).name, lab.scheduler(1).name];
     expect(await rotawatch('check')).toMatchObject({
@@ -73,4 +75,12 @@ describeTier2(describe)('kubeadm with real kubelets', () => {
     ).toEqual(behind);
     expect(await restarts()).toHaveLength(2);
   }, 240_000);
+
+  test('wait --newer-than names the node that was not renewed, and ends once it is', async () => {
+    const wait = (timeout: string) => rotawatch('wait', '--newer-than', renewalBegan, '--timeout', timeout);
+    const late = await until('a poll finishes', () => wait('3s').then((result) => result.holders.length > 0 && result));
+    expect(late).toMatchObject({ code: 1, holders: [{ state: 'stale' }, { state: 'current' }] });
+    await lab.renewCertificates(0);
+    expect(await wait('1m')).toMatchObject({ code: 0, done: true });
+  }, 120_000);
 });
