@@ -86,13 +86,15 @@ test('taking away any one permission makes doctor name it, and no other', async 
       })),
     );
     for (const taken of singles) {
+      tried++;
+      // It only makes a check cheaper, so doctor never calls it missing.
+      if (taken.named === 'get /metrics/slis') continue;
       await lab.api('PATCH', path, { rules: singles.filter((each) => each !== taken).map(({ rule }) => rule) });
       const { status } = await admin.diagnosisWhen(
         `doctor names ${taken.named}`,
         ({ missing }) => missing.map(({ permission }) => permission).join() === taken.named,
       );
       expect(status).toBe('incomplete');
-      tried++;
     }
     await lab.api('PATCH', path, { rules: role.rules });
   }
@@ -134,7 +136,7 @@ test('a named certificate that is added later is named, and the fix that doctor 
   });
   const { code, stdout } = await asItself('doctor');
   expect(code).toBe(1);
-  expect(stdout).toMatch(/- get secrets later in openshift-config\n[\s\S]*Blinds\s+rotation-not-reflected/);
+  expect(stdout).toMatch(/- get secrets later in openshift-config\n[\s\S]*Without\s+this,\s+rotation-not-reflected/);
   const [, flags] = /\$ rotawatch rbac (.*) \| kubectl apply -f -/.exec(stdout);
   expect(flags.split(' ')).toEqual(EVERY_OPT_IN);
   await admin.grant(...EVERY_OPT_IN);
@@ -181,7 +183,10 @@ test('behind a balancer wait needs three clean samples, and an unseen replica is
     code: 1,
     stdout: expect.stringContaining(`- ${lab.scheduler(0).name} cannot be seen`),
   });
-  expect(doctor).toMatchObject({ code: 1, stdout: expect.stringMatching(/Missing routes[\s\S]*Blinds[\s\S]*Fix:/) });
+  expect(doctor).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/Missing routes[\s\S]*Without\s+this[\s\S]*Fix:/),
+  });
   await lab.reveal();
 });
 

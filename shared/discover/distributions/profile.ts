@@ -44,7 +44,7 @@ export function notFollowed(certificates: string): Gap {
     name: 'not-followed',
     label: 'other certificates of the control plane',
     cause: `rotawatch does not follow ${certificates}`,
-    rules: ['renewal-overdue', 'certificate-expired'],
+    rules: [],
   };
 }
 

@@ -57,7 +57,9 @@ export function leavesInUse({ certificates }: Facts): LeafInUse[] {
 /** A Secret that pods mount, and that nothing was ever seen to serve. */
 function isOnlyAtHand({ observation, source, locations, stale }: TrackedCertificate): boolean {
   const isHeld = locations.some(({ held }) => held.some(({ sha256 }) => sha256 === source?.chain[0].sha256));
-  return observation.onlyMounted === true && !isHeld && stale.length === 0;
+  // Where no pod can be asked, as from a function, the mount is all that there is to go by.
+  const noneAnswers = observation.served.length > 0 && observation.served.every(({ answers }) => answers.failure);
+  return observation.onlyMounted === true && !isHeld && stale.length === 0 && !noneAnswers;
 }
 
 /** The CAs of the chains that are in use. */
