@@ -147,9 +147,11 @@ export function startAggregatedApi(
 
     /** Resolves to the Available condition once the apiserver has come to that answer. */
     function untilAvailable(available = true): Promise<Json> {
+      let polls = 0;
       const answered = async () => {
+        // Only now and then: on a busy machine a handshake takes longer than a poll, and none would ever finish.
+        if (polls++ % 20 === 0) registered.dropConnections();
         // Any change makes the apiserver look again, which it otherwise does every 30 s.
-        registered.dropConnections();
         await registered.annotate({ 'lab.test/changed': randomUUID() });
         const [condition] = (await api('GET', registered.path)).status.conditions;
         const matches = available ? condition.status === 'True' : /bad status/.test(condition.message);
