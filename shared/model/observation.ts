@@ -91,8 +91,6 @@ export interface DeclaredCertificate {
   renewsNode?: boolean;
   /** Each process makes its own when it starts, so a new one is no rotation. */
   madeAtStart?: boolean;
-  /** When its issuer means to renew it. It is not overdue before that. */
-  renewsAt?: Instant;
   /** Only its Secrets are followed. It is not what its component shows to the apiserver. */
   storedOnly?: boolean;
   /** The namespace of whoever owns it, if that is not the workload's. */
