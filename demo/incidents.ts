@@ -1,5 +1,6 @@
 import { fromNow, type Lab, REASONS, SECOND } from '../test/lab/index.ts';
 import type { LabOptions } from '../test/lab/options.ts';
+import { startTraefik } from '../test/lab/workloads/index.ts';
 import { CA_ROTATION } from './ca-rotation.ts';
 import type { Stage } from './stage.ts';
 
@@ -7,6 +8,8 @@ export interface Incident {
   title: string;
   /** By default it is laid out as OpenShift. */
   lab?: LabOptions;
+  /** The areas to check besides the control plane. */
+  cover?: string[];
   play(lab: Lab, stage: Stage): Promise<void>;
 }
 
@@ -72,6 +75,28 @@ export const INCIDENTS: Record<string, Incident> = {
       await lab.install(leader, 'scheduler-client', lab.current('scheduler-client'));
       await leader.restart();
       await show('Waiting for the 401s to stay away...', 'compliant');
+    },
+  },
+  E: {
+    title: 'one ingress replica keeps an old certificate',
+    cover: ['ingress'],
+    async play(lab, { say, show }) {
+      say('Starting two real Traefik replicas, with an Ingress for store.example.test...');
+      const traefik = await startTraefik(lab);
+      try {
+        const store = await traefik.ingress();
+        await show('The cluster is healthy. rotawatch has found the Ingress and its pods by itself.', 'compliant');
+        say('One replica loses its watch on the API, and stays ready. Then the certificate is renewed.');
+        for (const pod of traefik.pods.slice(1)) traefik.stall(pod);
+        await store.rotate();
+        await show('Inside the grace window the finding is pending, and nobody is told.', 'pending');
+        await show('Waiting for grace to end...', 'violation');
+        say('The repair: the replica gets its connection back.');
+        await traefik.resume();
+        await show('Both replicas serve the new certificate.', 'compliant');
+      } finally {
+        await traefik.stop();
+      }
     },
   },
   CA: CA_ROTATION,

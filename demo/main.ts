@@ -1,4 +1,4 @@
-/** `npm run demo -- A|B|C|D|CA` plays one incident on a real control plane, with the real command line. */
+/** `npm run demo -- A|B|C|D|E|CA` plays one incident on a real control plane, with the real command line. */
 import { startLab } from '../test/lab/index.ts';
 import { INCIDENTS } from './incidents.ts';
 import { stageOn } from './stage.ts';
@@ -21,7 +21,7 @@ try {
     ...incident.lab,
   });
   try {
-    const stage = stageOn(lab);
+    const stage = stageOn(lab, incident.cover);
     await incident.play(lab, stage);
     await stage.report();
   } finally {

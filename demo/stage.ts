@@ -23,10 +23,10 @@ const REPORT = 'rotawatch-demo.html';
 const coloured = process.stdout.isTTY && !process.env.NO_COLOR;
 const styled = (style: 'bold' | 'dim', text: string): string => (coloured ? styleText(style, text) : text);
 
-export function stageOn(lab: Lab): Stage {
+export function stageOn(lab: Lab, cover?: string[]): Stage {
   const began = new Date().toISOString();
   const state = join(lab.folder, 'state.db');
-  const cluster = { name: 'demo', kubeconfig: lab.kubeconfig, labels: { team: 'platform' } };
+  const cluster = { name: 'demo', kubeconfig: lab.kubeconfig, cover, labels: { team: 'platform' } };
   // Seconds instead of minutes. The rest is as on a real cluster.
   const config = { grace: '12s', state, rules: { 'client-rejected': { clearsAfter: '8s' } }, clusters: [cluster] };
   writeFileSync(join(lab.folder, 'rotawatch.yaml'), stringify(config));
