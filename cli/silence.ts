@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { hostname, userInfo } from 'node:os';
 import { lastingPath } from '../shared/fleet/config-file.ts';
 import { ownerOf } from '../shared/fleet/owner.ts';
+import type { Area } from '../shared/model/area.ts';
 import { InputError } from '../shared/model/errors.ts';
 import type { FleetEntry } from '../shared/model/head.ts';
 import type { RuleId } from '../shared/model/rules.ts';
@@ -19,6 +20,9 @@ import { type ChosenStores, selectStored, withStores } from './stores.ts';
 
 export interface AddFlags extends SelectionFlags, StoreFlags {
   rule?: RuleId[];
+  area?: Area[];
+  namespace?: string[];
+  certificate?: string[];
   for?: Duration;
   until?: Instant;
   reason: string;
@@ -52,17 +56,21 @@ function refuseNamesakes(entries: FleetEntry[]): void {
 
 /** Prints the id alone on standard output, for a runbook that ends the silence later. */
 export async function addSilence(flags: AddFlags): Promise<void> {
-  const { cluster: clusters, label: labels, rule: rules, reason, by = whoAmI() } = flags;
+  const { cluster: clusters, label: labels, rule: rules, area, namespace, certificate, reason, by = whoAmI() } = flags;
   const startsAt = Date.now();
   const endsAt = flags.for === undefined ? flags.until : startsAt + flags.for;
   if (endsAt === undefined) throw new InputError('a silence needs an end: give --for or --until.');
   if (endsAt <= startsAt) throw new InputError(`--until ${formatInstant(endsAt)} has passed.`);
-  if (!clusters && !labels && !rules) throw new InputError('say what to silence, with --cluster, --label or --rule.');
+  if (![clusters, labels, rules, area, namespace, certificate].some(Boolean))
+    throw new InputError('say what to silence, with --cluster, --label, --rule, --area, --namespace or --certificate.');
   const silence: Silence = {
     id: randomBytes(4).toString('hex'),
     clusters,
     labels,
     rules,
+    area,
+    namespace,
+    certificate,
     by,
     reason,
     startsAt,

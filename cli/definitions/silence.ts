@@ -1,12 +1,15 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { AREAS } from '../../shared/model/area.ts';
 import { RULE_IDS } from '../../shared/model/rules.ts';
 import { SECOND } from '../../shared/model/time.ts';
 import { examples, type Run } from '../command.ts';
 import { addOutputFlags, addStoreFlags, duration, instant, label, repeated, text } from '../flags.ts';
 
-function rule(value: string, earlier?: string[]): string[] {
-  if (!RULE_IDS.some((id) => id === value)) throw new InvalidArgumentError(`The rules are ${RULE_IDS.join(', ')}.`);
-  return repeated(value, earlier);
+function oneOf(choices: readonly string[], plural: string): (value: string, earlier?: string[]) => string[] {
+  return (value, earlier) => {
+    if (!choices.includes(value)) throw new InvalidArgumentError(`The ${plural} are ${choices.join(', ')}.`);
+    return repeated(value, earlier);
+  };
 }
 
 export function addSilence(program: Command, run: Run): void {
@@ -27,7 +30,10 @@ export function addSilence(program: Command, run: Run): void {
     .description('silence the findings that match all that is given')
     .option('--cluster <name>', 'this cluster; repeatable', repeated)
     .option('--label <key=value>', 'clusters with this label; repeatable', label)
-    .option('--rule <rule>', 'this rule; repeatable', rule)
+    .option('--rule <rule>', 'this rule; repeatable', oneOf(RULE_IDS, 'rules'))
+    .option('--area <area>', 'findings in this area; repeatable', oneOf(AREAS, 'areas'))
+    .option('--namespace <name>', 'findings in this namespace; repeatable', repeated)
+    .option('--certificate <name>', 'findings about this certificate; repeatable', repeated)
     .option('--for <duration>', 'how long', duration({ least: SECOND }))
     .addOption(new Option('--until <time>', 'when it ends').argParser(instant).conflicts('for'))
     .requiredOption('--reason <text>', 'why, for the audit report', text)

@@ -26,6 +26,7 @@ export function runbookOf(rule: RuleId, options: RenderOptions): string {
 export function silenceCommand(entries: [Entry, ...Entry[]], { store = {} }: RenderOptions) {
   const [{ notice }] = entries;
   const names = distinct(entries.map((entry) => entry.cluster.name));
+  const namespaces = new Set(entries.map((entry) => entry.notice.finding.namespace));
   const exact = names.length <= NAMED_CLUSTERS;
   const words = [
     'rotawatch silence add',
@@ -33,6 +34,7 @@ export function silenceCommand(entries: [Entry, ...Entry[]], { store = {} }: Ren
       ? names.map((name) => option('--cluster', name))
       : commonLabelPairs(entries).map((pair) => option('--label', pair))),
     option('--rule', notice.finding.rule),
+    option('--namespace', namespaces.size === 1 ? notice.finding.namespace : undefined),
     "--for 4h --reason '...'",
     option('--table', store.table),
     option('--region', store.region),

@@ -105,6 +105,13 @@ test('a silence is added, listed beside the maintenance windows, ended, and kept
   ]);
 });
 
+test('a silence can select by area, namespace and certificate', async () => {
+  const selectors = ['--area', 'ingress', '--namespace', 'shop', '--certificate', 'web'];
+  const id = (await rotawatch('silence', 'add', ...selectors, '--for', '1h', '--reason', 'x')).stdout.trim();
+  expect((await rotawatch('silence', 'list')).stdout).toContain('area ingress, namespace shop, certificate web');
+  await rotawatch('silence', 'end', id);
+});
+
 test('a name full of controls can be silenced, and stays text in what is said of it', async () => {
   const added = await on('nasty.db')('silence', 'add', '--cluster', NASTY, '--for', '1h', '--reason', NASTY);
   const missed = await on('nasty.db')('history', `${NASTY}x`);

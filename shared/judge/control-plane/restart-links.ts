@@ -5,7 +5,7 @@ import { MINUTE } from '../../model/time.ts';
 import { type CheckContext, settingsOf, toLocalTime } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
 import type { TrackedCertificate } from '../rotation/rotations.ts';
-import type { TrackedReplica } from './restarts.ts';
+import { podsAreUnknown, type TrackedReplica } from './restarts.ts';
 import { revisionCause } from './revisions.ts';
 import type { Rollout } from './rollouts.ts';
 
@@ -25,7 +25,7 @@ export function trackComponents(
     const unseen = Object.values(context.earlier.replicas).some(
       (each) => each.component === name && coverage.isUnknown(each.probe),
     );
-    if (unseen) memory[name] = known;
+    if (unseen || podsAreUnknown(coverage, name)) memory[name] = known;
   }
   for (const component of context.observation.components) {
     const own = replicas.filter((replica) => replica.component === component && replica.observation.container);

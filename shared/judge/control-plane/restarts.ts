@@ -2,6 +2,7 @@ import { APISERVER } from '../../model/cluster.ts';
 import type { RestartCause } from '../../model/history.ts';
 import type { ReplicaMemory } from '../../model/memory.ts';
 import type { ComponentObservation, ReplicaObservation } from '../../model/observation.ts';
+import { probeId } from '../../model/probe.ts';
 import { listed } from '../../model/text.ts';
 import { type Instant, MINUTE, SECOND } from '../../model/time.ts';
 import { type CheckContext, START_TIME_NOISE, settingsOf, toLocalTime } from '../context.ts';
@@ -45,10 +46,15 @@ export function trackReplicas(
   );
   const memory = Object.fromEntries(tracked.map((each) => [each.observation.key, each.memory]));
   for (const [key, known] of Object.entries(context.earlier.replicas)) {
-    if (memory[key] || !coverage.isUnknown(known.probe)) continue;
+    if (memory[key] || !(coverage.isUnknown(known.probe) || podsAreUnknown(coverage, known.component))) continue;
     memory[key] = { ...known, ...trackRejection(context, known, undefined) };
   }
   return { tracked, memory };
+}
+
+/** A replica with no route to it has no probe that could be unknown, and is known only from this list. */
+export function podsAreUnknown(coverage: Coverage, component: string): boolean {
+  return coverage.isUnknown(probeId({ kind: 'pods', component }));
 }
 
 function track(

@@ -20,7 +20,7 @@ export interface Candidate
 }
 
 export function candidatesOf(facts: Facts, rules: Record<RuleId, Rule>): Candidate[] {
-  const { earlier, policy, coverage } = facts;
+  const { earlier, policy } = facts;
   const enabled = RULE_IDS.filter((rule) => policy.rules[rule]?.enabled !== false);
   const candidates = new Map<string, Candidate>();
   for (const condition of enabled.flatMap((rule) => rules[rule](facts))) {
@@ -28,8 +28,7 @@ export function candidatesOf(facts: Facts, rules: Record<RuleId, Rule>): Candida
     if (candidate.open || !candidate.remembered) candidates.set(candidate.key, candidate);
   }
   for (const [key, open] of Object.entries(earlier.findings)) {
-    if (candidates.has(key) || !enabled.includes(open.finding.rule) || !open.dependsOn.some(coverage.isUnknown))
-      continue;
+    if (candidates.has(key) || !enabled.includes(open.finding.rule) || !isUnseen(facts, open)) continue;
     const { severity, since, deadline } = open.finding;
     candidates.set(key, {
       ...open,
@@ -44,6 +43,16 @@ export function candidatesOf(facts: Facts, rules: Record<RuleId, Rule>): Candida
     });
   }
   return [...candidates.values()];
+}
+
+/** Whether this check could not see well enough to say that the fault has gone. */
+function isUnseen({ coverage, certificates }: Facts, { finding, dependsOn }: OpenFinding): boolean {
+  if (dependsOn.some(coverage.isUnknown)) return true;
+  // Replicas are not compared while it is unknown whether their Secret can be read.
+  return (
+    finding.rule === 'replicas-disagree' &&
+    certificates.some(({ basis, observation }) => basis === 'unknown' && observation.name === finding.certificate)
+  );
 }
 
 function timed(facts: Facts, condition: Condition): Candidate {

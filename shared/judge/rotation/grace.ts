@@ -47,3 +47,9 @@ export function deadlineOf(
   const beganInTime = change?.outageBeganAt !== undefined && change.outageBeganAt <= since + LONGEST_EXTENSION;
   return Math.max(since + grace, extended, beganInTime ? afterNode : 0);
 }
+
+/** A balancer does not say which node answered, so it gets the grace of the node that came back last. */
+export function lastNodeBack({ nodes }: CheckContext): string | undefined {
+  const returned = Object.entries(nodes).filter(([, { outageBeganAt }]) => outageBeganAt !== undefined);
+  return returned.sort(([, a], [, b]) => b.at - a.at)[0]?.[0];
+}

@@ -10,7 +10,7 @@ import type { CheckContext } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
 import { chainKey, chainRefOf } from './chains.ts';
 import { graceClocks, sniConfigOf } from './clocks.ts';
-import { deadlineOf, graceFor } from './grace.ts';
+import { deadlineOf, graceFor, lastNodeBack } from './grace.ts';
 import { inferExpectedChain } from './infer-expected.ts';
 import { splitByKeyFamily } from './key-families.ts';
 import { type CertificateLocation, locationMemory, recordChange, seenNow, trackLocations } from './locations.ts';
@@ -125,7 +125,9 @@ function track(
     location.held.flatMap((held): Stale[] => {
       const clock = clockOf(held);
       if (!clock) return [];
-      const extensions = { steppedAt: clock.arrival === 'rollout' ? steppedAt : undefined, node: location.node };
+      const behindBalancer = location.sampled && area === 'control-plane';
+      const node = behindBalancer ? lastNodeBack(context) : location.node;
+      const extensions = { steppedAt: clock.arrival === 'rollout' ? steppedAt : undefined, node };
       const deadline = deadlineOf(context, clock.at, graceFor(context, usage, held, clock), extensions);
       return [{ location, held, seen: seenNow(location, held), since: clock.at, deadline }];
     }),

@@ -1,4 +1,5 @@
 import type { Condition, Facts } from '../condition.ts';
+import { seenNow } from '../rotation/locations.ts';
 import { adviceRequest, staleParts } from './stale.ts';
 
 export function replicasDisagree(facts: Facts): Condition[] {
@@ -6,9 +7,14 @@ export function replicasDisagree(facts: Facts): Condition[] {
     const { basis, current, stale, observation } = tracked;
     if (basis !== 'replicas' || !current || stale.length === 0) return [];
     const { who, chainOnly, evidence, ...common } = staleParts(facts, tracked);
+    const currentIsSeen = tracked.locations.some((location) =>
+      location.held.some((held) => held.sha256 === current.sha256 && seenNow(location, held)),
+    );
     return [
       {
         ...common,
+        // What an unseen replica last served proves no disagreement.
+        remembered: common.remembered || !currentIsSeen,
         rule: 'replicas-disagree',
         expected: { serial: current.serial, sha256: current.sha256, from: 'the newest one served' },
         summary: `The replicas of ${observation.component} serve different ${chainOnly ? 'chains' : 'certificates'} for ${observation.name}: the newest has not reached ${who}.`,

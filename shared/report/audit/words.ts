@@ -98,11 +98,14 @@ export function outcomeText({ ended, firedAt, silencedBy }: Violation): string {
   return silencedBy ? `${outcome}, silenced by ${silencedBy}` : outcome;
 }
 
-export function scopeText({ clusters, labels, rules }: SilenceSelector): string {
+export function scopeText({ clusters, labels, rules, area, namespace, certificate }: SilenceSelector): string {
   const parts = [
     ...(clusters ?? []).map((name) => `cluster ${name}`),
     ...Object.entries(labels ?? {}).map(([key, value]) => `label ${key}=${value}`),
     ...(rules ?? []).map((rule) => `rule ${rule}`),
+    ...(area ?? []).map((name) => `area ${name}`),
+    ...(namespace ?? []).map((name) => `namespace ${name}`),
+    ...(certificate ?? []).map((name) => `certificate ${name}`),
   ];
   return parts.join(', ') || 'everything';
 }

@@ -81,6 +81,13 @@ describe('restart-on-rotation', () => {
     expect([world.sent, causes(world).length]).toEqual([[], 7]);
   });
 
+  test('does not judge an upgrade again after the pods could not be listed, where no replica has a route', () => {
+    const world = watched({}, (each) => Object.assign(each, { balancer: [0, 1, 2] }));
+    rollOut(world, CLIENT_CHANGED, 'v2');
+    world.run(20 * MINUTE, (index) => Object.assign(world, { listing: index === 1 ? BROKEN : undefined }));
+    expect(world.sent).toEqual([]);
+  });
+
   test('ignores a revision from long before its first check', () => {
     const world = new World();
     rollOut(world, CLIENT_CHANGED);

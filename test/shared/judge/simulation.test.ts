@@ -1,6 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { simulate } from './timeline.ts';
+import { simulate } from './simulation/simulate.ts';
 
-test('in 1,000 random timelines no healthy one sends a notice, and each stuck one fires at the first check that can see it', () => {
-  expect(simulate(1_000)).toEqual({ wrong: [], stuckShare: expect.closeTo(0.4, 1) });
-}, 900_000);
+test('in 252 random timelines every rule fires, healthy is silent, a fault fires in time, and resolved means repaired', () => {
+  const { wrong, neverHappened, report } = simulate(1, 252);
+  process.stdout.write(report);
+  expect({ wrong: wrong.slice(0, 3), neverHappened }).toEqual({ wrong: [], neverHappened: [] });
+}, 1_800_000);

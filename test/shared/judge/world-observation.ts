@@ -121,7 +121,14 @@ export function observationOf(world: World): Observation {
         return { key: `${component}/${replica.node}`, name: replica.name, node: replica.node, answers };
       });
     if (world.balancer && component === APISERVER) {
-      const leaves = [...new Set(world.balancer.map((index) => world.apiservers[index].serves[name]))];
+      const leaves = [
+        ...new Set(
+          world.balancer
+            .map((index) => world.apiservers[index])
+            .filter(({ failure }) => !failure)
+            .map(({ serves }) => serves[name]),
+        ),
+      ];
       const ref = { kind: 'balancer', certificate: name, address: 'balancer' };
       served.push({
         key: 'balancer',
