@@ -1,6 +1,7 @@
 import type { Area } from './area.ts';
 import type { Certificate, Chain, KeyFamily } from './certificate.ts';
 import type { Arrival, ProfileName } from './cluster.ts';
+import type { WaitingCsr } from './csrs.ts';
 import type { Outcome } from './failure.ts';
 import type { KubeletSignals } from './kubelets.ts';
 import type { Metrics } from './metrics.ts';
@@ -231,7 +232,8 @@ export interface ClusterSignals extends ReportedSignals {
   kubeletMinors?: Record<string, number>;
   refusedCertificates?: RefusedCertificate[];
   lifetimes?: Lifetimes;
-  csrs?: Probed<{ names: string[]; oldest?: Instant }>;
+  /** Oldest first. */
+  csrs?: Probed<WaitingCsr[]>;
 }
 
 /** The server that the kubeconfig names. */

@@ -10,7 +10,7 @@ const SIGNING_TIME = 5 * MINUTE;
 
 /** Kubernetes deletes an issued request after an hour and keeps the one that it replaced for a day, so this is stored. */
 export function replacedCsrs({ observation, earlier }: CheckContext): string[] | undefined {
-  const waiting = observation.csrs?.value as WaitingCsr[] | undefined;
+  const waiting = observation.csrs?.value;
   if (!waiting) return earlier.replacedCsrs;
   const known = new Set(earlier.replacedCsrs);
   const names = waiting.filter(({ name, replaced }) => replaced || known.has(name)).map(({ name }) => name);
@@ -20,7 +20,7 @@ export function replacedCsrs({ observation, earlier }: CheckContext): string[] |
 export function csrPending(facts: Facts): Condition[] {
   const { csrs } = facts.observation;
   const replaced = new Set(replacedCsrs(facts));
-  const waiting = (csrs?.value as WaitingCsr[] | undefined)?.filter(({ name }) => !replaced.has(name)) ?? [];
+  const waiting = csrs?.value?.filter(({ name }) => !replaced.has(name)) ?? [];
   const [oldest] = waiting;
   if (!csrs || !oldest) return [];
   const { after } = settingsOf(facts.policy, 'csr-pending');

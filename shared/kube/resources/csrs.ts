@@ -21,12 +21,7 @@ const NODE_PREFIX = 'system:node:';
 const V1_FROM = 19;
 
 /** The node CSRs that wait for approval or for their signer, oldest first. */
-export async function readPendingCsrs(cluster: ClusterClient): Promise<WaitingCsr[] & { names: string[] }> {
-  const waiting = await readWaiting(cluster);
-  return Object.assign(waiting, { names: waiting.map(({ name }) => name) });
-}
-
-async function readWaiting(cluster: ClusterClient): Promise<WaitingCsr[]> {
+export async function readPendingCsrs(cluster: ClusterClient): Promise<WaitingCsr[]> {
   const { api, minor } = cluster;
   const version = minor > 0 && minor < V1_FROM ? 'v1beta1' : 'v1';
   const all = await api.list(`/apis/certificates.k8s.io/${version}/certificatesigningrequests`, csrSchema);
