@@ -152,8 +152,9 @@ export const FAULTS: Record<string, Fault> = {
     ...STUCK_APISERVER,
     rule: 'replicas-disagree',
     modes: ['no-secrets'],
+    // With no Secret it shows only once another replica has reloaded, which takes up to four minutes and one more check.
     within: 14 * MINUTE,
-    checks: 2,
+    checks: 3,
   },
   'a copy is stuck': {
     ...RELOAD,
