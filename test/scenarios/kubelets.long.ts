@@ -78,7 +78,9 @@ describeTier2(describe)('real kubelets: master-0 signs its own certificate, and 
       ({ roleRef, subjects }) => roleRef.name.endsWith(':selfnodeclient') && subjects?.[0].name === 'system:nodes',
     );
     await lab.api('DELETE', `${bindings}/${approval.metadata.name}`);
-    await install(1, 'kubelet-client-current.pem', `${old.cert}\n${old.key}`);
+    await install(1, 'kubelet-client-old.pem', `${old.cert}\n${old.key}`);
+    // A kubelet cannot store a renewal unless this is a link.
+    await lab.onNode(1, ['ln', '-sf', `${PKI}/kubelet-client-old.pem`, `${PKI}/kubelet-client-current.pem`]);
     await lab.restartKubelet(1);
 
     const deny = async () => {
