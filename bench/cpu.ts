@@ -6,8 +6,8 @@ import type { Stand } from './stand.ts';
 import { startWorker, type Worker } from './worker.ts';
 
 const ROUNDS = 7;
-const CHECKS = 10;
-const WARM_UP = 100;
+const CHECKS = 5;
+const WARM_UP = 60;
 
 async function run(worker: Worker, times: number): Promise<{ cpu: number; wall: number }> {
   const { last, ...usage } = await worker.run(times);
