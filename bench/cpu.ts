@@ -7,7 +7,7 @@ import { startWorker, type Worker } from './worker.ts';
 
 const ROUNDS = 7;
 const CHECKS = 5;
-const WARM_UP = 60;
+const WARM_UP = 100;
 
 async function run(worker: Worker, times: number): Promise<{ cpu: number; wall: number }> {
   const { last, ...usage } = await worker.run(times);
@@ -19,7 +19,7 @@ async function run(worker: Worker, times: number): Promise<{ cpu: number; wall: 
 async function cpuOfEach<K extends string>(workers: Record<K, Worker>): Promise<Record<K, number>> {
   const entries = Object.entries<Worker>(workers);
   try {
-    for (const [, worker] of entries) await run(worker, worker.needsWarmUp ? WARM_UP : 3);
+    await Promise.all(entries.map(([, worker]) => run(worker, worker.needsWarmUp ? WARM_UP : 3)));
     const sides = entries.map(([name, worker]) => [name, async () => (await run(worker, CHECKS)).cpu] as const);
     const runs = Object.entries(await interleaved(ROUNDS, Object.fromEntries(sides)));
     return Object.fromEntries(runs.map(([name, each]) => [name, median(each)])) as Record<K, number>;

@@ -33,9 +33,9 @@ if (wants('kubelets')) await kubelets(folder);
 
 if (wants('process', 'cpu', 'apiservers', 'traffic', 'fleet', 'aws')) {
   const stand = await startStand();
-  if (wants('process')) await wholeProcess(stand);
   if (wants('cpu')) await warmCpu(stand);
   if (wants('apiservers')) await apiserverCpu(stand);
+  if (wants('process')) await wholeProcess(stand);
   const average = wants('traffic', 'aws') ? await traffic(stand) : undefined;
   const simulator = wants('fleet', 'aws')
     ? await startSimulator(await record(stand), CLUSTERS, stand.token, SIMULATED_DELAY)
