@@ -1,12 +1,27 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import { reservePort } from '../test/lab/ports.ts';
 import { program } from '../test/lab/programs.ts';
 import { until } from '../test/lab/wait.ts';
 import { cpuOf } from './measure.ts';
 import type { Stand } from './stand.ts';
 import type { Worker } from './worker.ts';
+
+export interface NamedSocket {
+  address: string;
+  /** The name to ask for, if any. */
+  serverName?: string;
+}
+
+interface Probe {
+  module: string;
+  target: string;
+}
+
+/** More than a control plane has, so that all of its probes run at once. */
+const PROBES_AT_ONCE = 48;
 
 async function exporter(): Promise<string> {
   return program('blackbox_exporter').catch(() => {
@@ -36,6 +51,25 @@ export async function startBlackbox(
     }),
   );
   const config = join(lab.folder, `blackbox-${credential}-${gzip}.yaml`);
+  const probes = greetings.map(({ port, scrape }, index) => ({
+    module: `probe${index}`,
+    target: scrape ? `https://127.0.0.1:${port}/metrics` : `127.0.0.1:${port}`,
+  }));
+  return startExporter(config, modules, probes);
+}
+
+/** blackbox_exporter making one handshake with each socket. */
+export function startBlackboxHandshakes(folder: string, sockets: readonly NamedSocket[]): Promise<Worker> {
+  const moduleOf = ({ serverName }: NamedSocket): string => serverName ?? 'no-name';
+  const modules = sockets.map((socket) => {
+    const tls_config = { server_name: socket.serverName, insecure_skip_verify: true };
+    return [moduleOf(socket), { prober: 'tcp', tcp: { preferred_ip_protocol: 'ip4', tls: true, tls_config } }];
+  });
+  const probes = sockets.map((socket) => ({ module: moduleOf(socket), target: socket.address }));
+  return startExporter(join(folder, 'blackbox-handshakes.yaml'), Object.fromEntries(modules), probes);
+}
+
+async function startExporter(config: string, modules: object, probes: readonly Probe[]): Promise<Worker> {
   writeFileSync(config, JSON.stringify({ modules }));
   const { port, close } = await reservePort();
   const child = spawn(await exporter(), [`--config.file=${config}`, `--web.listen-address=127.0.0.1:${port}`], {
@@ -46,18 +80,19 @@ export async function startBlackbox(
     fetch(`http://127.0.0.1:${port}/-/healthy`).then((reply) => reply.text()),
   );
 
-  const probe = async ({ port: to, scrape }: Stand['greetings'][number], index: number): Promise<boolean> => {
-    const target = scrape ? `https://127.0.0.1:${to}/metrics` : `127.0.0.1:${to}`;
-    const reply = await fetch(`http://127.0.0.1:${port}/probe?module=probe${index}&target=${target}`, {
+  const probe = async ({ module, target }: Probe): Promise<boolean> => {
+    const reply = await fetch(`http://127.0.0.1:${port}/probe?module=${module}&target=${target}`, {
       headers: { 'accept-encoding': 'identity' },
     });
     return /^probe_success 1/m.test(await reply.text());
   };
   return {
+    pid: child.pid as number,
     async run(times) {
       const [cpu, began] = [cpuOf(child.pid as number), performance.now()];
       let last = true;
-      for (let round = 0; round < times; round++) last &&= (await Promise.all(greetings.map(probe))).every(Boolean);
+      for (let round = 0; round < times; round++)
+        last &&= (await pLimit(PROBES_AT_ONCE).map(probes, probe)).every(Boolean);
       return { cpu: (cpuOf(child.pid as number) - cpu) / times, wall: (performance.now() - began) / times, last };
     },
     needsWarmUp: false,

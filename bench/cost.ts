@@ -1,6 +1,7 @@
 import { atMost, figure, sum } from './measure.ts';
+import type { Used } from './metering.ts';
 import type { Traffic } from './one-cluster.ts';
-import type { Metered, Used } from './pipeline.ts';
+import type { ClusterUse, Metered } from './pipeline.ts';
 
 /** US dollars in us-east-1, on demand, with no free tier. */
 const PRICE = {
@@ -52,7 +53,8 @@ const itemised = (bill: Bill): string =>
 
 /** A function's time: its CPU, stretched to the share of a CPU that its size buys, and what it waits. */
 function lambda({ cpu, megabytes }: Used, wait: number): number {
-  return ((((cpu * FULL_CPU_MB) / megabytes + wait) / 1000) * megabytes * PRICE.lambdaGbSecond) / 1024;
+  const stretched = cpu * Math.max(1, FULL_CPU_MB / megabytes);
+  return (((stretched + wait) / 1000) * megabytes * PRICE.lambdaGbSecond) / 1024;
 }
 
 function table({ readUnits, writeUnits }: Used): number {
@@ -60,7 +62,7 @@ function table({ readUnits, writeUnits }: Used): number {
 }
 
 /** What AWS bills for one cluster and month, wherever the cluster is. */
-export function clusterBill(metered: Metered, { wall }: Traffic, batch: number): Bill {
+export function clusterBill(metered: ClusterUse, { wall }: Traffic, batch: number): Bill {
   const { check, dispatch, report, storedBytes, logBytes } = metered;
   return {
     Lambda: CHECKS * (PRICE.lambdaRequest / batch + lambda(check, (wall + AWS_WAIT) / batch) + lambda(dispatch, 0)),
@@ -130,4 +132,14 @@ export function cost(metered: Metered, traffic: Traffic): void {
     (count) => `${count}: ${dollars(total(stack) + count * total(count === 1 ? alone : batched))}`,
   );
   figure('The monthly bill by number of clusters, without those or transfer', bills.join(', '));
+}
+
+/** A large cluster gets an invocation of its own. `traffic.wall` is only the time that its check waits. */
+export function largeCost(metered: ClusterUse, traffic: Traffic): void {
+  const bill = clusterBill(metered, traffic, 1);
+  figure(
+    `AWS cost for the large cluster and month, with a check function of ${metered.check.megabytes} MB`,
+    `${dollars(total(bill))}: ${itemised(bill)}`,
+  );
+  figure('Transfer for the large cluster and month', itemised(transferBill(traffic)));
 }

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { type AddressInfo, connect } from 'node:net';
+import { type AddressInfo, connect, isIPv4 } from 'node:net';
 import type { Duplex } from 'node:stream';
 
 export interface Delay {
@@ -26,8 +26,10 @@ export async function startDelay(roundTrip: number): Promise<Delay> {
     from.once('end', () => later(() => to.end()));
   };
   const server = createServer().on('connect', ({ url = '' }, client: Duplex) => {
+    const [named = ''] = url.split(':');
+    const host = isIPv4(named) && named.startsWith('127.') ? named : '127.0.0.1';
     counts.connections++;
-    const upstream = connect({ host: '127.0.0.1', port: Number(url.split(':').at(-1)), noDelay: true });
+    const upstream = connect({ host, port: Number(url.split(':').at(-1)), noDelay: true });
     relay(client, upstream, 'sent');
     relay(upstream, client, 'received');
     later(() => client.write('HTTP/1.1 200 OK\r\n\r\n'), roundTrip);

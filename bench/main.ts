@@ -6,7 +6,7 @@ import { cost } from './cost.ts';
 import { apiserverCpu, warmCpu } from './cpu.ts';
 import { fleet, sameVerdicts } from './fleet.ts';
 import { history } from './history.ts';
-import { kubelets } from './kubelets.ts';
+import { holdLarge, large } from './large/index.ts';
 import { traffic, wholeProcess } from './one-cluster.ts';
 import { pipeline } from './pipeline.ts';
 import { record } from './recording.ts';
@@ -14,7 +14,7 @@ import { type Simulated, startSimulator } from './simulator.ts';
 import { startStand } from './stand.ts';
 import { startup } from './startup.ts';
 
-const PARTS = ['startup', 'history', 'kubelets', 'process', 'cpu', 'apiservers', 'traffic', 'fleet', 'aws'];
+const PARTS = ['startup', 'history', 'large', 'process', 'cpu', 'apiservers', 'traffic', 'fleet', 'aws'];
 const CLUSTERS = Number(process.env.BENCH_CLUSTERS ?? 1000);
 const SIMULATED_DELAY = 20;
 
@@ -29,7 +29,7 @@ console.log(`${cpus().length} x ${cpus()[0]?.model}, ${Math.round(totalmem() / 2
 const { path: folder } = scratchFolder();
 if (wants('startup')) await startup();
 if (wants('history')) await history(folder);
-if (wants('kubelets')) await kubelets(folder);
+if (wants('large')) await (process.env.BENCH_HOLD ? holdLarge() : large());
 
 if (wants('process', 'cpu', 'apiservers', 'traffic', 'fleet', 'aws')) {
   const stand = await startStand();

@@ -6,7 +6,7 @@ import { atMost, CLI, ensure, figure, interleaved, measured, median } from './me
 import type { Stand } from './stand.ts';
 import { startWorker } from './worker.ts';
 
-const ROUND_TRIP = 50;
+export const ROUND_TRIP = 50;
 /** At a check every 5 minutes, one in five reads the apiservers' whole metrics. */
 const FULL_SHARE = 1 / 5;
 

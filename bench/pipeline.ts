@@ -3,28 +3,22 @@ import { deploy, synthesize, TEST_ACCOUNT } from '../test/functions/deployment.t
 import { sqsEvent } from '../test/functions/events.ts';
 import { propertiesOf } from '../test/infra/synth.ts';
 import { startMoto } from '../test/lab/moto.ts';
-import { atMost, cpuOf, ensure, figure, peakMegabytesOf } from './measure.ts';
+import { atMost, ensure, figure, peakMegabytesOf } from './measure.ts';
+import { meteringOf, type Used } from './metering.ts';
 import type { Simulated } from './simulator.ts';
 
-/** What a function used in one run, or for one cluster. */
-export interface Used {
-  cpu: number;
-  megabytes: number;
-  readUnits: number;
-  writeUnits: number;
-  /** Requests to the table. */
-  calls: number;
-}
-
-export interface Metered {
+export interface ClusterUse {
   /** For each cluster: a quiet check, its message, and its part of a daily report. */
   check: Used;
   dispatch: Used;
   report: Used;
-  /** One run that finds nothing to send. */
-  notify: Used;
   storedBytes: number;
   logBytes: number;
+}
+
+export interface Metered extends ClusterUse {
+  /** One run that finds nothing to send. */
+  notify: Used;
   alarms: number;
 }
 
@@ -48,36 +42,7 @@ export async function pipeline(
     discover: [{ secretsManager: 'fleet/' }],
   };
   const stack = await deploy(await synthesize(folder, config), moto);
-  const functions = propertiesOf(stack.template, 'AWS::Lambda::Function');
-
-  let storedBytes = 0;
-  /** What a function, which must be warm, uses during the work, divided into shares. */
-  async function meter(name: string, shares: number, work: () => Promise<unknown>): Promise<Used> {
-    const used = { readUnits: 0, writeUnits: 0, calls: 0 };
-    const stopMetering = moto.intercept(async ({ service, action, body, headers }, forward) => {
-      if (service !== 'dynamodb' || !headers.authorization?.includes(`Credential=${name}/`)) return undefined;
-      const reply = await forward();
-      const weight = (action.startsWith('Transact') ? 2 : 1) / shares;
-      // The JSON of an item is larger than the item, so these are upper bounds.
-      if (/Get|Query/.test(action)) used.readUnits += Math.ceil((reply.body?.length ?? 1) / 4096) * weight;
-      else used.writeUnits += Math.ceil(body.length / 1024) * weight;
-      used.calls += 1 / shares;
-      if (name === 'check') storedBytes = Math.max(storedBytes, reply.body?.length ?? 0);
-      return reply;
-    });
-    const before = cpuOf(stack.pidOf(name));
-    await work();
-    stopMetering();
-    const { MemorySize } = functions.find(({ FunctionName }) => FunctionName.endsWith(`-${name}`));
-    return { ...used, cpu: (cpuOf(stack.pidOf(name)) - before) / shares, megabytes: MemorySize };
-  }
-
-  async function invoke(name: string, times = 1): Promise<void> {
-    for (let left = times; left > 0; left--) {
-      const { result, error } = await stack.invoke(name);
-      ensure(result !== undefined, `${name} failed: ${JSON.stringify(error)}`);
-    }
-  }
+  const { meter, invoke } = meteringOf(moto, stack);
 
   let logBytes = 0;
   async function checkQueued(): Promise<void> {
@@ -121,7 +86,7 @@ export async function pipeline(
       atMost(peak, 200, ' MB'),
     );
     const alarms = propertiesOf(stack.template, 'AWS::CloudWatch::Alarm').length;
-    return { check, dispatch, report, notify, storedBytes, logBytes, alarms };
+    return { check, dispatch, report, notify, storedBytes: check.largestReply, logBytes, alarms };
   } finally {
     for (const cluster of clusters) cluster.stuck = undefined;
     await stack.stop();

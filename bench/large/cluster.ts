@@ -1,0 +1,89 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseAllDocuments } from 'yaml';
+import { type Lab, startLab } from '../../test/lab/index.ts';
+import { apply, ensureNamespace } from '../../test/lab/objects.ts';
+import { createCa, createKey, DAY, fromNow } from '../../test/lab/pki.ts';
+import { run } from '../../test/lab/process.ts';
+import { withTeardown } from '../../test/lab/teardown.ts';
+import type { NamedSocket } from '../blackbox.ts';
+import { CLI, sum } from '../measure.ts';
+import { bulkApi, makeMany } from './bulk-api.ts';
+import { defineCertManager } from './cert-manager.ts';
+import { buildIngress } from './ingress.ts';
+import { buildNodes } from './nodes.ts';
+import { buildWebhooks, buildWorkloads } from './services.ts';
+import type { Area, Site } from './site.ts';
+
+const FULL_SIZE = { namespaces: 50, hosts: 500, workloads: 300, webhooks: 30, nodes: 2000 };
+export const CLUSTER_NAME = 'large';
+
+export interface LargeCluster {
+  lab: Lab;
+  /** Has what `rbac --cover all` grants, and so reads no Secret of these areas. */
+  kubeconfig: string;
+  areas: Area[];
+  /** Outside the control plane. Each kubelet has one. */
+  certificates: number;
+  sockets: NamedSocket[];
+  /** Writes a configuration with `cover: all`, whose database is empty. */
+  newConfig(kubeconfig?: string): { config: string; state: string };
+  stop(): Promise<void>;
+}
+
+/** Installs rotawatch as the manual says, and gives its kubeconfig. */
+async function install(lab: Lab): Promise<string> {
+  const rotawatch = (...args: string[]): Promise<string> =>
+    run([process.execPath, CLI, ...args, '--kubeconfig', lab.kubeconfig], { cwd: lab.folder });
+  const manifest = await rotawatch('rbac', '--cover', 'all', '--secrets-in', 'openshift-etcd');
+  for (const document of parseAllDocuments(manifest)) await apply(lab, document.toJS());
+  const kubeconfig = join(lab.folder, 'rotawatch.kubeconfig');
+  await rotawatch('credential', '-o', kubeconfig);
+  return kubeconfig;
+}
+
+/** A healthy cluster on one real apiserver. At a scale of 1 it has the full size. */
+export function startLargeCluster(scale: number): Promise<LargeCluster> {
+  const sizeOf = (what: keyof typeof FULL_SIZE): number => Math.max(1, Math.round(FULL_SIZE[what] * scale));
+  return withTeardown(async (onStop) => {
+    const lab = await startLab({ apiservers: 1, schedulers: 0 });
+    onStop(lab.stop);
+    const site: Site = {
+      lab,
+      api: bulkApi(lab),
+      ca: await createCa({ commonName: 'issuer', notBefore: fromNow(-365 * DAY) }),
+      key: await createKey(),
+      namespaceOf: (index) => `team-${index % sizeOf('namespaces')}`,
+      nodeOf: (index) => `worker-${index % (sizeOf('nodes') - lab.nodes.length)}`,
+      onStop,
+    };
+    await defineCertManager(site);
+    await makeMany(sizeOf('namespaces'), (index) => ensureNamespace(site.api, site.namespaceOf(index)));
+    // Traefik watches Secrets and Services, so it starts when the others have been written.
+    const areas = [
+      await buildNodes(site, sizeOf('nodes')),
+      await buildWorkloads(site, sizeOf('workloads')),
+      await buildWebhooks(site, sizeOf('webhooks')),
+      await buildIngress(site, sizeOf('hosts')),
+    ];
+    const kubeconfig = await install(lab);
+
+    let configs = 0;
+    return {
+      lab,
+      kubeconfig,
+      areas,
+      certificates: sum(areas.map(({ certificates }) => certificates)),
+      sockets: areas.flatMap(({ sockets }) => sockets),
+      newConfig(path = kubeconfig) {
+        const stem = join(lab.folder, `large-${++configs}`);
+        const [config, state] = [`${stem}.yaml`, `${stem}.db`];
+        writeFileSync(
+          config,
+          JSON.stringify({ cover: 'all', state, clusters: [{ name: CLUSTER_NAME, kubeconfig: path }] }),
+        );
+        return { config, state };
+      },
+    };
+  });
+}
