@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { buildProgram } from '../cli/program.ts';
+import { INCIDENTS } from '../demo/incidents.ts';
 import { parseConfig } from '../shared/config/load.ts';
 import { RULE_IDS } from '../shared/model/rules.ts';
 
@@ -82,6 +83,22 @@ test('the docs show commands, and a wrong one would be noticed', async () => {
 test('every rule has a section in the runbook and a row in the table of distributions', () => {
   expect(anchors('docs/runbook.md')).toEqual(expect.arrayContaining(RULE_IDS));
   expect(RULE_IDS.filter((rule) => !read('docs/distributions.md').includes(`| \`${rule}\` |`))).toEqual([]);
+});
+
+test("every flag is in its command's section of the manual, or among the common flags", () => {
+  const [common, ...sections] = read('docs/commands.md').split(/^## /m);
+  const missing = buildProgram().commands.flatMap((command) => {
+    const text = common + sections.find((section) => section.startsWith(`${command.name()}\n`));
+    const flags = [command, ...command.commands].flatMap(({ options }) => options.map(({ long }) => long));
+    return flags
+      .filter((flag) => !new RegExp(`${flag}(?![\\w-])`).test(text))
+      .map((flag) => `${command.name()} ${flag}`);
+  });
+  expect(missing).toEqual([]);
+});
+
+test("every incident of the demo is in the README's table", () => {
+  expect(Object.keys(INCIDENTS).filter((letter) => !read('README.md').includes(`| \`${letter}\` |`))).toEqual([]);
 });
 
 test('every command is in the manual', () => {
