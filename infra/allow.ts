@@ -11,8 +11,9 @@ const INLINE_CHARACTERS = 1500;
 const MANAGED_CHARACTERS = 5500;
 const MANAGED_POLICIES = 10;
 
-/** Allows one action on a list that grows with the fleet. */
-export function allow(role: iam.Role, action: string, arns: string[]): void {
+/** Allows actions on a list that grows with the fleet. The first action names the managed policies, so it must stay first. */
+export function allow(role: iam.Role, allowed: string | string[], arns: string[]): void {
+  const actions = [allowed].flat();
   const groups: string[][] = [[]];
   let room = INLINE_CHARACTERS;
   for (const arn of new Set(arns)) {
@@ -26,9 +27,9 @@ export function allow(role: iam.Role, action: string, arns: string[]): void {
   }
   for (const [index, resources] of groups.entries()) {
     if (resources.length === 0) continue;
-    const statement = new iam.PolicyStatement({ actions: [action], resources });
+    const statement = new iam.PolicyStatement({ actions, resources });
     if (index === 0) role.addToPolicy(statement);
-    else role.addManagedPolicy(new iam.ManagedPolicy(role, `${action}-${index}`, { statements: [statement] }));
+    else role.addManagedPolicy(new iam.ManagedPolicy(role, `${actions[0]}-${index}`, { statements: [statement] }));
   }
   if (role.node.children.filter((child) => child instanceof iam.ManagedPolicy).length > MANAGED_POLICIES) {
     throw new InputError(

@@ -8,6 +8,7 @@ import { byText } from '../shared/model/text.ts';
 import { allow } from './allow.ts';
 import { deployedLength, roleArn } from './arns.ts';
 import type { EksGrant, PlacedEksGrant } from './eks-grants.ts';
+import { EKS_CHECK_ACTIONS } from './sources.ts';
 
 /** IAM's default quota. Neither the CDK nor cfn-lint checks it. */
 const TRUST_POLICY_CHARACTERS = 2048;
@@ -46,7 +47,7 @@ function addRole(scope: Construct, pathAndName: string, grants: EksGrant[]): voi
       Stack.of(scope).formatArn({ service: 'eks', region, account, resource: `cluster/${cluster ?? '*'}` }),
     ),
   );
-  allow(role, 'eks:DescribeCluster', resources);
+  allow(role, EKS_CHECK_ACTIONS, resources);
   if (grants.some(({ cluster }) => cluster === undefined)) allow(role, 'eks:ListClusters', ['*']);
 }
 

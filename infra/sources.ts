@@ -5,6 +5,13 @@ import type { ClusterSource } from '../shared/model/cluster.ts';
 import type { Account, Discovery } from '../shared/model/config.ts';
 import { allow } from './allow.ts';
 
+/** What a check asks EKS about a cluster: how to reach it, and when its CA changes. */
+export const EKS_CHECK_ACTIONS = [
+  'eks:DescribeCluster',
+  'eks:ListCertificateAuthorities',
+  'eks:DescribeCertificateAuthority',
+];
+
 /** Lets a `check` function open the clusters that are sent to it. */
 export function grantOpening(
   role: iam.Role,
@@ -30,7 +37,7 @@ export function grantOpening(
   }
   allow(role, 'secretsmanager:GetSecretValue', secrets);
   allow(role, 'ssm:GetParameter', parameters);
-  allow(role, 'eks:DescribeCluster', [...clusters, ...ownEksClusters(role, account, discoveries)]);
+  allow(role, EKS_CHECK_ACTIONS, [...clusters, ...ownEksClusters(role, account, discoveries)]);
   allow(role, 'sts:AssumeRole', rolesOf([...sources, ...discoveries]));
   if (secrets.length > 0) grantDecrypt(role, account, 'secretsmanager');
   if (parameters.length > 0) grantDecrypt(role, account, 'ssm');

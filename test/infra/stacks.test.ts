@@ -6,7 +6,7 @@ import { AwsSolutionsChecks } from 'cdk-nag';
 import { Rotawatch } from '../../infra/index.ts';
 import { loadConfig } from '../../shared/config/load.ts';
 import { configOf, functionOf, HOME, policyOf, reach, useApps } from './apps.ts';
-import { propertiesOf, ROOT, readJson, resourcesOf } from './synth.ts';
+import { propertiesOf, ROOT, readJson, resourcesOf, statementsOf } from './synth.ts';
 
 const { newApp, synth } = useApps();
 
@@ -116,6 +116,19 @@ describe('the example', () => {
     ]);
     expect(resourcesOf(analytics, 'AWS::EKS::AccessEntry')[0].DependsOn).toContain(role.id);
   });
+
+  test.each(['eks:DescribeCluster', 'eks:ListCertificateAuthorities', 'eks:DescribeCertificateAuthority'])(
+    'allows %s to the role that checks an EKS cluster, for that cluster',
+    (action) => {
+      const generated = resourcesOf(analytics, 'AWS::IAM::Role').find(
+        ({ Properties }) => Properties.RoleName === 'rotawatch-eks',
+      );
+      expect(reach(policyOf(production, 'check'), action)).toEqual([expect.stringMatching(/:cluster\/storefront$/)]);
+      expect(reach(statementsOf(analytics, generated.id), action)).toEqual([
+        expect.stringMatching(/:777788889999:cluster\/warehouse$/),
+      ]);
+    },
+  );
 
   test('uses an existing topic, and sends alarms to a topic of their own', () => {
     expect(propertiesOf(analytics, 'AWS::SNS::Topic')).toMatchObject([{ TopicName: 'rotawatch-analytics-alarms' }]);
@@ -250,8 +263,11 @@ describe('a stack with Security Hub, a private webhook and readers', () => {
   });
 });
 
-test('hundreds of configured clusters fit the limits of an environment and of a role', () => {
-  const clusters = Array.from({ length: 400 }, (_, n) => ({ name: `c${n}`, secretsManager: `clusters/number-${n}` }));
+test.each([
+  ['secretsManager', 'clusters/number', 'secretsmanager:GetSecretValue'],
+  ['eks', 'number', 'eks:DescribeCertificateAuthority'],
+])('hundreds of clusters from %s fit the limits of an environment and of a role', (source, prefix, action) => {
+  const clusters = Array.from({ length: 400 }, (_, n) => ({ name: `c${n}`, [source]: `${prefix}-${n}` }));
   const template = synth(configOf({ accounts: [HOME], clusters })).templates['rotawatch-home'];
   const size = (value) => JSON.stringify(value).length;
   for (const { Environment } of propertiesOf(template, 'AWS::Lambda::Function'))
@@ -260,7 +276,7 @@ test('hundreds of configured clusters fit the limits of an environment and of a 
   const managed = propertiesOf(template, 'AWS::IAM::ManagedPolicy');
   for (const each of managed) expect(size(each.PolicyDocument)).toBeLessThan(6144);
   expect(managed.length).toBeLessThanOrEqual(10);
-  expect(reach(policyOf(template, 'check'), 'secretsmanager:GetSecretValue')).toHaveLength(400);
+  expect(reach(policyOf(template, 'check'), action)).toHaveLength(400);
 });
 
 describe("in someone else's app", () => {

@@ -14,7 +14,7 @@ export type Release = (typeof RELEASES)[number];
 
 /** Programs from conda-forge. Each version of an entry gets a folder of its own in the cache. */
 export const CONDA_PACKAGES = {
-  'cfn-lint': { programs: ['cfn-lint'], versions: ['1'], specs: (version) => [`cfn-lint=${version}`] },
+  'cfn-lint': { programs: ['cfn-lint'], versions: ['1'], specs: (version) => [`cfn-lint=${version}`], longOnly: true },
   etcd: { programs: ['etcd', 'etcdctl'], versions: ['3'], specs: (version) => [`etcd=${version}`] },
   kubernetes: {
     programs: ['kube-apiserver', 'kube-scheduler', 'kube-controller-manager', 'kubelet', 'kubeadm', 'kubectl'],
@@ -29,7 +29,7 @@ export const CONDA_PACKAGES = {
     longOnly: true,
     unprivileged: true,
   },
-  nginx: { programs: ['nginx'], versions: ['1'], specs: (version) => [`nginx=${version}`] },
+  nginx: { programs: ['nginx'], versions: ['1'], specs: (version) => [`nginx=${version}`], longOnly: true },
   node: { programs: ['node'], versions: ['24', '22'], specs: (version) => [`nodejs=${version}`] },
   openssl: { programs: ['openssl'], versions: ['3'], specs: (version) => [`openssl=${version}`] },
   postgresql: {
