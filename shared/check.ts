@@ -1,15 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { OpenAccess } from './access/access.ts';
-import { focusOf } from './judge/focus.ts';
+import { focusOf, groundsOf } from './judge/focus.ts';
 import { upgradeState } from './judge/format-1.ts';
 import { judge, plain, type Verdict } from './judge/judge.ts';
 import { type RetireReason, retire } from './judge/retire.ts';
 import type { ClusterSpec } from './model/cluster.ts';
 import type { Notice } from './model/finding.ts';
-import type { Observation } from './model/observation.ts';
+import type { OpenFinding } from './model/memory.ts';
 import type { ClusterResult } from './model/result.ts';
 import { formatInstant, type Instant } from './model/time.ts';
+import { withLastSeen } from './model/turn.ts';
 import { type Observed, observe } from './observe/observe.ts';
+import { doubtedIn, type SecondLook } from './observe/second-look.ts';
+import { isInFocus } from './observe/turns.ts';
 import type { CheckStore, ClusterSnapshot, Commit } from './store/store.ts';
 
 export interface CheckOptions {
@@ -41,35 +44,46 @@ export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Pr
   const earlier = stored && { head: stored.head, state: upgradeState(stored.state, spec) };
   const now = clock();
   const endsAt = performance.now() + spec.timeout;
-  const observeWith = (canary: ClusterSpec['canary']): Promise<Observed> =>
-    observe(
-      { ...spec, canary },
-      {
-        openAccess,
-        remembered: earlier?.state.observer,
-        focus: earlier && !full ? focusOf(earlier) : undefined,
-        now,
-        clock,
-        signal,
-        trace,
-        remaining: endsAt - performance.now(),
-      },
-    );
+  const focus = earlier && !full ? focusOf(earlier) : undefined;
+  const observeWith = (again?: SecondLook): Promise<Observed> =>
+    observe(readOnly ? { ...spec, canary: undefined } : spec, {
+      openAccess,
+      remembered: earlier?.state.observer,
+      focus: focus && again ? { ...focus, probes: new Set([...focus.probes, ...again.grounds.probes]) } : focus,
+      again,
+      now,
+      clock,
+      signal,
+      trace,
+      remaining: endsAt - performance.now(),
+    });
   const judged = ({ observation, remedies, memory }: Observed, confirmed?: string[]): Verdict => {
     const verdict = judge({ spec, earlier, observation, remedies, silences, now, confirmed });
     return { ...verdict, state: { ...verdict.state, observer: plain(memory) } };
   };
 
-  const first = await observeWith(readOnly ? undefined : spec.canary);
+  const first = await observeWith();
   const { warnings } = first;
   let verdict = judged(first);
-  if (verdict.fired.some((key) => verdict.state.memory?.findings[key]?.finding.rule !== 'not-observable')) {
+  const { fired, state } = verdict;
+  const findingsOf = (keys: readonly string[]): OpenFinding[] =>
+    keys.flatMap((key) => state.memory?.findings[key] ?? []);
+  const toConfirm = findingsOf(fired).filter(({ finding }) => finding.rule !== 'not-observable');
+  const doubted = doubtedIn(first.look, focusOf(verdict));
+  if (toConfirm.length > 0 || doubted.size > 0) {
     // A rotation between reading a Secret and a replica's handshake looks like a violation, but not twice.
-    trace?.('a finding is about to fire, so everything is looked at again');
-    const again = await observeWith(undefined);
-    const second = judged({ ...again, observation: withCanaryOf(first.observation, again.observation) }, verdict.fired);
+    trace?.('what a new finding rests on is looked at again');
+    const second = judged(await observeWith({ first: first.look, grounds: groundsOf(toConfirm), doubted }), fired);
     const cutShort = signal?.aborted || performance.now() >= endsAt - 1;
     if (!cutShort && sawAsMuch(second, verdict)) verdict = second;
+    else if (doubted.size > 0) {
+      // Nothing fires on the answers of an earlier check. The next check asks for them anew.
+      const isFresh = (key: string): boolean => {
+        const grounds = groundsOf(findingsOf([key]));
+        return ![...doubted].some((sighting) => isInFocus(grounds, sighting));
+      };
+      verdict = judged(first, fired.filter(isFresh));
+    }
   }
 
   if (readOnly) return { result: resultOf(verdict, [], warnings), notices: [], outcome: 'read-only' };
@@ -90,10 +104,6 @@ export async function retireCluster(
   if (!earlier?.state.memory) return 'committed';
   const verdict = retire(earlier, now, reason);
   return store.commit({ ...commitOf(key, verdict, earlier), entry: { ...verdict.state.identity, retiredAt: now } });
-}
-
-function withCanaryOf({ canary, probes }: Observation, again: Observation): Observation {
-  return { ...again, canary, probes: [...again.probes, ...probes.filter(({ ref }) => ref.kind === 'canary')] };
 }
 
 /** A second observation that failed refutes nothing. If it were believed, a slow cluster could put an alert off for ever. */
@@ -127,5 +137,5 @@ function commitOf(
 
 function resultOf({ head, state }: ClusterSnapshot, raised: readonly Notice[], warnings: string[]): ClusterResult {
   const notices = raised.map(({ id, kind, finding }) => ({ id: finding.id, noticeId: id, kind, rule: finding.rule }));
-  return { ...state.view, checkedAt: formatInstant(head.checkedAt), notices, warnings };
+  return { ...withLastSeen(state.view, head), checkedAt: formatInstant(head.checkedAt), notices, warnings };
 }

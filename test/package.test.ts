@@ -79,7 +79,7 @@ test("npm pack's tarball checks a cluster on every Node, needs no CDK, and has a
   )) {
     symlinkSync(resolve('node_modules', name), join(cwd, 'node_modules', name));
   }
-  const [library] = examplesIn('docs/architecture.md');
+  const library = examplesIn('docs/architecture.md').at(-1);
   const [construct] = examplesIn('docs/deploying.md');
   writeFileSync(
     join(cwd, 'library.ts'),

@@ -39,7 +39,7 @@ export async function withProbeContext<T>(
     return reads.get(key) as Promise<R>;
   };
   // What is known of replicas is written anew by the probes of those that are still there.
-  const memory = structuredClone({ ...remembered, replicas: {}, routes: {}, sampled: {} });
+  const memory = structuredClone({ ...remembered, replicas: {}, routes: {}, sampled: {}, sightings: undefined });
   const context: ProbeContext = {
     spec,
     deadline,

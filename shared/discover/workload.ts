@@ -20,6 +20,10 @@ export interface Discoverer {
   /** Part of its certificates' ids, so changing it makes them new certificates. */
   name: string;
   area: Area;
+  /** It finds trust bundles and no workloads. */
+  onlyBundles?: boolean;
+  /** Its servers log each handshake, so they are asked in turn however few they are. */
+  logsHandshakes?: boolean;
   /** Never fails: each read is a probe, which carries its own failure. */
   discover(context: ProbeContext): Promise<Discovered>;
   /** What it needs on any cluster of this profile. */
@@ -87,6 +91,8 @@ export interface Replica {
   /** In the order in which they are tried. */
   routes: RouteOption[];
   container?: Container;
+  /** With no container: changes whenever the cluster shows that it may serve something else. */
+  version?: string;
   electionOff?: boolean;
   /** Another workload has this server as a replica. Here it is only asked for its certificates. */
   duplicate?: boolean;
@@ -100,6 +106,8 @@ export interface Replica {
 export interface PlannedCertificate extends DeclaredCertificate {
   /** The names to ask for. None for a certificate that is not served. */
   serverNames: (string | undefined)[];
+  /** It is served, and this observation does not care by whom. */
+  unasked?: boolean;
   /** Where many tenants share the replicas, a failed handshake for its names is this probe's and not the replica's. */
   ownProbe?: Probe;
   remedies: Remedies;

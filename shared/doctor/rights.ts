@@ -47,12 +47,7 @@ export async function reviewRights(context: ConnectedContext): Promise<Rights> {
   // A role made before these joined their tier has none of them, and is still complete.
   const hasAdded = (tier: Tier): boolean =>
     reviewed.some(({ permission, allowed }) => permission.tier === tier && permission.addedToTier && allowed);
-  // A check takes the first of the bundles to stand for all of them. Without it the rest is not asked for.
-  const followsBundles = reviewed.find(({ permission }) => permission.tier === 'trust-bundles')?.allowed;
-  const counted = reviewed.filter(
-    ({ permission }) =>
-      (!permission.addedToTier || hasAdded(permission.tier)) && (followsBundles || permission.tier !== 'trust-bundles'),
-  );
+  const counted = reviewed.filter(({ permission }) => !permission.addedToTier || hasAdded(permission.tier));
   const options = OPTIONAL.flatMap((tier) => optionOf(spec, tier, counted));
   const isMeant = (tier: Tier): boolean =>
     (tier === 'canary' && spec.canary !== undefined) ||
@@ -88,6 +83,8 @@ function optionOf(spec: ClusterSpec, tier: (typeof OPTIONAL)[number], all: reado
       return 'skipped';
     if (lacks.length === 0) return tier === 'canary' && !spec.canary ? 'granted, but off' : 'granted';
     if (isNamespaceTier(tier)) return 'not granted';
+    // A check takes the first of the bundles to stand for all of them. Without it the rest is not asked for.
+    if (tier === 'trust-bundles' && !first.allowed) return 'not granted';
     // Any viewer's role reads pods, which shows no wish for a canary.
     const telling = reviewed.filter(({ action }) => tier !== 'canary' || ['create', 'delete'].includes(action.verb));
     return telling.some(({ allowed }) => allowed) ? 'partly granted' : 'not granted';

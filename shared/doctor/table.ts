@@ -1,6 +1,6 @@
 import { isNamespaceTier } from '../kube/permission.ts';
+import { groupBy } from '../model/group.ts';
 import { counted, listed } from '../model/text.ts';
-import { groupBy } from '../report/group.ts';
 import { blocks, page, paint, type Screen, type Tone } from '../report/terminal/screen.ts';
 import { instructions, paragraph } from '../report/terminal/width.ts';
 import type { Diagnosis, Obstacle } from './diagnosis.ts';

@@ -21,7 +21,7 @@ import { windowOf } from './rotation/grace.ts';
 import { replacedCsrs } from './rules/csr-pending.ts';
 import { RULES } from './rules/index.ts';
 import { track } from './track.ts';
-import { headOf, type Verdict } from './verdict.ts';
+import { earlierChecksFor, headOf, type Verdict } from './verdict.ts';
 import { viewOf } from './view.ts';
 
 export interface Case {
@@ -64,7 +64,7 @@ export function judge({ spec, earlier, observation, remedies, silences, now: clo
   if (!same) events.push({ type: 'status', ...status, before });
   const grace = { reload: windowOf(policy, 'reload'), rollout: windowOf(policy, 'rollout') };
   return {
-    head: headOf(view, version, now, policy.interval),
+    head: { ...headOf(view, version, now, policy.interval), ...earlierChecksFor(view, earlier?.head) },
     state: plain({ identity: identityOf(spec), view, memory }),
     history: events.length > 0 ? plain({ version, at: now, previousCheckAt, grace, events }) : undefined,
     notices: plain([...closing, ...notices]),

@@ -30,3 +30,11 @@ export function headOf(
   };
   return { version, checkedAt, interval, status, counters };
 }
+
+/** An hour's worth at the usual interval. */
+const EARLIER_CHECKS = 12;
+
+export function earlierChecksFor({ certificates }: ClusterView, before: Head | undefined): Pick<Head, 'earlierChecks'> {
+  if (!before || !certificates.some(({ served }) => served.some(({ turn }) => turn))) return {};
+  return { earlierChecks: [before.checkedAt, ...(before.earlierChecks ?? [])].slice(0, EARLIER_CHECKS) };
+}

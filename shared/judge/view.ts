@@ -101,7 +101,12 @@ function certificateResult({ observation, source, locations, stale }: TrackedCer
     expected: source ? factsOf(source.chain[0]) : null,
     copies: at('copy').flatMap((copy) => seenAt(copy).map((facts) => ({ location: copy.name, ...facts }))),
     served: at('replica').flatMap((replica) =>
-      seenAt(replica).map((facts) => ({ replica: replica.name, ...facts, sampled: replica.sampled })),
+      seenAt(replica).map((facts) => ({
+        replica: replica.name,
+        ...facts,
+        sampled: replica.sampled,
+        turn: replica.turn,
+      })),
     ),
     leaves: [...new Map(chains.map(([leaf]) => [leaf.sha256, leaf])).values()].map(leafResult),
   };

@@ -7,6 +7,8 @@ export interface Head {
   /** Counts commits, from 1. */
   version: number;
   checkedAt: Instant;
+  /** The latest few, newest first. Kept where replicas are asked in turn, to say which check saw each. */
+  earlierChecks?: Instant[];
   /** The expected time between checks, by which a result is known to be old. */
   interval: Duration;
   status: Status;

@@ -10,6 +10,7 @@ import type { ReportedSignals } from './reported.ts';
 import type { RuleId } from './rules.ts';
 import type { Duration, Instant } from './time.ts';
 import type { BundleObservation } from './trust.ts';
+import type { Turn } from './turn.ts';
 
 export type RouteName = 'direct' | 'port-forward';
 
@@ -61,6 +62,10 @@ export interface ServedChains {
   sampled?: boolean;
   /** Each distinct answer, over all of the certificate's names. */
   answers: Probed<Answer[]>;
+  /** Present if it is not asked in every check, so that the answers may be those of an earlier one. */
+  turn?: Turn;
+  /** The turn that it had until this check asked it. */
+  formerTurn?: Turn;
 }
 
 export type FoldableRule = Extract<

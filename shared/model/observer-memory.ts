@@ -1,7 +1,8 @@
+import type { Certificate } from './certificate.ts';
 import type { ProfileName } from './cluster.ts';
 import type { Failure } from './failure.ts';
 import type { KubeletMemory } from './kubelets.ts';
-import type { Revision, RouteName } from './observation.ts';
+import type { Answer, Revision, RouteName } from './observation.ts';
 import type { Instant } from './time.ts';
 
 export interface FailedRoute {
@@ -29,6 +30,17 @@ export interface KnownReplica {
   unlistedSince?: Instant;
 }
 
+/** Its chain is given by short fingerprints. */
+export type KeptAnswer = Omit<Answer, 'chain'> & { chain: string[] };
+
+/** What the replicas that are asked in turn last answered. */
+export interface KeptSightings {
+  /** By certificate and replica. `since` is its turn's, and absent if the latest check asked out of turn. */
+  replies: Record<string, { digest: string; route: RouteName; since?: Instant; answers: KeptAnswer[] }>;
+  /** By short fingerprint. `signer` is the `keyId` that made its signature. */
+  certificates: Record<string, Omit<Certificate, 'pem'> & { signer?: string }>;
+}
+
 /** What the observer keeps between checks. The judge never reads it, and the observer reads nothing else. */
 export interface ObserverMemory {
   observedBefore?: boolean;
@@ -48,6 +60,7 @@ export interface ObserverMemory {
   /** For each sampled address and certificate, a digest of what was stored and served. */
   sampled: Record<string, string>;
   kubelets?: KubeletMemory;
+  sightings?: KeptSightings;
 }
 
 export function emptyObserverMemory(): ObserverMemory {

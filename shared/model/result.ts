@@ -2,6 +2,7 @@ import type { OptionalArea, Ownership } from './area.ts';
 import type { Arrival, Labels } from './cluster.ts';
 import type { Finding, NoticeKind } from './finding.ts';
 import type { RuleId } from './rules.ts';
+import type { Turn } from './turn.ts';
 
 /** Worst first. */
 export const STATUSES = ['violation', 'unknown', 'pending', 'compliant'] as const;
@@ -25,6 +26,16 @@ export interface LeafResult extends CertificateFacts {
   keyType: string;
 }
 
+export interface ServedResult extends CertificateFacts {
+  replica: string;
+  stale: boolean;
+  sampled?: boolean;
+  /** In an area, the check that last asked this replica. Elsewhere every check does. */
+  lastSeenAt?: string;
+  /** Only in what is stored, in place of `lastSeenAt`. */
+  turn?: Turn;
+}
+
 export interface CertificateResult extends Ownership {
   name: string;
   component: string;
@@ -35,8 +46,8 @@ export interface CertificateResult extends Ownership {
   /** Null without a Secret. */
   expected: CertificateFacts | null;
   copies: (CertificateFacts & { location: string; stale: boolean })[];
-  /** What this check saw. A balancer that was sampled has an entry for each certificate that it gave. */
-  served: (CertificateFacts & { replica: string; stale: boolean; sampled?: boolean })[];
+  /** A balancer that was sampled has an entry for each certificate that it gave. */
+  served: ServedResult[];
   /** Each distinct leaf of `expected`, `copies` and `served`. Absent in what format 1 stored. */
   leaves?: LeafResult[];
 }

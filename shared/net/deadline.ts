@@ -14,7 +14,7 @@ export interface Deadline {
   remaining(): Duration;
   /** Runs one step under its own deadline and the cluster's. A timeout is a failure of the given kind. */
   step<T>(
-    label: string,
+    label: string | (() => string),
     limit: Duration,
     kind: 'no-route' | 'broken',
     work: (onCancel: OnCancel) => Promise<T>,
@@ -73,7 +73,10 @@ export function startDeadline({ timeout, remaining, clock, signal, trace }: Dead
       const finish = (result: string): boolean => {
         if (!running.delete(fail)) return false;
         clearTimeout(expiry);
-        if (label) trace?.(`${label}: ${result} (${Math.round(performance.now() - began)} ms)`);
+        if (label)
+          trace?.(
+            `${typeof label === 'string' ? label : label()}: ${result} (${Math.round(performance.now() - began)} ms)`,
+          );
         return true;
       };
       const fail = (error: unknown): void => {

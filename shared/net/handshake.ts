@@ -82,19 +82,31 @@ export function handshake(
   refusal?: Refusal,
 ): Promise<Handshake> {
   const { name, client, onlyFamily, limit = deadline.connectTime } = options;
-  const label = [
-    `handshake with ${route.label}`,
-    name && ` for ${name}`,
-    onlyFamily && `, offering only ${onlyFamily}`,
-    client && ', with the client certificate',
-  ].join('');
+  let withheld = false;
+  const label = (): string =>
+    [
+      `handshake with ${route.label}`,
+      name && ` for ${name}`,
+      onlyFamily && `, offering only ${onlyFamily}`,
+      client && !withheld && ', with the client certificate',
+    ].join('');
   const limiter = limiters.get(route) ?? pLimit(HANDSHAKES_AT_ONCE);
   limiters.set(route, limiter);
   let connected = false;
   const attempt = async (onCancel: OnCancel): Promise<Handshake> => {
     const raw = await route.open(onCancel);
     connected = true;
-    const peer = await secure(raw, options, onCancel, refusal);
+    const peer = await secure(
+      raw,
+      options,
+      onCancel,
+      refusal &&
+        ((shown) => {
+          const refused = refusal(shown);
+          withheld = refused !== undefined;
+          return refused;
+        }),
+    );
     deadline.atEnd(() => hangUp(peer.socket));
     return peer;
   };

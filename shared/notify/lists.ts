@@ -1,4 +1,4 @@
-import { groupBy } from '../report/group.ts';
+import { groupBy } from '../model/group.ts';
 
 export function distinct<T>(values: readonly T[]): T[] {
   return [...new Set(values)];

@@ -1,6 +1,6 @@
 import type { ClusterIdentity } from '../model/cluster.ts';
+import { groupBy } from '../model/group.ts';
 import { DAY, type Duration, formatDuration, HOUR, type Instant } from '../model/time.ts';
-import { groupBy } from '../report/group.ts';
 import type { DrainStore, WaitingRow } from '../store/delivery.ts';
 import { type AddressContext, addressRow, entriesOf } from './address.ts';
 import { type KnownChannels, readKnownChannels, saveKnownChannels } from './channel-memos.ts';

@@ -1,8 +1,8 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { messageOf } from '../model/errors.ts';
+import { groupBy } from '../model/group.ts';
 import { counted, listed } from '../model/text.ts';
 import { formatDuration, SECOND } from '../model/time.ts';
-import { groupBy } from '../report/group.ts';
 import type { Channel, Delivery, Entry, Message, Outcome } from './channel.ts';
 import { type ChannelFailures, type Failure, readFailures, saveFailures } from './channel-memos.ts';
 import type { ChannelQueue } from './channel-queue.ts';

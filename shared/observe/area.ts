@@ -1,11 +1,14 @@
 import { isConnected, type ProbeContext, recordProbe } from '../discover/context.ts';
-import type { Discovered, Discoverer } from '../discover/workload.ts';
+import type { Discovered, Discoverer, Workload } from '../discover/workload.ts';
 import { readNodes } from '../kube/resources/nodes.ts';
-import { isOptional } from '../model/area.ts';
+import type { Failure } from '../model/failure.ts';
 import type { ClusterSignals, Observation } from '../model/observation.ts';
+import { API_PROBE, probeId } from '../model/probe.ts';
 import type { Remedies } from '../model/remedy.ts';
+import { outcomeOf } from '../net/failure.ts';
 import { areaPacer, UNPACED } from './pacing.ts';
-import { type ProbedWorkload, probeWorkload } from './workload.ts';
+import { handshakesIn, type SightingLog, turnsFor } from './turns.ts';
+import { type AreaPlan, type ProbedWorkload, probeWorkload } from './workload.ts';
 
 export interface ProbedArea {
   workloads: ProbedWorkload[];
@@ -14,29 +17,75 @@ export interface ProbedArea {
   nodes: Observation['nodes'];
 }
 
-/** Tenants' objects are untrusted input. If one trips a discoverer, its area is unknown and the check goes on. */
-export async function probeOptionalArea(context: ProbeContext, discoverer: Discoverer): Promise<ProbedArea> {
-  const { name, area } = discoverer;
-  const ref = { kind: 'list', type: 'Workload', name, label: `the area ${area}` } as const;
-  const { value, probe } = await recordProbe(context, { ref, area }, probeArea(context, discoverer));
-  for (const certificate of value?.workloads.flatMap(({ certificates }) => certificates) ?? [])
-    certificate.planned = { ...certificate.planned, dependsOn: [...certificate.planned.dependsOn, probe] };
-  return value ?? { workloads: [], nodes: {} };
+/** How an observation does less than all that its discoverers find. */
+export interface Narrowing {
+  log: SightingLog;
+  /** Leaves out what is not wanted of a workload. */
+  trim(workload: Workload): Workload;
+  /** What a look of a moment ago found of a workload, if that need not be repeated. */
+  reuse(discoverer: Discoverer, workload: Workload): ProbedWorkload | undefined;
 }
 
-/** Probes each of a discoverer's workloads as soon as it is known. */
-export async function probeArea(context: ProbeContext, discoverer: Discoverer): Promise<ProbedArea> {
+/** For the control plane and the endpoints. Probes each workload as soon as it is known. */
+export async function probeArea(
+  context: ProbeContext,
+  discoverer: Discoverer,
+  narrowing: Narrowing,
+): Promise<ProbedArea> {
   const discovered = await discoverer.discover(context);
-  const pacer = isOptional(discoverer.area) ? areaPacer(context.deadline.connectTime) : UNPACED;
+  const probe = async (found: Workload | Promise<Workload>): Promise<ProbedWorkload> => {
+    const workload = narrowing.trim(await found);
+    return narrowing.reuse(discoverer, workload) ?? probeWorkload(context, discoverer, workload, { pacer: UNPACED });
+  };
   const [workloads, signals, nodes] = await Promise.all([
-    Promise.all(
-      discovered.workloads.map(async (workload) => probeWorkload(context, discoverer, await workload, pacer)),
-    ),
+    Promise.all(discovered.workloads.map(probe)),
     discovered.signals,
     discoverer.area === 'control-plane' ? probeNodes(context, discovered) : {},
   ]);
   return { workloads, signals, nodes, remedies: discovered.remedies };
 }
+
+/** Tenants' objects are untrusted input. If one trips a discoverer, its area is unknown and the check goes on. */
+export async function probeOptionalArea(
+  context: ProbeContext,
+  discoverer: Discoverer,
+  { log, trim }: Narrowing,
+): Promise<ProbedArea> {
+  const { name, area } = discoverer;
+  const ref = { kind: 'list', type: 'Workload', name, label: `the area ${area}` } as const;
+  const probe = probeId(ref);
+  let unfinished: Failure | undefined;
+
+  const probeAll = async (): Promise<ProbedArea> => {
+    const discovered = await discoverer.discover(context);
+    const found = (await Promise.all(discovered.workloads)).map(trim);
+    let left = 0;
+    const plan: AreaPlan = {
+      pacer: areaPacer(context),
+      turns: turnsFor(context, log, discoverer, found),
+      leaveUnasked() {
+        left++;
+        return { probe, failure: NOT_YET };
+      },
+    };
+    const [workloads, signals] = await Promise.all([
+      Promise.all(found.map((workload) => probeWorkload(context, discoverer, workload, plan))),
+      discovered.signals,
+    ]);
+    const all = handshakesIn(found);
+    const cause = `only ${Math.max(0, all - left)} of its ${all} served certificates were seen before the time ran out`;
+    if (left > 0) unfinished = { ...NOT_YET, cause };
+    for (const certificate of workloads.flatMap(({ certificates }) => certificates))
+      certificate.planned = { ...certificate.planned, dependsOn: [...certificate.planned.dependsOn, probe] };
+    return { workloads, signals, nodes: {}, remedies: discovered.remedies };
+  };
+
+  const { value, failure } = await outcomeOf(probeAll());
+  context.probes.push({ ref, area, parents: [API_PROBE], failure: failure ?? unfinished });
+  return value ?? { workloads: [], nodes: {} };
+}
+
+const NOT_YET: Failure = { kind: 'broken', code: 'area-unfinished', cause: 'the time ran out before it was asked' };
 
 /** The nodes of the replicas, and of those that have left their list, since such a node may be rebooting. */
 async function probeNodes(context: ProbeContext, { workloads }: Discovered): Promise<Observation['nodes']> {

@@ -15,11 +15,17 @@ const SAMPLES = 6;
 const leafOf = ({ chain }: Answer): string => chain[0].sha256;
 const answersOf = ({ served }: ProbedCertificate): Answer[] => served.flatMap(({ answers }) => answers.value ?? []);
 
+export interface ProbedServer {
+  server?: KubeconfigServer;
+  certificate?: ProbedCertificate;
+}
+
 /** What the kubeconfig's server shows for its own name. It is a certificate of its own unless a workload follows it. */
 export async function probeKubeconfigServer(
   context: ProbeContext,
   workloads: readonly ProbedWorkload[],
-): Promise<{ server?: KubeconfigServer; certificate?: ProbedCertificate }> {
+  withMetrics: boolean,
+): Promise<ProbedServer> {
   const { server, access, spec, cluster } = context;
   if (!server) return {};
   const certificates = workloads.flatMap((each) => each.certificates);
@@ -34,10 +40,12 @@ export async function probeKubeconfigServer(
   if (cluster && reachedApiserver) await lookForMisnamed(context, server, apiservers);
   else if (cluster && server.answers.some(isOwn)) await sampleServer(context, server);
 
-  const metrics = await probeServerMetrics(
-    context,
-    apiservers.flatMap(({ component }) => component.replicas),
-  );
+  const metrics = withMetrics
+    ? await probeServerMetrics(
+        context,
+        apiservers.flatMap(({ component }) => component.replicas),
+      )
+    : undefined;
 
   const answers = distinctAnswers(server.answers);
   const trust = { location: 'the kubeconfig', certificates: [access?.ca, ...spec.extraCas].flatMap(certificatesIn) };

@@ -1,6 +1,9 @@
+import { setImmediate } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
+import type { ProbeContext } from '../discover/context.ts';
 import type { Replica, Workload } from '../discover/workload.ts';
 import type { Outcome } from '../model/failure.ts';
+import { replicaKey } from '../model/probe.ts';
 import type { Contact } from './handshakes.ts';
 
 /** Makes one replica's handshakes when its turn has come. */
@@ -17,7 +20,7 @@ const AT_ONCE = { inArea: 96, inNamespace: 24 };
 const SILENT = { replicas: 24, namespaces: 3 };
 
 /** For one area. No namespace can take all the turns, and a network that cannot be reached costs only a few timeouts. */
-export function areaPacer(connectTime: number): Pacer {
+export function areaPacer({ deadline: { connectTime }, remembered }: ProbeContext): Pacer {
   const inArea = pLimit(AT_ONCE.inArea);
   const inNamespace = new Map<string, LimitFunction>();
   const silent: (string | undefined)[] = [];
@@ -27,7 +30,9 @@ export function areaPacer(connectTime: number): Pacer {
     silent.length >= SILENT.replicas &&
     (silent.includes(undefined) || new Set(silent).size >= SILENT.namespaces);
 
-  return ({ namespace }, replica, contact) => {
+  return async ({ namespace }, replica, contact) => {
+    // Those that were silent before queue up last, so that they cannot use up every check's time.
+    if (remembered.routes[replicaKey(replica.ref)]?.direct?.slow) await setImmediate();
     const take = (): Promise<Outcome<Contact>> =>
       inArea(async () => {
         const began = performance.now();

@@ -3,11 +3,11 @@ import type { ProbeContext } from '../discover/context.ts';
 import type { PlannedCertificate, Workload } from '../discover/workload.ts';
 import type { Area } from '../model/area.ts';
 import { covers } from '../model/certificate.ts';
-import type { ServedChains } from '../model/observation.ts';
 import { probeId } from '../model/probe.ts';
 import { ProbeError } from '../net/failure.ts';
 import { byFirstRoute } from './routes.ts';
 import { sample } from './sampling.ts';
+import type { AreaPlan, ProbedCertificate } from './workload.ts';
 
 const SAMPLES = { forReplica: 3, least: 2, most: 24, inAll: 1500 };
 const USUAL_REPLICAS = 2;
@@ -19,8 +19,8 @@ const TRIAL_NAMES = 3;
 export async function samplePublished(
   context: ProbeContext,
   { component, namespace, replicas, published }: Workload,
-  area: Area,
-  certificates: readonly { planned: PlannedCertificate; served: ServedChains[] }[],
+  { area, turns, leaveUnasked }: AreaPlan & { area: Area },
+  certificates: readonly ProbedCertificate[],
 ): Promise<void> {
   if (!published || certificates.length === 0) return;
   const optionsFor = ({ serverNames: [name] }: PlannedCertificate) => ({ name, ca: context.server?.ca });
@@ -43,19 +43,25 @@ export async function samplePublished(
 
   const wanted = Math.min(SAMPLES.most, SAMPLES.forReplica * Math.max(replicas.length, USUAL_REPLICAS));
   const count = Math.max(SAMPLES.least, Math.min(wanted, Math.floor(SAMPLES.inAll / certificates.length)));
-  const inTurn = pLimit(CERTIFICATES_AT_ONCE);
-  const sampling = certificates.map(async ({ planned, served }) => {
-    const answers = reached.failure
-      ? reached
-      : await inTurn(() => sample(context, reached.value, optionsFor(planned), count));
-    if (reached.value && answers.failure && planned.ownProbe && !planned.optional)
-      context.probes.push({ ...planned.ownProbe, failure: answers.failure });
-    const place = { key: published.name, name: published.name, sampled: true };
-    if (answers.failure) return void served.push({ ...place, answers: { probe, failure: answers.failure } });
-    const value = answers.value.filter(
-      ({ chain, serverName = '' }) => !planned.optional || covers(chain[0], serverName),
-    );
-    if (value.length > 0) served.push({ ...place, answers: { probe, value } });
+  const atOnce = pLimit(CERTIFICATES_AT_ONCE);
+  const server = { key: published.name, probe };
+  const place = { key: published.name, name: published.name, sampled: true };
+  const sampling = certificates.map(async (certificate) => {
+    const { planned, served } = certificate;
+    if (reached.failure) return void served.push({ ...place, answers: { probe, failure: reached.failure } });
+    const earlier = turns?.recall(certificate, server);
+    const { value: answers, failure } = earlier
+      ? { value: earlier.answers }
+      : await atOnce(() => sample(context, reached.value, optionsFor(planned), count));
+    if (failure && leaveUnasked && context.deadline.signal.aborted)
+      return void served.push({ ...place, answers: leaveUnasked() });
+    if (failure && planned.ownProbe && !planned.optional) context.probes.push({ ...planned.ownProbe, failure });
+    if (failure) return void served.push({ ...place, answers: { probe, failure } });
+
+    if (earlier) turns?.accept(certificate, server, earlier);
+    const { turn, formerTurn } = earlier ?? turns?.note(certificate, server, 'direct', answers) ?? {};
+    const value = answers.filter(({ chain, serverName = '' }) => !planned.optional || covers(chain[0], serverName));
+    if (value.length > 0) served.push({ ...place, answers: { probe, value }, turn, formerTurn });
   });
   await Promise.all(sampling);
 }

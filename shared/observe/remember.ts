@@ -1,5 +1,5 @@
 import type { ProbeContext } from '../discover/context.ts';
-import type { PlannedCertificate } from '../discover/workload.ts';
+import type { PlannedCertificate, Workload } from '../discover/workload.ts';
 import { whyUnverified } from '../kube/server.ts';
 import type { ReplicaObservation } from '../model/observation.ts';
 import type { KnownReplica, ObserverMemory } from '../model/observer-memory.ts';
@@ -35,6 +35,11 @@ export function rememberVouched({ memory }: ProbeContext, certificates: readonly
     const all = [...new Set([current, ...(memory.vouched[id] ?? [])])];
     memory.vouched[id] = all.filter((sha256, index) => index < MOST_VOUCHED || inUse.includes(sha256));
   }
+}
+
+/** Replicas that come and go are remembered as one. */
+export function workloadKey({ component, namespace = '' }: Workload): string {
+  return `${component}/${namespace}/*`;
 }
 
 export function rememberReplica(

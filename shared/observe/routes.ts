@@ -43,6 +43,7 @@ export async function byFirstRoute<T>(
       return known && route !== working ? [[route.name, known] as const] : [];
     });
     if (entries.length > 0) memory.routes[key] = Object.fromEntries(entries);
+    else delete memory.routes[key];
   };
 
   // A port that did not speak TLS logs each further try.

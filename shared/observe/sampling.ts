@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { ProbeContext } from '../discover/context.ts';
-import type { Replica, Workload } from '../discover/workload.ts';
+import type { PlannedCertificate, Replica, Workload } from '../discover/workload.ts';
 import { covers } from '../model/certificate.ts';
 import type { Failure, Outcome } from '../model/failure.ts';
 import type { Answer } from '../model/observation.ts';
@@ -42,6 +42,20 @@ const SAMPLES_AT_ONCE = 4;
 /** Where anything has changed, an address gets this many times its samples. */
 const AFTER_A_CHANGE = 3;
 
+function samplesKey({ ref }: Replica, { name }: PlannedCertificate): string {
+  return `${replicaKey(ref)}/${name}`;
+}
+
+/** For an address that this check does not sample. */
+export function keepSamples(
+  { memory, remembered }: ProbeContext,
+  replica: Replica,
+  certificate: PlannedCertificate,
+): void {
+  const key = samplesKey(replica, certificate);
+  if (remembered.sampled[key]) memory.sampled[key] ??= remembered.sampled[key];
+}
+
 /** All that any client could be given at one address, starting from the first answer that it gave. */
 export async function answersAt(
   context: ProbeContext,
@@ -64,7 +78,7 @@ export async function answersAt(
 
   let count = 1;
   if (samples > 1) {
-    const key = `${replicaKey(replica.ref)}/${certificate.name}`;
+    const key = samplesKey(replica, certificate);
     const digest = (): string =>
       createHash('sha256')
         .update(`${certificate.source?.chain.value?.[0].sha256} ${answers.map(answerKey)}`)

@@ -1,24 +1,30 @@
 import { isSignedBy } from '../input/signatures.ts';
 import type { Certificate, Chain } from '../model/certificate.ts';
+import { groupBy } from '../model/group.ts';
 import type { CertificateObservation, KubeconfigServer, Observation } from '../model/observation.ts';
 
 /** A bundle full of CAs with one name must not hold up the check. */
 const MOST_CANDIDATES = 32;
 
-/** Finds the key that signed each certificate, among those that came with it and those that its clients trust. */
+/**
+ * Finds the key that signed each certificate, among those that came with it and those that its clients trust.
+ * `signers` starts with those of recalled certificates, whose signatures are not at hand.
+ */
 export function signersOf(
   certificates: readonly CertificateObservation[],
   server: KubeconfigServer | undefined,
+  signers: Observation['signers'],
 ): Observation['signers'] {
-  const signers: Observation['signers'] = {};
   const findSigners = (chains: readonly Chain[], trusted: readonly Certificate[]): void => {
-    const pool = [
-      ...new Set([...chains.flatMap((chain) => chain.slice(1)), ...trusted, ...(server?.trust.certificates ?? [])]),
-    ];
+    const pool = [...chains.flatMap((chain) => chain.slice(1)), ...trusted, ...(server?.trust.certificates ?? [])];
+    const bySubject = groupBy(
+      [...new Set(pool)].filter(({ pem }) => pem),
+      ({ subject }) => subject,
+    );
     for (const certificate of new Set(chains.flat())) {
-      if (signers[certificate.sha256]) continue;
-      const named = [...pool, certificate].filter(({ subject }) => subject === certificate.issuer);
-      const signer = named.slice(0, MOST_CANDIDATES).find((issuer) => isSignedBy(certificate, issuer));
+      if (signers[certificate.sha256] || !certificate.pem) continue;
+      const named = [...(bySubject.get(certificate.issuer) ?? []).slice(0, MOST_CANDIDATES), certificate];
+      const signer = named.find((issuer) => isSignedBy(certificate, issuer));
       if (signer) signers[certificate.sha256] = signer.keyId;
     }
   };

@@ -1,6 +1,6 @@
 import { AREAS, type Area, OPTIONAL_AREAS, type Ownership } from '../model/area.ts';
+import { groupBy } from '../model/group.ts';
 import { byText } from '../model/text.ts';
-import { groupBy } from './group.ts';
 
 /** What was stored before there were areas counts as the control plane. */
 export const areaOf = ({ area }: Ownership): Area => area ?? 'control-plane';

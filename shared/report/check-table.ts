@@ -1,7 +1,7 @@
+import { groupBy } from '../model/group.ts';
 import { STATUSES } from '../model/result.ts';
 import { byText } from '../model/text.ts';
 import { coverageOf, coverageText, totalCoverage } from './coverage.ts';
-import { groupBy } from './group.ts';
 import { findingsToShow, type Standing, statusNotes, tally, titleOf } from './standing.ts';
 import { areaLines, areasOffLines } from './terminal/areas.ts';
 import { certificateLines, moreLine } from './terminal/certificates.ts';

@@ -1,8 +1,9 @@
 import { messageOf, StoreError } from '../model/errors.ts';
+import { groupBy } from '../model/group.ts';
 import type { FleetEntry } from '../model/head.ts';
 import { type Duration, formatInstant, type Instant, MINUTE } from '../model/time.ts';
+import { withLastSeen } from '../model/turn.ts';
 import type { Store } from '../store/store.ts';
-import { groupBy } from './group.ts';
 import type { Standing } from './standing.ts';
 
 export type ReadStore = Pick<Store, 'fleet' | 'load' | 'history' | 'silences'>;
@@ -79,7 +80,12 @@ export async function readStanding(
     const { checkedAt, interval } = stored.head;
     const old = cluster.entry.retiredAt === undefined && isOld(now - checkedAt, interval);
     return {
-      standing: { ...stored.state.view, ...namesOf(cluster), checkedAt: formatInstant(checkedAt), old },
+      standing: {
+        ...withLastSeen(stored.state.view, stored.head),
+        ...namesOf(cluster),
+        checkedAt: formatInstant(checkedAt),
+        old,
+      },
       checkedAt,
     };
   } catch (error) {

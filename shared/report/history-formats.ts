@@ -1,3 +1,4 @@
+import { groupBy } from '../model/group.ts';
 import { formatInstant } from '../model/time.ts';
 import { groupByArea } from './areas.ts';
 import type { Period } from './audit/audit.ts';
@@ -5,7 +6,6 @@ import { periodText, timeText } from './audit/words.ts';
 import type { Listed } from './fleet.ts';
 import { renderCsv } from './formats/csv.ts';
 import { renderJson } from './formats/json.ts';
-import { groupBy } from './group.ts';
 import type { HistoryLine } from './history.ts';
 import { some } from './terminal/findings.ts';
 import { type Cell, grid, page, paint, type Screen, type Tone } from './terminal/screen.ts';

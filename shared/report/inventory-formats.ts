@@ -40,7 +40,7 @@ function table(clusters: readonly Standing[], now: Instant, screen: Screen): str
     const details = [
       subject === null ? `serial ${serial}` : `${subject || 'no subject'}, issued by ${issuer}, ${keyType}`,
       names.length ? `for ${some(names, 4)}` : '',
-      heldByText(item),
+      heldByText(item) + (item.lastSeenAt ? `, last seen ${item.lastSeenAt}` : ''),
     ];
     return [
       [
@@ -92,11 +92,13 @@ export const INVENTORY_FORMATS = {
         'serial',
         'sha256',
         'not_before',
+        'last_seen_at',
       ],
       rowsOf(clusters).map((row) => ({
         ...row,
         not_after: row.notAfter,
         not_before: row.notBefore,
+        last_seen_at: row.lastSeenAt ?? '',
         subject: row.subject ?? '',
         issuer: row.issuer ?? '',
         key_type: row.keyType ?? '',

@@ -1,8 +1,8 @@
 import type { Area } from '../model/area.ts';
+import { groupBy } from '../model/group.ts';
 import type { CertificateFacts, CertificateResult, ClusterView } from '../model/result.ts';
 import { byText } from '../model/text.ts';
 import { areaOf } from './areas.ts';
-import { groupBy } from './group.ts';
 
 /** One leaf certificate. A result of format 1 has no subject, issuer, names or key type. */
 export interface InventoryItem extends CertificateFacts {
@@ -16,6 +16,8 @@ export interface InventoryItem extends CertificateFacts {
   keyType: string | null;
   /** The replicas that serve it. */
   servedBy: string[];
+  /** In an area, when the one of those that was asked longest ago was asked. Elsewhere every check asks them. */
+  lastSeenAt?: string;
   /** The Secret and the copies that hold it. */
   storedIn: string[];
   /** Another has replaced it. */
@@ -43,6 +45,7 @@ function itemsOf(certificate: CertificateResult): InventoryItem[] {
       notBefore,
       notAfter,
       servedBy: held.flatMap((one) => ('replica' in one ? one.replica : [])),
+      lastSeenAt: held.flatMap((one) => ('replica' in one ? (one.lastSeenAt ?? []) : [])).sort()[0],
       storedIn: held.flatMap((one) => ('location' in one ? (one.location ?? []) : [])),
       stale: held.some(({ stale }) => stale),
     };

@@ -1,7 +1,7 @@
 import { CLEAN_CHECKS } from '../judge/rotation/locations.ts';
+import { groupBy } from '../model/group.ts';
 import { counted, listed, printable } from '../model/text.ts';
 import { type Duration, formatDuration } from '../model/time.ts';
-import { groupBy } from '../report/group.ts';
 import { paint, type Screen, type Tone } from '../report/terminal/screen.ts';
 import { pad, paragraph, startOf } from '../report/terminal/width.ts';
 import type { LocationProgress } from './locations.ts';

@@ -111,7 +111,11 @@ export function rotationProgress(
   };
 }
 
-function isConcerned(certificate: TrackedCertificate, goal: Goal, before: RotationProgress | undefined): boolean {
+export function isConcerned(
+  certificate: TrackedCertificate,
+  goal: Goal,
+  before: RotationProgress | undefined,
+): boolean {
   const { observation, memory, source, locations } = certificate;
   if (goal.certificates) return namesOf(certificate).some((name) => goal.certificates?.includes(name));
   if (goal.newerThan !== undefined) return isNodesOwn(certificate);

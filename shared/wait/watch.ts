@@ -6,7 +6,9 @@ import type { ClusterSpec } from '../model/cluster.ts';
 import type { ObserverMemory } from '../model/observer-memory.ts';
 import type { Duration } from '../model/time.ts';
 import { observe } from '../observe/observe.ts';
+import type { Scope } from '../observe/scope.ts';
 import { type Goal, type RotationProgress, rotationProgress } from './progress.ts';
+import { discoverersWith } from './scope.ts';
 
 export interface WatchOptions {
   goal: Goal;
@@ -34,10 +36,11 @@ async function watch(
   let remembered: ObserverMemory | undefined;
   let tracking: Tracking | undefined;
   let last: RotationProgress | undefined;
+  let scope: Scope = { certificates: goal.certificates };
   while (!signal.aborted) {
     const now = Date.now();
     const observed = await limit(() =>
-      signal.aborted ? undefined : observe(spec, { openAccess, signal, remembered }),
+      signal.aborted ? undefined : observe(spec, { openAccess, signal, remembered, scope }),
     );
     if (signal.aborted || !observed) break;
     remembered = observed.memory;
@@ -49,6 +52,7 @@ async function watch(
     );
     const before = last;
     last = rotationProgress(spec.name, tracking.facts, goal, before);
+    scope = { ...scope, discoverers: discoverersWith(observed.look, tracking.facts, goal, last) };
     onPoll(last, before);
     if (last.done || last.hopeless || last.unusable) break;
     await sleep(interval, undefined, { signal }).catch(() => undefined);

@@ -79,7 +79,9 @@ test('bundles are an opt-in: without it one request is refused, doctor is ready,
   await lab.api('POST', ROOT_CA, { metadata: { name: 'kube-root-ca.crt' }, data: { 'ca.crt': pem(ca.old, ca.next) } });
   await admin.grant();
   await admin.rotawatch('credential', '-o', admin.kubeconfig);
-  expect(following(await admin.diagnosisWhen('it is ready', ({ status }) => status === 'ready'))).toBeUndefined();
+  expect(following(await admin.diagnosisWhen('it is ready', ({ status }) => status === 'ready'))).toBe('not granted');
+  const { stdout } = await home.run(['doctor', '--kubeconfig', admin.kubeconfig]);
+  expect(stdout).toMatch(/Optional, and not in use.*trust-bundles: not granted \(rotawatch rbac --trust-bundles\)/s);
   const asked = await admin.requests({ skip: [] });
   expect(asked.filter(({ resource }) => resource === 'configmaps').map(({ name }) => name)).toEqual([
     'kube-root-ca.crt',

@@ -43,7 +43,7 @@ test('credential asks for rbac first, and shows no token on a terminal', async (
   });
 });
 
-test('rbac with every opt-in, and a credential made from it, cover every rule', async () => {
+test('rbac with every opt-in but the bundles, and a credential made from it, cover every rule', async () => {
   const { stdout } = await admin.grant(...EVERY_OPT_IN);
   roles = parseAllDocuments(stdout)
     .map((document) => document.toJS())
@@ -63,7 +63,7 @@ test('rbac with every opt-in, and a credential made from it, cover every rule', 
     limits: [{ subject: 'other certificates of the control plane' }],
     warnings: [],
   });
-  expect(diagnosis.options.map(({ state }) => state)).toEqual(Array(4).fill('granted'));
+  expect(diagnosis.options.map(({ state }) => state)).toEqual([...Array(4).fill('granted'), 'not granted']);
   const config = home.write(
     'all.yaml',
     JSON.stringify({ clusters: [{ name: 'lab', kubeconfig: admin.kubeconfig, canary: true }] }),
@@ -112,7 +112,7 @@ test('a role of an earlier release, with only four client Secrets, is ready and 
       ),
     );
   const followed = async () => {
-    const { code, stdout } = await asItself('check', '--strict', '--format', 'json');
+    const { code, stdout } = await asItself('check', '--strict', '--state', 'earlier.db', '--format', 'json');
     return { code, names: JSON.parse(stdout).clusters[0].certificates.map(({ name }) => name) };
   };
   const { allowed } = await admin.diagnosisWhen('all is granted', isReady);

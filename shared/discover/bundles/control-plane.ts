@@ -82,6 +82,7 @@ function bundlesOf({ name }: Profile): KnownBundle[] {
 /** The trust bundles of the control plane itself. */
 export const controlPlaneBundles: Discoverer = {
   name: 'bundles',
+  onlyBundles: true,
   area: 'control-plane',
   permissions: (_, profile) =>
     readingBundles(bundlesOf(profile).flatMap(({ source, copies }) => (source ? [source, ...copies] : copies))),

@@ -17,6 +17,7 @@ const INJECTOR_REMEDY =
 /** The `caBundle`s that a controller keeps in webhooks, CRDs and APIServices. The area's own discoverer lists those. */
 export const injectedBundles: Discoverer = {
   name: 'injected-bundles',
+  onlyBundles: true,
   area: 'webhooks',
   permissions: (_, { cli }) => (cli === 'oc' ? readingBundles([SERVICE_CA]) : []),
   discover: async (context) => ({

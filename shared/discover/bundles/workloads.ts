@@ -24,6 +24,7 @@ const LISTING_CONFIG_MAPS = listingEverywhere('', 'configmaps', {
 /** The copies of trust bundles that controllers keep in namespaces. */
 export const workloadBundles: Discoverer = {
   name: 'workload-bundles',
+  onlyBundles: true,
   area: 'workloads',
   permissions: (_, { cli }) => [
     ...readingBundles(cli === 'oc' ? [ROOT_CA, SERVICE_CA] : [ROOT_CA]),

@@ -20,7 +20,8 @@ export function restartOperator(component: string): string {
 
 export function redeploy(component: string): string {
   const patch = `'{"spec":{"forceRedeploymentReason":"rotation-'"$(date +%s)"'"}}'`;
-  const outage = component === APISERVER ? ' On a single-node cluster the API is down for some minutes.' : '';
+  const apiNeedsIt = component === APISERVER || component === 'etcd';
+  const outage = apiNeedsIt ? ' On a single-node cluster the API is down for some minutes.' : '';
   return [
     `Force a new revision, which restarts each ${component} in turn. Deleting a mirror pod restarts nothing.${outage} ${MANAGED}`,
     `$ oc patch ${component.replaceAll('-', '')}/cluster --type=merge -p ${patch}`,

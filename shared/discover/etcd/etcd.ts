@@ -9,10 +9,11 @@ import { type EtcdLayout, etcdLayouts, OPENSHIFT_ETCD_NAMESPACE, whyNoPods } fro
 import { ETCD_USES, type EtcdUse } from './listeners.ts';
 import { componentAt, ETCD_RULES, listMembers, type Member, memberReplica } from './members.ts';
 
-/** The members that run as pods. etcd logs each handshake that it refuses, so a port gets one in a check. */
+/** The members that run as pods. etcd logs each handshake that it refuses, so a port gets as few as can be. */
 export const etcd: Discoverer = {
   name: 'etcd',
   area: 'etcd',
+  logsHandshakes: true,
   async discover(context) {
     if (!isConnected(context)) return { workloads: [] };
     const layouts = etcdLayouts(context.profile);

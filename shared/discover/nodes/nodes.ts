@@ -1,9 +1,9 @@
 import { type KubeletCsr, listKubeletCsrs } from '../../kube/resources/kubelet-csrs.ts';
 import { type Kubelet, listKubelets } from '../../kube/resources/kubelets.ts';
 import type { Failure } from '../../model/failure.ts';
-import { KUBELET, KUBELET_SERVING, type KubeletSignals } from '../../model/kubelets.ts';
+import { KUBELET, KUBELET_SERVING, type KubeletMemory, type KubeletSignals } from '../../model/kubelets.ts';
 import type { ClusterSignals } from '../../model/observation.ts';
-import type { Probed, ProbeId } from '../../model/probe.ts';
+import type { ProbeId } from '../../model/probe.ts';
 import type { RuleId } from '../../model/rules.ts';
 import { MINUTE } from '../../model/time.ts';
 import { formatAddress } from '../../net/address.ts';
@@ -51,10 +51,10 @@ export const nodes: Discoverer = {
       ),
     ]);
     if (!kubelets.value) return { workloads: [] };
-    return {
-      workloads: [workloadOf(context, kubelets.value, csrs.value ?? [], kubelets.probe)],
-      signals: signalsOf(context, kubelets.value, csrs, kubelets.probe),
-    };
+    const before = context.remembered.kubelets ?? { issued: {}, errors: {} };
+    const issued = latestIssued(kubelets.value, csrs.value ?? [], before.issued, clocksOf(context));
+    const found = { kubelets: kubelets.value, csrs: csrs.value ?? [], issued, listedBy: kubelets.probe };
+    return { workloads: [workloadOf(context, found)], signals: signalsOf(context, found, before) };
   },
 };
 
@@ -62,14 +62,15 @@ function kubeletsOf({ cluster }: ConnectedContext): Promise<Kubelet[]> {
   return listKubelets(cluster.api, ({ annotations }) => annotations?.[IGNORE_ANNOTATION] !== 'true');
 }
 
-function workloadOf(
-  context: ConnectedContext,
-  kubelets: readonly Kubelet[],
-  csrs: readonly KubeletCsr[],
-  listedBy: ProbeId,
-): Workload {
+interface Found extends Pick<KubeletMemory, 'issued'> {
+  kubelets: readonly Kubelet[];
+  csrs: readonly KubeletCsr[];
+  listedBy: ProbeId;
+}
+
+function workloadOf(context: ConnectedContext, { kubelets, csrs, issued, listedBy }: Found): Workload {
   const pending = new Set(csrs.filter((csr) => csr.pending && csr.usage === 'serving').map(({ node }) => node));
-  const replicaOf = ({ node, address }: Kubelet): Replica[] => {
+  const replicaOf = ({ node, address, life }: Kubelet): Replica[] => {
     if (!address) return [];
     return [
       {
@@ -78,6 +79,7 @@ function workloadOf(
         node,
         address: formatAddress(address),
         host: address.host,
+        version: `${life} ${issued[node]?.sha256}`,
         listedBy,
         routes: [routeToReported(context, address)],
         ifHandshakeFails: pending.has(node) ? AWAITS_APPROVAL : undefined,
@@ -118,12 +120,9 @@ const AWAITS_APPROVAL: Failure = {
 
 async function signalsOf(
   context: ConnectedContext,
-  kubelets: readonly Kubelet[],
-  { value: csrs = [] }: Probed<KubeletCsr[]>,
-  listedBy: ProbeId,
+  { kubelets, csrs, issued, listedBy }: Found,
+  before: KubeletMemory,
 ): Promise<ClusterSignals> {
-  const before = context.remembered.kubelets ?? { issued: {}, errors: {} };
-  const issued = latestIssued(kubelets, csrs, before.issued, clocksOf(context));
   const { errors, readUpTo } = await readRenewalErrors(context, kubelets, before, listedBy);
   context.memory.kubelets = { issued, errors, readUpTo };
   return {

@@ -142,7 +142,10 @@ function explain(
   const { component, before, rolledOut } = restart;
   const { container, node: nodeName } = restart.observation;
   const node = nodeName === undefined ? undefined : context.observation.nodes[nodeName];
-  const rebooted = Math.abs((context.nodes[nodeName ?? '']?.at ?? 0) - restart.at) <= BOOT_TIME && restart.count === 1;
+  const { at: nodeChangedAt = 0, outageBeganAt } = context.nodes[nodeName ?? ''] ?? {};
+  // A node that was ready from the first check on has not rebooted, however young it is.
+  const wasAway = outageBeganAt !== undefined || nodeChangedAt > (context.previousCheckAt ?? 0);
+  const rebooted = wasAway && Math.abs(nodeChangedAt - restart.at) <= BOOT_TIME && restart.count === 1;
   if (container?.image !== before.image) return { cause: 'upgrade', detail: 'its image changed' };
 
   if (rolledOut && component.revision && String(component.revision.number) === container?.revision) {

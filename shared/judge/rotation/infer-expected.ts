@@ -48,7 +48,12 @@ function inferLeaf(
     )[0];
 
   const known = before?.current;
-  const gained = locations.flatMap((location) => location.gained);
+  // A new pod has gained nothing, and may be the first to have a newer certificate.
+  const onNewPods = locations.flatMap(({ key, held }) => (before?.locations[key] ? [] : held));
+  const gained = [
+    ...locations.flatMap((location) => location.gained),
+    ...onNewPods.filter(({ notBefore }) => known && notBefore > known.notBefore),
+  ];
   const fresh = gained.filter(({ sha256 }) => sha256 !== known?.sha256 && !before?.superseded[sha256]);
   const stillHeld = locations.some(({ held }) => held.some(({ sha256 }) => sha256 === known?.sha256));
   return newest(fresh) ?? (stillHeld ? known : (newest(seen) ?? known));

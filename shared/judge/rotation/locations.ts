@@ -1,8 +1,9 @@
 import { type CertificateRef, type Chain, refOf } from '../../model/certificate.ts';
 import type { CertificateMemory, ChainRef, HeldChain, LocationMemory } from '../../model/memory.ts';
-import type { Answer, CertificateObservation } from '../../model/observation.ts';
+import type { Answer, CertificateObservation, ServedChains } from '../../model/observation.ts';
 import { byText } from '../../model/text.ts';
-import { MINUTE } from '../../model/time.ts';
+import { type Instant, MINUTE } from '../../model/time.ts';
+import { lastAskedAt, type Turn } from '../../model/turn.ts';
 import type { CheckContext } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
 import { chainKey, chainRefOf } from './chains.ts';
@@ -13,6 +14,9 @@ export interface CertificateLocation extends LocationMemory {
   /** What this check saw there. Absent if it could not see it. */
   seen?: Chain[];
   answers?: Answer[];
+  turn?: Turn;
+  /** The last check before this one that saw it. */
+  seenBefore?: Instant;
   /** The leaves that it holds and did not hold before. */
   gained: CertificateRef[];
 }
@@ -29,7 +33,8 @@ export function trackLocations(
   before: CertificateMemory | undefined,
 ): CertificateLocation[] {
   const locations = new Map<string, CertificateLocation>();
-  const add = (key: string, place: Omit<LocationMemory, 'held'>, seen: Chain[], answers?: Answer[]): void => {
+  const add = (key: string, place: Omit<LocationMemory, 'held'>, seen: Chain[], served?: ServedChains): void => {
+    const { turn, formerTurn, answers: { value: answers } = {} } = served ?? {};
     const known = before?.locations[key];
     const refs = new Map(
       seen.map((chain) => chainRefOf(context.observation, chain)).map((ref) => [chainKey(ref), ref]),
@@ -39,20 +44,34 @@ export function trackLocations(
     const gained = known
       ? [...refs.values()].filter(({ sha256 }) => !known.held.some((old) => old.sha256 === sha256))
       : [];
-    const lastSeen = (known?.lastSeenAt ?? context.previousCheckAt ?? 0) + context.earlier.clockOffset;
-    const changeStamp = gained.length > 0 ? lastSeen : known?.changeStamp;
+    const { previousCheckAt } = context;
+    const seenBefore =
+      known?.lastSeenAt ?? (formerTurn && previousCheckAt ? lastAskedAt(formerTurn, previousCheckAt) : previousCheckAt);
+    const changeStamp = gained.length > 0 ? (seenBefore ?? 0) + context.earlier.clockOffset : known?.changeStamp;
     const isMixed = mixed.length > 0 || (answers && givesSeveral(answers));
-    locations.set(key, { ...place, key, held, seen, answers, gained, changeStamp, mixed: isMixed || undefined });
+    locations.set(key, {
+      ...place,
+      key,
+      held,
+      seen,
+      answers,
+      turn,
+      seenBefore,
+      gained,
+      changeStamp,
+      mixed: isMixed || undefined,
+    });
   };
   for (const { location, chain } of certificate.copies)
     if (chain.value) add(location, { name: location, stage: 'copy', probe: chain.probe }, [chain.value]);
-  for (const { key, name, node, sampled, answers } of certificate.served) {
+  for (const served of certificate.served) {
+    const { key, name, node, sampled, answers } = served;
     if (answers.value)
       add(
         key,
         { name, stage: 'replica', probe: answers.probe, node, sampled },
         answers.value.map(({ chain }) => chain),
-        answers.value,
+        served,
       );
   }
 
@@ -126,6 +145,8 @@ export function locationMemory({
   key: _key,
   seen: _seen,
   answers: _answers,
+  turn: _turn,
+  seenBefore: _seenBefore,
   gained: _gained,
   ...memory
 }: CertificateLocation): LocationMemory {

@@ -184,11 +184,11 @@ function recordRenewals(
   before: CertificateMemory | undefined,
 ): void {
   const { name: certificate, component, area, namespace, madeAtStart } = observation;
-  for (const { key, name: replica, gained, sampled, mixed } of madeAtStart ? [] : locations) {
+  for (const { key, name: replica, gained, sampled, mixed, seenBefore } of madeAtStart ? [] : locations) {
     const known = before?.locations[key];
     const [from, to] = [known?.held[0], gained[0]];
     if (!from || !to || sampled || mixed) continue;
-    const when = { earliest: known?.lastSeenAt ?? context.previousCheckAt ?? context.now, latest: context.now };
+    const when = { earliest: seenBefore ?? context.now, latest: context.now };
     context.events.push({
       type: 'renewal',
       certificate,
@@ -217,7 +217,9 @@ function recordRotation(
   const { name: certificate, component, area, namespace, usage } = tracked.observation;
   const { at, arrival } = started;
   const from = former && refOf(former);
-  const when = { earliest: Math.min(at, before?.lastSeenAt ?? context.previousCheckAt ?? at), latest: at };
+  // With no source, only the replicas show a rotation, and they may not have been asked in the last check.
+  const looks = tracked.source ? [] : tracked.locations.flatMap(({ seenBefore }) => seenBefore ?? []);
+  const when = { earliest: Math.min(at, before?.lastSeenAt ?? context.previousCheckAt ?? at, ...looks), latest: at };
   const grace = graceFor(context, usage, from ?? tracked.stale[0]?.held, started);
   const underWay = (!from && tracked.stale.length > 0) || undefined;
   const change = { from, to: refOf(current), when, grace, arrival, underWay, chainOnly: chainOnly || undefined };

@@ -14,6 +14,8 @@ export interface Kubelet {
   /** Absent while its node is not ready, is being deleted, or names no address and port. */
   address?: Address;
   minor?: number;
+  /** Changes when the node is replaced, reboots, is upgraded or becomes ready again. */
+  life: string;
   /** A provider that stands for a node, and is no kubelet. */
   virtual: boolean;
 }
@@ -24,15 +26,17 @@ const kubeletSchema: z.ZodType<Kubelet> = z
     metadata: z.object({ name: objectName, labels: strings, creationTimestamp: instant, deletionTimestamp: instant }),
     status: maybe(
       z.object({
-        conditions: maybe(z.array(z.object({ type: z.string(), status: z.string() }))),
+        conditions: maybe(
+          z.array(z.object({ type: z.string(), status: z.string(), lastTransitionTime: maybe(z.string()) })),
+        ),
         addresses: maybe(z.array(z.object({ type: z.string(), address: text }))),
         daemonEndpoints: maybe(z.object({ kubeletEndpoint: maybe(z.object({ Port: maybe(z.number()) })) })),
-        nodeInfo: maybe(z.object({ kubeletVersion: maybe(text) })),
+        nodeInfo: maybe(z.object({ kubeletVersion: maybe(text), bootID: maybe(text) })),
       }),
     ),
   })
   .transform(({ metadata, status }) => {
-    const ready = status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
+    const ready = status?.conditions?.find((each) => each.type === 'Ready' && each.status === 'True');
     const addressOfType = (wanted: string): string | undefined =>
       status?.addresses?.find(({ type }) => type === wanted)?.address;
     const host = addressOfType('InternalIP') ?? addressOfType('ExternalIP');
@@ -43,6 +47,12 @@ const kubeletSchema: z.ZodType<Kubelet> = z
       joinedAt: metadata.creationTimestamp ?? 0,
       address: ready && !metadata.deletionTimestamp && host && port ? { host, port } : undefined,
       minor: minor === undefined ? undefined : Number(minor),
+      life: [
+        metadata.creationTimestamp,
+        status?.nodeInfo?.bootID,
+        status?.nodeInfo?.kubeletVersion,
+        ready?.lastTransitionTime,
+      ].join(),
       virtual: metadata.labels?.type === 'virtual-kubelet',
     };
   });

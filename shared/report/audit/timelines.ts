@@ -1,8 +1,8 @@
 import type { Ownership } from '../../model/area.ts';
+import { groupBy } from '../../model/group.ts';
 import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import type { StoredStanding } from '../fleet.ts';
-import { groupBy } from '../group.ts';
 import {
   type CertificateId,
   certificateIdOf,

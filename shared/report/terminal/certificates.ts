@@ -1,8 +1,8 @@
+import { groupBy } from '../../model/group.ts';
 import type { CertificateFacts, CertificateResult, FindingResult, ReplicaResult } from '../../model/result.ts';
 import { counted } from '../../model/text.ts';
 import { formatDuration, type Instant } from '../../model/time.ts';
 import { isOptionalArea } from '../areas.ts';
-import { groupBy } from '../group.ts';
 import type { Standing } from '../standing.ts';
 import { blocks, type Cell, fittedGrid, grid, headings, paint, type Screen } from './screen.ts';
 import { serialNamer, shortener } from './shorten.ts';

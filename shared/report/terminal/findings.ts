@@ -1,8 +1,8 @@
+import { groupBy } from '../../model/group.ts';
 import type { Blindspot, FindingResult } from '../../model/result.ts';
 import { listed } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import { areaLabel } from '../areas.ts';
-import { groupBy } from '../group.ts';
 import { graceOf } from './certificates.ts';
 import { paint, type Screen, type Tone } from './screen.ts';
 import { instructions, paragraph } from './width.ts';

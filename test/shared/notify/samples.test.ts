@@ -1,15 +1,40 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
+import { afterCertSyncer } from '../../../shared/discover/distributions/openshift-remedies.ts';
+import { judge, type Verdict } from '../../../shared/judge/judge.ts';
+import { APISERVER } from '../../../shared/model/cluster.ts';
+import { MINUTE } from '../../../shared/model/time.ts';
 import { jsonOf } from '../../../shared/notify/json.ts';
 import { textOf } from '../../../shared/notify/message.ts';
-import { cluster, notice } from '../store/samples.ts';
+import { World } from '../judge/world.ts';
+import { observationOf, REMEDIES } from '../judge/world-observation.ts';
+import { cluster } from '../store/samples.ts';
 
 const PAGE = 'docs/notices.md';
 const prod = cluster('prod', { account: '111122223333', region: 'us-east-1', labels: { team: 'platform' } });
-const remedy =
-  'Roll out a new revision:\n$ oc patch kubeapiserver cluster --type merge -p \'{"spec":{"forceRedeploymentReason":"api-cert"}}\'';
-const finding = { id: '3fa85f64c1d2e0b7', area: 'control-plane', remedy };
-const message = [{ cluster: prod, notice: notice(`${finding.id}-firing-42`, finding) }];
+
+/** The notice that the judge raises, with OpenShift's remedy, when a certificate reaches one apiserver in three. */
+function stuckRotation() {
+  const world = new World();
+  const remedies = { ...REMEDIES, cluster: { reload: afterCertSyncer(APISERVER) } };
+  for (const replica of world.apiservers) replica.name = `kube-apiserver-${replica.node}`;
+  const check = (earlier?: Verdict) => {
+    const observation = observationOf(world);
+    const [named] = observation.certificates;
+    named.name = 'api-cert';
+    named.source.location = 'openshift-config/api-cert';
+    named.copies[0].location = 'openshift-kube-apiserver/user-serving-cert-000';
+    named.copies[0].name = 'user-serving-cert-000';
+    return judge({ spec: world.spec, earlier, observation, remedies, silences: [], now: world.now });
+  };
+  const healthy = check();
+  world.pass(5 * MINUTE).rotate('named', world.apiservers.slice(0, 1), world.issue({ serial: '5F3A9C01' }));
+  const pending = check(healthy);
+  world.pass(10 * MINUTE);
+  return check(pending).notices[0];
+}
+
+const message = [{ cluster: prod, notice: stuckRotation() }];
 const options = { store: { table: 'rotawatch-prod', region: 'us-east-1' } };
 const { subject, body } = textOf(message, options);
 

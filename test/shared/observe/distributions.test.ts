@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { PROFILES } from '../../../shared/discover/distributions/index.ts';
+import { redeploy } from '../../../shared/discover/distributions/openshift-remedies.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
 import { chain, createCa, fromNow, issue } from '../../lab/pki.ts';
 import { ca, leaf, METRICS, madeUp, podsOf, secretOf } from './made-up.ts';
@@ -270,6 +271,10 @@ describe('remedies', () => {
     const stops =
       /systemctl (stop|restart)|crictl.* stop .*apiserver|reboot|rolling-update|patch kubeapiserver|minikube stop/;
     expect(having(stops).filter(({ text }) => !/API is down|stops the whole cluster/.test(text))).toEqual([]);
+  });
+
+  test("that redeploy OpenShift's etcd say that a single node's API goes down", () => {
+    expect(redeploy('etcd')).toContain('API is down');
   });
 
   test("that change OpenShift's own objects say that ROSA refuses them", () => {

@@ -1,0 +1,44 @@
+import { isOptional } from './area.ts';
+import type { Head } from './head.ts';
+import type { ClusterView, ServedResult } from './result.ts';
+import { type Duration, formatInstant, HOUR, type Instant } from './time.ts';
+
+/** The longest that a certificate goes unasked on a replica. */
+export const ASKED_WITHIN = HOUR;
+
+/**
+ * When a replica is asked for a certificate: in the first check of each period. Periods are counted from the clock,
+ * since a stored time would make a quiet check write its state.
+ */
+export interface Turn {
+  period: Duration;
+  /** Spreads the turns of an area over the period. */
+  offset: Duration;
+  /** The last time that it was asked out of turn. */
+  since: Instant;
+}
+
+export function periodStart({ period, offset }: Omit<Turn, 'since'>, at: Instant): Instant {
+  return at - ((at + offset) % period);
+}
+
+/** The latest check that asked. Where the checks are not known that far back, the earliest that it can have been. */
+export function lastAskedAt(turn: Turn, checkedAt: Instant, earlierChecks: readonly Instant[] = []): Instant {
+  const start = periodStart(turn, checkedAt);
+  const checks = [checkedAt, ...earlierChecks];
+  const inPeriod = checks.filter((at) => at >= start);
+  const first = inPeriod.length < checks.length ? Math.min(...inPeriod) : start;
+  return Math.min(checkedAt, Math.max(turn.since, first));
+}
+
+/** The public form of a stored view, which says when each replica of an area was last asked. */
+export function withLastSeen(view: ClusterView, { checkedAt, earlierChecks }: Head): ClusterView {
+  const withTime = ({ turn, ...served }: ServedResult): ServedResult => ({
+    ...served,
+    lastSeenAt: formatInstant(turn ? lastAskedAt(turn, checkedAt, earlierChecks) : checkedAt),
+  });
+  const certificates = view.certificates.map((each) =>
+    each.area && isOptional(each.area) ? { ...each, served: each.served.map(withTime) } : each,
+  );
+  return { ...view, certificates };
+}

@@ -1,0 +1,98 @@
+import type { ProbeContext } from '../discover/context.ts';
+import { isOptional } from '../model/area.ts';
+import { APISERVER } from '../model/cluster.ts';
+import type { CertificateObservation, ComponentObservation, Observation } from '../model/observation.ts';
+import type { RemedyBook } from '../model/remedy.ts';
+import type { Look } from './second-look.ts';
+import { keptSigners } from './sightings.ts';
+import { signersOf } from './signers.ts';
+import type { ProbedCertificate, ProbedWorkload } from './workload.ts';
+
+/** An endpoint can add replicas to a component of the control plane, whose remedies and signals come first. */
+export function fixedFirst(workloads: readonly ProbedWorkload[]): ProbedWorkload[] {
+  const rank = ({ workload, component }: ProbedWorkload): number =>
+    Number(workload.membership !== 'fixed' || isOptional(component.area));
+  return workloads.toSorted((a, b) => rank(a) - rank(b));
+}
+
+/** Joins what the probes found into what the judge is given. */
+export function assemble(context: ProbeContext, look: Look): { observation: Observation; remedies: RemedyBook } {
+  const areas = [...look.areas.values()];
+  const workloads = areas.flatMap((area) => area.workloads);
+  const { server, certificate: serverCertificate } = look.server;
+  const found = [
+    ...workloads.flatMap(({ certificates, workload: { namespace, podsStarting }, component: { name, area } }) =>
+      certificates.filter(isFollowed).map((each) => ({
+        each,
+        owner: {
+          component: name,
+          area,
+          namespace: each.planned.namespace ?? namespace,
+          workloadNamespace: namespace,
+          podsStarting,
+        },
+      })),
+    ),
+    ...(serverCertificate
+      ? [{ each: serverCertificate, owner: { component: APISERVER, area: 'control-plane' as const } }]
+      : []),
+  ];
+  const certificates = withDistinctNames(found.map(({ each, owner }) => ({ ...observationOf(each), ...owner })));
+  const observation: Observation = {
+    ...Object.assign({}, ...areas.map(({ signals }) => signals)),
+    bundles: areas.flatMap(({ signals }) => signals?.bundles ?? []),
+    profile: context.memory.profile?.name,
+    clockOffset: context.deadline.clockOffset(),
+    probes: context.probes,
+    certificates,
+    components: mergedByName(fixedFirst(workloads).map(({ component }) => component)),
+    server,
+    signers: signersOf(certificates, server, keptSigners(context.remembered.sightings)),
+    nodes: Object.assign({}, ...areas.map(({ nodes }) => nodes)),
+    canary: look.canary,
+    credential: context.credentialLife,
+  };
+  const remedies: RemedyBook = {
+    certificates: new Map(found.map(({ each }) => [each.id, each.planned.remedies])),
+    components: new Map(
+      fixedFirst(workloads)
+        .toReversed()
+        .map(({ workload }) => [workload.component, workload.remedies]),
+    ),
+    cluster: Object.assign({}, ...areas.map((area) => area.remedies)),
+  };
+  return { observation, remedies };
+}
+
+function isFollowed({ planned, served }: ProbedCertificate): boolean {
+  return planned.optional ? served.length > 0 : planned.source !== undefined || planned.serverNames.length > 0;
+}
+
+function observationOf({ id, planned, served }: ProbedCertificate): Omit<CertificateObservation, 'component' | 'area'> {
+  const { serverNames: _, remedies: __, unasked: ___, ...declared } = planned;
+  return { ...declared, id, served };
+}
+
+/** People pick certificates by name, in `wait` and in the history, so no two are shown under the same one. */
+function withDistinctNames(certificates: readonly CertificateObservation[]): CertificateObservation[] {
+  const taken = new Set<string>();
+  return certificates.map((certificate) => {
+    let { name } = certificate;
+    while (taken.has(name)) name = `${name} (${isOptional(certificate.area) ? certificate.area : 'found'})`;
+    taken.add(name);
+    return { ...certificate, name };
+  });
+}
+
+function mergedByName(components: readonly ComponentObservation[]): ComponentObservation[] {
+  const merged = new Map<string, ComponentObservation>();
+  for (const component of components) {
+    const known = merged.get(component.name) ?? { ...component, replicas: [] };
+    const keys = new Set(known.replicas.map(({ key }) => key));
+    merged.set(component.name, {
+      ...known,
+      replicas: [...known.replicas, ...component.replicas.filter(({ key }) => !keys.has(key))],
+    });
+  }
+  return [...merged.values()];
+}
