@@ -10,6 +10,8 @@ export interface NetworkFleet {
 
 /** The settings of one `check` function and its queue, which must fit each other. */
 export interface CheckCapacity {
+  megabytes: number;
+  batchSize: number;
   concurrency: number;
   functionTimeout: Duration;
   batchingWindow: Duration;
@@ -17,9 +19,11 @@ export interface CheckCapacity {
   retention: Duration;
 }
 
-export const BATCH_SIZE = 10;
 export const DELIVERIES = 5;
 
+const BATCH_SIZE = 10;
+/** The second buys a whole CPU, which a first check of thousands of certificates needs. */
+const MEGABYTES = { controlPlanes: 512, areas: 1769 };
 /** For a cold start, and for storing what was seen. */
 const MARGIN = 30 * SECOND;
 const LONGEST_TIMEOUT = 15 * MINUTE;
@@ -37,19 +41,22 @@ export function withCapacity(account: Account, fleets: NetworkFleet[]): (Network
   return fleets.map((fleet, index) => {
     const concurrency = account.checkConcurrency ?? shares[index] ?? LEAST_CONCURRENCY;
     const functionTimeout = Math.min(Math.ceil(longestCheck(fleet) / SECOND) * SECOND + MARGIN, LONGEST_TIMEOUT);
+    const megabytes = withAreas(fleet) > 0 ? MEGABYTES.areas : MEGABYTES.controlPlanes;
+    const batchSize = batchSizeOf(fleet);
     // Without a window Lambda hands over part-filled batches, each of which takes one of the few instances.
-    const batchingWindow = sizeOf(fleet) > concurrency ? BATCHING_WINDOW : 0;
+    const batchingWindow = batchSize > 1 && sizeOf(fleet) > concurrency ? BATCHING_WINDOW : 0;
     // As AWS advises, so that a throttled batch is retried before its messages use up a delivery.
     const visibilityTimeout = 6 * functionTimeout + batchingWindow;
     // A message that expired before its last delivery would never reach the dead-letter queue.
     const retention = Math.max(2 * HOUR, (DELIVERIES + 1) * visibilityTimeout);
-    return { ...fleet, capacity: { concurrency, functionTimeout, batchingWindow, visibilityTimeout, retention } };
+    const times = { functionTimeout, batchingWindow, visibilityTimeout, retention };
+    return { ...fleet, capacity: { megabytes, batchSize, concurrency, ...times } };
   });
 }
 
 /** Enough instances to finish a round before the next, even if every batch holds a cluster that times out. */
 function neededConcurrency(fleet: NetworkFleet, interval: Duration): number {
-  const batches = Math.ceil(sizeOf(fleet) / BATCH_SIZE);
+  const batches = Math.ceil(sizeOf(fleet) / batchSizeOf(fleet));
   return Math.ceil((batches * longestCheck(fleet)) / Math.min(interval, LONGEST_ROUND));
 }
 
@@ -66,6 +73,18 @@ function shareConcurrency(needs: number[]): number[] {
 /** A discovery can find any number of clusters. */
 function sizeOf({ clusters, discoveries }: NetworkFleet): number {
   return discoveries.length > 0 ? Number.POSITIVE_INFINITY : clusters.length;
+}
+
+function withAreas({ clusters, discoveries }: NetworkFleet): number {
+  return sizeOf({
+    clusters: clusters.filter(({ cover }) => cover?.length),
+    discoveries: discoveries.filter(({ settings }) => settings.cover?.length),
+  });
+}
+
+/** Areas can hold hundreds of a function's 1,024 file descriptors, so no two clusters with areas share a batch. */
+function batchSizeOf(fleet: NetworkFleet): number {
+  return withAreas(fleet) > 1 ? 1 : BATCH_SIZE;
 }
 
 function longestCheck({ clusters, discoveries }: NetworkFleet): Duration {

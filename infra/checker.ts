@@ -9,7 +9,7 @@ import { DOCTOR_ALIAS } from '../shared/doctor/alias.ts';
 import type { Subscribers } from '../shared/fleet/subscribers.ts';
 import type { Account, Network } from '../shared/model/config.ts';
 import { roleArn } from './arns.ts';
-import { BATCH_SIZE, type CheckCapacity, DELIVERIES, type NetworkFleet } from './check-capacity.ts';
+import { type CheckCapacity, DELIVERIES, type NetworkFleet } from './check-capacity.ts';
 import { Worker } from './function.ts';
 import { grantDecrypt, grantOpening } from './sources.ts';
 
@@ -53,7 +53,7 @@ export function addChecker(scope: Construct, props: CheckerProps): Checker {
     network,
     kind: 'check',
     description: 'Checks the clusters in its queue',
-    memorySize: 512,
+    memorySize: capacity.megabytes,
     timeout: Duration.millis(capacity.functionTimeout),
     environment: { ...props.environment, ROTAWATCH_ROLE_ARN: roleArn(scope, account.id, name) },
     settings: { clusters, discover: discoveries, subscribers: props.subscribers },
@@ -75,7 +75,7 @@ export function addChecker(scope: Construct, props: CheckerProps): Checker {
   // The checks of a batch run at once, and so share the time that is billed while they wait for the network.
   worker.function.addEventSourceMapping('Source', {
     eventSourceArn: queue.queueArn,
-    batchSize: BATCH_SIZE,
+    batchSize: capacity.batchSize,
     maxBatchingWindow: Duration.millis(capacity.batchingWindow),
     maxConcurrency: capacity.concurrency,
     reportBatchItemFailures: true,

@@ -1,4 +1,5 @@
 import type { Certificate } from '../model/certificate.ts';
+import { groupBy } from '../model/group.ts';
 import type { CertificateObservation } from '../model/observation.ts';
 import { DAY, type Instant } from '../model/time.ts';
 import type { Facts } from './condition.ts';
@@ -17,16 +18,28 @@ export function issuedAt(
   leaf: Certificate,
 ): Instant {
   if (leaf.isCa || of.madeAtStart) return leaf.notBefore;
-  const chains = [
-    of.source?.chain.value,
-    ...of.served.flatMap(({ answers }) => answers.value?.map(({ chain }) => chain)),
-  ];
   const cas = [
-    ...issuers.map(({ certificate }) => certificate),
-    ...chains.flatMap((chain) => chain?.slice(1) ?? []),
-  ].filter(({ subject }) => subject === leaf.issuer);
+    ...issuers.flatMap(({ certificate }) => (certificate.subject === leaf.issuer ? certificate : [])),
+    ...(casInChains(of).get(leaf.issuer) ?? []),
+  ];
   // Behind a proxy such as Rancher, the kubeconfig holds the proxy's CA and not the cluster's.
   const presumed = observation.lifetimes?.mayCopyNotBefore && ISSUED_BY_DISTRIBUTION.includes(of.area);
   const copied = cas.length > 0 ? cas.some(({ notBefore }) => notBefore === leaf.notBefore) : presumed;
   return copied ? Math.max(leaf.notBefore, leaf.notAfter - USUAL_LIFE) : leaf.notBefore;
+}
+
+const grouped = new WeakMap<CertificateObservation, Map<string, Certificate[]>>();
+
+/** By subject. Kept, since each of thousands of kubelets asks. */
+function casInChains(of: CertificateObservation): Map<string, Certificate[]> {
+  const known = grouped.get(of);
+  if (known) return known;
+  const chains = [
+    of.source?.chain.value,
+    ...of.served.flatMap(({ answers }) => answers.value?.map(({ chain }) => chain)),
+  ];
+  const cas = new Map(chains.flatMap((chain) => chain?.slice(1) ?? []).map((ca) => [ca.sha256, ca]));
+  const bySubject = groupBy([...cas.values()], ({ subject }) => subject);
+  grouped.set(of, bySubject);
+  return bySubject;
 }

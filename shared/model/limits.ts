@@ -14,14 +14,16 @@ export const LIMITS = {
   /** Words, punctuation and line ends of a file; and its values once aliases are expanded. */
   yamlTokens: 1_000_000,
   /** For each component, and for each endpoint. */
-  replicas: 32,
-  certificates: 64,
+  replicas: 5000,
+  certificates: 5000,
   /** The ready pods of one Service. */
-  pods: 500,
+  pods: 5000,
+  /** The replicas of one workload, times the certificates that each is asked for. */
+  servedByWorkload: 20_000,
   chainLength: 16,
   namesForCertificate: 16,
   /** Of one kind, outside the control plane. */
-  objectsInNamespace: 2000,
-  ingressCertificates: 500,
+  objectsInNamespace: 5000,
+  ingressCertificates: 2000,
   listItems: 20_000,
 } as const;

@@ -2,11 +2,12 @@ import { isConnected, type ProbeContext, recordProbe } from '../discover/context
 import type { Discovered, Discoverer, Workload } from '../discover/workload.ts';
 import { readNodes } from '../kube/resources/nodes.ts';
 import type { Failure } from '../model/failure.ts';
+import { LIMITS } from '../model/limits.ts';
 import type { ClusterSignals, Observation } from '../model/observation.ts';
 import { API_PROBE, probeId } from '../model/probe.ts';
 import type { Remedies } from '../model/remedy.ts';
 import { outcomeOf } from '../net/failure.ts';
-import { areaPacer, UNPACED } from './pacing.ts';
+import { areaPacer, plainPacer } from './pacing.ts';
 import { handshakesIn, type SightingLog, turnsFor } from './turns.ts';
 import { type AreaPlan, type ProbedWorkload, probeWorkload } from './workload.ts';
 
@@ -33,9 +34,10 @@ export async function probeArea(
   narrowing: Narrowing,
 ): Promise<ProbedArea> {
   const discovered = await discoverer.discover(context);
+  const plan = { pacer: plainPacer() };
   const probe = async (found: Workload | Promise<Workload>): Promise<ProbedWorkload> => {
-    const workload = narrowing.trim(await found);
-    return narrowing.reuse(discoverer, workload) ?? probeWorkload(context, discoverer, workload, { pacer: UNPACED });
+    const workload = withinLimit(context, discoverer, narrowing.trim(await found));
+    return narrowing.reuse(discoverer, workload) ?? probeWorkload(context, discoverer, workload, plan);
   };
   const [workloads, signals, nodes] = await Promise.all([
     Promise.all(discovered.workloads.map(probe)),
@@ -58,7 +60,7 @@ export async function probeOptionalArea(
 
   const probeAll = async (): Promise<ProbedArea> => {
     const discovered = await discoverer.discover(context);
-    const found = (await Promise.all(discovered.workloads)).map(trim);
+    const found = (await Promise.all(discovered.workloads)).map((each) => withinLimit(context, discoverer, trim(each)));
     let left = 0;
     const plan: AreaPlan = {
       pacer: areaPacer(context),
@@ -83,6 +85,22 @@ export async function probeOptionalArea(
   const { value, failure } = await outcomeOf(probeAll());
   context.probes.push({ ref, area, parents: [API_PROBE], failure: failure ?? unfinished });
   return value ?? { workloads: [], nodes: {} };
+}
+
+/** What each replica serves for each certificate is kept in memory, which all the clusters of a process share. */
+function withinLimit({ probes }: ProbeContext, { area }: Discoverer, workload: Workload): Workload {
+  const { component, namespace, replicas } = workload;
+  const served = handshakesIn([workload]);
+  if (served <= LIMITS.servedByWorkload || replicas.length < 2) return workload;
+  const checked = Math.max(1, Math.floor((replicas.length * LIMITS.servedByWorkload) / served));
+  const cause = `its ${replicas.length} replicas serve ${served} certificates in all, more than the limit of ${LIMITS.servedByWorkload}, so only ${checked} are checked`;
+  const ref = {
+    kind: 'gap',
+    name: `served-limit/${area}/${component}`,
+    label: `all replicas of ${component}`,
+  } as const;
+  probes.push({ ref, area, namespace, failure: { kind: 'broken', cause } });
+  return { ...workload, replicas: replicas.slice(0, checked) };
 }
 
 const NOT_YET: Failure = { kind: 'broken', code: 'area-unfinished', cause: 'the time ran out before it was asked' };

@@ -13,11 +13,15 @@ export type Pacer = (
   contact: (replica: Replica) => Promise<Outcome<Contact>>,
 ) => Promise<Outcome<Contact>>;
 
-export const UNPACED: Pacer = (_, replica, contact) => contact(replica);
-
 const AT_ONCE = { inArea: 96, inNamespace: 24 };
 /** With this many silent replicas and none that answered, there is taken to be no route to the area's network. */
 const SILENT = { replicas: 24, namespaces: 3 };
+
+/** For the control plane and the endpoints, each of whose replicas is dialled whatever the others did. */
+export function plainPacer(): Pacer {
+  const limit = pLimit(AT_ONCE.inArea);
+  return (_, replica, contact) => limit(contact, replica);
+}
 
 /** For one area. No namespace can take all the turns, and a network that cannot be reached costs only a few timeouts. */
 export function areaPacer({ deadline: { connectTime }, remembered }: ProbeContext): Pacer {

@@ -469,7 +469,7 @@ describe("one namespace's objects change no other's result", () => {
       await create(ingressOf('tenant', 'many', namespace, tls));
     });
     expect(watcher.result.unknown).toMatchObject([
-      { namespace: 'tenant', cause: expect.stringContaining('limit of 500') },
+      { namespace: 'tenant', cause: expect.stringContaining('limit of 2000') },
     ]);
   });
 

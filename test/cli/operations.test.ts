@@ -40,7 +40,7 @@ test('kubeadm needs no Secret, and doctor names the list without which it passes
   await admin.kubectl('-n', 'kube-system', 'delete', 'rolebinding', 'rotawatch');
   const { missing } = await admin.diagnosisWhen(
     'it is generic',
-    ({ profile, allowed }) => profile === 'generic' && allowed < 3,
+    ({ profile, missing }) => profile === 'generic' && missing.length > 0,
   );
   expect(missing.map(({ permission }) => permission)).toContain('list pods in kube-system');
   expect(await home.run(['rbac', '--kubeconfig', admin.kubeconfig])).toMatchObject({ code: 3, stdout: '' });

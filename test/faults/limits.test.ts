@@ -68,19 +68,19 @@ describe('a reply of the API', () => {
     ],
     [
       'too many replicas',
-      () => json({ items: times(33, (index) => pod(index, 1)) }),
-      'it lists 33 replicas, more than the limit of 32',
+      () => json({ items: times(LIMITS.replicas + 1, (index) => pod(index, 1)) }),
+      'it lists 5001 replicas, more than the limit of 5000',
     ],
   ])('with %s is refused', async (_, fault, cause) => expect(await refusals(fault(), /pods/)).toEqual([cause]));
 
   test.each([true, false])('many large ones at once are refused (HTTP/2: %s)', async (http2) => {
-    const options = { objects: named(LIMITS.certificates), profile: 'openshift', http2 };
+    const options = { objects: named(64), profile: 'openshift', http2 };
     expect(await refusals(faults.endless(' '), /secrets/, options)).toContain(ALL_REPLIES);
   });
 
   test('with too many certificates is refused', async () => {
     const options = { objects: named(LIMITS.certificates + 1), profile: 'openshift' };
-    expect(await refusals({}, /^$/, options)).toEqual(['there are more than the limit of 64']);
+    expect(await refusals({}, /^$/, options)).toEqual(['there are more than the limit of 5000']);
   });
 
   test('with a Secret larger than Kubernetes allows is refused', async () => {
@@ -105,6 +105,19 @@ test.each([
   cluster.inject(fault(), { path: /metrics/ });
   expect(causes((await checker.check(spec, stored)).unknown)).toEqual([expect.stringContaining(cause)]);
   checker.close();
+});
+
+test('a workload whose replicas serve too many certificates in all is unknown, and the limit is named', async () => {
+  const replica = await tinyCluster();
+  const objects = {
+    ...named(200, (index) => [`c${index}.test`]),
+    '/openshift-kube-apiserver/pods': { items: times(200, (index) => pod(index, replica.port)) },
+  };
+  const cluster = await tinyCluster({ objects });
+  const checker = startChecker();
+  const { unknown } = await checker.check(cluster.spec({}, { profile: 'openshift', timeout: 3000 }));
+  checker.close();
+  expect(causes(unknown)).toContainEqual(expect.stringContaining('more than the limit of 20000, so only'));
 });
 
 test('hundreds of names do not mean hundreds of connections at once', async () => {

@@ -21,6 +21,17 @@ test.each([
   expect(capacities(fleets, account).map(({ concurrency }) => concurrency)).toEqual(expected);
 });
 
+const covering = { timeout: 30 * SECOND, cover: ['nodes'] };
+test.each([
+  ['control planes', fleet(30), [512, 10]],
+  ['one cluster with areas among them', { ...fleet(0), clusters: [...fleet(30).clusters, covering] }, [1769, 10]],
+  ['two clusters with areas', { ...fleet(0), clusters: [covering, covering] }, [1769, 1]],
+  ['a discovery with areas', { clusters: [], discoveries: [{ settings: covering }] }, [1769, 1]],
+])('the memory and batch size for %s', (_, watched, expected) => {
+  const [{ megabytes, batchSize }] = capacities([watched]);
+  expect([megabytes, batchSize]).toEqual(expected);
+});
+
 test('a batch is waited for only where there are more clusters than instances', () => {
   expect(capacities([fleet(2), fleet(3)]).map(({ batchingWindow }) => batchingWindow)).toEqual([0, 2 * SECOND]);
 });

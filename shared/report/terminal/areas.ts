@@ -1,6 +1,6 @@
 import { AREAS, type Area, OPTIONAL_AREAS, type Ownership } from '../../model/area.ts';
 import { counted } from '../../model/text.ts';
-import type { Instant } from '../../model/time.ts';
+import { type Instant, MINUTE } from '../../model/time.ts';
 import { areaOf, isOptionalArea } from '../areas.ts';
 import { coverageOf, totalCoverage } from '../coverage.ts';
 import { findingsToShow, type Standing } from '../standing.ts';
@@ -22,13 +22,16 @@ function areaRow(area: Area, cluster: Standing, now: Instant): Cell[] {
     unknown && `${unknown} unknown`,
     coverage.notCovered && `${coverage.notCovered} not covered`,
   ].filter(Boolean);
+  const [seenAt] = certificates.flatMap(({ served }) => served.flatMap(({ lastSeenAt }) => lastSeenAt ?? [])).sort();
+  const minutes = seenAt ? Math.ceil((Date.parse(cluster.checkedAt) - Date.parse(seenAt)) / MINUTE) : 0;
+  const turns = minutes > 0 ? `; asked in turn, over ${minutes}m` : '';
   const tone = firing ? 'bad' : unknown ? 'unsure' : findings.length ? 'wait' : undefined;
   return [
     area,
     String(coverage.certificates),
     String(coverage.replicas),
     notAfter ? expiry({ notAfter }, now) : '-',
-    { text: notes.join(', ') || (coverage.certificates ? 'no finding' : 'nothing seen'), tone },
+    { text: (notes.join(', ') || (coverage.certificates ? 'no finding' : 'nothing seen')) + turns, tone },
   ];
 }
 

@@ -24,6 +24,8 @@ export interface Serving {
   clientCas?: Certificate[];
   /** Speaks no TLS, and answers anything as an HTTP server answers nonsense. */
   plain?: boolean;
+  /** Takes connections, and answers no handshake. */
+  silent?: boolean;
   /** Answers HTTP requests. Without it nothing is ever answered. */
   handler?: RequestListener;
 }
@@ -47,6 +49,7 @@ export async function startTlsServer(serving: Serving, { host = LOOPBACK, port =
     server.connections++;
     sockets.add(socket.on('close', () => sockets.delete(socket)));
     socket.once('data', (first) => {
+      if (server.serving.silent) return;
       if (server.serving.plain || !isHandshake(first)) return refuseAsHttp(socket, first);
       socket.pause().unshift(first);
       void shakeHands(socket, serverNameOf(first));

@@ -169,7 +169,7 @@ describe('refuses', () => {
     [`${one}clusters: [{name: a, eks: e, network: n}]`, 'no network named "n"'],
     [FULL.replace('    account: 444455556666\n', ''), 'say which account'],
     [endpoint('addresses: []'), 'the list is empty'],
-    [endpoint(`addresses: [${'a:1,'.repeat(33)}]`), 'limit of 32'],
+    [endpoint(`addresses: [${'a:1,'.repeat(5001)}]`), 'limit of 5000'],
     [endpoint('addresses: a:1, secret: api-cert'), 'namespace/name'],
     [endpoint('addresses: a:1, key: k'), 'needs a secret'],
     [endpoint('addresses: a:1, serverName: 192.0.2.1'), 'cannot send an IP address'],

@@ -128,10 +128,10 @@ describe('on DynamoDB', () => {
 
   test('a state at the limits, with another certificate on every replica, commits and loads whole', async () => {
     const commit = change(prod, 2);
-    commit.state.view.certificates = Array.from({ length: LIMITS.certificates }, (_, index) => ({
+    commit.state.view.certificates = Array.from({ length: 100 }, (_, index) => ({
       ...{ name: `c${index}`, component: 'kube-apiserver', usage: 'serving', arrival: 'reload', expected: null },
       copies: [],
-      served: Array.from({ length: LIMITS.replicas }, (_, replica) => ({
+      served: Array.from({ length: LIMITS.servedByWorkload / 100 }, (_, replica) => ({
         replica: `kube-apiserver-master-${replica}`,
         serial: hash(`serial ${index} ${replica}`).slice(0, 40),
         sha256: hash(`${index} ${replica}`),
