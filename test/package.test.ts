@@ -1,11 +1,11 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { checkWith, HEALTHY, INSTALL, projectWith } from './installed.ts';
 import { type Lab, startLab } from './lab/index.ts';
-import { launch, run, scratchFolder } from './lab/process.ts';
+import { run, scratchFolder } from './lab/process.ts';
 import { program } from './lab/programs.ts';
 
-const INSTALL = ['npm', 'install', '--no-audit', '--no-fund', '--prefer-offline'];
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 const scratch = scratchFolder();
 let lab: Lab;
@@ -26,36 +26,11 @@ async function pack() {
   return join(cwd, (await run(['npm', 'pack', '--silent'], { cwd })).trim());
 }
 
-async function projectWith(name: string, dependency: string) {
-  const cwd = join(scratch.path, name);
-  mkdirSync(cwd);
-  writeFileSync(join(cwd, 'package.json'), '{ "type": "module", "private": true }');
-  await run([...INSTALL, dependency], { cwd });
-  return cwd;
-}
-
-async function checkWith(cwd: string, node = process.execPath) {
-  const argv = [
-    node,
-    'node_modules/.bin/rotawatch',
-    'check',
-    '--kubeconfig',
-    lab.kubeconfig,
-    '--state',
-    'state.db',
-    '--format',
-    'json',
-  ];
-  const { code, stdout, stderr } = await launch(argv, { cwd }).exited;
-  return { code, stderr, status: JSON.parse(stdout).clusters[0].status };
-}
-
-const HEALTHY = { code: 0, stderr: '', status: 'compliant' };
 const examplesIn = (page: string) =>
   [...readFileSync(page, 'utf8').matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code);
 
 test("npm pack's tarball checks a cluster on every Node, needs no CDK, and has a library and a construct with types", async () => {
-  const cwd = await projectWith('tarball', tarball);
+  const cwd = await projectWith(join(scratch.path, 'tarball'), tarball);
 
   expect(existsSync(join(cwd, 'node_modules/aws-cdk-lib'))).toBe(false);
   // The AWS SDK is bundled, so no later release of it, which would need a later Node, can be installed.
@@ -66,7 +41,7 @@ test("npm pack's tarball checks a cluster on every Node, needs no CDK, and has a
     await program('node', { version: '22' }),
     await program('node', { version: '24' }),
   ]) {
-    expect(await checkWith(cwd, node)).toEqual(HEALTHY);
+    expect(await checkWith(lab, cwd, node)).toEqual(HEALTHY);
   }
 
   expect(await run([process.execPath, 'node_modules/.bin/rotawatch', 'explain', 'leader-lost'], { cwd })).toMatch(
@@ -135,24 +110,3 @@ test('the package has every file that its pages link to', async () => {
   const isPacked = (target: string) => files.some((path) => path === target || path.startsWith(`${target}/`));
   expect(links.filter(({ target }) => !isPacked(target))).toEqual([]);
 });
-
-test('installed from a git URL, it builds itself and checks a cluster', async () => {
-  const repository = join(scratch.path, 'repository');
-  const tracked = (await run(['git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard'])).split('\0');
-  for (const path of tracked.filter((each) => existsSync(each))) cpSync(path, join(repository, path));
-  const git = (...args: string[]) =>
-    run(['git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args], { cwd: repository });
-  await git('init');
-  await git('add', '.');
-  await git('commit', '--no-gpg-sign', '-m', 'The work tree');
-
-  const cwd = await projectWith('git', `git+file://${repository}`);
-  expect(await checkWith(cwd)).toEqual(HEALTHY);
-  const { exports } = manifest;
-  const entries = [exports['.'], exports['./infra']].flatMap(Object.values);
-  expect(
-    [...entries, 'dist/functions/check/index.mjs'].filter(
-      (path) => !existsSync(join(cwd, 'node_modules/rotawatch', path)),
-    ),
-  ).toEqual([]);
-}, 400_000);

@@ -450,7 +450,10 @@ describe("one namespace's objects change no other's result", () => {
     const watcher = await watching({ skip: ['port-forward'] });
     const others = () =>
       ['certificates', 'findings', 'unknown', 'notCovered'].map((part) =>
-        watcher.result[part].filter(({ namespace }) => namespace !== 'tenant'),
+        JSON.stringify(
+          watcher.result[part].filter(({ namespace }) => namespace !== 'tenant'),
+          (key, value) => (key === 'lastSeenAt' ? undefined : value),
+        ),
       );
     const before = others();
     await mischief(proxy);

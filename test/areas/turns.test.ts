@@ -110,7 +110,7 @@ describe('30 kubelets', () => {
     const answers = new Set();
     for (const server of slow) server.serving.silent = true;
     const trace = (step: string) => {
-      const server = quick.find(({ address }) => step.includes(address) && step.includes('TLS'));
+      const server = quick.find(({ address }) => step.startsWith(`handshake with ${address}`));
       if (server && answers.add(server).size === quick.length) setImmediate(() => ended.abort());
     };
     await watcher.check(0, { signal: ended.signal, trace });

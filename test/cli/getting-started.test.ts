@@ -2,6 +2,8 @@ import { copyFileSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { startLab } from '../lab/index.ts';
+import { ensureNamespace } from '../lab/objects.ts';
+import { startKubelets } from '../lab/workloads/index.ts';
 import { administrator } from '../shared/permissions/administrator.ts';
 import { newHome } from './run.ts';
 
@@ -10,7 +12,9 @@ let lab: Awaited<ReturnType<typeof startLab>>;
 
 beforeAll(async () => {
   lab = await startLab({ apiservers: 1, schedulers: 0 });
-  cleanUps.push(() => lab.stop());
+  const kubelets = await startKubelets(lab, { nodes: lab.nodes });
+  await ensureNamespace(lab.api, 'openshift-etcd');
+  cleanUps.push(() => kubelets.stop().then(lab.stop));
 }, 300_000);
 afterAll(() => Promise.all(cleanUps.map((cleanUp) => cleanUp())));
 

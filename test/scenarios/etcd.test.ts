@@ -27,10 +27,10 @@ const findings = ({ result }) =>
 describe('real members laid out as on OpenShift', () => {
   startMembers('openshift');
 
-  test('a check sees both certificates of each member, with one handshake for each', async () => {
+  test('a check sees both certificates of each member, with one handshake for each, and the next makes none', async () => {
     const rotawatch = await watch(lab, { cover: ['etcd'] });
     const steps = [];
-    await rotawatch.check(0, { trace: (step) => steps.push(step) });
+    await rotawatch.check(0, { full: true, trace: (step) => steps.push(step) });
     expect(findings(rotawatch)).toEqual([]);
     expect(ofEtcd(rotawatch.result.unknown)).toEqual([]);
     for (const member of cluster.members) {
@@ -44,6 +44,11 @@ describe('real members laid out as on OpenShift', () => {
       }
       expect(steps.filter((step) => step.startsWith(`handshake with ${member.host}:`))).toHaveLength(2);
     }
+    // With no time passed, no member's turn has come.
+    const again = [];
+    const clock = () => Date.parse(rotawatch.result.checkedAt) + 999;
+    await rotawatch.check(0, { clock, trace: (step) => again.push(step) });
+    expect(again.filter((step) => cluster.members.some(({ host }) => step.includes(`with ${host}:`)))).toEqual([]);
   });
 
   test('a rotation that reaches both is silent; a member that misses one is one finding until it catches up', async () => {
@@ -86,7 +91,7 @@ describe('real members laid out as by kubeadm', () => {
 
     const [member] = cluster.members;
     await cluster.rotate({ notBefore: fromNow(-350 * DAY), notAfter: fromNow(15 * DAY) }, [member]);
-    await rotawatch.check();
+    await rotawatch.check(HOUR);
     expect(findings(rotawatch)).toEqual(['firing warning renewal-overdue etcd-master-0']);
 
     await cluster.rotate({ notBefore: fromNow(-366 * DAY), notAfter: fromNow(-DAY) }, [member]);

@@ -1,5 +1,5 @@
 import { isOptional } from '../../model/area.ts';
-import { APISERVER } from '../../model/cluster.ts';
+import { APISERVER, CONTROLLER_MANAGER, SCHEDULER } from '../../model/cluster.ts';
 import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import type { CaRef, TrustMemory } from '../../model/trust.ts';
@@ -32,6 +32,8 @@ export interface TrustTracking {
 }
 
 const MOST_IN_EVENT = 12;
+const APISERVERS = `clients|control-plane|${APISERVER}`;
+const DELEGATING = [SCHEDULER, CONTROLLER_MANAGER].map((component) => `clients|control-plane|${component}`);
 
 const listDigest = (cas: readonly CaRef[]): string => digestOf(cas.map(({ id }) => id).join());
 const without = (list: readonly CaRef[], others: readonly CaRef[]): CaRef[] => {
@@ -51,14 +53,14 @@ export function trackTrust(context: CheckContext, coverage: Coverage): TrustTrac
   );
   const memory = new Map(unseen);
   const tracked: TrackedTrust[] = [];
-  for (const group of groups) {
+  for (const group of groups.toSorted((a, b) => Number(b.id === APISERVERS) - Number(a.id === APISERVERS))) {
     const before = earlier[group.id];
     const known = knownLocations(group, before, coverage);
     if (known.length === 0) continue;
     const locations =
       group.bundle?.role === 'published-by-apiservers'
         ? judgePublished(group, known, before, earlier, memory)
-        : judgeLocations(group, known, before);
+        : withoutFrontProxy(group, judgeLocations(group, known, before), before, memory.get(APISERVERS));
     const next = memoryOf(context, group, locations, before);
     if (before) recordChanges(context, group, locations, before);
     else recordChanges(context, group, locations.filter(isBehind), undefined);
@@ -110,6 +112,29 @@ function judgeLocations(
   }));
 }
 
+/**
+ * A scheduler or controller manager that starts before the API answers goes without the front-proxy CA for good, as
+ * kubeadm's first one does, and no client minds. A handshake does not say which CA that is. So these may differ in any
+ * that every apiserver has had since before the apiservers' CAs last changed.
+ */
+function withoutFrontProxy(
+  { id }: TrustGroup,
+  locations: JudgedLocation[],
+  before: TrustMemory | undefined,
+  apiservers: TrustMemory | undefined,
+): JudgedLocation[] {
+  if (!DELEGATING.includes(id) || !apiservers) return locations;
+  const lists = Object.values(apiservers.lists);
+  const settled = distinctCas(lists).filter(
+    (ca) => !before?.disputed?.[ca.id] && lists.every((list) => hasCa(list, ca)),
+  );
+  return locations.map((each) => ({
+    ...each,
+    lacks: without(each.lacks, settled),
+    keeps: without(each.keeps, settled),
+  }));
+}
+
 function asBefore(location: JudgedLocation, before: TrustMemory | undefined): JudgedLocation {
   if (!before?.locations[location.key]?.behind) return location;
   const disputed = distinctCas(Object.values(before.lists)).filter(({ id }) => before.disputed?.[id]);
@@ -129,8 +154,7 @@ function judgePublished(
   earlier: Record<string, TrustMemory>,
   present: ReadonlyMap<string, TrustMemory>,
 ): JudgedLocation[] {
-  const id = `clients|control-plane|${APISERVER}`;
-  const [had, has] = [earlier[id], present.get(id)].map((each) => each?.lists[each.agreed ?? '']);
+  const [had, has] = [earlier[APISERVERS], present.get(APISERVERS)].map((each) => each?.lists[each.agreed ?? '']);
   const awaited = (has ?? []).filter((ca) => before?.disputed?.[ca.id] || (had && !hasCa(had, ca)));
   return locations.map((location) => {
     const published = bundle?.copies.find((copy) => copy.location === location.key)?.certificates.value;

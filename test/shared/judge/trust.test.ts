@@ -10,6 +10,7 @@ const [OLD, NEW] = ['CN=old', 'CN=new'];
 /** A world whose apiservers name client CAs, and which may have bundles. */
 class TrustWorld extends World {
   named = [[OLD], [OLD], [OLD]];
+  schedulers = [];
   area = 'control-plane';
   bundle = undefined;
 
@@ -20,6 +21,9 @@ class TrustWorld extends World {
       for (const { name, answers } of certificate.served)
         for (const answer of answers.value ?? []) answer.clientCas = this.named[Number(name.at(-1))];
     }
+    for (const { served } of observation.certificates.filter(({ component }) => component === 'kube-scheduler'))
+      for (const { name, answers } of served)
+        for (const answer of answers.value ?? []) answer.clientCas = this.schedulers[Number(name.at(-1))];
     if (this.bundle && !this.api) {
       const { held, failing, writtenAt, ...rest } = this.bundle;
       const stored = (name) => {
@@ -115,6 +119,36 @@ describe('client CAs of replicas', () => {
     world.run(5 * MINUTE).api = NO_ROUTE;
     world.run(5 * MINUTE).api = world.apiservers[2].failure = undefined;
     expect(world.run(5 * MINUTE).findings).toEqual(['firing trust-not-reflected api-2']);
+  });
+});
+
+describe("a scheduler's client CAs", () => {
+  const PROXY = 'CN=front-proxy-ca';
+  const ALL = [OLD, PROXY];
+  function steps(...all: [apiservers: string[], schedulers: string[][]][]) {
+    const world = new TrustWorld();
+    for (const [cas, schedulers] of all) Object.assign(world, { schedulers }).accept(cas, cas, cas).pass(HOUR).check();
+    return world;
+  }
+
+  test('may lack the front-proxy CA, on one replica or on most, and gain it at a restart', () => {
+    const world = steps([ALL, [[OLD], [OLD], [OLD]]], [ALL, [ALL, [OLD], [OLD]]], [ALL, [ALL, ALL, [OLD]]]);
+    expect([world.notices, steps([ALL, [ALL, [OLD], [OLD]]]).notices]).toEqual([[], []]);
+  });
+
+  test('may not lack a CA that the apiservers gained, even once those have dropped the old one', () => {
+    const [both, last] = [
+      [NEW, ...ALL],
+      [NEW, PROXY],
+    ];
+    const world = steps(
+      [ALL, [ALL, ALL, ALL]],
+      [both, [ALL, ALL, ALL]],
+      [both, [both, ALL, both]],
+      [last, [both, ALL, both]],
+    );
+    expect(world.notices.map(({ kind }) => kind)).toEqual(['firing']);
+    expect(world.summary).toMatch(/scheduler-1 lacks "CN=new"/);
   });
 });
 

@@ -8,7 +8,7 @@ beforeAll(async () => {
 });
 afterAll(() => rig.stop());
 
-test.each(Array.from({ length: 180 }, (_, index) => 20 + index))('SIGKILL at point %d loses nothing', (seed) =>
+test.each(Array.from({ length: 194 }, (_, index) => 6 + index))('SIGKILL at point %d loses nothing', (seed) =>
   survivesKill(rig, seed),
 );
 

@@ -14,7 +14,7 @@ afterAll(() => rig.stop());
 
 const kinds = (heard: string[]) => heard.map((one) => one.split(' ')[0]);
 
-test.each(Array.from({ length: 20 }, (_, seed) => seed))('SIGKILL at point %d loses nothing', (seed) =>
+test.each(Array.from({ length: 6 }, (_, seed) => seed))('SIGKILL at point %d loses nothing', (seed) =>
   survivesKill(rig, seed),
 );
 

@@ -9,7 +9,11 @@ test.each([
 ])('a discoverer that %s leaves the check standing', async (_, discover, failure) => {
   const { spec, openAccess } = await madeUp('v1.31.4');
   const probes = await withProbeContext(spec, { openAccess }, async (context) => {
-    await probeOptionalArea(context, { name: 'odd', area: 'workloads', permissions: () => [], discover });
+    await probeOptionalArea(
+      context,
+      { name: 'odd', area: 'workloads', permissions: () => [], discover },
+      { log: { sightings: new Map() }, trim: (workload) => workload },
+    );
     return context.probes;
   });
   expect(probes.filter(({ area }) => area === 'workloads')).toMatchObject([{ failure }]);

@@ -2,6 +2,7 @@ import { expect, test } from '@jest/globals';
 import { parse as parseCsv } from 'csv-parse/sync';
 import { printable } from '../../../shared/model/text.ts';
 import { DAY, formatInstant, MINUTE } from '../../../shared/model/time.ts';
+import { withLastSeen } from '../../../shared/model/turn.ts';
 import { renderCheckTable } from '../../../shared/report/check-table.ts';
 import { listClusters } from '../../../shared/report/fleet.ts';
 import { readHistory } from '../../../shared/report/history.ts';
@@ -17,7 +18,7 @@ import { crowded, NASTY, NEW, NOW, nasty, OLD, openFinding, reportOf, storeOf, v
 
 const cluster = crowded('prod');
 const checked = (result) => ({ ...result, checkedAt: formatInstant(NOW) });
-const result = checked(cluster.state.view);
+const result = checked(withLastSeen(cluster.state.view, cluster.head));
 
 test('check fits 500 certificates and 2,000 kubelets in a page or two: trouble, then a line for each area', () => {
   const table = renderCheckTable([result]);
@@ -139,7 +140,7 @@ test('the inventory has each leaf, soonest expiry first, with who serves it', as
   ]);
   expect(parseCsv(INVENTORY_FORMATS.csv([result]), { columns: true }).map((row) => row.not_after)).toEqual(ends);
   expect(INVENTORY_FORMATS.table([result], NOW, PLAIN)).toMatch(
-    /^.*\n2030-03-31 +EXPIRED +kubelet-serving \(nodes\)\n +CN=node-0, issued by CN=lab CA, ECDSA P-256\n +for node-0\n +served by node-0\n/,
+    /^.*\n2030-03-31 +EXPIRED +kubelet-serving \(nodes\)\n +CN=node-0, issued by CN=lab CA, ECDSA P-256\n +for node-0\n +served by node-0, last seen 2030-04-01T12:00:00Z\n/,
   );
   const report = await reportOf([cluster]);
   expect(JSON.parse(REPORT_FORMATS.json(report)).clusters[0].inventory).toEqual(certificates);
