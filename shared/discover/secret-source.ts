@@ -1,10 +1,11 @@
-import { readCertificates } from '../input/certificates.ts';
+import { type Described, readCertificates } from '../input/certificates.ts';
 import { type CertificateRequest, conditionOf, revisionOf } from '../kube/resources/cert-manager.ts';
 import { type ObjectKey, qualifiedName } from '../kube/resources/secrets.ts';
 import type { Area } from '../model/area.ts';
-import type { Chain } from '../model/certificate.ts';
+import { type Chain, shortFingerprint } from '../model/certificate.ts';
 import { LIMITS } from '../model/limits.ts';
 import type { StoredChain } from '../model/observation.ts';
+import type { ObserverMemory } from '../model/observer-memory.ts';
 import { API_PROBE } from '../model/probe.ts';
 import type { Instant } from '../model/time.ts';
 import { type Managed, readCertManager } from './cert-manager.ts';
@@ -28,7 +29,7 @@ export async function sourceOf(
   const { bySecret, requestProbes, failureIn } = await readCertManager(context);
   const place = { location: qualifiedName(secret), name: secret.name };
   const managed = bySecret.get(place.location);
-  const issued = managed && currentIssue(managed);
+  const issued = managed && currentIssue(managed, describedIn(context.remembered));
   if (issued) {
     const probe = requestProbes(secret.namespace).at(-1) ?? API_PROBE;
     return { ...place, chain: { probe, value: issued.chain }, writtenAt: issued.at };
@@ -44,21 +45,31 @@ export async function sourceOf(
   return undefined;
 }
 
+/** Parsing every request's certificate would be a tenth of a large cluster's quiet check. */
+function describedIn({ sightings }: ObserverMemory): Described {
+  return (sha256) => {
+    const kept = sightings?.certificates[shortFingerprint({ sha256 })];
+    if (kept?.sha256 !== sha256) return undefined;
+    const { signer: _, ...facts } = kept;
+    return facts;
+  };
+}
+
 const MOST_REQUESTS = 4;
 
 /**
  * The request whose certificate is in the Secret. The Certificate's dates are read from the Secret, so they rule out a
  * request that was not stored, and one whose Secret has been replaced by hand.
  */
-export function currentIssue({
-  certificate: { status },
-  requests,
-}: Managed): { request: CertificateRequest; chain: Chain; at?: Instant } | undefined {
+export function currentIssue(
+  { certificate: { status }, requests }: Managed,
+  described?: Described,
+): { request: CertificateRequest; chain: Chain; at?: Instant } | undefined {
   const revision = status?.revision ?? 0;
   // The dates and the revision are written one after the other, so either can be one step ahead.
   const distance = (request: CertificateRequest): number => Math.abs(revisionOf(request) - revision - 0.25);
   for (const request of requests.toSorted((a, b) => distance(a) - distance(b)).slice(0, MOST_REQUESTS)) {
-    const chain = chainIn(request);
+    const chain = chainIn(request, described);
     if (!chain || chain[0].notBefore !== status?.notBefore || chain[0].notAfter !== status.notAfter) continue;
     const signedAt = conditionOf(request, 'Ready')?.lastTransitionTime;
     // The time is cut to the second, and grace must not start before the write.
@@ -67,9 +78,9 @@ export function currentIssue({
   return undefined;
 }
 
-function chainIn({ status }: CertificateRequest): Chain | undefined {
+function chainIn({ status }: CertificateRequest, described?: Described): Chain | undefined {
   try {
-    const parsed = readCertificates(Buffer.from(status?.certificate ?? '', 'base64'));
+    const parsed = readCertificates(Buffer.from(status?.certificate ?? '', 'base64'), described);
     return parsed.slice(0, LIMITS.chainLength).map(({ certificate }) => certificate) as Chain;
   } catch {
     return undefined;

@@ -19,8 +19,16 @@ const LARGEST_CACHED = 16 * 1024;
 const LARGEST_PKCS7 = 1024 * 1024;
 const cache = new QuickLRU<string, ParsedCertificate>({ maxSize: 4096 });
 
-export function fromDer(der: Buffer): ParsedCertificate {
+/** Gives what an earlier process read of the certificate with this SHA-256, which spares parsing it. */
+export type Described = (sha256: string) => Omit<Certificate, 'pem'> | undefined;
+
+export function fromDer(der: Buffer, described?: Described): ParsedCertificate {
   const key = sha256Of(der);
+  const facts = cache.has(key) ? undefined : described?.(key);
+  if (facts) {
+    const pem = toPem(der);
+    return { certificate: { ...facts, pem }, pem };
+  }
   const parsed = cache.get(key) ?? parse(der);
   if (der.length <= LARGEST_CACHED) cache.set(key, parsed);
   return parsed;
@@ -30,12 +38,12 @@ export function fromDer(der: Buffer): ParsedCertificate {
  * Every certificate in PEM, DER or PKCS#7, once each, the leaf first. There is at least one.
  * An error never quotes the input, which may be a private key.
  */
-export function readCertificates(bytes: Uint8Array | string): ParsedCertificate[] {
+export function readCertificates(bytes: Uint8Array | string, described?: Described): ParsedCertificate[] {
   if (bytes.length > LIMITS.fileBytes) throw new InputError(`it is ${TOO_LARGE}`);
   const values = typeof bytes !== 'string' && isDer(bytes) ? splitDer(Buffer.from(bytes)) : fromText(decodeText(bytes));
   const distinct = new Map<string, ParsedCertificate>();
   for (const der of values.flatMap(unpacked)) {
-    const parsed = fromDer(der);
+    const parsed = fromDer(der, described);
     distinct.set(parsed.certificate.sha256, parsed);
   }
   if (distinct.size === 0) throw new InputError('it is a PKCS#7 bundle with no certificate');

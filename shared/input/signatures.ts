@@ -1,4 +1,4 @@
-import { X509Certificate } from 'node:crypto';
+import { type KeyObject, X509Certificate } from 'node:crypto';
 import QuickLRU from 'quick-lru';
 import type { Certificate } from '../model/certificate.ts';
 import { UNKNOWN_KEY_TYPE } from './x509.ts';
@@ -10,8 +10,15 @@ const checked = new QuickLRU<string, boolean>({ maxSize: 16_384 });
 export function isSignedBy(certificate: Certificate, issuer: Certificate): boolean {
   if (certificate.issuer !== issuer.subject || issuer.keyType === UNKNOWN_KEY_TYPE) return false;
   const key = certificate.sha256 + issuer.keyId;
-  const signed =
-    checked.get(key) ?? new X509Certificate(certificate.pem).verify(new X509Certificate(issuer.pem).publicKey);
+  const signed = checked.get(key) ?? new X509Certificate(certificate.pem).verify(keyOf(issuer));
   checked.set(key, signed);
   return signed;
+}
+
+const keys = new QuickLRU<string, KeyObject>({ maxSize: 64 });
+
+function keyOf({ keyId, pem }: Certificate): KeyObject {
+  const key = keys.get(keyId) ?? new X509Certificate(pem).publicKey;
+  keys.set(keyId, key);
+  return key;
 }

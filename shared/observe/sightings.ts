@@ -33,7 +33,7 @@ export function keptAnswers(answers: readonly Answer[]): KeptAnswer[] {
 
 /** A recalled certificate has no PEM text. That serves only to find its signer, which is kept in its place. */
 export function recalledAnswers({ certificates }: KeptSightings, answers: readonly KeptAnswer[]): Answer[] {
-  const recall = (id: string): Certificate => ({ commonName: undefined, ...certificates[id], pem: '' }) as Certificate;
+  const recall = (id: string): Certificate => ({ ...certificates[id], pem: '' }) as Certificate;
   return answers.map(({ chain, ...rest }) => ({ ...rest, chain: chain.map(recall) as Chain }));
 }
 

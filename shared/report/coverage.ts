@@ -15,7 +15,10 @@ export interface Coverage {
 
 export function coverageOf(view: Pick<ClusterView, 'certificates' | 'notCovered' | 'areasOff'>): Coverage {
   const seen = view.certificates.filter(({ expected, copies, served }) => expected || copies.length || served.length);
-  const replicas = seen.flatMap(({ served, namespace }) => served.map(({ replica }) => `${namespace}/${replica}`));
+  // A controller's pod serves the certificates of many namespaces.
+  const replicas = seen.flatMap(({ served, area, component, namespace }) =>
+    served.map(({ replica }) => `${area === 'ingress' ? component : namespace}/${replica}`),
+  );
   return {
     certificates: seen.length,
     compared: seen.filter(({ expected, copies, served }) => expected && (copies.length || served.length)).length,

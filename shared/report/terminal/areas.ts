@@ -24,7 +24,7 @@ function areaRow(area: Area, cluster: Standing, now: Instant): Cell[] {
   ].filter(Boolean);
   const [seenAt] = certificates.flatMap(({ served }) => served.flatMap(({ lastSeenAt }) => lastSeenAt ?? [])).sort();
   const minutes = seenAt ? Math.ceil((Date.parse(cluster.checkedAt) - Date.parse(seenAt)) / MINUTE) : 0;
-  const turns = minutes > 0 ? `; asked in turn, over ${minutes}m` : '';
+  const turns = minutes > 0 ? `; seen within ${minutes}m` : '';
   const tone = firing ? 'bad' : unknown ? 'unsure' : findings.length ? 'wait' : undefined;
   return [
     area,

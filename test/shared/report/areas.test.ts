@@ -121,6 +121,14 @@ test("metrics carry the area and namespace, and on request the cluster's labels"
   expect(metrics).toMatch(/^rotawatch_certificate_expiry_timestamp_seconds\{.*area="nodes"\} /m);
 });
 
+test("a controller's pod counts once, and an area that is asked in turn says how far back its answers go", () => {
+  const [{ served, ...one }] = result.certificates.filter(({ area }) => area === 'ingress');
+  const pod = { ...served[0], lastSeenAt: formatInstant(NOW - 42 * 60_000) };
+  const certificates = ['shop', 'blog'].map((namespace) => ({ ...one, namespace, served: [pod] }));
+  const table = renderCheckTable([{ ...result, certificates, findings: [], unknown: [], notCovered: [] }]);
+  expect(table).toMatch(/ingress +2 +1 .* no finding; seen within 42m/);
+});
+
 test('the inventory has each leaf, soonest expiry first, with who serves it', async () => {
   const { certificates } = JSON.parse(INVENTORY_FORMATS.json([result])).clusters[0];
   expect(certificates).toHaveLength(497 + 2 + 1 + 2000);
