@@ -60,7 +60,7 @@ export async function apiserverCpu({ lab, kubeconfig }: Stand): Promise<void> {
   const workers = {
     quiet: await startWorker('check', { kubeconfig }),
     full: await startWorker('check', { kubeconfig, full: true }),
-    released: await startWorker('check', { kubeconfig, library: buildReleased(lab.folder) }),
+    released: await startWorker('check', { kubeconfig, library: buildReleased(lab.folder).library }),
   };
   const used = (): number => sum(lab.apiservers.map(({ pid }) => cpuOf(pid as number)));
   const during = (work: () => Promise<unknown>) => async (): Promise<{ cpu: number; wall: number }> => {

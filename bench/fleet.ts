@@ -2,7 +2,8 @@ import { deepStrictEqual } from 'node:assert';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ClusterResult } from '../shared/model/result.ts';
-import { atMost, CLI, ensure, figure, measured, type Usage } from './measure.ts';
+import { atMost, CLI, ensure, figure, interleaved, measured, median, type Usage } from './measure.ts';
+import { buildReleased } from './released.ts';
 import type { Simulated } from './simulator.ts';
 import { checkTwice, type Stand } from './stand.ts';
 
@@ -49,14 +50,22 @@ export async function sameVerdicts({ lab, kubeconfig }: Stand, cluster: Simulate
   );
 }
 
+function againstReleased(what: string, ...sides: [own: Usage[], released: Usage[]]): void {
+  const [own, other] = sides.map((runs) => median(runs.map(({ wall }) => wall)) / 1000) as [number, number];
+  const value = `${(own / other).toFixed(2)}x: ${own.toFixed(2)} s against ${other.toFixed(2)} s`;
+  figure(`${what}, against the released build`, value, atMost(own / other, 1, 'x'));
+}
+
 export async function fleet(folder: string, clusters: readonly Simulated[]): Promise<void> {
-  async function check(count: number): Promise<Usage> {
+  const stateOf = (count: number, cli: string): string =>
+    join(folder, `fleet-${count}${cli === CLI ? '' : '-released'}.db`);
+  async function check(count: number, cli = CLI): Promise<Usage> {
     const chosen = clusters.slice(0, count);
     const config = join(folder, `fleet-${count}.yaml`);
     const listed = chosen.map((cluster) => ({ name: cluster.name, kubeconfig: kubeconfigFile(folder, cluster) }));
-    writeFileSync(config, JSON.stringify({ state: `fleet-${count}.db`, clusters: listed }));
+    writeFileSync(config, JSON.stringify({ state: stateOf(count, cli), clusters: listed }));
     const output = join(folder, 'fleet.json');
-    const usage = await measured([CLI, 'check', '--config', config, '--format', 'json', '--output', output]);
+    const usage = await measured([cli, 'check', '--config', config, '--format', 'json', '--output', output]);
     const results: ClusterResult[] = JSON.parse(readFileSync(output, 'utf8')).clusters;
     const wrong = results.filter(({ status }, index) => status !== (chosen[index]?.silent ? 'unknown' : 'compliant'));
     ensure(
@@ -78,6 +87,18 @@ export async function fleet(folder: string, clusters: readonly Simulated[]): Pro
       value,
       atMost(big / small, 1.2, 'x'),
     );
+  }
+
+  const { cli: released } = buildReleased(folder);
+  againstReleased(`A first check of ${all} clusters`, [first], [await check(all, released)]);
+  for (const command of ['status', 'report']) {
+    const by = (cli: string) => () => measured([cli, command, '--state', stateOf(all, cli)]);
+    const { own, other } = await interleaved(7, { own: by(CLI), other: by(released) });
+    ensure(
+      [...own, ...other].every(({ code, stdout }) => code !== 2 && stdout.includes('compliant')),
+      `${command} failed`,
+    );
+    againstReleased(`${command} of ${all} clusters`, own, other);
   }
 
   for (const [index, cluster] of clusters.entries()) cluster.silent = index % 20 === 19;
