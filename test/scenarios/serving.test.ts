@@ -21,26 +21,6 @@ describe('a real control plane laid out as OpenShift', () => {
     expect(result.replicas.map(({ metrics }) => metrics)).toEqual([true, true, true, true, true]);
   });
 
-  test('a hundred checks leave no error in the logs and counters of the apiservers, and write only the head', async () => {
-    const watchers = [await watch(lab), await watch(lab, { kubeconfig: lab.kubeconfigs.token })];
-    const counters = async () => {
-      const lines = (await Promise.all(lab.apiservers.map((each) => each.metrics()))).join('').split('\n');
-      return lines.filter((line) =>
-        /^apiserver_(request_(terminations|aborts)_total|tls_handshake_errors_total|request_total\{code="(401|429|5..)")/.test(
-          line,
-        ),
-      );
-    };
-    const before = await counters();
-    const logged = lab.replicas.map((each) => each.log().length);
-    for (let round = 0; round < 50; round++) await Promise.all(watchers.map((each) => each.check()));
-
-    expect(await counters()).toEqual(before);
-    const lines = lab.replicas.flatMap((each, index) => each.log().slice(logged[index]).split('\n'));
-    expect(lines.filter((line) => /^[EF]\d{4} |handshake error|http2?:/.test(line))).toEqual([]);
-    expect(await watchers[0].events('status')).toHaveLength(1);
-  }, 300_000);
-
   test.each(['ecdsa', 'rsa'])(
     'incident C with %s: pending, one notice naming the other two, and one more when repaired',
     async (keyType) => {

@@ -1,8 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { simulate } from './simulation/simulate.ts';
 
-test('in 252 random timelines every rule fires, healthy is silent, a fault fires in time, and resolved means repaired', () => {
-  const { wrong, neverHappened, report } = simulate(1, 252);
-  process.stdout.write(report);
-  expect({ wrong: wrong.slice(0, 3), neverHappened }).toEqual({ wrong: [], neverHappened: [] });
-}, 1_800_000);
+/** Too few for every rule to fire, which the long test holds. */
+test('in 60 random timelines healthy is silent, a fault fires in time, and resolved means repaired', () => {
+  expect(simulate(1, 60).wrong.slice(0, 3)).toEqual([]);
+}, 600_000);

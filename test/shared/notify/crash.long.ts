@@ -8,11 +8,11 @@ beforeAll(async () => {
 });
 afterAll(() => rig.stop());
 
-test.each(Array.from({ length: 194 }, (_, index) => 6 + index))('SIGKILL at point %d loses nothing', (seed) =>
+test.each(Array.from({ length: 196 }, (_, index) => 4 + index))('SIGKILL at point %d loses nothing', (seed) =>
   survivesKill(rig, seed),
 );
 
-test.each(Array.from({ length: 30 }, (_, index) => 2 + index))(
+test.each(Array.from({ length: 31 }, (_, index) => 1 + index))(
   'kills, edits and faults of seed %d lose no start and no end',
   (seed) => survivesKillsAndEdits(rig, seed),
 );

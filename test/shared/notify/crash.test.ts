@@ -14,11 +14,11 @@ afterAll(() => rig.stop());
 
 const kinds = (heard: string[]) => heard.map((one) => one.split(' ')[0]);
 
-test.each(Array.from({ length: 6 }, (_, seed) => seed))('SIGKILL at point %d loses nothing', (seed) =>
+test.each(Array.from({ length: 4 }, (_, seed) => seed))('SIGKILL at point %d loses nothing', (seed) =>
   survivesKill(rig, seed),
 );
 
-test.each([0, 1])('kills, edits and faults of seed %d lose no start and no end', (seed) =>
+test.each([0])('kills, edits and faults of seed %d lose no start and no end', (seed) =>
   survivesKillsAndEdits(rig, seed),
 );
 
