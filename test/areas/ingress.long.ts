@@ -60,8 +60,9 @@ test(
     const steps: string[] = [];
     await watcher.check(0, { trace: (step) => steps.push(step) });
     const { certificates, replicas, unknown, notCovered } = watcher.result;
-    expect({ certificates, replicas, notCovered }).toEqual({
-      certificates: before.certificates,
+    const timeless = (all) => JSON.stringify(all, (key, value) => (key === 'lastSeenAt' ? undefined : value));
+    expect({ certificates: timeless(certificates), replicas, notCovered }).toEqual({
+      certificates: timeless(before.certificates),
       replicas: before.replicas,
       notCovered: before.notCovered,
     });

@@ -65,7 +65,10 @@ test(
       JSON.parse((await home.run(['history', '--config', config, '--format', 'json'])).stdout).clusters[0].events;
     const history = await events();
     const after = await check();
-    expect([identities(after), after.notices, await events()]).toEqual([identities(before), [], history]);
+    // That release did not follow these, so they are seen for the first time.
+    const added = ['aggregator-client', 'kubelet-client', 'etcd-client', 'csr-signer'];
+    const others = (await events()).filter(({ certificate }) => !added.includes(certificate));
+    expect([identities(after), after.notices, others]).toEqual([identities(before), [], history]);
 
     await Promise.all([lab.release(), lab.scheduler(1).start()]);
     const { notices } = await check();

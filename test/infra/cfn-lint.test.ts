@@ -23,12 +23,15 @@ const WHAT_THE_EXAMPLE_LACKS = {
   ],
 };
 
+const NEWER_THAN_CFN_LINT = / W3037 \S+ '(listcertificateauthorities|describecertificateauthority)' /;
+
 /** The launcher in conda-forge's package names a module that cfn-lint does not have, so its entry point is called. */
 async function cfnLint(template: string, region: string): Promise<string[]> {
   const python = join(dirname(await program('cfn-lint')), 'python');
-  const entryPoint = [python, '-c', 'from cfnlint.runner import main; main()'];
-  const { stdout, stderr } = await launch([...entryPoint, '--format', 'json', '--regions', region, '--', template])
-    .exited;
+  const entryPoint = [python, '-W', 'ignore', '-c', 'from cfnlint.runner import main; main()'];
+  // The CDK itself writes the redundant DependsOn of W3005.
+  const flags = ['--format', 'json', '--regions', region, '--ignore-checks', 'W3005'];
+  const { stdout, stderr } = await launch([...entryPoint, ...flags, '--', template]).exited;
   expect(stderr).toBe('');
   return JSON.parse(stdout).map(({ Rule, Location, Message }) => `${Rule.Id} ${Location.Path?.join('.')}: ${Message}`);
 }
@@ -44,7 +47,7 @@ test.each([
     const complaints: string[] = [];
     for (const { stackName, templateFullPath, environment } of stacks)
       complaints.push(...(await cfnLint(templateFullPath, environment.region)).map((each) => `${stackName} ${each}`));
-    expect(complaints).toEqual([]);
+    expect(complaints.filter((each) => !NEWER_THAN_CFN_LINT.test(each))).toEqual([]);
   },
   600_000,
 );
