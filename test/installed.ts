@@ -1,10 +1,22 @@
 /** A project that has installed the package. */
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Lab } from './lab/index.ts';
 import { launch, run } from './lab/process.ts';
 
 export const INSTALL = ['npm', 'install', '--no-audit', '--no-fund', '--prefer-offline'];
+
+/** Gives the path of the tarball. */
+export async function pack(folder: string) {
+  if (!existsSync('dist/types')) throw new Error('Run npm run build first, as npm test does.');
+  // Packing in the checkout would build again, under the feet of the other tests.
+  const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
+  const { scripts: _, ...withoutScripts } = manifest;
+  const cwd = join(folder, 'packed');
+  for (const path of [...manifest.files, 'README.md']) cpSync(path, join(cwd, path), { recursive: true });
+  writeFileSync(join(cwd, 'package.json'), JSON.stringify(withoutScripts));
+  return join(cwd, (await run(['npm', 'pack', '--silent'], { cwd })).trim());
+}
 
 export async function projectWith(cwd: string, dependency: string) {
   mkdirSync(cwd);

@@ -72,7 +72,7 @@ test('without cover, a stale workload changes nothing, also with --strict', asyn
 describe('with the default permissions of --cover all', () => {
   beforeAll(async () => {
     await admin.grant('--cover', 'all');
-    await until('the permissions hold', async () => !JSON.stringify((await watching()).result).includes('403'));
+    await until('the permissions hold', async () => !JSON.stringify((await watching()).result).includes('HTTP 403'));
   });
 
   test('a stale pod is named, and no Secret outside the control plane is asked for', async () => {

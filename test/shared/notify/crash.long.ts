@@ -12,7 +12,7 @@ test.each(Array.from({ length: 196 }, (_, index) => 4 + index))('SIGKILL at poin
   survivesKill(rig, seed),
 );
 
-test.each(Array.from({ length: 31 }, (_, index) => 1 + index))(
+test.each(Array.from({ length: 32 }, (_, seed) => seed))(
   'kills, edits and faults of seed %d lose no start and no end',
   (seed) => survivesKillsAndEdits(rig, seed),
 );

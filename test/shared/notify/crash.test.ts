@@ -1,7 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { StoreError } from '../../../shared/model/errors.ts';
 import { dynamoError } from '../store/table.ts';
-import { survivesKillsAndEdits } from './crash-edits.ts';
 import { type Rig, STORES, startRig, survivesKill } from './crash-rig.ts';
 import { startReceiver } from './receiver.ts';
 import { snsError } from './topic.ts';
@@ -16,10 +15,6 @@ const kinds = (heard: string[]) => heard.map((one) => one.split(' ')[0]);
 
 test.each(Array.from({ length: 4 }, (_, seed) => seed))('SIGKILL at point %d loses nothing', (seed) =>
   survivesKill(rig, seed),
-);
-
-test.each([0])('kills, edits and faults of seed %d lose no start and no end', (seed) =>
-  survivesKillsAndEdits(rig, seed),
 );
 
 describe.each(STORES)('on the %s store', (kind) => {
