@@ -35,6 +35,8 @@ export interface LargeCluster {
 async function install(lab: Lab): Promise<string> {
   const rotawatch = (...args: string[]): Promise<string> =>
     run([process.execPath, CLI, ...args, '--kubeconfig', lab.kubeconfig], { cwd: lab.folder });
+  // The members start later, and rbac grants nothing in a namespace that is not there.
+  await ensureNamespace(lab.api, 'openshift-etcd');
   const manifest = await rotawatch('rbac', '--cover', 'all', '--secrets-in', 'openshift-etcd');
   for (const document of parseAllDocuments(manifest)) await apply(lab, document.toJS());
   const kubeconfig = join(lab.folder, 'rotawatch.kubeconfig');

@@ -42,7 +42,7 @@ export async function probeArea(
   const [workloads, signals, nodes] = await Promise.all([
     Promise.all(discovered.workloads.map(probe)),
     discovered.signals,
-    discoverer.area === 'control-plane' ? probeNodes(context, discovered) : {},
+    discoverer.area === 'control-plane' && !discoverer.onlyBundles ? probeNodes(context, discovered) : {},
   ]);
   return { workloads, signals, nodes, remedies: discovered.remedies };
 }

@@ -21,6 +21,13 @@ describe('a real control plane laid out as OpenShift', () => {
     expect(result.replicas.map(({ metrics }) => metrics)).toEqual([true, true, true, true, true]);
   });
 
+  test('a check reads each node once', async () => {
+    const steps: string[] = [];
+    await (await watch(lab)).check(0, { trace: (step) => steps.push(step) });
+    const nodes = steps.flatMap((step) => /^GET \/api\/v1\/nodes\/(\S+):/.exec(step)?.[1] ?? []);
+    expect(nodes.sort()).toEqual(['master-0', 'master-1', 'master-2']);
+  });
+
   test.each(['ecdsa', 'rsa'])(
     'incident C with %s: pending, one notice naming the other two, and one more when repaired',
     async (keyType) => {
