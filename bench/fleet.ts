@@ -95,7 +95,7 @@ export async function fleet(folder: string, clusters: readonly Simulated[]): Pro
     const by = (cli: string) => () => measured([cli, command, '--state', stateOf(all, cli)]);
     const { own, other } = await interleaved(7, { own: by(CLI), other: by(released) });
     ensure(
-      [...own, ...other].every(({ code, stdout }) => code !== 2 && stdout.includes('compliant')),
+      [...own, ...other].every(({ code, stdout }) => code !== 2 && stdout.includes(`${all} clusters`)),
       `${command} failed`,
     );
     againstReleased(`${command} of ${all} clusters`, own, other);
