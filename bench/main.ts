@@ -16,6 +16,8 @@ import { startup } from './startup.ts';
 
 const PARTS = ['startup', 'history', 'large', 'process', 'cpu', 'apiservers', 'traffic', 'fleet', 'aws'];
 const CLUSTERS = Number(process.env.BENCH_CLUSTERS ?? 1000);
+/** moto copies the whole table for each transaction, and with many more it misses the product's deadline for a write. */
+const MOST_ON_MOTO = 200;
 const SIMULATED_DELAY = 20;
 
 const asked = process.argv.slice(2);
@@ -48,7 +50,7 @@ if (wants('process', 'cpu', 'apiservers', 'traffic', 'fleet', 'aws')) {
     cost(
       await pipeline(
         folder,
-        simulator.clusters,
+        simulator.clusters.slice(0, MOST_ON_MOTO),
         stand.lab.apiservers.map(({ name }) => name),
       ),
       average,
