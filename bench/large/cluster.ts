@@ -6,6 +6,7 @@ import { apply, ensureNamespace } from '../../test/lab/objects.ts';
 import { createCa, createKey, DAY, fromNow } from '../../test/lab/pki.ts';
 import { run } from '../../test/lab/process.ts';
 import { withTeardown } from '../../test/lab/teardown.ts';
+import { ETCD_NAMESPACES } from '../../test/lab/workloads/etcd-pod.ts';
 import type { NamedSocket } from '../blackbox.ts';
 import { CLI, sum } from '../measure.ts';
 import { bulkApi, makeMany } from './bulk-api.ts';
@@ -36,8 +37,8 @@ async function install(lab: Lab): Promise<string> {
   const rotawatch = (...args: string[]): Promise<string> =>
     run([process.execPath, CLI, ...args, '--kubeconfig', lab.kubeconfig], { cwd: lab.folder });
   // The members start later, and rbac grants nothing in a namespace that is not there.
-  await ensureNamespace(lab.api, 'openshift-etcd');
-  const manifest = await rotawatch('rbac', '--cover', 'all', '--secrets-in', 'openshift-etcd');
+  await ensureNamespace(lab.api, ETCD_NAMESPACES.openshift);
+  const manifest = await rotawatch('rbac', '--cover', 'all', '--secrets-in', ETCD_NAMESPACES.openshift);
   for (const document of parseAllDocuments(manifest)) await apply(lab, document.toJS());
   const kubeconfig = join(lab.folder, 'rotawatch.kubeconfig');
   await rotawatch('credential', '-o', kubeconfig);
