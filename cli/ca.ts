@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { accessOpener } from '../shared/access/open.ts';
-import { readGivenCas } from '../shared/ca/cas.ts';
-import { caLines, changeLines } from '../shared/ca/lines.ts';
-import { type CaProgress, type GateStatus, unknownProgress, worstOf } from '../shared/ca/progress.ts';
-import type { Step } from '../shared/ca/steps.ts';
-import { watchCaRotation } from '../shared/ca/watch.ts';
+import { readGivenCas } from '../shared/commands/ca/cas.ts';
+import { caLines, changeLines } from '../shared/commands/ca/lines.ts';
+import { type CaProgress, type GateStatus, unknownProgress, worstOf } from '../shared/commands/ca/progress.ts';
+import type { Step } from '../shared/commands/ca/steps.ts';
+import { watchCaRotation } from '../shared/commands/ca/watch.ts';
 import { type Duration, formatInstant } from '../shared/model/time.ts';
 import { renderJson } from '../shared/report/formats/json.ts';
 import { chooseClusters } from './clusters.ts';

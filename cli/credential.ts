@@ -1,10 +1,10 @@
 import { fchmodSync, fstatSync } from 'node:fs';
+import { administered } from '../shared/commands/rbac/administered.ts';
+import { mintCredential } from '../shared/commands/rbac/credential.ts';
+import { credentialFile } from '../shared/commands/rbac/credential-file.ts';
+import { credentialAdvice } from '../shared/commands/rbac/renewal.ts';
 import { InputError } from '../shared/model/errors.ts';
 import type { Duration } from '../shared/model/time.ts';
-import { administered } from '../shared/permissions/administered.ts';
-import { mintCredential } from '../shared/permissions/credential.ts';
-import { credentialFile } from '../shared/permissions/credential-file.ts';
-import { credentialAdvice } from '../shared/permissions/renewal.ts';
 import { PLAIN } from '../shared/report/terminal/screen.ts';
 import { paragraph } from '../shared/report/terminal/width.ts';
 import { openOutput, say } from './output.ts';

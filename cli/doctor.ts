@@ -1,10 +1,14 @@
 import pLimit from 'p-limit';
 import { accessOpener } from '../shared/access/open.ts';
-import { diagnose } from '../shared/doctor/diagnose.ts';
-import { doctorExitCode, unreachable } from '../shared/doctor/diagnosis.ts';
-import { type Prescribed, prescribe } from '../shared/doctor/prescription.ts';
-import { diagnoseSubscriptions, hasBrokenSubscription, renderSubscriptions } from '../shared/doctor/subscriptions.ts';
-import { renderDiagnoses } from '../shared/doctor/table.ts';
+import { diagnose } from '../shared/commands/doctor/diagnose.ts';
+import { doctorExitCode, unreachable } from '../shared/commands/doctor/diagnosis.ts';
+import { type Prescribed, prescribe } from '../shared/commands/doctor/prescription.ts';
+import {
+  diagnoseSubscriptions,
+  hasBrokenSubscription,
+  renderSubscriptions,
+} from '../shared/commands/doctor/subscriptions.ts';
+import { renderDiagnoses } from '../shared/commands/doctor/table.ts';
 import type { Fleet } from '../shared/fleet/list.ts';
 import type { Config } from '../shared/model/config.ts';
 import { InputError } from '../shared/model/errors.ts';
@@ -46,7 +50,7 @@ async function here(flags: DoctorFlags, signal: AbortSignal): Promise<Examinatio
 }
 
 async function inFunction(flags: DoctorFlags, signal: AbortSignal): Promise<Examinations> {
-  const { askFunction, functionOf, questionAbout } = await import('../shared/doctor/ask.ts');
+  const { askFunction, functionOf, questionAbout } = await import('../shared/commands/doctor/ask.ts');
   const { config } = await loadConfiguration(flags);
   const given = typeof flags.function === 'string' ? { name: flags.function, region: flags.region } : undefined;
   if (config.clusters.length + config.discover.length === 0) {

@@ -1,14 +1,14 @@
-import type { OptionalArea } from '../shared/model/area.ts';
-import { type ProfileName, withCover } from '../shared/model/cluster.ts';
-import type { Config } from '../shared/model/config.ts';
 import {
   type AdminChoice,
   administered,
   configuredCluster,
   unlistedCluster,
-} from '../shared/permissions/administered.ts';
-import { type Grant, grantByCluster, grantByProfile, type RbacOptions } from '../shared/permissions/grant.ts';
-import { renderManifest } from '../shared/permissions/manifest.ts';
+} from '../shared/commands/rbac/administered.ts';
+import { type Grant, grantByCluster, grantByProfile, type RbacOptions } from '../shared/commands/rbac/grant.ts';
+import { renderManifest } from '../shared/commands/rbac/manifest.ts';
+import type { OptionalArea } from '../shared/model/area.ts';
+import { type ProfileName, withCover } from '../shared/model/cluster.ts';
+import type { Config } from '../shared/model/config.ts';
 import { loadConfiguration } from './configuration.ts';
 import { openOutput, say } from './output.ts';
 

@@ -1,13 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import { accessOpener } from '../shared/access/open.ts';
+import { fingerprintOfFile, parseFingerprint } from '../shared/commands/wait/goal.ts';
+import { boardLines, changeLines, outcomeLines } from '../shared/commands/wait/lines.ts';
+import type { RotationProgress } from '../shared/commands/wait/progress.ts';
+import { type WatchOptions, watchClusters } from '../shared/commands/wait/watch.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { type Duration, formatDuration, formatInstant, type Instant, MINUTE, SECOND } from '../shared/model/time.ts';
 import { renderJson } from '../shared/report/formats/json.ts';
 import type { Screen } from '../shared/report/terminal/screen.ts';
-import { fingerprintOfFile, parseFingerprint } from '../shared/wait/goal.ts';
-import { boardLines, changeLines, outcomeLines } from '../shared/wait/lines.ts';
-import type { RotationProgress } from '../shared/wait/progress.ts';
-import { type WatchOptions, watchClusters } from '../shared/wait/watch.ts';
 import { chooseClusters } from './clusters.ts';
 import type { ClusterFlags, Moment, OutputFlags } from './flags.ts';
 import { isLive, openOutput } from './output.ts';

@@ -1,7 +1,7 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { accessOpener } from '../shared/access/open.ts';
-import { isDoctorCall } from '../shared/doctor/alias.ts';
-import type { Watched } from '../shared/doctor/answer.ts';
+import { isDoctorCall } from '../shared/commands/doctor/alias.ts';
+import type { Watched } from '../shared/commands/doctor/answer.ts';
 import { checkMessage, type MessageOutcome, sharingSilences } from '../shared/fleet/check-message.ts';
 import { keepHeapSmall } from '../shared/fleet/heap.ts';
 import { SECOND } from '../shared/model/time.ts';
@@ -14,7 +14,7 @@ export const handler = handlerOf(async (event: SQSEvent, whenLeft, { invokedFunc
   // By the alias and never by the event, which the caller writes.
   if (!isDoctorCall(invokedFunctionArn)) return checkBatch(event, whenLeft);
   if ('subscriptions' in Object(event)) return (await import('./subscriptions.ts')).ownSubscriptionProblems();
-  const { answerDoctor } = await import('../shared/doctor/answer.ts');
+  const { answerDoctor } = await import('../shared/commands/doctor/answer.ts');
   return answerDoctor(event, bundledSettings<Watched>(), { openAccess, signal: whenLeft(5 * SECOND) });
 });
 

@@ -8,7 +8,7 @@ import middy from '@middy/core';
 import type { Context } from 'aws-lambda';
 import { METRIC_NAMESPACE, type MetricName } from '../shared/aws/metrics.ts';
 import type { Duration } from '../shared/model/time.ts';
-import { dynamoStore } from '../shared/store/dynamodb.ts';
+import { dynamoStore } from '../shared/store/dynamodb/store.ts';
 
 export const logger = new Logger();
 const metrics = new Metrics({ namespace: METRIC_NAMESPACE });

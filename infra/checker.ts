@@ -5,7 +5,7 @@ import * as lambda from 'aws-cdk-lib/aws-lambda';
 import * as sqs from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { functionName } from '../shared/aws/names.ts';
-import { DOCTOR_ALIAS } from '../shared/doctor/alias.ts';
+import { DOCTOR_ALIAS } from '../shared/commands/doctor/alias.ts';
 import type { Subscribers } from '../shared/fleet/subscribers.ts';
 import type { Account, Network } from '../shared/model/config.ts';
 import { roleArn } from './arns.ts';

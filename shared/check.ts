@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { OpenAccess } from './access/access.ts';
 import { focusOf, groundsOf } from './judge/focus.ts';
-import { upgradeState } from './judge/format-1.ts';
 import { judge, plain, type Verdict } from './judge/judge.ts';
 import { type RetireReason, retire } from './judge/retire.ts';
 import type { ClusterSpec } from './model/cluster.ts';
@@ -10,9 +9,10 @@ import type { OpenFinding } from './model/memory.ts';
 import type { ClusterResult } from './model/result.ts';
 import { formatInstant, type Instant } from './model/time.ts';
 import { withLastSeen } from './model/turn.ts';
-import { type Observed, observe } from './observe/observe.ts';
-import { doubtedIn, type SecondLook } from './observe/second-look.ts';
-import { isInFocus } from './observe/turns.ts';
+import { type Observed, observe } from './probe/observe.ts';
+import { doubtedIn, type SecondLook } from './probe/second-look.ts';
+import { isInFocus } from './probe/turns.ts';
+import { upgradeState } from './store/migrations/format-1.ts';
 import type { CheckStore, ClusterSnapshot, Commit } from './store/store.ts';
 
 export interface CheckOptions {

@@ -21,7 +21,8 @@ test.each([
   ['shared/net/', /^(shared\/(net|model|input|access)\/|package:)/],
   ['shared/kube/', /^(shared\/(kube|net|model|input|access)\/|package:)/],
   ['shared/discover/', /^(shared\/(discover|kube|net|model|input|access)\/|package:)/],
-  ['shared/observe/', /^(shared\/(observe|discover|kube|net|model|input|access)\/|package:)/],
+  ['shared/areas/', /^(shared\/(areas|discover|kube|net|model|input|access)\/|package:)/],
+  ['shared/probe/', /^(shared\/(probe|areas|discover|kube|net|model|input|access)\/|package:)/],
   ['shared/', /^(shared\/|package:(?!aws-cdk-lib|constructs|commander|@middy))/],
   ['cli/', /^(cli\/|shared\/|package\.json$|package:(?!aws-cdk-lib))/],
   ['functions/', /^(functions\/|shared\/|package:)/],
@@ -53,5 +54,5 @@ test('no folder imports itself through others, at any depth', () => {
 
 test("the observer does not read the judge's memory", () => {
   const readers = imports.filter(({ target }) => target === 'shared/model/memory.ts').map(({ file }) => file);
-  expect(readers.filter((file) => /^shared\/(observe|discover|kube|net)\//.test(file))).toEqual([]);
+  expect(readers.filter((file) => /^shared\/(probe|areas|discover|kube|net)\//.test(file))).toEqual([]);
 });

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { STEPS } from '../../shared/ca/steps.ts';
+import { STEPS } from '../../shared/commands/ca/steps.ts';
 import { DAY, SECOND } from '../../shared/model/time.ts';
 import { examples, type Run } from '../command.ts';
 import { addClusterFlags, addOutputFlags, duration, text } from '../flags.ts';

@@ -8,10 +8,10 @@ export type StoreLocation = { file: string } | { table: string; region?: string 
 /** A read-only store refuses every write. It creates no database, and reads a missing one as empty. */
 export async function openStore(location: StoreLocation, { readOnly = false } = {}): Promise<Store> {
   if ('file' in location) {
-    const { embeddedStore } = await import('./embedded.ts');
+    const { embeddedStore } = await import('./sqlite/store.ts');
     return embeddedStore(location.file, { readOnly });
   }
-  const { dynamoStore } = await import('./dynamodb.ts');
+  const { dynamoStore } = await import('./dynamodb/store.ts');
   return dynamoStore({ ...location, readOnly });
 }
 

@@ -4,7 +4,7 @@ import { type Lab, startLab, until } from '../lab/index.ts';
 import { DAY, fromNow, MINUTE } from '../lab/pki.ts';
 import { apply, manageCertificate, startTraefik } from '../lab/workloads/index.ts';
 import { watch } from '../scenarios/watch.ts';
-import { administrator } from '../shared/permissions/administrator.ts';
+import { administrator } from '../shared/commands/rbac/administrator.ts';
 
 const PAST_GRACE = 11 * MINUTE;
 const OLDER = { notBefore: fromNow(-DAY) };

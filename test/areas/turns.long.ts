@@ -1,7 +1,7 @@
 /** Areas that are too large to be asked in full by every check. The servers' own counts say who was asked. */
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { accessOpener } from '../../shared/access/open.ts';
-import { watchClusters } from '../../shared/wait/watch.ts';
+import { watchClusters } from '../../shared/commands/wait/watch.ts';
 import { type Lab, startLab } from '../lab/index.ts';
 import { pathOf } from '../lab/objects.ts';
 import { DAY, fromNow, HOUR, MINUTE } from '../lab/pki.ts';

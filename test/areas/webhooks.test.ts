@@ -2,7 +2,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/gl
 import { accessOpener } from '../../shared/access/open.ts';
 import { judge } from '../../shared/judge/judge.ts';
 import { apiServiceSchema, unavailabilityOf } from '../../shared/kube/resources/webhooks.ts';
-import { observe } from '../../shared/observe/observe.ts';
+import { observe } from '../../shared/probe/observe.ts';
 import type { Json } from '../lab/api.ts';
 import { type Lab, startLab, until } from '../lab/index.ts';
 import { base64 } from '../lab/kubeconfig.ts';

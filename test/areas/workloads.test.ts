@@ -5,7 +5,7 @@ import { timestamp } from '../lab/mirror-pod.ts';
 import { DAY, fromNow, HOUR, MINUTE, mint } from '../lab/pki.ts';
 import { manageCertificate, type ServiceOptions, startService, startWebhook } from '../lab/workloads/index.ts';
 import { watch } from '../scenarios/watch.ts';
-import { administrator } from '../shared/permissions/administrator.ts';
+import { administrator } from '../shared/commands/rbac/administrator.ts';
 
 const PAST_GRACE = 11 * MINUTE;
 const OLDER = { notBefore: fromNow(-DAY) };

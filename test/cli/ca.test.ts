@@ -4,7 +4,7 @@ import { type Lab, startLab, until } from '../lab/index.ts';
 import { pem } from '../lab/pki.ts';
 import { gate } from '../scenarios/ca-gate.ts';
 import { watch } from '../scenarios/watch.ts';
-import { administrator } from '../shared/permissions/administrator.ts';
+import { administrator } from '../shared/commands/rbac/administrator.ts';
 import { newHome } from './run.ts';
 
 const PAST_GRACE = 50 * MINUTE;

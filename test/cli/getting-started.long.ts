@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { startLab } from '../lab/index.ts';
 import { ensureNamespace } from '../lab/objects.ts';
 import { startKubelets } from '../lab/workloads/index.ts';
-import { administrator } from '../shared/permissions/administrator.ts';
+import { administrator } from '../shared/commands/rbac/administrator.ts';
 import { newHome } from './run.ts';
 
 const cleanUps = [];

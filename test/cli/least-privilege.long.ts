@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { parseAllDocuments } from 'yaml';
 import { actionsOf, allows, formatAction } from '../../shared/kube/permission.ts';
 import { startLab, until } from '../lab/index.ts';
-import { administrator, onTerminal, polled } from '../shared/permissions/administrator.ts';
+import { administrator, onTerminal, polled } from '../shared/commands/rbac/administrator.ts';
 import { newHome } from './run.ts';
 
 const EVERY_OPT_IN = ['--client-secrets', '--port-forward', '--canary'];

@@ -5,7 +5,7 @@ import { parse } from 'yaml';
 import { startLab } from '../lab/index.ts';
 import { createCa } from '../lab/pki.ts';
 import { LOOPBACK } from '../lab/ports.ts';
-import { administrator, polled } from '../shared/permissions/administrator.ts';
+import { administrator, polled } from '../shared/commands/rbac/administrator.ts';
 import { newHome } from './run.ts';
 
 const HOSTILE = `<b>=1+1 "a" 'b' $(echo x)\n- y: z\x1b[2J`;

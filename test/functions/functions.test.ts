@@ -7,7 +7,7 @@ import { DeleteSecretCommand, PutSecretValueCommand, SecretsManagerClient } from
 import { PutParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import { DAY } from '../../shared/model/time.ts';
-import { dynamoStore } from '../../shared/store/dynamodb.ts';
+import { dynamoStore } from '../../shared/store/dynamodb/store.ts';
 import { propertiesOf } from '../infra/synth.ts';
 import { startLab } from '../lab/index.ts';
 import { createCa, issue } from '../lab/pki.ts';

@@ -4,7 +4,7 @@ import { DynamoDBClient, ListTablesCommand } from '@aws-sdk/client-dynamodb';
 import { LambdaClient, ListFunctionsCommand } from '@aws-sdk/client-lambda';
 import { ListTopicsCommand, SNSClient } from '@aws-sdk/client-sns';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { dynamoStore } from '../../shared/store/dynamodb.ts';
+import { dynamoStore } from '../../shared/store/dynamodb/store.ts';
 import { ACCOUNT, type Moto, startMoto } from '../lab/moto.ts';
 import { run, scratchFolder } from '../lab/process.ts';
 import { ROOT } from './synth.ts';

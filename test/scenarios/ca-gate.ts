@@ -1,6 +1,6 @@
 import { accessOpener } from '../../shared/access/open.ts';
-import { readGivenCas } from '../../shared/ca/cas.ts';
-import { watchCaRotation } from '../../shared/ca/watch.ts';
+import { readGivenCas } from '../../shared/commands/ca/cas.ts';
+import { watchCaRotation } from '../../shared/commands/ca/watch.ts';
 import { clusterSpec } from '../../shared/model/cluster.ts';
 
 /** What `rotawatch ca` works out for one cluster. `blocked` has the replicas and bundles that block each step. */

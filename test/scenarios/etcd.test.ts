@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { etcd } from '../../shared/areas/etcd/discover.ts';
 import { PROFILES } from '../../shared/discover/distributions/index.ts';
-import { etcd } from '../../shared/discover/etcd/etcd.ts';
 import { HOUR } from '../../shared/model/time.ts';
 import { type Lab, startLab, until } from '../lab/index.ts';
 import { DAY, fromNow } from '../lab/pki.ts';

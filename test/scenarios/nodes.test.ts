@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
-import { nodes } from '../../shared/discover/nodes/nodes.ts';
+import { nodes } from '../../shared/areas/nodes/discover.ts';
 import { DAY, HOUR, MINUTE } from '../../shared/model/time.ts';
 import { type Lab, startLab, until } from '../lab/index.ts';
 import { readiness } from '../lab/nodes.ts';

@@ -6,7 +6,7 @@ import { until } from '../lab/index.ts';
 import { describeTier2, type NodeLab, startNodeLab } from '../lab/node/index.ts';
 import { createCa, issue, MINUTE } from '../lab/pki.ts';
 import { startMysql } from '../lab/workloads/index.ts';
-import { madeUp } from '../shared/observe/made-up.ts';
+import { madeUp } from '../shared/probe/made-up.ts';
 
 describeTier2(describe)('under a real kubelet', () => {
   let lab: NodeLab;

@@ -4,7 +4,7 @@ import { newHome } from '../cli/run.ts';
 import { type Lab, startLab, until } from '../lab/index.ts';
 import { DAY, fromNow, MINUTE } from '../lab/pki.ts';
 import { startHaproxy, startPostgres, startService } from '../lab/workloads/index.ts';
-import { administrator } from '../shared/permissions/administrator.ts';
+import { administrator } from '../shared/commands/rbac/administrator.ts';
 import { names, watch } from './watch.ts';
 
 let lab: Lab;

@@ -4,7 +4,6 @@ import type { Probed } from '../../model/probe.ts';
 import { shellWord } from '../../model/text.ts';
 import { ProbeError } from '../../net/failure.ts';
 import { type ConnectedContext, recordProbe } from '../context.ts';
-import { planCertificate } from '../control-plane-certificates.ts';
 import type { PlannedCertificate } from '../workload.ts';
 import {
   type Infrastructure,
@@ -12,6 +11,7 @@ import {
   readInfrastructure,
   readNamedCertificates,
 } from './openshift-resources.ts';
+import { planCertificate } from './plan-certificate.ts';
 import type { CertificateProfile } from './profile.ts';
 import { type Claim, namesIn, namesServed } from './sni-names.ts';
 

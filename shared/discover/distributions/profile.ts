@@ -6,8 +6,8 @@ import type { ComponentSignals, Lifetimes } from '../../model/observation.ts';
 import type { Remedies } from '../../model/remedy.ts';
 import type { RuleId } from '../../model/rules.ts';
 import type { ConnectedContext } from '../context.ts';
-import type { PodProfile } from '../static-pod-replicas.ts';
 import type { PlannedCertificate, Replica } from '../workload.ts';
+import type { PodProfile } from './static-pod-replicas.ts';
 
 /** One distribution's control plane. No rule ever asks which it is. */
 export interface Profile {

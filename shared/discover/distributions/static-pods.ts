@@ -1,6 +1,6 @@
 import { APISERVER, CONTROLLER_MANAGER, IN_CLUSTER_NAME, type ProfileName, SCHEDULER } from '../../model/cluster.ts';
-import type { PodProfile } from '../static-pod-replicas.ts';
 import { type ComponentProfile, notFollowed, ONE_AT_A_TIME, type Profile } from './profile.ts';
+import type { PodProfile } from './static-pod-replicas.ts';
 
 const PORTS = { [APISERVER]: 6443, [SCHEDULER]: 10259, [CONTROLLER_MANAGER]: 10257 };
 

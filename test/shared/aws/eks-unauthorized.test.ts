@@ -1,7 +1,7 @@
 import { createServer } from 'node:https';
 import { expect, test } from '@jest/globals';
 import { accessOpener } from '../../../shared/access/open.ts';
-import { diagnose } from '../../../shared/doctor/diagnose.ts';
+import { diagnose } from '../../../shared/commands/doctor/diagnose.ts';
 import { clusterSpec } from '../../../shared/model/cluster.ts';
 import { createCa, issue } from '../../lab/pki.ts';
 import { listen } from '../../lab/ports.ts';

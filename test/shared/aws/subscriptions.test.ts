@@ -1,11 +1,11 @@
 import { CreateTopicCommand, SNSClient, SubscribeCommand } from '@aws-sdk/client-sns';
 import { describe, expect, test } from '@jest/globals';
-import { parseConfig } from '../../../shared/config/load.ts';
 import {
   diagnoseSubscriptions,
   hasBrokenSubscription,
   renderSubscriptions,
-} from '../../../shared/doctor/subscriptions.ts';
+} from '../../../shared/commands/doctor/subscriptions.ts';
+import { parseConfig } from '../../../shared/config/load.ts';
 import { newHome } from '../../cli/run.ts';
 import { ACCOUNT } from '../../lab/moto.ts';
 import { jsonReply, useMoto } from './moto.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { listenerOf } from '../../../shared/discover/etcd/listeners.ts';
+import { listenerOf } from '../../../shared/areas/etcd/listeners.ts';
 
 const POD_IP = '192.0.2.1';
 const at = (port, onLoopback, host = POD_IP) => ({ port, host, onLoopback });

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { issuedSecrets, servingPorts } from '../../../shared/discover/workload-secrets.ts';
+import { issuedSecrets, servingPorts } from '../../../shared/areas/workloads/secrets.ts';
 import { managedCertificateSchema } from '../../../shared/kube/resources/cert-manager.ts';
 import { namedServiceSchema } from '../../../shared/kube/resources/named-services.ts';
 import { podSchema } from '../../../shared/kube/resources/pods.ts';

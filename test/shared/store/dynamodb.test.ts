@@ -4,7 +4,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/g
 import { StoreError } from '../../../shared/model/errors.ts';
 import { LIMITS } from '../../../shared/model/limits.ts';
 import { DAY, HOUR } from '../../../shared/model/time.ts';
-import { dynamoStore } from '../../../shared/store/dynamodb.ts';
+import { dynamoStore } from '../../../shared/store/dynamodb/store.ts';
 import type { Store } from '../../../shared/store/store.ts';
 import { TABLE_ACCESS } from '../../../shared/store/table-shape.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';

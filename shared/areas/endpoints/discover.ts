@@ -1,0 +1,185 @@
+import { type ConnectedContext, isConnected, type ProbeContext } from '../../discover/context.ts';
+import { readingMetrics, readingPods, readingSecrets } from '../../discover/permissions.ts';
+import { routeToConfigured } from '../../discover/routes.ts';
+import { podsBehind, type ServicePods } from '../../discover/service-pods.ts';
+import { probeSecret } from '../../discover/stored.ts';
+import type { Discoverer, PlannedCertificate, Replica, Workload } from '../../discover/workload.ts';
+import { readCertificates } from '../../input/certificates.ts';
+import type { Permission } from '../../kube/permission.ts';
+import { qualifiedName } from '../../kube/resources/secrets.ts';
+import { covers } from '../../model/certificate.ts';
+import { CONTROL_PLANE_COMPONENTS, type Endpoint } from '../../model/cluster.ts';
+import type { StoredChain } from '../../model/observation.ts';
+import { API_PROBE, type ReplicaRef, replicaKey } from '../../model/probe.ts';
+import type { Remedies } from '../../model/remedy.ts';
+import { shellWord } from '../../model/text.ts';
+import { addressOf } from '../../net/address.ts';
+import { withPreamble } from '../../net/preamble.ts';
+import { listReplicas } from '../control-plane/replicas.ts';
+
+/** The endpoints that the user listed. Those with addresses are probed even when the API is down. */
+export const endpoints: Discoverer = {
+  name: 'endpoints',
+  area: 'endpoints',
+  discover: async (context) => ({ workloads: context.spec.endpoints.map((endpoint) => workloadOf(context, endpoint)) }),
+  permissions: ({ endpoints }) => [
+    ...readingMetrics(endpoints.filter(hasMetrics).map(({ component }) => component)),
+    ...endpoints.flatMap(({ service }) => (service ? ofService(service) : [])),
+    ...readingSecrets(
+      endpoints.flatMap(({ secret }) => secret ?? []),
+      {
+        tier: 'endpoints',
+        purpose: 'know which certificate a configured endpoint should serve',
+        exposes: 'all that these Secrets hold, PRIVATE KEYS included',
+        rules: ['rotation-not-reflected', 'certificate-unusable'],
+      },
+    ),
+  ],
+};
+
+function ofService({ namespace, name }: NonNullable<Endpoint['service']>): Permission[] {
+  const purpose = "find the pods behind an endpoint's Service";
+  const rules: Permission['rules'] = ['rotation-not-reflected', 'certificate-expired'];
+  return [
+    {
+      tier: 'base',
+      verbs: ['get'],
+      group: '',
+      resource: 'services',
+      namespace,
+      names: [name],
+      purpose,
+      exposes: 'its ports and selector',
+      rules,
+    },
+    readingPods(namespace, purpose, rules),
+    {
+      tier: 'port-forward',
+      verbs: ['get', 'create'],
+      group: '',
+      resource: 'pods/portforward',
+      namespace,
+      purpose: "reach a Service's pods from outside the cluster's network",
+      exposes: 'EVERY PORT of every pod in the namespace, since pods change their names',
+      rules,
+    },
+  ];
+}
+
+/** Only a control-plane component at an address is ever sent a request. */
+function hasMetrics({ component, service, starttls, proxyProtocol }: Endpoint): boolean {
+  return CONTROL_PLANE_COMPONENTS.includes(component) && !service && !starttls && !proxyProtocol;
+}
+
+/** MySQL counts each handshake that no login follows towards blocking the caller. */
+function samplesFor({ service, starttls }: Endpoint): number {
+  if (starttls === 'mysql') return 1;
+  return service ? 4 : 8;
+}
+
+async function workloadOf(context: ProbeContext, endpoint: Endpoint): Promise<Workload> {
+  const { component, service, starttls } = endpoint;
+  const [source, found] = await Promise.all([sourceOf(context, endpoint), replicasOf(context, endpoint)]);
+  const { replicas, listAgain, podsStarting, dependsOn } = found;
+  const prepared = (replica: Replica): Replica => ({
+    ...replica,
+    routes: replica.routes.map((route) =>
+      route.value ? { ...route, value: withPreamble(route.value, endpoint) } : route,
+    ),
+  });
+  return {
+    component,
+    namespace: service?.namespace ?? endpoint.secret?.namespace,
+    membership: service ? 'transient' : 'listed',
+    configured: true,
+    replicas: replicas.map(prepared),
+    listAgain: listAgain && (async () => (await listAgain()).map(prepared)),
+    podsStarting,
+    certificates: [{ ...certificateOf(endpoint, source), dependsOn }],
+    samples: samplesFor(endpoint),
+    // Databases and Kubernetes's own components hold one certificate for a name, and would log the other request.
+    bothKeyFamilies: !starttls && !CONTROL_PLANE_COMPONENTS.includes(component),
+    metrics: hasMetrics(endpoint) ? 'if-any' : undefined,
+    remedies: { restart: RELOAD, 'renew-client': `Renew the client certificate in its kubeconfig. ${RELOAD}` },
+  };
+}
+
+const RELOAD = 'Make each replica named load its certificate again, or restart it.';
+
+async function sourceOf(context: ProbeContext, { secret }: Endpoint): Promise<StoredChain | undefined> {
+  if (!secret) return undefined;
+  if (isConnected(context))
+    return probeSecret(context, secret, { configured: true, area: 'endpoints', namespace: secret.namespace });
+  const failure = { kind: 'broken', cause: 'the API did not answer' } as const;
+  return { location: qualifiedName(secret), name: secret.name, chain: { probe: API_PROBE, failure } };
+}
+
+function certificateOf(endpoint: Endpoint, source: StoredChain | undefined): Omit<PlannedCertificate, 'dependsOn'> {
+  const { name, service, serverName, ca, shared = true, arrival = 'reload' } = endpoint;
+  const certificates = ca?.flatMap((pem) => readCertificates(pem).map(({ certificate }) => certificate));
+  return {
+    name,
+    usage: 'serving',
+    arrival,
+    shared,
+    source,
+    copies: [],
+    serverNames: [serverName ?? (service && nameInCluster(service, source))],
+    anyName: serverName === undefined,
+    trust: certificates && { value: { location: `the ca of the endpoint ${name}`, certificates } },
+    staleIsWarning: service !== undefined,
+    remedies: remediesOf(endpoint),
+  };
+}
+
+/** The Service's own name, unless the Secret's certificate is for other names: a proxy picks by name. */
+function nameInCluster({ namespace, name }: NonNullable<Endpoint['service']>, source: StoredChain | undefined): string {
+  const own = `${name}.${namespace}.svc`;
+  const leaf = source?.chain.value?.[0];
+  return leaf && !covers(leaf, own) ? (leaf.dnsNames[0]?.replace('*', 'rotawatch') ?? own) : own;
+}
+
+function remediesOf({ secret, service }: Endpoint): Remedies {
+  const renew = secret
+    ? `Put a new certificate in the Secret ${qualifiedName(secret)}.`
+    : 'Give each replica named a new certificate.';
+  if (!service) return { renew, reload: RELOAD };
+  return {
+    renew,
+    reload: ({ replicas }) =>
+      `Make each pod named load its certificate again. If it cannot, replace the pods one at a time, starting with:\n$ kubectl -n ${service.namespace} delete pod ${shellWord(replicas[0]?.name ?? 'NAME')}`,
+  };
+}
+
+async function replicasOf(context: ProbeContext, endpoint: Endpoint): Promise<ServicePods> {
+  const { component, service, addresses } = endpoint;
+  if (service) {
+    if (!isConnected(context)) return { replicas: [], dependsOn: [API_PROBE] };
+    return podsBehind(context, component, service, {
+      configured: true,
+      area: 'endpoints',
+      namespace: service.namespace,
+    });
+  }
+  const controlPlane = isConnected(context) ? await controlPlaneReplicas(context) : [];
+  const earlier = context.spec.endpoints.slice(0, context.spec.endpoints.indexOf(endpoint));
+  const replicas = addresses.map((address): Replica => {
+    const ref: ReplicaRef = { kind: 'at-address', component, address };
+    const { host, port } = addressOf(new URL(`https://${address}`));
+    const same = controlPlane.find((replica) => replica.address === address);
+    return {
+      ref,
+      name: address,
+      node: same?.node ?? context.remembered.replicas[replicaKey(ref)]?.node,
+      address,
+      host,
+      routes: [routeToConfigured(context, { host, port })],
+      duplicate: same !== undefined || earlier.some((other) => other.addresses.includes(address)),
+    };
+  });
+  return { replicas, dependsOn: [] };
+}
+
+async function controlPlaneReplicas(context: ConnectedContext): Promise<Replica[]> {
+  return (await Promise.all(context.profile.components.map((component) => listReplicas(context, component)))).flat();
+}

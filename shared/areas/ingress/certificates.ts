@@ -1,0 +1,99 @@
+import type { PlannedCertificate } from '../../discover/workload.ts';
+import type { Certificate } from '../../model/certificate.ts';
+import { groupBy } from '../../model/group.ts';
+import type { StoredChain } from '../../model/observation.ts';
+import { probeId } from '../../model/probe.ts';
+import { distinct, listed } from '../../model/text.ts';
+import type { Instant } from '../../model/time.ts';
+import { AREA, RULES, wildcardOver } from './claim.ts';
+import type { ProxyPort } from './proxy.ts';
+import { type ServerNames, serverNamesOf } from './server-names.ts';
+import type { Claimed } from './sources.ts';
+
+type Candidate = Claimed & ServerNames & { leaf?: Certificate };
+
+/** What to ask one proxy for, and which answers are right. */
+export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], now: Instant): PlannedCertificate[] {
+  const candidates = claimed.map((each): Candidate => {
+    const leaf = each.source?.chain.value?.[0];
+    return { ...each, leaf, ...serverNamesOf(each.claims, leaf, now) };
+  });
+  const servable = candidates.filter(({ source }) => !source?.fault);
+  const claimants = indexBy(servable, ({ claims, names, leaf }) => [
+    ...claims.flatMap(({ hosts }) => hosts),
+    ...names,
+    ...((proxy.picksByName && leaf?.dnsNames) || []),
+  ]);
+  // A Secret that cannot be read may hold a wildcard, which such a proxy also gives to the hosts beside its own.
+  const unreadUnder = indexBy(proxy.picksByName ? servable.filter(({ leaf }) => !leaf) : [], ({ names }) =>
+    names.map(wildcardOver),
+  );
+
+  return candidates.map((own) => {
+    const others = (found: readonly Candidate[] = []): Candidate[] => found.filter((each) => each !== own);
+    const rivalsFor = (name: string): Candidate[] => [
+      ...others(claimants.get(name)),
+      ...others(claimants.get(wildcardOver(name))),
+    ];
+    const isInline = own.claims[0].inline !== undefined;
+    const lacking = own.lacking.filter((name) => !rivalsFor(name).some(({ leaf }) => leaf));
+    // A Route's certificate is served even if it lacks the name, so a handshake shows what clients make of it.
+    const serverNames = isInline && lacking.length > 0 ? lacking.slice(0, 1) : fewOf(own, rivalsFor);
+    const rivals = serverNames.flatMap(rivalsFor);
+    const unreadHosts = serverNames.flatMap((name) => [
+      ...(rivalsFor(name).some(({ leaf }) => !leaf) ? [name] : []),
+      ...(others(unreadUnder.get(wildcardOver(name))?.slice(0, 2))[0]?.names.slice(0, 1) ?? []),
+    ]);
+    const source: StoredChain | undefined =
+      own.source && lacking.length > 0 && !isInline ? { ...own.source, fault: 'lacks-name' } : own.source;
+    const { name, namespace } = own;
+    const label = `what ${proxy.component} serves for ${listed(serverNames)}`;
+    const ref = { kind: 'object', type: 'ServerName', namespace, name, label } as const;
+    return {
+      name,
+      namespace,
+      usage: 'serving',
+      arrival: 'reload',
+      shared: true,
+      source,
+      copies: [],
+      serverNames,
+      anyName: own.anyName,
+      optional: own.optional && !source?.fault,
+      alternatives: [
+        ...new Map(
+          rivals.flatMap((each) => (each.leaf && each.source ? [[each.leaf.sha256, each.source]] : [])),
+        ).values(),
+      ],
+      unreadHosts,
+      ownProbe: { ref, area: AREA, namespace, rules: RULES },
+      dependsOn: distinct([...proxy.dependsOn, ...own.claims.flatMap(({ dependsOn }) => dependsOn), probeId(ref)]),
+      foldRules: ['rotation-not-reflected', 'replicas-disagree'],
+      staleIsWarning: true,
+      remedies: { renew: renewRemedy(own) },
+    };
+  });
+}
+
+function indexBy(candidates: readonly Candidate[], keysOf: (each: Candidate) => string[]): Map<string, Candidate[]> {
+  const entries = candidates.flatMap((candidate) => distinct(keysOf(candidate)).map((key) => ({ key, candidate })));
+  const groups = [...groupBy(entries, ({ key }) => key)];
+  return new Map(groups.map(([key, group]) => [key, group.map(({ candidate }) => candidate)]));
+}
+
+/** The oldest name and the two newest, since a replica that has lost its watch lacks the newest hosts. */
+function fewOf({ names, leaf, source, optional }: Candidate, rivalsFor: (name: string) => Candidate[]): string[] {
+  // Envoy resets a connection for a host whose Secret is missing, which would be a second finding for one cause.
+  if (source?.fault) return [];
+  const uncontested = names.filter((name) => rivalsFor(name).length === 0);
+  const best = uncontested.length > 0 ? uncontested : names;
+  // With no source, answers are compared with each other, and two names may rightly get two certificates.
+  // A replica that lacks any name of an optional certificate is left out, however stale it is for the others.
+  return [...new Set([...best.slice(0, 1), ...(leaf && !optional ? best.slice(-2) : [])])];
+}
+
+function renewRemedy({ name, claims: [{ secret, inline }] }: Claimed): string {
+  if (inline) return `Put a new certificate, with the Route's host among its names, in spec.tls of the ${name}.`;
+  if (!secret) return 'Give the controller a new default certificate, or give each host a Secret of its own.';
+  return `See that the Secret ${name} exists, and holds a current certificate for its hosts with the matching key. If cert-manager issues it, its Certificate says what is wrong.`;
+}

@@ -1,0 +1,166 @@
+import { type ConnectedContext, isConnected } from '../../discover/context.ts';
+import { OPT_INS } from '../../discover/opt-ins.ts';
+import { replacingPods } from '../../discover/pod-remedies.ts';
+import { routeToReportedHost } from '../../discover/routes.ts';
+import { CERT_MANAGER_PERMISSIONS } from '../../discover/secret-source.ts';
+import { listingAllPods, podWorkload } from '../../discover/tenant-pods.ts';
+import { listingEverywhere } from '../../discover/tenants.ts';
+import type { Discovered, Discoverer, PlannedCertificate, Replica, Workload } from '../../discover/workload.ts';
+import type { Permission } from '../../kube/permission.ts';
+import { GATEWAY_GROUP } from '../../kube/resources/gateways.ts';
+import type { ObjectKey } from '../../kube/resources/secrets.ts';
+import { groupBy } from '../../model/group.ts';
+import { LIMITS } from '../../model/limits.ts';
+import { probeId } from '../../model/probe.ts';
+import { byText } from '../../model/text.ts';
+import { formatAddress } from '../../net/address.ts';
+import { withPreamble } from '../../net/preamble.ts';
+import { planCertificates } from './certificates.ts';
+import { AREA, type Claim, RULES } from './claim.ts';
+import { findGateways } from './gateways.ts';
+import { findIngresses, INGRESS_GROUP } from './ingresses.ts';
+import { findRoutes } from './openshift-routes.ts';
+import type { ProxyPort } from './proxy.ts';
+import { readingSettings, settingsOf } from './proxy-protocol.ts';
+import { OPERATOR_GROUP } from './routers.ts';
+import { likelyControllers } from './services.ts';
+import { type Claimed, certificateKey, readSources } from './sources.ts';
+
+/** The certificates of Ingresses, Gateways and Routes, followed to the pods of their controllers. */
+export const ingress: Discoverer = {
+  name: AREA,
+  area: AREA,
+  discover: async (context) => (isConnected(context) ? discover(context) : { workloads: [] }),
+  permissions: () => permissionsWith([]),
+  async permissionsIn(context) {
+    // Without these reads the usual names still work, so their failure must not keep a manifest from being made.
+    const found = await likelyControllers({
+      ...context,
+      probes: [],
+      once: (key, read) => context.once(`rbac/${key}`, read),
+    });
+    const settings = found.flatMap(({ service, pod }) => (pod && settingsOf(pod, service.metadata.namespace)) ?? []);
+    return permissionsWith(settings);
+  },
+};
+
+function permissionsWith(settings: readonly ObjectKey[]): Permission[] {
+  const listing = (group: string, resource: string, purpose: string, exposes: string): Permission =>
+    listingEverywhere(group, resource, { purpose, exposes, rules: RULES });
+  const purpose = 'find the pods of ingress controllers';
+  return [
+    listing(INGRESS_GROUP, 'ingresses', 'find their hosts and Secrets', 'all hosts, paths and annotations'),
+    listing(INGRESS_GROUP, 'ingressclasses', purpose, 'which controllers are installed'),
+    listing(GATEWAY_GROUP, 'gateways', 'find their listeners and Secrets', 'all listeners and addresses'),
+    listing(GATEWAY_GROUP, 'gatewayclasses', purpose, 'which controllers are installed'),
+    // Also where there is no such kind, since a refusal would hide that.
+    listing(OPERATOR_GROUP, 'ingresscontrollers', "find OpenShift's routers", "the routers' settings"),
+    listing('', 'services', purpose, 'the ports, selectors and addresses of all Services'),
+    listing('', 'namespaces', 'find where Routes may be read', 'the names and labels of all namespaces'),
+    listingAllPods(purpose),
+    readingSettings(settings),
+    ...CERT_MANAGER_PERMISSIONS,
+    OPT_INS['secrets-in'],
+    OPT_INS['port-forward-in'],
+    OPT_INS['routes-in'],
+  ];
+}
+
+async function discover(context: ConnectedContext): Promise<Discovered> {
+  const found = await Promise.all([findIngresses(context), findGateways(context), findRoutes(context)]);
+  const claims = withinLimit(
+    context,
+    found.flatMap((each) => each.claims),
+  ).sort(oldestFirst);
+  const proxies = await Promise.all(
+    [...groupBy(claims, ({ proxy }) => proxy)].map(async ([proxy, own]) => ({
+      proxy,
+      claimed: await readSources(context, own),
+    })),
+  );
+  const now = context.now + (context.deadline.clockOffset() ?? 0);
+  return {
+    workloads: withDistinctNames(proxies).map(({ proxy, claimed }) =>
+      workloadOf(context, proxy, planCertificates(proxy, claimed, now)),
+    ),
+    signals: Promise.resolve({ refusedCertificates: found.flatMap(({ refused = [] }) => refused) }),
+  };
+}
+
+function oldestFirst({ owner: a }: Claim, { owner: b }: Claim): number {
+  const age = (a.creationTimestamp ?? 0) - (b.creationTimestamp ?? 0);
+  return age || byText(a.namespace, b.namespace) || byText(a.name, b.name);
+}
+
+/** Every certificate costs a handshake with each replica of a controller that all namespaces share. */
+function withinLimit(context: ConnectedContext, claims: readonly Claim[]): Claim[] {
+  return [...groupBy(claims, ({ owner }) => owner.namespace)].flatMap(([namespace, own]) => {
+    const label = `the certificates of the Ingresses, Gateways and Routes in ${namespace}`;
+    const ref = { kind: 'gap', name: `ingress-limit/${namespace}`, label } as const;
+    if (new Set(own.map(certificateKey)).size <= LIMITS.ingressCertificates)
+      return own.map((claim) => ({ ...claim, dependsOn: [probeId(ref), ...claim.dependsOn] }));
+    const cause = `there are more than the limit of ${LIMITS.ingressCertificates} in one namespace`;
+    const failure = { kind: 'broken', code: 'namespace-crowded', cause } as const;
+    context.probes.push({ ref, failure, area: AREA, namespace, rules: RULES });
+    return [];
+  });
+}
+
+interface ProxyCertificates {
+  proxy: ProxyPort;
+  claimed: Claimed[];
+}
+
+/** A Secret that several proxies serve keeps its own name on the one with its oldest claim. */
+function withDistinctNames(proxies: readonly ProxyCertificates[]): ProxyCertificates[] {
+  const inOrder = proxies
+    .flatMap(({ claimed }) => claimed)
+    .sort(
+      (a, b) =>
+        oldestFirst(a.claims[0], b.claims[0]) || byText(a.claims[0].proxy.component, b.claims[0].proxy.component),
+    );
+  const names = new Map<Claimed, string>();
+  const taken = new Set<string>();
+  for (const certificate of inOrder) {
+    const onProxy = `${certificate.name} on ${certificate.claims[0].proxy.component}`;
+    let name = taken.has(certificate.name) ? onProxy : certificate.name;
+    for (let number = 2; taken.has(name); number++) name = `${onProxy} (${number})`;
+    taken.add(name);
+    names.set(certificate, name);
+  }
+  return proxies.map(({ proxy, claimed }) => ({
+    proxy,
+    claimed: claimed.map((each) => ({ ...each, name: names.get(each) ?? each.name })),
+  }));
+}
+
+function workloadOf(context: ConnectedContext, proxy: ProxyPort, certificates: PlannedCertificate[]): Workload {
+  const { component, namespace, pods, portIn, published } = proxy;
+  const { listAgain, replicas, ...rest } = pods
+    ? podWorkload(context, { area: AREA, component }, pods, portIn)
+    : { component, namespace, membership: 'transient' as const, replicas: [], listAgain: undefined };
+  const prepared = (replica: Replica): Replica => ({
+    ...replica,
+    routes: replica.routes.map((route) =>
+      route.value ? { ...route, value: withPreamble(route.value, proxy) } : route,
+    ),
+  });
+  return {
+    ...rest,
+    replicas: replicas.map(prepared),
+    listAgain: listAgain && (async () => (await listAgain()).map(prepared)),
+    certificates,
+    // Where the pods expect a PROXY header, the balancer adds it.
+    published: published && { name: formatAddress(published), route: routeToReportedHost(context, published) },
+    bothKeyFamilies: certificates.some(({ source, alternatives = [] }) =>
+      alternatives.some(({ chain }) => source && chain.value?.[0].keyFamily !== source.chain.value?.[0].keyFamily),
+    ),
+    remedies: {
+      reload: ({ replicas: [first] }) => {
+        const pod = pods?.value?.find(({ metadata }) => metadata.name === first?.name);
+        const log = pod ? `\n$ kubectl -n ${namespace} logs ${pod.metadata.name} --all-containers --tail=100\n` : ' ';
+        return `A controller takes up a new certificate within seconds, so a pod that has not is cut off from its configuration or has refused the certificate. Read its log. If it names the certificate, repair that and leave the pod running.${log}${replacingPods(namespace, pod)}`;
+      },
+    },
+  };
+}

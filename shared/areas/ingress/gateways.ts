@@ -1,0 +1,160 @@
+import type { ConnectedContext } from '../../discover/context.ts';
+import { listTenantObjects } from '../../discover/tenants.ts';
+import {
+  GATEWAY_GROUP,
+  type Gateway,
+  gatewaySchema,
+  type Listener,
+  listenerCondition,
+} from '../../kube/resources/gateways.ts';
+import type { ControllerClass, PublishedService } from '../../kube/resources/ingresses.ts';
+import { type ObjectKey, qualifiedName } from '../../kube/resources/secrets.ts';
+import { type ServicePort, targetPortIn } from '../../kube/resources/services.ts';
+import type { RefusedCertificate } from '../../model/observation.ts';
+import { shellWord } from '../../model/text.ts';
+import { ANY_HOST, AREA, type Claim, type Found, RULES } from './claim.ts';
+import { listClasses } from './classes.ts';
+import { controllerIn, isCloudClass, TRAEFIK } from './controllers.ts';
+import { recordEndsInBalancer, recordPassthrough, recordUnserved, type Unserved } from './gaps.ts';
+import { proxyBehind } from './proxy.ts';
+import { configuredService, listServices, podsOf, recogniseService, tcpPorts } from './services.ts';
+
+/** The reasons for which a controller refuses a listener's certificate. Others are about its routes. */
+const REFUSALS: unknown[] = ['InvalidCertificateRef', 'RefNotPermitted'];
+
+export async function findGateways(context: ConnectedContext): Promise<Found> {
+  const { items, dependsOn } = await listTenantObjects(context, {
+    area: AREA,
+    type: 'Gateway',
+    label: 'the Gateways',
+    path: `/apis/${GATEWAY_GROUP}/v1/gateways`,
+    schema: gatewaySchema,
+    rules: RULES,
+    mayBeAbsent: true,
+  });
+  if (items.length === 0) return { claims: [] };
+  const classes = await listClasses(context, 'GatewayClass', GATEWAY_GROUP);
+  const claims: Claim[] = [];
+  const refused: RefusedCertificate[] = [];
+  const unserved: Unserved[] = [];
+
+  const follow = async (gateway: Gateway, listener: Listener): Promise<void> => {
+    const { namespace, name } = gateway.metadata;
+    const wanted = classes.named(gateway.spec.gatewayClassName);
+    if (listener.tls?.mode === 'Passthrough') return recordPassthrough(context);
+    if (isCloudClass(wanted)) return recordEndsInBalancer(context, `the Gateways of the class ${wanted.name}`);
+    const secrets = secretsOf(gateway, listener);
+    const resolved = listenerCondition(gateway, listener, 'ResolvedRefs');
+    if (resolved?.status === 'False' && REFUSALS.includes(resolved.reason)) {
+      refused.push({
+        object: `listener ${listener.name} of the Gateway ${namespace}/${name}`,
+        namespace,
+        component: `${namespace}/${name}`,
+        certificate: qualifiedName(secrets[0] ?? gateway.metadata),
+        says: resolved.message || `${resolved.reason}`,
+        describe: `kubectl -n ${shellWord(namespace)} describe gateways.${GATEWAY_GROUP} ${shellWord(name)}`,
+        dependsOn: dependsOn(namespace),
+      });
+      return;
+    }
+    const isRejected = listenerCondition(gateway, listener, 'Accepted')?.status === 'False';
+    if (isRejected || secrets.length === 0) return;
+
+    const found = await servicePortOf(context, gateway, listener, wanted);
+    if (!found) return void unserved.push({ namespace, className: wanted.name });
+    const proxy = await proxyBehind(context, found.service, found.port);
+    if (!proxy) return;
+    for (const secret of secrets) {
+      const unpermitted = secret.namespace !== namespace && resolved?.status !== 'True';
+      const ofSeveral = secrets.length > 1 ? 'where-covered' : 'declared';
+      claims.push({
+        proxy,
+        owner: gateway.metadata,
+        secret,
+        hosts: [listener.hostname ?? ANY_HOST],
+        binding: unpermitted ? 'possible' : ofSeveral,
+        unpermitted,
+        dependsOn: [...dependsOn(namespace), ...classes.dependsOn],
+      });
+    }
+  };
+
+  await Promise.all(
+    items.flatMap((gateway) =>
+      gateway.spec.listeners
+        .filter(({ protocol }) => protocol === 'HTTPS' || protocol === 'TLS')
+        .map((listener) => follow(gateway, listener)),
+    ),
+  );
+  recordUnserved(context, 'Gateways', unserved);
+  return { claims, refused };
+}
+
+function secretsOf({ metadata }: Gateway, { tls }: Listener): ObjectKey[] {
+  return (tls?.certificateRefs ?? [])
+    .filter(({ group, kind = 'Secret' }) => kind === 'Secret' && (!group || group === 'core'))
+    .map(({ namespace = metadata.namespace, name }) => ({ namespace, name }));
+}
+
+/** The labels by which a Service says whose it is. */
+const OWNER = {
+  name: `${GATEWAY_GROUP}/gateway-name`,
+  envoyName: 'gateway.envoyproxy.io/owning-gateway-name',
+  envoyNamespace: 'gateway.envoyproxy.io/owning-gateway-namespace',
+  envoyClass: 'gateway.envoyproxy.io/owning-gatewayclass',
+};
+
+function labelOf({ metadata, spec }: PublishedService, key: string): string | undefined {
+  return metadata.labels?.[key] ?? spec.selector?.[key];
+}
+
+/** Whether a controller has made this Service for the Gateway. Envoy Gateway makes them in its own namespace. */
+function isMadeFor({ metadata, spec }: Gateway, service: PublishedService): boolean {
+  const label = (key: string): string | undefined => labelOf(service, key);
+  if (label(OWNER.name) === metadata.name && service.metadata.namespace === metadata.namespace) return true;
+  const owner = label(OWNER.envoyName);
+  if (owner === undefined) return label(OWNER.envoyClass) === spec.gatewayClassName;
+  return owner === metadata.name && label(OWNER.envoyNamespace) === metadata.namespace;
+}
+
+/** The setting decides first. Then the address that the controller has published, its labels, and what its pods say. */
+async function servicePortOf(
+  context: ConnectedContext,
+  gateway: Gateway,
+  listener: Listener,
+  wanted: ControllerClass,
+): Promise<{ service: PublishedService; port: ServicePort } | undefined> {
+  const firstWithPort = async (services: readonly (PublishedService | undefined)[]) => {
+    for (const service of services) {
+      const port = service && (await portFor(context, service, listener));
+      if (port) return { service, port };
+    }
+    return undefined;
+  };
+  const configured = await configuredService(context, wanted.name);
+  if (configured) return firstWithPort([configured.service]);
+  const { all, at } = await listServices(context);
+  const published = at(gateway.status?.addresses?.map(({ value }) => value) ?? []);
+  const owned = await context.once('ingress/gateway-services', async () =>
+    all.filter((service) => Object.values(OWNER).some((key) => labelOf(service, key))),
+  );
+  const own = await context.once(`ingress/gateway/${qualifiedName(gateway.metadata)}`, async () => {
+    const made = owned.filter((service) => isMadeFor(gateway, service));
+    return made.length > 0 ? made : [await recogniseService(context, wanted)];
+  });
+  // Services can share an address, so the one that is known to be the class's comes before the others there.
+  return firstWithPort([...published.filter((service) => own.includes(service)), ...published, ...own]);
+}
+
+/** A listener's port is the Service's, except in Traefik, where it is that of an entry point in the pod. */
+async function portFor(
+  context: ConnectedContext,
+  service: PublishedService,
+  listener: Listener,
+): Promise<ServicePort | undefined> {
+  const pod = (await podsOf(context, service))?.value?.[0];
+  const ports = tcpPorts(service);
+  const toEntryPoint =
+    pod && controllerIn(pod) === TRAEFIK ? ports.find((port) => targetPortIn(pod, port) === listener.port) : undefined;
+  return toEntryPoint ?? ports.find(({ port }) => port === listener.port);
+}

@@ -1,0 +1,156 @@
+import type { ConnectedContext } from '../../discover/context.ts';
+import { listTenantObjects } from '../../discover/tenants.ts';
+import {
+  type ControllerClass,
+  type Ingress,
+  ingressSchema,
+  type PublishedService,
+  publishedAddresses,
+} from '../../kube/resources/ingresses.ts';
+import { groupBy } from '../../model/group.ts';
+import { AREA, type Claim, type Found, RULES, wildcardOver } from './claim.ts';
+import { type Classes, listClasses } from './classes.ts';
+import { isCloudClass, isTrue } from './controllers.ts';
+import { recordEndsInBalancer, recordPassthrough, recordUnserved, type Unserved } from './gaps.ts';
+import { type ProxyPort, proxyBehind } from './proxy.ts';
+import { listRouters } from './routers.ts';
+import { configuredService, httpsPortOf, listServices, recogniseService, type Services } from './services.ts';
+
+export const INGRESS_GROUP = 'networking.k8s.io';
+
+export async function findIngresses(context: ConnectedContext): Promise<Found> {
+  const { items, dependsOn } = await listTenantObjects(context, {
+    area: AREA,
+    type: 'Ingress',
+    label: 'the Ingresses',
+    path: `/apis/${INGRESS_GROUP}/v1/ingresses`,
+    schema: ingressSchema,
+    rules: RULES,
+    mayBeAbsent: true,
+  });
+  if (items.length === 0) return { claims: [] };
+  const [classes, services] = await Promise.all([
+    listClasses(context, 'IngressClass', INGRESS_GROUP),
+    listServices(context),
+  ]);
+
+  const claims: Claim[] = [];
+  const unserved: Unserved[] = [];
+  for (const [className, ingresses] of groupBy(items, (ingress) => classNameOf(ingress, classes))) {
+    const wanted = className === undefined ? undefined : classes.named(className);
+    const proxyOf = await proxyFinder(context, services, wanted, ingresses);
+    const publishes = ingresses.some((ingress) => publishedAddresses(ingress).length > 0);
+    const passedThrough = passthroughHosts(ingresses);
+    if (passedThrough.size > 0) recordPassthrough(context);
+    for (const ingress of ingresses) {
+      const { metadata, spec } = ingress;
+      const proxy = await proxyOf(ingress);
+      if (proxy === 'not-found' && spec.tls?.length) unserved.push({ namespace: metadata.namespace, className });
+      // ingress-nginx ignores the TLS settings of a canary.
+      if (typeof proxy === 'string' || isPassthrough(ingress) || isAnnotated(ingress, '/canary')) continue;
+      // Its controller has not taken it up, as when it watches only some namespaces.
+      const isIgnored = publishes && publishedAddresses(ingress).length === 0;
+      for (const claim of claimsOf(ingress, proxy)) {
+        claims.push({
+          ...claim,
+          hosts: claim.hosts.filter((host) => !yieldsTo(passedThrough.get(host), ingress)),
+          binding: isIgnored || claim.unpermitted ? 'possible' : claim.binding,
+          dependsOn: [...dependsOn(metadata.namespace), ...classes.dependsOn],
+        });
+      }
+    }
+  }
+  recordUnserved(context, 'Ingresses', unserved);
+  return { claims };
+}
+
+function classNameOf({ metadata, spec }: Ingress, { all }: Classes): string | undefined {
+  const byDefault = (): ControllerClass | undefined =>
+    all.find(({ annotations }) => annotations?.['ingressclass.kubernetes.io/is-default-class'] === 'true');
+  return spec.ingressClassName ?? metadata.annotations['kubernetes.io/ingress.class'] ?? byDefault()?.name;
+}
+
+type Serving = ProxyPort | 'in-balancer' | 'not-found';
+
+/** The setting decides first. Then the address that the controller has published, and last what its pods say. */
+async function proxyFinder(
+  context: ConnectedContext,
+  services: Services,
+  wanted: ControllerClass | undefined,
+  ingresses: readonly Ingress[],
+): Promise<(ingress: Ingress) => Promise<Serving>> {
+  const behind = async (
+    service: PublishedService | undefined,
+    port = service && httpsPortOf(service),
+  ): Promise<Serving> => (service ? ((await proxyBehind(context, service, port)) ?? 'in-balancer') : 'not-found');
+
+  const configured = await configuredService(context, wanted?.name);
+  if (configured) return () => behind(configured.service, configured.port);
+  if (wanted && isCloudClass(wanted)) {
+    recordEndsInBalancer(context, `the Ingresses of the class ${wanted.name}`);
+    return async () => 'in-balancer';
+  }
+
+  const routers = await listRouters(context);
+  const publishedBy = (ingress: Ingress): PublishedService | undefined => {
+    // Services can share an address, each with ports of its own.
+    const sharing = services.at(publishedAddresses(ingress));
+    return sharing.find((service) => httpsPortOf(service)?.port === 443) ?? sharing.find(httpsPortOf);
+  };
+  // OpenShift makes a Route of each Ingress that has one of its classes, or none.
+  const becomesRoute = wanted ? wanted.controller === 'openshift.io/ingress-to-route' : routers.size > 0;
+  const usual = ingresses.map(publishedBy).find(Boolean);
+  const ofClass = wanted && !becomesRoute ? (usual ?? (await recogniseService(context, wanted))) : undefined;
+  return async (ingress) => {
+    const service = publishedBy(ingress);
+    if (!becomesRoute) return behind(service ?? ofClass);
+    const admittedBy = /^router-([^.]+)\./.exec(publishedAddresses(ingress)[0] ?? '')?.[1];
+    if (service && !wanted && !admittedBy) return behind(service);
+    return routers.get(admittedBy ?? wanted?.name.replace(/^openshift-/, '') ?? 'default') ?? 'not-found';
+  };
+}
+
+/** Each controller has its own prefix for the same annotation. */
+function isAnnotated({ metadata }: Ingress, ending: string): boolean {
+  return Object.entries(metadata.annotations).some(([key, value]) => key.endsWith(ending) && isTrue(value));
+}
+
+function isPassthrough(ingress: Ingress): boolean {
+  const termination = ingress.metadata.annotations['route.openshift.io/termination'];
+  return termination === 'passthrough' || isAnnotated(ingress, '/ssl-passthrough');
+}
+
+function ruleHosts({ spec }: Ingress): string[] {
+  return (spec.rules ?? []).flatMap(({ host }) => host || []);
+}
+
+function passthroughHosts(ingresses: readonly Ingress[]): Map<string, Ingress> {
+  return new Map(
+    ingresses.filter(isPassthrough).flatMap((ingress) => ruleHosts(ingress).map((host) => [host, ingress] as const)),
+  );
+}
+
+/** A later Ingress of another namespace cannot take a host out of the check. */
+function yieldsTo(passthrough: Ingress | undefined, { metadata }: Ingress): boolean {
+  if (!passthrough) return false;
+  const { namespace, creationTimestamp = 0 } = passthrough.metadata;
+  return namespace === metadata.namespace || creationTimestamp < (metadata.creationTimestamp ?? 0);
+}
+
+/** Most controllers serve a certificate only for the hosts that also have a rule. */
+function claimsOf(ingress: Ingress, proxy: ProxyPort): Omit<Claim, 'dependsOn'>[] {
+  const { metadata, spec } = ingress;
+  const routed = new Set(ruleHosts(ingress));
+  const listed = new Set(spec.tls?.flatMap(({ hosts = [] }) => hosts));
+  const unlisted = [...routed].filter((host) => !listed.has(host));
+  const underWildcard = groupBy(unlisted, wildcardOver);
+  const secretNamespace = metadata.annotations['projectcontour.io/tls-cert-namespace'] ?? metadata.namespace;
+  return (spec.tls ?? []).map(({ hosts = [], secretName }) => {
+    const secret = secretName ? { namespace: secretNamespace, name: secretName } : undefined;
+    const common = { proxy, owner: metadata, secret, unpermitted: secretNamespace !== metadata.namespace };
+    const declared = secret ? hosts.filter((host) => routed.has(host)) : [];
+    if (declared.length > 0) return { ...common, hosts: declared, binding: 'declared' };
+    const implied = hosts.length === 0 ? unlisted : hosts.flatMap((host) => underWildcard.get(host) ?? []);
+    return { ...common, hosts: implied.length > 0 ? implied : hosts, binding: 'possible' };
+  });
+}

@@ -1,0 +1,118 @@
+import pLimit from 'p-limit';
+import { type ConnectedContext, recordGap, recordProbe } from '../../discover/context.ts';
+import { isGranted } from '../../discover/opt-ins.ts';
+import { IGNORE_ANNOTATION, listNamespaces, listTenantObjects, namespaceFilter } from '../../discover/tenants.ts';
+import { writeTime } from '../../kube/resources/fields.ts';
+import { type OpenShiftRoute, routeSchema } from '../../kube/resources/openshift-routes.ts';
+import type { RefusedCertificate } from '../../model/observation.ts';
+import type { ProbeId } from '../../model/probe.ts';
+import { shellWord } from '../../model/text.ts';
+import { AREA, type Claim, type Found, RULES } from './claim.ts';
+import { recordPassthrough } from './gaps.ts';
+import { listRouters, type Router } from './routers.ts';
+
+/** The reasons for which a router refuses a Route's certificate. */
+const REFUSALS: unknown[] = ['ExtendedValidationFailed', 'ExternalCertificateValidationFailed'];
+
+/** Each router's default certificate, and those of the Routes that may be read. */
+export async function findRoutes(context: ConnectedContext): Promise<Found> {
+  const routers = await listRouters(context);
+  if (routers.size === 0) return { claims: [] };
+  const ref = {
+    kind: 'list',
+    type: 'Namespace',
+    name: AREA,
+    label: 'the namespaces whose Routes may be read',
+  } as const;
+  const [granted, isWanted] = await Promise.all([
+    recordProbe(context, { ref, area: AREA, rules: RULES }, grantedNamespaces(context)),
+    namespaceFilter(context).catch(() => () => true),
+  ]);
+  if (granted.value?.length === 0)
+    recordGap(
+      context,
+      { ref: { kind: 'gap', name: 'routes', label: 'the certificates that Routes bring' }, area: AREA, rules: RULES },
+      'not in use: rotawatch rbac --routes-in NAMESPACE grants those of a namespace',
+    );
+
+  const lists = await Promise.all((granted.value ?? []).map((namespace) => listRoutes(context, namespace)));
+  const found = lists.flatMap(({ items, dependsOn }) =>
+    items.map((route) => follow(context, routers, route, [granted.probe, ...dependsOn(route.metadata.namespace)])),
+  );
+  const defaults = [...routers.values()].filter(({ namespace }) => isWanted(namespace)).flatMap(defaultClaimOf);
+  return {
+    claims: [...defaults, ...found.flatMap(({ claims }) => claims)],
+    refused: found.flatMap(({ refused = [] }) => refused),
+  };
+}
+
+function defaultClaimOf(router: Router): Claim[] {
+  const { metadata, status } = router.controller;
+  if (!status?.domain || metadata.annotations[IGNORE_ANNOTATION] === 'true') return [];
+  const { defaultSecret: secret, namespace } = router;
+  const owner = { ...metadata, namespace };
+  return [{ proxy: router, owner, secret, hosts: [`*.${status.domain}`], binding: 'where-covered', dependsOn: [] }];
+}
+
+const REVIEWS_AT_ONCE = 16;
+
+/** One that is undefined stands for all. */
+async function grantedNamespaces(context: ConnectedContext): Promise<(string | undefined)[]> {
+  if (await isGranted(context, 'routes-in')) return [undefined];
+  const [namespaces, isWanted] = await Promise.all([listNamespaces(context), namespaceFilter(context)]);
+  const names = namespaces.map(({ metadata }) => metadata.name).filter(isWanted);
+  const inTurn = pLimit(REVIEWS_AT_ONCE);
+  const answers = await Promise.all(names.map((name) => inTurn(() => isGranted(context, 'routes-in', name))));
+  return names.filter((_, index) => answers[index]);
+}
+
+function listRoutes(context: ConnectedContext, namespace: string | undefined) {
+  return listTenantObjects(context, {
+    area: AREA,
+    type: namespace ? `Route of ${namespace}` : 'Route',
+    label: 'the Routes',
+    path: `/apis/route.openshift.io/v1/${namespace ? `namespaces/${namespace}/` : ''}routes`,
+    schema: routeSchema,
+    rules: RULES,
+    mayBeAbsent: true,
+  });
+}
+
+function follow(
+  context: ConnectedContext,
+  routers: ReadonlyMap<string, Router>,
+  { metadata, spec, status }: OpenShiftRoute,
+  dependsOn: ProbeId[],
+): Found {
+  const { namespace, name, managedFields, ownerReferences } = metadata;
+  const { termination, certificate: pem, externalCertificate } = spec.tls ?? {};
+  if (termination === 'passthrough') recordPassthrough(context);
+  const secret = externalCertificate?.name ? { namespace, name: externalCertificate.name } : undefined;
+  const isOfIngress = ownerReferences?.some(({ kind }) => kind === 'Ingress');
+  if (termination === 'passthrough' || isOfIngress || !(pem || secret)) return { claims: [] };
+  const inline = pem
+    ? { pem, writtenAt: writeTime(managedFields, [['spec', 'tls']], context.cluster.minor) }
+    : undefined;
+
+  const claims: Claim[] = [];
+  const refused: RefusedCertificate[] = [];
+  for (const { host = spec.host, routerName = '', conditions } of status?.ingress ?? []) {
+    const proxy = routers.get(routerName);
+    const admitted = conditions?.find(({ type }) => type === 'Admitted');
+    if (!proxy || !host) continue;
+    if (admitted?.status !== 'False')
+      claims.push({ proxy, owner: metadata, secret, inline, hosts: [host], binding: 'declared', dependsOn });
+    else if (REFUSALS.includes(admitted.reason))
+      refused.push({
+        object: `Route ${namespace}/${name}`,
+        namespace,
+        component: proxy.component,
+        certificate: secret ? `${namespace}/${secret.name}` : `Route ${namespace}/${name}`,
+        // The router's message may quote the key.
+        says: `${admitted.reason}`,
+        describe: `oc -n ${shellWord(namespace)} describe route ${shellWord(name)}`,
+        dependsOn,
+      });
+  }
+  return { claims, refused: refused.slice(0, 1) };
+}

@@ -1,0 +1,81 @@
+import type { ConnectedContext } from '../../discover/context.ts';
+import { listTenantPods } from '../../discover/tenant-pods.ts';
+import { listTenantObjects } from '../../discover/tenants.ts';
+import { publishedAddresses } from '../../kube/resources/ingresses.ts';
+import { type IngressController, ingressControllerSchema } from '../../kube/resources/openshift-routes.ts';
+import type { Pod } from '../../kube/resources/pods.ts';
+import type { ProbeId } from '../../model/probe.ts';
+import { endsInBalancer } from './balancers.ts';
+import { AREA, RULES } from './claim.ts';
+import { isTrue } from './controllers.ts';
+import type { ProxyPort } from './proxy.ts';
+import { httpsPortOf, listServices } from './services.ts';
+
+export const OPERATOR_GROUP = 'operator.openshift.io';
+/** The operator heeds no IngressController elsewhere. */
+const OPERATOR_NAMESPACE = 'openshift-ingress-operator';
+const NAMESPACE = 'openshift-ingress';
+
+export interface Router extends ProxyPort {
+  controller: IngressController;
+}
+
+/** OpenShift's routers, by the name of their IngressController. */
+export function listRouters(context: ConnectedContext): Promise<Map<string, Router>> {
+  return context.once('ingress/routers', async () => {
+    const { items, dependsOn } = await listTenantObjects(context, {
+      area: AREA,
+      type: 'IngressController',
+      label: 'the IngressControllers',
+      path: `/apis/${OPERATOR_GROUP}/v1/ingresscontrollers`,
+      schema: ingressControllerSchema,
+      rules: RULES,
+      mayBeAbsent: true,
+      unfiltered: true,
+    });
+    const routers = await Promise.all(
+      items
+        .filter(({ metadata }) => metadata.namespace === OPERATOR_NAMESPACE)
+        .map((controller) => routerOf(context, controller, dependsOn(OPERATOR_NAMESPACE))),
+    );
+    return new Map(routers.flatMap((router) => (router ? [[router.controller.metadata.name, router]] : [])));
+  });
+}
+
+function variableIn({ spec }: Pod, name: string): string | undefined {
+  return spec.containers.flatMap(({ env = [] }) => env).find((variable) => variable.name === name)?.value;
+}
+
+function httpsPortIn(pod: Pod): number {
+  const ports = [...pod.spec.containers, ...(pod.spec.initContainers ?? [])].flatMap(({ ports = [] }) => ports);
+  const named = ports.find(({ name }) => name === 'https')?.containerPort;
+  return named ?? (Number(variableIn(pod, 'ROUTER_SERVICE_HTTPS_PORT')) || 443);
+}
+
+async function routerOf(
+  context: ConnectedContext,
+  controller: IngressController,
+  dependsOn: ProbeId[],
+): Promise<Router | undefined> {
+  const { metadata, spec, status } = controller;
+  if (!status?.selector) return undefined;
+  const name = `router-${metadata.name}`;
+  const [pods, services] = await Promise.all([
+    listTenantPods(context, AREA, NAMESPACE, { name, selector: status.selector }),
+    listServices(context),
+  ]);
+  const service = services.named(NAMESPACE, name);
+  const port = service && httpsPortOf(service);
+  const [host] = port && !endsInBalancer(service, port) ? publishedAddresses(service) : [];
+  return {
+    controller,
+    component: `${NAMESPACE}/${name}`,
+    namespace: NAMESPACE,
+    pods,
+    portIn: httpsPortIn,
+    published: port && host ? { host, port: port.port } : undefined,
+    proxyProtocol: (pods.value ?? []).some((pod) => isTrue(variableIn(pod, 'ROUTER_USE_PROXY_PROTOCOL'))),
+    defaultSecret: { namespace: NAMESPACE, name: spec?.defaultCertificate?.name ?? `router-certs-${metadata.name}` },
+    dependsOn: [...dependsOn, pods.probe],
+  };
+}

@@ -1,0 +1,145 @@
+import { type ConnectedContext, isConnected, recordProbe } from '../../discover/context.ts';
+import { routeToReported } from '../../discover/routes.ts';
+import { IGNORE_ANNOTATION, listingEverywhere } from '../../discover/tenants.ts';
+import type { Discoverer, Replica, Workload } from '../../discover/workload.ts';
+import { type KubeletCsr, listKubeletCsrs } from '../../kube/resources/kubelet-csrs.ts';
+import { type Kubelet, listKubelets } from '../../kube/resources/kubelets.ts';
+import type { Failure } from '../../model/failure.ts';
+import { KUBELET, KUBELET_SERVING, type KubeletMemory, type KubeletSignals } from '../../model/kubelets.ts';
+import type { ClusterSignals } from '../../model/observation.ts';
+import type { ProbeId } from '../../model/probe.ts';
+import type { RuleId } from '../../model/rules.ts';
+import { MINUTE } from '../../model/time.ts';
+import { formatAddress } from '../../net/address.ts';
+import { type Clocks, clocksOf } from './clocks.ts';
+import { latestIssued } from './issued.ts';
+import { READING_KUBELET_METRICS, readRenewalErrors } from './metrics.ts';
+import { kubeletRemedies } from './remedies.ts';
+
+const DATE_RULES: RuleId[] = ['renewal-overdue', 'certificate-expired'];
+
+/** The kubelet of every node that is ready. */
+export const nodes: Discoverer = {
+  name: 'nodes',
+  area: 'nodes',
+  permissions: ({ kubeletMetrics }) => [
+    listingEverywhere('', 'nodes', {
+      purpose: 'find the kubelets',
+      exposes: 'the labels, addresses, conditions and images of all nodes',
+      rules: DATE_RULES,
+    }),
+    listingEverywhere('certificates.k8s.io', 'certificatesigningrequests', {
+      purpose: 'know which certificate was issued to a kubelet',
+      exposes: 'who asked for which certificate, and no private key',
+      rules: ['rotation-not-reflected'],
+    }),
+    ...(kubeletMetrics ? [READING_KUBELET_METRICS] : []),
+  ],
+  async discover(context) {
+    if (!isConnected(context)) return { workloads: [] };
+    const list = (type: string, label: string) => ({ kind: 'list', type, name: 'nodes', label }) as const;
+    const [kubelets, csrs] = await Promise.all([
+      recordProbe(context, { ref: list('Node', 'the nodes'), area: 'nodes', rules: DATE_RULES }, kubeletsOf(context)),
+      recordProbe(
+        context,
+        {
+          ref: list('CertificateSigningRequest', "the kubelets' CSRs"),
+          area: 'nodes',
+          rules: ['rotation-not-reflected'],
+        },
+        listKubeletCsrs(context.cluster),
+      ),
+    ]);
+    if (!kubelets.value) return { workloads: [] };
+    const before = context.remembered.kubelets ?? { issued: {}, errors: {} };
+    const issued = latestIssued(kubelets.value, csrs.value ?? [], before.issued, clocksOf(context));
+    const found = { kubelets: kubelets.value, csrs: csrs.value ?? [], issued, listedBy: kubelets.probe };
+    return { workloads: [workloadOf(context, found)], signals: signalsOf(context, found, before) };
+  },
+};
+
+function kubeletsOf({ cluster }: ConnectedContext): Promise<Kubelet[]> {
+  return listKubelets(cluster.api, ({ annotations }) => annotations?.[IGNORE_ANNOTATION] !== 'true');
+}
+
+interface Found extends Pick<KubeletMemory, 'issued'> {
+  kubelets: readonly Kubelet[];
+  csrs: readonly KubeletCsr[];
+  listedBy: ProbeId;
+}
+
+function workloadOf(context: ConnectedContext, { kubelets, csrs, issued, listedBy }: Found): Workload {
+  const pending = new Set(csrs.filter((csr) => csr.pending && csr.usage === 'serving').map(({ node }) => node));
+  const replicaOf = ({ node, address, life }: Kubelet): Replica[] => {
+    if (!address) return [];
+    return [
+      {
+        ref: { kind: 'on-node', component: KUBELET, node },
+        name: node,
+        node,
+        address: formatAddress(address),
+        host: address.host,
+        version: `${life} ${issued[node]?.sha256}`,
+        listedBy,
+        routes: [routeToReported(context, address)],
+        ifHandshakeFails: pending.has(node) ? AWAITS_APPROVAL : undefined,
+      },
+    ];
+  };
+  const replicas = kubelets.flatMap(replicaOf);
+  const remedies = kubeletRemedies(context.profile);
+  return {
+    component: KUBELET,
+    membership: 'transient',
+    replicas,
+    listAgain: async () => (await kubeletsOf(context)).flatMap(replicaOf),
+    certificates: [
+      {
+        name: KUBELET_SERVING,
+        usage: 'serving',
+        arrival: 'reload',
+        shared: false,
+        copies: [],
+        dependsOn: [listedBy],
+        serverNames: replicas.length > 0 ? [undefined] : [],
+        // Apiservers verify a kubelet only if they are given its CA, and a self-signed one lacks its node's address.
+        anyName: true,
+        foldRules: ['rotation-not-reflected', 'renewal-overdue', 'certificate-expired'],
+        remedies,
+      },
+    ],
+    remedies,
+  };
+}
+
+const AWAITS_APPROVAL: Failure = {
+  kind: 'broken',
+  code: 'csr-awaits-approval',
+  cause: 'it has no certificate to serve, since its CSR is waiting for approval',
+};
+
+async function signalsOf(
+  context: ConnectedContext,
+  { kubelets, csrs, issued, listedBy }: Found,
+  before: KubeletMemory,
+): Promise<ClusterSignals> {
+  const { errors, readUpTo } = await readRenewalErrors(context, kubelets, before, listedBy);
+  context.memory.kubelets = { issued, errors, readUpTo };
+  return {
+    kubelets: { issued, errors, awaitingApproval: leftWaiting(csrs, clocksOf(context)), listedBy },
+    kubeletMinors: Object.fromEntries(kubelets.flatMap(({ node, minor }) => (minor ? [[node, minor]] : []))),
+  };
+}
+
+/** A CSR that is denied at once is also pending for a moment. */
+const LEFT_WAITING_AFTER = 10 * MINUTE;
+
+function leftWaiting(oldestFirst: readonly KubeletCsr[], { now, offset }: Clocks): KubeletSignals['awaitingApproval'] {
+  const waiting = new Map<string, KubeletCsr>();
+  for (const csr of oldestFirst) {
+    const key = `${csr.usage} ${csr.node}`;
+    if (!csr.pending) waiting.delete(key);
+    else if (now + offset - csr.requestedAt > LEFT_WAITING_AFTER) waiting.set(key, csr);
+  }
+  return [...waiting.values()].map(({ node, usage }) => ({ node, usage }));
+}

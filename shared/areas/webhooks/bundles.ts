@@ -1,0 +1,98 @@
+import { readCertManager } from '../../discover/cert-manager.ts';
+import {
+  asksForServiceCa,
+  probeSource,
+  readingBundles,
+  SERVICE_CA,
+  SERVICE_CA_REMEDY,
+} from '../../discover/config-map-bundles.ts';
+import { type ConnectedContext, isConnected } from '../../discover/context.ts';
+import { currentIssue } from '../../discover/secret-source.ts';
+import type { Discoverer } from '../../discover/workload.ts';
+import { casIn } from '../../kube/resources/bundles.ts';
+import { qualifiedName } from '../../kube/resources/secrets.ts';
+import { API_PROBE, type ProbeId } from '../../model/probe.ts';
+import type { BundleObservation, StoredBundle } from '../../model/trust.ts';
+import { type Caller, listCallers } from './callers.ts';
+
+const FROM_CERTIFICATE = 'cert-manager.io/inject-ca-from';
+const FROM_SECRET = 'cert-manager.io/inject-ca-from-secret';
+const INJECTOR_REMEDY =
+  "cert-manager's CA injector writes this caBundle. Read its log, in the namespace where it runs, and restart it if it is stuck:\n$ kubectl -n cert-manager logs -l app.kubernetes.io/component=cainjector --tail=50";
+
+/** The `caBundle`s that a controller keeps in webhooks, CRDs and APIServices. The area's own discoverer lists those. */
+export const injectedBundles: Discoverer = {
+  name: 'injected-bundles',
+  onlyBundles: true,
+  area: 'webhooks',
+  permissions: (_, { cli }) => (cli === 'oc' ? readingBundles([SERVICE_CA]) : []),
+  discover: async (context) => ({
+    workloads: [],
+    signals: isConnected(context) ? readInjected(context).then((bundles) => ({ bundles })) : undefined,
+  }),
+};
+
+/** An injector gives all webhooks of one object the same bundle. Where they differ, the one with fewest CAs is taken. */
+function copiesIn(callers: readonly Caller[], [probe = API_PROBE]: readonly ProbeId[]): StoredBundle[] {
+  const copies = callers
+    .toSorted((a, b) => b.cas.length - a.cas.length)
+    .map(({ kind, name, cas, service }): StoredBundle => {
+      const location = `the caBundle of ${kind} ${name}`;
+      return { location, namespace: service?.namespace, certificates: { probe, value: cas } };
+    });
+  return [...new Map(copies.map((copy) => [copy.location, copy])).values()];
+}
+
+async function readInjected(context: ConnectedContext): Promise<BundleObservation[]> {
+  const { callers: all, dependsOn } = await listCallers(context);
+  const callers = all.filter(({ insecure }) => !insecure);
+  const common = { area: 'webhooks', dependsOn } as const;
+  const bundles: BundleObservation[] = [];
+
+  const ofServiceCa = callers.filter(({ annotations }) => asksForServiceCa(annotations));
+  if (ofServiceCa.length > 0 && context.profile.cli === 'oc') {
+    bundles.push({
+      ...common,
+      id: 'webhooks/service-ca',
+      name: 'service-ca in webhooks',
+      component: 'service-ca',
+      source: await probeSource(context, SERVICE_CA),
+      copies: copiesIn(ofServiceCa, dependsOn),
+      remedy: SERVICE_CA_REMEDY,
+    });
+  }
+
+  for (const annotation of [FROM_CERTIFICATE, FROM_SECRET]) {
+    for (const from of new Set(callers.flatMap(({ annotations }) => annotations?.[annotation] ?? []))) {
+      const source = annotation === FROM_CERTIFICATE ? await caOfCertificate(context, from) : undefined;
+      bundles.push({
+        ...common,
+        id: `webhooks/${annotation}/${from}`,
+        name: `the CA of ${from}`,
+        component: 'cainjector',
+        source,
+        copies: copiesIn(
+          callers.filter(({ annotations }) => annotations?.[annotation] === from),
+          dependsOn,
+        ),
+        // From 1.19 the injector keeps the CAs that a bundle had, until they expire.
+        copiesMayKeep: true,
+        remedy: INJECTOR_REMEDY,
+      });
+    }
+  }
+  return bundles;
+}
+
+/** The Secret's `ca.crt`, from the request that cert-manager wrote it from. */
+async function caOfCertificate(context: ConnectedContext, from: string): Promise<StoredBundle | undefined> {
+  const [namespace = ''] = from.split('/');
+  const { inNamespace, requestProbes, failureIn } = await readCertManager(context);
+  const location = `Certificate ${from}`;
+  const managed = inNamespace(namespace).find(({ certificate }) => qualifiedName(certificate.metadata) === from);
+  const ca = managed && currentIssue(managed)?.request.status?.ca;
+  const failed = failureIn(namespace);
+  if (!ca) return failed && { location, certificates: failed };
+  const probe = requestProbes(namespace).at(-1) ?? API_PROBE;
+  return { location, certificates: { probe, value: casIn(Buffer.from(ca, 'base64').toString()) } };
+}

@@ -1,0 +1,121 @@
+import type { ConnectedContext } from '../../discover/context.ts';
+import { listingEverywhere, listTenantObjects, type TenantList, type TenantObjects } from '../../discover/tenants.ts';
+import { readCertificates } from '../../input/certificates.ts';
+import type { Permission } from '../../kube/permission.ts';
+import {
+  apiServiceSchema,
+  type ClientConfig,
+  customResourceDefinitionSchema,
+  unavailabilityOf,
+  webhookConfigurationSchema,
+} from '../../kube/resources/webhooks.ts';
+import type { Certificate } from '../../model/certificate.ts';
+import type { ProbeId } from '../../model/probe.ts';
+import type { RuleId } from '../../model/rules.ts';
+import { byText } from '../../model/text.ts';
+
+/** An object that makes the apiserver call a server. */
+export interface Caller extends Pick<ClientConfig, 'service' | 'url'> {
+  kind: keyof typeof KINDS;
+  name: string;
+  annotations?: Record<string, string>;
+  /** Those of its `caBundle`. */
+  cas: Certificate[];
+  /** The apiserver verifies nothing. */
+  insecure?: boolean;
+  unavailable?: ReturnType<typeof unavailabilityOf>;
+}
+
+const RULES: RuleId[] = ['certificate-untrusted', 'certificate-expired', 'rotation-not-reflected'];
+
+const KINDS = {
+  ValidatingWebhookConfiguration: { group: 'admissionregistration.k8s.io', finds: 'validating webhooks' },
+  MutatingWebhookConfiguration: { group: 'admissionregistration.k8s.io', finds: 'mutating webhooks' },
+  CustomResourceDefinition: { group: 'apiextensions.k8s.io', finds: 'conversion webhooks' },
+  APIService: { group: 'apiregistration.k8s.io', finds: 'aggregated APIs' },
+};
+
+export const CALLER_PERMISSIONS: Permission[] = Object.entries(KINDS).map(([kind, { group, finds }]) =>
+  listingEverywhere(group, `${kind.toLowerCase()}s`, {
+    purpose: `find ${finds}, and the CAs that the apiserver trusts for them`,
+    exposes: `the ${kind}s, which hold no private key`,
+    rules: kind === 'APIService' ? [...RULES, 'client-rejected'] : RULES,
+  }),
+);
+
+/** In a fixed order. Any of the lists can lead to any server, so all that is found depends on all of them. */
+export function listCallers(context: ConnectedContext): Promise<{ callers: Caller[]; dependsOn: ProbeId[] }> {
+  return context.once('webhook-callers', () => readCallers(context));
+}
+
+async function readCallers(context: ConnectedContext): ReturnType<typeof listCallers> {
+  const list = <T>(type: Caller['kind'], schema: TenantList<T>['schema']): Promise<TenantObjects<T>> =>
+    listTenantObjects(context, {
+      area: 'webhooks',
+      type,
+      label: `the ${type}s`,
+      path: `/apis/${KINDS[type].group}/v1/${type.toLowerCase()}s`,
+      schema,
+      rules: RULES,
+      large: type === 'CustomResourceDefinition',
+    });
+  const lists = await Promise.all([
+    list('ValidatingWebhookConfiguration', webhookConfigurationSchema),
+    list('MutatingWebhookConfiguration', webhookConfigurationSchema),
+    list('CustomResourceDefinition', customResourceDefinitionSchema),
+    list('APIService', apiServiceSchema),
+  ]);
+  const [validating, mutating, definitions, apiServices] = lists;
+  const admission = (kind: Caller['kind'], { items }: typeof validating): Caller[] =>
+    items.flatMap(({ metadata, webhooks = [] }) =>
+      webhooks.flatMap(({ clientConfig, rules = [] }) =>
+        callerOf({ kind, ...metadata }, clientConfig, rules.length > 0),
+      ),
+    );
+  const callers = [
+    ...admission('ValidatingWebhookConfiguration', validating),
+    ...admission('MutatingWebhookConfiguration', mutating),
+    ...definitions.items.flatMap(({ metadata, spec: { conversion, versions = [] } }) =>
+      callerOf(
+        { kind: 'CustomResourceDefinition', ...metadata },
+        conversion?.webhook?.clientConfig,
+        versions.length > 1,
+      ),
+    ),
+    ...apiServices.items.flatMap((item) => {
+      const own = { insecure: item.spec.insecureSkipTLSVerify, unavailable: unavailabilityOf(item) };
+      return callerOf({ kind: 'APIService', ...item.metadata, ...own }, item.spec, true);
+    }),
+  ];
+  return {
+    callers: callers.sort((a, b) => byText(b.kind, a.kind) || byText(a.name, b.name)),
+    dependsOn: lists.flatMap((each) => each.dependsOn()),
+  };
+}
+
+/** A webhook with no rule, or with one version to convert, is never called. Without a CA it is only a placeholder. */
+function callerOf(
+  object: Omit<Caller, 'cas' | 'service' | 'url'>,
+  { service, url, caBundle }: Partial<ClientConfig> = {},
+  isCalled: boolean,
+): Caller[] {
+  if (!service && !url) return [];
+  const cas = casIn(caBundle ?? '');
+  return isCalled || cas.length > 0 ? [{ ...object, service, url, cas }] : [];
+}
+
+const MOST_CAS = 256;
+
+/** As Go reads a bundle: only PEM, and a damaged block is passed over. */
+function casIn(base64: string): Certificate[] {
+  const blocks = Buffer.from(base64, 'base64')
+    .toString('latin1')
+    .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+  return (blocks ?? []).slice(0, MOST_CAS).flatMap((block) => {
+    try {
+      return readCertificates(block).map(({ certificate }) => certificate);
+    } catch {
+      return [];
+    }
+  });
+}

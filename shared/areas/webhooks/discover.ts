@@ -1,0 +1,294 @@
+import { CERT_MANAGER_PERMISSIONS, readCertManager } from '../../discover/cert-manager.ts';
+import { type ConnectedContext, isConnected, recordGap, recordProbe } from '../../discover/context.ts';
+import { OPT_INS } from '../../discover/opt-ins.ts';
+import { READ } from '../../discover/permissions.ts';
+import { reloadRemedy } from '../../discover/pod-remedies.ts';
+import { certManagerRemedy, renewalOf, serviceCaRemedy } from '../../discover/renewals.ts';
+import { routeToReportedHost } from '../../discover/routes.ts';
+import {
+  listingAllPods,
+  listTenantPods,
+  neverUpdatedIn,
+  POD_RULES,
+  podPorts,
+  podWorkload,
+} from '../../discover/tenant-pods.ts';
+import { IGNORE_ANNOTATION, namespaceFilter } from '../../discover/tenants.ts';
+import type { Discoverer, PlannedCertificate, Workload } from '../../discover/workload.ts';
+import {
+  hostOf,
+  type NamedService,
+  namedServiceSchema,
+  serviceCaSecretOf,
+} from '../../kube/resources/named-services.ts';
+import { type Pod, podState } from '../../kube/resources/pods.ts';
+import { qualifiedName } from '../../kube/resources/secrets.ts';
+import { portOf, type ServicePort, selectorOf, targetPortIn } from '../../kube/resources/services.ts';
+import type { Outcome } from '../../model/failure.ts';
+import { type ProbeId, probeId } from '../../model/probe.ts';
+import type { Remedies } from '../../model/remedy.ts';
+import type { Renewal, UnavailableApi } from '../../model/reported.ts';
+import { type Address, addressOf, formatAddress, isLoopback } from '../../net/address.ts';
+import { failureOf, probeError } from '../../net/failure.ts';
+import { CALLER_PERMISSIONS, type Caller, listCallers } from './callers.ts';
+import { secretBehind, type WebhookSecret } from './secret.ts';
+import { type CallerTrust, frontProxyRemedy, reachesBundle, trustsOf } from './trust.ts';
+
+const area = 'webhooks';
+
+/** The servers that the apiserver calls: admission and conversion webhooks, and aggregated APIs. */
+export const webhooks: Discoverer = {
+  name: area,
+  area,
+  async discover(context) {
+    const found = isConnected(context) ? await findWebhooks(context) : [];
+    return {
+      workloads: found.flatMap(({ workload }) => workload ?? []),
+      signals: Promise.resolve({
+        webhookRenewals: found.flatMap(({ renewals = [] }) => renewals),
+        unavailableApis: found.flatMap(({ unavailable = [] }) => unavailable),
+      }),
+    };
+  },
+  permissions: () => [
+    ...CALLER_PERMISSIONS,
+    {
+      ...READ,
+      resource: 'services',
+      purpose: 'find the pods behind a webhook',
+      exposes: 'the ports and selector of any Service',
+      rules: POD_RULES,
+    },
+    listingAllPods('find the pods behind a webhook, and the Secret that they mount'),
+    ...CERT_MANAGER_PERMISSIONS,
+    OPT_INS['secrets-in'],
+    OPT_INS['port-forward-in'],
+  ],
+};
+
+/** What was found of one server. */
+export interface FoundWebhook {
+  workload?: Workload;
+  /** The `namespace/name` of the Secret that its pods serve. */
+  secret?: string;
+  renewals?: Renewal[];
+  unavailable?: UnavailableApi[];
+}
+
+/** All that call one Service's port, or one host and port. */
+interface Target {
+  component: string;
+  /** Of its certificate: the host that the apiserver asks for, with any unusual port. */
+  name: string;
+  callers: Caller[];
+  dependsOn: ProbeId[];
+}
+
+export function findWebhooks(context: ConnectedContext): Promise<FoundWebhook[]> {
+  return context.once(area, async () => {
+    const { callers, dependsOn } = await listCallers(context);
+    if (callers.length === 0) return [];
+    const isWanted = await namespaceFilter(context);
+    const byName = new Map<string, Caller[]>();
+    for (const caller of callers) {
+      const name = targetName(caller);
+      if (!name || (caller.service && !isWanted(caller.service.namespace))) continue;
+      if (!byName.get(name)?.push(caller)) byName.set(name, [caller]);
+    }
+    return Promise.all(
+      [...byName].map(([name, own]) => {
+        const { service, url = '' } = own[0] ?? {};
+        const component = service ? `${qualifiedName(service)}${portSuffix(service)}` : name;
+        const target = { name, component, callers: own, dependsOn };
+        return service ? behindService(context, target, service) : atAddress(context, target, addressOf(new URL(url)));
+      }),
+    );
+  });
+}
+
+/** A URL's path and query are left out: they can hold a token. */
+function targetName({ service, url = '' }: Caller): string | undefined {
+  if (!service) return URL.canParse(url) ? formatAddress(addressOf(new URL(url))) : undefined;
+  return `${hostOf(service)}${portSuffix(service)}`;
+}
+
+function portSuffix({ port = 443 }: { port?: number }): string {
+  return port === 443 ? '' : `:${port}`;
+}
+
+function notCovered(
+  context: ConnectedContext,
+  { component: name }: Target,
+  namespace: string | undefined,
+  cause: string,
+): void {
+  const ref = { kind: 'gap', name: `${area}/${name}`, label: `the webhook at ${name}` } as const;
+  recordGap(context, { ref, area, namespace, rules: POD_RULES }, cause);
+}
+
+const SAMPLES = 4;
+
+function atAddress(context: ConnectedContext, target: Target, address: Address): FoundWebhook {
+  const { name } = target;
+  if (isLoopback(address.host) && !context.cluster.server.isLoopback) {
+    notCovered(context, target, undefined, "it listens on the apiserver's own machine");
+    return {};
+  }
+  const remedies = { renew: `Have whoever runs ${name} give it a new certificate.` };
+  const certificates = certificatesOf(context, target, trustsOf(target.callers), {
+    serverNames: [address.host],
+    shared: false,
+    dependsOn: target.dependsOn,
+    remedies,
+  });
+  const ref = { kind: 'at-address', component: name, address: name } as const;
+  const replica = { ref, name, address: name, routes: [routeToReportedHost(context, address)] };
+  return {
+    workload: { component: name, membership: 'listed', replicas: [replica], certificates, samples: SAMPLES, remedies },
+  };
+}
+
+async function behindService(
+  context: ConnectedContext,
+  target: Target,
+  { namespace, name, port = 443 }: NonNullable<Caller['service']>,
+): Promise<FoundWebhook> {
+  const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/services/${encodeURIComponent(name)}`;
+  // That a Service is missing has been seen, so the probe has succeeded. Uninstalled add-ons leave webhooks behind.
+  const reading = context.cluster.api.get(path, namedServiceSchema).catch((error: unknown) => {
+    if (probeError(error).kind !== 'absent') throw error;
+  });
+  const ref = { kind: 'object', type: 'Service', namespace, name, key: `port ${port}` } as const;
+  const read = await recordProbe(context, { ref, area, namespace, rules: POD_RULES }, reading);
+  const service = read.value || undefined;
+  if (service?.metadata.annotations?.[IGNORE_ANNOTATION] === 'true') return {};
+  const withoutPods = (cause: string | undefined): FoundWebhook => {
+    if (cause) notCovered(context, target, namespace, cause);
+    return { unavailable: unavailableAmong(context, target, namespace, 'Give its server a new certificate.') };
+  };
+  if (!service) return withoutPods(read.failure ? undefined : 'its Service does not exist');
+  const leads = leadsOf(service, port);
+  if (leads.failure) return withoutPods(`its Service leads to no pod: ${leads.failure.cause}`);
+
+  const { component } = target;
+  const pods = await listTenantPods(context, area, namespace, { name, selector: leads.value.selector });
+  const portIn = (pod: Pod): number | undefined => targetPortIn(pod, leads.value.port);
+  const found = podWorkload(context, { area, component }, pods, portIn);
+  if (pods.value && found.replicas.length === 0) notCovered(context, target, namespace, 'none of its pods is ready');
+  const all = podPorts(pods.value ?? [], portIn);
+  const ready = all.filter(({ pod }) => podState(pod) === 'serving');
+  const servers = ready.length > 0 ? ready : all;
+
+  const secret = await secretBehind(context, service, servers);
+  const { source, alternatives, managed } = secret;
+  const trusts = trustsOf(target.callers);
+  const neverUpdated = neverUpdatedIn(servers, secret.name);
+  const renew = renewRemedy(service, secret, trusts.length > 0);
+  const refusing = trusts.find(({ bundle }) => source?.chain.value && !reachesBundle(source.chain.value, bundle));
+  const reload = refusing
+    ? `Restart nothing yet: the apiserver would refuse the new certificate, whose CA is not in ${refusing.bundle.location}. Add that CA first, and then make the pods load it.`
+    : reloadRemedy(namespace, pods.value ?? [], neverUpdated);
+  const remedies: Remedies = { renew, reload };
+  const certificates = certificatesOf(context, target, trusts, {
+    serverNames: [hostOf(service.metadata)],
+    shared: secret.name !== undefined,
+    source,
+    alternatives,
+    neverUpdated,
+    onlyMounted: true,
+    dependsOn: [...target.dependsOn, probeId(ref), pods.probe],
+    remedies,
+  });
+  const dependsOn = [
+    ...(certificates[0]?.dependsOn ?? []),
+    ...(await readCertManager(context)).certificateProbes(namespace),
+  ];
+  return {
+    workload: { ...found, certificates, remedies },
+    secret: secret.name && `${namespace}/${secret.name}`,
+    renewals:
+      managed && renewalOf(managed, { area, component, certificate: target.name, mounted: all.length > 0, dependsOn }),
+    unavailable: unavailableAmong(context, target, namespace, renew),
+  };
+}
+
+function leadsOf(service: NamedService, port: number): Outcome<{ selector: string; port: ServicePort }> {
+  try {
+    return { value: { selector: selectorOf(service), port: portOf(service, port) } };
+  } catch (error) {
+    return { failure: failureOf(error) };
+  }
+}
+
+function renewRemedy(service: NamedService, { name, managed }: WebhookSecret, isVerified: boolean): string {
+  if (managed) return certManagerRemedy(managed);
+  if (name && name === serviceCaSecretOf(service)) return serviceCaRemedy(service, name);
+  const { namespace } = service.metadata;
+  if (name)
+    return `Put a new certificate for ${hostOf(service.metadata)} in its Secret, which seems to be ${namespace}/${name}. If its CA is new too, add that to the caBundle first.`;
+  const stillWorks = isVerified ? '' : ' The apiserver does not verify it, so the API works meanwhile.';
+  return `Its pods show no Secret, so they probably make their own certificate when they start. Replace them, one at a time.${stillWorks}`;
+}
+
+const MOST_BUNDLES = 8;
+
+type Plan = Omit<PlannedCertificate, 'name' | 'usage' | 'arrival' | 'copies'>;
+
+/** One certificate for the server. Each further `caBundle` that differs gets one more, which is judged only for trust. */
+function certificatesOf(
+  context: ConnectedContext,
+  target: Target,
+  [first, ...others]: readonly CallerTrust[],
+  plan: Plan,
+): PlannedCertificate[] {
+  const common = { usage: 'serving', arrival: 'reload', staleIsWarning: true } as const;
+  const trusting = (trust: CallerTrust | undefined): Pick<Plan, 'trust' | 'remedies'> => ({
+    trust: trust && { value: trust.bundle },
+    remedies: { ...plan.remedies, trust: trust?.remedy },
+  });
+  if (others.length >= MOST_BUNDLES) {
+    const ref = { kind: 'gap', name: `bundles/${target.name}`, label: `all caBundles for ${target.name}` } as const;
+    const cause = `its callers have more different ones than the limit of ${MOST_BUNDLES}`;
+    context.probes.push({ ref, area, failure: { kind: 'broken', cause } });
+  }
+  const anyName = target.callers.every(({ insecure }) => insecure);
+  const further = new Map(
+    others.slice(0, MOST_BUNDLES - 1).map((trust, index) => {
+      const { kind, name } = trust.first;
+      const isRepeat = others.slice(0, index).some((other) => other.first.kind === kind && other.first.name === name);
+      return [`${target.name} for ${kind} ${name}${isRepeat ? ` (${index + 1})` : ''}`, trust];
+    }),
+  );
+  return [
+    { ...plan, ...common, ...trusting(first), name: target.name, copies: [], anyName },
+    ...[...further].map(([name, trust]) => ({
+      ...common,
+      ...trusting(trust),
+      name,
+      copies: [],
+      shared: false,
+      anyName: true,
+      serverNames: plan.serverNames,
+      dependsOn: plan.dependsOn,
+    })),
+  ];
+}
+
+function unavailableAmong(
+  { profile }: ConnectedContext,
+  { name: certificate, component, callers, dependsOn }: Target,
+  namespace: string,
+  renew: string,
+): UnavailableApi[] {
+  return callers.flatMap((caller) => {
+    const { name, unavailable } = caller;
+    if (!unavailable) return [];
+    const remedies = {
+      'client-refused': frontProxyRemedy(profile.name),
+      'server-expired': renew,
+      'server-untrusted': trustsOf([caller])[0]?.remedy ?? renew,
+    };
+    const about = { area, namespace, component, certificate, dependsOn } as const;
+    return { ...about, ...unavailable, name, remedy: remedies[unavailable.cause] };
+  });
+}

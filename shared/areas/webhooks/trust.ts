@@ -1,0 +1,61 @@
+import { isSignedBy } from '../../input/signatures.ts';
+import type { Certificate } from '../../model/certificate.ts';
+import type { ProfileName } from '../../model/cluster.ts';
+import type { TrustBundle } from '../../model/observation.ts';
+import { counted, distinct, shellWord } from '../../model/text.ts';
+import type { Caller } from './callers.ts';
+
+/** Callers of one server that have the same `caBundle`. */
+export interface CallerTrust {
+  first: Caller;
+  bundle: TrustBundle;
+  remedy: string;
+}
+
+/**
+ * With no `caBundle` the apiserver uses its system's CAs. They are not known, so a URL's chain is then not judged.
+ * No public CA signs a Service's name, so there it means that the bundle was never filled in.
+ */
+export function trustsOf(callers: readonly Caller[]): CallerTrust[] {
+  const groups = new Map<string, [Caller, ...Caller[]]>();
+  for (const caller of callers) {
+    if (caller.insecure || (caller.url && caller.cas.length === 0)) continue;
+    const key = distinct(caller.cas.map(({ sha256 }) => sha256)).join();
+    if (!groups.get(key)?.push(caller)) groups.set(key, [caller]);
+  }
+  return [...groups.values()].map((group) => {
+    const [first] = group;
+    const others = new Set(group.map(({ kind, name }) => `${kind} ${name}`)).size - 1;
+    const objects = `${first.kind} ${first.name}${others > 0 ? ` and ${counted(others, 'other object')}` : ''}`;
+    const location = `the ${first.cas.length === 0 ? 'empty ' : ''}caBundle of ${objects}`;
+    return { first, bundle: { location, certificates: first.cas }, remedy: trustRemedy(first) };
+  });
+}
+
+/** Whether some CA of a chain is in the bundle. The judge does the full check, of what is served. */
+export function reachesBundle(chain: readonly Certificate[], { certificates }: TrustBundle): boolean {
+  return chain.some((each) => certificates.some((ca) => ca.sha256 === each.sha256 || isSignedBy(each, ca)));
+}
+
+function trustRemedy({ kind, name, annotations = {} }: Caller): string {
+  const keys = Object.keys(annotations);
+  const warning =
+    "The apiserver's open connections may still work, and every new one fails. If the caBundle is current, those named are behind and must load a new certificate.";
+  if (keys.some((key) => key.startsWith('cert-manager.io/inject-')))
+    return `${warning} Otherwise read the log of cert-manager's CA injector, which fills it, in the namespace where it runs:\n$ kubectl -n cert-manager logs -l app.kubernetes.io/component=cainjector --tail=50`;
+  if (keys.some((key) => /^service\.(alpha|beta)\.openshift\.io\/inject-cabundle$/.test(key)))
+    return `${warning} Otherwise read the log of the service CA, which fills it:\n$ oc -n openshift-service-ca logs deployment/service-ca --tail=50`;
+  return `${warning} Otherwise add the CA that issued it, beside any that other pods still need:\n$ kubectl edit ${kind.toLowerCase()} ${shellWord(name)}`;
+}
+
+const READ_THE_APIS_LOG =
+  'If it is in date, the API does not trust its CA: compare requestheader-client-ca-file in kube-system/extension-apiserver-authentication, and restart the pods of the API.';
+
+/** For an aggregated API that refuses the apiserver's client certificate. */
+export function frontProxyRemedy(profile: ProfileName): string {
+  if (profile === 'kubeadm')
+    return `On each control-plane node, look at the dates of front-proxy-client, and renew it if it has expired. Then restart that node's apiserver.\n$ sudo kubeadm certs check-expiration\n$ sudo kubeadm certs renew front-proxy-client\n${READ_THE_APIS_LOG}`;
+  if (profile === 'openshift')
+    return `The kube-apiserver operator renews it, in the Secret openshift-kube-apiserver/aggregator-client. See what keeps it from that:\n$ oc describe clusteroperator kube-apiserver\n${READ_THE_APIS_LOG}`;
+  return `Renew the certificate in the apiserver's --proxy-client-cert-file if it has expired, or have your provider do so. ${READ_THE_APIS_LOG}`;
+}

@@ -1,0 +1,86 @@
+import {
+  asksForServiceCa,
+  FOLLOWING_BUNDLES,
+  probeSource,
+  ROOT_CA,
+  ROOT_CA_REMEDY,
+  readingBundles,
+  SERVICE_CA,
+  SERVICE_CA_REMEDY,
+} from '../../discover/config-map-bundles.ts';
+import { type ConnectedContext, isConnected } from '../../discover/context.ts';
+import { listingEverywhere } from '../../discover/tenants.ts';
+import type { Discoverer } from '../../discover/workload.ts';
+import { CONTROLLER_MANAGER } from '../../model/cluster.ts';
+import type { BundleObservation } from '../../model/trust.ts';
+import { listBundleMaps, mayList, storedIn } from './namespace-copies.ts';
+import { LISTING_BUNDLES, trustManagerBundles } from './trust-manager.ts';
+
+const LISTING_CONFIG_MAPS = listingEverywhere('', 'configmaps', {
+  ...FOLLOWING_BUNDLES,
+  exposes: 'EVERY CONFIGMAP of the cluster, with whatever settings people keep there',
+});
+
+/** The copies of trust bundles that controllers keep in namespaces. */
+export const workloadBundles: Discoverer = {
+  name: 'workload-bundles',
+  onlyBundles: true,
+  area: 'workloads',
+  permissions: (_, { cli }) => [
+    ...readingBundles(cli === 'oc' ? [ROOT_CA, SERVICE_CA] : [ROOT_CA]),
+    LISTING_CONFIG_MAPS,
+    LISTING_BUNDLES,
+  ],
+  discover: async (context) => ({
+    workloads: [],
+    signals: isConnected(context) ? readBundles(context).then((bundles) => ({ bundles })) : undefined,
+  }),
+};
+
+async function readBundles(context: ConnectedContext): Promise<BundleObservation[]> {
+  if (!(await mayList(context, LISTING_CONFIG_MAPS, 'the CA bundles in namespaces'))) return [];
+  const found = await Promise.all([
+    rootCaCopies(context),
+    context.profile.cli === 'oc' ? serviceCaCopies(context) : [],
+    trustManagerBundles(context),
+  ]);
+  return found.flat();
+}
+
+async function rootCaCopies(context: ConnectedContext): Promise<BundleObservation> {
+  const [source, listed] = await Promise.all([
+    probeSource(context, ROOT_CA),
+    listBundleMaps(context, {
+      selector: { fieldSelector: `metadata.name=${ROOT_CA.name}` },
+      keep: ({ metadata }) => metadata.namespace !== ROOT_CA.namespace,
+    }),
+  ]);
+  return {
+    id: `workloads/${ROOT_CA.name}`,
+    name: `${ROOT_CA.name} in namespaces`,
+    component: CONTROLLER_MANAGER,
+    area: 'workloads',
+    source,
+    copies: listed.items.map((map) => storedIn(context, listed, map, ROOT_CA.keys)),
+    dependsOn: listed.dependsOn(),
+    remedy: ROOT_CA_REMEDY,
+  };
+}
+
+/** An annotation asks for it, and no selector finds those, so all ConfigMaps are read. */
+async function serviceCaCopies(context: ConnectedContext): Promise<BundleObservation> {
+  const [source, listed] = await Promise.all([
+    probeSource(context, SERVICE_CA),
+    listBundleMaps(context, { keep: ({ metadata }) => asksForServiceCa(metadata.annotations) }),
+  ]);
+  return {
+    id: 'workloads/service-ca',
+    name: 'service-ca in namespaces',
+    component: 'service-ca',
+    area: 'workloads',
+    source,
+    copies: listed.items.map((map) => storedIn(context, listed, map, ['service-ca.crt'])),
+    dependsOn: listed.dependsOn(),
+    remedy: SERVICE_CA_REMEDY,
+  };
+}

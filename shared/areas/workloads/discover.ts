@@ -1,0 +1,202 @@
+import { CERT_MANAGER_PERMISSIONS, readCertManager } from '../../discover/cert-manager.ts';
+import { type ConnectedContext, isConnected, recordGap } from '../../discover/context.ts';
+import { OPT_INS } from '../../discover/opt-ins.ts';
+import { reloadRemedy } from '../../discover/pod-remedies.ts';
+import { renewalOf } from '../../discover/renewals.ts';
+import { sourceOf } from '../../discover/secret-source.ts';
+import {
+  listingAllPods,
+  listTenantPods,
+  neverUpdatedIn,
+  POD_RULES,
+  podPorts,
+  podWorkload,
+  type TenantPods,
+} from '../../discover/tenant-pods.ts';
+import { listingEverywhere, listTenantObjects } from '../../discover/tenants.ts';
+import type { Discoverer, Workload } from '../../discover/workload.ts';
+import { type NamedService, namedServiceSchema, selects } from '../../kube/resources/named-services.ts';
+import { type Pod, podState } from '../../kube/resources/pods.ts';
+import { secretMountsOf } from '../../kube/resources/secret-mounts.ts';
+import type { StoredChain } from '../../model/observation.ts';
+import type { ProbeId } from '../../model/probe.ts';
+import type { Renewal } from '../../model/reported.ts';
+import { distinct } from '../../model/text.ts';
+import { findWebhooks } from '../webhooks/discover.ts';
+import { type IssuedSecret, issuedSecrets, servingPorts } from './secrets.ts';
+
+const area = 'workloads';
+
+/** The Secrets that cert-manager or OpenShift's service CA keeps, and the pods that mount and serve them. */
+export const workloads: Discoverer = {
+  name: area,
+  area,
+  async discover(context) {
+    const found = isConnected(context) ? await findWorkloads(context) : [];
+    return {
+      workloads: found.flatMap((each) => each.workloads),
+      signals: Promise.resolve({ workloadRenewals: found.flatMap(({ renewals }) => renewals) }),
+    };
+  },
+  permissions: () => [
+    ...CERT_MANAGER_PERMISSIONS,
+    listingEverywhere('', 'services', {
+      purpose: 'know which ports speak TLS, and which Secrets the service CA keeps',
+      exposes: 'the ports, selectors and annotations of all Services',
+      rules: POD_RULES,
+    }),
+    listingAllPods('find the pods that mount a certificate'),
+    OPT_INS['secrets-in'],
+    OPT_INS['port-forward-in'],
+  ],
+};
+
+interface Found {
+  workloads: Workload[];
+  renewals: Renewal[];
+}
+
+/** What was read of one namespace. */
+interface Namespace {
+  services: NamedService[];
+  pods: TenantPods;
+  dependsOn: ProbeId[];
+}
+
+interface MountedSecret extends IssuedSecret {
+  mountedBy: Pod[];
+  source?: StoredChain;
+}
+
+async function findWorkloads(context: ConnectedContext): Promise<Found[]> {
+  const [certManager, allServices, webhooks] = await Promise.all([
+    readCertManager(context),
+    listTenantObjects(context, {
+      area,
+      type: 'Service',
+      label: 'the Services',
+      path: '/api/v1/services',
+      schema: namedServiceSchema,
+      rules: POD_RULES,
+    }),
+    context.spec.cover?.includes('webhooks') ? findWebhooks(context) : [],
+  ]);
+  const followed = new Set(webhooks.map(({ secret }) => secret));
+  const servicesIn = new Map<string, NamedService[]>();
+  for (const service of allServices.items) {
+    const { namespace } = service.metadata;
+    if (!servicesIn.get(namespace)?.push(service)) servicesIn.set(namespace, [service]);
+  }
+  const withCertificates = [...certManager.bySecret.values()].map(({ certificate }) => certificate.metadata.namespace);
+  const inEach = distinct([...withCertificates, ...servicesIn.keys()]).map(async (namespace) => {
+    const services = servicesIn.get(namespace) ?? [];
+    const issued = issuedSecrets(certManager.inNamespace(namespace), services).filter(
+      ({ name }) => !followed.has(`${namespace}/${name}`),
+    );
+    if (issued.length === 0) return [];
+    const pods = await listTenantPods(context, area, namespace);
+    const dependsOn = [...certManager.certificateProbes(namespace), ...allServices.dependsOn(namespace), pods.probe];
+    const secrets = await withMountsAndSources(context, pods, issued);
+    return secrets.map((secret) => follow(context, { services, pods, dependsOn }, secret, secrets));
+  });
+  return (await Promise.all(inEach)).flat();
+}
+
+function withMountsAndSources(
+  context: ConnectedContext,
+  { namespace, value: pods = [] }: TenantPods,
+  issued: readonly IssuedSecret[],
+): Promise<MountedSecret[]> {
+  const mounting = new Map(issued.map(({ name }) => [name, new Set<Pod>()]));
+  for (const pod of pods) for (const { secret } of secretMountsOf(pod)) mounting.get(secret)?.add(pod);
+  return Promise.all(
+    issued.map(async (secret) => ({
+      ...secret,
+      mountedBy: [...(mounting.get(secret.name) ?? [])],
+      source: await sourceOf(context, { namespace, name: secret.name }, area),
+    })),
+  );
+}
+
+const MOST_PORTS = 4;
+const MOST_ALTERNATIVES = 8;
+
+/** One workload for each pod's first TLS port, and one more for each further port, which can be another server. */
+function follow(
+  context: ConnectedContext,
+  found: Namespace,
+  secret: MountedSecret,
+  all: readonly MountedSecret[],
+): Found {
+  const { services, pods, dependsOn } = found;
+  const { namespace } = pods;
+  const { mountedBy, managed, source } = secret;
+  const name = `${namespace}/${secret.name}`;
+  const ports = mountedBy.map((pod) => servingPorts(secret, pod, services));
+  const serving = mountedBy.filter((_, index) => ports[index]?.length);
+  const service = [...secret.services, ...services].find((each) => serving.some((pod) => selects(each, pod)));
+  const firstComponent = service ? `${namespace}/${service.metadata.name}` : name;
+  const isMounted = mountedBy.some((pod) => podState(pod) === 'serving');
+  if (isMounted && serving.length === 0 && secret.forServers) {
+    const ref = { kind: 'gap', name: `${area}/${name}`, label: `what the pods that mount ${name} serve` } as const;
+    const cause = 'no port of theirs is declared to be TLS for it: name the port https, or list it under endpoints';
+    recordGap(context, { ref, area, namespace, rules: POD_RULES }, cause);
+  }
+  // A pod with an RSA and an ECDSA certificate for one name may give either.
+  const alsoMounted = new Set(serving.flatMap((pod) => secretMountsOf(pod).map((mount) => mount.secret)));
+  const alternatives = all
+    .flatMap((other) => (other !== secret && alsoMounted.has(other.name) ? (other.source ?? []) : []))
+    .slice(0, MOST_ALTERNATIVES);
+  const family = source?.chain.value?.[0].keyFamily;
+  const bothKeyFamilies = alternatives.some(({ chain }) => chain.value && chain.value[0].keyFamily !== family);
+
+  const further = [...new Set(ports.flatMap((own) => own.slice(1)))].slice(0, MOST_PORTS - 1);
+  const workloads = [undefined, ...further].map((port): Workload => {
+    const suffix = port === undefined ? '' : `:${port}`;
+    const portIn = (pod: Pod): number | undefined => {
+      if (!secretMountsOf(pod).some((mount) => mount.secret === secret.name)) return undefined;
+      const [first, ...rest] = servingPorts(secret, pod, services);
+      return port === undefined ? first : rest.find((each) => each === port);
+    };
+    const neverUpdated = neverUpdatedIn(podPorts(serving, portIn), secret.name);
+    const remedies = { renew: secret.renew, reload: reloadRemedy(namespace, serving, neverUpdated) };
+    const isDialled = serving.length > 0;
+    return {
+      ...podWorkload(
+        context,
+        { area, component: firstComponent + suffix },
+        { ...pods, value: serving, failure: undefined },
+        portIn,
+      ),
+      bothKeyFamilies,
+      remedies,
+      certificates: [
+        {
+          name: name + suffix,
+          usage: 'serving',
+          arrival: 'reload',
+          shared: true,
+          source,
+          copies: [],
+          alternatives,
+          serverNames: isDialled ? [secret.serverName] : [],
+          anyName: true,
+          // Where no handshake can tell, a ready pod's mount is taken to be a use.
+          onlyMounted: isDialled || !isMounted,
+          neverUpdated,
+          staleIsWarning: true,
+          dependsOn,
+          remedies,
+        },
+      ],
+    };
+  });
+  const about = {
+    area,
+    component: firstComponent,
+    certificate: name,
+    mounted: mountedBy.length > 0,
+    dependsOn,
+  } as const;
+  return { workloads, renewals: managed ? renewalOf(managed, about) : [] };
+}

@@ -1,0 +1,56 @@
+import { FOLLOWING_BUNDLES, isSkipped } from '../../discover/config-map-bundles.ts';
+import { type ConnectedContext, recordGap } from '../../discover/context.ts';
+import { listTenantObjects, type TenantObjects } from '../../discover/tenants.ts';
+import { isAllowed } from '../../kube/access-review.ts';
+import { type Action, actionsOf, type Permission } from '../../kube/permission.ts';
+import { type BundleMap, bundleIn, bundleMapSchema } from '../../kube/resources/bundles.ts';
+import { qualifiedName } from '../../kube/resources/secrets.ts';
+import { API_PROBE } from '../../model/probe.ts';
+import type { StoredBundle } from '../../model/trust.ts';
+import { outcomeOf } from '../../net/failure.ts';
+
+/** Whether a list of the opt-in is granted. If the cluster does not say, the list is tried, and tells what is wrong. */
+export async function mayList(context: ConnectedContext, permission: Permission, label: string): Promise<boolean> {
+  const skipped = isSkipped(context);
+  if (!skipped && (await outcomeOf(isAllowed(context, actionsOf(permission)[0] as Action))).value !== false)
+    return true;
+  const ref = { kind: 'gap', name: `bundles/${permission.resource}`, label } as const;
+  const cause = skipped ? 'the configuration skips them' : 'not in use: rotawatch rbac --trust-bundles grants them';
+  recordGap(context, { ref, area: 'workloads', rules: permission.rules }, cause);
+  return false;
+}
+
+export interface MapQuery {
+  selector?: Record<string, string>;
+  /** Others are dropped as they are read. */
+  keep?(map: BundleMap): boolean;
+  unfiltered?: boolean;
+}
+
+export async function listBundleMaps(
+  context: ConnectedContext,
+  { selector, keep = () => true, unfiltered }: MapQuery,
+): Promise<TenantObjects<BundleMap>> {
+  const { items, dependsOn } = await listTenantObjects(context, {
+    area: 'workloads',
+    type: 'ConfigMap',
+    label: 'the ConfigMaps',
+    path: `/api/v1/configmaps${selector ? `?${new URLSearchParams(selector)}` : ''}`,
+    schema: bundleMapSchema.transform((map) => (keep(map) ? map : null)),
+    rules: FOLLOWING_BUNDLES.rules,
+    unfiltered,
+  });
+  return { items: items.filter((map) => map !== null), dependsOn };
+}
+
+export function storedIn(
+  { cluster }: ConnectedContext,
+  { dependsOn }: TenantObjects<BundleMap>,
+  map: BundleMap,
+  keys: readonly string[],
+): StoredBundle {
+  const { namespace } = map.metadata;
+  const { cas, writtenAt } = bundleIn(map, keys, cluster.minor);
+  const probe = dependsOn(namespace).at(-1) ?? API_PROBE;
+  return { location: qualifiedName(map.metadata), namespace, certificates: { probe, value: cas }, writtenAt };
+}

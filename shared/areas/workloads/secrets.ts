@@ -1,0 +1,85 @@
+import type { Managed } from '../../discover/cert-manager.ts';
+import { certManagerRemedy, serviceCaRemedy } from '../../discover/renewals.ts';
+import type { ManagedCertificate } from '../../kube/resources/cert-manager.ts';
+import { hostOf, type NamedService, selects, serviceCaSecretOf } from '../../kube/resources/named-services.ts';
+import type { Pod } from '../../kube/resources/pods.ts';
+import { mountsBehind } from '../../kube/resources/secret-mounts.ts';
+import { nameMatches } from '../../model/certificate.ts';
+import { tlsPortsBehind, tlsPortsOf } from './tls-ports.ts';
+
+/** A Secret that cert-manager or the service CA keeps, and where its certificate may be served. */
+export interface IssuedSecret {
+  name: string;
+  managed?: Managed;
+  /** It is meant for a TLS server. */
+  forServers: boolean;
+  /** The Services that it is for. With none, it may be for any. */
+  services: NamedService[];
+  serverName?: string;
+  renew: string;
+}
+
+/** Those of one namespace, each once. */
+export function issuedSecrets(certificates: readonly Managed[], services: readonly NamedService[]): IssuedSecret[] {
+  const byName = new Map(services.map((service) => [service.metadata.name, service]));
+  const all = [...certificates.map((managed) => ofCertManager(managed, byName)), ...services.flatMap(ofServiceCa)];
+  return [...new Map(all.toReversed().map((secret) => [secret.name, secret])).values()].reverse();
+}
+
+function ofServiceCa(service: NamedService): IssuedSecret[] {
+  const name = serviceCaSecretOf(service);
+  if (!name) return [];
+  const serverName = hostOf(service.metadata);
+  return [{ name, forServers: true, services: [service], serverName, renew: serviceCaRemedy(service, name) }];
+}
+
+function ofCertManager(managed: Managed, all: ReadonlyMap<string, NamedService>): IssuedSecret {
+  const { spec, metadata } = managed.certificate;
+  const names = (spec.dnsNames ?? (spec.commonName ? [spec.commonName] : [])).map((name) => name.toLowerCase());
+  const services = [...new Set(names.flatMap((name) => servicesNamed(name, metadata.namespace, all)))];
+  const own = services
+    .map(({ metadata }) => hostOf(metadata))
+    .find((host) => names.some((name) => nameMatches(name, host)));
+  const outside = names.filter(isOutsideName);
+  const serverName = own ?? (outside[0] ?? names[0])?.replace('*', 'rotawatch');
+  return {
+    name: spec.secretName,
+    managed,
+    forServers: isForServers(spec) && (services.length > 0 || outside.length > 0 || names.length === 0),
+    services,
+    serverName: serverName && /^[\w.-]+$/.test(serverName) ? serverName : undefined,
+    renew: certManagerRemedy(managed),
+  };
+}
+
+function isForServers({ usages = [], isCA, dnsNames, ipAddresses }: ManagedCertificate['spec']): boolean {
+  if (usages.includes('client auth') && !usages.includes('server auth')) return false;
+  return dnsNames !== undefined || ipAddresses !== undefined || (!isCA && usages.includes('server auth'));
+}
+
+/** Those that have this name, or whose pods do. */
+function servicesNamed(name: string, namespace: string, all: ReadonlyMap<string, NamedService>): NamedService[] {
+  const labels = name.replace(/\.svc(\..+)?$/, '').split('.');
+  if (labels.length > 1 && labels.at(-1) === namespace) {
+    const own = labels.at(-2) ?? '';
+    return own === '*' ? [...all.values()] : [all.get(own) ?? []].flat();
+  }
+  const service = /\.svc(\.|$)/.test(name) || labels.length > 2 ? undefined : all.get(labels.at(-1) ?? '');
+  // The clients of a published Service are outside the cluster, and never use its bare name.
+  const isPublished = service?.spec.type === 'LoadBalancer' || service?.spec.type === 'NodePort';
+  return service && !isPublished ? [service] : [];
+}
+
+function isOutsideName(name: string): boolean {
+  return name.includes('.') && !/\.svc(\.|$)/.test(name);
+}
+
+/** The ports of a pod that are declared to be TLS, and whose container has the Secret. */
+export function servingPorts(secret: IssuedSecret, pod: Pod, all: readonly NamedService[]): number[] {
+  if (!secret.forServers) return [];
+  const isForAny = secret.services.length === 0;
+  const services = (isForAny ? all : secret.services).filter((service) => selects(service, pod));
+  const declared =
+    isForAny && services.length === 0 ? tlsPortsOf(pod) : services.flatMap((service) => tlsPortsBehind(service, pod));
+  return [...new Set(declared)].filter((port) => mountsBehind(pod, port).some((mount) => mount.secret === secret.name));
+}

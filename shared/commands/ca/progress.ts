@@ -1,0 +1,120 @@
+import type { Certificate } from '../../model/certificate.ts';
+import type { ClusterSpec } from '../../model/cluster.ts';
+import type { Blindspot } from '../../model/result.ts';
+import { byText } from '../../model/text.ts';
+import { bundleSigns } from './bundles.ts';
+import { issuerOf } from './cas.ts';
+import { clientCaSigns } from './client-cas.ts';
+import { leafSigns } from './leaves.ts';
+import { processSigns } from './processes.ts';
+import { type Blocker, type CaFacts, type Sign, STEPS, type Step } from './steps.ts';
+import { unseenIn } from './unseen.ts';
+
+/** `clear` is "no blocker seen", which is less than safe. */
+export type GateStatus = 'clear' | 'blocked' | 'unknown';
+
+export interface StepProgress {
+  step: Step;
+  status: GateStatus;
+  blockers: Blocker[];
+  /** Each may be a blocker, and what was seen cannot tell. */
+  unsettled: Blocker[];
+}
+
+/** One cluster in `rotawatch ca --format json`. */
+export interface CaProgress {
+  name: string;
+  /** Of the step that was asked for and those before it. */
+  status: GateStatus;
+  old: Pick<Certificate, 'subject' | 'sha256'>[];
+  steps: StepProgress[];
+  /** How many trust one of the CAs, or were issued by one. */
+  seen: { replicas: number; bundles: number; certificates: number };
+  /** The apiservers that accepted a client certificate of the new CA. */
+  proven: string[];
+  unknown: Blindspot[];
+  notSeen: string[];
+  warnings: string[];
+}
+
+export function worstOf(all: readonly { status: GateStatus }[]): GateStatus {
+  return (['blocked', 'unknown'] as const).find((status) => all.some((each) => each.status === status)) ?? 'clear';
+}
+
+export function stepsUpTo(steps: readonly StepProgress[], gate: Step): StepProgress[] {
+  return steps.slice(0, STEPS.indexOf(gate) + 1);
+}
+
+/** For a cluster of which nothing can be said. */
+export function unknownProgress(name: string, why: Blindspot): CaProgress {
+  return {
+    name,
+    status: 'unknown',
+    old: [],
+    steps: STEPS.map((step) => ({ step, status: 'unknown', blockers: [], unsettled: [] })),
+    seen: { replicas: 0, bundles: 0, certificates: 0 },
+    proven: [],
+    unknown: [why],
+    notSeen: [],
+    warnings: [],
+  };
+}
+
+/** With every apiserver refusing it, no replica can be listed, and this is all that is seen. */
+function refusalSigns({ facts, cas, client }: CaFacts): Sign[] {
+  const [leaf] = client?.chain ?? [];
+  const isValid = leaf !== undefined && leaf.notBefore <= facts.now && facts.now < leaf.notAfter;
+  const refused = facts.coverage.apiFailure?.kind === 'unauthorized' && isValid;
+  if (!refused || !client?.alone || issuerOf(client.chain, cas) !== 'next') return [];
+  const cause = 'It answers 401 to a client certificate of the new CA.';
+  return [{ kind: 'blocker', step: 'trust', subject: "the kubeconfig's server", replica: null, cause }];
+}
+
+const NOTHING_CONCERNED: Blindspot = {
+  subject: 'the rotation',
+  cause: 'nothing that was seen trusts the old or the new CA, or was issued by one',
+  cure: 'Check the files, and name with --cover the areas in which this CA is used.',
+};
+
+/** Pure: how far one look shows the rotation to be. */
+export function caProgress(spec: ClusterSpec, seen: CaFacts, gate: Step, warnings: string[]): CaProgress {
+  const signs = [clientCaSigns, refusalSigns, bundleSigns, leafSigns, processSigns].flatMap((signsOf) => signsOf(seen));
+  const { unknown, notSeen } = unseenIn(seen, spec.cover ?? []);
+  if (unknown.length === 0 && !signs.some(({ kind }) => kind === 'concerned')) unknown.push(NOTHING_CONCERNED);
+
+  const steps = STEPS.map((step): StepProgress => {
+    const [blockers = [], unsettled = []] = (['blocker', 'unsettled'] as const).map((kind) =>
+      inOrder(signs.flatMap((sign) => (sign.kind === kind && sign.step === step ? sign : []))),
+    );
+    const status = blockers.length > 0 ? 'blocked' : unsettled.length + unknown.length > 0 ? 'unknown' : 'clear';
+    return { step, status, blockers, unsettled };
+  });
+  const count = (what: string): number =>
+    new Set(signs.flatMap((sign) => (sign.kind === 'concerned' && sign.what === what ? sign.key : []))).size;
+  return {
+    name: spec.name,
+    status: worstOf(stepsUpTo(steps, gate)),
+    old: seen.cas.old.map(({ subject, sha256 }) => ({ subject, sha256 })),
+    steps,
+    seen: { replicas: count('replica'), bundles: count('bundle'), certificates: count('certificate') },
+    proven: signs.flatMap((sign) => (sign.kind === 'proven' ? sign.replica : [])),
+    unknown,
+    notSeen: [...signs.flatMap((sign) => (sign.kind === 'not-seen' ? sign.text : [])), ...notSeen],
+    warnings,
+  };
+}
+
+export function blockerKey({ subject, replica, cause }: Blocker): string {
+  return JSON.stringify([replica === null, subject, replica, cause]);
+}
+
+/** Each once, replicas first. */
+function inOrder(blockers: readonly Blocker[]): Blocker[] {
+  const byKey = new Map(
+    blockers.map(({ subject, replica, cause }) => [
+      blockerKey({ subject, replica, cause }),
+      { subject, replica, cause },
+    ]),
+  );
+  return [...byKey].sort(([a], [b]) => byText(a, b)).map(([, blocker]) => blocker);
+}

@@ -1,0 +1,36 @@
+import type { Tracking } from '../../judge/track.ts';
+import type { Certificate } from '../../model/certificate.ts';
+import type { Cas } from './cas.ts';
+
+/** In the order in which they must be taken. */
+export const STEPS = ['trust', 'reissue', 'drop'] as const;
+export type Step = (typeof STEPS)[number];
+
+export interface Blocker {
+  /** A component, a certificate or a bundle. */
+  subject: string;
+  /** Null for what is stored. */
+  replica: string | null;
+  /** A sentence about the replica or, without one, the subject. */
+  cause: string;
+}
+
+/** What one part of the cluster shows of a rotation. */
+export type Sign =
+  /** `unsettled` may be a blocker, and what was seen cannot tell. */
+  | (Blocker & { kind: 'blocker' | 'unsettled'; step: Step })
+  /** It trusts one of the CAs, or was issued by one. */
+  | { kind: 'concerned'; what: 'replica' | 'bundle' | 'certificate'; key: string }
+  /** An apiserver that accepted a client certificate of the new CA. */
+  | { kind: 'proven'; replica: string }
+  | { kind: 'not-seen'; text: string };
+
+/** One look at a cluster. */
+export interface CaFacts {
+  facts: Tracking['facts'];
+  cas: Cas;
+  /** The CAs in the kubeconfig. */
+  trusted: Certificate[];
+  /** rotawatch's client certificate with its chain, and whether it is the only credential that was sent. */
+  client?: { chain: Certificate[]; alone: boolean };
+}

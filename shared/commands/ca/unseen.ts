@@ -1,0 +1,49 @@
+import { blindspotOf, type FailedProbe } from '../../judge/coverage.ts';
+import { OPTIONAL_AREAS, type OptionalArea } from '../../model/area.ts';
+import { APISERVER } from '../../model/cluster.ts';
+import { isReplicaRef, type ProbeRef } from '../../model/probe.ts';
+import type { Blindspot } from '../../model/result.ts';
+import { counted, listed } from '../../model/text.ts';
+import type { CaFacts } from './steps.ts';
+
+/** These hide no bundle, certificate or replica. */
+const UNRELATED: readonly ProbeRef['kind'][] = ['nodes', 'csrs', 'canary', 'lease', 'operator', 'revision', 'metrics'];
+const MOST_LISTED = 8;
+
+const NEVER_SEEN = [
+  'Clients outside the cluster, and their kubeconfigs.',
+  "Client certificates and CAs in files on the nodes, such as the kubelets'.",
+  'What a running pod has loaded. Many read their CA only at start, so restart them after the trust step.',
+];
+
+/** What keeps the answer from being known, and what is merely out of sight. */
+export function unseenIn(
+  { facts: { coverage, observation } }: CaFacts,
+  cover: readonly OptionalArea[],
+): { unknown: Blindspot[]; notSeen: string[] } {
+  const related = (probes: readonly FailedProbe[]): FailedProbe[] =>
+    probes.filter(({ ref }) => !UNRELATED.includes(ref.kind));
+  const down = new Set(
+    observation.components.flatMap(({ replicas }) =>
+      replicas.filter(({ container }) => container?.ready === false).map(({ probe }) => probe),
+    ),
+  );
+  // A check excuses a replica that it has never reached. A gate must not open past one that matters.
+  const matters = ({ id, ref, area }: FailedProbe): boolean =>
+    ref.kind === 'apiserver-addresses' ||
+    (isReplicaRef(ref) && (ref.component === APISERVER || area === 'etcd' || down.has(id)));
+  const excused = related(coverage.notCovered);
+  const others = excused.filter((probe) => !matters(probe)).map(blindspotOf);
+  const off = OPTIONAL_AREAS.filter((area) => !cover.includes(area));
+  return {
+    unknown: [...related(coverage.unknown), ...excused.filter(matters)].map(blindspotOf),
+    notSeen: [
+      ...others.slice(0, MOST_LISTED).map(({ subject, cause }) => `Not covered: ${subject}: ${cause}.`),
+      ...(others.length > MOST_LISTED
+        ? [`Not covered: ${counted(others.length - MOST_LISTED, 'more thing')}, which check lists.`]
+        : []),
+      ...(off.length > 0 ? [`The areas that --cover does not name: ${listed(off)}.`] : []),
+      ...NEVER_SEEN,
+    ],
+  };
+}

@@ -1,0 +1,112 @@
+import type { Access, OpenAccess } from '../../access/access.ts';
+import { eksUnauthorizedCure } from '../../aws/eks-unauthorized.ts';
+import { type OpenOptions, withCluster } from '../../discover/open.ts';
+import { blindspotOf } from '../../judge/coverage.ts';
+import type { ClusterSpec } from '../../model/cluster.ts';
+import type { Failure } from '../../model/failure.ts';
+import type { Observation } from '../../model/observation.ts';
+import { type ProbeResult, probeId } from '../../model/probe.ts';
+import { byText, distinct } from '../../model/text.ts';
+import { formatInstant } from '../../model/time.ts';
+import { observe } from '../../probe/observe.ts';
+import { type Diagnosis, type Obstacle, unreachable } from './diagnosis.ts';
+import { type Rights, reviewRights } from './rights.ts';
+
+type Failed = ProbeResult & { failure: Failure };
+
+const READS_ALL_SECRETS =
+  'this credential can read every Secret in the cluster. rotawatch rbac and rotawatch credential make one that cannot.';
+
+/** Tries all that a check does but the canary, remembering no route, and asks about each permission. Never fails. */
+export async function diagnose(spec: ClusterSpec, options: OpenOptions): Promise<Diagnosis> {
+  const { signal, trace } = options;
+  let opened: Promise<Access> | undefined;
+  // Shared, so that a login plugin runs once.
+  const openAccess: OpenAccess = (...args) => {
+    opened ??= options.openAccess(...args);
+    return opened;
+  };
+  const [{ observation, warnings, optIns }, reviewed] = await Promise.all([
+    observe({ ...spec, canary: undefined }, { openAccess, signal, trace }),
+    withCluster(spec, { openAccess, signal, trace }, async (context) => ({
+      version: context.cluster.version,
+      rights: await reviewRights(context),
+    })),
+  ]);
+  const { version, rights } = reviewed.value ?? {};
+
+  const failed = observation.probes.filter((probe): probe is Failed => probe.failure !== undefined);
+  const open = failed.filter((probe) => !(rights && isExplained(probe, rights)));
+  const obstacles = obstaclesOf(open.filter((probe) => !isLimit(probe, rights, observation)));
+  const common = {
+    server: (await opened?.catch(() => undefined))?.server,
+    credentialExpiresAt: observation.credential && formatInstant(observation.credential.notAfter),
+    obstacles,
+    warnings: [...warnings, ...(rights?.readsAllSecrets ? [READS_ALL_SECRETS] : [])],
+  };
+  const api = failed.find(({ ref }) => ref.kind === 'api');
+  if (api?.failure.kind === 'unauthorized' && spec.source.type === 'eks') {
+    const cure = eksUnauthorizedCure(spec.source);
+    common.obstacles = obstaclesOf([api]).map((obstacle) => ({ ...obstacle, cure }));
+  }
+  if (api) return { ...unreachable(spec.name, blindspotOf(api)), ...common };
+
+  if (reviewed.failure)
+    obstacles.push({ subject: 'the review of permissions', cause: reviewed.failure.cause, rules: [] });
+  const { allowed = 0, missing = [], options: optional = [] } = rights ?? {};
+  return {
+    name: spec.name,
+    status: missing.length + obstacles.length > 0 ? 'incomplete' : 'ready',
+    profile: observation.profile,
+    detected: spec.profile === 'auto',
+    version,
+    ...common,
+    allowed,
+    missing,
+    options: optional.map((option) => {
+      const namespaces = distinct(optIns.filter(({ tier }) => tier === option.tier).map(({ namespace }) => namespace));
+      return namespaces.length > 0 ? { ...option, state: 'partly granted', namespaces } : option;
+    }),
+    replicas: observation.components.flatMap(({ name: component, replicas }) =>
+      replicas.map(({ name, route, metrics }) => ({ component, name, route, metrics: metrics?.value !== undefined })),
+    ),
+    limits: obstaclesOf(open.filter((probe) => isLimit(probe, rights, observation))),
+  };
+}
+
+/** A 403 that the review foretold is said once, as the permission. Any other is an obstacle of its own. */
+function isExplained({ ref, failure }: Failed, { denied, missing }: Rights): boolean {
+  if (failure.code !== 'permission-denied') return false;
+  if (ref.kind === 'metrics') return denied.some(({ resource }) => resource.endsWith('/metrics'));
+  if (ref.kind !== 'object' || ref.type !== 'Secret') return missing.some(({ tier }) => tier === 'base');
+  return denied.some(
+    ({ resource, namespace, name }) =>
+      resource === 'secrets' && namespace === ref.namespace && (name ?? ref.name) === ref.name,
+  );
+}
+
+/**
+ * Nothing but port-forward reaches a port on a node's loopback, or vouches for a component that signs its own
+ * certificate at each start. Where that opt-in was left out, these are its price and no fault.
+ */
+function isLimit(
+  { ref, failure, configured }: Failed,
+  rights: Rights | undefined,
+  { components }: Observation,
+): boolean {
+  if (configured) return false;
+  if (failure.kind === 'absent' || failure.code === 'port-forward-not-in-use') return true;
+  const forward = rights?.options.find(({ tier }) => tier === 'port-forward')?.state;
+  if (forward !== 'not granted' && forward !== 'skipped') return false;
+  const signsItsOwn =
+    ref.kind === 'metrics' &&
+    components.some(({ name, readsAtStart }) => readsAtStart && name === ref.replica.component);
+  return failure.code === 'replica-on-loopback' || (failure.kind === 'unverified' && signsItsOwn);
+}
+
+function obstaclesOf(probes: readonly Failed[]): Obstacle[] {
+  const all = [...new Map(probes.map((probe) => [probeId(probe.ref), blindspotOf(probe)])).values()];
+  return all
+    .map(({ subject, cause, cure, rules = [] }) => ({ subject, cause, cure, rules }))
+    .sort((a, b) => byText(a.subject, b.subject));
+}

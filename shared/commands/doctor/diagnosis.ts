@@ -1,0 +1,54 @@
+import * as z from 'zod';
+import { TIERS } from '../../kube/permission.ts';
+
+const words = z.array(z.string());
+const obstacle = z.object({ subject: z.string(), cause: z.string(), cure: z.string().optional(), rules: words });
+
+/** A schema, since a diagnosis also comes back from a function, which may be of another release. */
+export const diagnosisSchema = z.object({
+  name: z.string(),
+  /** `unreachable` says that the API could not be read, so that little else is known. */
+  status: z.enum(['ready', 'incomplete', 'unreachable']),
+  profile: z.string().optional(),
+  detected: z.boolean().optional(),
+  version: z.string().optional(),
+  server: z.string().optional(),
+  credentialExpiresAt: z.string().optional(),
+  /** How many of the actions that a check can need are allowed. */
+  allowed: z.number(),
+  missing: z.array(z.object({ permission: z.string(), tier: z.enum(TIERS), purpose: z.string(), rules: words })),
+  /** What may be left out, and whether it was. */
+  options: z.array(
+    z.object({
+      tier: z.enum(TIERS),
+      state: z.enum(['granted', 'partly granted', 'not granted', 'skipped', 'granted, but off']),
+      purpose: z.string(),
+      rules: words,
+      lacks: words,
+      /** For an opt-in by namespace: those in which a check found it granted. */
+      namespaces: words.optional(),
+    }),
+  ),
+  replicas: z.array(
+    z.object({ component: z.string(), name: z.string(), route: z.string().optional(), metrics: z.boolean() }),
+  ),
+  /** Routes that are missing, and whatever else failed. */
+  obstacles: z.array(obstacle),
+  /** What this cluster cannot show, or only to an opt-in that was left out. */
+  limits: z.array(obstacle),
+  warnings: words,
+});
+
+export type Diagnosis = z.output<typeof diagnosisSchema>;
+export type Obstacle = z.output<typeof obstacle>;
+
+export function unreachable(name: string, failure: Omit<Obstacle, 'rules'>): Diagnosis {
+  const nothing = { allowed: 0, missing: [], options: [], replicas: [], limits: [], warnings: [] };
+  return { name, status: 'unreachable', obstacles: [{ ...failure, rules: [] }], ...nothing };
+}
+
+/** 1 when something is missing, else 3 when a cluster could not be examined. */
+export function doctorExitCode(diagnoses: readonly Diagnosis[]): 0 | 1 | 3 {
+  if (diagnoses.some(({ status }) => status === 'incomplete')) return 1;
+  return diagnoses.some(({ status }) => status === 'unreachable') ? 3 : 0;
+}

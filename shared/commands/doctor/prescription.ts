@@ -1,0 +1,50 @@
+import { isNamespaceTier, type Tier } from '../../kube/permission.ts';
+import type { ClusterSpec } from '../../model/cluster.ts';
+import { shellWord } from '../../model/text.ts';
+import type { Diagnosis } from './diagnosis.ts';
+
+export interface Prescribed extends Diagnosis {
+  /** The function in which the diagnosis was made. */
+  function?: string;
+  /** The rules that something missing blinds, wholly or for some replicas. */
+  blinded: string[];
+  /** The command that grants what is missing, and keeps each option as it is. */
+  grant: string;
+}
+
+const KEPT: readonly (string | undefined)[] = ['granted', 'partly granted', 'granted, but off'];
+
+export function prescribe(
+  diagnosis: Diagnosis,
+  cluster: Pick<ClusterSpec, 'name' | 'origin' | 'source' | 'cover'> | undefined,
+  config: string | undefined,
+): Prescribed {
+  const { options, missing, obstacles } = diagnosis;
+  const state = (tier: Tier): string | undefined => options.find((option) => option.tier === tier)?.state;
+  const isKept = (tier: Tier): boolean => KEPT.includes(state(tier));
+  // Where hardly anything is granted yet, nobody has chosen to go without Secrets.
+  const noSecrets =
+    diagnosis.allowed > missing.length &&
+    state('secrets') === 'not granted' &&
+    !isKept('client-secrets') &&
+    !isKept('secrets-in') &&
+    !missing.some(({ tier }) => tier === 'endpoints');
+  const words = [
+    ...(config === undefined ? [] : ['--config', config]),
+    ...(cluster && cluster.origin !== 'kubeconfig' ? ['--cluster', cluster.name] : []),
+    ...(cluster?.source.type === 'eks' ? ['--group', 'rotawatch'] : []),
+    ...(cluster?.cover?.length ? ['--cover', cluster.cover.join()] : []),
+    ...options.flatMap(({ tier, namespaces = ['*'] }) =>
+      isNamespaceTier(tier) && isKept(tier) ? [`--${tier}`, namespaces.join()] : [],
+    ),
+    ...(noSecrets ? ['--no-secrets'] : []),
+    ...(['client-secrets', 'port-forward', 'canary', 'trust-bundles'] as const)
+      .filter(isKept)
+      .map((tier) => `--${tier}`),
+  ];
+  return {
+    ...diagnosis,
+    blinded: [...new Set([...missing, ...obstacles].flatMap(({ rules }) => rules))].sort(),
+    grant: `${['rotawatch', 'rbac', ...words.map(shellWord)].join(' ')} | kubectl apply -f -`,
+  };
+}

@@ -1,0 +1,79 @@
+import { resolve } from 'node:path';
+import type { Access } from '../../access/access.ts';
+import { bodyOf, CLUSTER, CONTEXT } from '../../access/entries.ts';
+import { accessFromKubeconfig, type Kubeconfig, loadKubeconfig } from '../../access/kubeconfig.ts';
+import { accessOpener } from '../../access/open.ts';
+import { listFleet } from '../../fleet/list.ts';
+import { suggestion } from '../../input/nearest.ts';
+import { type ClusterSpec, clusterSpec } from '../../model/cluster.ts';
+import type { Config } from '../../model/config.ts';
+import { InputError } from '../../model/errors.ts';
+import { shellWord } from '../../model/text.ts';
+import { SECOND } from '../../model/time.ts';
+
+export interface AdminChoice {
+  kubeconfig?: string;
+  context?: string;
+  /** The configured cluster whose settings apply. */
+  cluster?: string;
+}
+
+export interface Administered {
+  /** Its `source` is rotawatch's own way in, where the cluster is `configured`. */
+  spec: ClusterSpec;
+  configured: boolean;
+  access: Access;
+  context: string;
+  proxyUrl?: string;
+}
+
+export async function configuredCluster(config: Config, name: string): Promise<ClusterSpec> {
+  const isIt = (cluster: ClusterSpec): boolean => cluster.name === name;
+  const { clusters, failed } = await listFleet(config.clusters.some(isIt) ? { ...config, discover: [] } : config);
+  const found = clusters.find(isIt);
+  if (found) return found;
+  const names = clusters.map((cluster) => cluster.name);
+  const hint = failed[0]?.cause ?? (names.length ? suggestion(name, names, 'clusters') : 'it lists none');
+  throw new InputError(`the configuration has no cluster named ${shellWord(name)}; ${hint}`);
+}
+
+/** A cluster with the fleet's settings and no way in. */
+export function unlistedCluster(config: Config, name: string): ClusterSpec {
+  return clusterSpec({ ...config.defaults, name, origin: 'kubeconfig', source: { type: 'kubeconfig' } });
+}
+
+/**
+ * The cluster that kubectl would talk to, with what the configuration says of it. The configuration's own way in
+ * is never used: it has too few rights, and the `kubectl apply` that follows would not take it.
+ */
+export async function administered(config: Config, choice: AdminChoice): Promise<Administered> {
+  const kubeconfig = loadKubeconfig(choice.kubeconfig && resolve(choice.kubeconfig));
+  const access = accessFromKubeconfig(kubeconfig, choice.context);
+  const context = choice.context ?? kubeconfig.currentContext ?? '';
+  const way = { access, context, proxyUrl: proxyUrlOf(kubeconfig, context) };
+  const open = accessOpener({ allowLocal: true });
+  // A stored kubeconfig may be just what is about to be made.
+  const ownWay = ({ source }: ClusterSpec): Promise<Access | undefined> =>
+    open(source, AbortSignal.timeout(5 * SECOND)).catch(() => undefined);
+
+  if (choice.cluster === undefined) {
+    for (const spec of config.clusters.filter(({ source }) => source.type === 'kubeconfig')) {
+      if ((await ownWay(spec))?.server === access.server) return { ...way, spec, configured: true };
+    }
+    return { ...way, spec: unlistedCluster(config, context), configured: false };
+  }
+  const spec = await configuredCluster(config, choice.cluster);
+  const own = await ownWay(spec);
+  if (own && own.server !== access.server && !(own.ca && own.ca === access.ca)) {
+    throw new InputError(
+      `${shellWord(spec.name)} is at ${own.server}, but the context ${shellWord(context)} leads to ${access.server}; name an administrator's context of it with --context.`,
+    );
+  }
+  return { ...way, spec, configured: true };
+}
+
+function proxyUrlOf({ entries }: Kubeconfig, name: string): string | undefined {
+  const context = entries.context.get(name);
+  const cluster = context && entries.cluster.get(bodyOf(context, CONTEXT).cluster ?? '');
+  return cluster && bodyOf(cluster, CLUSTER)['proxy-url'];
+}

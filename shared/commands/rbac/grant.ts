@@ -1,0 +1,188 @@
+import { createHash } from 'node:crypto';
+import * as z from 'zod';
+import { PROFILES } from '../../discover/distributions/index.ts';
+import { type OpenOptions, withCluster } from '../../discover/open.ts';
+import type { ClusterClient } from '../../kube/connect.ts';
+import {
+  isNamespaceTier,
+  NAMESPACE_TIERS,
+  type NamespaceTier,
+  type Permission,
+  type Tier,
+  withoutOverlap,
+} from '../../kube/permission.ts';
+import { maybe, objectName, strings } from '../../kube/resources/fields.ts';
+import type { ClusterSpec, ProfileName } from '../../model/cluster.ts';
+import { InputError } from '../../model/errors.ts';
+import { describeProbe } from '../../model/probe-wording.ts';
+import { outcomeOf } from '../../net/failure.ts';
+import { permissionsFor, permissionsIn } from './table.ts';
+
+/** Not in the canary's namespace, where a pod could be made to fetch tokens for it without end. */
+export const SERVICE_ACCOUNT = { namespace: 'rotawatch-system', name: 'rotawatch' };
+export const OWN_LABEL = ['app.kubernetes.io/name', 'rotawatch'] as const;
+
+export interface RbacOptions {
+  secrets: boolean;
+  clientSecrets?: boolean;
+  portForward?: boolean;
+  canary?: boolean;
+  trustBundles?: boolean;
+  group?: string;
+  /** Namespaces, or `*` for all. */
+  secretsIn?: string[];
+  routesIn?: string[];
+  portForwardIn?: string[];
+}
+
+function namespacesChosen({
+  secretsIn = [],
+  routesIn = [],
+  portForwardIn = [],
+}: RbacOptions): Record<NamespaceTier, string[]> {
+  return { 'secrets-in': secretsIn, 'routes-in': routesIn, 'port-forward-in': portForwardIn };
+}
+
+/** Each opt-in once for each of the namespaces that were chosen for it. */
+function inChosenNamespaces(all: readonly Permission[], chosen: RbacOptions): Permission[] {
+  return all.flatMap((permission) => {
+    const namespaces = isNamespaceTier(permission.tier) ? namespacesChosen(chosen)[permission.tier] : [];
+    return namespaces.length === 0 || namespaces.includes('*')
+      ? permission
+      : namespaces.map((namespace) => ({ ...permission, namespace }));
+  });
+}
+
+export interface Grant {
+  profile: ProfileName;
+  /** Of every role and binding. Each subject has its own, so that granting one never changes another. */
+  name: string;
+  group?: string;
+  permissions: Permission[];
+  withheld: Permission[];
+  /** Namespaces whose role gets no rules. `kubectl apply` removes no object, so this is what takes one back. */
+  emptied: string[];
+  /** Absent if the namespace is someone else's. */
+  canaryNamespace?: string;
+  warnings: string[];
+}
+
+/** What the cluster said of the namespaces concerned, and where an earlier run left roles. */
+interface ExistingObjects {
+  namespaces: Map<string, 'absent' | 'own' | 'other'>;
+  roles?: string[];
+}
+
+const EVERYONE = ['system:authenticated', 'system:unauthenticated', 'system:serviceaccounts'];
+
+function nameFor(group: string | undefined): string {
+  if (group === undefined) return SERVICE_ACCOUNT.name;
+  if (EVERYONE.includes(group)) throw new InputError(`nearly every caller is in ${group}; name a group of your own.`);
+  const plain = /^[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?$/.test(group);
+  return `rotawatch-group-${plain ? group : createHash('sha256').update(group).digest('hex').slice(0, 10)}`;
+}
+
+/** The grant for a profile, with no cluster to ask. */
+export function grantByProfile(profile: ProfileName, spec: ClusterSpec, chosen: RbacOptions): Grant {
+  return grantOf(profile, inChosenNamespaces(permissionsFor(spec, PROFILES[profile]), chosen), spec, chosen, {
+    namespaces: new Map(),
+  });
+}
+
+/** Fails unless the cluster told all, since applying a part would take away what an earlier run granted. */
+export async function grantByCluster(spec: ClusterSpec, chosen: RbacOptions, options: OpenOptions): Promise<Grant> {
+  const name = nameFor(chosen.group);
+  const { value, failure } = await withCluster(spec, options, async (context) => {
+    const all = inChosenNamespaces(await permissionsIn(context), chosen);
+    const unread = context.probes.find(
+      ({ ref, failure }) => failure && failure.kind !== 'absent' && (ref.kind !== 'pods' || chosen.portForward),
+    );
+    if (unread) throw new Error(`cannot see ${describeProbe(unread.ref)}: ${unread.failure?.cause}`);
+    const namespaces = new Set(all.flatMap(({ namespace }) => namespace ?? []));
+    return grantOf(
+      context.profile.name,
+      all,
+      spec,
+      chosen,
+      await existingObjects(context.cluster, [...namespaces], name),
+    );
+  });
+  if (value) return value;
+  throw new Error(
+    `cannot work out the permissions for ${spec.name}: ${failure.cause}.\nUse an administrator's context, or --profile NAME, which needs no cluster.`,
+  );
+}
+
+async function existingObjects({ api }: ClusterClient, names: string[], role: string): Promise<ExistingObjects> {
+  const labelled = z.object({ metadata: z.object({ labels: strings, namespace: maybe(objectName) }) });
+  const namespaces: ExistingObjects['namespaces'] = new Map();
+  const [roles] = await Promise.all([
+    outcomeOf(api.list(`/apis/rbac.authorization.k8s.io/v1/roles?fieldSelector=metadata.name%3D${role}`, labelled)),
+    ...names.map(async (name) => {
+      const { value, failure } = await outcomeOf(api.get(`/api/v1/namespaces/${encodeURIComponent(name)}`, labelled));
+      if (value) namespaces.set(name, value.metadata.labels?.[OWN_LABEL[0]] === OWN_LABEL[1] ? 'own' : 'other');
+      else if (failure.kind === 'absent') namespaces.set(name, 'absent');
+    }),
+  ]);
+  const own = roles.value?.filter(({ metadata }) => metadata.labels?.[OWN_LABEL[0]] === OWN_LABEL[1]);
+  return { namespaces, roles: own?.flatMap(({ metadata }) => metadata.namespace ?? []) };
+}
+
+function grantOf(
+  profile: ProfileName,
+  all: readonly Permission[],
+  spec: ClusterSpec,
+  chosen: RbacOptions,
+  existing: ExistingObjects,
+): Grant {
+  const wanted: Record<Tier, boolean | undefined> = {
+    base: true,
+    endpoints: chosen.secrets,
+    secrets: chosen.secrets && !spec.skip.includes('secrets'),
+    'client-secrets': chosen.clientSecrets,
+    'port-forward': chosen.portForward,
+    canary: chosen.canary || spec.canary !== undefined,
+    'trust-bundles': chosen.trustBundles,
+    'secrets-in': Boolean(chosen.secretsIn?.length),
+    'routes-in': Boolean(chosen.routesIn?.length),
+    'port-forward-in': Boolean(chosen.portForwardIn?.length),
+  };
+  const granted = withoutOverlap(all.filter(({ tier }) => wanted[tier]));
+  const withheld = all.filter(({ tier }) => !wanted[tier]);
+
+  const canary = wanted.canary ? all.find(({ tier }) => tier === 'canary')?.namespace : undefined;
+  // Restricted pod security on a namespace that has workloads would stop them at their next restart.
+  const state = canary && (existing.namespaces.get(canary) ?? (canary.startsWith('rotawatch') ? 'own' : 'other'));
+  const canaryNamespace = state === 'other' ? undefined : canary;
+  const isAbsent = (namespace = ''): boolean =>
+    namespace !== canaryNamespace && existing.namespaces.get(namespace) === 'absent';
+  const absent = new Set(granted.map(({ namespace }) => namespace).filter(isAbsent));
+  const permissions = granted.filter(({ namespace }) => !isAbsent(namespace));
+  const earlier =
+    existing.roles ?? withheld.flatMap(({ tier, namespace }) => (tier !== 'canary' && namespace ? namespace : []));
+  const emptied = [...new Set(earlier)].filter(
+    (namespace) => !isAbsent(namespace) && !permissions.some((each) => each.namespace === namespace),
+  );
+
+  const has = (tier: Tier): boolean => all.some((each) => each.tier === tier);
+  const warnings = [
+    ...[...absent].map(
+      (name) => `The namespace ${name} does not exist, so it is left out. Run this again once it does.`,
+    ),
+    state === 'other' &&
+      `The canary's namespace ${canary} is not rotawatch's own, so its pod security is left as it is. The credential can create and delete any pod there.`,
+    chosen.canary && !spec.canary && 'The canary runs only once the configuration says canary: true.',
+    !chosen.secrets &&
+      has('endpoints') &&
+      'Endpoints in the configuration name Secrets. They will be unknown until you take out their secret setting.',
+    ...new Set(permissions.map(({ caveat }) => caveat)),
+    ...(['client-secrets', 'port-forward', ...NAMESPACE_TIERS] as const).map(
+      (tier) =>
+        wanted[tier] &&
+        !has(tier) &&
+        `--${tier} grants nothing on this cluster${isNamespaceTier(tier) ? ', with the areas that --cover names' : ''}.`,
+    ),
+  ].filter((warning) => typeof warning === 'string');
+  const { group } = chosen;
+  return { profile, name: nameFor(group), group, permissions, withheld, emptied, canaryNamespace, warnings };
+}

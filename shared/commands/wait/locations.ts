@@ -1,0 +1,81 @@
+import { type CertificateLocation, CLEAN_CHECKS, seenNow } from '../../judge/rotation/locations.ts';
+import type { TrackedCertificate } from '../../judge/rotation/rotations.ts';
+import type { Tracking } from '../../judge/track.ts';
+import type { CertificateRef } from '../../model/certificate.ts';
+import type { HeldChain } from '../../model/memory.ts';
+import { byText } from '../../model/text.ts';
+
+/** Where a copy, a replica or a balancer stands with one certificate. */
+export interface LocationProgress {
+  certificate: string;
+  name: string;
+  stage: 'copy' | 'replica';
+  state: 'current' | 'stale' | 'unseen' | 'confirming';
+  /** What it holds. */
+  serials: string[];
+  /** For an address that stands for several servers: how many polls in a row have been clean. */
+  clean?: number;
+  /** Why it is unseen. */
+  cause?: string;
+}
+
+export function locationsOf(
+  facts: Tracking['facts'],
+  tracked: TrackedCertificate,
+  isWanted: (leaf: CertificateRef) => boolean,
+  before: readonly LocationProgress[],
+): LocationProgress[] {
+  const { observation, locations, stale, current } = tracked;
+  const certificate = observation.name;
+  const isWrong = (held: HeldChain): boolean =>
+    !isWanted(held) || (held.sha256 === current?.sha256 && stale.some((each) => each.held === held));
+
+  const progressAt = (location: CertificateLocation): LocationProgress => {
+    const { name, stage, held, probe } = location;
+    if (!location.seen)
+      return unseen(certificate, location, facts.coverage.unknown.find(({ id }) => id === probe)?.failure.cause);
+    const seen = held.filter((each) => seenNow(location, each));
+    const wrong = seen.filter(isWrong);
+    const progress = {
+      certificate,
+      name,
+      stage,
+      serials: (wrong.length > 0 ? wrong : seen).map(({ serial }) => serial),
+    };
+    if (wrong.length > 0) return { ...progress, state: 'stale' };
+    const earlier = before.find((each) => each.certificate === certificate && each.name === name);
+    // An address that has given the wrong one may stand for several servers, as a balancer does.
+    if (!location.sampled && !held.some(isWrong)) return { ...progress, state: 'current' };
+    const clean = Math.min(CLEAN_CHECKS, (earlier?.clean ?? 0) + 1);
+    return { ...progress, state: clean < CLEAN_CHECKS ? 'confirming' : 'current', clean };
+  };
+  const known = new Set(locations.map(({ name }) => name));
+  const others = neverSeen(facts, tracked).filter(({ name }) => !known.has(name));
+  return [...locations.map(progressAt), ...others].sort((a, b) => byText(a.stage, b.stage) || byText(a.name, b.name));
+}
+
+function unseen(
+  certificate: string,
+  { name, stage }: Pick<LocationProgress, 'name' | 'stage'>,
+  cause: string | undefined,
+): LocationProgress {
+  return { certificate, name, stage, state: 'unseen', serials: [], cause };
+}
+
+/** The replicas that a check may excuse and a gate cannot. */
+function neverSeen(
+  { observation }: Tracking['facts'],
+  { observation: { name: certificate, component, served } }: TrackedCertificate,
+): LocationProgress[] {
+  const replica = (name: string, cause: string): LocationProgress =>
+    unseen(certificate, { name, stage: 'replica' }, cause);
+  if (!served.some(({ sampled, answers }) => sampled && answers.value))
+    return served.flatMap(({ name, sampled, answers }) =>
+      answers.failure && !sampled ? replica(name, answers.failure.cause) : [],
+    );
+  // The balancer stands in for the replicas, but sends nothing to one that is down.
+  const replicas = observation.components.find(({ name }) => name === component)?.replicas ?? [];
+  return replicas
+    .filter(({ container }) => container?.ready === false)
+    .map(({ name }) => replica(name, 'it is not ready, so the balancer does not show it'));
+}

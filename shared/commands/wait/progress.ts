@@ -1,0 +1,186 @@
+import { suggestion } from '../../input/nearest.ts';
+import type { FailedProbe } from '../../judge/coverage.ts';
+import type { TrackedCertificate } from '../../judge/rotation/rotations.ts';
+import { KEY_FAULTS } from '../../judge/rules/certificate-unusable.ts';
+import type { Tracking } from '../../judge/track.ts';
+import type { CertificateRef } from '../../model/certificate.ts';
+import { type ProbeId, probeId } from '../../model/probe.ts';
+import { describeProbe } from '../../model/probe-wording.ts';
+import { shellWord } from '../../model/text.ts';
+import type { Instant } from '../../model/time.ts';
+import { type LocationProgress, locationsOf } from './locations.ts';
+import { isNewer, isNodesOwn } from './newer.ts';
+
+export interface Goal {
+  /** Names of certificates or of their Secrets. Without any, all that can be compared. */
+  certificates?: string[];
+  /** What must be served, instead of what each Secret holds. */
+  sha256?: string;
+  /** Or any certificate that was made since then. Without names, this is about each apiserver's own. */
+  newerThan?: Instant;
+}
+
+/** How far one cluster has got. */
+export interface RotationProgress {
+  name: string;
+  done: boolean;
+  /** Its copies and replicas. */
+  holders: LocationProgress[];
+  /** What stands in the way besides those. */
+  obstacles: string[];
+  /** What is wrong with the goal, so that waiting longer cannot help. */
+  hopeless?: string;
+  /** A Secret holds a certificate that no replica can load, so the rotation has failed. */
+  unusable?: boolean;
+  notes: string[];
+}
+
+type Facts = Tracking['facts'];
+
+const NO_SECRET = 'Say which one to wait for, with --certificate-file, --fingerprint or --newer-than.';
+
+function namesOf({ observation: { name, source } }: TrackedCertificate): string[] {
+  return source ? [name, source.location, source.name] : [name];
+}
+
+/** Pure: what one poll, and the progress before it, say of the goal. */
+export function rotationProgress(
+  name: string,
+  facts: Facts,
+  goal: Goal,
+  before: RotationProgress | undefined,
+): RotationProgress {
+  const certificates = facts.certificates.filter((certificate) => isConcerned(certificate, goal, before));
+  const holders = certificates.flatMap((certificate) => {
+    const { newerThan, sha256: wanted = certificate.current?.sha256 } = goal;
+    if (newerThan === undefined && !wanted) return [];
+    const isWanted = (leaf: CertificateRef): boolean =>
+      newerThan === undefined ? leaf.sha256 === wanted : isNewer(facts, certificate, leaf, newerThan);
+    return locationsOf(facts, certificate, isWanted, before?.holders ?? []);
+  });
+
+  const bySecrets = !goal.sha256 && goal.newerThan === undefined;
+  const everything = !goal.certificates && bySecrets;
+  const obstacles = failuresThatMatter(facts, certificates, everything).map(
+    ({ ref, failure }) => `Cannot see ${describeProbe(ref)}: ${failure.cause}.`,
+  );
+  const wrongGoal = faultOfGoal(facts, certificates, goal);
+  // What could not be seen may be the whole reason, and may pass.
+  const hopeless = facts.coverage.unknown.some(mayHideCertificates) ? undefined : wrongGoal;
+  if (wrongGoal && obstacles.length === 0) obstacles.push(wrongGoal);
+
+  if (obstacles.length === 0) {
+    const isShown = ({ observation }: TrackedCertificate): boolean =>
+      holders.some(
+        ({ certificate, stage }) =>
+          certificate === observation.name && (stage === 'replica' || observation.usage === 'client'),
+      );
+    const unshown = certificates.filter((each) => !isShown(each));
+    if (goal.certificates)
+      obstacles.push(...unshown.map(({ observation }) => `No replica was seen to serve ${observation.name}.`));
+    else if (goal.sha256 && certificates.length === 0) obstacles.push('No Secret or replica has that certificate yet.');
+    else if (!holders.some(({ stage }) => stage === 'replica')) obstacles.push('No replica was seen.');
+  }
+
+  const unusable = certificates
+    .flatMap((certificate) => certificate.unusable)
+    .filter(
+      ({ keyFault, chain }) => keyFault === 'mismatch' && (!goal.sha256 || goal.sha256 === chain.value?.[0].sha256),
+    );
+  obstacles.push(
+    ...unusable
+      .slice(0, 1)
+      .map(
+        ({ location }) =>
+          `No replica can use the certificate in ${location}: ${KEY_FAULTS.mismatch} (certificate-unusable).`,
+      ),
+  );
+  // The Secret may be about to be made, so this does not end the wait.
+  const faulty = certificates.flatMap((certificate) => certificate.unusable).filter(({ fault }) => fault);
+  obstacles.push(
+    ...faulty.map(({ location }) => `The Secret ${location} holds nothing that can be served (certificate-unusable).`),
+  );
+  return {
+    name,
+    done: obstacles.length === 0 && holders.every(({ state }) => state === 'current'),
+    holders,
+    obstacles,
+    hopeless,
+    unusable: unusable.length > 0 || undefined,
+    notes: bySecrets ? certificates.flatMap(weakness) : [],
+  };
+}
+
+export function isConcerned(
+  certificate: TrackedCertificate,
+  goal: Goal,
+  before: RotationProgress | undefined,
+): boolean {
+  const { observation, memory, source, locations } = certificate;
+  if (goal.certificates) return namesOf(certificate).some((name) => goal.certificates?.includes(name));
+  if (goal.newerThan !== undefined) return isNodesOwn(certificate);
+  if (!goal.sha256) return memory.current !== undefined;
+  const chains = [source?.chain, ...locations.flatMap(({ seen = [] }) => seen)];
+  return (
+    chains.some((chain) => chain?.[0].sha256 === goal.sha256) ||
+    before?.holders.some((each) => each.certificate === observation.name) === true
+  );
+}
+
+function faultOfGoal(facts: Facts, certificates: readonly TrackedCertificate[], goal: Goal): string | undefined {
+  const absent = goal.certificates?.find((name) => !certificates.flatMap(namesOf).includes(name));
+  const known = facts.certificates.map(({ observation }) => observation.name);
+  if (absent !== undefined)
+    return `It has no certificate named ${shellWord(absent)}; ${suggestion(absent, known, 'certificates')}`;
+  if (goal.sha256) return undefined;
+  if (goal.newerThan !== undefined)
+    return certificates.length > 0
+      ? undefined
+      : 'No apiserver here shows a certificate of its own. Say which one to wait for, with --certificate.';
+  const uncompared = certificates.filter(({ source }) => !source);
+  if (goal.certificates)
+    return (
+      uncompared[0] && `No Secret was read that says which ${uncompared[0].observation.name} is current. ${NO_SECRET}`
+    );
+  return uncompared.length === certificates.length
+    ? `No Secret was read that says which certificate is current. ${NO_SECRET}`
+    : undefined;
+}
+
+function weakness({ observation, source }: TrackedCertificate): string[] {
+  const { name } = observation;
+  if (!source) return [`The replicas of ${name} were compared only with each other: no Secret was read.`];
+  const byCopy = source.location !== observation.source?.location;
+  return byCopy ? [`The replicas of ${name} were compared only with its copy: the source was not read.`] : [];
+}
+
+/** Metrics, leases, CA bundles and the like do not. */
+function mayHideCertificates({ ref }: FailedProbe): boolean {
+  if (ref.kind === 'object') return ref.type !== 'ConfigMap';
+  return ['api', 'distribution', 'pods', 'apiserver-addresses', 'list'].includes(ref.kind);
+}
+
+/** The failures that could hide a replica or a certificate of the goal. */
+function failuresThatMatter(
+  { coverage }: Facts,
+  certificates: readonly TrackedCertificate[],
+  everything: boolean,
+): FailedProbe[] {
+  const listsOf = (of: readonly TrackedCertificate[]): ProbeId[] =>
+    of.flatMap(({ observation: { component, dependsOn } }) => [probeId({ kind: 'pods', component }), ...dependsOn]);
+  const always = (['api', 'distribution', 'apiserver-addresses'] as const).map((kind) => probeId({ kind }));
+  const sources = certificates.flatMap(({ observation: { source } }) => source?.chain.probe ?? []);
+  const needed = new Set([...always, ...listsOf(certificates), ...sources]);
+  const unserved = certificates.filter(
+    ({ observation: { usage, served } }) => usage === 'serving' && !served.some(({ answers }) => answers.value),
+  );
+  const balancers = unserved.flatMap(({ observation }) =>
+    observation.served.filter(({ sampled }) => sampled).map(({ answers }) => answers.probe),
+  );
+  // A check excuses these, as never seen. A gate cannot.
+  const inexcusable = new Set([...listsOf(unserved), ...balancers]);
+  return [
+    ...coverage.unknown.filter((probe) => needed.has(probe.id) || (everything && mayHideCertificates(probe))),
+    ...coverage.notCovered.filter(({ id }) => inexcusable.has(id)),
+  ];
+}

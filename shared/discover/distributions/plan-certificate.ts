@@ -1,0 +1,65 @@
+import type { StoredChain } from '../../model/observation.ts';
+import { API_PROBE, type ProbeId } from '../../model/probe.ts';
+import type { ConnectedContext } from '../context.ts';
+import { probeCaBundle, probeSecret } from '../stored.ts';
+import type { PlannedCertificate } from '../workload.ts';
+import type { CertificateProfile } from './profile.ts';
+
+/** Reads the Secrets and the CA bundle that a profile names for one certificate. */
+export async function planCertificate(
+  context: ConnectedContext,
+  profile: CertificateProfile,
+  parents: ProbeId[] = [API_PROBE],
+): Promise<PlannedCertificate> {
+  const { source: sourceSecret, copies: copySecrets = [], trust: trusted, ...declared } = profile;
+  const { skip } = context.spec;
+  const skipped = skip.includes('secrets') || (profile.usage === 'client' && skip.includes('client-secrets'));
+  const grantedBy = profile.usage === 'client' ? '--client-secrets' : undefined;
+  const secrets = sourceSecret && !skipped ? [sourceSecret, ...copySecrets] : [];
+  const [[source, ...copies], trust] = await Promise.all([
+    Promise.all(
+      secrets.map((secret) => probeSecret(context, secret, { parents, grantedBy, optIn: profile.storedOnly })),
+    ),
+    typeof trusted === 'object' ? probeCaBundle(context, trusted) : trusted,
+  ]);
+  return { ...declared, source, copies, trust, dependsOn: parents };
+}
+
+/** Nothing for one whose Secrets are not granted or do not exist, since no socket shows it either. */
+export async function planStoredOnly(
+  context: ConnectedContext,
+  profile: CertificateProfile,
+): Promise<PlannedCertificate[]> {
+  const planned = await planCertificate(context, { ...profile, storedOnly: true });
+  const { source, copies } = planned;
+  const isWithheld = ({ chain: { failure } }: StoredChain): boolean =>
+    failure?.kind === 'forbidden' || failure?.kind === 'absent';
+  if (!source || [source, ...copies].every(isWithheld)) return [];
+  return [{ ...planned, source: leafOnly(source), copies: copies.map(leafOnly) }];
+}
+
+/** An operator may leave the CAs out of a copy, as it does with csr-signer. */
+function leafOnly(stored: StoredChain): StoredChain {
+  const { probe, value } = stored.chain;
+  return value ? { ...stored, chain: { probe, value: [value[0]] } } : stored;
+}
+
+const LOOPBACK_NAME = 'apiserver-loopback-client';
+
+/** An apiserver calls itself with a certificate that it makes when it starts and never renews. It shows it to anyone. */
+export function loopbackCertificate(restart: string): PlannedCertificate {
+  return {
+    name: LOOPBACK_NAME,
+    usage: 'serving',
+    arrival: 'rollout',
+    shared: false,
+    madeAtStart: true,
+    optional: true,
+    copies: [],
+    dependsOn: [API_PROBE],
+    serverNames: [LOOPBACK_NAME],
+    remedies: {
+      renew: `An apiserver makes this certificate when it starts, and stops working when it expires. ${restart}`,
+    },
+  };
+}

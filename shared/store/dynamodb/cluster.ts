@@ -1,0 +1,124 @@
+import { randomUUID } from 'node:crypto';
+import { TransactWriteItemsCommand, UpdateItemCommand } from '@aws-sdk/client-dynamodb';
+import { idOf, outboxId, sortable } from '../keys.ts';
+import { isStoredWhole } from '../state-parts.ts';
+import { type Commit, FORMAT_VERSION, type Store } from '../store.ts';
+import { TABLE_SHAPE } from '../table-shape.ts';
+import { isConditionFailure, retryTransient } from './failure.ts';
+import { type Item, keptAsHistory, keyOf, numeric, pack, splitRow } from './item.ts';
+import { clusterPartition, type PartInventory, readSnapshot, stateItems, unusedParts } from './state.ts';
+import { newToken, type Table } from './table.ts';
+
+const { fleet, outbox } = TABLE_SHAPE.partitions;
+/** The head keeps a token of each of this many last commits, by which a writer knows its own. */
+const TOKENS = 8;
+
+// History sorts before `head`, so that one query reads the head and the state and nothing else.
+const historyKey = (at: number, version: number): string => `at#${sortable(at)}#${sortable(version)}`;
+const tokenName = (version: number): string => `commit${version % TOKENS}`;
+
+/** A cluster's partition: its head, its state and its history. */
+export function clusterPartitions(table: Table): Pick<Store, 'load' | 'commit' | 'history'> {
+  /** From the last load of each cluster that has parts, which saves its commit from reading them again. */
+  const inventories = new Map<string, PartInventory>();
+
+  async function inventoryBefore({ key, head, state }: Commit): Promise<PartInventory | undefined> {
+    let inventory = inventories.get(key);
+    inventories.delete(key);
+    const isCurrent = (): boolean => inventory?.version === head.version - 1;
+    if (!isCurrent() && head.version > 1 && state && !isStoredWhole(state)) {
+      inventory = (await readSnapshot(table, key))?.inventory;
+    }
+    return isCurrent() ? inventory : undefined;
+  }
+
+  return {
+    async load(key) {
+      const found = await readSnapshot(table, key);
+      if (found?.inventory.present.length) inventories.set(key, found.inventory);
+      else inventories.delete(key);
+      return found?.snapshot;
+    },
+
+    commit: (commit) => table.write(async () => commitTo(table, commit, await inventoryBefore(commit))),
+
+    async *history(key, from, to) {
+      if (from > to) return;
+      for await (const item of table.items(clusterPartition(key), historyKey(from, 0), historyKey(to, Infinity))) {
+        yield table.unpack(item);
+      }
+    },
+  };
+}
+
+/** Parts are written first, where no reader uses them. Then one request moves the head and all that refers to them. */
+async function commitTo(table: Table, commit: Commit, before?: PartInventory): Promise<'committed' | 'conflict'> {
+  const { key, head } = commit;
+  const { version } = head;
+  const token = newToken();
+  const { inUse: reusable = [], present = [] } = before ?? {};
+  const state = commit.state && stateItems(key, commit.state, { version, token, reusable });
+  const rows = rowsOf(commit).map((item) => splitRow(item, token));
+  const newParts = [...(state?.newParts ?? []), ...rows.flatMap(({ parts }) => parts)];
+
+  await table.markFormat();
+  await table.putParts(newParts);
+  const items = [...(state ? [state.root] : []), ...rows.map(({ row }) => row)];
+  if (!(await moveHead(table, commit, token, items))) {
+    // The condition also fails when the SDK repeats a request whose reply was lost.
+    const [current] = await table.all(clusterPartition(key), 'head', 'head');
+    if (current?.[tokenName(version)]?.S !== token) {
+      // Once the head has forgotten who made this version, the parts might be in use.
+      const surelyLost = Number(current?.version?.N ?? 0) < version + TOKENS;
+      if (surelyLost) await table.removeParts(newParts);
+      return 'conflict';
+    }
+  }
+  await table.removeParts(unusedParts(key, { version, inUse: state?.inUse ?? reusable, present }));
+  return 'committed';
+}
+
+/** Whether the head's condition held. With at most four other items, a transaction is far below 100 items and 4 MB. */
+async function moveHead(table: Table, commit: Commit, token: string, items: Item[]): Promise<boolean> {
+  const update = { TableName: table.name, ...headUpdate(commit, token) };
+  const TransactItems = [{ Update: update }, ...items.map((Item) => ({ Put: { TableName: table.name, Item } }))];
+  const send = (): Promise<unknown> =>
+    items.length === 0
+      ? table.client.send(new UpdateItemCommand(update))
+      : table.client.send(new TransactWriteItemsCommand({ TransactItems, ClientRequestToken: randomUUID() }));
+  return retryTransient(send).then(
+    () => true,
+    (error) => (isConditionFailure(error) ? false : Promise.reject(error)),
+  );
+}
+
+function headUpdate({ key, head, state }: Commit, token: string) {
+  const first = head.version === 1;
+  const stateVersion = state ? ', stateVersion = :version' : '';
+  return {
+    Key: keyOf(clusterPartition(key), 'head'),
+    UpdateExpression: `SET #version = :version, #format = :format, #body = :body, #token = :token${stateVersion}`,
+    ConditionExpression: first ? 'attribute_not_exists(pk)' : '#version = :previous AND #format <= :format',
+    ExpressionAttributeNames: {
+      '#version': 'version',
+      '#format': 'format',
+      '#body': 'body',
+      '#token': tokenName(head.version),
+    },
+    ExpressionAttributeValues: {
+      ':version': numeric(head.version),
+      ':format': numeric(FORMAT_VERSION),
+      ':body': { S: JSON.stringify(head) },
+      ':token': { S: token },
+      ...(!first && { ':previous': numeric(head.version - 1) }),
+    },
+  };
+}
+
+function rowsOf({ key, entry, history, outbox: row }: Commit): Item[] {
+  return [
+    history && keptAsHistory(pack(clusterPartition(key), historyKey(history.at, history.version), history), history.at),
+    entry && pack(fleet, idOf(key), entry),
+    row && pack(outbox, outboxId(row), row),
+  ].filter((item) => item !== undefined);
+}

@@ -1,0 +1,81 @@
+import { DynamoDBClient, PutItemCommand } from '@aws-sdk/client-dynamodb';
+import { StoreError } from '../../model/errors.ts';
+import type { Silence } from '../../model/silence.ts';
+import { SECOND } from '../../model/time.ts';
+import { idOf, sortable } from '../keys.ts';
+import type { Store } from '../store.ts';
+import { TABLE_SHAPE } from '../table-shape.ts';
+import { clusterPartitions } from './cluster.ts';
+import { keptAsHistory, numeric, pack } from './item.ts';
+import { outboxPartitions } from './outbox.ts';
+import { openTable, type Table } from './table.ts';
+
+const NEEDS_FORMAT_2 =
+  'The table still has format 1, whose functions would ignore the stored key, area, namespace or certificate, and ' +
+  'silence other findings too. Nothing was written. Silence by name, label or rule, or upgrade the stack first.';
+
+export interface DynamoOptions {
+  /** A name or an ARN. */
+  table: string;
+  /** By default the ARN's, or else the SDK's. */
+  region?: string;
+  /** A client of the caller's own, which `close` leaves open. */
+  client?: DynamoDBClient;
+  readOnly?: boolean;
+}
+
+/** Sends no request until it is used. */
+export function dynamoStore({ table: name, region, client, readOnly = false }: DynamoOptions): Store {
+  const table = openTable(
+    client ?? newClient(/^arn:[^:]*:dynamodb:([^:]+):/.exec(name)?.[1] ?? region),
+    name,
+    readOnly,
+  );
+  return {
+    ...clusterPartitions(table),
+    ...outboxPartitions(table),
+    ...silencePartition(table),
+    fleet: async () => (await table.all(TABLE_SHAPE.partitions.fleet)).map((item) => table.unpack(item)),
+    async close() {
+      if (!client) table.client.destroy();
+    },
+  };
+}
+
+function newClient(region: string | undefined): DynamoDBClient {
+  return new DynamoDBClient({
+    region,
+    maxAttempts: 4,
+    // The SDK's own default is to wait for ever.
+    requestHandler: { connectionTimeout: 3 * SECOND, socketTimeout: 5 * SECOND },
+  });
+}
+
+/**
+ * A silence is keyed by the latest end that it ever had, so a check reads only those that may be active.
+ * Ending one early rewrites its item, and extending it adds an item that sorts later and so overrides.
+ * Nothing is deleted, and whoever sets silences needs no permission to.
+ */
+function silencePartition(table: Table): Pick<Store, 'silences' | 'putSilence'> {
+  const partition = TABLE_SHAPE.partitions.silences;
+  return {
+    async silences(endingAfter) {
+      const items = await table.all(partition, sortable(endingAfter));
+      const latest = new Map(items.map((item) => table.unpack<Silence>(item)).map((silence) => [silence.id, silence]));
+      return [...latest.values()].filter(({ endsAt }) => endsAt > endingAfter);
+    },
+
+    async putSilence(silence) {
+      const suffix = `#${idOf(silence.id)}`;
+      const later = await table.all(partition, sortable(silence.endsAt));
+      const sort = later.findLast(({ sk }) => sk?.S?.endsWith(suffix))?.sk?.S ?? sortable(silence.endsAt) + suffix;
+      const item = keptAsHistory(pack(partition, sort, silence), Number.parseInt(sort, 10));
+      // A newer command line may set a silence for a stack that is not yet upgraded, and must not lock that stack out.
+      const format = await table.readFormat();
+      const needsFormat2 = silence.keys || silence.area || silence.namespace || silence.certificate;
+      if (format === 1 && needsFormat2) throw new StoreError(NEEDS_FORMAT_2);
+      const Item = { ...item, format: numeric(format) };
+      await table.write(() => table.client.send(new PutItemCommand({ TableName: table.name, Item })));
+    },
+  };
+}

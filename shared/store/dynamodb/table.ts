@@ -1,0 +1,222 @@
+import { randomBytes } from 'node:crypto';
+import { DeleteItemCommand, type DynamoDBClient, PutItemCommand, QueryCommand } from '@aws-sdk/client-dynamodb';
+import pLimit from 'p-limit';
+import { StoreError } from '../../model/errors.ts';
+import { printable } from '../../model/text.ts';
+import { DAY } from '../../model/time.ts';
+import { refuseNewer } from '../format.ts';
+import { FORMAT_VERSION } from '../store.ts';
+import { TABLE_SHAPE } from '../table-shape.ts';
+import { ATTEMPTS, isConditionFailure, retryTransient, tableFailure } from './failure.ts';
+import {
+  bodyText,
+  hasExpired,
+  type Item,
+  joinRow,
+  keyOf,
+  numeric,
+  ROW_PART_MARK,
+  rowPartKeys,
+  splitRow,
+} from './item.ts';
+
+const FIRST = '!';
+/** Sorts after every key that `idOf` makes. */
+const LAST = '~~';
+const PARTS_AT_ONCE = 8;
+/** A part that still has no row after this long was left by a writer that died. */
+const ABANDONED_AFTER = DAY;
+
+/** One table, with what every request to it shares: the format, paging, large rows and the wording of failures. */
+export interface Table {
+  name: string;
+  client: DynamoDBClient;
+  /** Strongly consistent, in the order of the sort keys, both bounds included. A row in parts comes joined. */
+  items(partition: string, from?: string, to?: string): AsyncIterable<Item>;
+  all(partition: string, from?: string, to?: string): Promise<Item[]>;
+  write<T>(request: () => Promise<T>): Promise<T>;
+  /** These two write and delete a row of any size, and delete the abandoned parts that reads of its partition met. */
+  put(item: Item): Promise<void>;
+  remove(partition: string, sort: string): Promise<void>;
+  /** What those two do after their request, for a caller that deletes a row with a condition of its own. */
+  removeRowParts(partition: string, oldRow: Item | undefined): Promise<void>;
+  putParts(parts: Item[]): Promise<void>;
+  /** Never fails: a part that stays does no harm, and a later read meets it again. */
+  removeParts(keys: Item[]): Promise<void>;
+  /** As far as this process knows. It is 1 until the first commit of a later format. */
+  readFormat(): Promise<number>;
+  /** Records this release's format, after which an older release refuses the table. */
+  markFormat(): Promise<void>;
+  unpack<T>(item: Item): T;
+  /** Runs `decode`, and names the item as corrupt if that fails. */
+  decoding<T>(item: Item, decode: () => T): T;
+}
+
+export function newToken(): string {
+  return randomBytes(9).toString('base64url');
+}
+
+export function openTable(client: DynamoDBClient, name: string, readOnly: boolean): Table {
+  const place = `The table ${printable(name)}`;
+  const corrupt = ({ pk, sk }: Item) =>
+    new StoreError(`${place} has a corrupt item: ${printable(`${pk?.S} ${sk?.S}`)}.`);
+  /** The sort keys of abandoned parts, by partition. */
+  const abandoned = new Map<string, Set<string>>();
+
+  async function page(partition: string, from: string, to: string, start?: Item) {
+    const query = new QueryCommand({
+      TableName: name,
+      ConsistentRead: true,
+      KeyConditionExpression: 'pk = :pk AND sk BETWEEN :from AND :to',
+      ExpressionAttributeValues: { ':pk': { S: partition }, ':from': { S: from }, ':to': { S: to } },
+      ExclusiveStartKey: start,
+    });
+    const reply = await client.send(query).catch((error) => Promise.reject(tableFailure(place, 'read', error)));
+    const items = reply.Items ?? [];
+    for (const item of items) refuseNewer(place, Number(item.format?.N ?? FORMAT_VERSION));
+    return { items, next: reply.LastEvaluatedKey };
+  }
+
+  const formatAtFirstUse = untilItSucceeds(async () => {
+    const { items } = await page(TABLE_SHAPE.partitions.format, FIRST, LAST);
+    return Number(items[0]?.format?.N ?? 1);
+  });
+  let marked = false;
+  const readFormat = async (): Promise<number> => (marked ? FORMAT_VERSION : formatAtFirstUse());
+
+  const markFormat = untilItSucceeds(async () => {
+    if ((await readFormat()) === FORMAT_VERSION) return;
+    const put = new PutItemCommand({
+      TableName: name,
+      Item: { ...keyOf(TABLE_SHAPE.partitions.format, 'format'), format: numeric(FORMAT_VERSION) },
+      ConditionExpression: 'attribute_not_exists(pk) OR #format < :format',
+      ExpressionAttributeNames: { '#format': 'format' },
+      ExpressionAttributeValues: { ':format': numeric(FORMAT_VERSION) },
+    });
+    await client.send(put).catch((error) =>
+      // Another process marked it first. Reading the mark refuses it if that was a newer release.
+      isConditionFailure(error) ? page(TABLE_SHAPE.partitions.format, FIRST, LAST) : Promise.reject(error),
+    );
+    marked = true;
+  });
+
+  /** Each row, with the parts that follow it by their sort keys. Parts that follow no row come without one. */
+  async function* rowsWithParts(partition: string, from: string, to: string) {
+    let group: { row?: Item; parts: Map<string, Item> } = { parts: new Map() };
+    let start: Item | undefined;
+    do {
+      const [reply] = await Promise.all([page(partition, from, `${to}${ROW_PART_MARK}~`, start), readFormat()]);
+      for (const item of reply.items) {
+        const sort = item.sk?.S ?? '';
+        if (sort.includes(ROW_PART_MARK)) group.parts.set(sort, item);
+        else {
+          yield group;
+          group = { row: item, parts: new Map() };
+        }
+      }
+      start = reply.next && Object.keys(reply.next).length > 0 ? reply.next : undefined;
+    } while (start);
+    yield group;
+  }
+
+  async function* items(partition: string, from = FIRST, to = LAST, attempt = 1): AsyncIterable<Item> {
+    for await (const { row, parts } of rowsWithParts(partition, from, to)) {
+      if (parts.size > 0) noteAbandoned(partition, parts, row);
+      if (!row) continue;
+      const whole = joinRow(row, parts);
+      // The TTL deletes a row and its parts one by one, over days.
+      if (!whole && hasExpired(row)) continue;
+      if (whole) yield whole;
+      else if (attempt === ATTEMPTS) throw corrupt(row);
+      // A query is not a snapshot: the row may have been replaced or deleted while its parts were read.
+      else yield* items(partition, row.sk?.S, row.sk?.S, attempt + 1);
+    }
+  }
+
+  function noteAbandoned(partition: string, parts: Map<string, Item>, row: Item | undefined): void {
+    const inUse = new Set(row && rowPartKeys(row));
+    for (const [sort, { writtenAt }] of parts) {
+      if (inUse.has(sort) || Date.now() - Number(writtenAt?.N) < ABANDONED_AFTER) continue;
+      abandoned.set(partition, (abandoned.get(partition) ?? new Set<string>()).add(sort));
+    }
+  }
+
+  async function write<T>(request: () => Promise<T>): Promise<T> {
+    if (readOnly) throw new StoreError(`${place} was opened only for reading.`);
+    await readFormat();
+    return request().catch((error) => Promise.reject(tableFailure(place, 'written', error)));
+  }
+
+  async function putParts(parts: Item[]): Promise<void> {
+    const limit = pLimit(PARTS_AT_ONCE);
+    const put = (Item: Item) => retryTransient(() => client.send(new PutItemCommand({ TableName: name, Item })));
+    await limit.map(parts, put).finally(() => limit.clearQueue());
+  }
+
+  async function removeParts(keys: Item[]): Promise<void> {
+    const limit = pLimit(PARTS_AT_ONCE);
+    const remove = ({ pk, sk }: Item) =>
+      client.send(new DeleteItemCommand({ TableName: name, Key: keyOf(pk?.S ?? '', sk?.S ?? '') }));
+    await limit.map(keys, remove).catch(() => limit.clearQueue());
+  }
+
+  function removeRowParts(partition: string, oldRow: Item = {}): Promise<void> {
+    const sorts = [...rowPartKeys(oldRow), ...(abandoned.get(partition) ?? [])];
+    abandoned.delete(partition);
+    return removeParts(sorts.map((sort) => keyOf(partition, sort)));
+  }
+
+  function decoding<T>(item: Item, decode: () => T): T {
+    try {
+      return decode();
+    } catch (error) {
+      throw error instanceof StoreError ? error : corrupt(item);
+    }
+  }
+
+  return {
+    name,
+    client,
+    items,
+    write,
+    putParts,
+    removeParts,
+    removeRowParts,
+    readFormat,
+    markFormat,
+    decoding,
+    unpack: (item) => decoding(item, () => JSON.parse(bodyText(item))),
+    async all(partition, from, to) {
+      const found: Item[] = [];
+      for await (const item of items(partition, from, to)) found.push(item);
+      return found;
+    },
+    put: (item) =>
+      write(async () => {
+        const token = newToken();
+        const { row, parts } = splitRow(item, token);
+        await putParts(parts);
+        const put = new PutItemCommand({ TableName: name, Item: row, ReturnValues: 'ALL_OLD' });
+        const { Attributes: oldRow } = await client.send(put);
+        // When the SDK repeats a request whose reply was lost, the old row is this one.
+        await removeRowParts(row.pk?.S ?? '', oldRow?.partsToken?.S === token ? undefined : oldRow);
+      }),
+    remove: (partition, sort) =>
+      write(async () => {
+        const remove = new DeleteItemCommand({ TableName: name, Key: keyOf(partition, sort), ReturnValues: 'ALL_OLD' });
+        await removeRowParts(partition, (await client.send(remove)).Attributes);
+      }),
+  };
+}
+
+/** Shares one run of `work` among all callers, and starts another only after a failure. */
+function untilItSucceeds<T>(work: () => Promise<T>): () => Promise<T> {
+  let running: Promise<T> | undefined;
+  return () => {
+    running ??= work().catch((error) => {
+      running = undefined;
+      throw error;
+    });
+    return running;
+  };
+}

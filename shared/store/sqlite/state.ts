@@ -1,0 +1,30 @@
+import type { ClusterState } from '../../model/state.ts';
+import { joinState, splitState } from '../state-parts.ts';
+import type { ClusterSnapshot } from '../store.ts';
+import type { Database } from './file.ts';
+
+/** One statement, so that all its rows are of one commit. A part's name is a hash, and so is neither of these words. */
+const SNAPSHOT = `
+  SELECT 'head' AS name, body FROM heads WHERE id = ?1
+  UNION ALL SELECT 'state', body FROM states WHERE id = ?1
+  UNION ALL SELECT name, body FROM state_parts WHERE id = ?1`;
+
+export function readSnapshot(db: Database, id: string): ClusterSnapshot | undefined {
+  const bodies = new Map(db.rows<{ name: string; body: string }>(SNAPSHOT, id).map(({ name, body }) => [name, body]));
+  const [head, root] = [bodies.get('head'), bodies.get('state')];
+  if (head === undefined || root === undefined) return undefined;
+  const joined = joinState(root, (name) => bodies.get(name));
+  if (!joined) throw Object.assign(new Error('a part of a state is missing'), { code: 'SQLITE_CORRUPT' });
+  return { head: JSON.parse(head), state: joined.state };
+}
+
+/** Runs inside the commit's transaction. Writes the parts that are new, and deletes those no longer used. */
+export function writeState(db: Database, id: string, state: ClusterState): void {
+  const { root, parts } = splitState(state);
+  db.run('REPLACE INTO states VALUES (?, ?)', id, root);
+  for (const { name } of db.rows<{ name: string }>('SELECT name FROM state_parts WHERE id = ?', id)) {
+    if (parts.has(name)) parts.delete(name);
+    else db.run('DELETE FROM state_parts WHERE id = ? AND name = ?', id, name);
+  }
+  for (const [name, text] of parts) db.run('INSERT INTO state_parts VALUES (?, ?, ?)', id, name, text);
+}

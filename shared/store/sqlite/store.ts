@@ -1,0 +1,69 @@
+import { HISTORY_LIFE, type HistoryRow } from '../../model/history.ts';
+import type { Instant } from '../../model/time.ts';
+import { idOf, outboxId } from '../keys.ts';
+import type { Commit, Store } from '../store.ts';
+import { type Database, openDatabase } from './file.ts';
+import { outboxTables } from './outbox.ts';
+import { readSnapshot, writeState } from './state.ts';
+
+const PAGE = 500;
+
+export async function embeddedStore(file: string, { readOnly = false } = {}): Promise<Store> {
+  const db = await openDatabase(file, readOnly);
+  return {
+    ...outboxTables(db),
+
+    load: (key) => db.read(() => readSnapshot(db, idOf(key))),
+
+    // A notice that was sent and then undone by a power cut would be raised again under another id.
+    commit: (commit) => db.write(() => commitTo(db, commit), { durable: commit.outbox !== undefined }),
+
+    fleet: () => db.read(() => db.bodies('SELECT body FROM fleet ORDER BY id')),
+
+    async *history(key, from, to) {
+      const sql = `SELECT body FROM history WHERE id = ? AND (at, version) > (?, ?) AND at <= ?
+        ORDER BY at, version LIMIT ${PAGE}`;
+      let last: Pick<HistoryRow, 'at' | 'version'> | undefined = { at: from, version: -1 };
+      while (last) {
+        const { at, version } = last;
+        const rows: HistoryRow[] = await db.read(() => db.bodies(sql, idOf(key), at, version, to));
+        yield* rows;
+        last = rows[PAGE - 1];
+      }
+    },
+
+    silences: (endingAfter) =>
+      db.read(() => db.bodies('SELECT body FROM silences WHERE at > ? ORDER BY at, id', endingAfter)),
+
+    putSilence: (silence) =>
+      db.write(
+        () =>
+          db.run('REPLACE INTO silences VALUES (?, ?, ?)', idOf(silence.id), silence.endsAt, JSON.stringify(silence)),
+        { durable: true },
+      ),
+
+    close: async () => db.close(),
+  };
+}
+
+function commitTo(db: Database, { key, head, state, entry, history, outbox }: Commit): 'committed' | 'conflict' {
+  const id = idOf(key);
+  const [current] = db.rows<{ version: number }>('SELECT version FROM heads WHERE id = ?', id);
+  if ((current?.version ?? 0) !== head.version - 1) return 'conflict';
+  db.run('REPLACE INTO heads VALUES (?, ?, ?)', id, head.version, JSON.stringify(head));
+  if (state) writeState(db, id, state);
+  if (entry) db.run('REPLACE INTO fleet VALUES (?, ?)', id, JSON.stringify(entry));
+  if (outbox) db.run('REPLACE INTO outbox VALUES (?, ?, NULL)', outboxId(outbox), JSON.stringify(outbox));
+  if (history) {
+    db.run('REPLACE INTO history VALUES (?, ?, ?, ?)', id, history.at, history.version, JSON.stringify(history));
+    // By the check before, so that one run under a clock that is years ahead erases nothing.
+    if (history.previousCheckAt !== undefined) expire(db, Math.min(history.at, history.previousCheckAt));
+  }
+  return 'committed';
+}
+
+function expire(db: Database, now: Instant): void {
+  for (const table of ['history', 'silences', 'parked']) {
+    db.run(`DELETE FROM ${table} WHERE at < ?`, now - HISTORY_LIFE);
+  }
+}

@@ -1,0 +1,20 @@
+import { expect, test } from '@jest/globals';
+import { withProbeContext } from '../../../shared/discover/open.ts';
+import { probeOptionalArea } from '../../../shared/probe/area.ts';
+import { madeUp } from './made-up.ts';
+
+test.each([
+  ['throws', () => Promise.reject(new TypeError('a tenant wrote something odd')), { kind: 'broken' }],
+  ['finds nothing', async () => ({ workloads: [] }), undefined],
+])('a discoverer that %s leaves the check standing', async (_, discover, failure) => {
+  const { spec, openAccess } = await madeUp('v1.31.4');
+  const probes = await withProbeContext(spec, { openAccess }, async (context) => {
+    await probeOptionalArea(
+      context,
+      { name: 'odd', area: 'workloads', permissions: () => [], discover },
+      { log: { sightings: new Map() }, trim: (workload) => workload },
+    );
+    return context.probes;
+  });
+  expect(probes.filter(({ area }) => area === 'workloads')).toMatchObject([{ failure }]);
+});
