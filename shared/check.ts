@@ -12,7 +12,6 @@ import { withLastSeen } from './model/turn.ts';
 import { type Observed, observe } from './probe/observe.ts';
 import { doubtedIn, type SecondLook } from './probe/second-look.ts';
 import { isInFocus } from './probe/turns.ts';
-import { upgradeState } from './store/migrations/format-1.ts';
 import type { CheckStore, ClusterSnapshot, Commit } from './store/store.ts';
 
 export interface CheckOptions {
@@ -40,8 +39,7 @@ export interface Checked {
 /** One whole check. No fault of the cluster makes it fail; a fault of the store does, with a `StoreError`. */
 export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Promise<Checked> {
   const { store, openAccess, clock = Date.now, readOnly, full, signal, trace } = options;
-  const [stored, silences] = await Promise.all([store.load(spec.key), store.silences(clock())]);
-  const earlier = stored && { head: stored.head, state: upgradeState(stored.state, spec) };
+  const [earlier, silences] = await Promise.all([store.load(spec.key), store.silences(clock())]);
   const now = clock();
   const endsAt = performance.now() + spec.timeout;
   const focus = earlier && !full ? focusOf(earlier) : undefined;
@@ -87,7 +85,7 @@ export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Pr
   }
 
   if (readOnly) return { result: resultOf(verdict, [], warnings), notices: [], outcome: 'read-only' };
-  const outcome = await store.commit(commitOf(spec.key, verdict, stored));
+  const outcome = await store.commit(commitOf(spec.key, verdict, earlier));
   if (outcome === 'committed')
     return { result: resultOf(verdict, verdict.notices, warnings), notices: verdict.notices, outcome };
   return { result: resultOf((await store.load(spec.key)) ?? verdict, [], warnings), notices: [], outcome };

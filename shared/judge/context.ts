@@ -27,7 +27,6 @@ export interface CheckContext {
 }
 
 const NO_MEMORY: Memory = {
-  format: 2,
   apiSeen: false,
   clockOffset: 0,
   probes: {},

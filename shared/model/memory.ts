@@ -13,8 +13,6 @@ import type { TrustMemory } from './trust.ts';
  * check that finds nothing new, or that check would write more than the head.
  */
 export interface Memory {
-  /** What format 1 stored lacks this. */
-  format: 2;
   /** The cluster's API has answered at least once. */
   apiSeen: boolean;
   /** When it last answered again, after a check at which it did not. */

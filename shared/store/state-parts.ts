@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { ClusterState } from '../model/state.ts';
+import { migrateState, withFormat } from './migrations/migrate.ts';
 
 const { imul } = Math;
 
@@ -23,13 +24,13 @@ export interface SplitState {
 }
 
 export function isStoredWhole(state: ClusterState): boolean {
-  return Buffer.byteLength(JSON.stringify(state)) <= WHOLE_STATE_BYTES;
+  return Buffer.byteLength(JSON.stringify(withFormat(state))) <= WHOLE_STATE_BYTES;
 }
 
 /** `nameOf` names a part by the hash of its text. */
 export function splitState(state: ClusterState, nameOf: (hash: string) => string = (hash) => hash): SplitState {
   const parts = new Map<string, string>();
-  let root = JSON.stringify(state);
+  let root = JSON.stringify(withFormat(state));
   for (let limit = WHOLE_STATE_BYTES; Buffer.byteLength(root) > limit; limit = ROOT_LIST_BYTES) {
     const names = cutByContent(root).map((text) => {
       const name = nameOf(createHash('sha256').update(text).digest('base64url').slice(0, 22));
@@ -41,20 +42,20 @@ export function splitState(state: ClusterState, nameOf: (hash: string) => string
   return { root, parts };
 }
 
-/** The state and the names of the parts that it is made of. Undefined if one of them is missing. */
+/** The state, in the present format, and the names of the parts that it is made of. Undefined if one of them is missing. */
 export function joinState(
   root: string,
   textOf: (name: string) => string | undefined,
 ): { state: ClusterState; names: string[] } | undefined {
   let names: string[] = [];
-  let value: ClusterState | string[] = JSON.parse(root);
+  let value: object | string[] = JSON.parse(root);
   while (Array.isArray(value)) {
     const texts = value.map(textOf);
     if (texts.includes(undefined)) return undefined;
     names = names.concat(value);
     value = JSON.parse(texts.join(''));
   }
-  return { state: value, names };
+  return { state: migrateState(value), names };
 }
 
 /** Where a cut falls depends on the text just before it, so an edit or an insertion leaves the other parts the same. */

@@ -8,7 +8,7 @@ import type { OutboxStore } from './delivery.ts';
 
 export * from './delivery.ts';
 
-export const FORMAT_VERSION = 2;
+export const FORMAT_VERSION = 3;
 
 /** A cluster as one commit left it. */
 export interface ClusterSnapshot {

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { TransactWriteItemsCommand, UpdateItemCommand } from '@aws-sdk/client-dynamodb';
 import { idOf, outboxId, sortable } from '../keys.ts';
+import { migrateHistoryRow, withFormat } from '../migrations/migrate.ts';
 import { isStoredWhole } from '../state-parts.ts';
 import { type Commit, FORMAT_VERSION, type Store } from '../store.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
@@ -45,7 +46,7 @@ export function clusterPartitions(table: Table): Pick<Store, 'load' | 'commit' |
     async *history(key, from, to) {
       if (from > to) return;
       for await (const item of table.items(clusterPartition(key), historyKey(from, 0), historyKey(to, Infinity))) {
-        yield table.unpack(item);
+        yield table.decoding(item, () => migrateHistoryRow(table.unpack(item)));
       }
     },
   };
@@ -117,7 +118,11 @@ function headUpdate({ key, head, state }: Commit, token: string) {
 
 function rowsOf({ key, entry, history, outbox: row }: Commit): Item[] {
   return [
-    history && keptAsHistory(pack(clusterPartition(key), historyKey(history.at, history.version), history), history.at),
+    history &&
+      keptAsHistory(
+        pack(clusterPartition(key), historyKey(history.at, history.version), withFormat(history)),
+        history.at,
+      ),
     entry && pack(fleet, idOf(key), entry),
     row && pack(outbox, outboxId(row), row),
   ].filter((item) => item !== undefined);

@@ -1,26 +1,24 @@
-import { cause } from '../../judge/condition.ts';
-import type { ClusterSpec } from '../../model/cluster.ts';
-import type {
-  CertificateMemory,
-  ComponentMemory,
-  LocationMemory,
-  Memory,
-  OpenFinding,
-  ReplicaMemory,
-  SupersededClientCertificate,
-} from '../../model/memory.ts';
-import { emptyObserverMemory, type FailedRoute, type ObserverMemory } from '../../model/observer-memory.ts';
-import { isReplicaRef, type ProbeId, type ProbeRef, probeId, type ReplicaRef } from '../../model/probe.ts';
-import type { ClusterState } from '../../model/state.ts';
-import type { Instant } from '../../model/time.ts';
-
-/**
- * Format 1 keyed its memory by the words that were shown to people. This file knows those words as they were then,
- * and is the only code that reads any.
+/*
+ * Format 1 keyed its memory by the words that were shown to people. This file knows those words as they were then, and
+ * the keys that format 2 made of them. It imports nothing, since both formats are frozen.
  */
-interface Format1 extends Pick<Memory, 'apiBackAt' | 'clockOffset' | 'nodes' | 'resolvedAt' | 'settlesAt'> {
+type ReplicaRef = { component: string } & (
+  | { kind: 'on-node'; node: string }
+  | { kind: 'at-address'; address: string }
+  | { kind: 'hidden' }
+);
+
+interface Probe {
+  id: string;
+  kind: string;
+  replica?: ReplicaRef;
+  /** Of a list of pods. */
+  component?: string;
+}
+
+interface Format1Memory {
   sighted: boolean;
-  observer: { profile?: ObserverMemory['profile']; routes: Record<string, FailedRoute> };
+  observer: { profile?: object; routes: Record<string, object> };
   looks: Record<
     string,
     {
@@ -28,50 +26,38 @@ interface Format1 extends Pick<Memory, 'apiBackAt' | 'clockOffset' | 'nodes' | '
       parents?: string[];
       replica?: boolean;
       node?: string;
-      absentSince?: Instant;
-      unknown?: { since: Instant; checks: number; patient: boolean };
+      unknown?: { since: number; checks: number; patient: boolean };
     }
   >;
   certificates: Record<
     string,
-    CertificateMemory & {
-      holders: Record<string, LocationMemory & { look: string }>;
-      layout?: CertificateMemory['sniConfig'];
-      vouched?: string[];
-    }
+    { dependsOn: string[]; holders: Record<string, { look: string }>; layout?: object; vouched?: string[] }
   >;
-  components: Record<string, ComponentMemory & { signature: string }>;
-  replicas: Record<string, ReplicaMemory & { look: string }>;
-  clients: { suspects: SupersededClientCertificate[] } & Pick<Memory['clients'], 'histograms'>;
-  findings: Record<string, OpenFinding>;
+  components: Record<string, { signature: string }>;
+  replicas: Record<string, { look: string }>;
+  clients: { suspects: { certificate: string }[]; histograms?: object };
+  findings: Record<string, { dependsOn: string[]; explains: string[]; symptomOf: string[]; absorbed?: string[] }>;
+  resolvedAt: Record<string, number>;
 }
 
-/** The state as this release keeps it. Findings keep their ids, their clocks and the record of who was told. */
-export function upgradeState(state: ClusterState, { endpoints }: ClusterSpec): ClusterState {
-  if (!state.memory || state.memory.format === 2) return state;
-  const old = state.memory as unknown as Format1;
+/** A state of format 1 as format 2 held it. Findings keep their ids, their clocks and the record of who was told. */
+export function fromFormat1(state: { memory?: object }): object {
+  if (!state.memory) return state;
+  const old = state.memory as Format1Memory;
+  // Only an endpoint of the configuration was found without any probe.
+  const isEndpoint = (name: string): boolean => old.certificates[name]?.dependsOn?.length === 0;
   const certificateId = (name: string): string =>
-    endpoints.some((endpoint) => endpoint.name === name)
-      ? `endpoints/${name}`
-      : `control-plane/${name.replace(/ \(found\)$/, '')}`;
+    isEndpoint(name) ? `endpoints/${name}` : `control-plane/${name.replace(/ \(found\)$/, '')}`;
   const keyOf = (key: string): string => findingKeyOf(key, certificateId);
   const { sighted, observer: _, looks, clients, ...same } = old;
-  const memory: Memory = {
+  const memory = {
     ...same,
-    format: 2,
     apiSeen: sighted,
     probes: mapEntries(looks, (subject, { parents, replica, unknown, ...rest }) => {
-      const ref = refOf(subject);
+      const probe = probeOf(subject);
       const stillUnknown = unknown && { since: unknown.since, checks: unknown.checks, nodeUpdating: unknown.patient };
-      return [
-        probeId(ref),
-        {
-          ...rest,
-          parents: parents?.map(idOf),
-          fixed: replica && isReplicaRef(ref) ? ref : undefined,
-          unknown: stillUnknown,
-        },
-      ];
+      const fixed = replica ? probe.replica : undefined;
+      return [probe.id, { ...rest, kind: probe.kind, parents: parents?.map(idOf), fixed, unknown: stillUnknown }];
     }),
     certificates: mapEntries(old.certificates, (name, { holders, layout, vouched: _, dependsOn, ...rest }) => [
       certificateId(name),
@@ -106,14 +92,15 @@ export function upgradeState(state: ClusterState, { endpoints }: ClusterSpec): C
     ]),
     resolvedAt: mapEntries(old.resolvedAt, (key, at) => [keyOf(key), at]),
   };
-  return { ...state, memory, observer: observerMemoryOf(old, certificateId) };
+  // Stored JSON has no undefined values.
+  return JSON.parse(JSON.stringify({ ...state, memory, observer: observerMemoryOf(old, certificateId) }));
 }
 
 function observerMemoryOf(
-  { observer, looks, replicas, certificates }: Format1,
+  { observer, looks, replicas, certificates }: Format1Memory,
   certificateId: (name: string) => string,
-): ObserverMemory {
-  const routes: ObserverMemory['routes'] = {};
+): object {
+  const routes: Record<string, object> = {};
   for (const [slot, failed] of Object.entries(observer.routes)) {
     const [, replica, metrics, route = ''] = /^(.*?)( metrics)? (\S+)$/.exec(slot) ?? [];
     const key = `${replica}${metrics ? '/metrics' : ''}`;
@@ -121,14 +108,14 @@ function observerMemoryOf(
   }
   const seen = (subject: string): boolean => looks[subject]?.seen === true;
   return {
-    ...emptyObserverMemory(),
+    revisions: {},
+    sampled: {},
     observedBefore: true,
     profile: observer.profile,
     routes,
     podsListed: Object.keys(looks)
       .filter(seen)
-      .map(refOf)
-      .flatMap((ref) => (ref.kind === 'pods' ? ref.component : [])),
+      .flatMap((subject) => probeOf(subject).component ?? []),
     replicas: mapEntries(replicas, (key, { look }) => [
       key,
       { node: looks[look]?.node, answered: seen(look), servedMetrics: seen(`the metrics of ${look}`) },
@@ -147,11 +134,11 @@ function mapEntries<A, B>(
 function withProbe<T extends { look: string }>(
   key: string,
   { look, ...rest }: T,
-): [string, Omit<T, 'look'> & { probe: ProbeId }] {
+): [string, Omit<T, 'look'> & { probe: string }] {
   return [key, { ...rest, probe: idOf(look) }];
 }
 
-const idOf = (subject: string): ProbeId => probeId(refOf(subject));
+const idOf = (subject: string): string => probeOf(subject).id;
 
 /** The first pattern that matches the whole text decides. */
 type Table<T> = [pattern: string, make: (...groups: [string, string, string, string]) => T][];
@@ -169,49 +156,57 @@ const REPLICAS: Table<ReplicaRef> = [
   ['(.+) on (\\S+)', (component, node) => ({ kind: 'on-node', component, node })],
 ];
 
-const PROBES: Table<ProbeRef> = [
-  ['the API', () => ({ kind: 'api' })],
-  ['which distribution this is', () => ({ kind: 'distribution' })],
-  ['the list of apiserver addresses', () => ({ kind: 'apiserver-addresses' })],
-  ['the control-plane nodes', () => ({ kind: 'nodes' })],
-  ['certificate signing requests', () => ({ kind: 'csrs' })],
-  ['the canary pod', () => ({ kind: 'canary' })],
+function replicaKey(ref: ReplicaRef): string {
+  if (ref.kind === 'hidden') return `${ref.component}/hidden`;
+  return `${ref.component}/${ref.kind === 'on-node' ? ref.node : ref.address}`;
+}
+
+const probe = (kind: string, ...parts: (string | undefined)[]): Probe => ({ kind, id: [kind, ...parts].join('|') });
+
+const PROBES: Table<Probe> = [
+  ['the API', () => probe('api')],
+  ['which distribution this is', () => probe('distribution')],
+  ['the list of apiserver addresses', () => probe('apiserver-addresses')],
+  ['the control-plane nodes', () => probe('nodes')],
+  ['certificate signing requests', () => probe('csrs')],
+  ['the canary pod', () => probe('canary')],
   [
     '(?:the named certificates of )?(APIServer|Infrastructure) cluster',
-    (type) => ({ kind: 'object', type, name: 'cluster' }),
+    (type) => probe('object', type, undefined, 'cluster', undefined),
   ],
   [
     'the metrics of (.+)',
-    (of) => ({ kind: 'metrics', replica: lookUp(REPLICAS, of) ?? { kind: 'hidden', component: of } }),
+    (of) => probe('metrics', replicaKey(lookUp(REPLICAS, of) ?? { kind: 'hidden', component: of })),
   ],
-  [
-    'the (?:latest )?(pods|lease|operator|revision) of (\\S+)',
-    (kind, component) => ({ kind: kind as 'pods', component }),
-  ],
+  ['the (?:latest )?pods of (\\S+)', (component) => ({ ...probe('pods', component), component })],
+  ['the (?:latest )?(lease|operator|revision) of (\\S+)', (kind, component) => probe(kind, component)],
   [
     '(Secret|ConfigMap) ([^/ ]+)/(\\S+)(?: \\((\\S+)\\))?',
-    (type, namespace, name, key) => ({ kind: 'object', type, namespace, name, key }),
+    (type, namespace, name, key) => probe('object', type, namespace, name, key),
   ],
-  ['(.+) behind (\\S+:\\d+)', (certificate, address) => ({ kind: 'balancer', certificate, address })],
-  ...REPLICAS,
+  ['(.+) behind (\\S+:\\d+)', (certificate, address) => probe('balancer', certificate, address)],
 ];
 
-function refOf(subject: string): ProbeRef {
-  return lookUp(PROBES, subject) ?? { kind: 'gap', name: subject, label: subject };
+function probeOf(subject: string): Probe {
+  const known = lookUp(PROBES, subject);
+  if (known) return known;
+  const replica = lookUp(REPLICAS, subject);
+  return replica ? { kind: replica.kind, id: `replica|${replicaKey(replica)}`, replica } : probe('gap', subject);
 }
 
+const short = (sha256: string): string => sha256.slice(0, 16);
+
 const CAUSES: Table<string> = [
-  ['api', () => cause.apiDown],
-  ['unseen cluster', () => cause.clusterUnseen],
-  ['worn (.+)', (sha256) => cause.outdated({ sha256 })],
-  ['refused (.+)', (sha256) => cause.refused({ sha256 })],
-  ['rotation (\\w*) in (.+)', (sha256, component) => cause.rotation({ sha256 }, component)],
-  ['client certificate of (.+)', cause.clientCertificate],
-  ['client of (.+)', cause.clientRejected],
-  ['bucket before (.+)', (le) => cause.bucket(le === 'undefined' ? undefined : Number(le))],
-  ['crashing (.+)', cause.crashing],
-  ['idle (.+)', cause.idle],
-  ['look (.+)', (subject) => cause.probeFails(idOf(subject))],
+  ['api', () => 'api-down'],
+  ['unseen cluster', () => 'cluster-unseen'],
+  ['worn (.+)', (sha256) => `outdated|${short(sha256)}`],
+  ['refused (.+)', (sha256) => `refused|${short(sha256)}`],
+  ['rotation (\\w*) in (.+)', (sha256, component) => `rotation|${short(sha256)}|${component}`],
+  ['client certificate of (.+)', (component) => `client-certificate|${component}`],
+  ['client of (.+)', (component) => `client-rejected|${component}`],
+  ['bucket before (.+)', (le) => `bucket|${le}`],
+  ['(crashing|idle) (.+)', (kind, component) => `${kind}|${component}`],
+  ['look (.+)', (subject) => `probe-fails|${idOf(subject)}`],
 ];
 
 const causeOf = (tag: string): string => lookUp(CAUSES, tag) ?? tag;

@@ -1,6 +1,7 @@
 import { HISTORY_LIFE, type HistoryRow } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
 import { idOf, outboxId } from '../keys.ts';
+import { migrateHistoryRow, withFormat } from '../migrations/migrate.ts';
 import type { Commit, Store } from '../store.ts';
 import { type Database, openDatabase } from './file.ts';
 import { outboxTables } from './outbox.ts';
@@ -26,7 +27,9 @@ export async function embeddedStore(file: string, { readOnly = false } = {}): Pr
       let last: Pick<HistoryRow, 'at' | 'version'> | undefined = { at: from, version: -1 };
       while (last) {
         const { at, version } = last;
-        const rows: HistoryRow[] = await db.read(() => db.bodies(sql, idOf(key), at, version, to));
+        const rows: HistoryRow[] = await db.read(() =>
+          db.bodies<object>(sql, idOf(key), at, version, to).map(migrateHistoryRow),
+        );
         yield* rows;
         last = rows[PAGE - 1];
       }
@@ -55,7 +58,8 @@ function commitTo(db: Database, { key, head, state, entry, history, outbox }: Co
   if (entry) db.run('REPLACE INTO fleet VALUES (?, ?)', id, JSON.stringify(entry));
   if (outbox) db.run('REPLACE INTO outbox VALUES (?, ?, NULL)', outboxId(outbox), JSON.stringify(outbox));
   if (history) {
-    db.run('REPLACE INTO history VALUES (?, ?, ?, ?)', id, history.at, history.version, JSON.stringify(history));
+    const body = JSON.stringify(withFormat(history));
+    db.run('REPLACE INTO history VALUES (?, ?, ?, ?)', id, history.at, history.version, body);
     // By the check before, so that one run under a clock that is years ahead erases nothing.
     if (history.previousCheckAt !== undefined) expire(db, Math.min(history.at, history.previousCheckAt));
   }

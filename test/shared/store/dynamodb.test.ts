@@ -152,17 +152,17 @@ describe('on DynamoDB', () => {
   });
 
   test('a table of a newer format is refused, untouched', async () => {
-    await put({ pk: { S: 'format' }, sk: { S: 'format' }, format: { N: '3' } });
+    await put({ pk: { S: 'format' }, sk: { S: 'format' }, format: { N: '99' } });
     const before = await itemsOf(moto, table);
     const older = dynamoStore({ table });
     for (const use of [() => older.fleet(), () => older.commit(change(cluster('new'), 1)), () => older.outbox()]) {
-      await expect(use()).rejects.toThrow(/format 3, from a newer rotawatch/);
+      await expect(use()).rejects.toThrow(/format 99, from a newer rotawatch/);
     }
     expect(await itemsOf(moto, table)).toEqual(before);
   });
 
   test('a head of a newer format is refused by a store that was already open', async () => {
-    await put({ ...(await item('cluster#prod', 'head')), format: { N: '3' } });
+    await put({ ...(await item('cluster#prod', 'head')), format: { N: '99' } });
     await expect(store.load('prod')).rejects.toThrow('newer rotawatch');
     await expect(store.commit(change(prod, 2))).rejects.toThrow('newer rotawatch');
     expect(await store.outbox()).toHaveLength(1);

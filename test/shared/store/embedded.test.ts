@@ -81,8 +81,8 @@ describe('a file is refused and left untouched', () => {
     ['if its pages are overwritten', edit((bytes) => bytes.fill(0x55, 4096)), /is corrupt/],
     ['if a row is not JSON', sql("UPDATE states SET body = '{'"), /is corrupt/],
     ["if it is another program's", sql(foreign), /another program's database/],
-    ['if its format is newer', sql('PRAGMA user_version = 3'), /format 3, from a newer rotawatch/],
-    ['if only its log says so', sql('PRAGMA user_version = 3', 'sql-and-die'), /format 3, from a newer rotawatch/],
+    ['if its format is newer', sql('PRAGMA user_version = 99'), /format 99, from a newer rotawatch/],
+    ['if only its log says so', sql('PRAGMA user_version = 99', 'sql-and-die'), /format 99, from a newer rotawatch/],
   ])('%s', async (_, damage, message) => {
     const file = await used();
     await damage(file);
@@ -137,7 +137,7 @@ test('a folder, or a path through a file, is named as such', async () => {
 test('a process that keeps running stops writing when a newer release converts the file', async () => {
   const file = await used();
   const store = await openStore({ file });
-  await inChild('sql', file, 'PRAGMA user_version = 3');
+  await inChild('sql', file, 'PRAGMA user_version = 99');
   await expect(store.commit({ key: 'prod', head: head(2) })).rejects.toThrow('newer rotawatch');
   await store.close();
 });

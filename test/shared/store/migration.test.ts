@@ -96,7 +96,7 @@ test('a kill before any statement of the migration of a database loses nothing',
     if (!finished) formatsLeft.add(new Sqlite(location.file).prepare('PRAGMA user_version').pluck().all()[0]);
     await expectNothingLost(location, before);
   }
-  expect(formatsLeft).toEqual(new Set([1, 2]));
+  expect(formatsLeft).toEqual(new Set([1, 3]));
 });
 
 test.each([

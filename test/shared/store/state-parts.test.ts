@@ -12,7 +12,7 @@ const newParts = (before, after) => {
 };
 
 test('a small state is plain JSON, with no parts', () => {
-  expect(splitState(state(prod))).toEqual({ root: JSON.stringify(state(prod)), parts: new Map() });
+  expect(splitState(state(prod))).toEqual({ root: JSON.stringify({ format: 3, ...state(prod) }), parts: new Map() });
 });
 
 test.each([

@@ -1,0 +1,12 @@
+/**
+ * Changes parsed JSON in place. A step has a file in `format-2/`, which declares the type of its argument: only the
+ * fields that it touches, as they were stored. It imports no live type and no live code, since those move on.
+ * It runs at each load until the next commit, so it reads no clock and draws no random number.
+ */
+type Step = (stored: never) => void;
+
+/** From a state of format 2 to one of format 3, in this order. A retired cluster has no `memory` and no `observer`. */
+export const STATE_STEPS: Step[] = [];
+
+/** The same for a history row of format 1 or 2. */
+export const HISTORY_STEPS: Step[] = [];

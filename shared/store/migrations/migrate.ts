@@ -1,0 +1,31 @@
+import type { HistoryRow } from '../../model/history.ts';
+import type { ClusterState } from '../../model/state.ts';
+import { FORMAT_VERSION } from '../store.ts';
+import { fromFormat1 } from './format-1.ts';
+import { HISTORY_STEPS, STATE_STEPS } from './format-2.ts';
+
+/** From format 3 on, a stored state or history row names its format. Format 2 named it in the state's memory. */
+interface Stored {
+  format?: number;
+  memory?: { format?: number };
+}
+
+/** A state or a history row as it is stored. */
+export function withFormat(value: ClusterState | HistoryRow): object {
+  return { format: FORMAT_VERSION, ...value };
+}
+
+/** Takes freshly parsed JSON of any format, and may change it. */
+export function migrateState({ format, ...stored }: Stored): ClusterState {
+  if (format === FORMAT_VERSION) return stored as ClusterState;
+  const state = stored.memory?.format === 2 ? stored : fromFormat1(stored);
+  delete stored.memory?.format;
+  for (const step of STATE_STEPS) step(state as never);
+  return state as ClusterState;
+}
+
+/** Takes freshly parsed JSON of any format, and may change it. */
+export function migrateHistoryRow({ format, ...row }: Stored): HistoryRow {
+  if (format !== FORMAT_VERSION) for (const step of HISTORY_STEPS) step(row as never);
+  return row as HistoryRow;
+}
