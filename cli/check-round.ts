@@ -1,4 +1,5 @@
 import { type ChosenFleet, checkRound, type Round } from '../shared/fleet/round.ts';
+import { withRemedyTexts } from '../shared/model/remedy-text.ts';
 import type { ClusterResult } from '../shared/model/result.ts';
 import { type Duration, formatInstant } from '../shared/model/time.ts';
 import { renderCheckTable } from '../shared/report/check-table.ts';
@@ -60,7 +61,7 @@ export async function runRound(
 }
 
 export function printResults(results: ClusterResult[], output: Output, { format, every, verbose }: CheckFlags) {
-  if (format === 'json') return output.write(clustersAsJson(results));
+  if (format === 'json') return output.write(clustersAsJson(results.map(withRemedyTexts)));
   if (format !== 'table') return output.write(STANDING_FORMATS[format](results));
   const heading = every ? `--- ${formatInstant(Date.now())}\n` : '';
   return output.write(heading + renderCheckTable(results, { screen: output.screen, verbose }));

@@ -6,7 +6,7 @@ import { credentialAdvice } from '../shared/commands/rbac/renewal.ts';
 import { InputError } from '../shared/model/errors.ts';
 import type { Duration } from '../shared/model/time.ts';
 import { PLAIN } from '../shared/report/terminal/screen.ts';
-import { paragraph } from '../shared/report/terminal/width.ts';
+import { instructions } from '../shared/report/terminal/width.ts';
 import { openOutput, say } from './output.ts';
 import { type AdminFlags, adminConfig } from './rbac.ts';
 
@@ -33,7 +33,6 @@ export async function credential(flags: CredentialFlags): Promise<number> {
   const cluster = await administered(await adminConfig(flags), flags);
   const minted = await mintCredential(cluster.spec, cluster.access, { duration, proxyUrl: cluster.proxyUrl });
   await write(minted.kubeconfig);
-  for (const advice of credentialAdvice(cluster, minted, duration, file))
-    for (const line of advice.startsWith('$ ') ? [advice] : paragraph('', advice, PLAIN.width)) say(line);
+  for (const line of instructions('', credentialAdvice(cluster, minted, duration, file), PLAIN.width)) say(line);
   return 0;
 }

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { accessOpener } from '../shared/access/open.ts';
 import { diagnose } from '../shared/commands/doctor/diagnose.ts';
 import { doctorExitCode, unreachable } from '../shared/commands/doctor/diagnosis.ts';
-import { type Prescribed, prescribe } from '../shared/commands/doctor/prescription.ts';
+import { type Prescribed, prescribe, withCureTexts } from '../shared/commands/doctor/prescription.ts';
 import {
   diagnoseSubscriptions,
   hasBrokenSubscription,
@@ -100,7 +100,7 @@ export async function doctor(flags: DoctorFlags): Promise<number> {
   ];
   await output.write(
     flags.format === 'json'
-      ? renderJson({ clusters, ...(subscriptions.length > 0 && { subscriptions }) })
+      ? renderJson({ clusters: clusters.map(withCureTexts), ...(subscriptions.length > 0 && { subscriptions }) })
       : renderDiagnoses(clusters, output.screen, flags.verbose) + renderSubscriptions(subscriptions, output.screen),
   );
   return hasBrokenSubscription(subscriptions) ? 1 : doctorExitCode(clusters);

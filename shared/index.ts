@@ -7,6 +7,8 @@ export { type ClusterSource, type ClusterSpec, clusterSpec, type Endpoint, type 
 export type { Config } from './model/config.ts';
 export { InputError, StoreError } from './model/errors.ts';
 export type { Finding, Notice } from './model/finding.ts';
+export type { Remedy } from './model/remedy.ts';
+export { remedyText } from './model/remedy-text.ts';
 export { type ClusterResult, exitCodeOf, type Status } from './model/result.ts';
 export { RULE_IDS, type RuleId, type Severity } from './model/rules.ts';
 export { type Channel, channelsFor } from './notify/channels.ts';

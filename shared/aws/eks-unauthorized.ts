@@ -1,5 +1,5 @@
 import type { ClusterSource } from '../model/cluster.ts';
-import { shellWord } from '../model/text.ts';
+import { command, type Remedy } from '../model/remedy.ts';
 import { EKS_GROUP } from './names.ts';
 
 /**
@@ -9,17 +9,21 @@ import { EKS_GROUP } from './names.ts';
 export function eksUnauthorizedCure(
   { name, region, roleArn }: Extract<ClusterSource, { type: 'eks' }>,
   ownRoleArn = process.env.ROTAWATCH_ROLE_ARN,
-): string {
+): Remedy {
   const principal = roleArn ?? ownRoleArn;
-  const entry = ['--cluster-name', name, ...(region ? ['--region', region] : []), '--principal-arn', principal ?? 'ARN']
-    .map(shellWord)
-    .join(' ');
+  const entry = [
+    '--cluster-name',
+    name,
+    ...(region ? ['--region', region] : []),
+    '--principal-arn',
+    principal ?? 'ARN',
+  ];
   return [
     `EKS has no working access entry for ${principal ?? 'your IAM role or user'}. An entry holds the role's id, so ` +
       'it stops working when the role is deleted and made anew under the same name, although it is still listed. ' +
       "In the cluster's account, see what the entry has, delete it if there is one, and make it again:",
-    `$ aws eks describe-access-entry ${entry}`,
-    `$ aws eks delete-access-entry ${entry}`,
-    `$ aws eks create-access-entry ${entry} --kubernetes-groups ${EKS_GROUP}`,
-  ].join('\n');
+    command`aws eks describe-access-entry ${entry}`,
+    command`aws eks delete-access-entry ${entry}`,
+    command`aws eks create-access-entry ${entry} --kubernetes-groups ${EKS_GROUP}`,
+  ];
 }

@@ -3,6 +3,7 @@ import { bundleIn, readBundleMap } from '../kube/resources/bundles.ts';
 import { type ObjectKey, qualifiedName } from '../kube/resources/secrets.ts';
 import type { Outcome } from '../model/failure.ts';
 import { API_PROBE, probeId } from '../model/probe.ts';
+import { command, type Remedy } from '../model/remedy.ts';
 import type { StoredBundle } from '../model/trust.ts';
 import { outcomeOf } from '../net/failure.ts';
 import type { ConnectedContext } from './context.ts';
@@ -22,10 +23,14 @@ export const SERVICE_CA: BundlePlace = {
   keys: ['ca-bundle.crt'],
 };
 
-export const ROOT_CA_REMEDY =
-  'The leading controller manager writes it, from the --root-ca-file that it read at start. Read its log, and restart it.';
-export const SERVICE_CA_REMEDY =
-  'The service CA writes this copy. Read its log, and restart it if it is stuck:\n$ oc -n openshift-service-ca logs deployment/service-ca --tail=50\n$ oc -n openshift-service-ca delete pods --all';
+export const ROOT_CA_REMEDY: Remedy = [
+  'The leading controller manager writes it, from the --root-ca-file that it read at start. Read its log, and restart it.',
+];
+export const SERVICE_CA_REMEDY: Remedy = [
+  'The service CA writes this copy. Read its log, and restart it if it is stuck:',
+  command`oc -n openshift-service-ca logs deployment/service-ca --tail=50`,
+  command`oc -n openshift-service-ca delete pods --all`,
+];
 
 export function asksForServiceCa(annotations: Record<string, string> | undefined): boolean {
   return ['beta', 'alpha'].some((stage) => annotations?.[`service.${stage}.openshift.io/inject-cabundle`] === 'true');

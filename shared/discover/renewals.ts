@@ -1,8 +1,9 @@
 import { conditionOf, revisionOf } from '../kube/resources/cert-manager.ts';
 import { type NamedService, serviceCaErrorOf } from '../kube/resources/named-services.ts';
 import { qualifiedName } from '../kube/resources/secrets.ts';
+import { command, type Remedy } from '../model/remedy.ts';
 import type { Renewal } from '../model/reported.ts';
-import { clip, shellWord } from '../model/text.ts';
+import { clip } from '../model/text.ts';
 import { type Managed, secretOf } from './cert-manager.ts';
 
 /** Nothing for a Certificate that has never been issued: there is nothing to renew. */
@@ -42,18 +43,21 @@ function reasonOf({ certificate, requests }: Managed): string | undefined {
   return telling?.message && `${telling.message}${telling.reason ? ` (${telling.reason})` : ''}`.replace('. (', ' (');
 }
 
-export function certManagerRemedy({ certificate: { metadata } }: Managed): string {
-  const [namespace, name] = [metadata.namespace, metadata.name].map(shellWord);
+export function certManagerRemedy({ certificate: { metadata } }: Managed): Remedy {
+  const { namespace, name } = metadata;
   return [
-    `See what keeps cert-manager from renewing it. If it shows no attempt, check that cert-manager is running.`,
-    `$ kubectl -n ${namespace} describe certificates.cert-manager.io ${name}`,
+    'See what keeps cert-manager from renewing it. If it shows no attempt, check that cert-manager is running.',
+    command`kubectl -n ${namespace} describe certificates.cert-manager.io ${name}`,
     'After a failure it waits an hour or more. Once the cause is repaired, make it try at once:',
-    `$ cmctl renew -n ${namespace} ${name}`,
-  ].join('\n');
+    command`cmctl renew -n ${namespace} ${name}`,
+  ];
 }
 
-export function serviceCaRemedy(service: NamedService, secret: string): string {
+export function serviceCaRemedy(service: NamedService, secret: string): Remedy {
   const error = serviceCaErrorOf(service);
   const failed = error ? `The service CA reports: ${clip(error, 300).replace(/\s+/g, ' ')}. ` : '';
-  return `${failed}Delete the Secret, which the service CA then issues anew, and see that the pods load it:\n$ oc -n ${shellWord(service.metadata.namespace)} delete secret ${shellWord(secret)}`;
+  return [
+    `${failed}Delete the Secret, which the service CA then issues anew, and see that the pods load it:`,
+    command`oc -n ${service.metadata.namespace} delete secret ${secret}`,
+  ];
 }

@@ -1,4 +1,4 @@
-import { printable, shellWord } from '../model/text.ts';
+import { type Command, OPERATORS, type Remedy, type Word } from '../model/remedy.ts';
 import type { Facts, Rule } from './condition.ts';
 
 /** What a command needs in order to reach one cluster and no other. */
@@ -6,11 +6,8 @@ export type CommandTarget = Facts['commandTarget'];
 
 /** Stands where no context is known. Left as it is, it makes the command fail. */
 const PLACEHOLDER = 'YOUR_CONTEXT';
-
-const QUOTED = /\$'(?:\\.|[^'\\])*'|'[^']*'|\\./;
-const PROGRAM =
-  /(?<=^\$ |[|&;] |\$\()(kubectl|oc|cmctl|rotawatch (?:check|doctor|wait|rbac|credential))(?= |$)(?! --(?:context|kubeconfig|cluster) )/;
-const QUOTED_OR_PROGRAM = new RegExp(`${QUOTED.source}|${PROGRAM.source}`, 'g');
+const KUBERNETES_CLIENTS: readonly Word[] = ['kubectl', 'oc', 'cmctl'];
+const CLUSTER_FLAGS: readonly (Word | undefined)[] = ['--context', '--kubeconfig', '--cluster'];
 
 /** The same rule, with commands that do not act on whichever cluster the reader's shell points at. */
 export function namingItsCluster(rule: Rule): Rule {
@@ -21,29 +18,34 @@ export function namingItsCluster(rule: Rule): Rule {
     }));
 }
 
-/** Adds flags to the commands of a remedy. Those that already name a cluster are left alone. */
-export function withClusterNamed(remedy: string, target: CommandTarget, url?: string): string {
+/** Adds the flags that choose the cluster. A command that already has one, from an earlier check, is left alone. */
+export function withClusterNamed(remedy: Remedy, target: CommandTarget, url?: string): Remedy {
   let needsContext = false;
-  const withFlags = (match: string, program: string | undefined): string => {
-    if (!program) return match;
-    const flags = flagsFor(program, target);
+  const withFlags = (words: Command): Command => {
+    const [program = ''] = words;
+    const isRotawatch = program === 'rotawatch';
+    const at = isRotawatch ? 2 : 1;
+    if (!(isRotawatch || KUBERNETES_CLIENTS.includes(program)) || CLUSTER_FLAGS.includes(words[at])) return words;
+    const flags = isRotawatch && target.origin !== 'kubeconfig' ? ['--cluster', target.name] : contextFlags(target);
     needsContext ||= flags.includes(PLACEHOLDER);
-    return [program, ...flags.map(shellWord)].join(' ');
+    return words.toSpliced(at, 0, ...flags);
   };
-  const lines = remedy
-    .split('\n')
-    .map((line) => (line.startsWith('$ ') ? line.replace(QUOTED_OR_PROGRAM, withFlags) : line));
-  const cluster = printable(url ? `${target.name} (${url})` : target.name);
-  return [...lines, ...(needsContext ? [`Replace ${PLACEHOLDER} with your context for ${cluster}.`] : [])].join('\n');
+  const steps = remedy.map((step) => (typeof step === 'string' ? step : splitAfterOperators(step).flatMap(withFlags)));
+  const cluster = url ? `${target.name} (${url})` : target.name;
+  return needsContext ? [...steps, `Replace ${PLACEHOLDER} with your context for ${cluster}.`] : steps;
 }
 
-function flagsFor(program: string, { name, origin, source }: CommandTarget): string[] {
-  const isRotawatch = program.startsWith('rotawatch ');
-  if (isRotawatch && origin !== 'kubeconfig') return ['--cluster', name];
+/** Each part starts with a program. */
+function splitAfterOperators(command: Command): Command[] {
+  const end = command.findIndex((word) => typeof word !== 'string' && OPERATORS.includes(word.shell)) + 1;
+  return end > 0 ? [command.slice(0, end), ...splitAfterOperators(command.slice(end))] : [command];
+}
+
+function contextFlags({ origin, source }: CommandTarget): string[] {
   if (source.type !== 'kubeconfig') return ['--context', PLACEHOLDER];
   const { path, context } = source;
   // A file in the configuration is usually a read-only one. Its context's name may mean another cluster in the reader's.
-  const readersOwn = origin === 'kubeconfig' || path === undefined;
-  if (!readersOwn || context === undefined) return ['--context', PLACEHOLDER];
+  const isReadersOwn = origin === 'kubeconfig' || path === undefined;
+  if (!isReadersOwn || context === undefined) return ['--context', PLACEHOLDER];
   return [...(path ? ['--kubeconfig', path] : []), '--context', context];
 }

@@ -43,7 +43,7 @@ export function closeFormerCluster(
     deadline: now,
     replicas: [],
     summary: `rotawatch cannot see the ${view.profile} cluster that it knew.`,
-    remedy: 'If the cluster was rebuilt on purpose, do nothing.',
+    remedy: ['If the cluster was rebuilt on purpose, do nothing.'],
     evidence: [],
   };
   return silencerOf(finding) ? [] : [noticeOf('resolved', finding, now, version, note)];

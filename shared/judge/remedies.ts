@@ -1,5 +1,5 @@
 import { isOptional } from '../model/area.ts';
-import type { Remedies, RemedyAction, RemedyBook, RemedyTarget } from '../model/remedy.ts';
+import type { Remedies, Remedy, RemedyAction, RemedyBook, RemedyTarget } from '../model/remedy.ts';
 import { listed } from '../model/text.ts';
 import type { TrackedCertificate } from './rotation/rotations.ts';
 
@@ -9,8 +9,8 @@ export interface AdviceRequest extends Partial<RemedyTarget> {
   certificate?: string;
 }
 
-/** Gives the text of a remedy. */
-export type Adviser = (action: RemedyAction, request: AdviceRequest) => string;
+/** Gives the remedy for an action. */
+export type Adviser = (action: RemedyAction, request: AdviceRequest) => Remedy;
 
 /** The action that stands in for one which no discoverer has a remedy for. */
 const STAND_INS: Partial<Record<RemedyAction, RemedyAction>> = {
@@ -29,8 +29,8 @@ const DEFAULTS: Remedies = {
   'read-last-log': onHost,
 };
 
-function onHost({ replicas }: RemedyTarget): string {
-  return `It is on the host at ${replicas[0]?.name}.`;
+function onHost({ replicas }: RemedyTarget): Remedy {
+  return [`It is on the host at ${replicas[0]?.name}.`];
 }
 
 const LOADS_CERTIFICATES: readonly RemedyAction[] = ['reload', 'copy', 'restart', 'renew-client'];
@@ -47,17 +47,18 @@ export function adviserFor(book: RemedyBook, certificates: readonly TrackedCerti
     const sources = [book.certificates.get(certificate), book.components.get(component), book.cluster, DEFAULTS];
     const remedy = sources.find((remedies) => remedies?.[action] !== undefined)?.[action];
     const standIn = STAND_INS[action];
-    if (remedy === undefined) return standIn ? advise(standIn, request) : '';
-    return typeof remedy === 'string' ? remedy : remedy({ replicas });
+    if (remedy === undefined) return standIn ? advise(standIn, request) : [];
+    if (typeof remedy === 'string') return [remedy];
+    return typeof remedy === 'function' ? remedy({ replicas }) : remedy;
   };
   return advise;
 }
 
-export function repairFirst(certificates: readonly TrackedCertificate[]): string {
+export function repairFirst(certificates: readonly TrackedCertificate[]): Remedy {
   const secrets = new Set(certificates.flatMap(({ unusable }) => unusable.slice(0, 1).map(({ location }) => location)));
   // An ingress controller starts without one tenant's certificate.
   const warning = certificates.every(({ observation }) => observation.area === 'ingress')
     ? 'A restart does not help, and a replica that still serves the old pair would lose it.'
     : 'Until then leave every replica running: one that starts with this pair exits and does not come back.';
-  return `Put a certificate and its own private key in the Secret ${listed([...secrets])}. ${warning}`;
+  return [`Put a certificate and its own private key in the Secret ${listed([...secrets])}. ${warning}`];
 }

@@ -67,7 +67,9 @@ function findingResult({ finding, clearSince, flapping }: OpenFinding): FindingR
   return {
     ...result,
     repairedAt,
-    remedy: `Repaired at ${repairedAt}. It stays open until ${flapping ? `${until} because it was flapping` : 'the cluster wakes'}.`,
+    remedy: [
+      `Repaired at ${repairedAt}. It stays open until ${flapping ? `${until} because it was flapping` : 'the cluster wakes'}.`,
+    ],
   };
 }
 

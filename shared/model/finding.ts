@@ -1,5 +1,6 @@
 import type { Ownership } from './area.ts';
 import type { ClusterIdentity } from './cluster.ts';
+import type { Remedy } from './remedy.ts';
 import type { RuleId, Severity } from './rules.ts';
 import type { Instant } from './time.ts';
 
@@ -30,8 +31,8 @@ export interface Description extends Ownership {
   replicas: string[];
   /** One sentence. */
   summary: string;
-  /** What to do next, in prose. A line that starts with `$ ` is a command, quoted for a POSIX shell. */
-  remedy: string;
+  /** What to do next. */
+  remedy: Remedy;
   expected?: { serial: string; sha256: string; from: string };
   seen?: Holding[];
   /** Further facts, a sentence each, among them the findings that this one absorbed. */

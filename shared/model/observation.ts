@@ -6,6 +6,7 @@ import type { Outcome } from './failure.ts';
 import type { KubeletSignals } from './kubelets.ts';
 import type { Metrics } from './metrics.ts';
 import type { Probed, ProbeId, ProbeResult } from './probe.ts';
+import type { Step } from './remedy.ts';
 import type { ReportedSignals } from './reported.ts';
 import type { RuleId } from './rules.ts';
 import type { Duration, Instant } from './time.ts';
@@ -225,7 +226,7 @@ export interface RefusedCertificate {
   certificate: string;
   says: string;
   /** The command that shows the object's status. */
-  describe: string;
+  describe: Step;
   dependsOn: ProbeId[];
 }
 

@@ -1,5 +1,6 @@
 import type { Area } from './area.ts';
 import type { ProbeId } from './probe.ts';
+import type { Remedy } from './remedy.ts';
 import type { Instant } from './time.ts';
 
 /** The certificate that an object's status is about. */
@@ -24,7 +25,7 @@ export interface Renewal extends About {
   failure?: { at?: Instant; attempts: number };
   /** cert-manager's own words for a failure, or for what it is waiting for. */
   reason?: string;
-  remedy: string;
+  remedy: Remedy;
 }
 
 /** An APIService that the apiserver calls unavailable because of a certificate. */
@@ -34,7 +35,7 @@ export interface UnavailableApi extends About {
   /** The apiserver's own words. */
   message: string;
   since?: Instant;
-  remedy: string;
+  remedy: Remedy;
 }
 
 /** What the areas read in the status of objects. Each area has keys of its own. */

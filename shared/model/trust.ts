@@ -1,6 +1,7 @@
 import type { Area, Ownership } from './area.ts';
 import type { Certificate } from './certificate.ts';
 import type { Probed, ProbeId } from './probe.ts';
+import type { Remedy } from './remedy.ts';
 import type { Instant } from './time.ts';
 
 /** The CAs in one object of the cluster. */
@@ -33,7 +34,7 @@ export interface BundleObservation {
   /** The probes without which its copies are not found. */
   dependsOn: ProbeId[];
   /** What to do about a copy that is behind. */
-  remedy: string;
+  remedy: Remedy;
 }
 
 /** A CA in a list. A handshake shows only subjects, so there the id is made from the subject. */

@@ -1,4 +1,5 @@
 import type { Finding } from '../model/finding.ts';
+import { remedyText } from '../model/remedy-text.ts';
 import { SCHEMA_VERSION } from '../model/result.ts';
 import { formatInstant } from '../model/time.ts';
 import type { Announcement, Entry, Message } from './channel.ts';
@@ -8,13 +9,13 @@ import { clipBytes, messageId } from './wording.ts';
 
 /** A message for programs. Past `bytes`, its findings lose their long parts and say `clipped`. */
 export function jsonOf(message: Message, options: RenderOptions, bytes = Infinity): string {
-  const write = (form: (finding: Finding) => Finding): string =>
+  const write = (form: (finding: JsonFinding) => JsonFinding): string =>
     serialise({
       schemaVersion: SCHEMA_VERSION,
       type: 'notices',
       id: messageId(message),
       subject: subjectOf(message),
-      notices: message.map((entry) => noticeOf(entry, form(entry.notice.finding), options)),
+      notices: message.map((entry) => noticeOf(entry, form(jsonFinding(entry.notice.finding)), options)),
     });
   const whole = write((finding) => finding);
   return Buffer.byteLength(whole) <= bytes ? whole : write(clipped);
@@ -24,7 +25,13 @@ export function announcementJson({ kind, subject, body }: Announcement): string 
   return serialise({ schemaVersion: SCHEMA_VERSION, type: kind, subject, text: body, notices: [] });
 }
 
-function noticeOf(entry: Entry, finding: Finding, options: RenderOptions) {
+type JsonFinding = Omit<Finding, 'remedy'> & { remedy: string };
+
+function jsonFinding(finding: Finding): JsonFinding {
+  return { ...finding, remedy: remedyText(finding.remedy) };
+}
+
+function noticeOf(entry: Entry, finding: JsonFinding, options: RenderOptions) {
   const { name, account, region, labels } = entry.cluster;
   const { id, kind, at, note, unrepaired } = entry.notice;
   return {
@@ -45,7 +52,7 @@ function noticeOf(entry: Entry, finding: Finding, options: RenderOptions) {
   };
 }
 
-function clipped(finding: Finding): Finding & { clipped: true } {
+function clipped(finding: JsonFinding): JsonFinding & { clipped: true } {
   return {
     ...finding,
     summary: clipBytes(finding.summary, 2000),

@@ -1,5 +1,6 @@
 import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Finding, Holding, Notice, OutboxRow, Stage } from '../model/finding.ts';
+import { remedyLines } from '../model/remedy-text.ts';
 import { counted } from '../model/text.ts';
 import { formatDuration, formatInstant } from '../model/time.ts';
 import type { Entry, Message } from './channel.ts';
@@ -154,10 +155,7 @@ function findingDetails(notice: Notice): Paragraph[] {
       'Evidence:',
       evidence.map((fact) => `- ${fact}`),
     ),
-    list(
-      'What to do:',
-      finding.remedy.split('\n').flatMap((line) => (line ? line.replace(/^\$ /, '  ') : [])),
-    ),
+    list('What to do:', remedyLines(finding.remedy, '  ')),
   ];
 }
 

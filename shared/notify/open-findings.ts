@@ -47,7 +47,7 @@ export function keyOfOpen({ cluster, finding }: OpenFinding): string {
 
 export function openFindingOf({ cluster, notice }: Entry, version: number, told: OpenFinding['told']): OpenFinding {
   const { expected: _expected, seen: _seen, ...rest } = notice.finding;
-  const finding = { ...rest, summary: clipBytes(rest.summary, 300), remedy: '', replicas: [], evidence: [] };
+  const finding = { ...rest, summary: clipBytes(rest.summary, 300), remedy: [], replicas: [], evidence: [] };
   return { cluster, finding, version, told };
 }
 

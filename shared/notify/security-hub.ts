@@ -159,7 +159,7 @@ function testFinding({ subject, body }: Announcement, hub: Hub): AwsSecurityFind
   const now = Date.now();
   const finding: Finding = {
     ...{ id: `test-${randomUUID()}`, rule: 'not-observable', state: 'pending', severity: 'warning' },
-    ...{ subject, component: 'rotawatch', summary: body.replaceAll('\n', ' '), remedy: '', replicas: [], evidence: [] },
+    ...{ subject, component: 'rotawatch', summary: body.replaceAll('\n', ' '), remedy: [], replicas: [], evidence: [] },
     ...{ since: now, deadline: now },
   };
   const cluster = { name: 'rotawatch-test', labels: {} };

@@ -1,4 +1,5 @@
 import type { Finding } from '../model/finding.ts';
+import { remedyLines, withRemedyTexts } from '../model/remedy-text.ts';
 import { type FindingResult, STATUSES } from '../model/result.ts';
 import { coverageOf, coverageText } from './coverage.ts';
 import { asffFinding, type Hub } from './formats/asff.ts';
@@ -84,7 +85,7 @@ function findingCase(finding: FindingResult): TestCase {
   if (finding.state === 'pending') {
     return { name, outcome: { kind: 'skipped', message: `Pending until ${finding.deadline}. ${finding.summary}` } };
   }
-  const details = [`Since ${finding.since}.`, ...finding.evidence, ...finding.remedy.split('\n')];
+  const details = [`Since ${finding.since}.`, ...finding.evidence, ...remedyLines(finding.remedy)];
   const kind = finding.rule === 'not-observable' ? 'error' : 'failure';
   return { name, outcome: { kind, message: finding.summary, details } };
 }
@@ -93,7 +94,7 @@ function testCases(cluster: Standing): TestCase[] {
   const blindspotCases = (kind: 'error' | 'skipped', title: string, blindspots: Standing['unknown']): TestCase[] =>
     blindspots.map(({ subject, cause, cure }) => ({
       name: `${title}: ${subject}`,
-      outcome: { kind, message: cause, details: cure?.split('\n') ?? [] },
+      outcome: { kind, message: cause, details: cure ? [cure] : [] },
     }));
   const faulted = new Set(cluster.findings.map(({ certificate }) => certificate));
   const passed = cluster.certificates.filter(
@@ -199,7 +200,7 @@ function hubFor({ account, region }: Standing, env = process.env): Hub {
 
 /** What `check` and `status` print for other tools. */
 export const STANDING_FORMATS = {
-  json: (clusters) => renderJson({ clusters }),
+  json: (clusters) => renderJson({ clusters: clusters.map(withRemedyTexts) }),
   csv: (clusters) => renderCsv(COLUMNS, clusters.flatMap(csvRows)),
   junit: (clusters) =>
     renderJunit(clusters.map((one) => ({ name: titleOf(one), at: one.checkedAt, cases: testCases(one) }))),

@@ -14,6 +14,7 @@ import type { Discoverer } from '../../discover/workload.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
 import { APISERVER, CONTROLLER_MANAGER } from '../../model/cluster.ts';
 import { API_PROBE, probeId } from '../../model/probe.ts';
+import { command } from '../../model/remedy.ts';
 import type { BundleObservation, StoredBundle } from '../../model/trust.ts';
 
 interface KnownBundle extends Pick<BundleObservation, 'name' | 'component' | 'role' | 'remedy'> {
@@ -37,15 +38,18 @@ const EVERYWHERE: KnownBundle[] = [
     component: APISERVER,
     role: 'published-by-apiservers',
     copies: [{ namespace: 'kube-system', name: PUBLISHED, keys: ['client-ca-file', 'requestheader-client-ca-file'] }],
-    remedy:
+    remedy: [
       'Each apiserver adds its client CAs to it, and the scheduler and aggregated APIs take theirs from it. See in the log of an apiserver why it cannot write it.',
+    ],
   },
 ];
 
 const MANAGED = 'openshift-config-managed';
 const inOpenshift = (namespace: string, name: string): BundlePlace => ({ namespace, name, keys: ['ca-bundle.crt'] });
-const BY_OPERATORS =
-  'Operators make these copies. See which is degraded, and why:\n$ oc describe clusteroperator kube-apiserver kube-controller-manager';
+const BY_OPERATORS = [
+  'Operators make these copies. See which is degraded, and why:',
+  command`oc describe clusteroperator kube-apiserver kube-controller-manager`,
+];
 
 const ON_OPENSHIFT: KnownBundle[] = [
   {

@@ -8,8 +8,7 @@ import { readPendingCsrs } from '../../kube/resources/csrs.ts';
 import { readLease } from '../../kube/resources/leases.ts';
 import { APISERVER } from '../../model/cluster.ts';
 import type { ComponentSignals } from '../../model/observation.ts';
-import type { Remedies, RemedyTarget } from '../../model/remedy.ts';
-import { shellWord } from '../../model/text.ts';
+import { command, type Remedies, type Remedy, type RemedyTarget } from '../../model/remedy.ts';
 import { controlPlanePermissions, controlPlanePermissionsIn } from './permissions.ts';
 import { listReplicas } from './replicas.ts';
 
@@ -27,7 +26,7 @@ export const controlPlane: Discoverer = {
     for (const { name, label, cause, rules } of gapsOf(context))
       recordGap(context, { ref: { kind: 'gap', name, label }, rules }, cause);
     const { cli } = profile;
-    const approve = cli === 'oc' ? 'oc adm certificate approve' : 'kubectl certificate approve';
+    const approve = cli === 'oc' ? ['oc', 'adm', 'certificate', 'approve'] : ['kubectl', 'certificate', 'approve'];
     return {
       workloads: profile.components.map((component) => workloadOf(context, component)),
       signals: profile.csrs
@@ -36,7 +35,11 @@ export const controlPlane: Discoverer = {
           )
         : undefined,
       remedies: {
-        'approve-csrs': `Check that each comes from a node of yours, then approve it:\n$ ${cli} get csr\n$ ${approve} NAME`,
+        'approve-csrs': [
+          'Check that each comes from a node of yours, then approve it:',
+          command`${cli} get csr`,
+          command`${approve} NAME`,
+        ],
       },
     };
   },
@@ -109,10 +112,10 @@ function logRemedies({ profile: { cli } }: ConnectedContext, { pods, metricsPath
   if (metricsPath) return { 'read-log': provider, 'read-last-log': provider };
   if (!pods) return {};
   const logs =
-    (flags: string) =>
-    ({ replicas: [first] }: RemedyTarget): string =>
+    (...flags: string[]) =>
+    ({ replicas: [first] }: RemedyTarget): Remedy =>
       first?.node
-        ? `$ ${cli} -n ${pods.namespace} logs ${shellWord(first.name)} -c ${pods.container} ${flags}`
-        : `It is on the host at ${first?.name}.`;
-  return { 'read-log': logs('--tail=50'), 'read-last-log': logs('--previous --tail=50') };
+        ? [command`${cli} -n ${pods.namespace} logs ${first.name} -c ${pods.container} ${flags}`]
+        : [`It is on the host at ${first?.name}.`];
+  return { 'read-log': logs('--tail=50'), 'read-last-log': logs('--previous', '--tail=50') };
 }

@@ -11,8 +11,7 @@ import { covers } from '../../model/certificate.ts';
 import { CONTROL_PLANE_COMPONENTS, type Endpoint } from '../../model/cluster.ts';
 import type { StoredChain } from '../../model/observation.ts';
 import { API_PROBE, type ReplicaRef, replicaKey } from '../../model/probe.ts';
-import type { Remedies } from '../../model/remedy.ts';
-import { shellWord } from '../../model/text.ts';
+import { command, type Remedies } from '../../model/remedy.ts';
 import { addressOf } from '../../net/address.ts';
 import { withPreamble } from '../../net/preamble.ts';
 import { listReplicas } from '../control-plane/replicas.ts';
@@ -146,8 +145,10 @@ function remediesOf({ secret, service }: Endpoint): Remedies {
   if (!service) return { renew, reload: RELOAD };
   return {
     renew,
-    reload: ({ replicas }) =>
-      `Make each pod named load its certificate again. If it cannot, replace the pods one at a time, starting with:\n$ kubectl -n ${service.namespace} delete pod ${shellWord(replicas[0]?.name ?? 'NAME')}`,
+    reload: ({ replicas }) => [
+      'Make each pod named load its certificate again. If it cannot, replace the pods one at a time, starting with:',
+      command`kubectl -n ${service.namespace} delete pod ${replicas[0]?.name ?? 'NAME'}`,
+    ],
   };
 }
 

@@ -2,8 +2,7 @@ import { redeploy, reissue } from '../../discover/distributions/openshift-remedi
 import type { Profile } from '../../discover/distributions/profile.ts';
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
 import type { ProfileName } from '../../model/cluster.ts';
-import type { Remedies } from '../../model/remedy.ts';
-import { shellWord } from '../../model/text.ts';
+import { command, type Remedies, type Remedy } from '../../model/remedy.ts';
 import type { EtcdUse } from './listeners.ts';
 
 /** How a distribution runs one etcd cluster as static pods. */
@@ -31,23 +30,34 @@ const openshift: EtcdLayout = {
   secretOf: (use, node) => ({ namespace: OPENSHIFT_ETCD_NAMESPACE, name: `etcd-${use}-${node}` }),
   trust: { namespace: OPENSHIFT_ETCD_NAMESPACE, name: 'etcd-ca-bundle', key: 'ca-bundle.crt' },
   remedies: (secret) => ({
-    restart: `The operator restarts no member while another is down. See what holds it up, and go on only if every member is well:\n$ oc describe clusteroperator etcd\n${redeploy('etcd')}`,
-    renew: secret && reissue(secret.namespace, shellWord(secret.name), 'etcd'),
+    restart: [
+      'The operator restarts no member while another is down. See what holds it up, and go on only if every member is well:',
+      command`oc describe clusteroperator etcd`,
+      ...redeploy('etcd'),
+    ],
+    renew: secret && reissue(secret.namespace, secret.name, 'etcd'),
   }),
 };
 
-const RENEW_WITH_KUBEADM =
-  'Renew them on each node named. etcd reads the files at each handshake, so it needs no restart.\n$ sudo kubeadm certs renew etcd-server && sudo kubeadm certs renew etcd-peer';
-const RENEW_WITH_RKE2 = `Renew them on each node named. ${KEEP_A_MAJORITY}\n$ sudo systemctl stop rke2-server && sudo rke2 certificate rotate --service etcd && sudo systemctl start rke2-server`;
-const RENEW_WITH_KOPS =
-  'etcd-manager issues new certificates when it starts. This replaces the nodes one at a time:\n$ kops rolling-update cluster --instance-group-roles=control-plane --force --yes';
+const RENEW_WITH_KUBEADM = [
+  'Renew them on each node named. etcd reads the files at each handshake, so it needs no restart.',
+  command`sudo kubeadm certs renew etcd-server && sudo kubeadm certs renew etcd-peer`,
+];
+const RENEW_WITH_RKE2 = [
+  `Renew them on each node named. ${KEEP_A_MAJORITY}`,
+  command`sudo systemctl stop rke2-server && sudo rke2 certificate rotate --service etcd && sudo systemctl start rke2-server`,
+];
+const RENEW_WITH_KOPS = [
+  'etcd-manager issues new certificates when it starts. This replaces the nodes one at a time:',
+  command`kops rolling-update cluster --instance-group-roles=control-plane --force --yes`,
+];
 const RENEW_BY_HAND =
   'Put new certificates where --cert-file and --peer-cert-file point on each node named. etcd reads the files at each handshake, so it needs no restart.';
 
 const RESTART = `Restart etcd on each node named. Deleting its mirror pod restarts nothing. ${KEEP_A_MAJORITY}`;
-const RESTART_WITH_CRICTL = `${RESTART}\n$ sudo crictl stop "$(sudo crictl ps -q --name '^etcd$')"`;
+const RESTART_WITH_CRICTL = [RESTART, ['sudo', 'crictl', 'stop', { shell: `"$(sudo crictl ps -q --name '^etcd$')"` }]];
 
-function inKubeSystem(renew: string, restart = RESTART): EtcdLayout {
+function inKubeSystem(renew: Remedy, restart: Remedy = [RESTART]): EtcdLayout {
   return {
     component: 'etcd',
     namespace: 'kube-system',
@@ -65,10 +75,13 @@ export function etcdLayouts({ name: profile }: Profile): EtcdLayout[] {
     case 'kubeadm':
       return [inKubeSystem(RENEW_WITH_KUBEADM, RESTART_WITH_CRICTL)];
     case 'generic':
-      return [inKubeSystem(RENEW_BY_HAND)];
+      return [inKubeSystem([RENEW_BY_HAND])];
     case 'minikube':
       return [
-        inKubeSystem('minikube renews an expired certificate when it starts:\n$ minikube stop && minikube start'),
+        inKubeSystem([
+          'minikube renews an expired certificate when it starts:',
+          command`minikube stop && minikube start`,
+        ]),
       ];
     case 'rke2':
       return [inKubeSystem(RENEW_WITH_RKE2)];

@@ -12,6 +12,7 @@ import type { ObjectKey } from '../../kube/resources/secrets.ts';
 import { groupBy } from '../../model/group.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { probeId } from '../../model/probe.ts';
+import { command, startingWith } from '../../model/remedy.ts';
 import { byText } from '../../model/text.ts';
 import { formatAddress } from '../../net/address.ts';
 import { withPreamble } from '../../net/preamble.ts';
@@ -158,8 +159,15 @@ function workloadOf(context: ConnectedContext, proxy: ProxyPort, certificates: P
     remedies: {
       reload: ({ replicas: [first] }) => {
         const pod = pods?.value?.find(({ metadata }) => metadata.name === first?.name);
-        const log = pod ? `\n$ kubectl -n ${namespace} logs ${pod.metadata.name} --all-containers --tail=100\n` : ' ';
-        return `A controller takes up a new certificate within seconds, so a pod that has not is cut off from its configuration or has refused the certificate. Read its log. If it names the certificate, repair that and leave the pod running.${log}${replacingPods(namespace, pod)}`;
+        const cause =
+          'A controller takes up a new certificate within seconds, so a pod that has not is cut off from its configuration or has refused the certificate. Read its log. If it names the certificate, repair that and leave the pod running.';
+        const replacing = replacingPods(namespace, pod);
+        if (!pod) return startingWith(cause, replacing);
+        return [
+          cause,
+          command`kubectl -n ${namespace} logs ${pod.metadata.name} --all-containers --tail=100`,
+          ...replacing,
+        ];
       },
     },
   };

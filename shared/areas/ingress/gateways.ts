@@ -11,7 +11,7 @@ import type { ControllerClass, PublishedService } from '../../kube/resources/ing
 import { type ObjectKey, qualifiedName } from '../../kube/resources/secrets.ts';
 import { type ServicePort, targetPortIn } from '../../kube/resources/services.ts';
 import type { RefusedCertificate } from '../../model/observation.ts';
-import { shellWord } from '../../model/text.ts';
+import { command } from '../../model/remedy.ts';
 import { ANY_HOST, AREA, type Claim, type Found, RULES } from './claim.ts';
 import { listClasses } from './classes.ts';
 import { controllerIn, isCloudClass, TRAEFIK } from './controllers.ts';
@@ -52,7 +52,7 @@ export async function findGateways(context: ConnectedContext): Promise<Found> {
         component: `${namespace}/${name}`,
         certificate: qualifiedName(secrets[0] ?? gateway.metadata),
         says: resolved.message || `${resolved.reason}`,
-        describe: `kubectl -n ${shellWord(namespace)} describe gateways.${GATEWAY_GROUP} ${shellWord(name)}`,
+        describe: command`kubectl -n ${namespace} describe gateways.${GATEWAY_GROUP} ${name}`,
         dependsOn: dependsOn(namespace),
       });
       return;

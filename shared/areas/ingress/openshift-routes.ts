@@ -6,7 +6,7 @@ import { writeTime } from '../../kube/resources/fields.ts';
 import { type OpenShiftRoute, routeSchema } from '../../kube/resources/openshift-routes.ts';
 import type { RefusedCertificate } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
-import { shellWord } from '../../model/text.ts';
+import { command } from '../../model/remedy.ts';
 import { AREA, type Claim, type Found, RULES } from './claim.ts';
 import { recordPassthrough } from './gaps.ts';
 import { listRouters, type Router } from './routers.ts';
@@ -110,7 +110,7 @@ function follow(
         certificate: secret ? `${namespace}/${secret.name}` : `Route ${namespace}/${name}`,
         // The router's message may quote the key.
         says: `${admitted.reason}`,
-        describe: `oc -n ${shellWord(namespace)} describe route ${shellWord(name)}`,
+        describe: command`oc -n ${namespace} describe route ${name}`,
         dependsOn,
       });
   }

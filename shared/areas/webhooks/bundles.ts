@@ -12,13 +12,16 @@ import type { Discoverer } from '../../discover/workload.ts';
 import { casIn } from '../../kube/resources/bundles.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
 import { API_PROBE, type ProbeId } from '../../model/probe.ts';
+import { command } from '../../model/remedy.ts';
 import type { BundleObservation, StoredBundle } from '../../model/trust.ts';
 import { type Caller, listCallers } from './callers.ts';
 
 const FROM_CERTIFICATE = 'cert-manager.io/inject-ca-from';
 const FROM_SECRET = 'cert-manager.io/inject-ca-from-secret';
-const INJECTOR_REMEDY =
-  "cert-manager's CA injector writes this caBundle. Read its log, in the namespace where it runs, and restart it if it is stuck:\n$ kubectl -n cert-manager logs -l app.kubernetes.io/component=cainjector --tail=50";
+const INJECTOR_REMEDY = [
+  "cert-manager's CA injector writes this caBundle. Read its log, in the namespace where it runs, and restart it if it is stuck:",
+  command`kubectl -n cert-manager logs -l app.kubernetes.io/component=cainjector --tail=50`,
+];
 
 /** The `caBundle`s that a controller keeps in webhooks, CRDs and APIServices. The area's own discoverer lists those. */
 export const injectedBundles: Discoverer = {

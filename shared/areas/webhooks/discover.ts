@@ -26,7 +26,7 @@ import { qualifiedName } from '../../kube/resources/secrets.ts';
 import { portOf, type ServicePort, selectorOf, targetPortIn } from '../../kube/resources/services.ts';
 import type { Outcome } from '../../model/failure.ts';
 import { type ProbeId, probeId } from '../../model/probe.ts';
-import type { Remedies } from '../../model/remedy.ts';
+import type { Remedies, Remedy } from '../../model/remedy.ts';
 import type { Renewal, UnavailableApi } from '../../model/reported.ts';
 import { type Address, addressOf, formatAddress, isLoopback } from '../../net/address.ts';
 import { failureOf, probeError } from '../../net/failure.ts';
@@ -164,7 +164,7 @@ async function behindService(
   if (service?.metadata.annotations?.[IGNORE_ANNOTATION] === 'true') return {};
   const withoutPods = (cause: string | undefined): FoundWebhook => {
     if (cause) notCovered(context, target, namespace, cause);
-    return { unavailable: unavailableAmong(context, target, namespace, 'Give its server a new certificate.') };
+    return { unavailable: unavailableAmong(context, target, namespace, ['Give its server a new certificate.']) };
   };
   if (!service) return withoutPods(read.failure ? undefined : 'its Service does not exist');
   const leads = leadsOf(service, port);
@@ -220,14 +220,18 @@ function leadsOf(service: NamedService, port: number): Outcome<{ selector: strin
   }
 }
 
-function renewRemedy(service: NamedService, { name, managed }: WebhookSecret, isVerified: boolean): string {
+function renewRemedy(service: NamedService, { name, managed }: WebhookSecret, isVerified: boolean): Remedy {
   if (managed) return certManagerRemedy(managed);
   if (name && name === serviceCaSecretOf(service)) return serviceCaRemedy(service, name);
   const { namespace } = service.metadata;
   if (name)
-    return `Put a new certificate for ${hostOf(service.metadata)} in its Secret, which seems to be ${namespace}/${name}. If its CA is new too, add that to the caBundle first.`;
+    return [
+      `Put a new certificate for ${hostOf(service.metadata)} in its Secret, which seems to be ${namespace}/${name}. If its CA is new too, add that to the caBundle first.`,
+    ];
   const stillWorks = isVerified ? '' : ' The apiserver does not verify it, so the API works meanwhile.';
-  return `Its pods show no Secret, so they probably make their own certificate when they start. Replace them, one at a time.${stillWorks}`;
+  return [
+    `Its pods show no Secret, so they probably make their own certificate when they start. Replace them, one at a time.${stillWorks}`,
+  ];
 }
 
 const MOST_BUNDLES = 8;
@@ -278,7 +282,7 @@ function unavailableAmong(
   { profile }: ConnectedContext,
   { name: certificate, component, callers, dependsOn }: Target,
   namespace: string,
-  renew: string,
+  renew: Remedy,
 ): UnavailableApi[] {
   return callers.flatMap((caller) => {
     const { name, unavailable } = caller;

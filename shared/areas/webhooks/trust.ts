@@ -2,14 +2,15 @@ import { isSignedBy } from '../../input/signatures.ts';
 import type { Certificate } from '../../model/certificate.ts';
 import type { ProfileName } from '../../model/cluster.ts';
 import type { TrustBundle } from '../../model/observation.ts';
-import { counted, distinct, shellWord } from '../../model/text.ts';
+import { command, type Remedy } from '../../model/remedy.ts';
+import { counted, distinct } from '../../model/text.ts';
 import type { Caller } from './callers.ts';
 
 /** Callers of one server that have the same `caBundle`. */
 export interface CallerTrust {
   first: Caller;
   bundle: TrustBundle;
-  remedy: string;
+  remedy: Remedy;
 }
 
 /**
@@ -37,25 +38,45 @@ export function reachesBundle(chain: readonly Certificate[], { certificates }: T
   return chain.some((each) => certificates.some((ca) => ca.sha256 === each.sha256 || isSignedBy(each, ca)));
 }
 
-function trustRemedy({ kind, name, annotations = {} }: Caller): string {
+function trustRemedy({ kind, name, annotations = {} }: Caller): Remedy {
   const keys = Object.keys(annotations);
   const warning =
     "The apiserver's open connections may still work, and every new one fails. If the caBundle is current, those named are behind and must load a new certificate.";
   if (keys.some((key) => key.startsWith('cert-manager.io/inject-')))
-    return `${warning} Otherwise read the log of cert-manager's CA injector, which fills it, in the namespace where it runs:\n$ kubectl -n cert-manager logs -l app.kubernetes.io/component=cainjector --tail=50`;
+    return [
+      `${warning} Otherwise read the log of cert-manager's CA injector, which fills it, in the namespace where it runs:`,
+      command`kubectl -n cert-manager logs -l app.kubernetes.io/component=cainjector --tail=50`,
+    ];
   if (keys.some((key) => /^service\.(alpha|beta)\.openshift\.io\/inject-cabundle$/.test(key)))
-    return `${warning} Otherwise read the log of the service CA, which fills it:\n$ oc -n openshift-service-ca logs deployment/service-ca --tail=50`;
-  return `${warning} Otherwise add the CA that issued it, beside any that other pods still need:\n$ kubectl edit ${kind.toLowerCase()} ${shellWord(name)}`;
+    return [
+      `${warning} Otherwise read the log of the service CA, which fills it:`,
+      command`oc -n openshift-service-ca logs deployment/service-ca --tail=50`,
+    ];
+  return [
+    `${warning} Otherwise add the CA that issued it, beside any that other pods still need:`,
+    command`kubectl edit ${kind.toLowerCase()} ${name}`,
+  ];
 }
 
 const READ_THE_APIS_LOG =
   'If it is in date, the API does not trust its CA: compare requestheader-client-ca-file in kube-system/extension-apiserver-authentication, and restart the pods of the API.';
 
 /** For an aggregated API that refuses the apiserver's client certificate. */
-export function frontProxyRemedy(profile: ProfileName): string {
+export function frontProxyRemedy(profile: ProfileName): Remedy {
   if (profile === 'kubeadm')
-    return `On each control-plane node, look at the dates of front-proxy-client, and renew it if it has expired. Then restart that node's apiserver.\n$ sudo kubeadm certs check-expiration\n$ sudo kubeadm certs renew front-proxy-client\n${READ_THE_APIS_LOG}`;
+    return [
+      "On each control-plane node, look at the dates of front-proxy-client, and renew it if it has expired. Then restart that node's apiserver.",
+      command`sudo kubeadm certs check-expiration`,
+      command`sudo kubeadm certs renew front-proxy-client`,
+      READ_THE_APIS_LOG,
+    ];
   if (profile === 'openshift')
-    return `The kube-apiserver operator renews it, in the Secret openshift-kube-apiserver/aggregator-client. See what keeps it from that:\n$ oc describe clusteroperator kube-apiserver\n${READ_THE_APIS_LOG}`;
-  return `Renew the certificate in the apiserver's --proxy-client-cert-file if it has expired, or have your provider do so. ${READ_THE_APIS_LOG}`;
+    return [
+      'The kube-apiserver operator renews it, in the Secret openshift-kube-apiserver/aggregator-client. See what keeps it from that:',
+      command`oc describe clusteroperator kube-apiserver`,
+      READ_THE_APIS_LOG,
+    ];
+  return [
+    `Renew the certificate in the apiserver's --proxy-client-cert-file if it has expired, or have your provider do so. ${READ_THE_APIS_LOG}`,
+  ];
 }

@@ -5,6 +5,7 @@ import { hostOf, type NamedService, selects, serviceCaSecretOf } from '../../kub
 import type { Pod } from '../../kube/resources/pods.ts';
 import { mountsBehind } from '../../kube/resources/secret-mounts.ts';
 import { nameMatches } from '../../model/certificate.ts';
+import type { Remedy } from '../../model/remedy.ts';
 import { tlsPortsBehind, tlsPortsOf } from './tls-ports.ts';
 
 /** A Secret that cert-manager or the service CA keeps, and where its certificate may be served. */
@@ -16,7 +17,7 @@ export interface IssuedSecret {
   /** The Services that it is for. With none, it may be for any. */
   services: NamedService[];
   serverName?: string;
-  renew: string;
+  renew: Remedy;
 }
 
 /** Those of one namespace, each once. */

@@ -4,7 +4,7 @@ import { listingEverywhere, listTenantObjects } from '../../discover/tenants.ts'
 import type { Permission } from '../../kube/permission.ts';
 import { casIn, type TrustManagerBundle, trustManagerBundleSchema } from '../../kube/resources/bundles.ts';
 import { API_PROBE, type ProbeId } from '../../model/probe.ts';
-import { shellWord } from '../../model/text.ts';
+import { command } from '../../model/remedy.ts';
 import type { BundleObservation, StoredBundle } from '../../model/trust.ts';
 import { listBundleMaps, mayList, storedIn } from './namespace-copies.ts';
 
@@ -52,7 +52,11 @@ export async function trustManagerBundles(context: ConnectedContext): Promise<Bu
           .map((map) => storedIn(context, targets, map, [key])),
         copiesMayKeep: read.length > 0 && read.length < parts.length,
         dependsOn: [probe, ...targets.dependsOn()],
-        remedy: `trust-manager writes this copy. See what it says of the Bundle, and read its log, in the namespace where it runs:\n$ kubectl describe bundles.${GROUP} ${shellWord(name)}\n$ kubectl -n ${USUAL_NAMESPACE} logs deployment/trust-manager --tail=50`,
+        remedy: [
+          'trust-manager writes this copy. See what it says of the Bundle, and read its log, in the namespace where it runs:',
+          command`kubectl describe bundles.${GROUP} ${name}`,
+          command`kubectl -n ${USUAL_NAMESPACE} logs deployment/trust-manager --tail=50`,
+        ],
       },
     ];
   };

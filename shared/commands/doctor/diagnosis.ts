@@ -1,8 +1,12 @@
 import * as z from 'zod';
 import { TIERS } from '../../kube/permission.ts';
+import type { Remedy } from '../../model/remedy.ts';
 
 const words = z.array(z.string());
-const obstacle = z.object({ subject: z.string(), cause: z.string(), cure: z.string().optional(), rules: words });
+const command = z.array(z.union([z.string(), z.object({ shell: z.string() })]));
+const remedy: z.ZodType<Remedy> = z.array(z.union([z.string(), command]));
+const cure = z.union([z.string(), remedy]).optional();
+const obstacle = z.object({ subject: z.string(), cause: z.string(), cure, rules: words });
 
 /** A schema, since a diagnosis also comes back from a function, which may be of another release. */
 export const diagnosisSchema = z.object({

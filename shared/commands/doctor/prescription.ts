@@ -1,7 +1,8 @@
 import { isNamespaceTier, type Tier } from '../../kube/permission.ts';
 import type { ClusterSpec } from '../../model/cluster.ts';
-import { shellWord } from '../../model/text.ts';
-import type { Diagnosis } from './diagnosis.ts';
+import type { Command } from '../../model/remedy.ts';
+import { commandLine, remedyText } from '../../model/remedy-text.ts';
+import type { Diagnosis, Obstacle } from './diagnosis.ts';
 
 export interface Prescribed extends Diagnosis {
   /** The function in which the diagnosis was made. */
@@ -9,7 +10,7 @@ export interface Prescribed extends Diagnosis {
   /** The rules that something missing blinds, wholly or for some replicas. */
   blinded: string[];
   /** The command that grants what is missing, and keeps each option as it is. */
-  grant: string;
+  grant: Command;
 }
 
 const KEPT: readonly (string | undefined)[] = ['granted', 'partly granted', 'granted, but off'];
@@ -45,6 +46,16 @@ export function prescribe(
   return {
     ...diagnosis,
     blinded: [...new Set([...missing, ...obstacles].flatMap(({ rules }) => rules))].sort(),
-    grant: `${['rotawatch', 'rbac', ...words.map(shellWord)].join(' ')} | kubectl apply -f -`,
+    grant: ['rotawatch', 'rbac', ...words, { shell: '|' }, 'kubectl', 'apply', '-f', '-'],
   };
+}
+
+/** As the JSON format shows it, where commands and cures are strings. */
+export function withCureTexts(prescribed: Prescribed) {
+  const asText = ({ cure, ...rest }: Obstacle) => ({
+    ...rest,
+    cure: typeof cure === 'object' ? remedyText(cure) : cure,
+  });
+  const { obstacles, limits, grant } = prescribed;
+  return { ...prescribed, obstacles: obstacles.map(asText), limits: limits.map(asText), grant: commandLine(grant) };
 }

@@ -11,7 +11,7 @@ import {
 } from '../../fleet/subscription-problems.ts';
 import type { Account, Config } from '../../model/config.ts';
 import { messageOf } from '../../model/errors.ts';
-import { shellWord } from '../../model/text.ts';
+import { command, type Remedy } from '../../model/remedy.ts';
 import { SECOND } from '../../model/time.ts';
 import { paint, type Screen } from '../../report/terminal/screen.ts';
 import { instructions, paragraph } from '../../report/terminal/width.ts';
@@ -86,11 +86,10 @@ export function renderSubscriptions(problems: readonly SubscriptionProblem[], sc
   return `\n${[heading, ...lines].join('\n')}\n`;
 }
 
-function cureOf(topic: string, address: string): string {
-  const region = topic.split(':')[3];
-  return (
-    'Have a new confirmation sent, and follow its link within two days. For an address with a filter, see ' +
-    'rotawatch explain subscription-broken.\n' +
-    `$ aws sns subscribe --region ${region} --topic-arn ${topic} --protocol email --notification-endpoint ${shellWord(address)}`
-  );
+function cureOf(topic: string, address: string): Remedy {
+  const [, , , region = ''] = topic.split(':');
+  return [
+    'Have a new confirmation sent, and follow its link within two days. For an address with a filter, see rotawatch explain subscription-broken.',
+    command`aws sns subscribe --region ${region} --topic-arn ${topic} --protocol email --notification-endpoint ${address}`,
+  ];
 }

@@ -54,7 +54,7 @@ function missingLines({ missing, grant }: Prescribed, screen: Screen): string[] 
     ]),
     ...instructions(
       '    Fix: ',
-      `With an administrator's context of this cluster as the current one:\n$ ${grant}`,
+      ["With an administrator's context of this cluster as the current one:", grant],
       screen.width,
     ),
   ];
@@ -68,7 +68,7 @@ function obstacleLines(title: string, tone: Tone, obstacles: Obstacle[], screen:
       lines.push(...paragraph('    - ', `${listed(group.map(({ subject }) => subject))}: ${cause}`, screen.width));
     const lost = rulesLost(cured.flatMap(({ rules }) => rules));
     if (lost) lines.push(...paragraph('      ', lost, screen.width));
-    if (cure) lines.push(...instructions('      Fix: ', cure, screen.width));
+    if (cure) lines.push(...instructions('      Fix: ', typeof cure === 'string' ? [cure] : cure, screen.width));
   }
   return lines;
 }

@@ -1,13 +1,13 @@
 import { parseArn } from '../../aws/arn.ts';
+import { command, type Remedy } from '../../model/remedy.ts';
 import { RULE_DEFAULTS } from '../../model/rules.ts';
-import { shellWord } from '../../model/text.ts';
 import { DAY, type Duration, formatDuration, formatInstant, MINUTE } from '../../model/time.ts';
 import { isLoopback } from '../../net/address.ts';
 import type { Administered } from './administered.ts';
 import type { Minted } from './credential.ts';
 
-/** What to tell whoever made a credential. A line that starts with `$ ` is a command. None holds the token. */
-export function credentialAdvice(cluster: Administered, minted: Minted, asked: Duration, file?: string): string[] {
+/** What to tell whoever made a credential. No step holds the token. */
+export function credentialAdvice(cluster: Administered, minted: Minted, asked: Duration, file?: string): Remedy {
   const { spec, access, proxyUrl } = cluster;
   const { expiresAt, bound } = minted;
   const life = Math.round(minted.life / MINUTE) * MINUTE;
@@ -22,31 +22,31 @@ export function credentialAdvice(cluster: Administered, minted: Minted, asked: D
       'Its server is a loopback address, which a deployed function cannot reach.',
     proxyUrl && "It keeps your kubeconfig's proxy-url, which must be reachable from where rotawatch runs.",
     `To renew it, run this command again and store the result in the same place. credential-expiring reminds you from ${formatInstant(expiresAt - (1 - share) * life)}.`,
-    ...storing(cluster, shellWord(`file://${file ?? 'FILE'}`)),
-  ].filter((line) => typeof line === 'string');
+    ...storing(cluster, `file://${file ?? 'FILE'}`),
+  ].filter((step) => step !== false && step !== undefined && step !== '');
 }
 
-function storing({ spec: { name, source } }: Administered, file: string): string[] {
-  const inRegion = (id: string, given?: string): string => {
+function storing({ spec: { name, source } }: Administered, file: string): Remedy {
+  const inRegion = (id: string, given?: string): string[] => {
     const region = parseArn(id)?.region ?? given;
-    return region ? ` --region ${shellWord(region)}` : '';
+    return region ? ['--region', region] : [];
   };
   if (source.type === 'parameter') {
     // put-parameter takes neither an ARN nor a version.
     const path = source.name.replace(/^arn:.*?:parameter(?:\/(?=[^/]*$))?/, '').replace(/:.*$/, '');
     return [
       'Store it:',
-      `$ aws ssm put-parameter --name ${shellWord(path)} --type SecureString --tier Intelligent-Tiering --overwrite --value ${file}${inRegion(source.name, source.region)}`,
+      command`aws ssm put-parameter --name ${path} --type SecureString --tier Intelligent-Tiering --overwrite --value ${file} ${inRegion(source.name, source.region)}`,
     ];
   }
   const stored = source.type === 'secretsManager' ? source : undefined;
   const id = stored?.id ?? `clusters/${name.replace(/[^\w+=.@-]+/g, '-').slice(0, 200)}`;
-  const rest = `${shellWord(id)} --secret-string ${file}${inRegion(id, stored?.region)}`;
-  const replace = `$ aws secretsmanager put-secret-value --secret-id ${rest}`;
+  const rest = ['--secret-string', file, ...inRegion(id, stored?.region)];
+  const replace = command`aws secretsmanager put-secret-value --secret-id ${id} ${rest}`;
   if (parseArn(id)) return ['Store it:', replace];
   return [
     'For a deployed stack, store it:',
-    `$ aws secretsmanager create-secret --name ${rest}`,
+    command`aws secretsmanager create-secret --name ${id} ${rest}`,
     'or, to renew:',
     replace,
   ];

@@ -1,17 +1,18 @@
 import { covers } from '../../model/certificate.ts';
 import { APISERVER, IN_CLUSTER_NAME } from '../../model/cluster.ts';
+import { command, type Remedy, startingWith } from '../../model/remedy.ts';
 import type { ConnectedContext } from '../context.ts';
 import type { PlannedCertificate } from '../workload.ts';
 import { controllers, NO_PODS } from './podless.ts';
 import { notFollowed, ONE_AT_A_TIME, type Profile } from './profile.ts';
 
-const HOW = `Pods keep running. ${ONE_AT_A_TIME}\n$ sudo systemctl restart k3s`;
-const RESTART = `Restart k3s on each server named. ${HOW}`;
-const RENEW = [
+const HOW: Remedy = [`Pods keep running. ${ONE_AT_A_TIME}`, command`sudo systemctl restart k3s`];
+const RESTART = startingWith('Restart k3s on each server named.', HOW);
+const RENEW: Remedy = [
   'On each server, see which certificates end:',
-  '$ sudo k3s certificate check',
-  `Where some do, restart k3s, which renews those with less than 90 days left. ${HOW}`,
-].join('\n');
+  command`sudo k3s certificate check`,
+  ...startingWith('Where some do, restart k3s, which renews those with less than 90 days left.', HOW),
+];
 
 /** A name that k3s does not know makes it reissue its certificate. */
 async function onlyNamesItHas(

@@ -1,7 +1,7 @@
 import type { Certificate } from '../../model/certificate.ts';
 import { LIMITS } from '../../model/limits.ts';
 import type { Probed } from '../../model/probe.ts';
-import { shellWord } from '../../model/text.ts';
+import { command, type Remedy, startingWith } from '../../model/remedy.ts';
 import { ProbeError } from '../../net/failure.ts';
 import { type ConnectedContext, recordProbe } from '../context.ts';
 import type { PlannedCertificate } from '../workload.ts';
@@ -52,8 +52,10 @@ export async function namedCertificateProfiles(context: ConnectedContext): Promi
 
 function namedCertificateProfile({ secret }: { secret: string }, index: number): CertificateProfile {
   const name = `user-serving-cert-${String(index).padStart(3, '0')}`;
-  const create = `oc -n openshift-config create secret tls ${shellWord(secret)} --cert=NEW.crt --key=NEW.key`;
-  const replace = `Every apiserver takes it up at once, so check first that clients trust it.\n$ ${create} --dry-run=client -o yaml | oc replace -f -`;
+  const replace: Remedy = [
+    'Every apiserver takes it up at once, so check first that clients trust it.',
+    command`oc -n openshift-config create secret tls ${secret} --cert=NEW.crt --key=NEW.key --dry-run=client -o yaml | oc replace -f -`,
+  ];
   return {
     name,
     usage: 'serving',
@@ -63,8 +65,11 @@ function namedCertificateProfile({ secret }: { secret: string }, index: number):
     copies: [{ namespace: APISERVER_NAMESPACE, name }],
     serverNames: [],
     remedies: {
-      renew: `OpenShift does not renew a named certificate. Get a new one, and replace the Secret. ${replace}`,
-      'add-name': `Get one that has that name, and replace the Secret. ${replace}`,
+      renew: startingWith(
+        'OpenShift does not renew a named certificate. Get a new one, and replace the Secret.',
+        replace,
+      ),
+      'add-name': startingWith('Get one that has that name, and replace the Secret.', replace),
     },
   };
 }

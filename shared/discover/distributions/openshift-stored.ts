@@ -1,4 +1,5 @@
 import { CONTROLLER_MANAGER } from '../../model/cluster.ts';
+import { command } from '../../model/remedy.ts';
 import { reissue } from './openshift-remedies.ts';
 import { APISERVER_NAMESPACE } from './openshift-sni.ts';
 import type { CertificateProfile } from './profile.ts';
@@ -30,8 +31,11 @@ export const APISERVER_CLIENTS: CertificateProfile[] = [
     copies: [{ namespace: APISERVER_NAMESPACE, name: 'etcd-client' }],
     serverNames: [],
     remedies: {
-      renew:
-        "etcd's operator renews it. See why it has not:\n$ oc get clusteroperator etcd\n$ oc -n openshift-etcd-operator logs deployment/etcd-operator --tail=100",
+      renew: [
+        "etcd's operator renews it. See why it has not:",
+        command`oc get clusteroperator etcd`,
+        command`oc -n openshift-etcd-operator logs deployment/etcd-operator --tail=100`,
+      ],
     },
   },
 ];

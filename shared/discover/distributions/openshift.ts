@@ -1,5 +1,6 @@
 import type { Permission } from '../../kube/permission.ts';
 import { APISERVER, CONTROLLER_MANAGER, IN_CLUSTER_NAME, SCHEDULER } from '../../model/cluster.ts';
+import { startingWith } from '../../model/remedy.ts';
 import { READ } from '../permissions.ts';
 import { afterCertSyncer, redeploy, reissue, reissueByServiceCa, restartOperator } from './openshift-remedies.ts';
 import { rolloutByOperator } from './openshift-rollout.ts';
@@ -98,7 +99,10 @@ function controller(
       restart,
       copy: restartOperator(name),
       'renew-client': (target) =>
-        `If openshift-config-managed/${client} is still valid, the process holds an old copy of it. ${afterCertSyncer(name)(target)}`,
+        startingWith(
+          `If openshift-config-managed/${client} is still valid, the process holds an old copy of it.`,
+          afterCertSyncer(name)(target),
+        ),
     },
   };
 }

@@ -1,5 +1,6 @@
 import type { StoredChain } from '../../model/observation.ts';
 import { API_PROBE, type ProbeId } from '../../model/probe.ts';
+import { type Remedy, startingWith } from '../../model/remedy.ts';
 import type { ConnectedContext } from '../context.ts';
 import { probeCaBundle, probeSecret } from '../stored.ts';
 import type { PlannedCertificate } from '../workload.ts';
@@ -47,7 +48,7 @@ function leafOnly(stored: StoredChain): StoredChain {
 const LOOPBACK_NAME = 'apiserver-loopback-client';
 
 /** An apiserver calls itself with a certificate that it makes when it starts and never renews. It shows it to anyone. */
-export function loopbackCertificate(restart: string): PlannedCertificate {
+export function loopbackCertificate(restart: Remedy): PlannedCertificate {
   return {
     name: LOOPBACK_NAME,
     usage: 'serving',
@@ -59,7 +60,10 @@ export function loopbackCertificate(restart: string): PlannedCertificate {
     dependsOn: [API_PROBE],
     serverNames: [LOOPBACK_NAME],
     remedies: {
-      renew: `An apiserver makes this certificate when it starts, and stops working when it expires. ${restart}`,
+      renew: startingWith(
+        'An apiserver makes this certificate when it starts, and stops working when it expires.',
+        restart,
+      ),
     },
   };
 }

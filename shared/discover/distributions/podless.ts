@@ -1,10 +1,11 @@
 import { APISERVER, CONTROLLER_MANAGER, IN_CLUSTER_NAME, type ProfileName, SCHEDULER } from '../../model/cluster.ts';
+import type { Remedy } from '../../model/remedy.ts';
 import { DAY } from '../../model/time.ts';
 import { READING_INFRASTRUCTURE } from './openshift.ts';
 import { type ComponentProfile, ONE_AT_A_TIME, type Profile } from './profile.ts';
 
 /** The scheduler and the controller manager where no pod shows them. Their leases still do. */
-export function controllers(restart: string, metricsPaths: Record<string, string> = {}): ComponentProfile[] {
+export function controllers(restart: Remedy, metricsPaths: Record<string, string> = {}): ComponentProfile[] {
   return [SCHEDULER, CONTROLLER_MANAGER].map((name) => ({
     name,
     lease: { namespace: 'kube-system', name },
@@ -26,7 +27,7 @@ function hidden(name: ProfileName, cli: Profile['cli'], metricsPaths?: Record<st
     name,
     cli,
     csrs: true,
-    components: controllers(ASK_PROVIDER, metricsPaths),
+    components: controllers([ASK_PROVIDER], metricsPaths),
     renewServer: `${ASK_PROVIDER} If the certificate is your own, or a proxy's, replace it where you put it.`,
     gaps: [
       {
@@ -74,9 +75,9 @@ export const generic: Profile = {
           },
         },
       ],
-      remedies: { restart: `${RESTART} ${ONE_AT_A_TIME}` },
+      remedies: { restart: [`${RESTART} ${ONE_AT_A_TIME}`] },
     },
-    ...controllers(RESTART),
+    ...controllers([RESTART]),
   ],
   gaps: [
     {

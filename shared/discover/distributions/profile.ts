@@ -3,7 +3,7 @@ import type { LeaseProfile } from '../../kube/resources/leases.ts';
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
 import type { ProfileName } from '../../model/cluster.ts';
 import type { ComponentSignals, Lifetimes } from '../../model/observation.ts';
-import type { Remedies } from '../../model/remedy.ts';
+import type { Remedies, Remedy } from '../../model/remedy.ts';
 import type { RuleId } from '../../model/rules.ts';
 import type { ConnectedContext } from '../context.ts';
 import type { PlannedCertificate, Replica } from '../workload.ts';
@@ -73,7 +73,7 @@ export interface ComponentProfile {
   /** What those two need. */
   permissions?: Permission[];
   readsAtStart?: boolean;
-  remedies: Remedies & { restart: string };
+  remedies: Remedies & { restart: Remedy };
 }
 
 export interface CertificateProfile extends Omit<PlannedCertificate, 'source' | 'copies' | 'trust' | 'dependsOn'> {

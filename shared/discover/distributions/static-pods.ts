@@ -1,4 +1,6 @@
 import { APISERVER, CONTROLLER_MANAGER, IN_CLUSTER_NAME, type ProfileName, SCHEDULER } from '../../model/cluster.ts';
+import { command, type Remedy, startingWith } from '../../model/remedy.ts';
+import { commandLine } from '../../model/remedy-text.ts';
 import { type ComponentProfile, notFollowed, ONE_AT_A_TIME, type Profile } from './profile.ts';
 import type { PodProfile } from './static-pod-replicas.ts';
 
@@ -12,8 +14,8 @@ interface StaticPodDistribution {
   /** The label that names a pod's component, and the one to try if no pod has it. */
   labels: [string, string?];
   /** How all of a node's certificates are renewed. */
-  renew: string;
-  restart(component: string): string;
+  renew: Remedy;
+  restart(component: string): Remedy;
   /** A renewal leaves the scheduler and the controller manager running with their old client certificates. */
   restartsByHand?: boolean;
   /** Those two serve a certificate from a file, which a restart does not renew. */
@@ -33,7 +35,10 @@ function staticPods(name: ProfileName, how: StaticPodDistribution): Profile {
     });
     const [label, otherLabel] = how.labels;
     const outage = component === APISERVER ? ` ${ONE_AT_A_TIME}` : '';
-    const restart = `Restart ${component} on each node named. Deleting its mirror pod restarts nothing.${outage}\n${how.restart(component)}`;
+    const restart = [
+      `Restart ${component} on each node named. Deleting its mirror pod restarts nothing.${outage}`,
+      ...how.restart(component),
+    ];
     const { renew } = how;
     const own = { name: `${component}-serving`, usage: 'serving', shared: false, anyName: true } as const;
     const common = {
@@ -68,7 +73,9 @@ function staticPods(name: ProfileName, how: StaticPodDistribution): Profile {
           arrival: 'rollout',
           serverNames: ['localhost'],
           remedies: {
-            renew: how.servesFiles ? renew : `Unless you gave it one, it signs its own at each start. ${restart}`,
+            renew: how.servesFiles
+              ? renew
+              : startingWith('Unless you gave it one, it signs its own at each start.', restart),
           },
         },
       ],
@@ -91,30 +98,33 @@ function staticPods(name: ProfileName, how: StaticPodDistribution): Profile {
   };
 }
 
-function stopContainer(components: string, crictl = 'sudo crictl'): string {
-  return `$ ${crictl} stop $(${crictl} ps -q --name '^${components}$')`;
+function stopContainer(components: string, crictl = ['sudo', 'crictl']): Remedy {
+  const ids = { shell: `$(${commandLine([...crictl, 'ps', '-q', '--name', `^${components}$`])})` };
+  return [[...crictl, 'stop', ids]];
 }
 
 export const kubeadm = staticPods('kubeadm', {
   labels: ['component'],
   renew: [
     'On each node named, see which certificates end, and renew them:',
-    '$ sudo kubeadm certs check-expiration',
-    '$ sudo kubeadm certs renew all',
+    command`sudo kubeadm certs check-expiration`,
+    command`sudo kubeadm certs renew all`,
     `Then restart the control plane there, since not all of it reads the new files. ${ONE_AT_A_TIME}`,
-    stopContainer('kube-(apiserver|controller-manager|scheduler)'),
-  ].join('\n'),
+    ...stopContainer('kube-(apiserver|controller-manager|scheduler)'),
+  ],
   restart: stopContainer,
   restartsByHand: true,
   lifetimes: { mayCopyNotBefore: true },
 });
 
-const RESTART_MINIKUBE =
-  'This stops the whole cluster. YOUR_PROFILE is its name in minikube.\n$ minikube stop -p YOUR_PROFILE && minikube start -p YOUR_PROFILE';
+const RESTART_MINIKUBE: Remedy = [
+  'This stops the whole cluster. YOUR_PROFILE is its name in minikube.',
+  command`minikube stop -p YOUR_PROFILE && minikube start -p YOUR_PROFILE`,
+];
 
 export const minikube = staticPods('minikube', {
   labels: ['component'],
-  renew: `minikube renews a certificate when it starts, but only one that has run out. ${RESTART_MINIKUBE}`,
+  renew: startingWith('minikube renews a certificate when it starts, but only one that has run out.', RESTART_MINIKUBE),
   restart: () => RESTART_MINIKUBE,
   restartsByHand: true,
 });
@@ -124,20 +134,22 @@ export const rke2 = staticPods('rke2', {
   labels: ['component'],
   renew: [
     'If Rancher made this cluster, rotate its certificates in Rancher. Otherwise, on each server named, see which end:',
-    '$ sudo rke2 certificate check',
+    command`sudo rke2 certificate check`,
     `Then rotate them. ${ONE_AT_A_TIME}`,
-    '$ sudo systemctl stop rke2-server && sudo rke2 certificate rotate; sudo systemctl start rke2-server',
-  ].join('\n'),
+    command`sudo systemctl stop rke2-server && sudo rke2 certificate rotate ; sudo systemctl start rke2-server`,
+  ],
   restart: (component) =>
-    stopContainer(
-      component,
-      'sudo /var/lib/rancher/rke2/bin/crictl --config /var/lib/rancher/rke2/agent/etc/crictl.yaml',
-    ),
+    stopContainer(component, [
+      'sudo',
+      '/var/lib/rancher/rke2/bin/crictl',
+      '--config',
+      '/var/lib/rancher/rke2/agent/etc/crictl.yaml',
+    ]),
   servesFiles: true,
   lifetimes: { mayCopyNotBefore: true },
 });
 
-const TALOSCTL = '$ talosctl --context YOUR_TALOS_CONTEXT --nodes NODE_ADDRESS';
+const TALOSCTL = ['talosctl', '--context', 'YOUR_TALOS_CONTEXT', '--nodes', 'NODE_ADDRESS'];
 
 /**
  * Talos restarts the pods when it renews their client certificates, and reissues the apiserver's alone when a node's
@@ -147,21 +159,21 @@ export const talos = staticPods('talos', {
   labels: ['k8s-app', 'component'],
   renew: [
     'Talos renews them by itself at half of their life. On each node named, see why it has not:',
-    `${TALOSCTL} logs controller-runtime`,
+    command`${TALOSCTL} logs controller-runtime`,
     `A reboot makes new ones, and stops every pod of the node. ${ONE_AT_A_TIME}`,
-    `${TALOSCTL} reboot`,
-  ].join('\n'),
-  restart: () => `${TALOSCTL} containers -k\n${TALOSCTL} restart -k CONTAINER_ID`,
+    command`${TALOSCTL} reboot`,
+  ],
+  restart: () => [command`${TALOSCTL} containers -k`, command`${TALOSCTL} restart -k CONTAINER_ID`],
 });
 
 export const kops = staticPods('kops', {
   labels: ['k8s-app'],
   renew: [
     'kOps issues them when it sets a node up, so replace each node named. YOUR_CLUSTER is the name in kOps.',
-    '$ kops get instancegroups --name YOUR_CLUSTER',
-    '$ kops rolling-update cluster --name YOUR_CLUSTER --instance-group GROUP_OF_THE_NODE --force',
+    command`kops get instancegroups --name YOUR_CLUSTER`,
+    command`kops rolling-update cluster --name YOUR_CLUSTER --instance-group GROUP_OF_THE_NODE --force`,
     `That only shows its plan. With --yes it drains and deletes the machines. ${ONE_AT_A_TIME}`,
-  ].join('\n'),
+  ],
   restart: stopContainer,
   restartsByHand: true,
   servesFiles: true,

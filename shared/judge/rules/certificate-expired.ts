@@ -80,7 +80,9 @@ function issuers(facts: Facts): Condition[] {
         rule: 'certificate-expired',
         summary: `${words}${bundle ? ', which issued a certificate in use,' : ''} ${fault.says}.`,
         remedy: bundle
-          ? 'Make a new CA, add it to the bundle that clients trust, and reissue the certificates that this one signed.'
+          ? [
+              'Make a new CA, add it to the bundle that clients trust, and reissue the certificates that this one signed.',
+            ]
           : replace,
         evidence: [fault.dates, ...evidence],
         since: fault.since,

@@ -11,7 +11,7 @@ export function certificateRefused({ observation, policy }: Facts): Condition[] 
     area: 'ingress',
     replicas: [],
     summary: `The controller of the ${object} has refused its certificate.`,
-    remedy: `Repair the certificate or the reference to it. A restart does not help.\n$ ${describe}`,
+    remedy: ['Repair the certificate or the reference to it. A restart does not help.', describe],
     evidence: [`Its status says: ${says}`],
     fires: { after: windowOf(policy, 'reload') },
     explains: [cause.unusableSecret(common.certificate)],

@@ -58,7 +58,7 @@ export function certificateUntrusted(facts: Facts): Condition[] {
         rule: 'certificate-untrusted',
         replicas,
         summary: `Clients of ${component} will refuse the certificate that it serves as ${name}: ${first.why}.`,
-        remedy: [facts.advise(action, adviceRequest(tracked, replicas)), ...leaveAlone].join('\n'),
+        remedy: [...facts.advise(action, adviceRequest(tracked, replicas)), ...leaveAlone],
         seen: holdingsOf(tracked).filter(({ holder }) => !accepted.includes(holder)),
         evidence: [...(source ? [`Its Secret is ${source.location}.`] : []), ...reachedAs(facts, tracked, first.leaf)],
         since,

@@ -34,7 +34,7 @@ export function certificateUnusable(facts: Facts): Condition[] {
         rule: 'certificate-unusable',
         replicas: distinct(affected.filter(({ stage }) => stage === 'replica').map(({ name }) => name)),
         summary: `${observation.component} cannot use the certificate in ${first.location}: ${why}.`,
-        remedy: first.fault ? reissue : repairFirst([tracked]),
+        remedy: first.fault ? [reissue] : repairFirst([tracked]),
         expected: expectedOf(tracked),
         seen: holdingsOf(tracked),
         evidence: [],

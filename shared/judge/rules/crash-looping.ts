@@ -16,7 +16,7 @@ export function crashLooping(facts: Facts): Condition[] {
         area,
         replicas: distinct(looping.map(({ observation }) => observation.name)),
         summary: `${component} keeps restarting and is not ready on ${counted(looping.length, 'node')}.`,
-        remedy: `Read why it exits:\n${facts.advise('read-last-log', { component, replicas: [first.observation] })}`,
+        remedy: ['Read why it exits:', ...facts.advise('read-last-log', { component, replicas: [first.observation] })],
         evidence: looping.map(({ observation: { name, container } }) => {
           const exit = container?.lastTermination;
           const away = exit?.why === 'apiserver-away' ? ', unable to reach the apiserver' : '';

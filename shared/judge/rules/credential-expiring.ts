@@ -1,4 +1,5 @@
 import { API_PROBE } from '../../model/probe.ts';
+import { command } from '../../model/remedy.ts';
 import { formatInstant } from '../../model/time.ts';
 import type { Condition, Facts } from '../condition.ts';
 import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
@@ -17,8 +18,10 @@ export function credentialExpiring(facts: Facts): Condition[] {
       component: 'rotawatch',
       replicas: [],
       summary: `The ${kind} that rotawatch uses for this cluster is valid only until ${formatInstant(notAfter)}.`,
-      remedy:
-        "Make a new one with an administrator's context of this cluster, and store it where the old one is:\n$ rotawatch credential",
+      remedy: [
+        "Make a new one with an administrator's context of this cluster, and store it where the old one is:",
+        command`rotawatch credential`,
+      ],
       evidence: [],
       since: toLocalTime(facts, due),
       dependsOn: [API_PROBE],

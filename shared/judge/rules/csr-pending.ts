@@ -41,7 +41,7 @@ export function csrPending(facts: Facts): Condition[] {
       component: 'kubelet',
       replicas: [],
       summary: problems.map(({ summary }) => summary).join(' '),
-      remedy: problems.map(({ remedy }) => remedy).join('\n'),
+      remedy: problems.flatMap(({ remedy }) => remedy),
       evidence: [`The oldest: ${listed(waiting.slice(0, NAMED).map(({ name }) => name))}.`],
       since: toLocalTime(facts, oldest.createdAt),
       fires: { at: Math.min(...waiting.map(dueAt)) },
@@ -72,11 +72,12 @@ function notSigned({ advise, observation }: Facts, csrs: readonly WaitingCsr[]):
   const signers = distinct(csrs.flatMap(({ signer }) => signer ?? []));
   const all = observation.components.find(({ name }) => name === CONTROLLER_MANAGER)?.replicas ?? [];
   const leader = all.find(({ metrics }) => metrics?.value?.leader) ?? all[0];
-  const log = leader
-    ? ` Read its log:\n${advise('read-log', { component: CONTROLLER_MANAGER, replicas: [leader] })}`
-    : '';
+  const log = leader ? advise('read-log', { component: CONTROLLER_MANAGER, replicas: [leader] }) : [];
   return {
     summary: `${requestsAre(csrs)} approved, but the signer${signers.length > 0 ? ` of ${listed(signers)}` : ''} has issued nothing for ${csrs.length === 1 ? 'it' : 'them'}.`,
-    remedy: `Approving again does not help. The signer is ${CONTROLLER_MANAGER}: check that it has a leader, and that its signing CA is configured and has not expired.${log}`,
+    remedy: [
+      `Approving again does not help. The signer is ${CONTROLLER_MANAGER}: check that it has a leader, and that its signing CA is configured and has not expired.${leader ? ' Read its log:' : ''}`,
+      ...log,
+    ],
   };
 }

@@ -2,6 +2,7 @@ import { type Certificate, type CertificateRef, shortFingerprint } from '../../m
 import { APISERVER } from '../../model/cluster.ts';
 import type { Answer } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
+import { type Remedy, startingWith } from '../../model/remedy.ts';
 import { distinct, listed } from '../../model/text.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { seenNow } from '../rotation/locations.ts';
@@ -118,7 +119,7 @@ export function metricsCauses({ replicas }: Facts, names: readonly string[]): st
 export function issuerParts(
   facts: Facts,
   issuer: IssuerInUse,
-): Omit<Condition, 'rule' | 'summary' | 'remedy'> & { words: string; replace: string; replaced: boolean } {
+): Omit<Condition, 'rule' | 'summary' | 'remedy'> & { words: string; replace: Remedy; replaced: boolean } {
   const { certificate, bundle, of: observation, stored } = issuer;
   const replicas = bundle ? [] : distinct(issuer.replicas);
   const { name, component, source } = observation;
@@ -137,6 +138,6 @@ export function issuerParts(
     replaced,
     replace: replaced
       ? facts.advise(stored.length > 0 ? 'copy' : 'reload', request)
-      : `Get a chain with a current intermediate from the CA. ${facts.advise('renew', request)}`,
+      : startingWith('Get a chain with a current intermediate from the CA.', facts.advise('renew', request)),
   };
 }

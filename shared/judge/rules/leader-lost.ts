@@ -18,8 +18,8 @@ export function leaderLost(facts: Facts): Condition[] {
     const { holder, expiresAt } = lease.value;
     const since = toLocalTime(facts, expiresAt);
     const logs = replicas[0]
-      ? `Read why no replica takes over:\n${facts.advise('read-last-log', { component, replicas })}\n`
-      : '';
+      ? ['Read why no replica takes over:', ...facts.advise('read-last-log', { component, replicas })]
+      : [];
     return [
       {
         rule: 'leader-lost',
@@ -29,7 +29,7 @@ export function leaderLost(facts: Facts): Condition[] {
         area,
         replicas: replicas.map(({ name }) => name),
         summary: `${component} has no leader: its lease ran out at ${formatInstant(expiresAt)}.`,
-        remedy: `${logs}${facts.advise('restart', { component, replicas })}`,
+        remedy: [...logs, ...facts.advise('restart', { component, replicas })],
         evidence: holder ? [`Its last holder was ${holder}.`] : [],
         since,
         fires: { at: dueAt(facts, component, since) },

@@ -17,7 +17,7 @@ export function metricsUnavailable(facts: Facts): Condition[] {
         area,
         replicas: distinct(broken.map(({ name }) => name)),
         summary: `${component} accepts connections but does not serve its metrics on ${counted(broken.length, 'replica')}.`,
-        remedy: `Read its log:\n${facts.advise('read-log', request)}\n${facts.advise('restart', request)}`,
+        remedy: ['Read its log:', ...facts.advise('read-log', request), ...facts.advise('restart', request)],
         evidence: broken.map(({ name, metrics }) => `${name}: ${metrics?.failure?.cause}.`),
         fires: { after: windowOf(facts.policy, 'reload') },
         dependsOn: probes,

@@ -1,5 +1,6 @@
 import { API_PROBE } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
+import { command } from '../../model/remedy.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { settingsOf } from '../context.ts';
 import { cureOf, type FailedProbe } from '../coverage.ts';
@@ -67,7 +68,7 @@ function conditionOf(
       summary: whole
         ? `The cluster cannot be checked: ${first.failure.cause}.`
         : `rotawatch cannot see ${describeProbe(first.ref)}: ${first.failure.cause}.`,
-      remedy: `${cure ? `${cure}\n` : ''}For the state of each route and permission:\n$ rotawatch doctor`,
+      remedy: [...(cure ? [cure] : []), 'For the state of each route and permission:', command`rotawatch doctor`],
       evidence: others
         .slice(0, MOST_EVIDENCE)
         .map(({ ref, failure }) => `Nor ${describeProbe(ref)}: ${failure.cause}.`),

@@ -95,7 +95,7 @@ function issuers(facts: Facts): Condition[] {
       ? isPast(facts, certificate)
       : `expires at ${formatInstant(certificate.notAfter)}, before its leaf does, and has no successor`;
     const remedy = bundle
-      ? 'Rotate this CA: clients must trust its successor before the certificates that it signed are reissued.'
+      ? ['Rotate this CA: clients must trust its successor before the certificates that it signed are reissued.']
       : replace;
     return [{ ...common, ...found, summary: `${words} ${says}.`, remedy }];
   });

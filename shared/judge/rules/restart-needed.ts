@@ -31,11 +31,12 @@ export function restartNeeded(facts: Facts): Condition[] {
         component: (behind.find(({ component }) => component.name === components.at(-1)) ?? first).component.name,
         replicas: distinct(behind.map(({ observation }) => observation.name)),
         summary: `The certificates of node ${node} were renewed, and ${listed(components)} there did not restart to read them.`,
-        remedy: distinct(
-          behind.map(({ component, observation }) =>
-            facts.advise('restart', { component: component.name, replicas: [observation] }),
-          ),
-        ).join('\n'),
+        remedy: components.flatMap((name) =>
+          facts.advise('restart', {
+            component: name,
+            replicas: behind.filter(({ component }) => component.name === name).map(({ observation }) => observation),
+          }),
+        ),
         evidence: [
           `The apiserver on that node serves serial ${renewed.serial}, made after ${formatInstant(renewedAfter.at)}.`,
           ...behind.map(

@@ -16,8 +16,9 @@ export function restartOnRotation({ components, replicas, coverage, earlier }: F
         certificate: link.certificate,
         replicas: own.length > 0 ? distinct(own.map(({ observation }) => observation.name)) : (open?.replicas ?? []),
         summary: `${component} is restarted when ${link.certificate} rotates, although it should reload that certificate live.`,
-        remedy:
+        remedy: [
           'Nothing is down, but each rotation costs a restart and a change of leader. Find what rolls the component out or restarts it when this Secret changes. If an operator does, that is a fault of the operator, which an upgrade fixes.',
+        ],
         evidence: [link.why],
         since: open?.since ?? link.at,
         remembered: coverage.apiFailure !== undefined,

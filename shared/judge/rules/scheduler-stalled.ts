@@ -22,7 +22,7 @@ export function schedulerStalled({ observation, policy, advise }: Facts): Condit
             component: SCHEDULER,
             replicas: scheduler.replicas.filter(({ name }) => name === leader),
           })
-        : 'Restart the scheduler.',
+        : ['Restart the scheduler.'],
       evidence: [],
       fires: waitOf(policy),
       dependsOn: [canary.probe],

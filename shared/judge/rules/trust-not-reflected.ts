@@ -82,9 +82,10 @@ function conditionOf(facts: Facts, about: string, all: readonly TrackedTrust[]):
       summary: bundle
         ? `The bundle ${source ?? name} has not reached every copy: ${fault}.`
         : `The replicas of ${component} accept different client CAs: ${fault}.`,
-      remedy:
-        bundle?.remedy ??
-        `Give each replica named the same client CA file as the others. If it has that file and still differs, it reads it only at start.\n${facts.advise('restart', { component, replicas: behind })}`,
+      remedy: bundle?.remedy ?? [
+        'Give each replica named the same client CA file as the others. If it has that file and still differs, it reads it only at start.',
+        ...facts.advise('restart', { component, replicas: behind }),
+      ],
       evidence: [
         ...behind.slice(0, MOST_EVIDENCE).map((location) => `${location.name} ${difference([location], false)}.`),
         ...(unlisted > 0 ? [`So it is with ${counted(unlisted, 'other')}.`] : []),

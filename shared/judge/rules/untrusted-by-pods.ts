@@ -31,8 +31,9 @@ export function untrustedByPods(facts: Facts): Condition[] {
         rule: 'certificate-untrusted',
         replicas: distinct(refused.map(({ location }) => location.name)),
         summary: `Pods will refuse the certificate that ${APISERVER} serves as ${tracked.observation.name}: its issuer "${first.issuer}" is not among the CAs of ${bundle.location}.`,
-        remedy:
+        remedy: [
           "Reissue the certificate of each replica named from a CA in that bundle. Or put its CA back in the controller manager's --root-ca-file, and restart that.",
+        ],
         seen: holdingsOf(tracked),
         evidence: [],
         fires: { after: windowOf(facts.policy, 'rollout') },

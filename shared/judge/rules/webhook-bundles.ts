@@ -21,7 +21,7 @@ function lastCas(facts: Facts): { ca: Certificate; words: string; common: Common
       ...aboutCertificate(tracked),
       ...keyedByFingerprint(ca),
       replicas: [],
-      remedy: 'Make a new CA, add it to the caBundle, and then give the webhook a certificate from it.',
+      remedy: ['Make a new CA, add it to the caBundle, and then give the webhook a certificate from it.'],
       evidence: ['No CA in that bundle lasts longer. The webhook itself could not be asked.'],
       dependsOn,
     };

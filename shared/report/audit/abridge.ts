@@ -47,7 +47,7 @@ function brief(audit: ClusterAudit): ClusterAudit {
     ...one,
     replicas: [],
     evidence: [],
-    remedy: '',
+    remedy: [],
   }));
   return {
     ...audit,

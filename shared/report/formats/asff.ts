@@ -1,6 +1,8 @@
 import type { AwsSecurityFinding } from '@aws-sdk/client-securityhub';
 import type { Labels } from '../../model/cluster.ts';
 import type { Finding } from '../../model/finding.ts';
+import type { Remedy } from '../../model/remedy.ts';
+import { remedyLines } from '../../model/remedy-text.ts';
 import { clip, printable } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 
@@ -53,8 +55,8 @@ function pairs(
 }
 
 /** Half a command can do harm, so a long remedy is cut between its lines. */
-function wholeLines(text: string, length: number, rest: string): string {
-  const lines = text.split('\n').filter(Boolean).map(printable);
+function wholeLines(remedy: Remedy, length: number, rest: string): string {
+  const lines = remedyLines(remedy);
   if (lines.join('\n').length <= length) return lines.join('\n');
   while (lines.length > 0 && [...lines, rest].join('\n').length > length) lines.pop();
   return [...lines, rest].join('\n');

@@ -1,5 +1,6 @@
 import type { Labels } from '../../model/cluster.ts';
 import type { Finding } from '../../model/finding.ts';
+import { remedyText } from '../../model/remedy-text.ts';
 import { clip } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 
@@ -45,7 +46,7 @@ export function ocsfFinding(finding: Finding, cluster: { name: string; labels: L
       last_seen_time: checkedAt,
     },
     compliance: { standards: ['rotawatch'], control: rule, status_id: complianceId, status: compliance },
-    ...(finding.remedy && { remediation: { desc: clip(finding.remedy, LONGEST_TEXT) } }),
+    ...(finding.remedy.length > 0 && { remediation: { desc: clip(remedyText(finding.remedy), LONGEST_TEXT) } }),
     resource: {
       type: 'Kubernetes cluster',
       name: cluster.name,

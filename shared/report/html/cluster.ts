@@ -1,3 +1,5 @@
+import type { Remedy } from '../../model/remedy.ts';
+import { commandLine, proseLine } from '../../model/remedy-text.ts';
 import type { Blindspot, FindingResult } from '../../model/result.ts';
 import { counted } from '../../model/text.ts';
 import { areaLabel, byArea } from '../areas.ts';
@@ -24,11 +26,10 @@ export interface Limits {
   otherCharts: number;
 }
 
-function steps(text: string | undefined): Markup[] {
-  return (text ?? '')
-    .split('\n')
-    .filter(Boolean)
-    .map((line) => (line.startsWith('$ ') ? markup`<pre>${line.slice(2)}</pre>` : markup`<p>${line}</p>`));
+function steps(remedy: Remedy): Markup[] {
+  return remedy.map((step) =>
+    typeof step === 'string' ? markup`<p>${proseLine(step)}</p>` : markup`<pre>${commandLine(step)}</pre>`,
+  );
 }
 
 function findingCard(finding: FindingResult): Markup {
@@ -94,7 +95,7 @@ const blindspotTable = (caption: string, blindspots: Blindspot[], most: number) 
     items: blindspots.slice(0, most),
     total: blindspots.length,
     elsewhere: 'the JSON format has them all',
-    cells: ({ subject, cause, cure }) => [subject, cause, steps(cure)],
+    cells: ({ subject, cause, cure }) => [subject, cause, steps(cure ? [cure] : [])],
   });
 
 /** The charts, findings and tables of one cluster. */

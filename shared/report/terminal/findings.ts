@@ -62,7 +62,7 @@ export function blindspotLines(title: string, tone: Tone, blindspots: Blindspot[
       lines.push(...paragraph('    - ', `${some(subjects, most)}: ${cause}`, screen.width));
     }
     if (shown.length < causes.length) lines.push(`    - and ${causes.length - shown.length} more (see --verbose)`);
-    if (cure) lines.push(...instructions('      Fix: ', cure, screen.width));
+    if (cure) lines.push(...paragraph('      Fix: ', cure, screen.width));
   }
   const rest = cures.slice(2 * most).flatMap(([, cured]) => cured).length;
   return rest ? [...lines, `    - and ${rest} more (see --verbose)`] : lines;

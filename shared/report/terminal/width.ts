@@ -1,6 +1,7 @@
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
-import { printable } from '../../model/text.ts';
+import type { Remedy } from '../../model/remedy.ts';
+import { commandLine, proseLine } from '../../model/remedy-text.ts';
 
 /** The columns that printable text takes in a terminal. */
 export const widthOf = (text: string): number => stringWidth(text);
@@ -31,18 +32,15 @@ export const endOf = (text: string, width: number): string =>
 /** Any text as wrapped lines, the first after `lead` and the rest indented as far. */
 export function paragraph(lead: string, text: string, width: number): string[] {
   const indent = widthOf(lead);
-  return wrap(printable(text), width - indent).map((line, index) => (index ? ' '.repeat(indent) : lead) + line);
+  return wrap(proseLine(text), width - indent).map((line, index) => (index ? ' '.repeat(indent) : lead) + line);
 }
 
-/** Prose in which a line that starts with `$ ` is a command. Those stay whole, so that they can be pasted. */
-export function instructions(lead: string, text: string, width: number): string[] {
+/** Sentences are wrapped. Commands stay whole, so that they can be pasted. */
+export function instructions(lead: string, remedy: Remedy, width: number): string[] {
   const indent = ' '.repeat(widthOf(lead));
-  return text
-    .split('\n')
-    .filter(Boolean)
-    .flatMap((line, index) => {
-      const start = index ? indent : lead;
-      if (!line.startsWith('$ ')) return paragraph(start, line, width);
-      return [...(start.trim() ? [start.trimEnd()] : []), indent + printable(line)];
-    });
+  return remedy.flatMap((step, index) => {
+    const start = index ? indent : lead;
+    if (typeof step === 'string') return paragraph(start, step, width);
+    return [...(start.trim() ? [start.trimEnd()] : []), `${indent}$ ${commandLine(step)}`];
+  });
 }
