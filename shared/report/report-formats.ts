@@ -1,4 +1,5 @@
 import type { Between } from '../model/history.ts';
+import { withRemedyTexts } from '../model/remedy-text.ts';
 import { type Duration, formatInstant, type Instant } from '../model/time.ts';
 import { byArea } from './areas.ts';
 import {
@@ -54,7 +55,7 @@ function json(report: Report): string {
       internalCertificates: _internal,
       replicas: _replicas,
       ...standing
-    } = audit.standing;
+    } = withRemedyTexts(audit.standing);
     return {
       verdict: audit.verdict,
       ...standing,

@@ -176,7 +176,7 @@ describe('an aggregated API', () => {
       const { observation, remedies } = await observe(spec, { openAccess: accessOpener({ allowLocal: true }) });
       const { component, name } = observation.certificates.find(({ area }) => area === 'webhooks');
       const about = { area: 'webhooks' as const, namespace: api.namespace, component, certificate: name };
-      observation.unavailableApis = [{ ...about, ...unavailable, name: 'v1.usage', remedy: '', dependsOn: [] }];
+      observation.unavailableApis = [{ ...about, ...unavailable, name: 'v1.usage', remedy: [], dependsOn: [] }];
       return judge({ spec, earlier: undefined, observation, remedies, silences: [], now: Date.now() }).state.view
         .findings;
     };

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { accessOpener } from '../../shared/access/open.ts';
 import { checkCluster } from '../../shared/check.ts';
 import { clusterSpec } from '../../shared/model/cluster.ts';
+import { withRemedyTexts } from '../../shared/model/remedy-text.ts';
 import type { ClusterResult } from '../../shared/model/result.ts';
 import { openStore } from '../../shared/store/open.ts';
 import type { Lab } from '../lab/index.ts';
@@ -17,7 +18,7 @@ export async function watch(lab: Lab, { kubeconfig = lab.kubeconfig, ...spec } =
   const watcher = {
     store,
     cluster,
-    result: undefined as ClusterResult,
+    result: undefined as ReturnType<typeof withRemedyTexts<ClusterResult>>,
     /** Every notice so far, as `kind rule`. */
     sent: [] as string[],
     notices: [],
@@ -30,7 +31,7 @@ export async function watch(lab: Lab, { kubeconfig = lab.kubeconfig, ...spec } =
         clock: () => Date.now() + ahead,
         ...options,
       });
-      watcher.result = result;
+      watcher.result = withRemedyTexts(result);
       watcher.notices.push(...notices);
       watcher.sent.push(...notices.map(({ kind, finding }) => `${kind} ${finding.rule}`));
       return result.findings.map(({ state, rule, replicas }) => `${state} ${rule} ${replicas}`.trim());

@@ -13,7 +13,7 @@ export function credentialAdvice(cluster: Administered, minted: Minted, asked: D
   const life = Math.round(minted.life / MINUTE) * MINUTE;
   const share = spec.policy.rules['credential-expiring']?.lifeUsed ?? RULE_DEFAULTS['credential-expiring'].lifeUsed;
   const shortened = life < asked - MINUTE;
-  return [
+  const sentences = [
     `${file ? `Wrote ${file}, which only you can read. ` : ''}The token works on ${spec.name}, and expires at ${formatInstant(expiresAt)}, in ${formatDuration(life)}.`,
     shortened && `The server granted less than the ${formatDuration(asked)} that was asked for.`,
     shortened && life <= DAY && 'On EKS, use an eks source instead: it needs no stored credential.',
@@ -22,8 +22,8 @@ export function credentialAdvice(cluster: Administered, minted: Minted, asked: D
       'Its server is a loopback address, which a deployed function cannot reach.',
     proxyUrl && "It keeps your kubeconfig's proxy-url, which must be reachable from where rotawatch runs.",
     `To renew it, run this command again and store the result in the same place. credential-expiring reminds you from ${formatInstant(expiresAt - (1 - share) * life)}.`,
-    ...storing(cluster, `file://${file ?? 'FILE'}`),
-  ].filter((step) => step !== false && step !== undefined && step !== '');
+  ].filter((sentence) => typeof sentence === 'string');
+  return [...sentences, ...storing(cluster, `file://${file ?? 'FILE'}`)];
 }
 
 function storing({ spec: { name, source } }: Administered, file: string): Remedy {

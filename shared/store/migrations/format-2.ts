@@ -1,3 +1,5 @@
+import { splitRemedies } from './format-2/remedies.ts';
+
 /**
  * Changes parsed JSON in place. A step has a file in `format-2/`, which declares the type of its argument: only the
  * fields that it touches, as they were stored. It imports no live type and no live code, since those move on.
@@ -6,7 +8,7 @@
 type Step = (stored: never) => void;
 
 /** From a state of format 2 to one of format 3, in this order. A retired cluster has no `memory` and no `observer`. */
-export const STATE_STEPS: Step[] = [];
+export const STATE_STEPS: Step[] = [splitRemedies];
 
 /** The same for a history row of format 1 or 2. */
 export const HISTORY_STEPS: Step[] = [];

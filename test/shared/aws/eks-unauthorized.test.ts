@@ -3,6 +3,7 @@ import { expect, test } from '@jest/globals';
 import { accessOpener } from '../../../shared/access/open.ts';
 import { diagnose } from '../../../shared/commands/doctor/diagnose.ts';
 import { clusterSpec } from '../../../shared/model/cluster.ts';
+import { remedyText } from '../../../shared/model/remedy-text.ts';
 import { createCa, issue } from '../../lab/pki.ts';
 import { listen } from '../../lab/ports.ts';
 import { jsonReply, useMoto } from './moto.ts';
@@ -22,7 +23,7 @@ async function cureWhenEksAnswers(status: number) {
     source: { type: 'eks', name: `shop-${status}`, region: 'eu-west-1', roleArn },
   });
   const { obstacles } = await diagnose(spec, { openAccess: accessOpener({ allowLocal: false }) }).finally(eks.close);
-  return obstacles.map(({ cure }) => cure).join();
+  return remedyText(obstacles.flatMap(({ cure }) => cure));
 }
 
 test('doctor explains a 401 from EKS by its access entry, with the commands that make it anew', async () => {

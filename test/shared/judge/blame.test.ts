@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { remedyText } from '../../../shared/model/remedy-text.ts';
 import { HOUR } from '../../../shared/model/time.ts';
 import { World, watched } from './world.ts';
 
@@ -11,7 +12,7 @@ test('a certificate from a new CA on one replica is one finding, which names tha
     ['firing certificate-untrusted'],
   ]);
   const [finding] = world.view.findings;
-  expect(finding.remedy).toMatch(/^reissue it\n.*do not restart or redeploy the other replicas/);
+  expect(remedyText(finding.remedy)).toMatch(/^reissue it\n.*do not restart or redeploy the other replicas/);
   expect(JSON.stringify(finding)).not.toMatch(/api-[12]/);
 });
 

@@ -13,7 +13,7 @@ describe('renewal-overdue and certificate-expired', () => {
       for (const { metrics } of world.schedulers) metrics.unauthorized += 10;
     });
     expect(world.sent).toEqual(['firing renewal-overdue', 'firing certificate-expired']);
-    expect(world.view.findings).toMatchObject([{ component: SCHEDULER, remedy: 'renew it' }]);
+    expect(world.view.findings).toMatchObject([{ component: SCHEDULER, remedy: ['renew it'] }]);
     expect(world.view.findings[0].evidence.join()).toContain('Also client-rejected');
   });
 
@@ -45,7 +45,7 @@ describe('renewal-overdue and certificate-expired', () => {
     world.check().rotate('named', [world.apiservers[0]]);
     world.run(21 * HOUR);
     expect(world.findings).toEqual(['firing certificate-expired api-1,api-2']);
-    expect(world.view.findings[0].remedy).toBe('redeploy');
+    expect(world.view.findings[0].remedy).toEqual(['redeploy']);
     expect(world.sent.filter((each) => !each.startsWith('reminder'))).toEqual([
       'firing rotation-not-reflected',
       'firing certificate-expired',

@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { remedyText } from '../../../shared/model/remedy-text.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
 import { FORBIDDEN, NO_ROUTE, type World, watched } from './world.ts';
 
@@ -77,7 +78,7 @@ describe('a stale replica', () => {
     expect(world.run(25 * MINUTE).view.findings).toMatchObject([
       {
         repairedAt: expect.any(String),
-        remedy: expect.stringMatching(/^Repaired at \S+ It stays open until \S+ because it was flapping\.$/),
+        remedy: [expect.stringMatching(/^Repaired at \S+ It stays open until \S+ because it was flapping\.$/)],
       },
     ]);
     expect(world.run(HOUR).notices.map(({ kind }) => kind)).toEqual(['firing', 'resolved', 'firing', 'resolved']);
@@ -150,6 +151,6 @@ test('the cure for a permission that was taken away mentions forget, and that fo
   const refuse = (world: World) => Object.assign(world.secrets.named, { failure: FORBIDDEN });
   const world = watched();
   refuse(world);
-  expect(world.run(HOUR).notices[0].finding.remedy).toContain('rotawatch forget');
-  expect(watched({ strict: true }, refuse).run(HOUR).notices[0].finding.remedy).not.toContain('forget');
+  expect(remedyText(world.run(HOUR).notices[0].finding.remedy)).toContain('rotawatch forget');
+  expect(remedyText(watched({ strict: true }, refuse).run(HOUR).notices[0].finding.remedy)).not.toContain('forget');
 });

@@ -60,7 +60,7 @@ describe('rotation-not-reflected', () => {
     world.rotate('named');
     world.secrets.named.copy = copy;
     expect(world.run(15 * MINUTE).view.findings).toMatchObject([
-      { state: 'firing', stage: 'copy', remedy: 'fix the copy' },
+      { state: 'firing', stage: 'copy', remedy: ['fix the copy'] },
     ]);
     world.secrets.named.copy = world.secrets.named.source;
     expect(world.run(5 * MINUTE).view.findings).toMatchObject([{ state: 'firing', stage: 'replica' }]);

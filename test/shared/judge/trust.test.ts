@@ -34,7 +34,14 @@ class TrustWorld extends World {
         return { location: name, namespace: name, certificates, writtenAt };
       };
       const names = Object.keys(held).filter((name) => name !== 'source');
-      const common = { id: 'cas', name: 'cas', component: 'injector', area: 'workloads', dependsOn: [], remedy: 'fix' };
+      const common = {
+        id: 'cas',
+        name: 'cas',
+        component: 'injector',
+        area: 'workloads',
+        dependsOn: [],
+        remedy: ['fix'],
+      };
       observation.bundles = [
         { ...common, source: held.source && stored('source'), copies: names.map(stored), ...rest },
       ];

@@ -13,8 +13,8 @@ export const REMEDIES = {
     trust: 'reissue it',
     restart: 'restart it',
     'renew-client': 'renew its client',
-    'read-log': '$ logs',
-    'read-last-log': '$ logs --previous',
+    'read-log': [['logs']],
+    'read-last-log': [['logs', '--previous']],
   },
 };
 
@@ -224,6 +224,6 @@ function bundleOf({ source, copies }: World['caBundle'], probe) {
     source: stored(source, 'source'),
     copies: copies.map((copy, index) => stored(copy, `copy-${index}`)),
     dependsOn: [API_PROBE],
-    remedy: 'copy it',
+    remedy: ['copy it'],
   };
 }

@@ -113,7 +113,7 @@ test('whatever the text, the subject is one short line and nothing is unprintabl
     const message = [
       {
         cluster: cluster(text, { account: text, labels: { [text]: text } }),
-        notice: notice('n1', { summary: text, certificate: text, remedy: text, evidence: [text] }),
+        notice: notice('n1', { summary: text, certificate: text, remedy: [text, [text]], evidence: [text] }),
       },
     ];
     const { subject, body } = textOf(message, {});

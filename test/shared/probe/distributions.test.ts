@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { PROFILES } from '../../../shared/discover/distributions/index.ts';
 import { redeploy } from '../../../shared/discover/distributions/openshift-remedies.ts';
+import { remedyText } from '../../../shared/model/remedy-text.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
 import { chain, createCa, fromNow, issue } from '../../lab/pki.ts';
 import { ca, leaf, METRICS, madeUp, podsOf, secretOf } from './made-up.ts';
@@ -256,7 +257,13 @@ describe('remedies', () => {
     components.flatMap(({ name: component, remedies, certificates, storedOnly = [] }) =>
       [remedies, ...[...certificates, ...storedOnly].map((each) => each.remedies)]
         .flatMap(Object.values)
-        .map((remedy) => ({ profile, component, text: typeof remedy === 'string' ? remedy : remedy(target) })),
+        .map((remedy) => ({
+          profile,
+          component,
+          text: remedyText(
+            typeof remedy === 'function' ? remedy(target) : typeof remedy === 'string' ? [remedy] : remedy,
+          ),
+        })),
     ),
   );
   const having = (command: RegExp) => {
@@ -274,7 +281,7 @@ describe('remedies', () => {
   });
 
   test("that redeploy OpenShift's etcd say that a single node's API goes down", () => {
-    expect(redeploy('etcd')).toContain('API is down');
+    expect(remedyText(redeploy('etcd'))).toContain('API is down');
   });
 
   test("that change OpenShift's own objects say that ROSA refuses them", () => {

@@ -4,6 +4,7 @@ import { createSecureContext } from 'node:tls';
 import { afterEach } from '@jest/globals';
 import { checkCluster } from '../../../shared/check.ts';
 import { clusterSpec } from '../../../shared/model/cluster.ts';
+import { withRemedyTexts } from '../../../shared/model/remedy-text.ts';
 import { createCa, issue } from '../../lab/pki.ts';
 
 export const ca = await createCa();
@@ -80,7 +81,7 @@ export async function madeUp(
         clock: () => Date.now() + ahead,
       });
       cluster.sent.push(...result.notices.map(({ kind, rule }) => `${kind} ${rule}`));
-      return result;
+      return withRemedyTexts(result);
     },
   };
   return cluster;

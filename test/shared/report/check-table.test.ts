@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { remedyLines } from '../../../shared/model/remedy-text.ts';
 import { printable } from '../../../shared/model/text.ts';
 import { formatInstant, MINUTE } from '../../../shared/model/time.ts';
 import { renderCheckTable } from '../../../shared/report/check-table.ts';
@@ -43,7 +44,7 @@ test('tells long names and 40-digit serials apart in 80 columns, and wraps no co
   expect(rows.map((row) => /14\d/.exec(row[1])?.[0])).toEqual(['141', '142', '143']);
   expect(rows[0][2]).not.toBe(rows[1][2]);
   const wide = (table + renderCheckTable([cluster])).split('\n').filter((line) => widthOf(line) > 80);
-  expect(new Set(wide.map((line) => line.trim()))).toEqual(new Set([cluster.findings[0].remedy.split('\n')[1]]));
+  expect(new Set(wide.map((line) => line.trim()))).toEqual(new Set([remedyLines(cluster.findings[0].remedy)[1]]));
 });
 
 test('tells apart two certificates with one serial', () => {

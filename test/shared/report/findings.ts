@@ -4,7 +4,8 @@ import { NOW, nasty, openFinding, view } from './records.ts';
 const since = NOW - 30 * MINUTE;
 const long = '𠮷'.repeat(70_000);
 
-export const COMMAND = `$ kubectl --context prod rollout restart deployment/${'a'.repeat(300)}`;
+const RESTART = ['kubectl', '--context', 'prod', 'rollout', 'restart', `deployment/${'a'.repeat(300)}`];
+export const COMMAND = `$ ${RESTART.join(' ')}`;
 
 /** Results with a finding of each kind that a format maps differently, and text that is too long, empty or harmful. */
 export const RESULTS = [
@@ -13,14 +14,14 @@ export const RESULTS = [
     findings: [
       openFinding('firing', since, { area: 'ingress', namespace: 'shop' }),
       openFinding('pending', since, { id: 'f2' }),
-      openFinding('firing', since, { id: 'f3', severity: 'warning', silencedBy: 's1', remedy: '', replicas: [] }),
+      openFinding('firing', since, { id: 'f3', severity: 'warning', silencedBy: 's1', remedy: [], replicas: [] }),
       openFinding('firing', since, { id: 'f4', rule: 'not-observable', certificate: undefined }),
-      openFinding('firing', since, { id: 'f5', repairedAt: formatInstant(NOW), remedy: 'Repaired at noon.' }),
+      openFinding('firing', since, { id: 'f5', repairedAt: formatInstant(NOW), remedy: ['Repaired at noon.'] }),
       openFinding('firing', since, {
         id: 'f6',
         summary: long,
         evidence: [long],
-        remedy: `Do:\n${COMMAND}\n${COMMAND}`,
+        remedy: ['Do:', RESTART, RESTART],
       }),
     ],
   }),

@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { printable, shellWord } from '../../../shared/model/text.ts';
 import { DAY, formatInstant, HOUR, MINUTE } from '../../../shared/model/time.ts';
 import { buildReport } from '../../../shared/report/build.ts';
 
@@ -113,7 +112,19 @@ export function openFinding(state, since, more = {}) {
     evidence: [],
     since: formatInstant(since),
     deadline: formatInstant(since + GRACE),
-    remedy: `Roll out a new revision:\n$ oc patch kubeapiserver cluster --type merge -p '{"spec":{"forceRedeploymentReason":"rotawatch"}}'`,
+    remedy: [
+      'Roll out a new revision:',
+      [
+        'oc',
+        'patch',
+        'kubeapiserver',
+        'cluster',
+        '--type',
+        'merge',
+        '-p',
+        '{"spec":{"forceRedeploymentReason":"rotawatch"}}',
+      ],
+    ],
     ...more,
   };
 }
@@ -199,7 +210,7 @@ export function crowded(name, { now = NOW } = {}) {
     source: 'shop/www-tls',
     leaves: [leaf(NEW, 'shop.example'), leaf(OLD, 'shop.example')],
   });
-  Object.assign(result.findings[0], about, { certificate: 'shop/www', remedy: 'Restart the stale pods.' });
+  Object.assign(result.findings[0], about, { certificate: 'shop/www', remedy: ['Restart the stale pods.'] });
   for (const event of cluster.rows.flatMap(({ events }) => events)) {
     if (event.certificate) Object.assign(event, about, { certificate: 'shop/www' });
   }
@@ -247,7 +258,7 @@ export function crowded(name, { now = NOW } = {}) {
       certificate: 'kubelet-serving',
       replicas: nodes.slice(0, 300),
       summary: '300 kubelets serve an expired certificate.',
-      remedy: 'Renew them.',
+      remedy: ['Renew them.'],
     }),
   );
   return cluster;
@@ -258,7 +269,7 @@ export const NASTY = `=1+1,"q" '</script><img src=x onerror=alert(1)>&amp;\r\nne
 
 /** Incident C with that text in everything that a cluster or a user can name. */
 export function nasty(now = NOW) {
-  const blindspots = [{ subject: NASTY, cause: NASTY, cure: `${printable(NASTY)}\n$ echo ${shellWord(NASTY)}` }];
+  const blindspots = [{ subject: NASTY, cause: NASTY, cure: NASTY }];
   const cluster = incidentC(NASTY, {
     now,
     replicas: [0, 1, 2].map((index) => NASTY + index),

@@ -59,7 +59,7 @@ export function finding(more: Partial<Finding> = {}): Finding {
     stage: 'replica',
     replicas: ['master-1', 'master-2'],
     summary: '2 of 3 replicas still serve the old api-cert.',
-    remedy: 'Roll out a new revision:\n$ oc patch kubeapiserver cluster',
+    remedy: ['Roll out a new revision:', ['oc', 'patch', 'kubeapiserver', 'cluster']],
     expected: { ...current, from: 'openshift-config/api-cert' },
     seen: [
       { holder: 'master-0', ...current, stale: false },
