@@ -24,7 +24,7 @@ function isUnsettled({ rotation, superseded, locations }: CertificateMemory): bo
 
 export function groundsOf(findings: readonly OpenFinding[]): Grounds {
   return {
-    areas: new Set(findings.map(({ finding }) => finding.area ?? 'control-plane')),
+    areas: new Set(findings.map(({ finding }) => finding.area)),
     components: new Set(findings.map(({ finding }) => finding.component)),
     probes: new Set(findings.flatMap(({ dependsOn }) => dependsOn)),
   };

@@ -15,8 +15,8 @@ export function areasNamed(names: readonly (OptionalArea | 'all')[]): OptionalAr
   return OPTIONAL_AREAS.filter((area) => names.includes(area) || names.includes('all'));
 }
 
-/** Whose a certificate or a finding is. What format 1 stored has neither field. */
+/** Whose a certificate or a finding is. */
 export interface Ownership {
-  area?: Area;
+  area: Area;
   namespace?: string;
 }

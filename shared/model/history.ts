@@ -29,6 +29,13 @@ interface OfCertificate extends Ownership {
   component: string;
 }
 
+export interface Renewal extends OfCertificate {
+  replica: string;
+  from: CertificateRef;
+  to: CertificateRef;
+  when: Between;
+}
+
 export type HistoryEvent =
   /**
    * Another certificate became the current one: the Secret changed or, with no Secret, replicas that
@@ -65,7 +72,9 @@ export type HistoryEvent =
       to: CertificateRef[];
     })
   /** A replica that has a certificate of its own, which no Secret holds, began to serve a new one. */
-  | (OfCertificate & { type: 'renewal'; replica: string; from: CertificateRef; to: CertificateRef; when: Between })
+  | (Renewal & { type: 'renewal' })
+  /** A replica began to serve a newer certificate. That is a renewal if the certificate never had a `rotation`. */
+  | (Renewal & { type: 'possible-renewal' })
   | {
       type: 'restart';
       component: string;
@@ -95,7 +104,7 @@ export type HistoryEvent =
       unrepaired?: boolean;
     })
   | TrustEvent
-  /** The status changed. `before` is absent on a first check, and in what format 1 stored. */
+  /** The status changed. `before` is absent on a first check, and where it was not recorded. */
   | (CheckStatus & { type: 'status'; before?: CheckStatus })
   /** No check ran. */
   | { type: 'gap'; from: Instant; to: Instant }

@@ -51,8 +51,7 @@ export interface NodeMemory {
 }
 
 export interface ProbeMemory {
-  /** Absent in what format 1 stored. */
-  kind?: ProbeRef['kind'];
+  kind: ProbeRef['kind'];
   /** It has succeeded at some time, so a failure can never again be merely not covered. */
   seen: boolean;
   parents?: ProbeId[];
@@ -66,7 +65,7 @@ export interface ProbeMemory {
 
 /** A leaf and the intermediates that came with it. */
 export interface ChainRef extends CertificateRef {
-  /** Their short fingerprints, sorted. Absent in what format 1 stored. */
+  /** Their short fingerprints, sorted. Absent while only the leaf is known. */
   intermediates?: string[];
 }
 

@@ -28,7 +28,7 @@ export type ProbeRef =
 export type ProbeId = string & { readonly brand: 'ProbeId' };
 
 /** One attempt to see something. What is probed several times is seen only if every attempt succeeds. */
-export interface ProbeResult extends Ownership {
+export interface ProbeResult extends Partial<Ownership> {
   ref: ProbeRef;
   failure?: Failure;
   /** The probes that had to succeed for this one to be made. */

@@ -48,8 +48,8 @@ export interface CertificateResult extends Ownership {
   copies: (CertificateFacts & { location: string; stale: boolean })[];
   /** A balancer that was sampled has an entry for each certificate that it gave. */
   served: ServedResult[];
-  /** Each distinct leaf of `expected`, `copies` and `served`. Absent in what format 1 stored. */
-  leaves?: LeafResult[];
+  /** Each distinct leaf of `expected`, `copies` and `served`. */
+  leaves: LeafResult[];
 }
 
 export interface ReplicaResult {
@@ -73,8 +73,8 @@ export type FindingResult = Omit<Finding, 'since' | 'deadline'> & {
   repairedAt?: string;
 };
 
-/** Something that could not be seen. */
-export interface Blindspot extends Ownership {
+/** Something that could not be seen. It has no area if it concerns the cluster's API or the control plane. */
+export interface Blindspot extends Partial<Ownership> {
   subject: string;
   cause: string;
   cure?: string;

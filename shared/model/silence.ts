@@ -61,12 +61,7 @@ export function coversCluster(
 /** A finding that has no namespace or certificate is not covered by a selector that names some. */
 export function coversFinding(
   selector: SilenceSelector,
-  {
-    rule,
-    area = 'control-plane',
-    namespace,
-    certificate,
-  }: Pick<Description, 'rule' | 'area' | 'namespace' | 'certificate'>,
+  { rule, area, namespace, certificate }: Pick<Description, 'rule' | 'area' | 'namespace' | 'certificate'>,
 ): boolean {
   return (
     allows(selector.rules, rule) &&

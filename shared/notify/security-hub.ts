@@ -160,7 +160,7 @@ function testFinding({ subject, body }: Announcement, hub: Hub): AwsSecurityFind
   const finding: Finding = {
     ...{ id: `test-${randomUUID()}`, rule: 'not-observable', state: 'pending', severity: 'warning' },
     ...{ subject, component: 'rotawatch', summary: body.replaceAll('\n', ' '), remedy: [], replicas: [], evidence: [] },
-    ...{ since: now, deadline: now },
+    ...{ area: 'control-plane', since: now, deadline: now },
   };
   const cluster = { name: 'rotawatch-test', labels: {} };
   const asff = asffFinding(finding, { cluster, hub, updatedAt: now, ended: { repaired: true } });

@@ -2,26 +2,26 @@ import { AREAS, type Area, OPTIONAL_AREAS, type Ownership } from '../model/area.
 import { groupBy } from '../model/group.ts';
 import { byText } from '../model/text.ts';
 
-/** What was stored before there were areas counts as the control plane. */
-export const areaOf = ({ area }: Ownership): Area => area ?? 'control-plane';
+/** What concerns the whole cluster, such as a gap in the checks or an unreadable API, is shown with the control plane. */
+export const areaOf = ({ area }: Partial<Ownership>): Area => area ?? 'control-plane';
 
-export const isOptionalArea = ({ area }: Ownership): boolean => OPTIONAL_AREAS.some((one) => one === area);
+export const isOptionalArea = ({ area }: Partial<Ownership>): boolean => OPTIONAL_AREAS.some((one) => one === area);
 
 /** `ingress/shop`. The control plane is one group, whatever namespaces it is in. */
-export function groupName(item: Ownership): string {
+export function groupName(item: Partial<Ownership>): string {
   const area = areaOf(item);
   return item.namespace && area !== 'control-plane' ? `${area}/${item.namespace}` : area;
 }
 
 /** The same, or nothing for the control plane, which needs no label. */
-export const areaLabel = (item: Ownership): string | undefined =>
+export const areaLabel = (item: Partial<Ownership>): string | undefined =>
   areaOf(item) === 'control-plane' ? undefined : groupName(item);
 
-export const byArea = (a: Ownership, b: Ownership): number =>
+export const byArea = (a: Partial<Ownership>, b: Partial<Ownership>): number =>
   AREAS.indexOf(areaOf(a)) - AREAS.indexOf(areaOf(b)) || byText(groupName(a), groupName(b));
 
 /** Groups by area and namespace, in the order of the areas. If all is of the control plane, its group has no name. */
-export function groupByArea<T extends Ownership>(items: readonly T[]): { name?: string; items: T[] }[] {
+export function groupByArea<T extends Partial<Ownership>>(items: readonly T[]): { name?: string; items: T[] }[] {
   const named = items.some(areaLabel);
   const groups = groupBy(items.toSorted(byArea), groupName);
   return [...groups].map(([name, group]) => ({ name: named ? name : undefined, items: group }));

@@ -9,7 +9,7 @@ import type { Listed } from './fleet.ts';
 import { trustText } from './trust-line.ts';
 
 /** One line of a cluster's timeline. */
-export interface HistoryLine extends Ownership {
+export interface HistoryLine extends Partial<Ownership> {
   /** The check that saw it. */
   at: Instant;
   /** One word. */

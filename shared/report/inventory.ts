@@ -2,9 +2,8 @@ import type { Area } from '../model/area.ts';
 import { groupBy } from '../model/group.ts';
 import type { CertificateFacts, CertificateResult, ClusterView } from '../model/result.ts';
 import { byText } from '../model/text.ts';
-import { areaOf } from './areas.ts';
 
-/** One leaf certificate. A result of format 1 has no subject, issuer, names or key type. */
+/** One leaf certificate. Its subject, issuer and key type are null if the result does not describe it. */
 export interface InventoryItem extends CertificateFacts {
   name: string;
   area: Area;
@@ -25,7 +24,7 @@ export interface InventoryItem extends CertificateFacts {
 }
 
 function itemsOf(certificate: CertificateResult): InventoryItem[] {
-  const { name, namespace, component, source, expected, copies, served, leaves = [] } = certificate;
+  const { name, area, namespace, component, source, expected, copies, served, leaves } = certificate;
   const leafOf = new Map(leaves.map((leaf) => [leaf.sha256, leaf]));
   const stored = [...(expected ? [{ ...expected, location: source, stale: false }] : []), ...copies];
   return [...groupBy([...stored, ...served], ({ sha256 }) => sha256).values()].map((held) => {
@@ -33,7 +32,7 @@ function itemsOf(certificate: CertificateResult): InventoryItem[] {
     const { subject = null, issuer = null, names = [], keyType = null } = leafOf.get(sha256) ?? {};
     return {
       name,
-      area: areaOf(certificate),
+      area,
       namespace,
       component,
       subject,

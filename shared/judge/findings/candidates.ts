@@ -99,7 +99,7 @@ export function isSameFault(open: OpenFinding | undefined, since: Instant): bool
 
 function describe(of: Description): Description {
   const { rule, subject, component, certificate, stage, replicas, summary, remedy, expected, seen, evidence } = of;
-  const { area = 'control-plane', namespace } = of;
+  const { area, namespace } = of;
   return {
     rule,
     subject,

@@ -13,6 +13,7 @@ export function credentialExpiring(facts: Facts): Condition[] {
   return [
     {
       rule: 'credential-expiring',
+      area: 'control-plane',
       about: 'credential',
       subject: 'credential',
       component: 'rotawatch',

@@ -36,6 +36,7 @@ export function csrPending(facts: Facts): Condition[] {
   return [
     {
       rule: 'csr-pending',
+      area: 'control-plane',
       about: 'nodes',
       subject: 'node CSRs',
       component: 'kubelet',

@@ -61,7 +61,7 @@ function conditionOf(
       ...part,
       rule: 'not-observable',
       component: replicas[0]?.component ?? 'cluster',
-      area: first.area,
+      area: first.area ?? 'control-plane',
       namespace: first.namespace,
       severity: whole ? 'critical' : 'warning',
       replicas: replicas.map(({ name }) => name),

@@ -44,6 +44,7 @@ export function reportedExpiries(facts: Facts, rule: DateRule): Condition[] {
     {
       rule,
       about: ABOUT,
+      area: 'control-plane',
       subject: 'internal certificates',
       component: APISERVER,
       replicas,

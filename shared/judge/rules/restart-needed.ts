@@ -26,6 +26,7 @@ export function restartNeeded(facts: Facts): Condition[] {
     return [
       {
         rule: 'restart-needed',
+        area: 'control-plane',
         about: node,
         subject: node,
         component: (behind.find(({ component }) => component.name === components.at(-1)) ?? first).component.name,

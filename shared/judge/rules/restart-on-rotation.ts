@@ -12,7 +12,7 @@ export function restartOnRotation({ components, replicas, coverage, earlier }: F
         about: component,
         subject: component,
         component,
-        area: own[0]?.component.area ?? open?.area,
+        area: own[0]?.component.area ?? open?.area ?? 'control-plane',
         certificate: link.certificate,
         replicas: own.length > 0 ? distinct(own.map(({ observation }) => observation.name)) : (open?.replicas ?? []),
         summary: `${component} is restarted when ${link.certificate} rotates, although it should reload that certificate live.`,

@@ -10,6 +10,7 @@ export function schedulerStalled({ observation, policy, advise }: Facts): Condit
   return [
     {
       rule: 'scheduler-stalled',
+      area: 'control-plane',
       about: SCHEDULER,
       subject: SCHEDULER,
       component: SCHEDULER,

@@ -34,7 +34,7 @@ function sizeOf({ standing, rotations, violations, restarts, gaps, timelines, tr
     ...lanes.map(({ spans }) => spans.length + 1),
   ]);
   const held = standing.certificates.map(
-    ({ copies, served, leaves = [] }) => 3 + 2 * (copies.length + served.length + leaves.length),
+    ({ copies, served, leaves }) => 3 + 2 * (copies.length + served.length + leaves.length),
   );
   const records = rotations.length + violations.length + standing.findings.length;
   const trusted = trust.flatMap(({ lanes }) => lanes.map(({ spans }) => 2 * spans.length));

@@ -50,8 +50,7 @@ export function timelineReader(
   }
 
   function tracksOf(certificate: string, { component, area, namespace }: Omit<Tracks, 'lanes'>): Tracks {
-    const tracks = certificates.get(certificate) ?? { component, lanes: new Map() };
-    if (area) Object.assign(tracks, { area, namespace });
+    const tracks = { component, lanes: new Map(), ...certificates.get(certificate), area, namespace };
     certificates.set(certificate, tracks);
     return tracks;
   }

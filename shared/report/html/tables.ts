@@ -57,7 +57,7 @@ function render<T>(table: Table<T>, groups: { name?: string; items: readonly T[]
 
 export const plainTable = <T>(table: Table<T>): Markup | false => render(table, [table]);
 
-export const tableByArea = <T extends Ownership>(table: Table<T>): Markup | false =>
+export const tableByArea = <T extends Partial<Ownership>>(table: Table<T>): Markup | false =>
   render(table, groupByArea(table.items));
 
 const time = (at: number): Markup => markup`<time>${timeText(at)}</time>`;

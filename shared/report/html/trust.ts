@@ -21,7 +21,7 @@ function segmentsOf(span: TrustSpan, firing: readonly Period[]): Segment[] {
   return parts.filter((part) => part.to > part.from);
 }
 
-function chartDataOf({ bundle, component, lanes }: TrustTimeline, { violations, gaps }: ClusterAudit): ChartData {
+function chartDataOf({ bundle, component, area, lanes }: TrustTimeline, { violations, gaps }: ClusterAudit): ChartData {
   const firingFor = (holder: string): Period[] =>
     violations
       .filter(({ rule, replicas }) => rule === 'trust-not-reflected' && replicas.includes(holder))
@@ -29,6 +29,7 @@ function chartDataOf({ bundle, component, lanes }: TrustTimeline, { violations, 
   return {
     certificate: bundle,
     component,
+    area,
     current: lanes
       .filter(({ stage }) => stage === 'source')
       .flatMap(({ spans }) => spans.map((span) => ({ from: span.from, to: span.to, held: heldIn(span) }))),

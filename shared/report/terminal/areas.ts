@@ -9,7 +9,7 @@ import { type Cell, grid, headings, type Screen } from './screen.ts';
 import { paragraph } from './width.ts';
 
 function areaRow(area: Area, cluster: Standing, now: Instant): Cell[] {
-  const own = <T extends Ownership>(items: T[]): T[] => items.filter((item) => areaOf(item) === area);
+  const own = <T extends Partial<Ownership>>(items: T[]): T[] => items.filter((item) => areaOf(item) === area);
   const certificates = own(cluster.certificates);
   const findings = own(findingsToShow(cluster));
   const firing = findings.filter(({ state }) => state === 'firing').length;

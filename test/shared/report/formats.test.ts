@@ -131,7 +131,7 @@ const hasPromtool = process.env.CI || process.env.ROTAWATCH_LAB_BIN || onPath(['
 test('metrics name the stale replica, and never call an old result compliant', () => {
   expect(outputs['check prometheus'].split('\n')).toEqual(
     expect.arrayContaining([
-      `rotawatch_certificate_stale{cluster="prod",component="kube-apiserver",certificate="api",holder="${REPLICAS[1]}"} 1`,
+      `rotawatch_certificate_stale{cluster="prod",component="kube-apiserver",certificate="api",holder="${REPLICAS[1]}",area="control-plane"} 1`,
       'rotawatch_cluster_status{cluster="stopped",status="compliant"} 0',
       'rotawatch_cluster_status{cluster="stopped",status="unknown"} 1',
     ]),

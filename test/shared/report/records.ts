@@ -7,7 +7,7 @@ import { buildReport } from '../../../shared/report/build.ts';
 export const NOW = Date.parse('2030-04-01T12:00:00Z');
 export const GRACE = 10 * MINUTE;
 export const REPLICAS = [0, 1, 2].map((index) => `kube-apiserver-master-${index}`);
-const OF_API = { certificate: 'api', component: 'kube-apiserver' };
+const OF_API = { certificate: 'api', component: 'kube-apiserver', area: 'control-plane' };
 
 export function version(seed, serial?) {
   const sha256 = createHash('sha256').update(String(seed)).digest('hex');
@@ -86,12 +86,14 @@ export function view(
       {
         name: 'api',
         component: 'kube-apiserver',
+        area: 'control-plane',
         usage: 'serving',
         arrival: 'reload',
         source: 'openshift-config/api-cert',
         expected: facts(expected),
         copies: [],
         served,
+        leaves: [],
       },
     ],
     replicas: replicas.map((replica) => ({ component: 'kube-apiserver', name: replica, restarts: 0, metrics: true })),

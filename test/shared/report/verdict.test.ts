@@ -6,6 +6,7 @@ import { renderHtml } from '../../../shared/report/html/index.ts';
 import { REPORT_FORMATS } from '../../../shared/report/report-formats.ts';
 import { renderReportTable } from '../../../shared/report/report-table.ts';
 import { renderSummary } from '../../../shared/report/summary.ts';
+import { migrateHistoryRow } from '../../../shared/store/migrations/migrate.ts';
 import {
   finding,
   firstCheck,
@@ -158,6 +159,13 @@ describe('a renewal with no Secret', () => {
     to,
     when: { earliest: at - 5 * MINUTE, latest: at },
   });
+  const asFormat1 = (events) =>
+    migrateHistoryRow(
+      row(
+        T,
+        events.map(({ area: _, ...event }) => event),
+      ),
+    ).events;
   async function rotationsOf(rows, first = held(REPLICAS, undefined, OLD)) {
     const cluster = view('prod');
     cluster.certificates[0].expected = null;
@@ -168,7 +176,7 @@ describe('a renewal with no Secret', () => {
   }
 
   test.each([
-    ['as format 1 stored it', held([replica], OLD, NEW)],
+    ['as format 1 stored it', asFormat1(held([replica], OLD, NEW))],
     ['as its own event', [renewal(OLD, NEW, T)]],
     ['as both', [...held([replica], OLD, NEW), renewal(OLD, NEW, T)]],
   ])('is one rotation, %s', async (_how, events) => {
@@ -191,15 +199,18 @@ describe('a renewal with no Secret', () => {
   test('is not a replica that comes, goes, or goes back to an older certificate', async () => {
     const older = { ...NEWER, notBefore: OLD.notBefore - DAY };
     const rows = [
-      row(T, held(['new'], undefined, NEW)),
-      row(T + HOUR, held(['new'], NEW, undefined), held([replica], OLD, older)),
+      row(T, asFormat1(held(['new'], undefined, NEW))),
+      row(T + HOUR, asFormat1([...held(['new'], NEW, undefined), ...held([replica], OLD, older)])),
     ];
     expect(await rotationsOf(rows)).toEqual([]);
   });
 
   test('is not a replica that takes up a shared certificate, rotated before the period', async () => {
     const at = NOW - 21 * DAY;
-    const rotations = await rotationsOf([row(at, rotation(OLD, NEW, at)), row(T, held([replica], OLD, NEW))]);
+    const rotations = await rotationsOf([
+      row(at, rotation(OLD, NEW, at)),
+      row(T, asFormat1(held([replica], OLD, NEW))),
+    ]);
     expect(rotations.map((one) => one.replica)).toEqual([undefined]);
   });
 });

@@ -55,6 +55,7 @@ export function finding(more: Partial<Finding> = {}): Finding {
     state: 'firing',
     severity: 'critical',
     component: 'kube-apiserver',
+    area: 'control-plane',
     certificate: 'api-cert',
     stage: 'replica',
     replicas: ['master-1', 'master-2'],
