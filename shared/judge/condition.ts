@@ -30,9 +30,8 @@ export interface Facts extends CheckContext {
 export interface Condition extends Description {
   /** With the rule, the finding's key: an id or a name, and never a sentence. */
   about: string;
-  /** As its certificate has them, for `foldByComponent`. */
-  foldRules?: readonly RuleId[];
-  workloadNamespace?: string;
+  /** Findings of one rule that share any of these have one cause, and are sent together. */
+  groupBy?: string[];
   /** Instead of the rule's. What the user has set still wins. */
   severity?: Severity;
   /** The default is the first check that saw it. */
@@ -43,7 +42,7 @@ export interface Condition extends Description {
   remembered?: boolean;
   /** The probes that must succeed before the absence of this condition resolves anything. */
   dependsOn: ProbeId[];
-  /** A condition is absorbed by one that explains a cause of which it is a symptom. */
+  /** A condition is absorbed by one of the same owner and certificate that explains it, and grouped with any other. */
   explains?: string[];
   symptomOf?: string[];
 }
@@ -67,6 +66,8 @@ export const cause = {
   refused: (certificate: Fingerprinted): string => `refused|${shortFingerprint(certificate)}`,
   /** A component has not taken up this certificate. Two discoverers can both see that. */
   rotation: (to: Fingerprinted, component: string): string => `rotation|${shortFingerprint(to)}|${component}`,
+  /** Whatever keeps one component from taking up its certificates. */
+  component: ({ area, component }: Pick<Description, 'area' | 'component'>): string => `component|${area}|${component}`,
   unusableSecret: (location: string): string => `unusable|${location}`,
   /** Certificates that only metrics tell of have expired. */
   reportedExpiry: 'reported-expiry',

@@ -10,9 +10,9 @@ import type { Silence } from '../model/silence.ts';
 import type { ClusterState } from '../model/state.ts';
 import type { Instant } from '../model/time.ts';
 import type { Facts } from './condition.ts';
+import { absorbSymptoms } from './findings/absorb.ts';
 import { type Candidate, candidatesOf } from './findings/candidates.ts';
 import { advanceFindings } from './findings/lifecycle.ts';
-import { mergeByCause } from './findings/merge.ts';
 import { silencerFor } from './findings/silences.ts';
 import { hibernationOf } from './hibernation.ts';
 import { closeFormerCluster, isRebuilt } from './rebuilt.ts';
@@ -24,7 +24,7 @@ import { track } from './track.ts';
 import { earlierChecksFor, headOf, type Verdict } from './verdict.ts';
 import { viewOf } from './view.ts';
 
-export interface Case {
+export interface JudgeInput {
   spec: ClusterSpec;
   earlier: { head: Head; state: ClusterState } | undefined;
   observation: Observation;
@@ -38,8 +38,8 @@ export interface Case {
 
 export type { Verdict };
 
-/** Pure: the same case always gives the same verdict. */
-export function judge({ spec, earlier, observation, remedies, silences, now: clock, confirmed }: Case): Verdict {
+/** Pure: the same input always gives the same verdict. */
+export function judge({ spec, earlier, observation, remedies, silences, now: clock, confirmed }: JudgeInput): Verdict {
   const { policy } = spec;
   const rebuilt = earlier !== undefined && isRebuilt(earlier.state, observation);
   const previous = earlier && { checkedAt: earlier.head.checkedAt, memory: rebuilt ? undefined : earlier.state.memory };
@@ -53,8 +53,8 @@ export function judge({ spec, earlier, observation, remedies, silences, now: clo
   const rules = { spec, silencerOf, version, confirmed, asleep, settlesAt };
   const closing = rebuilt ? closeFormerCluster(facts, earlier.state, rules) : [];
   const candidates = candidatesOf(facts, RULES).filter((candidate) => !asleep || outlastsSleep(candidate));
-  const merged = mergeByCause(candidates, facts.earlier.findings, silencerOf);
-  const { findings, resolvedAt, notices, fired } = advanceFindings(facts, merged, rules);
+  const causes = absorbSymptoms(candidates, silencerOf);
+  const { findings, resolvedAt, notices, fired } = advanceFindings(facts, causes, rules);
 
   const view = viewOf(spec, facts, Object.values(findings), asleep);
   const memory: Memory = { ...tracking.memory, findings, resolvedAt, settlesAt, replacedCsrs: replacedCsrs(facts) };

@@ -3,7 +3,8 @@ import type { Finding, Notice } from '../model/finding.ts';
 import type { Observation } from '../model/observation.ts';
 import type { ClusterState } from '../model/state.ts';
 import type { CheckContext } from './context.ts';
-import { idOf, noticeOf } from './findings/lifecycle.ts';
+import { idOf } from './findings/ids.ts';
+import { noticeOf } from './findings/lifecycle.ts';
 import type { Silencer } from './findings/silences.ts';
 import { closeAll } from './retire.ts';
 import { recordChange } from './rotation/locations.ts';
@@ -31,8 +32,10 @@ export function closeFormerCluster(
   events.push(...ofNewCluster);
   if (closed.notices.length > 0) return closed.notices;
 
+  const id = idOf(spec.key, 'rebuilt', now);
   const finding: Finding = {
-    id: idOf(spec.key, 'rebuilt', now),
+    id,
+    group: id,
     rule: 'not-observable',
     subject: 'the distribution',
     component: 'cluster',

@@ -5,7 +5,7 @@ import type { HistoryEvent } from '../model/history.ts';
 import type { Memory } from '../model/memory.ts';
 import type { ClusterState } from '../model/state.ts';
 import type { Instant } from '../model/time.ts';
-import { findingEvent, noticeOf } from './findings/lifecycle.ts';
+import { findingEvent, noticeOf, wasAnnounced } from './findings/lifecycle.ts';
 import { headOf, type Verdict } from './verdict.ts';
 
 const WORDING = {
@@ -56,8 +56,8 @@ export function closeAll(
     events: open.map(({ finding }) =>
       finding.state === 'firing' ? findingEvent('resolved', finding, true) : findingEvent('cleared', finding),
     ),
-    notices: open.flatMap(({ finding, notifiedAt }) =>
-      notifiedAt === undefined ? [] : { ...noticeOf('resolved', finding, now, version, note), unrepaired: true },
-    ),
+    notices: open
+      .filter(wasAnnounced)
+      .map(({ finding }) => ({ ...noticeOf('resolved', finding, now, version, note), unrepaired: true })),
   };
 }

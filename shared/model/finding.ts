@@ -21,7 +21,7 @@ export interface Holding {
 /** What a rule says of a fault, for people. All text may hold words from a cluster. */
 export interface Description extends Ownership {
   rule: RuleId;
-  /** What it is about. No two open findings of one rule have the same. */
+  /** What it is about, for people. */
   subject: string;
   component: string;
   /** The name of the certificate concerned. */
@@ -42,6 +42,10 @@ export interface Description extends Ownership {
 export interface Finding extends Description {
   /** Kept from pending through firing to resolved. The same fault on another day has another id. */
   id: string;
+  /** Shared by the findings of one cause: the id of the first of them. */
+  group: string;
+  /** The ids of announced findings that ended in this one. Whoever heard of them hears how this one ends. */
+  replaces?: string[];
   state: 'pending' | 'firing';
   severity: Severity;
   since: Instant;

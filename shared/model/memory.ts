@@ -191,13 +191,16 @@ export interface OpenFinding {
   dependsOn: ProbeId[];
   explains: string[];
   symptomOf: string[];
+  groupBy: string[];
   /** The keys of the findings that it has absorbed. */
-  absorbed?: string[];
+  absorbed: string[];
   /** Checks that must still see it before it can fire. */
   checksLeft: number;
   /** It was pending through a long gap in the checks, and has been given one more. */
   interrupted?: boolean;
   notifiedAt?: Instant;
+  /** How many replicas its last notice named. */
+  toldReplicas: number;
   /** It fired again soon after it resolved, and so must stay clear for a while to resolve again. */
   flapping?: boolean;
   clearSince?: Instant;

@@ -8,7 +8,6 @@ import type { Metrics } from './metrics.ts';
 import type { Probed, ProbeId, ProbeResult } from './probe.ts';
 import type { Step } from './remedy.ts';
 import type { ReportedSignals } from './reported.ts';
-import type { RuleId } from './rules.ts';
 import type { Duration, Instant } from './time.ts';
 import type { BundleObservation } from './trust.ts';
 import type { Turn } from './turn.ts';
@@ -69,11 +68,6 @@ export interface ServedChains {
   formerTurn?: Turn;
 }
 
-export type FoldableRule = Extract<
-  RuleId,
-  'rotation-not-reflected' | 'replicas-disagree' | 'renewal-overdue' | 'certificate-expired'
->;
-
 /** What a discoverer says about a certificate that a workload should serve or use. */
 export interface DeclaredCertificate {
   /** For people. Unique among those of its discoverer. */
@@ -113,8 +107,6 @@ export interface DeclaredCertificate {
   unreadHosts?: string[];
   /** By a replica's name, what its spec shows that would keep it from ever seeing a new certificate. */
   neverUpdated?: Record<string, 'subPath' | 'env'>;
-  /** For each of these rules, one finding lists all of the component's certificates that have the fault. */
-  foldRules?: FoldableRule[];
   /** A stale replica is a warning until what it serves is near its end. Otherwise it is critical at once. */
   staleIsWarning?: boolean;
 }
@@ -124,7 +116,6 @@ export interface CertificateObservation extends DeclaredCertificate {
   id: string;
   component: string;
   area: Area;
-  workloadNamespace?: string;
   served: ServedChains[];
   /** The id under which its remedies are, if that is not its own. */
   remediesOf?: string;

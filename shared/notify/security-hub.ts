@@ -157,8 +157,9 @@ async function dueForRefresh(all: Imported[], delivery: Delivery): Promise<Entry
 /** Informational and archived from the start, so that it leaves nothing for anyone to close. */
 function testFinding({ subject, body }: Announcement, hub: Hub): AwsSecurityFinding {
   const now = Date.now();
+  const id = `test-${randomUUID()}`;
   const finding: Finding = {
-    ...{ id: `test-${randomUUID()}`, rule: 'not-observable', state: 'pending', severity: 'warning' },
+    ...{ id, group: id, rule: 'not-observable', state: 'pending', severity: 'warning' },
     ...{ subject, component: 'rotawatch', summary: body.replaceAll('\n', ' '), remedy: [], replicas: [], evidence: [] },
     ...{ area: 'control-plane', since: now, deadline: now },
   };

@@ -28,7 +28,6 @@ export function assemble(context: ProbeContext, look: Look): { observation: Obse
           component: name,
           area,
           namespace: each.planned.namespace ?? namespace,
-          workloadNamespace: namespace,
           podsStarting,
         },
       })),

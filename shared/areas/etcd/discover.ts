@@ -128,7 +128,6 @@ async function certificateOf(
     serverNames: [undefined],
     anyName: true,
     staleIsWarning: true,
-    foldRules: ['rotation-not-reflected', 'renewal-overdue', 'certificate-expired'],
     remedies: layout.remedies(secret),
   };
 }

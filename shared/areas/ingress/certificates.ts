@@ -68,7 +68,6 @@ export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], 
       unreadHosts,
       ownProbe: { ref, area: AREA, namespace, rules: RULES },
       dependsOn: distinct([...proxy.dependsOn, ...own.claims.flatMap(({ dependsOn }) => dependsOn), probeId(ref)]),
-      foldRules: ['rotation-not-reflected', 'replicas-disagree'],
       staleIsWarning: true,
       remedies: { renew: renewRemedy(own) },
     };

@@ -104,7 +104,6 @@ function workloadOf(context: ConnectedContext, { kubelets, csrs, issued, listedB
         serverNames: replicas.length > 0 ? [undefined] : [],
         // Apiservers verify a kubelet only if they are given its CA, and a self-signed one lacks its node's address.
         anyName: true,
-        foldRules: ['rotation-not-reflected', 'renewal-overdue', 'certificate-expired'],
         remedies,
       },
     ],

@@ -3,44 +3,40 @@ import type { OpenFinding } from '../../model/memory.ts';
 import { RULE_DEFAULTS, RULE_IDS, type RuleId, type Severity } from '../../model/rules.ts';
 import { DAY, type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, type Facts, findingKey, type Rule } from '../condition.ts';
+import { type Predecessors, withPredecessors } from './predecessors.ts';
 
 /** A condition with its clock worked out, or an open finding that this check could not see well enough to resolve. */
 export interface Candidate
-  extends Pick<OpenFinding, 'dependsOn' | 'explains' | 'symptomOf' | 'checksLeft' | 'interrupted' | 'absorbed'> {
+  extends Predecessors,
+    Pick<OpenFinding, 'dependsOn' | 'explains' | 'symptomOf' | 'groupBy' | 'checksLeft' | 'interrupted' | 'absorbed'> {
   key: string;
-  /** Absent for a finding that is only kept open. */
-  about?: string;
   description: Description;
   severity: Severity;
   since: Instant;
   deadline: Instant;
   due: boolean;
   remembered: boolean;
-  open: OpenFinding | undefined;
 }
 
 export function candidatesOf(facts: Facts, rules: Record<RuleId, Rule>): Candidate[] {
   const { earlier, policy } = facts;
   const enabled = RULE_IDS.filter((rule) => policy.rules[rule]?.enabled !== false);
+  const conditions = enabled.flatMap((rule) => rules[rule](facts));
   const candidates = new Map<string, Candidate>();
-  for (const condition of enabled.flatMap((rule) => rules[rule](facts))) {
-    const candidate = timed(facts, condition);
-    if (candidate.open || !candidate.remembered) candidates.set(candidate.key, candidate);
+  const continued = new Set<string>();
+  for (const { condition, ...predecessors } of withPredecessors(facts, conditions)) {
+    const { open, takesOver } = predecessors;
+    if (condition.remembered && !open) continue;
+    const candidate = timed(facts, condition, predecessors);
+    candidates.set(candidate.key, candidate);
+    for (const { finding } of open ? [open, ...takesOver] : takesOver) continued.add(finding.id);
   }
   for (const [key, open] of Object.entries(earlier.findings)) {
-    if (candidates.has(key) || !enabled.includes(open.finding.rule) || !isUnseen(facts, open)) continue;
-    const { severity, since, deadline } = open.finding;
-    candidates.set(key, {
-      ...open,
-      key,
-      description: describe(open.finding),
-      severity,
-      since,
-      deadline,
-      due: false,
-      remembered: true,
-      open,
-    });
+    const { id, rule, severity, since, deadline } = open.finding;
+    if (candidates.has(key) || continued.has(id) || !enabled.includes(rule) || !isUnseen(facts, open)) continue;
+    const description = describe(open.finding);
+    const clock = { since, deadline, due: false };
+    candidates.set(key, { ...open, ...clock, key, description, severity, remembered: true, open, takesOver: [] });
   }
   return [...candidates.values()];
 }
@@ -55,10 +51,9 @@ function isUnseen({ coverage, certificates }: Facts, { finding, dependsOn }: Ope
   );
 }
 
-function timed(facts: Facts, condition: Condition): Candidate {
+function timed(facts: Facts, condition: Condition, { open, takesOver }: Predecessors): Candidate {
   const { now, policy, coverage } = facts;
   const key = findingKey(condition.rule, condition.about);
-  const open = facts.earlier.findings[key];
   const { fires = { after: 0 }, remembered = false, rule } = condition;
   const firingSince = open?.finding.state === 'firing' ? open.finding.since : now;
   const since = Math.min(firingSince, condition.since ?? open?.finding.since ?? now);
@@ -73,20 +68,21 @@ function timed(facts: Facts, condition: Condition): Candidate {
 
   return {
     key,
-    about: condition.about,
     description: describe(condition),
     severity: policy.rules[rule]?.severity ?? condition.severity ?? RULE_DEFAULTS[rule].severity,
     since,
     deadline,
     checksLeft,
     interrupted,
-    absorbed: open?.absorbed,
+    absorbed: open?.absorbed ?? [],
     due: !remembered && checksLeft === 0 && now >= deadline,
     remembered,
     open,
+    takesOver,
     dependsOn: [...new Set([...condition.dependsOn, ...(open?.dependsOn.filter(coverage.isUnknown) ?? [])])],
     explains: condition.explains ?? [],
     symptomOf: condition.symptomOf ?? [],
+    groupBy: condition.groupBy ?? [],
   };
 }
 

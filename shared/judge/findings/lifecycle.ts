@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import type { ClusterSpec } from '../../model/cluster.ts';
 import type { Finding, Notice, NoticeKind } from '../../model/finding.ts';
 import type { HistoryEvent } from '../../model/history.ts';
@@ -9,7 +8,8 @@ import type { CheckContext } from '../context.ts';
 import type { Hibernation } from '../hibernation.ts';
 import { type Candidate, isSameFault } from './candidates.ts';
 import { closerFor } from './closing.ts';
-import type { Merged } from './merge.ts';
+import { groupsOf } from './groups.ts';
+import { idOf } from './ids.ts';
 import type { Silencer } from './silences.ts';
 
 export interface FindingChanges extends Pick<Memory, 'findings' | 'resolvedAt'> {
@@ -29,10 +29,6 @@ export interface NoticeRules extends Hibernation {
 
 const REMIND_EVERY = 4 * HOUR;
 export const FLAPPING_WITHIN = 30 * MINUTE;
-
-export function idOf(...parts: readonly (string | number)[]): string {
-  return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 16);
-}
 
 export function noticeOf(kind: NoticeKind, finding: Finding, at: Instant, version: number, note?: string): Notice {
   return { id: `${finding.id}-${kind}-${version}`, kind, at, finding, note };
@@ -60,39 +56,48 @@ export function findingEvent(change: Change, finding: Finding, unrepaired?: true
   };
 }
 
+/** Whether anyone waits to hear how it ends. */
+export function wasAnnounced({ notifiedAt, finding }: OpenFinding): boolean {
+  return notifiedAt !== undefined || finding.replaces !== undefined;
+}
+
 /** The one step that opens, fires, reminds of and closes findings. */
-export function advanceFindings(context: Facts, { causes, absorbed }: Merged, rules: NoticeRules): FindingChanges {
-  const { earlier, now, events } = context;
-  const { version } = rules;
+export function advanceFindings(facts: Facts, candidates: readonly Candidate[], rules: NoticeRules): FindingChanges {
+  const { earlier, now, events } = facts;
   const recently = Object.entries(earlier.resolvedAt).filter(([, at]) => now - at < FLAPPING_WITHIN);
   const changes: FindingChanges = { findings: {}, resolvedAt: Object.fromEntries(recently), notices: [], fired: [] };
-
-  for (const candidate of causes) {
-    const open = advance(context, candidate, rules);
+  const recorded = new Map(Object.values(earlier.findings).map(({ finding }) => [finding.id, finding]));
+  const idOfCandidate = ({ open, key }: Candidate): string => open?.finding.id ?? idOf(rules.spec.key, key, now);
+  for (const [candidate, group] of groupsOf(candidates, idOfCandidate)) {
+    const open = advance(facts, candidate, { id: idOfCandidate(candidate), group }, rules);
     const was = candidate.open?.finding;
     const { finding } = open;
     if (finding.state === 'firing' && was?.state !== 'firing') {
       changes.fired.push(candidate.key);
       open.flapping = changes.resolvedAt[candidate.key] !== undefined || undefined;
     }
-    if (finding.state !== was?.state) events.push(findingEvent(finding.state, finding));
-    else if (finding.silencedBy && finding.silencedBy !== was.silencedBy)
+    if (finding.state !== recorded.get(finding.id)?.state) events.push(findingEvent(finding.state, finding));
+    else if (finding.silencedBy && finding.silencedBy !== was?.silencedBy)
       events.push(findingEvent('silenced', finding));
-
     const kind = rules.asleep ? undefined : noticeDue(now, open, was);
-    if (kind) {
-      changes.notices.push(noticeOf(kind, finding, now, version));
-      open.notifiedAt = now;
-    }
-    changes.findings[candidate.key] = open;
+    if (kind) changes.notices.push(noticeOf(kind, finding, now, rules.version));
+    changes.findings[candidate.key] = kind ? { ...open, notifiedAt: now, toldReplicas: finding.replicas.length } : open;
   }
+  const takenOver = new Set(candidates.flatMap(({ takesOver }) => takesOver.map(({ finding }) => finding.id)));
+  closeEnded(facts, takenOver, rules, changes);
+  return changes;
+}
 
-  const closingOf = closerFor(context);
+/** Closes the earlier findings that no candidate continues. */
+function closeEnded(facts: Facts, takenOver: ReadonlySet<string>, rules: NoticeRules, changes: FindingChanges): void {
+  const { earlier, now, events } = facts;
+  const stillOpen = new Set(Object.values(changes.findings).map(({ finding }) => finding.id));
+  const closingOf = closerFor(facts);
   for (const [key, open] of Object.entries(earlier.findings)) {
-    if (changes.findings[key]) continue;
     const { finding } = open;
-    if (absorbed.has(key) || finding.state === 'pending') {
-      events.push(findingEvent(absorbed.has(key) ? 'absorbed' : 'cleared', finding));
+    if (stillOpen.has(finding.id)) continue;
+    if (takenOver.has(finding.id) || (finding.state === 'pending' && !wasAnnounced(open))) {
+      events.push(findingEvent(takenOver.has(finding.id) ? 'absorbed' : 'cleared', finding));
       continue;
     }
     const { unrepaired, note } = closingOf(open);
@@ -102,55 +107,69 @@ export function advanceFindings(context: Facts, { causes, absorbed }: Merged, ru
       changes.findings[key] = { ...open, clearSince };
       continue;
     }
-    events.push(findingEvent('resolved', finding, unrepaired));
+    events.push(
+      finding.state === 'firing' ? findingEvent('resolved', finding, unrepaired) : findingEvent('cleared', finding),
+    );
     changes.resolvedAt[key] = now;
     // Whoever heard that it fired hears that it is over, even during a silence.
-    if (open.notifiedAt !== undefined)
-      changes.notices.push({ ...noticeOf('resolved', finding, now, version, note), unrepaired });
+    if (wasAnnounced(open))
+      changes.notices.push({ ...noticeOf('resolved', finding, now, rules.version, note), unrepaired });
   }
-  return changes;
 }
 
-function advance({ now }: CheckContext, candidate: Candidate, rules: NoticeRules): OpenFinding {
-  const { key, open, description, severity, since, dependsOn, explains, symptomOf, checksLeft, interrupted } =
-    candidate;
+const MOST_REPLACED = 200;
+
+function advance(
+  { now }: CheckContext,
+  candidate: Candidate,
+  identity: Pick<Finding, 'id' | 'group'>,
+  rules: NoticeRules,
+): OpenFinding {
+  const { key, open, description, severity, since, takesOver, remembered } = candidate;
   const wasFiring = open?.finding.state === 'firing';
   // One fault waits for the cluster to settle only once, or a cluster that sleeps each night could hide it for ever.
   const ownSettlesAt = isSameFault(open, since) ? open?.settlesAt : undefined;
-  const settlesAt = ownSettlesAt ?? (candidate.remembered ? undefined : rules.settlesAt);
+  const settlesAt = ownSettlesAt ?? (remembered ? undefined : rules.settlesAt);
   const mayFire = !rules.asleep && now >= (settlesAt ?? 0) && (rules.confirmed?.includes(key) ?? true);
   const firing = wasFiring || (candidate.due && mayFire);
+  const replaces = new Set([
+    ...(open?.finding.replaces ?? []),
+    ...takesOver.filter(wasAnnounced).flatMap(({ finding }) => [...(finding.replaces ?? []), finding.id]),
+  ]);
   const finding: Finding = {
     ...description,
-    id: open?.finding.id ?? idOf(rules.spec.key, key, now),
+    ...identity,
+    replaces: replaces.size > 0 ? [...replaces].slice(-MOST_REPLACED) : undefined,
     state: firing ? 'firing' : 'pending',
     severity,
     since,
     deadline: wasFiring ? open.finding.deadline : Math.max(candidate.deadline, settlesAt ?? 0),
     silencedBy: rules.silencerOf(description),
   };
-  const clearSince = candidate.remembered ? open?.clearSince : undefined;
+  const { dependsOn, explains, symptomOf, groupBy, checksLeft, interrupted, absorbed } = candidate;
   return {
+    toldReplicas: 0,
     ...open,
     finding,
     dependsOn,
     explains,
     symptomOf,
+    groupBy,
     checksLeft,
     interrupted,
-    absorbed: candidate.absorbed,
-    clearSince,
+    absorbed,
+    clearSince: remembered ? open?.clearSince : undefined,
     settlesAt: firing ? undefined : settlesAt,
   };
 }
 
 function noticeDue(
   now: Instant,
-  { finding, notifiedAt, clearSince }: OpenFinding,
+  { finding, notifiedAt, toldReplicas, clearSince }: OpenFinding,
   was: Finding | undefined,
 ): NoticeKind | undefined {
   if (finding.state !== 'firing' || finding.silencedBy || clearSince !== undefined) return undefined;
-  if (notifiedAt === undefined) return 'firing';
+  if (notifiedAt === undefined || finding.replicas.length > toldReplicas) return 'firing';
   const critical = finding.severity === 'critical';
   const news = was?.silencedBy !== undefined || (critical && was?.severity === 'warning');
   return news || (critical && now - notifiedAt >= REMIND_EVERY) ? 'reminder' : undefined;

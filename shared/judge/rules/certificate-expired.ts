@@ -3,9 +3,9 @@ import { formatInstant, type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { clusterNow, toLocalTime } from '../context.ts';
 import {
+  aboutDates,
   issuerParts,
   issuersOfLeavesInUse,
-  keyedByFingerprint,
   leafWords,
   leavesInUse,
   metricsCauses,
@@ -48,7 +48,7 @@ function leaves(facts: Facts): Condition[] {
     return [
       {
         ...aboutCertificate(of),
-        ...keyedByFingerprint(ref),
+        ...aboutDates(of.observation, ref),
         rule: 'certificate-expired',
         replicas,
         summary: `${leafWords(inUse)} ${fault.says}.`,

@@ -1,13 +1,13 @@
 import { type Certificate, type CertificateRef, shortFingerprint } from '../../model/certificate.ts';
 import { APISERVER } from '../../model/cluster.ts';
-import type { Answer } from '../../model/observation.ts';
+import type { Answer, CertificateObservation } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { type Remedy, startingWith } from '../../model/remedy.ts';
 import { distinct, listed } from '../../model/text.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { seenNow } from '../rotation/locations.ts';
 import type { TrackedCertificate } from '../rotation/rotations.ts';
-import type { IssuerInUse } from '../trust/issuers.ts';
+import { dateScopeOf, type IssuerInUse } from '../trust/issuers.ts';
 import { aboutCertificate, adviceRequest } from './stale.ts';
 
 /** One particular leaf, and every place where it is stored or served. */
@@ -23,18 +23,19 @@ export interface LeafInUse {
   succeeded: boolean;
 }
 
-/** Findings about a certificate's dates are keyed by that certificate, so that one held in five places is one finding. */
+/** A leaf that one certificate has in five places is listed once. One that two owners have is listed for each. */
 export function leavesInUse({ certificates }: Facts): LeafInUse[] {
   const found = new Map<string, LeafInUse>();
   for (const of of certificates) {
     const inUseAt = (ref: CertificateRef, probe: ProbeId): LeafInUse => {
       const succeeded = of.basis === 'unknown' || (of.current !== undefined && of.current.sha256 !== ref.sha256);
-      const inUse = found.get(ref.sha256) ?? { ref, of, stored: [], replicas: [], probes: [], succeeded };
+      const { about } = aboutDates(of.observation, ref);
+      const inUse = found.get(about) ?? { ref, of, stored: [], replicas: [], probes: [], succeeded };
       inUse.probes.push(probe, ...of.observation.dependsOn);
-      found.set(ref.sha256, inUse);
+      found.set(about, inUse);
       return inUse;
     };
-    if (of.source && !isOnlyAtHand(of)) {
+    if (of.source && !isMountedButNotServed(of)) {
       const inUse = inUseAt(of.source.chain[0], of.source.probe);
       [inUse.seen] = of.source.chain;
       inUse.stored.push(of.source.location);
@@ -56,7 +57,7 @@ export function leavesInUse({ certificates }: Facts): LeafInUse[] {
 }
 
 /** A Secret that pods mount, and that nothing was ever seen to serve. */
-function isOnlyAtHand({ observation, source, locations, stale }: TrackedCertificate): boolean {
+function isMountedButNotServed({ observation, source, locations, stale }: TrackedCertificate): boolean {
   const isHeld = locations.some(({ held }) => held.some(({ sha256 }) => sha256 === source?.chain[0].sha256));
   // Where no pod can be asked, as from a function, the mount is all that there is to go by.
   const noneAnswers = observation.served.length > 0 && observation.served.every(({ answers }) => answers.failure);
@@ -65,7 +66,7 @@ function isOnlyAtHand({ observation, source, locations, stale }: TrackedCertific
 
 /** The CAs of the chains that are in use. */
 export function issuersOfLeavesInUse({ issuers, certificates }: Facts): IssuerInUse[] {
-  const unused = new Set(certificates.filter(isOnlyAtHand).map(({ source }) => source?.location));
+  const unused = new Set(certificates.filter(isMountedButNotServed).map(({ source }) => source?.location));
   return issuers.filter(({ stored, replicas }) => replicas.length > 0 || !stored.every((each) => unused.has(each)));
 }
 
@@ -104,8 +105,15 @@ export function whereabouts({ stored, replicas }: Pick<LeafInUse, 'stored' | 're
   ];
 }
 
-export function keyedByFingerprint(certificate: CertificateRef): Pick<Condition, 'about' | 'subject'> {
-  return { about: shortFingerprint(certificate), subject: shortFingerprint(certificate) };
+/** Findings about dates are one group if they are about the same X.509 certificate, or one owner's in one component. */
+export function aboutDates(
+  of: CertificateObservation,
+  certificate: CertificateRef,
+  scope = dateScopeOf(of),
+): Pick<Condition, 'about' | 'subject' | 'groupBy'> {
+  const fingerprint = shortFingerprint(certificate);
+  const groupBy = [fingerprint, `${cause.component(of)}|${of.namespace ?? ''}`];
+  return { about: `${fingerprint}|${scope}`, subject: fingerprint, groupBy };
 }
 
 /** A replica whose certificate is refused is sent no credential, so that explains why its metrics are not read. */
@@ -127,7 +135,7 @@ export function issuerParts(
   const request = adviceRequest({ observation }, replicas);
   return {
     ...aboutCertificate({ observation }),
-    ...keyedByFingerprint(certificate),
+    ...aboutDates(observation, certificate, bundle ? issuer.scope : undefined),
     certificate: bundle ? certificate.subject : name,
     replicas,
     evidence: bundle ? [] : whereabouts(issuer),

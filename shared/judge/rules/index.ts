@@ -9,7 +9,6 @@ import { clientRejected } from './client-rejected.ts';
 import { crashLooping } from './crash-looping.ts';
 import { credentialExpiring } from './credential-expiring.ts';
 import { csrPending } from './csr-pending.ts';
-import { foldByComponent } from './fold.ts';
 import { kubeletCsrNotServed } from './kubelet-csr-not-served.ts';
 import { kubeletRenewalFailing } from './kubelet-renewal-failing.ts';
 import { leaderLost } from './leader-lost.ts';
@@ -29,7 +28,7 @@ import { webhookBundleExpired, webhookBundleOverdue } from './webhook-bundles.ts
 
 const BY_ID: Record<RuleId, Rule> = {
   'rotation-not-reflected': allOf(rotationNotReflected, kubeletCsrNotServed),
-  'replicas-disagree': allOf(replicasDisagree),
+  'replicas-disagree': replicasDisagree,
   'restart-on-rotation': restartOnRotation,
   'restart-needed': restartNeeded,
   'renewal-overdue': allOf(withReportedRenewals(renewalOverdue), webhookBundleOverdue, kubeletRenewalFailing),
@@ -47,13 +46,9 @@ const BY_ID: Record<RuleId, Rule> = {
   'credential-expiring': credentialExpiring,
 };
 
-/** One rule from several files, or one whose conditions can be folded by component. */
+/** One rule from several files. */
 function allOf(...rules: Rule[]): Rule {
-  return (facts) =>
-    foldByComponent(
-      facts,
-      rules.flatMap((rule) => rule(facts)),
-    );
+  return (facts) => rules.flatMap((rule) => rule(facts));
 }
 
 export const RULES = Object.fromEntries(

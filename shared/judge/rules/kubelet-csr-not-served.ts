@@ -1,6 +1,6 @@
 import { KUBELET, KUBELET_SERVING } from '../../model/kubelets.ts';
 import { formatInstant } from '../../model/time.ts';
-import { type Condition, cause, type Facts } from '../condition.ts';
+import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { clusterNow } from '../context.ts';
 import { graceFor } from '../rotation/grace.ts';
 import { seenNow } from '../rotation/locations.ts';
@@ -15,11 +15,6 @@ export function kubeletCsrNotServed(facts: Facts): Condition[] {
     ({ observation }) => observation.area === 'nodes' && observation.name === KUBELET_SERVING,
   );
   if (!tracked) return [];
-  const firing = Object.values(facts.earlier.findings).find(
-    ({ finding }) =>
-      finding.rule === 'rotation-not-reflected' && finding.area === 'nodes' && finding.state === 'firing',
-  )?.finding;
-
   return tracked.locations.flatMap((location): Condition[] => {
     const { name: node, probe } = location;
     const [issued, held] = [issuedTo.get(node), location.held[0]];
@@ -28,11 +23,15 @@ export function kubeletCsrNotServed(facts: Facts): Condition[] {
     const deadline = since + graceFor(facts, 'serving', held, { at: since, arrival: 'reload' });
     const nearItsEnd = clusterNow(facts) > held.notBefore + NEAR_ITS_END * (held.notAfter - held.notBefore);
     const { serial, sha256, csr } = issued;
+    const about = `${tracked.observation.id}/${node}`;
+    const open = facts.earlier.findings[findingKey('rotation-not-reflected', about)]?.finding;
     return [
       {
         ...aboutCertificate(tracked),
         rule: 'rotation-not-reflected',
-        about: `${tracked.observation.id}/${node}`,
+        about,
+        subject: `${tracked.observation.name} on ${node}`,
+        groupBy: [cause.component(tracked.observation)],
         stage: 'replica',
         severity: nearItsEnd ? undefined : 'warning',
         replicas: [node],
@@ -43,7 +42,7 @@ export function kubeletCsrNotServed(facts: Facts): Condition[] {
         evidence: [`What ${node} serves expires at ${formatInstant(held.notAfter)}.`],
         since,
         // A kubelet that asks again and again is no less late for each new certificate.
-        fires: { at: firing?.replicas.includes(node) ? Math.min(deadline, firing.deadline) : deadline },
+        fires: { at: open?.state === 'firing' ? Math.min(deadline, open.deadline) : deadline },
         remembered: !seenNow(location, held),
         dependsOn: [probe, ...tracked.observation.dependsOn],
         explains: [cause.outdated(held)],

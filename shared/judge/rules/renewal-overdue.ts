@@ -1,4 +1,4 @@
-import { type Certificate, shortFingerprint } from '../../model/certificate.ts';
+import type { Certificate } from '../../model/certificate.ts';
 import type { CertificateObservation } from '../../model/observation.ts';
 import { RULE_DEFAULTS } from '../../model/rules.ts';
 import { DAY, type Duration, formatInstant, type Instant } from '../../model/time.ts';
@@ -6,9 +6,9 @@ import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { clusterNow, toLocalTime } from '../context.ts';
 import { issuedAt } from '../issue-time.ts';
 import {
+  aboutDates,
   issuerParts,
   issuersOfLeavesInUse,
-  keyedByFingerprint,
   leafWords,
   leavesInUse,
   reachedAs,
@@ -57,8 +57,9 @@ function leaves(facts: Facts): Condition[] {
   return leavesInUse(facts).flatMap((inUse): Condition[] => {
     const { ref, seen, succeeded, of, replicas, probes } = inUse;
     if (succeeded) return [];
-    const open = facts.earlier.findings[findingKey('renewal-overdue', shortFingerprint(ref))];
-    if (!seen) return open ? [{ ...open.finding, ...open, ...keyedByFingerprint(ref), remembered: true }] : [];
+    const identity = aboutDates(of.observation, ref);
+    const open = facts.earlier.findings[findingKey('renewal-overdue', identity.about)];
+    if (!seen) return open ? [{ ...open.finding, ...open, ...identity, remembered: true }] : [];
     const found = overdue(
       facts,
       seen,
@@ -70,7 +71,7 @@ function leaves(facts: Facts): Condition[] {
     return [
       {
         ...aboutCertificate(of),
-        ...keyedByFingerprint(ref),
+        ...identity,
         ...found,
         replicas,
         summary: `${leafWords(inUse)} ${isPast(facts, seen)}.`,

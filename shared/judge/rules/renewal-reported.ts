@@ -13,18 +13,23 @@ export function withReportedRenewals(byLifetime: Rule): Rule {
   return (facts) => {
     const { webhookRenewals = [], workloadRenewals = [] } = facts.observation;
     const leafOf = leafFinder(facts);
-    const replaced = new Set<string>();
+    // A leaf's copy in another Secret waits for a renewal that is scheduled. If that fails, its owner is told too.
+    const scheduled = new Set<string>();
+    const reportedFor = new Set<string>();
     const reported = [...webhookRenewals, ...workloadRenewals].flatMap((renewal) => {
       const leaf = leafOf(renewal);
       const statusIsBehind = leaf && renewal.notAfter !== undefined && leaf.notAfter > renewal.notAfter;
       if (statusIsBehind) return [];
       const conditions = lateOrFailing(facts, renewal, leaf);
       const isScheduled = renewal.dueAt !== undefined && renewal.dueAt > clusterNow(facts);
-      if (leaf && leaf.notAfter === renewal.notAfter && (isScheduled || conditions.length > 0))
-        replaced.add(shortFingerprint(leaf));
+      if (!leaf || leaf.notAfter !== renewal.notAfter) return conditions;
+      if (conditions.length > 0) reportedFor.add(`${cause.outdated(leaf)}|${renewal.certificate}`);
+      else if (isScheduled) scheduled.add(cause.outdated(leaf));
       return conditions;
     });
-    return [...byLifetime(facts).filter(({ about }) => !replaced.has(about)), ...reported];
+    const isReplaced = ({ certificate, symptomOf = [] }: Condition): boolean =>
+      symptomOf.some((leaf) => scheduled.has(leaf) || reportedFor.has(`${leaf}|${certificate}`));
+    return [...byLifetime(facts).filter((condition) => !isReplaced(condition)), ...reported];
   };
 }
 
@@ -74,6 +79,7 @@ function lateOrFailing(facts: Facts, renewal: Renewal, leaf: CertificateRef | un
       since,
       fires: { at: since + Math.round(allowed) },
       dependsOn: renewal.dependsOn,
+      groupBy: leaf && [shortFingerprint(leaf)],
       symptomOf: leaf && [cause.outdated(leaf)],
     },
   ];

@@ -4,7 +4,7 @@ import { distinct, listed } from '../../model/text.ts';
 import { formatInstant } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import type { TrackedCertificate } from '../rotation/rotations.ts';
-import { aboutCertificate, adviceRequest, expectedOf, staleParts } from './stale.ts';
+import { aboutCertificate, adviceRequest, atFault, expectedOf, staleParts } from './stale.ts';
 
 export function rotationNotReflected(facts: Facts): Condition[] {
   return facts.certificates.flatMap((tracked) => [...atCopyOrReplica(facts, tracked), ...atClient(facts, tracked)]);
@@ -15,7 +15,9 @@ function atCopyOrReplica(facts: Facts, tracked: TrackedCertificate): Condition[]
   if (!source || stale.length === 0) return [];
   const { who, chainOnly, explains = [], ...common } = staleParts(facts, tracked);
   const copies = distinct(
-    stale.filter(({ location }) => location.stage === 'copy').map(({ location }) => location.name),
+    atFault(facts, tracked)
+      .filter(({ location }) => location.stage === 'copy')
+      .map(({ location }) => location.name),
   );
   const atCopy = copies.length > 0;
   return [

@@ -2,7 +2,7 @@ import { covers } from '../../model/certificate.ts';
 import type { Description, Holding } from '../../model/finding.ts';
 import { byText, distinct, listed } from '../../model/text.ts';
 import { formatInstant, type Instant } from '../../model/time.ts';
-import { type Condition, cause, type Facts } from '../condition.ts';
+import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { clusterNow } from '../context.ts';
 import { issuedAt } from '../issue-time.ts';
 import type { AdviceRequest } from '../remedies.ts';
@@ -30,10 +30,10 @@ export function aboutCertificate({
   observation,
 }: Pick<TrackedCertificate, 'observation'>): Pick<
   Condition,
-  'about' | 'subject' | 'component' | 'certificate' | 'area' | 'namespace' | 'foldRules' | 'workloadNamespace'
+  'about' | 'subject' | 'component' | 'certificate' | 'area' | 'namespace'
 > {
-  const { id, name, component, area, namespace, foldRules, workloadNamespace } = observation;
-  return { about: id, subject: name, component, certificate: name, area, namespace, foldRules, workloadNamespace };
+  const { id, name, component, area, namespace } = observation;
+  return { about: id, subject: name, component, certificate: name, area, namespace };
 }
 
 /** For a remedy that is about one certificate, on the replicas with these names. */
@@ -62,12 +62,26 @@ const NEVER_UPDATED = {
 /** Past this share of its life, a stale certificate is critical wherever it is. */
 const NEAR_ITS_END = 0.9;
 
+/** Once some location is overdue, one that is still within its own grace is not blamed beside it. */
+export function atFault({ now, earlier }: Facts, { observation, stale, source }: TrackedCertificate): Stale[] {
+  const open = earlier.findings[findingKey(source ? 'rotation-not-reflected' : 'replicas-disagree', observation.id)];
+  const blamed = new Set(open?.finding.state === 'firing' ? open.finding.replicas : []);
+  const overdue = stale.filter(
+    ({ location, deadline, seen }) => blamed.has(location.name) || (seen && deadline <= now),
+  );
+  const locations = new Set(overdue.map(({ location }) => location));
+  return overdue.length > 0
+    ? stale.filter(({ location, deadline }) => locations.has(location) || deadline <= now)
+    : stale;
+}
+
 /** What the two rules that compare replicas say alike of a certificate's stale locations. */
 export function staleParts(
   facts: Facts,
   tracked: TrackedCertificate,
 ): Omit<Condition, 'rule' | 'summary' | 'remedy'> & { who: string; chainOnly: boolean } {
-  const { observation, stale, locations, source, current } = tracked;
+  const { observation, locations, source, current } = tracked;
+  const stale = atFault(facts, tracked);
   const seen = stale.filter((each) => each.seen);
   const firstDeadline = (of: readonly Stale[]): Instant => Math.min(...of.map(({ deadline }) => deadline));
   const replicas = stale.filter(({ location }) => location.stage === 'replica');
@@ -102,7 +116,7 @@ export function staleParts(
   const same = current ? [cause.rotation(current, observation.component)] : [];
   return {
     ...aboutCertificate(tracked),
-    ...(isOwnFault && { foldRules: undefined }),
+    groupBy: isOwnFault ? [] : [cause.component(observation)],
     replicas: names,
     who: balancer
       ? `a replica behind ${balancer.name}`

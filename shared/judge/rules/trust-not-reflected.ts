@@ -1,4 +1,5 @@
 import type { Certificate } from '../../model/certificate.ts';
+import { groupBy } from '../../model/group.ts';
 import { counted, distinct, listed } from '../../model/text.ts';
 import type { BundleObservation, CaRef } from '../../model/trust.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
@@ -10,15 +11,15 @@ const MOST_NAMED = 3;
 const MOST_EVIDENCE = 12;
 const MOST_REPLICAS = 200;
 
-/** One finding for each bundle, and one for each component, however many of its certificates show the difference. */
+/** One finding for each owner of what is behind. Those of one bundle, or of one component's replicas, are a group. */
 export function trustNotReflected(facts: Facts): Condition[] {
-  const byCause = new Map<string, TrackedTrust[]>();
-  for (const tracked of facts.trust.filter(({ behind }) => behind.length > 0)) {
-    const { id, bundle, area, component } = tracked.group;
-    const about = bundle ? id : `clients|${area}|${component}`;
-    byCause.set(about, [...(byCause.get(about) ?? []), tracked]);
-  }
-  return [...byCause].flatMap(([about, all]) => conditionOf(facts, about, all));
+  return facts.trust.flatMap((tracked) => {
+    const { bundle, area, namespace } = tracked.group;
+    const byOwner = groupBy(tracked.behind, (copy) =>
+      bundle && area !== 'control-plane' ? copy.namespace : namespace,
+    );
+    return [...byOwner].map(([owner, behind]) => conditionOf(facts, tracked, owner, behind));
+  });
 }
 
 function some(names: readonly string[]): string {
@@ -49,19 +50,19 @@ function refusalsBy({ observation }: Facts, { copies }: BundleObservation, behin
   return distinct(leaves.map(({ chain }) => cause.refused(chain[0])));
 }
 
-function conditionOf(facts: Facts, about: string, all: readonly TrackedTrust[]): Condition[] {
-  const [first] = all;
-  if (!first) return [];
-  const { name, component, area, bundle, namespace } = first.group;
-  const behind = [...new Map(all.flatMap((each) => each.behind).map((location) => [location.key, location])).values()];
+function conditionOf(
+  facts: Facts,
+  { group, since, steppedAt: lastCaughtUp = 0 }: TrackedTrust,
+  namespace: string | undefined,
+  behind: readonly JudgedLocation[],
+): Condition {
+  const { id, name, component, area, bundle } = group;
   const names = distinct(behind.map((location) => location.name));
   const source = bundle?.source?.location;
   const fault = `${some(names)} ${difference(behind, names.length > 1)}`;
-  const namespaces = new Set(behind.map((location) => location.namespace));
 
-  const since = Math.min(...all.map((each) => each.since));
   const rolloutStep = bundle ? undefined : facts.components[component]?.steppedAt;
-  const steppedAt = Math.max(rolloutStep ?? 0, ...all.map((each) => each.steppedAt ?? 0));
+  const steppedAt = Math.max(rolloutStep ?? 0, lastCaughtUp);
   const grace = windowOf(facts.policy, 'rollout');
   const seen = behind.filter((location) => location.seen);
   const deadlines = (seen.length > 0 ? seen : behind).map(({ node }) =>
@@ -69,37 +70,36 @@ function conditionOf(facts: Facts, about: string, all: readonly TrackedTrust[]):
   );
   const inferred = `No source says which CAs are right. The ${bundle ? 'copies' : 'replicas'} that changed first, or else most of them, are taken to be.`;
   const unlisted = behind.length - MOST_EVIDENCE;
-  return [
-    {
-      rule: 'trust-not-reflected',
-      about,
-      subject: name,
-      component,
-      area,
-      namespace: bundle && area !== 'control-plane' && namespaces.size === 1 ? [...namespaces][0] : namespace,
-      stage: bundle ? 'copy' : 'replica',
-      replicas: names.slice(0, MOST_REPLICAS),
-      summary: bundle
-        ? `The bundle ${source ?? name} has not reached every copy: ${fault}.`
-        : `The replicas of ${component} accept different client CAs: ${fault}.`,
-      remedy: bundle?.remedy ?? [
-        'Give each replica named the same client CA file as the others. If it has that file and still differs, it reads it only at start.',
-        ...facts.advise('restart', { component, replicas: behind }),
-      ],
-      evidence: [
-        ...behind.slice(0, MOST_EVIDENCE).map((location) => `${location.name} ${difference([location], false)}.`),
-        ...(unlisted > 0 ? [`So it is with ${counted(unlisted, 'other')}.`] : []),
-        ...(source || bundle?.role === 'published-by-apiservers' ? [] : [inferred]),
-      ],
-      since,
-      fires: { at: Math.min(...deadlines) },
-      remembered: seen.length === 0,
-      symptomOf: area === 'webhooks' && bundle ? refusalsBy(facts, bundle, names) : [],
-      dependsOn: distinct([
-        ...behind.map(({ probe }) => probe),
-        ...all.flatMap(({ group }) => group.dependsOn),
-        ...(bundle?.source ? [bundle.source.certificates.probe] : []),
-      ]),
-    },
-  ];
+  return {
+    rule: 'trust-not-reflected',
+    about: namespace === undefined ? id : `${id}|${namespace}`,
+    groupBy: [bundle ? id : `clients|${area}|${component}`],
+    subject: name,
+    component,
+    area,
+    namespace,
+    stage: bundle ? 'copy' : 'replica',
+    replicas: names.slice(0, MOST_REPLICAS),
+    summary: bundle
+      ? `The bundle ${source ?? name} has not reached every copy: ${fault}.`
+      : `The replicas of ${component} accept different client CAs: ${fault}.`,
+    remedy: bundle?.remedy ?? [
+      'Give each replica named the same client CA file as the others. If it has that file and still differs, it reads it only at start.',
+      ...facts.advise('restart', { component, replicas: behind }),
+    ],
+    evidence: [
+      ...behind.slice(0, MOST_EVIDENCE).map((location) => `${location.name} ${difference([location], false)}.`),
+      ...(unlisted > 0 ? [`So it is with ${counted(unlisted, 'other')}.`] : []),
+      ...(source || bundle?.role === 'published-by-apiservers' ? [] : [inferred]),
+    ],
+    since,
+    fires: { at: Math.min(...deadlines) },
+    remembered: seen.length === 0,
+    symptomOf: area === 'webhooks' && bundle ? refusalsBy(facts, bundle, names) : [],
+    dependsOn: distinct([
+      ...behind.map(({ probe }) => probe),
+      ...group.dependsOn,
+      ...(bundle?.source ? [bundle.source.certificates.probe] : []),
+    ]),
+  };
 }

@@ -2,24 +2,25 @@ import type { Certificate } from '../../model/certificate.ts';
 import { formatInstant } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
-import { keyedByFingerprint } from './in-use.ts';
+import { aboutDates } from './in-use.ts';
 import { aboutCertificate } from './stale.ts';
 
 type Common = Omit<Condition, 'rule' | 'summary'>;
 
 /** Where no handshake shows which CA a webhook needs, it is still sure to fail once the last in its caBundle has expired. */
 function lastCas(facts: Facts): { ca: Certificate; words: string; common: Common }[] {
-  const judged = new Set(facts.issuers.map(({ certificate }) => certificate.sha256));
+  const judged = new Set(facts.issuers.map(({ certificate, scope }) => `${certificate.sha256}|${scope}`));
   return facts.certificates.flatMap((tracked) => {
-    const { area, trust, served, dependsOn } = tracked.observation;
+    const { area, namespace = '', trust, served, dependsOn } = tracked.observation;
     const bundle = area === 'webhooks' && typeof trust === 'object' ? trust.value : undefined;
     const [ca] = bundle?.certificates.toSorted((a, b) => b.notAfter - a.notAfter) ?? [];
     const noneAnswers = served.length > 0 && served.every(({ answers }) => answers.failure);
-    if (!bundle || !ca || !noneAnswers || judged.has(ca.sha256)) return [];
-    judged.add(ca.sha256);
+    const scope = `${area}|${namespace}`;
+    if (!bundle || !ca || !noneAnswers || judged.has(`${ca.sha256}|${scope}`)) return [];
+    judged.add(`${ca.sha256}|${scope}`);
     const common: Common = {
       ...aboutCertificate(tracked),
-      ...keyedByFingerprint(ca),
+      ...aboutDates(tracked.observation, ca, scope),
       replicas: [],
       remedy: ['Make a new CA, add it to the caBundle, and then give the webhook a certificate from it.'],
       evidence: ['No CA in that bundle lasts longer. The webhook itself could not be asked.'],

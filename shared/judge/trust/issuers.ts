@@ -11,6 +11,8 @@ export interface IssuerInUse {
   bundle?: string;
   /** The bundle also holds the CA that replaces it. */
   succeeded: boolean;
+  /** A CA that several owners need is listed for each. This tells them apart. */
+  scope: string;
   /** The first certificate that needs it, and that one's leaf. */
   of: CertificateObservation;
   leaf: Certificate;
@@ -22,6 +24,11 @@ export interface IssuerInUse {
 
 /** A CA that is made together with its leaf ends with it, and then the leaf's finding says all. */
 const SAME_END = MINUTE;
+
+/** A component with no namespace can show one leaf under several names, as an apiserver does. That is one finding. */
+export function dateScopeOf({ namespace, name, component }: CertificateObservation): string {
+  return namespace === undefined ? component : name;
+}
 
 export function issuersInUse(observation: Observation, now: Instant): IssuerInUse[] {
   const { signers, server } = observation;
@@ -41,8 +48,12 @@ export function issuersInUse(observation: Observation, now: Instant): IssuerInUs
         // Its issuer replaces an intermediate in good time for the next leaf, so one that outlasts this leaf is no concern.
         const outlastsLeaf = certificate.notAfter > leaf.notAfter - SAME_END && certificate.notBefore <= now;
         if (isAnchor ? kind === 'stored' && !own?.value && of.served.length === 0 : outlastsLeaf) continue;
-        const inUse = found.get(certificate.sha256) ?? {
+        const anchorScope = own?.value ? `${of.area}|${of.namespace ?? ''}` : 'kubeconfig';
+        const scope = isAnchor ? anchorScope : dateScopeOf(of);
+        const key = `${certificate.sha256}|${scope}`;
+        const inUse = found.get(key) ?? {
           certificate,
+          scope,
           bundle: isAnchor ? bundle?.location : undefined,
           succeeded: isAnchor && trusted.some((other) => succeeds(other, certificate)),
           of,
@@ -53,7 +64,7 @@ export function issuersInUse(observation: Observation, now: Instant): IssuerInUs
         };
         inUse[kind].push(place);
         inUse.probes.push(probe, ...of.dependsOn.concat(bundleProbes));
-        found.set(certificate.sha256, inUse);
+        found.set(key, inUse);
       }
     };
     for (const { location, chain } of of.source ? [of.source, ...of.copies] : [])

@@ -1,3 +1,4 @@
+import { addGroups } from './format-2/groups.ts';
 import { fillMissingEventFields, fillMissingFields } from './format-2/missing-fields.ts';
 import { splitRemedies } from './format-2/remedies.ts';
 
@@ -9,7 +10,7 @@ import { splitRemedies } from './format-2/remedies.ts';
 type Step = (stored: never) => void;
 
 /** From a state of format 2 to one of format 3, in this order. A retired cluster has no `memory` and no `observer`. */
-export const STATE_STEPS: Step[] = [fillMissingFields, splitRemedies];
+export const STATE_STEPS: Step[] = [fillMissingFields, splitRemedies, addGroups];
 
 /** The same for a history row of format 1 or 2. */
 export const HISTORY_STEPS: Step[] = [fillMissingEventFields];
