@@ -27,7 +27,6 @@ export function readingMetrics(components: readonly string[]): Permission[] {
     purpose: "read an apiserver's start time without its megabytes of metrics",
     exposes: 'the results of the health checks of the control plane',
     rules: [],
-    addedToTier: true,
   };
   return components.includes(APISERVER) ? [full, slis] : [full];
 }

@@ -41,8 +41,7 @@ export interface Permission extends Omit<Action, 'verb' | 'name'> {
   purpose: string;
   exposes: string;
   rules: RuleId[];
-  /** A role that an earlier release printed has its tier and none of these, and is complete all the same. */
-  addedToTier?: boolean;
+
   /** Why it is wider or narrower than it would be if the cluster had been asked. */
   caveat?: string;
 }

@@ -87,8 +87,7 @@ test('taking away any one permission makes doctor name it, and no other', async 
     );
     for (const taken of singles) {
       tried++;
-      // It only makes a check cheaper, so doctor never calls it missing.
-      if (taken.named === 'get /metrics/slis') continue;
+
       await lab.api('PATCH', path, { rules: singles.filter((each) => each !== taken).map(({ rule }) => rule) });
       const { status } = await admin.diagnosisWhen(
         `doctor names ${taken.named}`,
@@ -101,7 +100,7 @@ test('taking away any one permission makes doctor name it, and no other', async 
   expect(tried).toBe((await admin.diagnosisWhen('all is back', isReady)).allowed);
 });
 
-test('a role of an earlier release, with only four client Secrets, is ready and compliant, also with strict', async () => {
+test('client Secrets that are taken out of the role are missing for doctor, and unknown for check', async () => {
   const added = ['aggregator-client', 'kubelet-client', 'etcd-client', 'csr-signer'];
   const isAdded = (rule) => rule.resourceNames?.some((name) => added.includes(name));
   const changed = roles.filter(({ rules }) => rules.some(isAdded));
@@ -118,11 +117,10 @@ test('a role of an earlier release, with only four client Secrets, is ready and 
   const { allowed } = await admin.diagnosisWhen('all is granted', isReady);
   expect(await followed()).toEqual({ code: 0, names: expect.arrayContaining(added) });
   await keep((rule) => !isAdded(rule));
-  expect((await admin.diagnosisWhen('they are taken away', (each) => each.allowed === allowed - 6)).status).toBe(
-    'ready',
-  );
+  const { status, missing } = await admin.diagnosisWhen('they are taken away', (each) => each.allowed === allowed - 6);
+  expect([status, missing.length]).toEqual(['incomplete', 6]);
   const { code, names } = await followed();
-  expect([code, names.filter((name) => added.includes(name))]).toEqual([0, []]);
+  expect([code, names.filter((name) => added.includes(name))]).toEqual([3, []]);
   await keep(() => true);
   await admin.diagnosisWhen('all is back', (each) => each.allowed === allowed);
 });

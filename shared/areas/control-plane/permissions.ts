@@ -60,7 +60,7 @@ export function controlPlanePermissions(spec: ClusterSpec, profile: Profile, nam
           'their PRIVATE KEYS, with which someone can act as any user, and read etcd. This amounts to cluster-admin',
         rules: ['rotation-not-reflected', 'renewal-overdue', 'certificate-expired'],
       },
-    ).map((permission) => ({ ...permission, addedToTier: true })),
+    ),
     ...readingSecrets(stored('client'), {
       tier: 'client-secrets',
       purpose: "follow the scheduler's and the controller manager's client certificates",

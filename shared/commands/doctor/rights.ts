@@ -44,19 +44,15 @@ export async function reviewRights(context: ConnectedContext): Promise<Rights> {
     isAllowed(context, { verb: 'list', group: '', resource: 'secrets' }),
   ]);
 
-  // A role made before these joined their tier has none of them, and is still complete.
-  const hasAdded = (tier: Tier): boolean =>
-    reviewed.some(({ permission, allowed }) => permission.tier === tier && permission.addedToTier && allowed);
-  const counted = reviewed.filter(({ permission }) => !permission.addedToTier || hasAdded(permission.tier));
-  const options = OPTIONAL.flatMap((tier) => optionOf(spec, tier, counted));
+  const options = OPTIONAL.flatMap((tier) => optionOf(spec, tier, reviewed));
   const isMeant = (tier: Tier): boolean =>
     (tier === 'canary' && spec.canary !== undefined) ||
     options.every((option) => option.tier !== tier || option.state === 'partly granted');
   const denied = reviewed.filter(({ allowed }) => !allowed);
   return {
     allowed: reviewed.length - denied.length,
-    missing: counted
-      .filter(({ permission, allowed }) => !allowed && isMeant(permission.tier))
+    missing: denied
+      .filter(({ permission }) => isMeant(permission.tier))
       .map(({ action, permission: { tier, purpose, rules } }) => ({
         permission: formatAction(action),
         tier,

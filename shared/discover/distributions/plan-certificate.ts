@@ -18,9 +18,7 @@ export async function planCertificate(
   const grantedBy = profile.usage === 'client' ? '--client-secrets' : undefined;
   const secrets = sourceSecret && !skipped ? [sourceSecret, ...copySecrets] : [];
   const [[source, ...copies], trust] = await Promise.all([
-    Promise.all(
-      secrets.map((secret) => probeSecret(context, secret, { parents, grantedBy, optIn: profile.storedOnly })),
-    ),
+    Promise.all(secrets.map((secret) => probeSecret(context, secret, { parents, grantedBy }))),
     typeof trusted === 'object' ? probeCaBundle(context, trusted) : trusted,
   ]);
   return { ...declared, source, copies, trust, dependsOn: parents };

@@ -195,17 +195,18 @@ describe("OpenShift's other Secrets", () => {
     expect(rulesOf(await check())).toEqual(rules);
   });
 
-  test('are not in use, and not unknown, where they were not granted, also with strict', async () => {
+  test('are not in use where they were not granted, and unknown only with strict', async () => {
     const refused = ['aggregator-client', 'kubelet-client', 'etcd-client', 'csr-signer'];
     const cluster = await madeUp('v1.31.4', () => ({
       ...OPENSHIFT,
       ...Object.fromEntries(refused.map((name) => [`secrets/${name}`, 403])),
     }));
-    cluster.spec.policy.strict = true;
     const { status, notCovered, certificates } = await cluster.check();
     expect([status, certificates.filter(({ name }) => refused.includes(name))]).toEqual(['compliant', []]);
     const notInUse = notCovered.filter(({ cause }) => cause.startsWith('not in use'));
     expect(notInUse).toMatchObject(Array(6).fill({ cure: expect.stringContaining('rbac --client-secrets') }));
+cluster.spec.policy.strict = true;
+expect((await cluster.check()).unknown).toHaveLength(6);
   });
 });
 
