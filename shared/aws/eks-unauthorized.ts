@@ -22,8 +22,8 @@ export function eksUnauthorizedCure(
     `EKS has no working access entry for ${principal ?? 'your IAM role or user'}. An entry holds the role's id, so ` +
       'it stops working when the role is deleted and made anew under the same name, although it is still listed. ' +
       "In the cluster's account, see what the entry has, delete it if there is one, and make it again:",
-    command`aws eks describe-access-entry ${entry}`,
-    command`aws eks delete-access-entry ${entry}`,
-    command`aws eks create-access-entry ${entry} --kubernetes-groups ${EKS_GROUP}`,
+    command`aws eks describe-access-entry --cluster-name ${name} ${entry}`,
+    command`aws eks delete-access-entry --cluster-name ${name} ${entry}`,
+    command`aws eks create-access-entry --cluster-name ${name} ${entry} --kubernetes-groups ${EKS_GROUP}`,
   ];
 }

@@ -33,7 +33,8 @@ const withError = (error) => ({ 'service.beta.openshift.io/serving-cert-generati
 const ownedPod = (name, owner, labels?) => ({ metadata: { name, labels, ownerReferences: [owner] } });
 const PLACES = {
   "a Certificate's name": (name) => certManagerRemedy({ certificate: { metadata: { namespace: 'shop', name } } }),
-  "a Certificate's namespace": (namespace) => certManagerRemedy({ certificate: { metadata: { namespace, name: 'a' } } }),
+  "a Certificate's namespace": (namespace) =>
+    certManagerRemedy({ certificate: { metadata: { namespace, name: 'a' } } }),
   "the service CA's Secret": (name) => serviceCaRemedy({ metadata: { namespace: 'shop' } }, name),
   "a pod's name": (name) => replacingPods('shop', ownedPod(name, { kind: 'StatefulSet' })),
   "a pod's owner": (name) =>

@@ -205,8 +205,8 @@ describe("OpenShift's other Secrets", () => {
     expect([status, certificates.filter(({ name }) => refused.includes(name))]).toEqual(['compliant', []]);
     const notInUse = notCovered.filter(({ cause }) => cause.startsWith('not in use'));
     expect(notInUse).toMatchObject(Array(6).fill({ cure: expect.stringContaining('rbac --client-secrets') }));
-cluster.spec.policy.strict = true;
-expect((await cluster.check()).unknown).toHaveLength(6);
+    cluster.spec.policy.strict = true;
+    expect((await cluster.check()).unknown).toHaveLength(6);
   });
 });
 
