@@ -1,4 +1,4 @@
-import { containerOf, listPods, type Pod, podState } from '../kube/resources/pods.ts';
+import { containerOf, listPods, type Pod, type podState, readinessOf } from '../kube/resources/pods.ts';
 import { portOf, readService, selectorOf, targetPortIn } from '../kube/resources/services.ts';
 import type { Endpoint } from '../model/cluster.ts';
 import { LIMITS } from '../model/limits.ts';
@@ -11,7 +11,7 @@ import { type ConnectedContext, type Probe, recordGap, recordProbe } from './con
 import { routeByOptInPortForward, routeByPortForward, routeToReported } from './routes.ts';
 import type { Replica, Workload } from './workload.ts';
 
-export interface ServicePods extends Pick<Workload, 'replicas' | 'listAgain' | 'podsStarting'> {
+export interface ServicePods extends Pick<Workload, 'replicas' | 'listAgain'> {
   /** The probes that the list of replicas rests on. */
   dependsOn: ProbeId[];
 }
@@ -40,23 +40,11 @@ export async function podsBehind(
   const list = (): Promise<Pod[]> => listPods(cluster, namespace, selector).then(withinLimit);
   const ref = { kind: 'list', type: 'Pod', namespace, name, label } as const;
   const listing = await recordProbe(context, { ...probe, ref, parents: [service.probe] }, list());
+  const owner = { component, namespace, configured: probe.configured, listedBy: listing.probe };
   const replicasIn = (pods: readonly Pod[]): Replica[] =>
-    pods
-      .flatMap((pod) => {
-        const target = podState(pod) === 'serving' ? targetPortIn(pod, port) : undefined;
-        return target
-          ? [
-              {
-                ...podReplica(context, { component, namespace, configured: probe.configured }, pod, target),
-                listedBy: listing.probe,
-              },
-            ]
-          : [];
-      })
-      .sort((a, b) => byText(a.name, b.name));
+    readyReplicas(context, owner, pods, (pod) => targetPortIn(pod, port), readinessOf);
 
-  const pods = listing.value ?? [];
-  const replicas = replicasIn(pods);
+  const replicas = replicasIn(listing.value ?? []);
   if (listing.value && replicas.length === 0)
     recordGap(
       context,
@@ -66,23 +54,50 @@ export async function podsBehind(
   return {
     replicas,
     listAgain: async () => replicasIn(await list()),
-    podsStarting: replicas.length === 0 || pods.some((pod) => podState(pod) === 'starting'),
     dependsOn: [service.probe, listing.probe],
   };
 }
 
 function withinLimit(pods: Pod[]): Pod[] {
-  const serving = pods.filter((pod) => podState(pod) === 'serving').length;
+  const serving = pods.filter((pod) => readinessOf(pod) === 'serving').length;
   if (serving <= LIMITS.pods) return pods;
   throw new ProbeError('broken', `it selects ${serving} ready pods, more than the limit of ${LIMITS.pods}`);
 }
 
 const START_UP_TIME = MINUTE;
 
-/** One of pods that come and go. */
-export function podReplica(
+interface PodOwner {
+  component: string;
+  namespace: string;
+  listedBy: ProbeId;
+  configured?: boolean;
+}
+
+/** The pods that are to be asked, by name. Those that are not ready or have opted out are recorded as skipped. */
+export function readyReplicas(
   context: ConnectedContext,
-  { component, namespace, configured }: { component: string; namespace: string; configured?: boolean },
+  owner: PodOwner,
+  pods: readonly Pod[],
+  portIn: (pod: Pod) => number | undefined,
+  stateOf: typeof podState,
+): Replica[] {
+  const { component, namespace, listedBy } = owner;
+  const replicas: Replica[] = [];
+  for (const pod of pods) {
+    const port = portIn(pod);
+    if (port === undefined) continue;
+    const state = stateOf(pod);
+    if (state === 'serving') replicas.push(podReplica(context, owner, pod, port));
+    if (state === 'serving' || state === 'ending') continue;
+    const ref = { kind: 'in-pod', component, namespace, pod: pod.metadata.name } as const;
+    context.probes.push({ ref, parents: [listedBy], skipped: state === 'ignored' ? 'annotation' : state });
+  }
+  return replicas.sort((a, b) => byText(a.name, b.name));
+}
+
+function podReplica(
+  context: ConnectedContext,
+  { component, namespace, configured, listedBy }: PodOwner,
   pod: Pod,
   port: number,
 ): Replica {
@@ -97,6 +112,7 @@ export function podReplica(
   return {
     ref: { kind: 'in-pod', component, namespace, pod: name },
     name,
+    listedBy,
     node: pod.spec.nodeName,
     address: formatAddress(address),
     routes: [routeToReported(context, address), ...forward(context, { namespace, name }, port)],

@@ -8,11 +8,10 @@ import { LIMITS } from '../model/limits.ts';
 import type { DeclaredCertificate } from '../model/observation.ts';
 import type { Probed } from '../model/probe.ts';
 import type { RuleId } from '../model/rules.ts';
-import { byText } from '../model/text.ts';
 import { ProbeError } from '../net/failure.ts';
 import { type ConnectedContext, recordProbe } from './context.ts';
-import { podReplica } from './service-pods.ts';
-import { IGNORE_ANNOTATION, listingEverywhere } from './tenants.ts';
+import { readyReplicas } from './service-pods.ts';
+import { listingEverywhere } from './tenants.ts';
 import type { Replica, Workload } from './workload.ts';
 
 export const POD_RULES: RuleId[] = ['rotation-not-reflected', 'certificate-expired', 'certificate-untrusted'];
@@ -22,7 +21,7 @@ export function listingAllPods(purpose: string): Permission {
   return listingEverywhere('', 'pods', { purpose, exposes, rules: POD_RULES });
 }
 
-/** The pods of one namespace that are not ending and have not opted out. */
+/** The pods of one namespace that are not ending. */
 export type TenantPods = Probed<Pod[]> & { namespace: string; listAgain(): Promise<Pod[]> };
 
 const LISTS_AT_ONCE = 8;
@@ -43,7 +42,7 @@ export async function listTenantPods(
         context.cluster.api,
         path,
         podSchema,
-        ({ annotations }) => annotations?.[IGNORE_ANNOTATION] !== 'true',
+        () => true,
       );
       if (found?.failure) throw new ProbeError(found.failure.kind, found.failure.cause, { code: found.failure.code });
       return found?.items.filter((pod) => podState(pod) !== 'ending') ?? [];
@@ -73,10 +72,7 @@ export function podWorkload(
   portIn: (pod: Pod) => number | undefined,
 ): Omit<Workload, 'certificates' | 'remedies'> {
   const replicasIn = (listed: readonly Pod[]): Replica[] =>
-    podPorts(listed, portIn)
-      .filter(({ pod }) => podState(pod) === 'serving')
-      .map(({ pod, port }) => ({ ...podReplica(context, { component, namespace }, pod, port), listedBy: probe }))
-      .sort((a, b) => byText(a.name, b.name));
+    readyReplicas(context, { component, namespace, listedBy: probe }, listed, portIn, podState);
   const replicas = replicasIn(pods);
   if (replicas.length > LIMITS.pods) {
     const cause = `it has ${replicas.length} ready pods, and only the limit of ${LIMITS.pods} are checked`;
@@ -89,7 +85,6 @@ export function podWorkload(
     membership: 'transient',
     replicas: replicas.slice(0, LIMITS.pods),
     listAgain: async () => replicasIn(await listAgain()),
-    podsStarting: replicas.length === 0 || podPorts(pods, portIn).some(({ pod }) => podState(pod) === 'starting'),
   };
 }
 

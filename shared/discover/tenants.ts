@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { listByNamespace } from '../kube/namespaced-list.ts';
 import type { Permission } from '../kube/permission.ts';
-import { objectName, strings } from '../kube/resources/fields.ts';
+import { isIgnored, objectName, strings } from '../kube/resources/fields.ts';
 import type { Area } from '../model/area.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import { API_PROBE, type ProbeId, type ProbeRef, probeId } from '../model/probe.ts';
@@ -10,9 +10,6 @@ import { hasLabels } from '../model/silence.ts';
 import { probeError } from '../net/failure.ts';
 import { type ConnectedContext, recordProbe } from './context.ts';
 import { READ } from './permissions.ts';
-
-/** With the value "true", it takes one object out of every area. */
-export const IGNORE_ANNOTATION = 'rotawatch.io/ignore';
 
 export interface TenantList<T> {
   area: Area;
@@ -37,6 +34,31 @@ export interface TenantObjects<T> {
   dependsOn(namespace?: string): ProbeId[];
 }
 
+interface ObjectName {
+  namespace?: string;
+  name: string;
+}
+
+function annotationRef(type: string, { namespace, name }: ObjectName): ProbeRef {
+  return { kind: 'object', type, namespace, name, key: 'annotations' };
+}
+
+/** For the `dependsOn` of whatever is checked because of this object. It is never made, and skipped if the object opts out. */
+export function optOutProbe(type: string, object: ObjectName): ProbeId {
+  return probeId(annotationRef(type, object));
+}
+
+/** Whether an object has the annotation `rotawatch.io/ignore`. That is recorded, so that its findings end with the reason. */
+export function optsOut(
+  { probes }: ConnectedContext,
+  type: string,
+  metadata: ObjectName & { annotations?: Record<string, string> },
+): boolean {
+  if (!isIgnored(metadata)) return false;
+  probes.push({ ref: annotationRef(type, metadata), skipped: 'annotation' });
+  return true;
+}
+
 /** Lists objects that tenants can write. A namespace with too many, or with one that cannot be read, is unknown by itself. */
 export async function listTenantObjects<T>(context: ConnectedContext, list: TenantList<T>): Promise<TenantObjects<T>> {
   const { area, type, label, path, schema, rules, mayBeAbsent, unfiltered } = list;
@@ -47,15 +69,18 @@ export async function listTenantObjects<T>(context: ConnectedContext, list: Tena
     name: area,
     label: namespace ? `${label} in ${namespace}` : label,
   });
+  const excluded = new Set<string>();
   const reading = (unfiltered ? Promise.resolve(() => true) : namespaceFilter(context))
     .then((isWanted) =>
       listByNamespace(
         context.cluster.api,
         path,
         schema,
-        ({ namespace, annotations }) => {
-          const ignored = !unfiltered && annotations?.[IGNORE_ANNOTATION] === 'true';
-          return !ignored && (namespace === '' || isWanted(namespace));
+        (metadata) => {
+          const { namespace } = metadata;
+          if (namespace === '' || isWanted(namespace)) return unfiltered || !optsOut(context, type, metadata);
+          excluded.add(namespace);
+          return false;
         },
         list.large ? 50 : undefined,
       ),
@@ -65,6 +90,7 @@ export async function listTenantObjects<T>(context: ConnectedContext, list: Tena
       throw error;
     });
   const { value: namespaces = [], probe } = await recordProbe(context, { ref: refIn(), area, rules }, reading);
+  for (const namespace of excluded) context.probes.push({ ref: refIn(namespace), skipped: 'namespace' });
   for (const { namespace, failure } of namespaces) {
     if (namespace || failure)
       context.probes.push({

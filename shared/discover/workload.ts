@@ -56,8 +56,6 @@ export interface Workload {
   certificates: PlannedCertificate[];
   /** Lists transient replicas anew, to tell one that has just gone from one that is down. */
   listAgain?(): Promise<Replica[]>;
-  /** Some of its pods are not ready yet, or none is ready. */
-  podsStarting?: boolean;
   /** How many handshakes each name gets, where one address can stand for several servers. The default is one. */
   samples?: number;
   /** A socket may hold an RSA and an ECDSA certificate, so each is asked for. */

@@ -1,8 +1,9 @@
+import type { OptionalArea } from '../model/area.ts';
 import { type CertificateRef, shortFingerprint } from '../model/certificate.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { Description } from '../model/finding.ts';
 import type { ClientMemory, ComponentMemory } from '../model/memory.ts';
-import type { ProbeId } from '../model/probe.ts';
+import type { OptOut, ProbeId } from '../model/probe.ts';
 import type { RuleId, Severity } from '../model/rules.ts';
 import type { Duration, Instant } from '../model/time.ts';
 import type { CheckContext } from './context.ts';
@@ -15,7 +16,9 @@ import type { TrackedTrust } from './trust/track-trust.ts';
 
 /** What the rules are given: this check, joined with what earlier ones remembered. */
 export interface Facts extends CheckContext {
+  cover: readonly OptionalArea[];
   coverage: Coverage;
+  optOuts: ReadonlyMap<ProbeId, OptOut>;
   certificates: TrackedCertificate[];
   issuers: IssuerInUse[];
   trust: TrackedTrust[];
@@ -30,6 +33,7 @@ export interface Facts extends CheckContext {
 export interface Condition extends Description {
   /** With the rule, the finding's key: an id or a name, and never a sentence. */
   about: string;
+  certificateId?: string;
   /** Findings of one rule that share any of these have one cause, and are sent together. */
   groupBy?: string[];
   /** Instead of the rule's. What the user has set still wins. */

@@ -11,6 +11,7 @@ import { trackReplicas } from './control-plane/restarts.ts';
 import { trackRollouts } from './control-plane/rollouts.ts';
 import { coverageOf } from './coverage.ts';
 import { trackCertificates } from './rotation/rotations.ts';
+import { trackSkipped } from './skipped.ts';
 import { issuersInUse } from './trust/issuers.ts';
 import { trackTrust } from './trust/track-trust.ts';
 
@@ -29,7 +30,7 @@ export function track(
 ): Tracking {
   const context = checkContextOf(spec, previous, observation, now);
   const { earlier } = context;
-  const coverage = coverageOf(context);
+  const { coverage, optOuts } = trackSkipped(context, coverageOf(context));
   const rollouts = trackRollouts(context);
   const certificates = trackCertificates(context, coverage, rollouts);
   const replicas = trackReplicas(context, coverage, certificates.tracked);
@@ -42,7 +43,9 @@ export function track(
     facts: {
       ...context,
       commandTarget: spec,
+      cover: spec.cover ?? [],
       coverage,
+      optOuts,
       certificates: certificates.tracked,
       issuers,
       trust: trust.tracked,

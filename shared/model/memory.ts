@@ -57,6 +57,8 @@ export interface ProbeMemory {
   parents?: ProbeId[];
   /** Present for a replica whose absence is news. */
   fixed?: ReplicaRef;
+  /** Present for a pod, whose replacement is another pod of this component. */
+  component?: string;
   node?: string;
   absentSince?: Instant;
   /** `checks` stops counting once the rule has enough. `nodeUpdating` gives it the time of a node's update. */
@@ -188,6 +190,8 @@ export interface ClientMemory {
 
 export interface OpenFinding {
   finding: Finding;
+  /** Absent if it is about no one certificate. */
+  certificateId?: string;
   dependsOn: ProbeId[];
   explains: string[];
   symptomOf: string[];

@@ -119,8 +119,6 @@ export interface CertificateObservation extends DeclaredCertificate {
   served: ServedChains[];
   /** The id under which its remedies are, if that is not its own. */
   remediesOf?: string;
-  /** Pods of its workload are starting, and may be the replacements of some that have gone. */
-  podsStarting?: boolean;
 }
 
 export interface Termination {
@@ -252,6 +250,8 @@ export interface Observation extends ClusterSignals {
   /** The cluster's clock minus ours. */
   clockOffset?: Duration;
   probes: ProbeResult[];
+  /** The probes that were not made. Each says why. */
+  skipped: ProbeResult[];
   certificates: CertificateObservation[];
   components: ComponentObservation[];
   /** Absent if the kubeconfig could not be read. */

@@ -27,10 +27,16 @@ export type ProbeRef =
 /** The key under which a probe is remembered. Only `probeId` makes one, and nothing takes one apart. */
 export type ProbeId = string & { readonly brand: 'ProbeId' };
 
+/** How something was taken out of the check: by `rotawatch.io/ignore`, or by the setting `namespaces`. */
+export type OptOut = 'annotation' | 'namespace';
+export type SkipReason = OptOut | 'not-ready';
+
 /** One attempt to see something. What is probed several times is seen only if every attempt succeeds. */
 export interface ProbeResult extends Partial<Ownership> {
   ref: ProbeRef;
   failure?: Failure;
+  /** Why it was not made, although what it would see is there. */
+  skipped?: SkipReason;
   /** The probes that had to succeed for this one to be made. */
   parents?: ProbeId[];
   /** The user named it, so no failure to see it is excused. */

@@ -21,14 +21,13 @@ export function assemble(context: ProbeContext, look: Look): { observation: Obse
   const workloads = areas.flatMap((area) => area.workloads);
   const { server, certificate: serverCertificate } = look.server;
   const found = [
-    ...workloads.flatMap(({ certificates, workload: { namespace, podsStarting }, component: { name, area } }) =>
+    ...workloads.flatMap(({ certificates, workload: { namespace }, component: { name, area } }) =>
       certificates.filter(isFollowed).map((each) => ({
         each,
         owner: {
           component: name,
           area,
           namespace: each.planned.namespace ?? namespace,
-          podsStarting,
         },
       })),
     ),
@@ -42,7 +41,8 @@ export function assemble(context: ProbeContext, look: Look): { observation: Obse
     bundles: areas.flatMap(({ signals }) => signals?.bundles ?? []),
     profile: context.memory.profile?.name,
     clockOffset: context.deadline.clockOffset(),
-    probes: context.probes,
+    probes: context.probes.filter(({ skipped }) => !skipped),
+    skipped: context.probes.filter(({ skipped }) => skipped),
     certificates,
     components: mergedByName(fixedFirst(workloads).map(({ component }) => component)),
     server,

@@ -79,7 +79,7 @@ function samplesFor({ service, starttls }: Endpoint): number {
 async function workloadOf(context: ProbeContext, endpoint: Endpoint): Promise<Workload> {
   const { component, service, starttls } = endpoint;
   const [source, found] = await Promise.all([sourceOf(context, endpoint), replicasOf(context, endpoint)]);
-  const { replicas, listAgain, podsStarting, dependsOn } = found;
+  const { replicas, listAgain, dependsOn } = found;
   const prepared = (replica: Replica): Replica => ({
     ...replica,
     routes: replica.routes.map((route) =>
@@ -93,7 +93,6 @@ async function workloadOf(context: ProbeContext, endpoint: Endpoint): Promise<Wo
     configured: true,
     replicas: replicas.map(prepared),
     listAgain: listAgain && (async () => (await listAgain()).map(prepared)),
-    podsStarting,
     certificates: [{ ...certificateOf(endpoint, source), dependsOn }],
     samples: samplesFor(endpoint),
     // Databases and Kubernetes's own components hold one certificate for a name, and would log the other request.

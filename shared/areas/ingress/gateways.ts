@@ -1,5 +1,5 @@
 import type { ConnectedContext } from '../../discover/context.ts';
-import { listTenantObjects } from '../../discover/tenants.ts';
+import { listTenantObjects, optOutProbe } from '../../discover/tenants.ts';
 import {
   GATEWAY_GROUP,
   type Gateway,
@@ -43,6 +43,7 @@ export async function findGateways(context: ConnectedContext): Promise<Found> {
     const wanted = classes.named(gateway.spec.gatewayClassName);
     if (listener.tls?.mode === 'Passthrough') return recordPassthrough(context);
     if (isCloudClass(wanted)) return recordEndsInBalancer(context, `the Gateways of the class ${wanted.name}`);
+    const restsOn = [optOutProbe('Gateway', gateway.metadata), ...dependsOn(namespace)];
     const secrets = secretsOf(gateway, listener);
     const resolved = listenerCondition(gateway, listener, 'ResolvedRefs');
     if (resolved?.status === 'False' && REFUSALS.includes(resolved.reason)) {
@@ -53,7 +54,7 @@ export async function findGateways(context: ConnectedContext): Promise<Found> {
         certificate: qualifiedName(secrets[0] ?? gateway.metadata),
         says: resolved.message || `${resolved.reason}`,
         describe: command`kubectl -n ${namespace} describe gateways.${GATEWAY_GROUP} ${name}`,
-        dependsOn: dependsOn(namespace),
+        dependsOn: restsOn,
       });
       return;
     }
@@ -74,7 +75,7 @@ export async function findGateways(context: ConnectedContext): Promise<Found> {
         hosts: [listener.hostname ?? ANY_HOST],
         binding: unpermitted ? 'possible' : ofSeveral,
         unpermitted,
-        dependsOn: [...dependsOn(namespace), ...classes.dependsOn],
+        dependsOn: [...restsOn, ...classes.dependsOn],
       });
     }
   };

@@ -1,5 +1,5 @@
 import type { ConnectedContext } from '../../discover/context.ts';
-import { listTenantObjects } from '../../discover/tenants.ts';
+import { listTenantObjects, optOutProbe } from '../../discover/tenants.ts';
 import {
   type ControllerClass,
   type Ingress,
@@ -55,7 +55,7 @@ export async function findIngresses(context: ConnectedContext): Promise<Found> {
           ...claim,
           hosts: claim.hosts.filter((host) => !yieldsTo(passedThrough.get(host), ingress)),
           binding: isIgnored || claim.unpermitted ? 'possible' : claim.binding,
-          dependsOn: [...dependsOn(metadata.namespace), ...classes.dependsOn],
+          dependsOn: [optOutProbe('Ingress', metadata), ...dependsOn(metadata.namespace), ...classes.dependsOn],
         });
       }
     }

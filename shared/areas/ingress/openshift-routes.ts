@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { type ConnectedContext, recordGap, recordProbe } from '../../discover/context.ts';
 import { isGranted } from '../../discover/opt-ins.ts';
-import { IGNORE_ANNOTATION, listNamespaces, listTenantObjects, namespaceFilter } from '../../discover/tenants.ts';
+import { listNamespaces, listTenantObjects, namespaceFilter, optOutProbe, optsOut } from '../../discover/tenants.ts';
 import { writeTime } from '../../kube/resources/fields.ts';
 import { type OpenShiftRoute, routeSchema } from '../../kube/resources/openshift-routes.ts';
 import type { RefusedCertificate } from '../../model/observation.ts';
@@ -39,19 +39,20 @@ export async function findRoutes(context: ConnectedContext): Promise<Found> {
   const found = lists.flatMap(({ items, dependsOn }) =>
     items.map((route) => follow(context, routers, route, [granted.probe, ...dependsOn(route.metadata.namespace)])),
   );
-  const defaults = [...routers.values()].filter(({ namespace }) => isWanted(namespace)).flatMap(defaultClaimOf);
+  const defaults = [...routers.values()].filter(({ namespace }) => isWanted(namespace)).flatMap((router) => defaultClaimOf(context, router));
   return {
     claims: [...defaults, ...found.flatMap(({ claims }) => claims)],
     refused: found.flatMap(({ refused = [] }) => refused),
   };
 }
 
-function defaultClaimOf(router: Router): Claim[] {
+function defaultClaimOf(context: ConnectedContext, router: Router): Claim[] {
   const { metadata, status } = router.controller;
-  if (!status?.domain || metadata.annotations[IGNORE_ANNOTATION] === 'true') return [];
+  if (!status?.domain || optsOut(context, 'IngressController', metadata)) return [];
   const { defaultSecret: secret, namespace } = router;
+  const dependsOn = [optOutProbe('IngressController', metadata)];
   const owner = { ...metadata, namespace };
-  return [{ proxy: router, owner, secret, hosts: [`*.${status.domain}`], binding: 'where-covered', dependsOn: [] }];
+  return [{ proxy: router, owner, secret, hosts: [`*.${status.domain}`], binding: 'where-covered', dependsOn }];
 }
 
 const REVIEWS_AT_ONCE = 16;

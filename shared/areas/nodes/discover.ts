@@ -1,13 +1,13 @@
 import { type ConnectedContext, isConnected, recordProbe } from '../../discover/context.ts';
 import { routeToReported } from '../../discover/routes.ts';
-import { IGNORE_ANNOTATION, listingEverywhere } from '../../discover/tenants.ts';
+import { listingEverywhere } from '../../discover/tenants.ts';
 import type { Discoverer, Replica, Workload } from '../../discover/workload.ts';
 import { type KubeletCsr, listKubeletCsrs } from '../../kube/resources/kubelet-csrs.ts';
 import { type Kubelet, listKubelets } from '../../kube/resources/kubelets.ts';
 import type { Failure } from '../../model/failure.ts';
 import { KUBELET, KUBELET_SERVING, type KubeletMemory, type KubeletSignals } from '../../model/kubelets.ts';
 import type { ClusterSignals } from '../../model/observation.ts';
-import type { ProbeId } from '../../model/probe.ts';
+import { type ProbeId, probeId } from '../../model/probe.ts';
 import type { RuleId } from '../../model/rules.ts';
 import { MINUTE } from '../../model/time.ts';
 import { formatAddress } from '../../net/address.ts';
@@ -17,6 +17,9 @@ import { READING_KUBELET_METRICS, readRenewalErrors } from './metrics.ts';
 import { kubeletRemedies } from './remedies.ts';
 
 const DATE_RULES: RuleId[] = ['renewal-overdue', 'certificate-expired'];
+
+const NODES = { kind: 'list', type: 'Node', name: 'nodes', label: 'the nodes' } as const;
+const CSRS = { kind: 'list', type: 'CertificateSigningRequest', name: 'nodes', label: "the kubelets' CSRs" } as const;
 
 /** The kubelet of every node that is ready. */
 export const nodes: Discoverer = {
@@ -37,13 +40,11 @@ export const nodes: Discoverer = {
   ],
   async discover(context) {
     if (!isConnected(context)) return { workloads: [] };
-    const list = (type: string, label: string) => ({ kind: 'list', type, name: 'nodes', label }) as const;
     const [kubelets, csrs] = await Promise.all([
-      recordProbe(context, { ref: list('Node', 'the nodes'), area: 'nodes', rules: DATE_RULES }, kubeletsOf(context)),
+      recordProbe(context, { ref: NODES, area: 'nodes', rules: DATE_RULES }, kubeletsOf(context)),
       recordProbe(
         context,
-        {
-          ref: list('CertificateSigningRequest', "the kubelets' CSRs"),
+        { ref: CSRS,
           area: 'nodes',
           rules: ['rotation-not-reflected'],
         },
@@ -58,8 +59,12 @@ export const nodes: Discoverer = {
   },
 };
 
-function kubeletsOf({ cluster }: ConnectedContext): Promise<Kubelet[]> {
-  return listKubelets(cluster.api, ({ annotations }) => annotations?.[IGNORE_ANNOTATION] !== 'true');
+/** Without those that have opted out. */
+async function kubeletsOf({ cluster, probes }: ConnectedContext): Promise<Kubelet[]> {
+  const all = await listKubelets(cluster.api);
+  for (const { node, skipped } of all)
+    if (skipped) probes.push({ ref: { kind: 'on-node', component: KUBELET, node }, parents: [probeId(NODES)], skipped });
+  return all.filter(({ skipped }) => skipped !== 'annotation');
 }
 
 interface Found extends Pick<KubeletMemory, 'issued'> {

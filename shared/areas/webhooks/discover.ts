@@ -1,3 +1,4 @@
+import { distinct } from '../../model/text.ts';
 import { CERT_MANAGER_PERMISSIONS, readCertManager } from '../../discover/cert-manager.ts';
 import { type ConnectedContext, isConnected, recordGap, recordProbe } from '../../discover/context.ts';
 import { OPT_INS } from '../../discover/opt-ins.ts';
@@ -13,7 +14,7 @@ import {
   podPorts,
   podWorkload,
 } from '../../discover/tenant-pods.ts';
-import { IGNORE_ANNOTATION, namespaceFilter } from '../../discover/tenants.ts';
+import { namespaceFilter, optOutProbe, optsOut } from '../../discover/tenants.ts';
 import type { Discoverer, PlannedCertificate, Workload } from '../../discover/workload.ts';
 import {
   hostOf,
@@ -25,7 +26,7 @@ import { type Pod, podState } from '../../kube/resources/pods.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
 import { portOf, type ServicePort, selectorOf, targetPortIn } from '../../kube/resources/services.ts';
 import type { Outcome } from '../../model/failure.ts';
-import { type ProbeId, probeId } from '../../model/probe.ts';
+import { type ProbeId, type ProbeRef, probeId } from '../../model/probe.ts';
 import type { Remedies, Remedy } from '../../model/remedy.ts';
 import type { Renewal, UnavailableApi } from '../../model/reported.ts';
 import { type Address, addressOf, formatAddress, isLoopback } from '../../net/address.ts';
@@ -92,14 +93,19 @@ export function findWebhooks(context: ConnectedContext): Promise<FoundWebhook[]>
     const byName = new Map<string, Caller[]>();
     for (const caller of callers) {
       const name = targetName(caller);
-      if (!name || (caller.service && !isWanted(caller.service.namespace))) continue;
-      if (!byName.get(name)?.push(caller)) byName.set(name, [caller]);
+      if (caller.service && !isWanted(caller.service.namespace))
+        context.probes.push({ ref: serviceRef(caller.service), skipped: 'namespace' });
+      else if (name && !byName.get(name)?.push(caller)) byName.set(name, [caller]);
     }
     return Promise.all(
       [...byName].map(([name, own]) => {
         const { service, url = '' } = own[0] ?? {};
         const component = service ? `${qualifiedName(service)}${portSuffix(service)}` : name;
-        const target = { name, component, callers: own, dependsOn };
+        const objects = [
+          ...own.map((caller) => optOutProbe(caller.kind, caller)),
+          ...(service ? [probeId(serviceRef(service)), optOutProbe('Service', service)] : []),
+        ];
+        const target = { name, component, callers: own, dependsOn: distinct([...dependsOn, ...objects]) };
         return service ? behindService(context, target, service) : atAddress(context, target, addressOf(new URL(url)));
       }),
     );
@@ -110,6 +116,10 @@ export function findWebhooks(context: ConnectedContext): Promise<FoundWebhook[]>
 function targetName({ service, url = '' }: Caller): string | undefined {
   if (!service) return URL.canParse(url) ? formatAddress(addressOf(new URL(url))) : undefined;
   return `${hostOf(service)}${portSuffix(service)}`;
+}
+
+function serviceRef({ namespace, name, port = 443 }: NonNullable<Caller['service']>): ProbeRef {
+  return { kind: 'object', type: 'Service', namespace, name, key: `port ${port}` };
 }
 
 function portSuffix({ port = 443 }: { port?: number }): string {
@@ -158,10 +168,10 @@ async function behindService(
   const reading = context.cluster.api.get(path, namedServiceSchema).catch((error: unknown) => {
     if (probeError(error).kind !== 'absent') throw error;
   });
-  const ref = { kind: 'object', type: 'Service', namespace, name, key: `port ${port}` } as const;
+  const ref = serviceRef({ namespace, name, port });
   const read = await recordProbe(context, { ref, area, namespace, rules: POD_RULES }, reading);
   const service = read.value || undefined;
-  if (service?.metadata.annotations?.[IGNORE_ANNOTATION] === 'true') return {};
+  if (service && optsOut(context, 'Service', service.metadata)) return {};
   const withoutPods = (cause: string | undefined): FoundWebhook => {
     if (cause) notCovered(context, target, namespace, cause);
     return { unavailable: unavailableAmong(context, target, namespace, ['Give its server a new certificate.']) };
@@ -196,7 +206,7 @@ async function behindService(
     alternatives,
     neverUpdated,
     onlyMounted: true,
-    dependsOn: [...target.dependsOn, probeId(ref), pods.probe],
+    dependsOn: [...target.dependsOn, pods.probe],
     remedies,
   });
   const dependsOn = [

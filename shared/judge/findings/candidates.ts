@@ -1,3 +1,4 @@
+import { optOutOf } from './closing.ts';
 import type { Description } from '../../model/finding.ts';
 import type { OpenFinding } from '../../model/memory.ts';
 import { RULE_DEFAULTS, RULE_IDS, type RuleId, type Severity } from '../../model/rules.ts';
@@ -8,7 +9,7 @@ import { type Predecessors, withPredecessors } from './predecessors.ts';
 /** A condition with its clock worked out, or an open finding that this check could not see well enough to resolve. */
 export interface Candidate
   extends Predecessors,
-    Pick<OpenFinding, 'dependsOn' | 'explains' | 'symptomOf' | 'groupBy' | 'checksLeft' | 'interrupted' | 'absorbed'> {
+    Pick<OpenFinding, 'certificateId' | 'dependsOn' | 'explains' | 'symptomOf' | 'groupBy' | 'checksLeft' | 'interrupted' | 'absorbed'> {
   key: string;
   description: Description;
   severity: Severity;
@@ -32,8 +33,8 @@ export function candidatesOf(facts: Facts, rules: Record<RuleId, Rule>): Candida
     for (const { finding } of open ? [open, ...takesOver] : takesOver) continued.add(finding.id);
   }
   for (const [key, open] of Object.entries(earlier.findings)) {
-    const { id, rule, severity, since, deadline } = open.finding;
-    if (candidates.has(key) || continued.has(id) || !enabled.includes(rule) || !isUnseen(facts, open)) continue;
+    const { id, severity, since, deadline } = open.finding;
+    if (candidates.has(key) || continued.has(id) || !isUnseen(facts, open) || optOutOf(facts, open)) continue;
     const description = describe(open.finding);
     const clock = { since, deadline, due: false };
     candidates.set(key, { ...open, ...clock, key, description, severity, remembered: true, open, takesOver: [] });
@@ -68,6 +69,7 @@ function timed(facts: Facts, condition: Condition, { open, takesOver }: Predeces
 
   return {
     key,
+    certificateId: condition.certificateId,
     description: describe(condition),
     severity: policy.rules[rule]?.severity ?? condition.severity ?? RULE_DEFAULTS[rule].severity,
     since,

@@ -151,6 +151,7 @@ function advance(
     toldReplicas: 0,
     ...open,
     finding,
+    certificateId: candidate.certificateId,
     dependsOn,
     explains,
     symptomOf,

@@ -2,7 +2,7 @@ import { type CertificateRef, type Chain, refOf } from '../../model/certificate.
 import type { CertificateMemory, ChainRef, HeldChain, LocationMemory } from '../../model/memory.ts';
 import type { Answer, CertificateObservation, ServedChains } from '../../model/observation.ts';
 import { byText } from '../../model/text.ts';
-import { type Instant, MINUTE } from '../../model/time.ts';
+import type { Instant } from '../../model/time.ts';
 import { lastAskedAt, type Turn } from '../../model/turn.ts';
 import type { CheckContext } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
@@ -23,8 +23,6 @@ export interface CertificateLocation extends LocationMemory {
 
 /** An address that stands for several servers can hide a stale one from any one check, so it takes this many to clear. */
 export const CLEAN_CHECKS = 3;
-/** How long a stale pod that has gone is kept in mind while its replacement starts. */
-const REPLACEMENT_TIME = 15 * MINUTE;
 
 export function trackLocations(
   context: CheckContext,
@@ -85,9 +83,7 @@ export function trackLocations(
       notAsked || coverage.isUnknown(known.probe) || (certificate.optional && failed.some((each) => each.key === key));
     // What a balancer showed may be on a replica that still cannot be reached, now that others can.
     const mayBeHidden = known.sampled && someUnknown;
-    const wasStale = known.held.some((held) => before?.superseded[held.sha256] ?? before?.superseded[chainKey(held)]);
-    const beingReplaced = certificate.podsStarting && wasStale && context.now - (lastSeenAt ?? 0) < REPLACEMENT_TIME;
-    if (isUnknown || mayBeHidden || beingReplaced) locations.set(key, { ...known, key, gained: [], lastSeenAt });
+    if (isUnknown || mayBeHidden) locations.set(key, { ...known, key, gained: [], lastSeenAt });
   }
 
   for (const key of new Set([...locations.keys(), ...Object.keys(before?.locations ?? {})]))

@@ -30,10 +30,10 @@ export function aboutCertificate({
   observation,
 }: Pick<TrackedCertificate, 'observation'>): Pick<
   Condition,
-  'about' | 'subject' | 'component' | 'certificate' | 'area' | 'namespace'
+  'about' | 'certificateId' | 'subject' | 'component' | 'certificate' | 'area' | 'namespace'
 > {
-  const { id, name, component, area, namespace } = observation;
-  return { about: id, subject: name, component, certificate: name, area, namespace };
+  const { id, remediesOf = id, name, component, area, namespace } = observation;
+  return { about: id, certificateId: remediesOf, subject: name, component, certificate: name, area, namespace };
 }
 
 /** For a remedy that is about one certificate, on the replicas with these names. */

@@ -1,11 +1,12 @@
 import * as z from 'zod';
+import type { SkipReason } from '../../model/probe.ts';
 import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import type { Address } from '../../net/address.ts';
 import { ProbeError } from '../../net/failure.ts';
 import type { Api } from '../api.ts';
 import { listByNamespace } from '../namespaced-list.ts';
-import { instant, maybe, objectName, strings, text } from './fields.ts';
+import { instant, isIgnored, maybe, objectName, strings, text } from './fields.ts';
 
 export interface Kubelet {
   node: string;
@@ -18,12 +19,14 @@ export interface Kubelet {
   life: string;
   /** A provider that stands for a node, and is no kubelet. */
   virtual: boolean;
+  /** Why it is not asked, although its node stays. */
+  skipped?: SkipReason;
 }
 
 /** A Node is tens of kilobytes, of which only this much outlives its page. */
 const kubeletSchema: z.ZodType<Kubelet> = z
   .object({
-    metadata: z.object({ name: objectName, labels: strings, creationTimestamp: instant, deletionTimestamp: instant }),
+    metadata: z.object({ name: objectName, labels: strings, annotations: strings, creationTimestamp: instant, deletionTimestamp: instant }),
     status: maybe(
       z.object({
         conditions: maybe(
@@ -42,10 +45,13 @@ const kubeletSchema: z.ZodType<Kubelet> = z
     const host = addressOfType('InternalIP') ?? addressOfType('ExternalIP');
     const port = status?.daemonEndpoints?.kubeletEndpoint?.Port;
     const minor = /^v?1\.(\d{1,3})\b/.exec(status?.nodeInfo?.kubeletVersion ?? '')?.[1];
+    const address = ready && host && port ? { host, port } : undefined;
+    const unready = address || metadata.deletionTimestamp ? undefined : 'not-ready';
     return {
       node: metadata.name,
       joinedAt: metadata.creationTimestamp ?? 0,
-      address: ready && !metadata.deletionTimestamp && host && port ? { host, port } : undefined,
+      address: metadata.deletionTimestamp ? undefined : address,
+      skipped: isIgnored(metadata) ? 'annotation' : unready,
       minor: minor === undefined ? undefined : Number(minor),
       life: [
         metadata.creationTimestamp,
@@ -60,9 +66,8 @@ const kubeletSchema: z.ZodType<Kubelet> = z
 /** In the order of the nodes' names. */
 export async function listKubelets(
   api: Api,
-  isWanted: (metadata: { annotations?: Record<string, string> }) => boolean,
 ): Promise<Kubelet[]> {
-  const [all] = await listByNamespace(api, '/api/v1/nodes', kubeletSchema, isWanted);
+  const [all] = await listByNamespace(api, '/api/v1/nodes', kubeletSchema, () => true);
   if (all?.failure) throw new ProbeError(all.failure.kind, all.failure.cause);
   return (all?.items ?? []).filter(({ virtual }) => !virtual).sort((a, b) => byText(a.node, b.node));
 }

@@ -3,7 +3,7 @@ import type { Container, Termination } from '../../model/observation.ts';
 import { clip } from '../../model/text.ts';
 import { MINUTE, SECOND } from '../../model/time.ts';
 import type { ClusterClient } from '../connect.ts';
-import { instant, maybe, objectName, strings, text } from './fields.ts';
+import { instant, isIgnored, maybe, objectName, strings, text } from './fields.ts';
 
 const words = maybe(z.array(z.string()));
 const ports = maybe(z.array(z.object({ name: maybe(text), containerPort: z.number() })));
@@ -96,11 +96,19 @@ export function listPods({ api }: ClusterClient, namespace: string, selector: st
   );
 }
 
-/** `serving` pods get a Service's traffic, `starting` ones may get it soon, and `ending` ones never will again. */
-export function podState({ metadata, status }: Pod): 'serving' | 'starting' | 'ending' {
+export type PodState = 'serving' | 'not-ready' | 'ending';
+
+/** `serving` pods get a Service's traffic, `not-ready` ones may get it later, and `ending` ones never will again. */
+export function readinessOf({ metadata, status }: Pod): PodState {
   if (metadata.deletionTimestamp || status?.phase === 'Failed' || status?.phase === 'Succeeded') return 'ending';
   const ready = status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
-  return ready && status?.podIP ? 'serving' : 'starting';
+  return ready && status?.podIP ? 'serving' : 'not-ready';
+}
+
+/** The same in an area, where a pod can opt out. */
+export function podState(pod: Pod): PodState | 'ignored' {
+  const state = readinessOf(pod);
+  return state !== 'ending' && isIgnored(pod.metadata) ? 'ignored' : state;
 }
 
 export function containerOf({ metadata, status }: Pod, name: string, image: string | undefined): Container {

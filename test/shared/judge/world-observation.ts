@@ -29,7 +29,8 @@ export function observationOf(world: World): Observation {
   const area = 'control-plane';
   const probes: ProbeResult[] = [{ ref: { kind: 'api' }, failure: world.api }];
   const server = { trust: { location: 'the kubeconfig', certificates: world.cas }, answers: [] };
-  const empty = { probes, certificates: [], components: [], server, signers: {}, nodes: {} };
+  const skipped: ProbeResult[] = [];
+  const empty = { probes, skipped, certificates: [], components: [], server, signers: {}, nodes: {} };
   if (world.api) {
     const answers = { probe: API_PROBE, value: [answerOf(world.shown)] };
     const served = [{ key: 'server', name: 'server', sampled: true, answers }];
@@ -173,7 +174,7 @@ export function observationOf(world: World): Observation {
     ...empty,
     profile: world.layout,
     clockOffset: world.skew,
-    certificates: [...certificates, ...endpointsOf(world, probe)],
+    certificates: [...certificates, ...endpointsOf(world, probe, skipped)],
     bundles: world.caBundle && [bundleOf(world.caBundle, probe)],
     components,
     signers,
@@ -183,8 +184,8 @@ export function observationOf(world: World): Observation {
   };
 }
 
-function endpointsOf(world: World, probe) {
-  return Object.entries(world.endpoints).map(([name, { pods, podsStarting, source, writtenAt, serves }]) => {
+function endpointsOf(world: World, probe, skipped: ProbeResult[]) {
+  return Object.entries(world.endpoints).map(([name, { pods, notReady = [], source, writtenAt, serves }]) => {
     const own = { area: 'endpoints', namespace: 'shop', configured: true };
     const list = pods ? [probe({ ...own, ref: { kind: 'list', type: 'Pod', name, label: name } }, true).probe] : [];
     const served = Object.entries(serves).map(([server, leaf]) => {
@@ -192,6 +193,8 @@ function endpointsOf(world: World, probe) {
       const answers = probe({ ...own, ref: { ...place, component: 'web' }, parents: list }, [answerOf(leaf)]);
       return { key: `web/${server}`, name: server, answers };
     });
+    for (const pod of notReady)
+      skipped.push({ ref: { kind: 'in-pod', component: 'web', namespace: 'shop', pod }, parents: list, skipped: 'not-ready' });
     const chain =
       source && probe({ ...own, ref: { kind: 'object', type: 'Secret', namespace: 'shop', name } }, [source]);
     return {
@@ -205,7 +208,6 @@ function endpointsOf(world: World, probe) {
       source: chain && { location: `shop/${name}`, name, chain, writtenAt },
       copies: [],
       served,
-      podsStarting,
       dependsOn: list.length > 0 ? list : [API_PROBE],
     };
   });

@@ -48,7 +48,8 @@ export interface Replica {
 /** A configured endpoint: servers at addresses, or the pods of a Service. */
 export interface Endpoint {
   pods?: boolean;
-  podsStarting?: boolean;
+  /** The names of further pods. */
+  notReady?: string[];
   source?: Certificate;
   writtenAt?: number;
   serves: Record<string, Certificate>;
