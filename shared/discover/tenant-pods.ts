@@ -38,12 +38,7 @@ export async function listTenantPods(
   const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods${query}`;
   const list = (): Promise<Pod[]> =>
     inTurn(async () => {
-      const [found] = await listByNamespace(
-        context.cluster.api,
-        path,
-        podSchema,
-        () => true,
-      );
+      const [found] = await listByNamespace(context.cluster.api, path, podSchema, () => true);
       if (found?.failure) throw new ProbeError(found.failure.kind, found.failure.cause, { code: found.failure.code });
       return found?.items.filter((pod) => podState(pod) !== 'ending') ?? [];
     });

@@ -39,7 +39,9 @@ export async function findRoutes(context: ConnectedContext): Promise<Found> {
   const found = lists.flatMap(({ items, dependsOn }) =>
     items.map((route) => follow(context, routers, route, [granted.probe, ...dependsOn(route.metadata.namespace)])),
   );
-  const defaults = [...routers.values()].filter(({ namespace }) => isWanted(namespace)).flatMap((router) => defaultClaimOf(context, router));
+  const defaults = [...routers.values()]
+    .filter(({ namespace }) => isWanted(namespace))
+    .flatMap((router) => defaultClaimOf(context, router));
   return {
     claims: [...defaults, ...found.flatMap(({ claims }) => claims)],
     refused: found.flatMap(({ refused = [] }) => refused),

@@ -44,10 +44,7 @@ export const nodes: Discoverer = {
       recordProbe(context, { ref: NODES, area: 'nodes', rules: DATE_RULES }, kubeletsOf(context)),
       recordProbe(
         context,
-        { ref: CSRS,
-          area: 'nodes',
-          rules: ['rotation-not-reflected'],
-        },
+        { ref: CSRS, area: 'nodes', rules: ['rotation-not-reflected'] },
         listKubeletCsrs(context.cluster),
       ),
     ]);
@@ -63,7 +60,8 @@ export const nodes: Discoverer = {
 async function kubeletsOf({ cluster, probes }: ConnectedContext): Promise<Kubelet[]> {
   const all = await listKubelets(cluster.api);
   for (const { node, skipped } of all)
-    if (skipped) probes.push({ ref: { kind: 'on-node', component: KUBELET, node }, parents: [probeId(NODES)], skipped });
+    if (skipped)
+      probes.push({ ref: { kind: 'on-node', component: KUBELET, node }, parents: [probeId(NODES)], skipped });
   return all.filter(({ skipped }) => skipped !== 'annotation');
 }
 

@@ -1,4 +1,3 @@
-import { distinct } from '../../model/text.ts';
 import { CERT_MANAGER_PERMISSIONS, readCertManager } from '../../discover/cert-manager.ts';
 import { type ConnectedContext, isConnected, recordGap, recordProbe } from '../../discover/context.ts';
 import { OPT_INS } from '../../discover/opt-ins.ts';
@@ -29,6 +28,7 @@ import type { Outcome } from '../../model/failure.ts';
 import { type ProbeId, type ProbeRef, probeId } from '../../model/probe.ts';
 import type { Remedies, Remedy } from '../../model/remedy.ts';
 import type { Renewal, UnavailableApi } from '../../model/reported.ts';
+import { distinct } from '../../model/text.ts';
 import { type Address, addressOf, formatAddress, isLoopback } from '../../net/address.ts';
 import { failureOf, probeError } from '../../net/failure.ts';
 import { CALLER_PERMISSIONS, type Caller, listCallers } from './callers.ts';

@@ -1,15 +1,18 @@
-import { optOutOf } from './closing.ts';
 import type { Description } from '../../model/finding.ts';
 import type { OpenFinding } from '../../model/memory.ts';
 import { RULE_DEFAULTS, RULE_IDS, type RuleId, type Severity } from '../../model/rules.ts';
 import { DAY, type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, type Facts, findingKey, type Rule } from '../condition.ts';
+import { optOutOf } from './closing.ts';
 import { type Predecessors, withPredecessors } from './predecessors.ts';
 
 /** A condition with its clock worked out, or an open finding that this check could not see well enough to resolve. */
 export interface Candidate
   extends Predecessors,
-    Pick<OpenFinding, 'certificateId' | 'dependsOn' | 'explains' | 'symptomOf' | 'groupBy' | 'checksLeft' | 'interrupted' | 'absorbed'> {
+    Pick<
+      OpenFinding,
+      'certificateId' | 'dependsOn' | 'explains' | 'symptomOf' | 'groupBy' | 'checksLeft' | 'interrupted' | 'absorbed'
+    > {
   key: string;
   description: Description;
   severity: Severity;

@@ -26,7 +26,13 @@ export interface Kubelet {
 /** A Node is tens of kilobytes, of which only this much outlives its page. */
 const kubeletSchema: z.ZodType<Kubelet> = z
   .object({
-    metadata: z.object({ name: objectName, labels: strings, annotations: strings, creationTimestamp: instant, deletionTimestamp: instant }),
+    metadata: z.object({
+      name: objectName,
+      labels: strings,
+      annotations: strings,
+      creationTimestamp: instant,
+      deletionTimestamp: instant,
+    }),
     status: maybe(
       z.object({
         conditions: maybe(
@@ -64,9 +70,7 @@ const kubeletSchema: z.ZodType<Kubelet> = z
   });
 
 /** In the order of the nodes' names. */
-export async function listKubelets(
-  api: Api,
-): Promise<Kubelet[]> {
+export async function listKubelets(api: Api): Promise<Kubelet[]> {
   const [all] = await listByNamespace(api, '/api/v1/nodes', kubeletSchema, () => true);
   if (all?.failure) throw new ProbeError(all.failure.kind, all.failure.cause);
   return (all?.items ?? []).filter(({ virtual }) => !virtual).sort((a, b) => byText(a.node, b.node));

@@ -194,7 +194,11 @@ function endpointsOf(world: World, probe, skipped: ProbeResult[]) {
       return { key: `web/${server}`, name: server, answers };
     });
     for (const pod of notReady)
-      skipped.push({ ref: { kind: 'in-pod', component: 'web', namespace: 'shop', pod }, parents: list, skipped: 'not-ready' });
+      skipped.push({
+        ref: { kind: 'in-pod', component: 'web', namespace: 'shop', pod },
+        parents: list,
+        skipped: 'not-ready',
+      });
     const chain =
       source && probe({ ...own, ref: { kind: 'object', type: 'Secret', namespace: 'shop', name } }, [source]);
     return {

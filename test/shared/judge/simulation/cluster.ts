@@ -32,6 +32,7 @@ export class SimulatedCluster extends World {
       this.endpoints[name] = { pods, source, serves: { [this.newName()]: source, [this.newName()]: source } };
     }
     const cas = [this.issue({ isCa: true, subject: 'CN=first' })];
+    this.spec.cover = ['workloads'];
     this.caBundle = { source: cas, copies: [cas, cas, cas] };
     this.extra = { canary: { value: { handled: true } }, csrs: { value: [] } };
   }
