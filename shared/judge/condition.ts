@@ -10,9 +10,9 @@ import type { CheckContext } from './context.ts';
 import type { TrackedReplica } from './control-plane/restarts.ts';
 import type { Coverage } from './coverage.ts';
 import type { Adviser } from './remedies.ts';
-import type { TrackedCertificate } from './rotation/rotations.ts';
+import type { TrackedCertificate } from './track/certificates.ts';
+import type { TrackedTrust } from './track/trust.ts';
 import type { IssuerInUse } from './trust/issuers.ts';
-import type { TrackedTrust } from './trust/track-trust.ts';
 
 /** What the rules are given: this check, joined with what earlier ones remembered. */
 export interface Facts extends CheckContext {

@@ -7,7 +7,7 @@ import { idOf } from './findings/ids.ts';
 import { noticeOf } from './findings/lifecycle.ts';
 import type { Silencer } from './findings/silences.ts';
 import { closeAll } from './retire.ts';
-import { recordChange } from './rotation/locations.ts';
+import { recordChange } from './track/certificate-locations.ts';
 
 /** Whether the cluster is of another distribution than before. `generic` only meant that none was recognised. */
 export function isRebuilt({ view, memory }: ClusterState, { profile }: Observation): boolean {

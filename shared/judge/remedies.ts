@@ -1,7 +1,7 @@
 import { isOptional } from '../model/area.ts';
 import type { Remedies, Remedy, RemedyAction, RemedyBook, RemedyTarget } from '../model/remedy.ts';
 import { listed } from '../model/text.ts';
-import type { TrackedCertificate } from './rotation/rotations.ts';
+import type { TrackedCertificate } from './track/certificates.ts';
 
 export interface AdviceRequest extends Partial<RemedyTarget> {
   component: string;

@@ -10,10 +10,10 @@ import { trackComponents } from './control-plane/restart-links.ts';
 import { trackReplicas } from './control-plane/restarts.ts';
 import { trackRollouts } from './control-plane/rollouts.ts';
 import { coverageOf } from './coverage.ts';
-import { trackCertificates } from './rotation/rotations.ts';
 import { trackSkipped } from './skipped.ts';
+import { trackCertificates } from './track/certificates.ts';
+import { trackTrust } from './track/trust.ts';
 import { issuersInUse } from './trust/issuers.ts';
-import { trackTrust } from './trust/track-trust.ts';
 
 export interface Tracking {
   facts: Omit<Facts, 'advise'>;

@@ -16,8 +16,8 @@ import { formatInstant } from '../model/time.ts';
 import type { Facts } from './condition.ts';
 import { blindspotOf } from './coverage.ts';
 import { FLAPPING_WITHIN } from './findings/lifecycle.ts';
-import { type CertificateLocation, seenNow } from './rotation/locations.ts';
-import type { TrackedCertificate } from './rotation/rotations.ts';
+import { type CertificateLocation, seenNow } from './track/certificate-locations.ts';
+import type { TrackedCertificate } from './track/certificates.ts';
 
 export function viewOf(
   { name, labels, cover = [] }: ClusterSpec,

@@ -1,4 +1,4 @@
-import { isMisleading, namedCas, portOf } from '../../judge/trust/groups.ts';
+import { isMisleading, namedCas, portOf } from '../../judge/track/trust-groups.ts';
 import { APISERVER } from '../../model/cluster.ts';
 import type { ReplicaObservation } from '../../model/observation.ts';
 import { counted, distinct, listed } from '../../model/text.ts';

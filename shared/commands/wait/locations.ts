@@ -1,5 +1,5 @@
-import { type CertificateLocation, CLEAN_CHECKS, seenNow } from '../../judge/rotation/locations.ts';
-import type { TrackedCertificate } from '../../judge/rotation/rotations.ts';
+import { type CertificateLocation, CLEAN_CHECKS, seenNow } from '../../judge/track/certificate-locations.ts';
+import type { TrackedCertificate } from '../../judge/track/certificates.ts';
 import type { Tracking } from '../../judge/track.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
 import type { HeldChain } from '../../model/memory.ts';

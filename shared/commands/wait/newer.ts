@@ -1,6 +1,6 @@
 import { clusterNow } from '../../judge/context.ts';
 import { issuedAt } from '../../judge/issue-time.ts';
-import type { TrackedCertificate } from '../../judge/rotation/rotations.ts';
+import type { TrackedCertificate } from '../../judge/track/certificates.ts';
 import type { Tracking } from '../../judge/track.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
 import { APISERVER } from '../../model/cluster.ts';

@@ -1,7 +1,7 @@
 import { suggestion } from '../../input/nearest.ts';
 import type { FailedProbe } from '../../judge/coverage.ts';
-import type { TrackedCertificate } from '../../judge/rotation/rotations.ts';
 import { KEY_FAULTS } from '../../judge/rules/certificate-unusable.ts';
+import type { TrackedCertificate } from '../../judge/track/certificates.ts';
 import type { Tracking } from '../../judge/track.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
 import { type ProbeId, probeId } from '../../model/probe.ts';

@@ -3,7 +3,7 @@ import type { ClientMemory, SupersededClientCertificate } from '../../model/memo
 import { DAY, type Instant, MINUTE, SECOND } from '../../model/time.ts';
 import { type CheckContext, clusterNow, START_TIME_NOISE } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
-import type { TrackedCertificate } from '../rotation/rotations.ts';
+import type { TrackedCertificate } from '../track/certificates.ts';
 import type { TrackedReplica } from './restarts.ts';
 
 /**

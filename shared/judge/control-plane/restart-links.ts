@@ -4,7 +4,7 @@ import { listed } from '../../model/text.ts';
 import { MINUTE } from '../../model/time.ts';
 import { type CheckContext, settingsOf, toLocalTime } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
-import type { TrackedCertificate } from '../rotation/rotations.ts';
+import type { TrackedCertificate } from '../track/certificates.ts';
 import { podsAreUnknown, type TrackedReplica } from './restarts.ts';
 import { revisionCause } from './revisions.ts';
 import type { Rollout } from './rollouts.ts';

@@ -7,7 +7,7 @@ import { listed } from '../../model/text.ts';
 import { type Instant, MINUTE, SECOND } from '../../model/time.ts';
 import { type CheckContext, START_TIME_NOISE, settingsOf, toLocalTime } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
-import type { TrackedCertificate } from '../rotation/rotations.ts';
+import type { TrackedCertificate } from '../track/certificates.ts';
 import { trackRejection } from './rejections.ts';
 import { revisionCause } from './revisions.ts';
 

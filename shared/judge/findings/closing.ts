@@ -3,7 +3,7 @@ import type { OpenFinding, ProbeMemory } from '../../model/memory.ts';
 import { type OptOut, type ProbeId, probeId } from '../../model/probe.ts';
 import type { Facts } from '../condition.ts';
 import { settingsOf } from '../context.ts';
-import type { TrackedCertificate } from '../rotation/rotations.ts';
+import type { TrackedCertificate } from '../track/certificates.ts';
 
 /** What a notice says about the end of a finding. A plain repair has neither field. */
 export interface Closing {

@@ -1,5 +1,5 @@
 import { type Condition, cause, type Facts } from '../condition.ts';
-import { windowOf } from '../rotation/grace.ts';
+import { windowOf } from '../track/grace.ts';
 
 /** A Gateway's or a Route's status tells of a certificate that cannot be served, even where no Secret is read. */
 export function certificateRefused({ observation, policy }: Facts): Condition[] {

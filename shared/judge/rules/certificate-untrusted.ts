@@ -1,8 +1,8 @@
 import { isOptional } from '../../model/area.ts';
 import { distinct } from '../../model/text.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
-import { deadlineOf, windowOf } from '../rotation/grace.ts';
-import type { CertificateLocation } from '../rotation/locations.ts';
+import type { CertificateLocation } from '../track/certificate-locations.ts';
+import { deadlineOf, windowOf } from '../track/grace.ts';
 import { refusalFinder } from '../trust/refusals.ts';
 import { metricsCauses, reachedAs } from './in-use.ts';
 import { aboutCertificate, adviceRequest, holdingsOf, unusableCause } from './stale.ts';

@@ -5,8 +5,8 @@ import type { ProbeId } from '../../model/probe.ts';
 import { type Remedy, startingWith } from '../../model/remedy.ts';
 import { distinct, listed } from '../../model/text.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
-import { seenNow } from '../rotation/locations.ts';
-import type { TrackedCertificate } from '../rotation/rotations.ts';
+import { seenNow } from '../track/certificate-locations.ts';
+import type { TrackedCertificate } from '../track/certificates.ts';
 import { dateScopeOf, type IssuerInUse } from '../trust/issuers.ts';
 import { aboutCertificate, adviceRequest } from './stale.ts';
 

@@ -2,8 +2,8 @@ import { KUBELET, KUBELET_SERVING } from '../../model/kubelets.ts';
 import { formatInstant } from '../../model/time.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { clusterNow } from '../context.ts';
-import { graceFor } from '../rotation/grace.ts';
-import { seenNow } from '../rotation/locations.ts';
+import { seenNow } from '../track/certificate-locations.ts';
+import { graceFor } from '../track/grace.ts';
 import { aboutCertificate } from './stale.ts';
 
 const NEAR_ITS_END = 0.9;

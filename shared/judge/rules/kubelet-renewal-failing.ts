@@ -3,7 +3,7 @@ import { byText, counted } from '../../model/text.ts';
 import { formatInstant } from '../../model/time.ts';
 import type { Condition, Facts } from '../condition.ts';
 import { clusterNow } from '../context.ts';
-import { windowOf } from '../rotation/grace.ts';
+import { windowOf } from '../track/grace.ts';
 
 const MOST_EVIDENCE = 20;
 

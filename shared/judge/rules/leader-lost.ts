@@ -4,7 +4,7 @@ import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
 import { isSameFault } from '../findings/candidates.ts';
 import { apiserverStarts } from '../hibernation.ts';
-import { LONGEST_EXTENSION } from '../rotation/grace.ts';
+import { LONGEST_EXTENSION } from '../track/grace.ts';
 
 export function leaderLost(facts: Facts): Condition[] {
   return facts.observation.components.flatMap(({ name: component, area, lease, replicas }): Condition[] => {

@@ -4,7 +4,7 @@ import { command } from '../../model/remedy.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { settingsOf } from '../context.ts';
 import { cureOf, type FailedProbe } from '../coverage.ts';
-import { NODE_UPDATE_TIME } from '../rotation/grace.ts';
+import { NODE_UPDATE_TIME } from '../track/grace.ts';
 
 /** One finding for a cluster whose API cannot be read, and otherwise one for each node, Service or other part. */
 export function notObservable(facts: Facts): Condition[] {

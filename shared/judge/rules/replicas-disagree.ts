@@ -1,5 +1,5 @@
 import type { Condition, Facts } from '../condition.ts';
-import { seenNow } from '../rotation/locations.ts';
+import { seenNow } from '../track/certificate-locations.ts';
 import { adviceRequest, staleParts } from './stale.ts';
 
 export function replicasDisagree(facts: Facts): Condition[] {

@@ -4,7 +4,7 @@ import { distinct, listed } from '../../model/text.ts';
 import { DAY, type Duration, formatInstant, type Instant, SECOND } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { clusterNow } from '../context.ts';
-import { windowOf } from '../rotation/grace.ts';
+import { windowOf } from '../track/grace.ts';
 
 /** The apiserver reloads its certificate, and so shows when a node's files were renewed. An older process missed that. */
 export function restartNeeded(facts: Facts): Condition[] {

@@ -3,7 +3,7 @@ import type { SupersededClientCertificate } from '../../model/memory.ts';
 import { distinct, listed } from '../../model/text.ts';
 import { formatInstant } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
-import type { TrackedCertificate } from '../rotation/rotations.ts';
+import type { TrackedCertificate } from '../track/certificates.ts';
 import { aboutCertificate, adviceRequest, atFault, expectedOf, staleParts } from './stale.ts';
 
 export function rotationNotReflected(facts: Facts): Condition[] {

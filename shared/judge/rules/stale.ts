@@ -6,8 +6,8 @@ import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { clusterNow } from '../context.ts';
 import { issuedAt } from '../issue-time.ts';
 import type { AdviceRequest } from '../remedies.ts';
-import { type CertificateLocation, seenNow } from '../rotation/locations.ts';
-import type { Stale, TrackedCertificate } from '../rotation/rotations.ts';
+import { type CertificateLocation, seenNow } from '../track/certificate-locations.ts';
+import type { Stale, TrackedCertificate } from '../track/certificates.ts';
 
 /** The serial on each copy and replica, copies first. */
 export function holdingsOf({ locations, stale }: TrackedCertificate): Holding[] {

@@ -3,9 +3,9 @@ import { groupBy } from '../../model/group.ts';
 import { counted, distinct, listed } from '../../model/text.ts';
 import type { BundleObservation, CaRef } from '../../model/trust.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
-import { deadlineOf, windowOf } from '../rotation/grace.ts';
-import { distinctCas } from '../trust/expected.ts';
-import type { JudgedLocation, TrackedTrust } from '../trust/track-trust.ts';
+import { distinctCas } from '../track/ca-sets.ts';
+import { deadlineOf, windowOf } from '../track/grace.ts';
+import type { JudgedLocation, TrackedTrust } from '../track/trust.ts';
 
 const MOST_NAMED = 3;
 const MOST_EVIDENCE = 12;

@@ -3,7 +3,7 @@ import type { UnavailableApi } from '../../model/reported.ts';
 import { distinct, listed } from '../../model/text.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { toLocalTime } from '../context.ts';
-import { windowOf } from '../rotation/grace.ts';
+import { windowOf } from '../track/grace.ts';
 
 const FRONT_PROXY_CLIENT = 'front-proxy-client';
 const MOST_NAMED = 5;

@@ -2,7 +2,7 @@ import { APISERVER, IN_CLUSTER_NAME } from '../../model/cluster.ts';
 import { distinct } from '../../model/text.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { clusterNow } from '../context.ts';
-import { windowOf } from '../rotation/grace.ts';
+import { windowOf } from '../track/grace.ts';
 import { bestPath } from '../trust/paths.ts';
 import { aboutCertificate, holdingsOf } from './stale.ts';
 

@@ -4,8 +4,8 @@ import type { CertificateMemory, ChainRef } from '../../model/memory.ts';
 import type { CertificateObservation, Observation } from '../../model/observation.ts';
 import { byText } from '../../model/text.ts';
 import { intermediatesOf } from '../trust/paths.ts';
+import { type CertificateLocation, seenNow } from './certificate-locations.ts';
 import { chainRefOf } from './chains.ts';
-import { type CertificateLocation, seenNow } from './locations.ts';
 
 /** With no Secret to say which chain is current: the one that the replicas are moving to. */
 export function inferExpectedChain(

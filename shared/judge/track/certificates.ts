@@ -8,12 +8,18 @@ import type { ProbeId } from '../../model/probe.ts';
 import type { Duration, Instant } from '../../model/time.ts';
 import type { CheckContext } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
+import {
+  type CertificateLocation,
+  locationMemory,
+  recordChange,
+  seenNow,
+  trackLocations,
+} from './certificate-locations.ts';
+import { graceClocks, sniConfigOf } from './chain-comparison.ts';
 import { chainKey, chainRefOf } from './chains.ts';
-import { graceClocks, sniConfigOf } from './clocks.ts';
 import { deadlineOf, graceFor, lastNodeBack } from './grace.ts';
-import { inferExpectedChain } from './infer-expected.ts';
+import { inferExpectedChain } from './infer-chain.ts';
 import { splitByKeyFamily } from './key-families.ts';
-import { type CertificateLocation, locationMemory, recordChange, seenNow, trackLocations } from './locations.ts';
 
 /** A location that holds a chain other than the current one. */
 export interface Stale {

@@ -4,9 +4,9 @@ import type { CertificateMemory, ChainRef, GraceClock } from '../../model/memory
 import type { CertificateObservation } from '../../model/observation.ts';
 import type { Instant } from '../../model/time.ts';
 import { type CheckContext, toLocalTime } from '../context.ts';
+import type { CertificateLocation } from './certificate-locations.ts';
 import { chainKey, lacksIntermediates } from './chains.ts';
 import { windowOf } from './grace.ts';
-import type { CertificateLocation } from './locations.ts';
 
 /** Clocks are also kept for this many chains that nobody holds, since a replica can go back to one. */
 const FORMER_CHAINS = 4;

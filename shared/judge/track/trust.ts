@@ -5,8 +5,8 @@ import type { Instant } from '../../model/time.ts';
 import type { CaRef, TrustMemory } from '../../model/trust.ts';
 import { type CheckContext, clusterNow, toLocalTime } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
-import { distinctCas, hasCa, inferExpectedCas } from './expected.ts';
-import { digestOf, refsOfSubjects, type TrustGroup, type TrustLocation, trustGroupsOf } from './groups.ts';
+import { distinctCas, hasCa, inferExpectedCas } from './ca-sets.ts';
+import { digestOf, refsOfSubjects, type TrustGroup, type TrustLocation, trustGroupsOf } from './trust-groups.ts';
 
 /** A location with what it has now or, if it was not seen, had last. */
 export interface JudgedLocation extends TrustLocation {
