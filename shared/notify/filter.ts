@@ -1,9 +1,11 @@
+import type { ClusterIdentity } from '../model/cluster.ts';
+import type { Finding } from '../model/finding.ts';
 import type { NoticeFilter } from '../model/notify-config.ts';
 import { allows, hasLabels } from '../model/silence.ts';
 import type { Entry } from './channel.ts';
 import { filterValuesOf, labelPairs } from './wording.ts';
 
-export function passes(filter: NoticeFilter, { cluster, notice: { finding } }: Entry): boolean {
+export function passes(filter: NoticeFilter, cluster: ClusterIdentity, finding: Finding): boolean {
   return (
     hasLabels(cluster.labels, filter.labels) &&
     allows(filter.severity, finding.severity) &&
@@ -18,7 +20,7 @@ export function subscriptionsReached(subscriptions: NoticeFilter[], entry: Entry
   const published = filterValuesOf(entry).labels;
   return subscriptions.flatMap(({ labels = {}, area, namespace, certificate }, index) => {
     const hasItsLabels = labelPairs(labels).every((pair) => published.includes(pair));
-    return hasItsLabels && passes({ area, namespace, certificate }, entry) ? index : [];
+    return hasItsLabels && passes({ area, namespace, certificate }, entry.cluster, entry.notice.finding) ? index : [];
   });
 }
 

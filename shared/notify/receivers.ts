@@ -19,7 +19,7 @@ export function receiversOf(channels: Channel[]): Receivers {
       id: same[0].id,
       channel: same[0],
       formerIds: same.flatMap(({ formerId }) => formerId ?? []),
-      wants: (entry) => same.some(({ filter }) => passes(filter, entry)),
+      wants: (entry) => same.some(({ filter }) => passes(filter, entry.cluster, entry.notice.finding)),
     }),
   );
   return new Map(receivers.map((receiver) => [receiver.id, receiver]));

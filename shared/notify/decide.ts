@@ -1,0 +1,279 @@
+/*
+ * What one receiver is to be told of one cluster. `decide` is pure: it reads no clock, no store and no network.
+ *
+ *   let log = EMPTY_LOG;
+ *   // After each check, or after several:
+ *   const decided = decide(log, { cluster, version, findings, rows }, { filters: [{ namespace: ['shop'] }] }, now);
+ *   log = decided.log;
+ *
+ * Each of `decided.messages` is one message. A notice's `finding.group` is the key of its PagerDuty alert, which a
+ * firing notice or a reminder triggers, and which is resolved when `openInGroup` is 0.
+ */
+import type { ClusterIdentity } from '../model/cluster.ts';
+import type { Finding, Notice, OutboxRow } from '../model/finding.ts';
+import { groupBy } from '../model/group.ts';
+import type { NoticeFilter } from '../model/notify-config.ts';
+import { HOUR, type Instant } from '../model/time.ts';
+import type { AddressedNotice, AddressedRow, FilterValues, Told, ToldLog } from '../store/receiver-log.ts';
+import { passes } from './filter.ts';
+import { distinct } from './lists.ts';
+import { clipBytes, labelPairs } from './wording.ts';
+
+/** `repairedAt` is set while a finding stays open only because it was flapping. */
+export type CurrentFinding = Finding & { repairedAt?: string };
+
+export interface ClusterNews {
+  /** The cluster, the version and the open findings of the last check. */
+  cluster: ClusterIdentity;
+  version: number;
+  findings: readonly CurrentFinding[];
+  /** The notices of the checks up to that one, oldest first. Those that the log has seen are skipped. */
+  rows: readonly OutboxRow[];
+  /** Set if no receiver has a log of the cluster: how to record findings that fire and have no notice in `rows`. */
+  earlierFindings?: 'assumed' | 'withheld';
+}
+
+export interface Audience {
+  /** A finding must pass one of them. A receiver with none hears only how findings end. */
+  filters: readonly NoticeFilter[];
+  /** The receiver keeps a finding open under its id, so it is also told when another has replaced it. */
+  keepsFindingsOpen?: boolean;
+  /** Its subscribers have filters of their own, so a new label or severity may bring in new people. */
+  isTopic?: boolean;
+}
+
+export const EMPTY_LOG: ToldLog = { version: 0, told: {} };
+
+const REMIND_EVERY = 4 * HOUR;
+const REPEATED = 'This finding was firing already. It is sent again because its labels, severity or receivers changed.';
+const REPLACED = 'Other findings took the place of this one.';
+const CLOSED = 'The last check no longer has this finding.';
+
+type Draft = Omit<AddressedNotice, 'openInGroup'>;
+
+/** The making of one message. */
+interface Step extends Omit<OutboxRow, 'notices'> {
+  audience: Audience;
+  told: Map<string, Told>;
+  /** The open findings of the last check, by id. */
+  current: ReadonlyMap<string, CurrentFinding>;
+  drafts: Draft[];
+}
+
+export function decide(
+  log: ToldLog,
+  news: ClusterNews,
+  audience: Audience,
+  now: Instant,
+): { messages: AddressedRow[]; log: ToldLog } {
+  const told = new Map(Object.entries(log.told));
+  const current = new Map(news.findings.map((finding) => [finding.id, finding]));
+  // A log that is ahead of its cluster belongs to a state that was deleted by hand.
+  const rows = news.rows.filter(({ version }) => version > log.version || log.version > news.version);
+  const lastNoticeVersions = new Map(
+    rows.flatMap((row) => row.notices.map(({ finding }) => [finding.id, row.version])),
+  );
+  const startedInRows = new Set<string>();
+  const messages: AddressedRow[] = [];
+
+  for (const { cluster, version, at, notices } of rows) {
+    const step: Step = { cluster, version, at, audience, told, current, drafts: [] };
+    const isOpen = (id: string): boolean => current.has(id) || (lastNoticeVersions.get(id) ?? 0) >= version;
+    const open = notices.filter(({ kind }) => kind !== 'resolved');
+    const resolved = notices.filter(({ kind }) => kind === 'resolved');
+    for (const { finding } of open) startedInRows.add(finding.id);
+
+    inherit(step, [...notices.map(({ finding }) => finding), ...news.findings], isOpen);
+    announceNotices(step, open);
+    for (const notice of resolved) {
+      const mayHaveHeard = news.earlierFindings === 'assumed' && !startedInRows.has(notice.finding.id);
+      if (told.has(notice.finding.id) || (mayHaveHeard && wants(step, notice.finding))) end(step, notice);
+    }
+    endReplaced(step);
+    messages.push(...messageOf(step));
+  }
+
+  const last: Step = { cluster: news.cluster, version: news.version, at: now, audience, told, current, drafts: [] };
+  inherit(last, news.findings, (id) => current.has(id));
+  announceToNewAudience(last, news.earlierFindings);
+  endVanished(last);
+  endReplaced(last);
+  messages.push(...messageOf(last));
+
+  return { messages, log: { version: news.version, told: Object.fromEntries(told) } };
+}
+
+function wants({ cluster, audience }: Step, finding: Finding): boolean {
+  return audience.filters.some((filter) => passes(filter, cluster, finding));
+}
+
+function isAlarming({ state, silencedBy, repairedAt }: CurrentFinding): boolean {
+  return state === 'firing' && !silencedBy && !repairedAt;
+}
+
+/** A notice that no check raised. */
+function followUp({ version, at }: Step, kind: Notice['kind'], finding: Finding, note?: string): Notice {
+  return { id: `${finding.id}-${kind}-${version}-follow-up`, kind, at, finding, note };
+}
+
+function abridged({ expected: _expected, seen: _seen, replaces: _replaces, ...finding }: Finding): Finding {
+  return { ...finding, summary: clipBytes(finding.summary, 300), remedy: [], replicas: [], evidence: [] };
+}
+
+function publishedAs({ cluster, audience }: Step, { severity }: Finding, earlier?: Told): FilterValues | undefined {
+  if (!audience.isTopic) return undefined;
+  const { labels = [], severities = [], scopes } = earlier?.publishedAs ?? {};
+  return {
+    labels: distinct([...labels, ...labelPairs(cluster.labels)]).sort(),
+    severities: distinct([...severities, severity]).sort(),
+    scopes,
+  };
+}
+
+/** Whether a notice of the finding would reach someone who has not heard of it. */
+function reachesNewAudience({ cluster, told }: Step, { id, severity }: Finding): boolean {
+  const known = told.get(id);
+  if (!known || known.how === 'withheld') return true;
+  if (!known.publishedAs) return false;
+  const { labels, severities } = known.publishedAs;
+  const hasNewLabel = labelPairs(cluster.labels).some((pair) => !labels.includes(pair));
+  return hasNewLabel || (known.how !== 'inherited' && !severities.includes(severity));
+}
+
+function announce(step: Step, notice: Notice, remindedAt?: Instant): void {
+  const known = step.told.get(notice.finding.id);
+  const kind = reachesNewAudience(step, notice.finding) ? 'firing' : notice.kind;
+  // An alert keeps the key under which it was opened.
+  const finding = known?.how === 'announced' ? { ...notice.finding, group: known.finding.group } : notice.finding;
+  step.drafts.push({ ...notice, kind, finding });
+  step.told.set(finding.id, {
+    how: 'announced',
+    remindedAt,
+    finding: abridged(finding),
+    publishedAs: publishedAs(step, finding, known),
+  });
+}
+
+/** One member's reminder reminds of its whole group, and takes the place of the others' next reminders. */
+function announceNotices(step: Step, notices: Notice[]): void {
+  const { told, current, at } = step;
+  for (const notice of notices) {
+    const { finding } = notice;
+    const known = told.get(finding.id);
+    if (!wants(step, finding)) continue;
+    const wasJustReminded = known?.how === 'announced' && at - (known.remindedAt ?? -Infinity) < REMIND_EVERY;
+    const isUnchanged = known?.finding.severity === finding.severity && !reachesNewAudience(step, finding);
+    if (notice.kind === 'firing' || !wasJustReminded || !isUnchanged) announce(step, notice);
+  }
+
+  const reminders = step.drafts.filter(({ kind, finding }) => kind === 'reminder' && finding.severity === 'critical');
+  const groups = new Set(reminders.map(({ finding }) => finding.group));
+  const included = new Set(step.drafts.map(({ finding }) => finding.id));
+  for (const [id, known] of groups.size > 0 ? told : []) {
+    const finding = current.get(id);
+    const isOtherMember = known.how === 'announced' && groups.has(known.finding.group) && !included.has(id);
+    if (isOtherMember && finding?.severity === 'critical' && isAlarming(finding) && wants(step, finding)) {
+      announce(step, followUp(step, 'reminder', finding), at);
+    }
+  }
+}
+
+/** An edit of a label, a severity or a filter, or a new receiver, needs no notice from the judge. */
+function announceToNewAudience(step: Step, earlierFindings: ClusterNews['earlierFindings']): void {
+  const { told, audience } = step;
+  for (const finding of step.current.values()) {
+    const known = told.get(finding.id);
+    // The reminder that ends a silence is news, however recent the group's last one.
+    if (known?.how === 'announced' && finding.silencedBy) told.set(finding.id, { ...known, remindedAt: undefined });
+    if (finding.state !== 'firing' || known?.how === 'withheld' || !wants(step, finding)) continue;
+    if (!known && earlierFindings && !audience.keepsFindingsOpen) {
+      const values = earlierFindings === 'assumed' ? publishedAs(step, finding) : undefined;
+      told.set(finding.id, { how: earlierFindings, finding: abridged(finding), publishedAs: values });
+    } else if (isAlarming(finding) && reachesNewAudience(step, finding)) {
+      announce(step, followUp(step, 'firing', finding, REPEATED));
+    }
+  }
+}
+
+/** Whoever knows of a finding hears how those that replace it end, whatever the filters say. */
+function inherit({ told }: Step, findings: readonly Finding[], isOpen: (id: string) => boolean): void {
+  const pairs = findings.flatMap((finding) => (finding.replaces ?? []).map((id) => ({ id, finding })));
+  for (const [id, successors] of groupBy(pairs, (pair) => pair.id)) {
+    const earlier = told.get(id);
+    if (!earlier) continue;
+    const { group, area, namespace, certificate } = earlier.finding;
+    const values = earlier.publishedAs && {
+      ...earlier.publishedAs,
+      scopes: [...(earlier.publishedAs.scopes ?? []), { area, namespace, certificate }],
+    };
+    const how = earlier.how === 'withheld' ? 'withheld' : 'inherited';
+    for (const { finding } of successors) {
+      if (!told.has(finding.id))
+        told.set(finding.id, { how, finding: abridged({ ...finding, group }), publishedAs: values });
+    }
+    if (isOpen(id) || earlier.how === 'withheld') continue;
+    const by = distinct([
+      ...(earlier.how === 'replaced' ? earlier.by : []),
+      ...successors.map(({ finding }) => finding.id),
+    ]);
+    told.set(id, { how: 'replaced', by, finding: earlier.finding, publishedAs: earlier.publishedAs });
+  }
+}
+
+function end({ told, drafts }: Step, notice: Notice): void {
+  const { finding } = notice;
+  const known = told.get(finding.id);
+  told.delete(finding.id);
+  if (known?.how === 'withheld') return;
+  const group = known?.finding.group ?? finding.group;
+  drafts.push({ ...notice, finding: { ...finding, group }, publishedAs: known?.publishedAs });
+}
+
+/** A finding that is gone with no notice and no successor was not seen to be repaired. */
+function endVanished(step: Step): void {
+  for (const [id, { how, finding }] of step.told) {
+    if (step.current.has(id) || how === 'replaced') continue;
+    const wasNeverAnnounced = how === 'assumed' && finding.silencedBy;
+    if (wasNeverAnnounced) step.told.delete(id);
+    else end(step, { ...followUp(step, 'resolved', finding, CLOSED), unrepaired: true });
+  }
+}
+
+/** A replaced finding ends once each successor has ended or has been announced. People follow the successors. */
+function endReplaced(step: Step): void {
+  const { told, drafts, audience } = step;
+  const repaired = new Set(
+    drafts.filter((one) => one.kind === 'resolved' && !one.unrepaired).map((one) => one.finding.id),
+  );
+  const isUnannounced = (id: string): boolean => ['inherited', 'replaced'].includes(told.get(id)?.how ?? '');
+  // The latest first, since a successor may have been replaced in turn.
+  for (const [id, known] of [...told].reverse()) {
+    if (known.how !== 'replaced') continue;
+    const by = known.by.filter((successor) => !repaired.has(successor));
+    if (by.some(isUnannounced)) {
+      told.set(id, { ...known, by });
+      continue;
+    }
+    if (by.length === 0) repaired.add(id);
+    const notice = followUp(step, 'resolved', known.finding, REPLACED);
+    if (audience.keepsFindingsOpen) end(step, { ...notice, unrepaired: by.length > 0 || undefined });
+    else told.delete(id);
+  }
+}
+
+/** By group, how many findings the receiver has open. */
+export function countOpenInGroups(told: Iterable<Told>): Map<string, number> {
+  const known = [...told].filter(({ how }) => how !== 'withheld');
+  const counts = [...groupBy(known, ({ finding }) => finding.group)].map(([group, members]) => {
+    // A replaced finding is counted by its successors, unless they are in another group.
+    return [group, members.filter(({ how }) => how !== 'replaced').length || members.length] as const;
+  });
+  return new Map(counts);
+}
+
+function messageOf({ cluster, version, at, told, drafts }: Step): AddressedRow[] {
+  if (drafts.length === 0) return [];
+  const counts = countOpenInGroups(told.values());
+  const notices = drafts.map((draft) => ({ ...draft, openInGroup: counts.get(draft.finding.group) ?? 0 }));
+  return [{ cluster, version, at, notices }];
+}
