@@ -1,17 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { OpenAccess } from './access/access.ts';
-import { focusOf, groundsOf } from './judge/focus.ts';
+import { discoverersFor } from './areas/index.ts';
+import { dependenciesOf, probesToRefresh } from './judge/dependencies.ts';
 import { judge, plain, type Verdict } from './judge/judge.ts';
 import { type RetireReason, retire } from './judge/retire.ts';
 import type { ClusterSpec } from './model/cluster.ts';
 import type { Notice } from './model/finding.ts';
-import type { OpenFinding } from './model/memory.ts';
+import { withLastSeen } from './model/probe-schedule.ts';
 import type { ClusterResult } from './model/result.ts';
 import { formatInstant, type Instant } from './model/time.ts';
-import { withLastSeen } from './model/turn.ts';
 import { type Observed, observe } from './probe/observe.ts';
-import { doubtedIn, type SecondLook } from './probe/second-look.ts';
-import { isInFocus } from './probe/turns.ts';
+import { confirmationPlan, type ProbePlan, usesEarlierAnswers } from './probe/plan.ts';
 import type { CheckStore, ClusterSnapshot, Commit } from './store/store.ts';
 
 export interface CheckOptions {
@@ -20,7 +19,7 @@ export interface CheckOptions {
   clock?: () => Instant;
   /** Judge against the stored state and write nothing, to the store or to the cluster. */
   readOnly?: boolean;
-  /** Look at everything now, also at what could wait for its turn. */
+  /** Ask everything now, also what is not due. */
   full?: boolean;
   /** Ends the observation early. What was seen by then is still judged and stored. */
   signal?: AbortSignal;
@@ -38,21 +37,17 @@ export interface Checked {
 
 /** One whole check. No fault of the cluster makes it fail; a fault of the store does, with a `StoreError`. */
 export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Promise<Checked> {
-  const { store, openAccess, clock = Date.now, readOnly, full, signal, trace } = options;
+  const { store, clock = Date.now, readOnly, full, signal, trace } = options;
   const [earlier, silences] = await Promise.all([store.load(spec.key), store.silences(clock())]);
   const now = clock();
   const endsAt = performance.now() + spec.timeout;
-  const focus = earlier && !full ? focusOf(earlier) : undefined;
-  const observeWith = (again?: SecondLook): Promise<Observed> =>
+  const observeBy = (plan: ProbePlan): Promise<Observed> =>
     observe(readOnly ? { ...spec, canary: undefined } : spec, {
-      openAccess,
+      ...options,
+      discoverers: discoverersFor(spec),
+      plan,
       remembered: earlier?.state.observer,
-      focus: focus && again ? { ...focus, probes: new Set([...focus.probes, ...again.grounds.probes]) } : focus,
-      again,
       now,
-      clock,
-      signal,
-      trace,
       remaining: endsAt - performance.now(),
     });
   const judged = ({ observation, remedies, memory }: Observed, confirmed?: string[]): Verdict => {
@@ -60,28 +55,24 @@ export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Pr
     return { ...verdict, state: { ...verdict.state, observer: plain(memory) } };
   };
 
-  const first = await observeWith();
-  const { warnings } = first;
+  const first = await observeBy(full ? { kind: 'full' } : planAfter(earlier));
+  const { warnings, parts } = first;
   let verdict = judged(first);
-  const { fired, state } = verdict;
-  const findingsOf = (keys: readonly string[]): OpenFinding[] =>
-    keys.flatMap((key) => state.memory?.findings[key] ?? []);
+  const {
+    fired,
+    state: { memory },
+  } = verdict;
+  const findingsOf = (keys: readonly string[]) => keys.flatMap((key) => memory?.findings[key] ?? []);
   const toConfirm = findingsOf(fired).filter(({ finding }) => finding.rule !== 'not-observable');
-  const doubted = doubtedIn(first.look, focusOf(verdict));
-  if (toConfirm.length > 0 || doubted.size > 0) {
+  const plan = memory && confirmationPlan(parts, dependenciesOf(toConfirm), probesToRefresh(memory));
+  if (plan) {
     // A rotation between reading a Secret and a replica's handshake looks like a violation, but not twice.
     trace?.('what a new finding rests on is looked at again');
-    const second = judged(await observeWith({ first: first.look, grounds: groundsOf(toConfirm), doubted }), fired);
-    const cutShort = signal?.aborted || performance.now() >= endsAt - 1;
-    if (!cutShort && sawAsMuch(second, verdict)) verdict = second;
-    else if (doubted.size > 0) {
-      // Nothing fires on the answers of an earlier check. The next check asks for them anew.
-      const isFresh = (key: string): boolean => {
-        const grounds = groundsOf(findingsOf([key]));
-        return ![...doubted].some((sighting) => isInFocus(grounds, sighting));
-      };
-      verdict = judged(first, fired.filter(isFresh));
-    }
+    const second = judged(await observeBy(plan), fired);
+    const finished = !signal?.aborted && performance.now() < endsAt - 1;
+    // Nothing fires on the answers of an earlier check. The next check asks for them anew.
+    const isFresh = (key: string): boolean => !usesEarlierAnswers(parts, dependenciesOf(findingsOf([key])));
+    verdict = finished && sawAsMuch(second, verdict) ? second : judged(first, fired.filter(isFresh));
   }
 
   if (readOnly) return { result: resultOf(verdict, [], warnings), notices: [], outcome: 'read-only' };
@@ -102,6 +93,16 @@ export async function retireCluster(
   if (!earlier?.state.memory) return 'committed';
   const verdict = retire(earlier, now, reason);
   return store.commit({ ...commitOf(key, verdict, earlier), entry: { ...verdict.state.identity, retiredAt: now } });
+}
+
+function planAfter(earlier: ClusterSnapshot | undefined): ProbePlan {
+  if (!earlier?.state.memory) return { kind: 'full' };
+  return {
+    kind: 'scheduled',
+    previousCheckAt: earlier.head.checkedAt,
+    refresh: probesToRefresh(earlier.state.memory),
+    needsClientExpiry: earlier.state.memory.clients.superseded.length > 0,
+  };
 }
 
 /** A second observation that failed refutes nothing. If it were believed, a slow cluster could put an alert off for ever. */

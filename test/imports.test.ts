@@ -22,7 +22,7 @@ test.each([
   ['shared/kube/', /^(shared\/(kube|net|model|input|access)\/|package:)/],
   ['shared/discover/', /^(shared\/(discover|kube|net|model|input|access)\/|package:)/],
   ['shared/areas/', /^(shared\/(areas|discover|kube|net|model|input|access)\/|package:)/],
-  ['shared/probe/', /^(shared\/(probe|areas|discover|kube|net|model|input|access)\/|package:)/],
+  ['shared/probe/', /^(shared\/(probe|discover|kube|net|model|input|access)\/|package:)/],
   ['shared/', /^(shared\/|package:(?!aws-cdk-lib|constructs|commander|@middy))/],
   ['cli/', /^(cli\/|shared\/|package\.json$|package:(?!aws-cdk-lib))/],
   ['functions/', /^(functions\/|shared\/|package:)/],

@@ -1,7 +1,6 @@
 import type { ClusterClient, Connection } from '../kube/connect.ts';
 import type { NamespaceTier } from '../kube/permission.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
-import type { Focus } from '../model/focus.ts';
 import type { ObserverMemory } from '../model/observer-memory.ts';
 import { API_PROBE, type Probed, type ProbeResult, probeId } from '../model/probe.ts';
 import type { Instant } from '../model/time.ts';
@@ -14,7 +13,6 @@ export interface ProbeContext extends Connection {
   spec: ClusterSpec;
   deadline: Deadline;
   now: Instant;
-  focus: Focus | undefined;
   probes: ProbeResult[];
   /** What the observation before left, and what this one leaves. */
   remembered: ObserverMemory;

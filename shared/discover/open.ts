@@ -2,7 +2,6 @@ import type { OpenAccess } from '../access/access.ts';
 import { connectToCluster } from '../kube/connect.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { Failure, Outcome } from '../model/failure.ts';
-import type { Focus } from '../model/focus.ts';
 import { emptyObserverMemory, type ObserverMemory } from '../model/observer-memory.ts';
 import type { Instant } from '../model/time.ts';
 import { type DeadlineOptions, startDeadline } from '../net/deadline.ts';
@@ -13,7 +12,6 @@ import { detectProfile, startDetection } from './distributions/detect.ts';
 export interface OpenOptions extends Partial<Omit<DeadlineOptions, 'timeout'>> {
   openAccess: OpenAccess;
   remembered?: ObserverMemory | undefined;
-  focus?: Focus | undefined;
   now?: Instant;
 }
 
@@ -39,12 +37,12 @@ export async function withProbeContext<T>(
     return reads.get(key) as Promise<R>;
   };
   // What is known of replicas is written anew by the probes of those that are still there.
-  const memory = structuredClone({ ...remembered, replicas: {}, routes: {}, sampled: {}, sightings: undefined });
+  const { replicas, routes, sampled, handshakes, waitingSince } = emptyObserverMemory();
+  const memory = structuredClone({ ...remembered, replicas, routes, sampled, handshakes, waitingSince });
   const context: ProbeContext = {
     spec,
     deadline,
     now,
-    focus: options.focus,
     probes: [],
     optIns: [],
     remembered,

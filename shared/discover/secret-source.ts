@@ -46,9 +46,9 @@ export async function sourceOf(
 }
 
 /** Parsing every request's certificate would be a tenth of a large cluster's quiet check. */
-function describedIn({ sightings }: ObserverMemory): Described {
+function describedIn({ handshakes }: ObserverMemory): Described {
   return (sha256) => {
-    const kept = sightings?.certificates[shortFingerprint({ sha256 })];
+    const kept = handshakes.certificates[shortFingerprint({ sha256 })];
     if (kept?.sha256 !== sha256) return undefined;
     const { signer: _, ...facts } = kept;
     return facts;

@@ -20,6 +20,13 @@ export interface Discoverer {
   /** Part of its certificates' ids, so changing it makes them new certificates. */
   name: string;
   area: Area;
+  /**
+   * - `components` finds the cluster's own components. The certificate of the kubeconfig's server counts as one of
+   *   theirs, and their nodes are read.
+   * - `trusted` reads what administrators write. Like `components` it runs first, and all its replicas are asked.
+   * - `untrusted` reads what tenants can write. It runs after those, and its replicas are asked when they are due.
+   */
+  kind: 'components' | 'trusted' | 'untrusted';
   /** It finds trust bundles and no workloads. */
   onlyBundles?: boolean;
   /** Its servers log each handshake, so they are asked in turn however few they are. */

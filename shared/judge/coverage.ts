@@ -1,63 +1,84 @@
 import { cureFor, type Failure } from '../model/failure.ts';
+import { groupBy } from '../model/group.ts';
 import type { ProbeMemory } from '../model/memory.ts';
 import { API_PROBE, isReplicaRef, type ProbeId, type ProbeResult, probeId, replicaKey } from '../model/probe.ts';
 import { describeProbe } from '../model/probe-wording.ts';
 import type { Blindspot } from '../model/result.ts';
 import { byText } from '../model/text.ts';
-import { MINUTE } from '../model/time.ts';
+import { DAY, MINUTE } from '../model/time.ts';
 import { type CheckContext, settingsOf } from './context.ts';
+import { nodeLossTest } from './node-loss.ts';
 
 export type FailedProbe = ProbeResult & { id: ProbeId; failure: Failure; seenBefore?: boolean };
+
+type Explained = Omit<FailedProbe, 'id'>;
 
 /** What this check could not see, sorted into "unknown" and "not covered". */
 export interface Coverage {
   memory: Record<ProbeId, ProbeMemory>;
   unknown: FailedProbe[];
   notCovered: FailedProbe[];
-  /** Whether a probe is unknown, or was not made because one that it depends on is. */
+  /** The unknown probes whose node may have just vanished. They do not make the cluster unknown yet. */
+  onLostNode: ReadonlySet<ProbeId>;
+  /** Whether a probe is unknown, or was not made: for lack of time, or because one that it depends on is unknown. */
   isUnknown(probe: ProbeId): boolean;
   /** Why the API could not be read. */
   apiFailure: Failure | undefined;
 }
 
 export const FORGET_REPLICA_AFTER = 30 * MINUTE;
+/** A workload that comes back within this time, as after being scaled to zero, still has to be seen. */
+const FORGET_GROUP_AFTER = 7 * DAY;
 const UNLISTED: Failure = { kind: 'absent', code: 'replica-unlisted', cause: 'it is no longer listed' };
 
 export function coverageOf(context: CheckContext): Coverage {
   const { earlier, now, observation } = context;
   const probes = byId(observation.probes);
   const answeringGroups = new Set(observation.probes.filter(({ failure }) => !failure).map(({ group }) => group));
+  const isOnLostNode = nodeLossTest(context, probes);
   const memory: Coverage['memory'] = {};
   const unknown: FailedProbe[] = [];
   const notCovered: FailedProbe[] = [];
   const unknownIds = new Set<ProbeId>();
+  const onLostNode = new Set<ProbeId>();
 
   const markUnknown = (probe: FailedProbe, known: ProbeMemory): void => {
+    const { id, group, failure } = probe;
+    // Where no replica answers, a new pod is as overdue as the one that it replaced.
+    const ofGroup = group && !answeringGroups.has(group) ? earlier.probes[group]?.unknown : undefined;
+    const clock = stillUnknown(context, id, known, earlier.probes[id]?.unknown ?? ofGroup);
     unknown.push(probe);
-    unknownIds.add(probe.id);
-    memory[probe.id] = { ...known, unknown: stillUnknown(context, probe.id, known) };
+    memory[id] = { ...known, unknown: clock };
+    if (isOnLostNode(id, clock.since)) onLostNode.add(id);
+    // In an unfinished area, each handshake that was left out says so itself, and the answers of the others count.
+    if (failure.code !== 'area-unfinished') unknownIds.add(id);
   };
 
   for (const [id, probe] of probes) {
     const { ref, failure, parents, node, group } = probe;
-    const seenBefore = earlier.probes[id]?.seen === true;
+    const before = earlier.probes[id];
     const known: ProbeMemory = {
       kind: ref.kind,
-      seen: !failure || seenBefore,
+      seen: !failure || before?.seen === true,
       parents,
       fixed: probe.fixed && isReplicaRef(ref) ? ref : undefined,
       node,
     };
-    if (!failure) {
-      memory[id] = known;
+    memory[id] = known;
+    if (!failure) continue;
+    if (failure.code === 'not-asked') {
+      memory[id] = before ?? known;
+      unknownIds.add(id);
       continue;
     }
-    const failed = { ...probe, id, failure, seenBefore };
+    const groupSeenBefore = group !== undefined && earlier.probes[group]?.seen === true;
+    const failed = { ...probe, id, failure, seenBefore: known.seen || groupSeenBefore };
     const siblingAnswers = group !== undefined && answeringGroups.has(group);
-    const shouldWork = seenBefore || siblingAnswers || !isExcusable(failed, context.policy.strict);
+    const shouldWork = failed.seenBefore || siblingAnswers || !isExcusable(failed, context.policy.strict);
     if (shouldWork && !isRuledOut(context, failed)) markUnknown(failed, known);
     else notCovered.push(failed);
   }
+  Object.assign(memory, groupMemory(context, probes, memory));
 
   const visited = new Set(probes.keys());
   const carryOver = (id: ProbeId): void => {
@@ -84,13 +105,51 @@ export function coverageOf(context: CheckContext): Coverage {
     memory,
     unknown: inOrder(unknown),
     notCovered: inOrder(notCovered),
+    onLostNode,
     isUnknown: (id) => unknownIds.has(id),
     apiFailure: probes.get(API_PROBE)?.failure,
   };
 }
 
+/** Pods change names, so that one of a group has answered is remembered of the group. So is since when none has. */
+function groupMemory(
+  context: CheckContext,
+  probes: ReadonlyMap<ProbeId, ProbeResult>,
+  memory: Coverage['memory'],
+): Coverage['memory'] {
+  const { earlier, now } = context;
+  const groups: Coverage['memory'] = {};
+  const members = groupBy(probes, ([, { group }]) => group);
+  for (const [group, own] of members) {
+    if (!group) continue;
+    const answers = own.some(([, { failure }]) => !failure);
+    const wasGivenUp = own.some(([, probe]) => needsSkippedPortForward(context, probe));
+    const clocks = answers ? [] : own.flatMap(([id]) => memory[id]?.unknown ?? []);
+    const [unknown] = clocks.sort((a, b) => a.since - b.since);
+    const seen = answers || (earlier.probes[group]?.seen === true && !wasGivenUp);
+    if (seen || unknown) groups[group] = { kind: 'group', seen, unknown };
+  }
+  for (const [id, { kind, seen, absentSince = now }] of Object.entries(earlier.probes) as [ProbeId, ProbeMemory][]) {
+    const isAbsent = kind === 'group' && seen && !members.has(id);
+    if (isAbsent && now - absentSince < FORGET_GROUP_AFTER) groups[id] = { kind, seen, absentSince };
+  }
+  return groups;
+}
+
+/** The lists of a result. */
+export function blindspotsOf({
+  unknown,
+  notCovered,
+  onLostNode,
+}: Coverage): Record<'unknown' | 'notCovered', Blindspot[]> {
+  return {
+    unknown: unknown.filter(({ id }) => !onLostNode.has(id)).map(blindspotOf),
+    notCovered: [...notCovered, ...unknown.filter(({ id }) => onLostNode.has(id))].map(blindspotOf),
+  };
+}
+
 /** The public form of a failed probe. */
-export function blindspotOf(probe: Omit<FailedProbe, 'id'>): Blindspot {
+export function blindspotOf(probe: Explained): Blindspot {
   const { ref, failure, rules, area, namespace } = probe;
   return { subject: describeProbe(ref), cause: failure.cause, cure: cureOf(probe), rules, area, namespace };
 }
@@ -98,19 +157,27 @@ export function blindspotOf(probe: Omit<FailedProbe, 'id'>): Blindspot {
 const TAKEN_AWAY =
   'This was seen before. If it was taken away on purpose, or the cluster was rebuilt, rotawatch forget starts the cluster anew.';
 
-export function cureOf({ ref, failure, seenBefore, configured, optIn }: Omit<FailedProbe, 'id'>): string | undefined {
+export function cureOf({ ref, failure, seenBefore, configured, optIn }: Explained): string | undefined {
   const cure = cureFor(failure);
   const isRefusedOrMissing = failure.kind === 'forbidden' || failure.kind === 'absent';
   // Forgetting does not excuse what must always be seen.
-  const forgetHelps = seenBefore && isRefusedOrMissing && !configured && !optIn && ref.kind !== 'api';
+  const isUnreachablePod = ref.kind === 'in-pod' && failure.kind === 'no-route';
+  const forgetHelps =
+    seenBefore && (isRefusedOrMissing || isUnreachablePod) && !configured && !optIn && ref.kind !== 'api';
   return forgetHelps ? `${cure ? `${cure} ` : ''}${TAKEN_AWAY}` : cure;
 }
 
 /** One result for each probe: a failure, if it has one. The order is fixed, so that two equal checks store the same. */
 function byId(results: readonly ProbeResult[]): Map<ProbeId, ProbeResult> {
-  const weight = ({ failure, configured }: ProbeResult): number => (failure ? 2 : 0) + (configured ? 1 : 0);
+  const severity = ({ failure }: ProbeResult): number => (failure?.code === 'not-asked' ? 1 : failure ? 2 : 0);
+  const weight = (result: ProbeResult): number => 2 * severity(result) + (result.configured ? 1 : 0);
   const entries = results.map((result) => [probeId(result.ref), result] as const);
-  return new Map(entries.sort(([a, one], [b, other]) => byText(a, b) || weight(one) - weight(other)));
+  return new Map(
+    entries.sort(
+      ([a, one], [b, other]) =>
+        byText(a, b) || weight(one) - weight(other) || byText(one.group ?? '', other.group ?? ''),
+    ),
+  );
 }
 
 /** Whether a failure may be merely not covered, if the probe has never succeeded. */
@@ -121,22 +188,28 @@ function isExcusable({ id, configured, failure: { kind } }: FailedProbe, strict:
 }
 
 /** Whether it is not covered even if it was seen before: its node was deleted, or the user does without it. */
-function isRuledOut(
-  { skip, earlier, nodes }: CheckContext,
-  { ref, failure, optIn, fixed, node }: FailedProbe,
-): boolean {
-  if (fixed && nodes[node ?? '']?.deleted) return true;
+function isRuledOut(context: CheckContext, probe: FailedProbe): boolean {
+  const { failure, optIn, fixed, node } = probe;
+  if (fixed && context.nodes[node ?? '']?.deleted) return true;
   if (optIn && failure.kind === 'forbidden') return true;
+  return needsSkippedPortForward(context, probe);
+}
+
+function needsSkippedPortForward({ skip, earlier }: CheckContext, { ref, failure }: ProbeResult): boolean {
   if (!skip.includes('port-forward')) return false;
-  if (ref.kind === 'metrics') return failure.kind === 'unverified';
+  if (ref.kind === 'metrics') return failure?.kind === 'unverified';
   return (
-    failure.kind === 'no-route' && isReplicaRef(ref) && earlier.replicas[replicaKey(ref)]?.route === 'port-forward'
+    failure?.kind === 'no-route' && isReplicaRef(ref) && earlier.replicas[replicaKey(ref)]?.route === 'port-forward'
   );
 }
 
-function stillUnknown(context: CheckContext, id: ProbeId, known: ProbeMemory): NonNullable<ProbeMemory['unknown']> {
+function stillUnknown(
+  context: CheckContext,
+  id: ProbeId,
+  known: ProbeMemory,
+  before: ProbeMemory['unknown'],
+): NonNullable<ProbeMemory['unknown']> {
   const { earlier, observation, now } = context;
-  const before = earlier.probes[id]?.unknown;
   const enough = settingsOf(context.policy, 'not-observable').checks;
   const allUpdating = (): boolean => {
     const replicas = Object.values(earlier.replicas);

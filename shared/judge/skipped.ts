@@ -8,7 +8,10 @@ import type { Coverage } from './coverage.ts';
 const RECREATE_TIME = 15 * MINUTE;
 
 export interface SkippedTracking {
-  /** Also calls a faulty replica unknown while it, or the pod that replaces it, is not ready. That changes no status. */
+  /**
+   * Also calls a faulty replica unknown while it, or the pod that replaces it, is not ready or has not been seen.
+   * That changes no status.
+   */
   coverage: Coverage;
   /** What was taken out of the check, with the faulty pods that such pods replaced. */
   optOuts: ReadonlyMap<ProbeId, OptOut>;
@@ -27,11 +30,13 @@ export function trackSkipped(context: CheckContext, coverage: Coverage): Skipped
   const memory = { ...coverage.memory };
   const made = new Set<ProbeId>();
   const withReadyPods = new Set<string>();
+  const withUnseenPods = new Set<string>();
   for (const { ref } of observation.probes) {
     const id = probeId(ref);
     made.add(id);
     if (ref.kind !== 'in-pod') continue;
     withReadyPods.add(ref.component);
+    if (coverage.isUnknown(id) && !memory[id]?.seen) withUnseenPods.add(ref.component);
     if (memory[id]) memory[id] = { ...memory[id], component: ref.component };
   }
 
@@ -68,7 +73,8 @@ export function trackSkipped(context: CheckContext, coverage: Coverage): Skipped
     const known: ProbeMemory = { kind: 'in-pod', seen, parents, component };
     const pods = replacementsIn.get(component) ?? [];
     const replacement = pods.find(({ reason }) => reason === 'not-ready') ?? pods[0];
-    if (replacement) standFor(id, replacement.reason, known);
+    if (withUnseenPods.has(component)) standFor(id, 'not-ready', known);
+    else if (replacement) standFor(id, replacement.reason, known);
     else if (!withReadyPods.has(component) && now - absentSince < RECREATE_TIME)
       standFor(id, 'not-ready', { ...known, absentSince });
     if (held.has(id)) for (const pod of pods) replacements.add(pod.id);

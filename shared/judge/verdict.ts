@@ -35,6 +35,6 @@ export function headOf(
 const EARLIER_CHECKS = 12;
 
 export function earlierChecksFor({ certificates }: ClusterView, before: Head | undefined): Pick<Head, 'earlierChecks'> {
-  if (!before || !certificates.some(({ served }) => served.some(({ turn }) => turn))) return {};
+  if (!before || !certificates.some(({ served }) => served.some(({ schedule }) => schedule))) return {};
   return { earlierChecks: [before.checkedAt, ...(before.earlierChecks ?? [])].slice(0, EARLIER_CHECKS) };
 }

@@ -14,7 +14,7 @@ import type {
 import { byText } from '../model/text.ts';
 import { formatInstant } from '../model/time.ts';
 import type { Facts } from './condition.ts';
-import { blindspotOf } from './coverage.ts';
+import { blindspotsOf } from './coverage.ts';
 import { FLAPPING_WITHIN } from './findings/lifecycle.ts';
 import { type CertificateLocation, seenNow } from './track/certificate-locations.ts';
 import type { TrackedCertificate } from './track/certificates.ts';
@@ -25,7 +25,7 @@ export function viewOf(
   open: readonly OpenFinding[],
   asleep: boolean,
 ): ClusterView {
-  const { unknown, notCovered } = facts.coverage;
+  const { unknown, notCovered } = blindspotsOf(facts.coverage);
   const internal = facts.certificates.filter(({ observation }) => observation.madeAtStart);
   const findings = open.map(findingResult).sort(worstFirst);
   return {
@@ -39,8 +39,8 @@ export function viewOf(
     internalCertificates: internal.length > 0 ? internal.map(certificateResult) : undefined,
     replicas: replicaResults(facts),
     findings,
-    unknown: unknown.map(blindspotOf),
-    notCovered: notCovered.map(blindspotOf),
+    unknown,
+    notCovered,
   };
 }
 
@@ -107,7 +107,7 @@ function certificateResult({ observation, source, locations, stale }: TrackedCer
         replica: replica.name,
         ...facts,
         sampled: replica.sampled,
-        turn: replica.turn,
+        schedule: replica.schedule,
       })),
     ),
     leaves: [...new Map(chains.map(([leaf]) => [leaf.sha256, leaf])).values()].map(leafResult),

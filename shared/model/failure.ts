@@ -12,7 +12,8 @@ export type FailureKind =
 /** What to do about each particular failure. */
 const CURES = {
   'deadline-passed': 'Raise timeout if the cluster is merely slow.',
-  'area-unfinished': 'The next check goes on from there. If none finishes, raise timeout.',
+  'area-unfinished': 'The next check begins with what was left out. If none finishes, raise timeout.',
+  'not-asked': undefined,
   'permission-denied': 'Grant the permission: rotawatch rbac prints what is needed.',
   'credential-refused':
     'The credential has expired or was revoked. Log in again, or make a new one with rotawatch credential.',

@@ -6,11 +6,11 @@ import type { Outcome } from './failure.ts';
 import type { KubeletSignals } from './kubelets.ts';
 import type { Metrics } from './metrics.ts';
 import type { Probed, ProbeId, ProbeResult } from './probe.ts';
+import type { ProbeSchedule } from './probe-schedule.ts';
 import type { Step } from './remedy.ts';
 import type { ReportedSignals } from './reported.ts';
 import type { Duration, Instant } from './time.ts';
 import type { BundleObservation } from './trust.ts';
-import type { Turn } from './turn.ts';
 
 export type RouteName = 'direct' | 'port-forward';
 
@@ -63,9 +63,9 @@ export interface ServedChains {
   /** Each distinct answer, over all of the certificate's names. */
   answers: Probed<Answer[]>;
   /** Present if it is not asked in every check, so that the answers may be those of an earlier one. */
-  turn?: Turn;
-  /** The turn that it had until this check asked it. */
-  formerTurn?: Turn;
+  schedule?: ProbeSchedule;
+  /** The schedule that it had until this check asked it. */
+  previousSchedule?: ProbeSchedule;
 }
 
 /** What a discoverer says about a certificate that a workload should serve or use. */

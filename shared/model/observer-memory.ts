@@ -17,9 +17,9 @@ export interface FailedRoute {
 export interface KnownReplica {
   node?: string;
   /** It has completed a handshake at some time. */
-  answered?: boolean;
+  answered: boolean;
   /** It has served metrics at some time. */
-  servedMetrics?: boolean;
+  servedMetrics: boolean;
   /** Of an apiserver whose `/metrics` worked when it was last due: whether `/metrics/slis` can stand in for that. */
   slis?: 'served' | 'refused';
   /** The server name under which the last check could send it the client certificate. */
@@ -31,21 +31,21 @@ export interface KnownReplica {
 }
 
 /** Its chain is given by short fingerprints. */
-export type KeptAnswer = Omit<Answer, 'chain'> & { chain: string[] };
+export type CachedAnswer = Omit<Answer, 'chain'> & { chain: string[] };
 
-/** What the replicas that are asked in turn last answered. */
-export interface KeptSightings {
-  /** By certificate and replica. `since` is its turn's, and absent if the latest check asked out of turn. */
-  replies: Record<string, { digest: string; route: RouteName; since?: Instant; answers: KeptAnswer[] }>;
+/** The last answers of the replicas that are not asked in every check. */
+export interface HandshakeCache {
+  /** By certificate and replica. `since` is its schedule's, and is absent while every check asks it. */
+  replies: Record<string, { digest: string; route: RouteName; since?: Instant; answers: CachedAnswer[] }>;
   /** By short fingerprint. `signer` is the `keyId` that made its signature. */
   certificates: Record<string, Omit<Certificate, 'pem'> & { signer?: string }>;
 }
 
 /** What the observer keeps between checks. The judge never reads it, and the observer reads nothing else. */
 export interface ObserverMemory {
-  observedBefore?: boolean;
+  observedBefore: boolean;
   /** The last check could send the client certificate to the kubeconfig's server. */
-  serverTookClient?: boolean;
+  serverTookClient: boolean;
   profile?: { name: ProfileName; server: string };
   /** The components whose pods could be listed at some time. */
   podsListed: string[];
@@ -60,9 +60,22 @@ export interface ObserverMemory {
   /** For each sampled address and certificate, a digest of what was stored and served. */
   sampled: Record<string, string>;
   kubelets?: KubeletMemory;
-  sightings?: KeptSightings;
+  handshakes: HandshakeCache;
+  /** For each handshake or replica that was due and was not asked, the first check that left it out. */
+  waitingSince: Record<string, Instant>;
 }
 
 export function emptyObserverMemory(): ObserverMemory {
-  return { podsListed: [], replicas: {}, routes: {}, revisions: {}, vouched: {}, sampled: {} };
+  return {
+    observedBefore: false,
+    serverTookClient: false,
+    podsListed: [],
+    replicas: {},
+    routes: {},
+    revisions: {},
+    vouched: {},
+    sampled: {},
+    handshakes: { replies: {}, certificates: {} },
+    waitingSince: {},
+  };
 }

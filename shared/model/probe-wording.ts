@@ -39,6 +39,8 @@ export function describeProbe(ref: ProbeRef): string {
       const name = ref.namespace ? `${ref.namespace}/${ref.name}` : ref.name;
       return ref.label ?? `${ref.type} ${name}${ref.key ? ` (${ref.key})` : ''}`;
     }
+    case 'group':
+      return ref.name;
     case 'list':
     case 'gap':
       return ref.label;

@@ -22,7 +22,9 @@ export type ProbeRef =
   | { kind: 'object'; type: string; namespace?: string; name: string; key?: string; label?: string }
   | { kind: 'list'; type: string; namespace?: string; name?: string; label: string }
   /** Something that this cluster cannot show. */
-  | { kind: 'gap'; name: string; label: string };
+  | { kind: 'gap'; name: string; label: string }
+  /** The replicas of one workload, or their metrics, whatever their names. Only its members are probed. */
+  | { kind: 'group'; name: string };
 
 /** The key under which a probe is remembered. Only `probeId` makes one, and nothing takes one apart. */
 export type ProbeId = string & { readonly brand: 'ProbeId' };
@@ -45,9 +47,9 @@ export interface ProbeResult extends Partial<Ownership> {
   optIn?: boolean;
   /** The flag of `rotawatch rbac` without which a refusal is to be expected. */
   grantedBy?: string;
-  /** Probes of one group are siblings: if one succeeds, a failure of another is not excused. */
-  group?: string;
-  /** It is a replica whose absence is news, so it is not forgotten as soon as a list lacks it. */
+  /** Once one probe of a group has succeeded, in this check or an earlier one, no failure of another is excused. */
+  group?: ProbeId;
+  /** A replica that is reported as unknown when its list lacks it. */
   fixed?: boolean;
   node?: string;
   /** The rules that cannot be checked without it. */
@@ -91,6 +93,7 @@ function idParts(ref: ProbeRef): (string | undefined)[] {
     case 'list':
       return [ref.kind, ref.type, ref.namespace, ref.name];
     case 'gap':
+    case 'group':
       return [ref.kind, ref.name];
     default:
       return 'component' in ref ? [ref.kind, ref.component] : [ref.kind];

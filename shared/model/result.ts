@@ -1,8 +1,8 @@
 import type { OptionalArea, Ownership } from './area.ts';
 import type { Arrival, Labels } from './cluster.ts';
 import type { Finding, NoticeKind } from './finding.ts';
+import type { ProbeSchedule } from './probe-schedule.ts';
 import type { RuleId } from './rules.ts';
-import type { Turn } from './turn.ts';
 
 /** Worst first. */
 export const STATUSES = ['violation', 'unknown', 'pending', 'compliant'] as const;
@@ -33,7 +33,7 @@ export interface ServedResult extends CertificateFacts {
   /** In an area, the check that last asked this replica. Elsewhere every check does. */
   lastSeenAt?: string;
   /** Only in what is stored, in place of `lastSeenAt`. */
-  turn?: Turn;
+  schedule?: ProbeSchedule;
 }
 
 export interface CertificateResult extends Ownership {

@@ -7,84 +7,74 @@ import type { ClusterSignals, Observation } from '../model/observation.ts';
 import { API_PROBE, probeId } from '../model/probe.ts';
 import type { Remedies } from '../model/remedy.ts';
 import { outcomeOf } from '../net/failure.ts';
+import type { CachedHandshake } from './handshake-cache.ts';
 import { areaPacer, plainPacer } from './pacing.ts';
-import { handshakesIn, type SightingLog, turnsFor } from './turns.ts';
-import { type AreaPlan, type ProbedWorkload, probeWorkload } from './workload.ts';
+import { type ProbePlan, plannedPartOf, reusableWorkload } from './plan.ts';
+import { areaSchedule, handshakesIn } from './schedule.ts';
+import { countUnasked } from './unasked.ts';
+import { type ProbedWorkload, probeWorkload } from './workload.ts';
 
 export interface ProbedArea {
   workloads: ProbedWorkload[];
   signals?: ClusterSignals;
   remedies?: Remedies;
   nodes: Observation['nodes'];
+  handshakes: ReadonlyMap<string, CachedHandshake>;
 }
 
-/** How an observation does less than all that its discoverers find. */
-export interface Narrowing {
-  log: SightingLog;
-  /** Leaves out what is not wanted of a workload. */
-  trim(workload: Workload): Workload;
-  /** What a look of a moment ago found of a workload, if that need not be repeated. */
-  reuse(discoverer: Discoverer, workload: Workload): ProbedWorkload | undefined;
-}
-
-/** For the control plane and the endpoints. Probes each workload as soon as it is known. */
-export async function probeArea(
+/** Asks every replica, and probes each workload as soon as it is known. */
+export async function probeTrustedArea(
   context: ProbeContext,
+  plan: ProbePlan,
   discoverer: Discoverer,
-  narrowing: Narrowing,
 ): Promise<ProbedArea> {
   const discovered = await discoverer.discover(context);
-  const plan = { pacer: plainPacer() };
+  const run = { plan, discoverer, pacer: plainPacer() };
   const probe = async (found: Workload | Promise<Workload>): Promise<ProbedWorkload> => {
-    const workload = withinLimit(context, discoverer, narrowing.trim(await found));
-    return narrowing.reuse(discoverer, workload) ?? probeWorkload(context, discoverer, workload, plan);
+    const workload = withinLimit(context, discoverer, plannedPartOf(plan, await found));
+    return reusableWorkload(plan, discoverer, workload) ?? probeWorkload(context, run, workload);
   };
   const [workloads, signals, nodes] = await Promise.all([
     Promise.all(discovered.workloads.map(probe)),
     discovered.signals,
-    discoverer.area === 'control-plane' && !discoverer.onlyBundles ? probeNodes(context, discovered) : {},
+    discoverer.kind === 'components' ? probeNodes(context, discovered) : {},
   ]);
-  return { workloads, signals, nodes, remedies: discovered.remedies };
+  return { workloads, signals, nodes, remedies: discovered.remedies, handshakes: new Map() };
 }
 
-/** Tenants' objects are untrusted input. If one trips a discoverer, its area is unknown and the check goes on. */
-export async function probeOptionalArea(
+/** Asks the replicas that are due. If a tenant's object trips the discoverer, its area is unknown and the check goes on. */
+export async function probeUntrustedArea(
   context: ProbeContext,
+  plan: ProbePlan,
   discoverer: Discoverer,
-  { log, trim }: Narrowing,
 ): Promise<ProbedArea> {
   const { name, area } = discoverer;
   const ref = { kind: 'list', type: 'Workload', name, label: `the area ${area}` } as const;
-  const probe = probeId(ref);
   let unfinished: Failure | undefined;
 
   const probeAll = async (): Promise<ProbedArea> => {
     const discovered = await discoverer.discover(context);
-    const found = (await Promise.all(discovered.workloads)).map((each) => withinLimit(context, discoverer, trim(each)));
-    let left = 0;
-    const plan: AreaPlan = {
-      pacer: areaPacer(context),
-      turns: turnsFor(context, log, discoverer, found),
-      leaveUnasked() {
-        left++;
-        return { probe, failure: NOT_YET };
-      },
-    };
+    const found = (await Promise.all(discovered.workloads)).map((each) =>
+      withinLimit(context, discoverer, plannedPartOf(plan, each)),
+    );
+    const schedule = areaSchedule(context, plan, discoverer, found);
+    const run = { plan, discoverer, pacer: areaPacer(context), schedule };
     const [workloads, signals] = await Promise.all([
-      Promise.all(found.map((workload) => probeWorkload(context, discoverer, workload, plan))),
+      Promise.all(found.map((workload) => probeWorkload(context, run, workload))),
       discovered.signals,
     ]);
-    const all = handshakesIn(found);
-    const cause = `only ${Math.max(0, all - left)} of its ${all} served certificates were seen before the time ran out`;
-    if (left > 0) unfinished = { ...NOT_YET, cause };
-    for (const certificate of workloads.flatMap(({ certificates }) => certificates))
-      certificate.planned = { ...certificate.planned, dependsOn: [...certificate.planned.dependsOn, probe] };
-    return { workloads, signals, nodes: {}, remedies: discovered.remedies };
+    const certificates = workloads.flatMap((each) => each.certificates);
+    const [all, unasked] = [handshakesIn(found), countUnasked(certificates)];
+    const cause = `only ${Math.max(0, all - unasked)} of its ${all} served certificates were seen before the time ran out`;
+    if (unasked > 0) unfinished = { kind: 'broken', code: 'area-unfinished', cause };
+    for (const certificate of certificates)
+      certificate.planned = { ...certificate.planned, dependsOn: [...certificate.planned.dependsOn, probeId(ref)] };
+    return { workloads, signals, nodes: {}, remedies: discovered.remedies, handshakes: schedule.handshakes };
   };
 
   const { value, failure } = await outcomeOf(probeAll());
   context.probes.push({ ref, area, parents: [API_PROBE], failure: failure ?? unfinished });
-  return value ?? { workloads: [], nodes: {} };
+  return value ?? { workloads: [], nodes: {}, handshakes: new Map() };
 }
 
 /** What each replica serves for each certificate is kept in memory, which all the clusters of a process share. */
@@ -102,8 +92,6 @@ function withinLimit({ probes }: ProbeContext, { area }: Discoverer, workload: W
   probes.push({ ref, area, namespace, failure: { kind: 'broken', cause } });
   return { ...workload, replicas: replicas.slice(0, checked) };
 }
-
-const NOT_YET: Failure = { kind: 'broken', code: 'area-unfinished', cause: 'the time ran out before it was asked' };
 
 /** The nodes of the replicas, and of those that have left their list, since such a node may be rebooting. */
 async function probeNodes(context: ProbeContext, { workloads }: Discovered): Promise<Observation['nodes']> {

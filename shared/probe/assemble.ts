@@ -3,8 +3,8 @@ import { isOptional } from '../model/area.ts';
 import { APISERVER } from '../model/cluster.ts';
 import type { CertificateObservation, ComponentObservation, Observation } from '../model/observation.ts';
 import type { RemedyBook } from '../model/remedy.ts';
-import type { Look } from './second-look.ts';
-import { keptSigners } from './sightings.ts';
+import { cachedSigners } from './handshake-cache.ts';
+import type { ObservationParts } from './plan.ts';
 import { signersOf } from './signers.ts';
 import type { ProbedCertificate, ProbedWorkload } from './workload.ts';
 
@@ -16,10 +16,13 @@ export function fixedFirst(workloads: readonly ProbedWorkload[]): ProbedWorkload
 }
 
 /** Joins what the probes found into what the judge is given. */
-export function assemble(context: ProbeContext, look: Look): { observation: Observation; remedies: RemedyBook } {
-  const areas = [...look.areas.values()];
+export function assemble(
+  context: ProbeContext,
+  parts: ObservationParts,
+): { observation: Observation; remedies: RemedyBook } {
+  const areas = [...parts.areas.values()];
   const workloads = areas.flatMap((area) => area.workloads);
-  const { server, certificate: serverCertificate } = look.server;
+  const { server, certificate: serverCertificate } = parts.server;
   const found = [
     ...workloads.flatMap(({ certificates, workload: { namespace }, component: { name, area } }) =>
       certificates.filter(isFollowed).map((each) => ({
@@ -32,7 +35,7 @@ export function assemble(context: ProbeContext, look: Look): { observation: Obse
       })),
     ),
     ...(serverCertificate
-      ? [{ each: serverCertificate, owner: { component: APISERVER, area: 'control-plane' as const } }]
+      ? [{ each: serverCertificate, owner: { component: APISERVER, area: serverCertificate.area } }]
       : []),
   ];
   const certificates = withDistinctNames(found.map(({ each, owner }) => ({ ...observationOf(each), ...owner })));
@@ -46,9 +49,9 @@ export function assemble(context: ProbeContext, look: Look): { observation: Obse
     certificates,
     components: mergedByName(fixedFirst(workloads).map(({ component }) => component)),
     server,
-    signers: signersOf(certificates, server, keptSigners(context.remembered.sightings)),
+    signers: signersOf(certificates, server, cachedSigners(context.remembered.handshakes)),
     nodes: Object.assign({}, ...areas.map(({ nodes }) => nodes)),
-    canary: look.canary,
+    canary: parts.canary,
     credential: context.credentialLife,
   };
   const remedies: RemedyBook = {

@@ -1,40 +1,59 @@
-import { isConnected, type ProbeContext } from '../discover/context.ts';
-import type { Replica, Workload } from '../discover/workload.ts';
-import type { Outcome } from '../model/failure.ts';
+import { isConnected, type Probe, type ProbeContext } from '../discover/context.ts';
+import { metricsRules } from '../discover/permissions.ts';
+import type { Discoverer, Replica, Workload } from '../discover/workload.ts';
+import type { Failure, Outcome } from '../model/failure.ts';
 import { probeId, replicaKey } from '../model/probe.ts';
 import { outcomeOf } from '../net/failure.ts';
+import type { CachedHandshake } from './handshake-cache.ts';
 import { type Contact, contact } from './handshakes.ts';
 import { pinnedFingerprints, workloadKey } from './remember.ts';
 import { scrapeHandshake } from './replica-metrics.ts';
-import type { Sighting } from './sightings.ts';
-import type { Server } from './turns.ts';
-import type { AreaPlan, ProbedCertificate, ProbedWorkload } from './workload.ts';
+import { handshakeKey, type Server } from './schedule.ts';
+import { longestUnaskedFirst, waitingSince } from './unasked.ts';
+import type { AreaRun, ProbedCertificate, ProbedWorkload } from './workload.ts';
 
 export interface Reached {
   replica: Replica;
+  server: Server;
   reached: Outcome<Contact>;
   /** The certificates that it was not asked for, since its earlier answers stand. */
-  recalled: Map<ProbedCertificate, Sighting>;
+  reused: Map<ProbedCertificate, CachedHandshake>;
   /** The deadline passed before its handshakes were done, so a failure says nothing about it. */
-  cutShort?: boolean;
+  cutShort: boolean;
 }
 
-export function serverOf({ ref, address, container, version }: Replica): Server {
-  return { key: replicaKey(ref), probe: probeId(ref), address, container, version };
+function probeOf({ area }: Discoverer, workload: Workload, { ref, node, listedBy }: Replica): Probe {
+  const { component, namespace, membership, configured, metrics } = workload;
+  return {
+    ref,
+    parents: listedBy && [listedBy],
+    configured,
+    group: probeId({ kind: 'group', name: `${area}/${ref.component}` }),
+    fixed: membership === 'fixed' || undefined,
+    // The nodes of other pods are not read, and their updates give no more time.
+    node: membership === 'transient' ? undefined : node,
+    area,
+    namespace,
+    rules: configured
+      ? undefined
+      : ['certificate-expired', 'certificate-untrusted', ...(metrics ? metricsRules(component) : [])],
+  };
 }
 
-/** Gives nothing for a pod that turns out to have gone since it was listed. */
+const STARTING: Failure = { kind: 'no-route', code: 'not-asked', cause: 'it has only just started' };
+
+/** Gives nothing for a pod that has gone since it was listed, or that may not listen yet. */
 export function contactReplicas(
   context: ProbeContext,
+  run: AreaRun,
   probed: ProbedWorkload,
   asked: readonly ProbedCertificate[],
-  plan: AreaPlan,
 ): Promise<Reached | undefined>[] {
   const { workload } = probed;
   const { replicas, listAgain } = workload;
   const expected = isExpected(context, workload);
   const reach = (replica: Replica): Promise<Reached> =>
-    reachReplica(context, probed, plan, { replica, asked, expected });
+    reachReplica(context, run, probed, { replica, asked, expected });
   let relisted: Promise<Outcome<Replica[]>> | undefined;
   return replicas.map(async (replica) => {
     const first = await reach(replica);
@@ -42,14 +61,17 @@ export function contactReplicas(
     relisted ??= outcomeOf(listAgain());
     const { value: listed = [replica] } = await relisted;
     const now = listed.find(({ name }) => name === replica.name);
+    if (!now) return undefined;
+    if (now.address !== replica.address) return reach(now);
     const { newestStart = Number.POSITIVE_INFINITY } = context.remembered.replicas[workloadKey(workload)] ?? {};
-    const starting = now?.mayNotListenYet && (now.container?.startedAt ?? 0) > newestStart;
-    if (now && now.address !== replica.address) return reach(now);
-    return now && !starting ? first : undefined;
+    const isStarting = now.mayNotListenYet && (now.container?.startedAt ?? 0) > newestStart;
+    if (!isStarting) return first;
+    context.probes.push({ ...first.server.probe, failure: STARTING });
+    return undefined;
   });
 }
 
-function isExpected({ remembered }: ProbeContext, workload: Workload): boolean {
+export function isExpected({ remembered }: ProbeContext, workload: Workload): boolean {
   const { membership, replicas, configured } = workload;
   const keys = membership === 'transient' ? [workloadKey(workload)] : replicas.map(({ ref }) => replicaKey(ref));
   return configured === true || keys.some((key) => remembered.replicas[key]?.answered);
@@ -57,37 +79,48 @@ function isExpected({ remembered }: ProbeContext, workload: Workload): boolean {
 
 async function reachReplica(
   context: ProbeContext,
+  { discoverer, schedule, pacer }: AreaRun,
   { workload, certificates }: ProbedWorkload,
-  { turns, pacer }: AreaPlan,
   { replica, asked, expected }: { replica: Replica; asked: readonly ProbedCertificate[]; expected: boolean },
 ): Promise<Reached> {
-  const server = serverOf(replica);
-  const recalled: Reached['recalled'] = new Map();
+  const { ref, address, container, version } = replica;
+  const server = { key: replicaKey(ref), probe: probeOf(discoverer, workload, replica), address, container, version };
+  const reused: Reached['reused'] = new Map();
   let asBefore: Contact | undefined;
   for (const certificate of asked) {
-    const sighting = turns?.recall(certificate, server);
-    const route = replica.routes.find(({ name }) => name === sighting?.route)?.value;
-    if (!sighting || !route) continue;
-    recalled.set(certificate, sighting);
-    asBefore = { route, routeName: sighting.route, results: [] };
+    const cached = schedule?.reusable(certificate, server);
+    const route = replica.routes.find(({ name }) => name === cached?.route)?.value;
+    if (!cached || !route) continue;
+    reused.set(certificate, cached);
+    asBefore = { route, routeName: cached.route, results: [] };
   }
-  const due = asked.filter((certificate) => !recalled.has(certificate));
+  const notReused = asked.filter((certificate) => !reused.has(certificate));
+  const due = longestUnaskedFirst(context, notReused, server);
   if (asBefore && due.length === 0) {
     const failedRoutes = context.remembered.routes[server.key];
     if (failedRoutes) context.memory.routes[server.key] ??= failedRoutes;
-    return { replica, reached: { value: asBefore }, recalled };
+    return { replica, server, reached: { value: asBefore }, reused, cutShort: false };
   }
 
   // A proxy may refuse just the names that are due. One that it is known to serve shows whether it is up.
-  const witness = [...recalled.keys()].slice(0, 1);
-  const planned = [...witness, ...due].map((certificate) => certificate.planned);
+  const knownGood = [...reused.keys()].slice(0, 1);
+  const planned = [...knownGood, ...due].map((certificate) => certificate.planned);
   const scrape =
     workload.metrics && !replica.duplicate && isConnected(context)
       ? scrapeHandshake(context, replica, pinnedFingerprints(context, certificates))
       : undefined;
-  const reached = await pacer(workload, replica, (paced) => contact(context, paced, planned, expected, scrape));
-  if (turns && context.deadline.signal.aborted)
-    return { replica, reached: reached.failure && asBefore ? { value: asBefore } : reached, recalled, cutShort: true };
-  for (const certificate of reached.failure ? asked : witness) recalled.delete(certificate);
-  return { replica, reached, recalled };
+  const { reached, silent } = await pacer({
+    workload,
+    replica,
+    expected,
+    since: due[0] ? waitingSince(context, handshakeKey(due[0], server)) : context.now,
+    contact: (paced) => contact(context, paced, planned, expected, scrape),
+  });
+  const hadItsTime = silent && reached.failure !== undefined;
+  if (schedule && context.deadline.signal.aborted && !hadItsTime) {
+    const soFar = reached.failure && asBefore ? { value: asBefore } : reached;
+    return { replica, server, reached: soFar, reused, cutShort: true };
+  }
+  for (const certificate of reached.failure ? asked : knownGood) reused.delete(certificate);
+  return { replica, server, reached, reused, cutShort: false };
 }

@@ -1,6 +1,8 @@
 import type { ProbeContext } from '../discover/context.ts';
+import type { Discoverer } from '../discover/workload.ts';
 import { readCertificates } from '../input/certificates.ts';
 import type { ApiServer } from '../kube/server.ts';
+import type { Area } from '../model/area.ts';
 import { type Certificate, covers } from '../model/certificate.ts';
 import { APISERVER } from '../model/cluster.ts';
 import type { Answer, KubeconfigServer } from '../model/observation.ts';
@@ -17,12 +19,13 @@ const answersOf = ({ served }: ProbedCertificate): Answer[] => served.flatMap(({
 
 export interface ProbedServer {
   server?: KubeconfigServer;
-  certificate?: ProbedCertificate;
+  certificate?: ProbedCertificate & { area: Area };
 }
 
 /** What the kubeconfig's server shows for its own name. It is a certificate of its own unless a workload follows it. */
 export async function probeKubeconfigServer(
   context: ProbeContext,
+  owner: Discoverer,
   workloads: readonly ProbedWorkload[],
   withMetrics: boolean,
 ): Promise<ProbedServer> {
@@ -52,7 +55,7 @@ export async function probeKubeconfigServer(
   const own = answers.filter(isOwn);
   return {
     server: { url: access?.server, trust, answers, insecure: access?.insecure, metrics },
-    certificate: own.length > 0 ? ownCertificate(server, own, context.profile?.renewServer) : undefined,
+    certificate: own.length > 0 ? ownCertificate(owner, server, own, context.profile?.renewServer) : undefined,
   };
 }
 
@@ -90,10 +93,16 @@ async function lookForMisnamed(
 const RENEW =
   "Renew the certificate that the kubeconfig's server shows, on the apiservers or on the proxy in front of them.";
 
-function ownCertificate(server: ApiServer, answers: Answer[], renew = RENEW): ProbedCertificate {
+function ownCertificate(
+  { name, area }: Discoverer,
+  server: ApiServer,
+  answers: Answer[],
+  renew = RENEW,
+): ProbedServer['certificate'] {
   const address = formatAddress(server.address);
   return {
-    id: 'control-plane/kubeconfig-server',
+    id: `${name}/kubeconfig-server`,
+    area,
     planned: {
       name: 'kubeconfig-server',
       usage: 'serving',

@@ -1,13 +1,13 @@
 import pLimit from 'p-limit';
 import type { ProbeContext } from '../discover/context.ts';
 import type { PlannedCertificate, Workload } from '../discover/workload.ts';
-import type { Area } from '../model/area.ts';
 import { covers } from '../model/certificate.ts';
 import { probeId } from '../model/probe.ts';
 import { ProbeError } from '../net/failure.ts';
 import { byFirstRoute } from './routes.ts';
 import { sample } from './sampling.ts';
-import type { AreaPlan, ProbedCertificate } from './workload.ts';
+import { leaveUnasked, longestUnaskedFirst, OUT_OF_TIME } from './unasked.ts';
+import type { AreaRun, ProbedCertificate } from './workload.ts';
 
 const SAMPLES = { forReplica: 3, least: 2, most: 24, inAll: 1500 };
 const USUAL_REPLICAS = 2;
@@ -19,7 +19,7 @@ const TRIAL_NAMES = 3;
 export async function samplePublished(
   context: ProbeContext,
   { component, namespace, replicas, published }: Workload,
-  { area, turns, leaveUnasked }: AreaPlan & { area: Area },
+  { discoverer: { area }, schedule }: AreaRun,
   certificates: readonly ProbedCertificate[],
 ): Promise<void> {
   if (!published || certificates.length === 0) return;
@@ -35,33 +35,36 @@ export async function samplePublished(
     if (outcomes.some(({ value }) => value)) return route;
     throw new ProbeError('no-route', outcomes[0]?.failure?.cause ?? 'it did not answer');
   });
-  context.memory.replicas[key] = { answered: expected || !reached.failure };
+  const outOfTime = reached.failure && schedule && context.deadline.signal.aborted;
+  context.memory.replicas[key] = { answered: expected || !reached.failure, servedMetrics: false };
   const ref = { kind: 'balancer', certificate: component, address: published.name } as const;
   const probe = probeId(ref);
-  const failure = reached.failure && { ...reached.failure, code: undefined };
+  const failure = outOfTime ? OUT_OF_TIME : reached.failure && { ...reached.failure, code: undefined };
   context.probes.push({ ref, failure, area, namespace, rules: ['rotation-not-reflected', 'certificate-expired'] });
 
   const wanted = Math.min(SAMPLES.most, SAMPLES.forReplica * Math.max(replicas.length, USUAL_REPLICAS));
   const count = Math.max(SAMPLES.least, Math.min(wanted, Math.floor(SAMPLES.inAll / certificates.length)));
   const atOnce = pLimit(CERTIFICATES_AT_ONCE);
-  const server = { key: published.name, probe };
+  const server = { key: published.name, probe: { ref, area, namespace } };
   const place = { key: published.name, name: published.name, sampled: true };
-  const sampling = certificates.map(async (certificate) => {
+  const sampling = longestUnaskedFirst(context, certificates, server).map(async (certificate) => {
     const { planned, served } = certificate;
+    if (outOfTime) return void served.push({ ...place, answers: leaveUnasked(context, certificate, server) });
     if (reached.failure) return void served.push({ ...place, answers: { probe, failure: reached.failure } });
-    const earlier = turns?.recall(certificate, server);
+    const earlier = schedule?.reusable(certificate, server);
     const { value: answers, failure } = earlier
       ? { value: earlier.answers }
       : await atOnce(() => sample(context, reached.value, optionsFor(planned), count));
-    if (failure && leaveUnasked && context.deadline.signal.aborted)
-      return void served.push({ ...place, answers: leaveUnasked() });
+    if (failure && schedule && context.deadline.signal.aborted)
+      return void served.push({ ...place, answers: leaveUnasked(context, certificate, server) });
     if (failure && planned.ownProbe && !planned.optional) context.probes.push({ ...planned.ownProbe, failure });
     if (failure) return void served.push({ ...place, answers: { probe, failure } });
 
-    if (earlier) turns?.accept(certificate, server, earlier);
-    const { turn, formerTurn } = earlier ?? turns?.note(certificate, server, 'direct', answers) ?? {};
+    if (earlier) schedule?.reuse(certificate, server, earlier);
+    const handshake = earlier ?? schedule?.record(certificate, server, 'direct', answers);
+    const timing = { schedule: handshake?.schedule, previousSchedule: handshake?.previousSchedule };
     const value = answers.filter(({ chain, serverName = '' }) => !planned.optional || covers(chain[0], serverName));
-    if (value.length > 0) served.push({ ...place, answers: { probe, value }, turn, formerTurn });
+    if (value.length > 0) served.push({ ...place, answers: { probe, value }, ...timing });
   });
   await Promise.all(sampling);
 }

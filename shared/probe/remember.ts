@@ -65,14 +65,17 @@ export function memoryAfter({ memory, remembered, cluster, now }: ProbeContext):
   const unlisted = Object.entries(remembered.replicas)
     .map(([key, known]) => [key, { ...known, unlistedSince: known.unlistedSince ?? now }] as const)
     .filter(([, { unlistedSince }]) => now - unlistedSince < FORGET_UNLISTED_AFTER);
-  const kept = cluster ? { replicas: Object.fromEntries(unlisted), routes: {}, sampled: {} } : remembered;
+  const kept = cluster
+    ? { replicas: Object.fromEntries(unlisted), routes: {}, sampled: {}, waitingSince: {} }
+    : remembered;
   return {
     ...memory,
     observedBefore: true,
-    serverTookClient: cluster?.credential.client && true,
+    serverTookClient: cluster?.credential.client !== undefined,
     replicas: sortedByKey({ ...kept.replicas, ...memory.replicas }),
     routes: sortedByKey({ ...kept.routes, ...memory.routes }),
     sampled: sortedByKey({ ...kept.sampled, ...memory.sampled }),
+    waitingSince: sortedByKey({ ...kept.waitingSince, ...memory.waitingSince }),
     vouched: sortedByKey(memory.vouched),
   };
 }

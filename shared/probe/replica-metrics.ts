@@ -22,6 +22,7 @@ import {
 import { type Contact, hangUpAll, type ScrapeHandshake } from './handshakes.ts';
 import { metricsIn, type Scrape, scrape } from './metrics.ts';
 import { planMetrics, startedLately } from './metrics-plan.ts';
+import type { ProbePlan } from './plan.ts';
 import { byFirstRoute } from './routes.ts';
 
 export interface MetricsRequest {
@@ -52,6 +53,7 @@ export interface ProbedMetrics {
 /** Reads as much of a replica's metrics as this check needs. Only a fault of `/metrics` itself is a failure. */
 export async function probeMetrics(
   context: ConnectedContext,
+  plan: ProbePlan,
   workload: Workload,
   request: Omit<MetricsRequest, 'limit'>,
 ): Promise<ProbedMetrics> {
@@ -66,14 +68,14 @@ export async function probeMetrics(
   };
   const scrapedAs = nameToScrapeAs(context, request);
 
-  const plan = planMetrics(context, request.replica);
-  if (plan === 'full') return inFull(() => known?.slis);
-  if (plan === 'both') return inFull(async () => ((await readSlis(context, request)) ? 'served' : 'refused'));
+  const toRead = planMetrics(context, plan, request.replica);
+  if (toRead === 'full') return inFull(() => known?.slis);
+  if (toRead === 'both') return inFull(async () => ((await readSlis(context, request)) ? 'served' : 'refused'));
 
   const value = await readSlis(context, request);
   if (!value) return inFull(() => 'refused');
   const readInFull = (): Promise<ProbedMetrics> => inFull(() => 'served');
-  if (startedLately(context, value.startedAt)) return readInFull();
+  if (startedLately(context, plan, value.startedAt)) return readInFull();
   const probe = probeOf(workload, request.replica);
   context.probes.push(probe);
   return {
@@ -99,7 +101,7 @@ function probeOf({ metrics, component }: Workload, { ref: replica, node }: Repli
     ref: { kind: 'metrics', replica },
     parents: [probeId(replica), API_PROBE],
     rules: metricsRules(component),
-    ...(metrics === 'expected' && { group: `metrics/${component}`, node }),
+    ...(metrics === 'expected' && { group: probeId({ kind: 'group', name: `metrics/${component}` }), node }),
   };
 }
 

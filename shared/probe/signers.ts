@@ -8,7 +8,7 @@ const MOST_CANDIDATES = 32;
 
 /**
  * Finds the key that signed each certificate, among those that came with it and those that its clients trust.
- * `signers` starts with those of recalled certificates, whose signatures are not at hand.
+ * `signers` starts with those of cached certificates, whose signatures are not at hand.
  */
 export function signersOf(
   certificates: readonly CertificateObservation[],

@@ -1,19 +1,19 @@
 import { isConnected, type ProbeContext } from '../discover/context.ts';
-import { metricsRules } from '../discover/permissions.ts';
 import type { Discoverer, PlannedCertificate, Workload } from '../discover/workload.ts';
-import { isOptional } from '../model/area.ts';
 import type { Metrics } from '../model/metrics.ts';
 import type { ComponentObservation, ReplicaObservation, ServedChains } from '../model/observation.ts';
-import { probeId, replicaKey } from '../model/probe.ts';
+import { probeId } from '../model/probe.ts';
 import { sampleBalancer } from './balancer.ts';
-import { contactReplicas, type Reached } from './contacts.ts';
+import { contactReplicas, isExpected, type Reached } from './contacts.ts';
 import { hangUpAll } from './handshakes.ts';
 import type { Pacer } from './pacing.ts';
+import type { ProbePlan } from './plan.ts';
 import { samplePublished } from './published.ts';
 import { pinnedFingerprints, rememberReplica, rememberVouched, workloadKey } from './remember.ts';
 import { type ProbedMetrics, probeHiddenReplica, probeMetrics, readMetrics } from './replica-metrics.ts';
+import type { AreaSchedule } from './schedule.ts';
 import { servedBy } from './served.ts';
-import type { Turns } from './turns.ts';
+import { OUT_OF_TIME } from './unasked.ts';
 
 export interface ProbedCertificate {
   id: string;
@@ -31,21 +31,18 @@ export interface ProbedWorkload {
   readInFull: (() => Promise<void>)[];
 }
 
-/** How the workloads of one discoverer are asked. Only the areas that `cover` adds take turns. */
-export interface AreaPlan {
+/** How one observation asks the workloads of one discoverer. */
+export interface AreaRun {
+  plan: ProbePlan;
+  discoverer: Discoverer;
   pacer: Pacer;
-  turns?: Turns;
-  /** Counts a handshake for which no time was left, and gives what stands for its answer. */
-  leaveUnasked?(): ServedChains['answers'];
+  /** Absent for a trusted discoverer, whose replicas are all asked. */
+  schedule?: AreaSchedule;
 }
 
 /** The one pipeline that every workload goes through. */
-export async function probeWorkload(
-  context: ProbeContext,
-  { name, area }: Discoverer,
-  workload: Workload,
-  plan: AreaPlan,
-): Promise<ProbedWorkload> {
+export async function probeWorkload(context: ProbeContext, run: AreaRun, workload: Workload): Promise<ProbedWorkload> {
+  const { name, area } = run.discoverer;
   const certificates = workload.certificates.map(
     (planned): ProbedCertificate => ({ id: `${name}/${planned.name}`, planned, served: [] }),
   );
@@ -62,12 +59,12 @@ export async function probeWorkload(
     hiddenMetricsPath && isConnected(context) && probeHiddenReplica(context, workload.component, hiddenMetricsPath);
 
   const seen = await Promise.all(
-    contactReplicas(context, probed, asked, plan).map(async (contacting) => {
+    contactReplicas(context, run, probed, asked).map(async (contacting) => {
       const each = await contacting;
       if (!each) return [];
       const [observation, ...served] = await Promise.all([
-        each.cutShort && each.reached.failure ? undefined : observeReplica(context, probed, each),
-        ...asked.map((certificate) => servedBy(context, workload, plan, each, certificate)),
+        observeReplica(context, run, probed, each),
+        ...asked.map((certificate) => servedBy(context, workload, run, each, certificate)),
       ]);
       return [{ ...each, observation, served }];
     }),
@@ -77,8 +74,7 @@ export async function probeWorkload(
     certificate.served = seen.flatMap(({ served }) => served[index] ?? []);
   if (workload.behindKubeconfigServer && isConnected(context) && seen.every(({ reached }) => reached.failure))
     await sampleBalancer(context, asked, seen.length);
-  if (seen.every(({ reached, cutShort }) => reached.failure && !cutShort))
-    await samplePublished(context, workload, { area, ...plan }, asked);
+  if (seen.every(({ reached }) => reached.failure)) await samplePublished(context, workload, run, asked);
   if (workload.metrics) rememberVouched(context, certificates);
   const own = seen.flatMap(({ replica, observation }) => (replica.duplicate ? [] : (observation ?? [])));
   probed.component = {
@@ -92,36 +88,22 @@ export async function probeWorkload(
 /** Records the probe of a replica's handshakes, and reads its metrics if it has any. */
 async function observeReplica(
   context: ProbeContext,
+  { plan, discoverer }: AreaRun,
   probed: ProbedWorkload,
-  { replica, reached, cutShort }: Reached,
-): Promise<ReplicaObservation> {
+  { replica, server: { key, probe }, reached, cutShort }: Reached,
+): Promise<ReplicaObservation | undefined> {
+  if (cutShort && reached.failure) return void context.probes.push({ ...probe, failure: OUT_OF_TIME });
   const { workload } = probed;
-  const { component, namespace, membership, configured } = workload;
-  const { ref, name, node, container, electionOff, listedBy } = replica;
-  const transient = membership === 'transient' || undefined;
+  const { ref, name, node, container, electionOff } = replica;
+  const transient = workload.membership === 'transient' || undefined;
   const required = reached.value?.results.filter(
     ({ certificate }) => !cutShort && !certificate.optional && !certificate.ownProbe,
   );
   const knownCause = reached.failure?.kind === 'broken' ? replica.ifHandshakeFails : undefined;
   const failure = knownCause ?? reached.failure ?? required?.find(({ outcome }) => outcome.failure)?.outcome.failure;
   // A tenant's port that was declared to be TLS and never was has no certificate to miss.
-  const isPlainPort = failure?.code === 'not-tls' && isOptional(probed.component.area);
-  context.probes.push({
-    ref,
-    failure: failure && isPlainPort ? { ...failure, kind: 'absent' } : failure,
-    parents: listedBy && [listedBy],
-    configured,
-    group: configured ? undefined : `${probed.component.area}/${ref.component}`,
-    fixed: membership === 'fixed' || undefined,
-    // The nodes of other pods are not read, and their updates give no more time.
-    node: transient ? undefined : node,
-    area: probed.component.area,
-    namespace,
-    rules: configured
-      ? undefined
-      : ['certificate-expired', 'certificate-untrusted', ...(workload.metrics ? metricsRules(component) : [])],
-  });
-  const key = replicaKey(ref);
+  const isPlainPort = failure?.code === 'not-tls' && discoverer.kind === 'untrusted' && !isExpected(context, workload);
+  context.probes.push({ ...probe, failure: isPlainPort ? { ...failure, kind: 'absent' } : failure });
   const observation: ReplicaObservation = {
     key,
     name,
@@ -139,7 +121,7 @@ async function observeReplica(
   };
   if (reached.value && workload.metrics && !replica.duplicate && isConnected(context)) {
     const request = { replica, reached: reached.value, pinned: pinnedFingerprints(context, probed.certificates) };
-    const { readInFull, ...read } = await probeMetrics(context, workload, request);
+    const { readInFull, ...read } = await probeMetrics(context, plan, workload, request);
     keep(read);
     if (readInFull) probed.readInFull.push(() => readInFull().then(keep));
     probed.rescrape.set(key, () => readMetrics(context, { ...request, limit: context.deadline.requestTime }));

@@ -1,8 +1,8 @@
 import { messageOf, StoreError } from '../model/errors.ts';
 import { groupBy } from '../model/group.ts';
 import type { FleetEntry } from '../model/head.ts';
+import { withLastSeen } from '../model/probe-schedule.ts';
 import { type Duration, formatInstant, type Instant, MINUTE } from '../model/time.ts';
-import { withLastSeen } from '../model/turn.ts';
 import type { Store } from '../store/store.ts';
 import type { Standing } from './standing.ts';
 

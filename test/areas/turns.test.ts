@@ -49,7 +49,7 @@ describe('30 kubelets', () => {
   test('are asked in turn, each within an hour, and the result says when', async () => {
     const watcher = await watching('nodes');
     const lastAsked = new Map(servers.map((server) => [server, watcher.result.checkedAt]));
-    const memory = (await watcher.store.load('lab')).state.observer.sightings;
+    const memory = (await watcher.store.load('lab')).state.observer.handshakes;
     let connections = 0;
     for (let checks = 0; checks < 22; checks++) {
       const asked = await askedBy(servers, async () => expect(await watcher.check(INTERVAL)).toEqual([]));
@@ -64,7 +64,7 @@ describe('30 kubelets', () => {
       );
     }
     expect(connections).toBeLessThan(3 * servers.length);
-    expect((await watcher.store.load('lab')).state.observer.sightings).toEqual(memory);
+    expect((await watcher.store.load('lab')).state.observer.handshakes).toEqual(memory);
   });
 
   test('are all asked by a full check, and by checks an hour apart', async () => {

@@ -1,5 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { accessOpener } from '../../shared/access/open.ts';
+import { discoverersFor } from '../../shared/areas/index.ts';
 import { judge } from '../../shared/judge/judge.ts';
 import { apiServiceSchema, unavailabilityOf } from '../../shared/kube/resources/webhooks.ts';
 import { observe } from '../../shared/probe/observe.ts';
@@ -173,7 +174,10 @@ describe('an aggregated API', () => {
     const unavailable = unavailabilityOf(apiServiceSchema.parse({ ...(await lab.api('GET', api.path)), status }));
     const { cluster: spec } = await watching();
     const findings = async () => {
-      const { observation, remedies } = await observe(spec, { openAccess: accessOpener({ allowLocal: true }) });
+      const { observation, remedies } = await observe(spec, {
+        discoverers: discoverersFor(spec),
+        openAccess: accessOpener({ allowLocal: true }),
+      });
       const { component, name } = observation.certificates.find(({ area }) => area === 'webhooks');
       const about = { area: 'webhooks' as const, namespace: api.namespace, component, certificate: name };
       observation.unavailableApis = [{ ...about, ...unavailable, name: 'v1.usage', remedy: [], dependsOn: [] }];

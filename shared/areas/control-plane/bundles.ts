@@ -88,6 +88,7 @@ export const controlPlaneBundles: Discoverer = {
   name: 'bundles',
   onlyBundles: true,
   area: 'control-plane',
+  kind: 'trusted',
   permissions: (_, profile) =>
     readingBundles(bundlesOf(profile).flatMap(({ source, copies }) => (source ? [source, ...copies] : copies))),
   discover: async (context) => ({

@@ -16,6 +16,7 @@ import { listReplicas } from './replicas.ts';
 export const controlPlane: Discoverer = {
   name: 'control-plane',
   area: 'control-plane',
+  kind: 'components',
   permissions: controlPlanePermissions,
   permissionsIn: controlPlanePermissionsIn,
   async discover(context) {

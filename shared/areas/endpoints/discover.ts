@@ -20,6 +20,7 @@ import { listReplicas } from '../control-plane/replicas.ts';
 export const endpoints: Discoverer = {
   name: 'endpoints',
   area: 'endpoints',
+  kind: 'trusted',
   discover: async (context) => ({ workloads: context.spec.endpoints.map((endpoint) => workloadOf(context, endpoint)) }),
   permissions: ({ endpoints }) => [
     ...readingMetrics(endpoints.filter(hasMetrics).map(({ component }) => component)),

@@ -13,6 +13,7 @@ import { componentAt, ETCD_RULES, listMembers, type Member, memberReplica } from
 export const etcd: Discoverer = {
   name: 'etcd',
   area: 'etcd',
+  kind: 'untrusted',
   logsHandshakes: true,
   async discover(context) {
     if (!isConnected(context)) return { workloads: [] };

@@ -31,6 +31,7 @@ import { type Claimed, certificateKey, readSources } from './sources.ts';
 export const ingress: Discoverer = {
   name: AREA,
   area: AREA,
+  kind: 'untrusted',
   discover: async (context) => (isConnected(context) ? discover(context) : { workloads: [] }),
   permissions: () => permissionsWith([]),
   async permissionsIn(context) {

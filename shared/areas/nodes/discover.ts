@@ -25,6 +25,7 @@ const CSRS = { kind: 'list', type: 'CertificateSigningRequest', name: 'nodes', l
 export const nodes: Discoverer = {
   name: 'nodes',
   area: 'nodes',
+  kind: 'untrusted',
   permissions: ({ kubeletMetrics }) => [
     listingEverywhere('', 'nodes', {
       purpose: 'find the kubelets',

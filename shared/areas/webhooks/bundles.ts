@@ -28,6 +28,7 @@ export const injectedBundles: Discoverer = {
   name: 'injected-bundles',
   onlyBundles: true,
   area: 'webhooks',
+  kind: 'untrusted',
   permissions: (_, { cli }) => (cli === 'oc' ? readingBundles([SERVICE_CA]) : []),
   discover: async (context) => ({
     workloads: [],

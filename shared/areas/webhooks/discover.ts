@@ -41,6 +41,7 @@ const area = 'webhooks';
 export const webhooks: Discoverer = {
   name: area,
   area,
+  kind: 'untrusted',
   async discover(context) {
     const found = isConnected(context) ? await findWebhooks(context) : [];
     return {

@@ -26,6 +26,7 @@ export const workloadBundles: Discoverer = {
   name: 'workload-bundles',
   onlyBundles: true,
   area: 'workloads',
+  kind: 'untrusted',
   permissions: (_, { cli }) => [
     ...readingBundles(cli === 'oc' ? [ROOT_CA, SERVICE_CA] : [ROOT_CA]),
     LISTING_CONFIG_MAPS,

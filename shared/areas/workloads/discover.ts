@@ -31,6 +31,7 @@ const area = 'workloads';
 export const workloads: Discoverer = {
   name: area,
   area,
+  kind: 'untrusted',
   async discover(context) {
     const found = isConnected(context) ? await findWorkloads(context) : [];
     return {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Access, Credential, OpenAccess } from '../../access/access.ts';
+import { discoverersFor } from '../../areas/index.ts';
 import { type Tracking, track } from '../../judge/track.ts';
 import { casIn } from '../../kube/resources/bundles.ts';
 import type { ClusterSpec } from '../../model/cluster.ts';
@@ -92,6 +93,6 @@ async function look(
     return { ...access, credential };
   };
   const now = Date.now();
-  const observed = await observe(spec, { openAccess, signal, remembered });
+  const observed = await observe(spec, { discoverers: discoverersFor(spec), openAccess, signal, remembered });
   return { observed, now, ...own };
 }

@@ -1,4 +1,5 @@
 import type { Access, OpenAccess } from '../../access/access.ts';
+import { discoverersFor } from '../../areas/index.ts';
 import { eksUnauthorizedCure } from '../../aws/eks-unauthorized.ts';
 import { type OpenOptions, withCluster } from '../../discover/open.ts';
 import { blindspotOf } from '../../judge/coverage.ts';
@@ -27,7 +28,7 @@ export async function diagnose(spec: ClusterSpec, options: OpenOptions): Promise
     return opened;
   };
   const [{ observation, warnings, optIns }, reviewed] = await Promise.all([
-    observe({ ...spec, canary: undefined }, { openAccess, signal, trace }),
+    observe({ ...spec, canary: undefined }, { discoverers: discoverersFor(spec), openAccess, signal, trace }),
     withCluster(spec, { openAccess, signal, trace }, async (context) => ({
       version: context.cluster.version,
       rights: await reviewRights(context),

@@ -1,14 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { OpenAccess } from '../../access/access.ts';
+import { discoverersFor } from '../../areas/index.ts';
 import { type Tracking, track } from '../../judge/track.ts';
 import type { ClusterSpec } from '../../model/cluster.ts';
 import type { ObserverMemory } from '../../model/observer-memory.ts';
 import type { Duration } from '../../model/time.ts';
 import { observe } from '../../probe/observe.ts';
-import type { Scope } from '../../probe/scope.ts';
+import type { WaitPlan } from '../../probe/plan.ts';
 import { type Goal, type RotationProgress, rotationProgress } from './progress.ts';
-import { discoverersWith } from './scope.ts';
+import { certificatesToAsk, discoverersWith } from './scope.ts';
 
 export interface WatchOptions {
   goal: Goal;
@@ -36,13 +37,20 @@ async function watch(
   let remembered: ObserverMemory | undefined;
   let tracking: Tracking | undefined;
   let last: RotationProgress | undefined;
-  let scope: Scope = { certificates: goal.certificates };
+  let plan: WaitPlan = { kind: 'wait', certificates: goal.certificates ?? 'all', discoverers: 'all' };
   while (!signal.aborted) {
     const now = Date.now();
     const observed = await limit(() =>
-      signal.aborted ? undefined : observe(spec, { openAccess, signal, remembered, scope }),
+      signal.aborted
+        ? undefined
+        : observe(spec, { discoverers: discoverersFor(spec), plan, openAccess, signal, remembered }),
     );
     if (signal.aborted || !observed) break;
+    const certificates = certificatesToAsk(observed.parts, goal);
+    if (certificates === 'all' && plan.certificates !== 'all') {
+      plan = { kind: 'wait', certificates, discoverers: 'all' };
+      continue;
+    }
     remembered = observed.memory;
     tracking = track(
       spec,
@@ -52,7 +60,7 @@ async function watch(
     );
     const before = last;
     last = rotationProgress(spec.name, tracking.facts, goal, before);
-    scope = { ...scope, discoverers: discoverersWith(observed.look, tracking.facts, goal, last) };
+    plan = { kind: 'wait', certificates, discoverers: discoverersWith(observed.parts, tracking.facts, goal, last) };
     onPoll(last, before);
     if (last.done || last.hopeless || last.unusable) break;
     await sleep(interval, undefined, { signal }).catch(() => undefined);

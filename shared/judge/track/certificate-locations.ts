@@ -1,9 +1,9 @@
 import { type CertificateRef, type Chain, refOf } from '../../model/certificate.ts';
 import type { CertificateMemory, ChainRef, HeldChain, LocationMemory } from '../../model/memory.ts';
 import type { Answer, CertificateObservation, ServedChains } from '../../model/observation.ts';
+import { lastAskedAt, type ProbeSchedule } from '../../model/probe-schedule.ts';
 import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
-import { lastAskedAt, type Turn } from '../../model/turn.ts';
 import type { CheckContext } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
 import { chainKey, chainRefOf } from './chains.ts';
@@ -14,7 +14,7 @@ export interface CertificateLocation extends LocationMemory {
   /** What this check saw there. Absent if it could not see it. */
   seen?: Chain[];
   answers?: Answer[];
-  turn?: Turn;
+  schedule?: ProbeSchedule;
   /** The last check before this one that saw it. */
   seenBefore?: Instant;
   /** The leaves that it holds and did not hold before. */
@@ -32,7 +32,7 @@ export function trackLocations(
 ): CertificateLocation[] {
   const locations = new Map<string, CertificateLocation>();
   const add = (key: string, place: Omit<LocationMemory, 'held'>, seen: Chain[], served?: ServedChains): void => {
-    const { turn, formerTurn, answers: { value: answers } = {} } = served ?? {};
+    const { schedule, previousSchedule, answers: { value: answers } = {} } = served ?? {};
     const known = before?.locations[key];
     const refs = new Map(
       seen.map((chain) => chainRefOf(context.observation, chain)).map((ref) => [chainKey(ref), ref]),
@@ -44,7 +44,8 @@ export function trackLocations(
       : [];
     const { previousCheckAt } = context;
     const seenBefore =
-      known?.lastSeenAt ?? (formerTurn && previousCheckAt ? lastAskedAt(formerTurn, previousCheckAt) : previousCheckAt);
+      known?.lastSeenAt ??
+      (previousSchedule && previousCheckAt ? lastAskedAt(previousSchedule, previousCheckAt) : previousCheckAt);
     const changeStamp = gained.length > 0 ? (seenBefore ?? 0) + context.earlier.clockOffset : known?.changeStamp;
     const isMixed = mixed.length > 0 || (answers && givesSeveral(answers));
     locations.set(key, {
@@ -53,7 +54,7 @@ export function trackLocations(
       held,
       seen,
       answers,
-      turn,
+      schedule,
       seenBefore,
       gained,
       changeStamp,
@@ -141,7 +142,7 @@ export function locationMemory({
   key: _key,
   seen: _seen,
   answers: _answers,
-  turn: _turn,
+  schedule: _schedule,
   seenBefore: _seenBefore,
   gained: _gained,
   ...memory

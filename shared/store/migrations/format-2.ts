@@ -1,5 +1,6 @@
 import { addGroups } from './format-2/groups.ts';
 import { fillMissingEventFields, fillMissingFields } from './format-2/missing-fields.ts';
+import { markWorkloadsSeen, renameObserverFields } from './format-2/observer.ts';
 import { splitRemedies } from './format-2/remedies.ts';
 
 /**
@@ -10,7 +11,13 @@ import { splitRemedies } from './format-2/remedies.ts';
 type Step = (stored: never) => void;
 
 /** From a state of format 2 to one of format 3, in this order. A retired cluster has no `memory` and no `observer`. */
-export const STATE_STEPS: Step[] = [fillMissingFields, splitRemedies, addGroups];
+export const STATE_STEPS: Step[] = [
+  fillMissingFields,
+  renameObserverFields,
+  markWorkloadsSeen,
+  splitRemedies,
+  addGroups,
+];
 
 /** The same for a history row of format 1 or 2. */
 export const HISTORY_STEPS: Step[] = [fillMissingEventFields];

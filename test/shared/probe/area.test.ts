@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { withProbeContext } from '../../../shared/discover/open.ts';
-import { probeOptionalArea } from '../../../shared/probe/area.ts';
+import { probeUntrustedArea } from '../../../shared/probe/area.ts';
 import { madeUp } from './made-up.ts';
 
 test.each([
@@ -9,10 +9,10 @@ test.each([
 ])('a discoverer that %s leaves the check standing', async (_, discover, failure) => {
   const { spec, openAccess } = await madeUp('v1.31.4');
   const probes = await withProbeContext(spec, { openAccess }, async (context) => {
-    await probeOptionalArea(
+    await probeUntrustedArea(
       context,
-      { name: 'odd', area: 'workloads', permissions: () => [], discover },
-      { log: { sightings: new Map() }, trim: (workload) => workload },
+      { kind: 'full' },
+      { name: 'odd', area: 'workloads', kind: 'untrusted', permissions: () => [], discover },
     );
     return context.probes;
   });

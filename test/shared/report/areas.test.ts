@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
 import { parse as parseCsv } from 'csv-parse/sync';
+import { withLastSeen } from '../../../shared/model/probe-schedule.ts';
 import { printable } from '../../../shared/model/text.ts';
 import { DAY, formatInstant, MINUTE } from '../../../shared/model/time.ts';
-import { withLastSeen } from '../../../shared/model/turn.ts';
 import { renderCheckTable } from '../../../shared/report/check-table.ts';
 import { listClusters } from '../../../shared/report/fleet.ts';
 import { readHistory } from '../../../shared/report/history.ts';

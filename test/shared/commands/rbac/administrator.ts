@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { accessOpener } from '../../../../shared/access/open.ts';
+import { discoverersFor } from '../../../../shared/areas/index.ts';
 import { diagnose } from '../../../../shared/commands/doctor/diagnose.ts';
 import type { Action } from '../../../../shared/kube/permission.ts';
 import { clusterSpec } from '../../../../shared/model/cluster.ts';
@@ -40,7 +41,8 @@ export function administrator(lab: Lab, home: Home) {
     /** What a check asks of the cluster, as RBAC sees it. The trust bundles are left out unless `skip` is given. */
     async requests(more = {}): Promise<Action[]> {
       const steps: string[] = [];
-      await observe(specOf({ skip: ['trust-bundles'], ...more }), { openAccess, trace: (step) => steps.push(step) });
+      const spec = specOf({ skip: ['trust-bundles'], ...more });
+      await observe(spec, { discoverers: discoverersFor(spec), openAccess, trace: (step) => steps.push(step) });
       return steps.flatMap(actionsIn);
     },
   };

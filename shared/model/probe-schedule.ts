@@ -10,32 +10,36 @@ export const ASKED_WITHIN = HOUR;
  * When a replica is asked for a certificate: in the first check of each period. Periods are counted from the clock,
  * since a stored time would make a quiet check write its state.
  */
-export interface Turn {
+export interface ProbeSchedule {
   period: Duration;
-  /** Spreads the turns of an area over the period. */
+  /** Spreads the handshakes of an area over the period. */
   offset: Duration;
-  /** The last time that it was asked out of turn. */
+  /** The last time that it was asked before it was due. */
   since: Instant;
 }
 
-export function periodStart({ period, offset }: Omit<Turn, 'since'>, at: Instant): Instant {
+export function periodStart({ period, offset }: Omit<ProbeSchedule, 'since'>, at: Instant): Instant {
   return at - ((at + offset) % period);
 }
 
 /** The latest check that asked. Where the checks are not known that far back, the earliest that it can have been. */
-export function lastAskedAt(turn: Turn, checkedAt: Instant, earlierChecks: readonly Instant[] = []): Instant {
-  const start = periodStart(turn, checkedAt);
+export function lastAskedAt(
+  schedule: ProbeSchedule,
+  checkedAt: Instant,
+  earlierChecks: readonly Instant[] = [],
+): Instant {
+  const start = periodStart(schedule, checkedAt);
   const checks = [checkedAt, ...earlierChecks];
   const inPeriod = checks.filter((at) => at >= start);
   const first = inPeriod.length < checks.length ? Math.min(...inPeriod) : start;
-  return Math.min(checkedAt, Math.max(turn.since, first));
+  return Math.min(checkedAt, Math.max(schedule.since, first));
 }
 
 /** The public form of a stored view, which says when each replica of an area was last asked. */
 export function withLastSeen(view: ClusterView, { checkedAt, earlierChecks }: Head): ClusterView {
-  const withTime = ({ turn, ...served }: ServedResult): ServedResult => ({
+  const withTime = ({ schedule, ...served }: ServedResult): ServedResult => ({
     ...served,
-    lastSeenAt: formatInstant(turn ? lastAskedAt(turn, checkedAt, earlierChecks) : checkedAt),
+    lastSeenAt: formatInstant(schedule ? lastAskedAt(schedule, checkedAt, earlierChecks) : checkedAt),
   });
   const certificates = view.certificates.map((each) =>
     each.area && isOptional(each.area) ? { ...each, served: each.served.map(withTime) } : each,

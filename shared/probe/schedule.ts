@@ -1,0 +1,113 @@
+import { createHash } from 'node:crypto';
+import type { Probe, ProbeContext } from '../discover/context.ts';
+import type { Discoverer, PlannedCertificate, Replica, Workload } from '../discover/workload.ts';
+import type { Answer, RouteName } from '../model/observation.ts';
+import { probeId } from '../model/probe.ts';
+import { ASKED_WITHIN, periodStart } from '../model/probe-schedule.ts';
+import { SECOND } from '../model/time.ts';
+import { type CachedHandshake, fromCachedAnswers, isAmong, toCachedAnswers } from './handshake-cache.ts';
+import type { ProbePlan } from './plan.ts';
+import type { ProbedCertificate } from './workload.ts';
+
+/** A replica, or the address that stands in for all of a workload's. */
+export interface Server extends Pick<Replica, 'address' | 'container' | 'version'> {
+  key: string;
+  probe: Probe;
+}
+
+/** Decides which of an area's handshakes a check makes, and collects the answers of all of them. */
+export interface AreaSchedule {
+  /** Nothing if the server must be asked now. */
+  reusable(certificate: ProbedCertificate, server: Server): CachedHandshake | undefined;
+  /** Takes a reusable handshake as this check's. */
+  reuse(certificate: ProbedCertificate, server: Server, handshake: CachedHandshake): void;
+  /** Takes what a server has just answered. */
+  record(certificate: ProbedCertificate, server: Server, route: RouteName, answers: Answer[]): CachedHandshake;
+  handshakes: Map<string, CachedHandshake>;
+}
+
+export function handshakeKey({ id }: ProbedCertificate, { key }: Server): string {
+  return `${id}|${key}`;
+}
+
+/** An area with no more handshakes than this makes them all in every check. */
+const FEW = 24;
+
+export function handshakesIn(workloads: readonly Workload[]): number {
+  const askedOf = ({ certificates }: Workload): number => certificates.filter((each) => each.serverNames.length).length;
+  const serversOf = ({ replicas, published }: Workload): number => replicas.length || (published ? 1 : 0);
+  return workloads.reduce((count, workload) => count + askedOf(workload) * serversOf(workload), 0);
+}
+
+export function areaSchedule(
+  { now, spec, remembered, server: api }: ProbeContext,
+  plan: ProbePlan,
+  { area, logsHandshakes }: Discoverer,
+  workloads: readonly Workload[],
+): AreaSchedule {
+  const { interval } = spec.policy;
+  // The first check of a period comes up to one interval after the period began.
+  const period = ASKED_WITHIN - interval;
+  const usesCache = period > interval && (logsHandshakes === true || handshakesIn(workloads) > FEW);
+  const trusted = hashOf([period, api?.ca]).toString('hex');
+  const handshakes: AreaSchedule['handshakes'] = new Map();
+
+  const describe = (certificate: ProbedCertificate, server: Server) => {
+    const { id, planned } = certificate;
+    const key = handshakeKey(certificate, server);
+    // Replicas that should agree are asked together, so that they are compared at one moment.
+    const offset = SECOND * (hashOf(planned.shared ? id : key).readUInt32BE() % Math.ceil(period / SECOND));
+    const probes = [server.probe, planned.ownProbe ?? []].flat().map(({ ref }) => probeId(ref));
+    const digest = hashOf([trusted, ...causesOfChange(planned, server)]).toString('base64url', 0, 9);
+    const cached = remembered.handshakes.replies[key];
+    return { key, cached, timing: { period, offset }, about: { area, probes, digest, stored: usesCache } };
+  };
+
+  return {
+    handshakes,
+    reusable(certificate, server) {
+      if (plan.kind === 'confirm') {
+        const { key, about } = describe(certificate, server);
+        const first = plan.reusable.get(key);
+        return first?.digest === about.digest ? first : undefined;
+      }
+      if (plan.kind !== 'scheduled' || !usesCache) return undefined;
+      const { cached, timing, about } = describe(certificate, server);
+      const isDue = periodStart(timing, now) !== periodStart(timing, plan.previousCheckAt);
+      if (cached?.digest !== about.digest || isDue || isAmong(plan.refresh, about)) return undefined;
+      const answers = fromCachedAnswers(remembered.handshakes, cached.answers);
+      const schedule = { ...timing, since: cached.since ?? plan.previousCheckAt };
+      return { ...about, route: cached.route, answers, fromEarlierCheck: true, schedule };
+    },
+    reuse(certificate, server, handshake) {
+      handshakes.set(handshakeKey(certificate, server), handshake);
+    },
+    record(certificate, server, route, answers) {
+      const { key, cached, timing, about } = describe(certificate, server);
+      const previousSchedule = cached?.since === undefined ? undefined : { ...timing, since: cached.since };
+      const isSame =
+        cached?.digest === about.digest && JSON.stringify(cached.answers) === JSON.stringify(toCachedAnswers(answers));
+      // While it is asked in every check, no time is kept, or each of those checks would write it.
+      const isRefreshed = cached !== undefined && (plan.kind !== 'scheduled' || isAmong(plan.refresh, about));
+      const isScheduled = usesCache && plan.kind !== 'confirm' && !isRefreshed;
+      const schedule = isScheduled ? (isSame && previousSchedule) || { ...timing, since: now } : undefined;
+      const handshake = { ...about, route, answers, fromEarlierCheck: false, schedule, previousSchedule };
+      handshakes.set(key, handshake);
+      return handshake;
+    },
+  };
+}
+
+function causesOfChange(
+  { source, alternatives = [], trust, serverNames }: PlannedCertificate,
+  { address, container, version }: Server,
+): unknown[] {
+  const bundle = typeof trust === 'object' ? trust.value?.certificates : undefined;
+  const chains = [bundle, ...[source, ...alternatives].map((stored) => stored?.chain.value)];
+  const process = container && [container.id, container.restartCount, container.startedAt];
+  return [chains.map((chain) => chain?.map(({ sha256 }) => sha256)), serverNames, address, process, version];
+}
+
+function hashOf(value: unknown): Buffer {
+  return createHash('sha256').update(JSON.stringify(value)).digest();
+}
