@@ -34,6 +34,18 @@ function locate(flags: StoreFlags, config?: Config): StoreLocation[] {
   return [{ file: config?.state ?? defaultStateFile() }];
 }
 
+async function openTable(location: { table: string; region?: string }, purpose: Purpose): Promise<Store> {
+  const { dynamoStore } = await import('../shared/store/dynamodb/store.ts');
+  const store = dynamoStore({ ...location, readOnly: purpose !== 'write' });
+  // A table is not touched until it is used, and a wrong name should be known before any work.
+  await store.silences(Date.now());
+  if (purpose !== 'write' || (await store.isUpgraded())) return store;
+  throw new StoreError(
+    `The table ${printable(location.table)} is not upgraded, and functions of an earlier release would stop at what ` +
+      'this one writes. Nothing was written. Deploy the stack again and wait until its index is active, or use the earlier rotawatch.',
+  );
+}
+
 async function open(location: StoreLocation, purpose: Purpose): Promise<ChosenStore> {
   const deployed = 'table' in location;
   const name = deployed ? location.table : location.file;
@@ -43,10 +55,9 @@ async function open(location: StoreLocation, purpose: Purpose): Promise<ChosenSt
     );
   }
   try {
-    const readOnly = purpose === 'read' || (deployed && purpose === 'check');
-    const store = await openStore(location, { readOnly });
-    // A table is not touched until it is used, and a wrong name should be known before any work.
-    if (deployed) await store.silences(Date.now());
+    const store = deployed
+      ? await openTable(location, purpose)
+      : await openStore(location, { readOnly: purpose === 'read' });
     return { name, deployed, store };
   } catch (error) {
     throw error instanceof StoreError ? new InputError(error.message) : error;

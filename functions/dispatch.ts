@@ -22,6 +22,7 @@ export const handler = handlerOf(async (_event: unknown, whenLeft) => {
   for (const { id, cause } of failedDiscoveries) logger.error('A discovery failed', { discovery: id, cause });
   for (const cluster of retired) logger.info('A cluster left the fleet', { cluster });
   for (const fault of faults) logger.error('A cluster could not be dispatched', fault);
+  await store.markFormat();
   if (faults.length > 0) throw new Error(`${counted(faults.length, 'cluster')} could not be dispatched.`);
   return { sent, retired: retired.length, failedDiscoveries };
 });

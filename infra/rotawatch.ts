@@ -110,7 +110,7 @@ export class Rotawatch extends Construct {
       new iam.PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: doctors }),
     );
     grantOtherTables(this.onCallPolicy, account, config.accounts);
-    grantTable(dispatch.role, table, account, ['list', 'check']);
+    grantTable(dispatch.role, table, account, ['list', 'mark', 'check']);
     for (const { worker } of checkers) grantTable(worker.role, table, account, ['check']);
     grantTable(notify.role, table, account, ['drain']);
     grantTable(report.role, table, account, ['read']);

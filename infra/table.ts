@@ -6,16 +6,14 @@ import type { Construct } from 'constructs';
 import { parseArn } from '../shared/aws/arn.ts';
 import { stackName } from '../shared/aws/names.ts';
 import type { Account } from '../shared/model/config.ts';
-import { TABLE_ACCESS, TABLE_SHAPE } from '../shared/store/table-shape.ts';
+import { INDEX_READERS, TABLE_ACCESS, TABLE_SHAPE, type TableWork } from '../shared/store/table-shape.ts';
 import { grantDecrypt } from './sources.ts';
-
-type Work = keyof typeof TABLE_ACCESS;
 
 const READ_ACTIONS = ['Query', 'GetItem', 'BatchGetItem'];
 
 /** Its name is fixed, so that a later stack can adopt the table that an earlier one left. */
 export function addTable(scope: Construct, account: Account, key: kms.IKey | undefined): dynamodb.Table {
-  return new dynamodb.Table(scope, 'Table', {
+  const table = new dynamodb.Table(scope, 'Table', {
     tableName: stackName(account),
     partitionKey: { name: TABLE_SHAPE.partitionKey, type: dynamodb.AttributeType.STRING },
     sortKey: { name: TABLE_SHAPE.sortKey, type: dynamodb.AttributeType.STRING },
@@ -27,10 +25,17 @@ export function addTable(scope: Construct, account: Account, key: kms.IKey | und
     encryptionKey: key,
     resourcePolicy: readersPolicy(scope, account),
   });
+  const { name, partitionKey, sortKey } = TABLE_SHAPE.index;
+  table.addGlobalSecondaryIndex({
+    indexName: name,
+    partitionKey: { name: partitionKey, type: dynamodb.AttributeType.STRING },
+    sortKey: { name: sortKey, type: dynamodb.AttributeType.STRING },
+  });
+  return table;
 }
 
 /** Allows each action only in the partitions where these kinds of work use it. */
-export function grantTable(grantee: iam.IGrantable, table: dynamodb.ITable, account: Account, work: Work[]): void {
+export function grantTable(grantee: iam.IGrantable, table: dynamodb.ITable, account: Account, work: TableWork[]): void {
   const partitions = new Map<string, string[]>();
   for (const [action, keys] of work.flatMap(partitionsByAction)) {
     partitions.set(action, [...new Set([...(partitions.get(action) ?? []), ...keys])]);
@@ -44,6 +49,14 @@ export function grantTable(grantee: iam.IGrantable, table: dynamodb.ITable, acco
       }),
     );
   }
+  if (work.some((each) => INDEX_READERS.includes(each))) {
+    const resources = [`${table.tableArn}/index/${TABLE_SHAPE.index.name}`];
+    grantee.grantPrincipal.addToPrincipalPolicy(new iam.PolicyStatement({ actions: ['dynamodb:Query'], resources }));
+  }
+  if (work.includes('mark')) {
+    const describe = new iam.PolicyStatement({ actions: ['dynamodb:DescribeTable'], resources: [table.tableArn] });
+    grantee.grantPrincipal.addToPrincipalPolicy(describe);
+  }
   grantDecrypt(grantee, account, 'dynamodb');
 }
 
@@ -51,7 +64,7 @@ export function grantTable(grantee: iam.IGrantable, table: dynamodb.ITable, acco
  * AWS does not say whether `dynamodb:LeadingKeys` in a transaction holds the keys of one action or of the whole
  * request. So each write action is allowed in every partition that the same work writes, which passes either way.
  */
-function partitionsByAction(work: Work): [string, readonly string[]][] {
+function partitionsByAction(work: TableWork): [string, readonly string[]][] {
   const entries = Object.entries<readonly string[]>(TABLE_ACCESS[work]);
   const written = entries.flatMap(([action, keys]) => (READ_ACTIONS.includes(action) ? [] : keys));
   return entries.map(([action, keys]) => [action, READ_ACTIONS.includes(action) ? keys : written]);
@@ -63,7 +76,7 @@ export function grantOtherTables(grantee: iam.ManagedPolicy, account: Account, a
     (other) => other !== account && other.tableReaders?.some((reader) => parseArn(reader)?.account === account.id),
   );
   if (others.length === 0) return;
-  grantee.addStatements(readStatement(grantee, others));
+  grantee.addStatements(readStatement(grantee, others, TABLE_SHAPE.index.name));
   for (const other of others) grantDecrypt(grantee, other, 'dynamodb');
 }
 
@@ -74,7 +87,8 @@ export function grantOtherTables(grantee: iam.ManagedPolicy, account: Account, a
 function readersPolicy(scope: Construct, account: Account): iam.PolicyDocument | undefined {
   const readers = [...new Set(account.tableReaders)];
   if (readers.length === 0) return undefined;
-  const statement = readStatement(scope, [account]);
+  // The deploy that adds the index also sets this policy, so the policy does not depend on that index's existence.
+  const statement = readStatement(scope, [account], '*');
   for (const id of new Set(readers.flatMap((reader) => parseArn(reader)?.account ?? []))) {
     statement.addAwsAccountPrincipal(id);
   }
@@ -83,16 +97,17 @@ function readersPolicy(scope: Construct, account: Account): iam.PolicyDocument |
 }
 
 /** The ARNs are spelled out, since a table's own policy cannot refer to the table. */
-function readStatement(scope: Construct, accounts: Account[]): iam.PolicyStatement {
+function readStatement(scope: Construct, accounts: Account[], index: string): iam.PolicyStatement {
+  const tables = accounts.map((each) =>
+    Stack.of(scope).formatArn({
+      service: 'dynamodb',
+      region: each.region,
+      account: each.id,
+      resource: `table/${stackName(each)}`,
+    }),
+  );
   return new iam.PolicyStatement({
     actions: Object.keys(TABLE_ACCESS.read).map((action) => `dynamodb:${action}`),
-    resources: accounts.map((each) =>
-      Stack.of(scope).formatArn({
-        service: 'dynamodb',
-        region: each.region,
-        account: each.id,
-        resource: `table/${stackName(each)}`,
-      }),
-    ),
+    resources: tables.flatMap((arn) => [arn, `${arn}/index/${index}`]),
   });
 }

@@ -1,8 +1,13 @@
-/** The DynamoDB table, for the CDK and for IAM. Both keys are strings, and there is no index. */
+/** The DynamoDB table, for the CDK and for IAM. All keys are strings. */
 export const TABLE_SHAPE = {
   partitionKey: 'pk',
   sortKey: 'sk',
   ttlAttribute: 'expires',
+  /**
+   * Lists items across the clusters' partitions: those that have the attribute `list`, by its value, with all their
+   * attributes. It is the only index, since CloudFormation adds at most one in an update.
+   */
+  index: { name: 'lists', partitionKey: 'list', sortKey: 'pk' },
   /** Values of the partition key, as `dynamodb:LeadingKeys` names them under `ForAllValues:StringLike`. */
   partitions: {
     format: 'format',
@@ -28,11 +33,13 @@ export const TABLE_ACCESS = {
   check: {
     Query: [format, clusters, silences],
     UpdateItem: [clusters],
-    PutItem: [format, clusters, fleet, outbox],
+    PutItem: [clusters, outbox],
     DeleteItem: [clusters, outbox],
   },
   /** `Store.fleet`. */
   list: { Query: [format, fleet] },
+  /** `TableStore.markFormat`, which also describes the table. */
+  mark: { Query: [format], PutItem: [format] },
   /** `drainOutbox`. */
   drain: {
     Query: [format, clusters, fleet, silences, outbox, delivery],
@@ -45,3 +52,8 @@ export const TABLE_ACCESS = {
   /** `Store.putSilence`. */
   silence: { Query: [format, silences], PutItem: [silences] },
 } satisfies Record<string, Partial<Record<TableAction, string[]>>>;
+
+export type TableWork = keyof typeof TABLE_ACCESS;
+
+/** The kinds of work that also query the index. A check is not among them. */
+export const INDEX_READERS: readonly TableWork[] = ['list', 'mark', 'drain', 'read'];

@@ -55,8 +55,14 @@ export async function deploy(out: string, moto: Moto) {
   }
 
   for (const { id, Properties } of resourcesOf(template, 'AWS::DynamoDB::Table')) {
-    const { TableName, KeySchema, AttributeDefinitions, BillingMode } = Properties;
-    const create = new CreateTableCommand({ TableName, KeySchema, AttributeDefinitions, BillingMode });
+    const { TableName, KeySchema, AttributeDefinitions, BillingMode, GlobalSecondaryIndexes } = Properties;
+    const create = new CreateTableCommand({
+      TableName,
+      KeySchema,
+      AttributeDefinitions,
+      BillingMode,
+      GlobalSecondaryIndexes,
+    });
     made.set(id, { ref: TableName, arn: (await new DynamoDBClient().send(create)).TableDescription.TableArn });
   }
   for (const { id } of resourcesOf(template, 'AWS::SQS::Queue')) made.set(id, await makeQueue(id));

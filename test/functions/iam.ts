@@ -15,10 +15,10 @@ export function needsOf({ service, action, method, path, headers, body }): Need[
   const arn = (resource) => `arn:aws:${service}:${region}:${ACCOUNT}:${resource}`;
   const need = (name, resource) => [{ action: `${service}:${name}`, resource }];
   const input = body.startsWith('{') ? JSON.parse(body) : Object.fromEntries(new URLSearchParams(body));
-  const ofItem = (name, { TableName, Key, Item, ExpressionAttributeValues: values }) => ({
+  const ofItem = (name, { TableName, IndexName, Key, Item, ExpressionAttributeValues: values }) => ({
     action: `dynamodb:${name}`,
-    resource: arn(`table/${TableName}`),
-    leadingKey: ((Key ?? Item)?.pk ?? values[':pk']).S,
+    resource: arn(IndexName ? `table/${TableName}/index/${IndexName}` : `table/${TableName}`),
+    leadingKey: ((Key ?? Item)?.pk ?? values[':pk'] ?? values[':list']).S,
   });
 
   switch (`${service} ${action || method}`) {
@@ -31,6 +31,8 @@ export function needsOf({ service, action, method, path, headers, body }): Need[
     case 'dynamodb UpdateItem':
     case 'dynamodb DeleteItem':
       return [ofItem(action, input)];
+    case 'dynamodb DescribeTable':
+      return need(action, arn(`table/${input.TableName}`));
     case 'sqs SendMessageBatch':
       return need('SendMessage', arn(input.QueueUrl.split('/').at(-1)));
     case 'sns Publish':

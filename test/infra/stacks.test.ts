@@ -93,10 +93,11 @@ describe('the example', () => {
         Action: 'dynamodb:PutItem',
         Condition: { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': ['silences'] } },
       },
+      { Action: 'dynamodb:Query', Resource: { 'Fn::Join': ['', [expect.anything(), '/index/lists']] } },
       { Action: 'lambda:InvokeFunction' },
     ]);
     const aliases = resourcesOf(staging, 'AWS::Lambda::Alias').map(({ id }) => ({ Ref: id }));
-    expect([PolicyDocument.Statement[2].Resource].flat()).toEqual(aliases);
+    expect([PolicyDocument.Statement[3].Resource].flat()).toEqual(aliases);
   });
 
   test("makes access entries, and the cross-account role in the cluster's account", () => {
@@ -251,15 +252,15 @@ describe('a stack with Security Hub, a private webhook and readers', () => {
       {
         Effect: 'Allow',
         Action: 'dynamodb:Query',
-        Resource: table,
+        Resource: [table, `${table}/index/*`],
         Principal: { AWS: ['arn:aws:iam::111122223333:root', 'arn:aws:iam::777788889999:root'] },
         Condition: { ArnLike: { 'aws:PrincipalArn': [tableReaders[0], 'arn:aws:iam::777788889999:*'] } },
       },
     ]);
     expect(propertiesOf(home, 'AWS::DynamoDB::Table')[0].ResourcePolicy).toBeUndefined();
     const onCall = (template) => propertiesOf(template, 'AWS::IAM::ManagedPolicy')[0].PolicyDocument.Statement;
-    expect(reach(onCall(home), 'dynamodb:Query')).toContain(table);
-    expect(reach(onCall(away), 'dynamodb:Query')).toHaveLength(1);
+    expect(reach(onCall(home), 'dynamodb:Query')).toEqual(expect.arrayContaining([table, `${table}/index/lists`]));
+    expect(reach(onCall(away), 'dynamodb:Query')).toHaveLength(2);
   });
 });
 

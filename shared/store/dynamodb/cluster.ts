@@ -1,24 +1,25 @@
 import { randomUUID } from 'node:crypto';
 import { TransactWriteItemsCommand, UpdateItemCommand } from '@aws-sdk/client-dynamodb';
-import { idOf, outboxId, sortable } from '../keys.ts';
+import { outboxId, sortable } from '../keys.ts';
 import { migrateHistoryRow, withFormat } from '../migrations/migrate.ts';
 import { isStoredWhole } from '../state-parts.ts';
 import { type Commit, FORMAT_VERSION, type Store } from '../store.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
 import { isConditionFailure, retryTransient } from './failure.ts';
+import { entryItem } from './fleet.ts';
 import { type Item, keptAsHistory, keyOf, numeric, pack, splitRow } from './item.ts';
 import { clusterPartition, type PartInventory, readSnapshot, stateItems, unusedParts } from './state.ts';
 import { newToken, type Table } from './table.ts';
 
-const { fleet, outbox } = TABLE_SHAPE.partitions;
+const { outbox } = TABLE_SHAPE.partitions;
 /** The head keeps a token of each of this many last commits, by which a writer knows its own. */
 const TOKENS = 8;
 
-// History sorts before `head`, so that one query reads the head and the state and nothing else.
+// History and the entry sort before `head`, so that one query reads the head and the state and nothing else.
 const historyKey = (at: number, version: number): string => `at#${sortable(at)}#${sortable(version)}`;
 const tokenName = (version: number): string => `commit${version % TOKENS}`;
 
-/** A cluster's partition: its head, its state and its history. */
+/** A cluster's partition: its head, its state, its entry in the fleet and its history. */
 export function clusterPartitions(table: Table): Pick<Store, 'load' | 'commit' | 'history'> {
   /** From the last load of each cluster that has parts, which saves its commit from reading them again. */
   const inventories = new Map<string, PartInventory>();
@@ -62,7 +63,6 @@ async function commitTo(table: Table, commit: Commit, before?: PartInventory): P
   const rows = rowsOf(commit).map((item) => splitRow(item, token));
   const newParts = [...(state?.newParts ?? []), ...rows.flatMap(({ parts }) => parts)];
 
-  await table.markFormat();
   await table.putParts(newParts);
   const items = [...(state ? [state.root] : []), ...rows.map(({ row }) => row)];
   if (!(await moveHead(table, commit, token, items))) {
@@ -123,7 +123,7 @@ function rowsOf({ key, entry, history, outbox: row }: Commit): Item[] {
         pack(clusterPartition(key), historyKey(history.at, history.version), withFormat(history)),
         history.at,
       ),
-    entry && pack(fleet, idOf(key), entry),
+    entry && entryItem(key, entry),
     row && pack(outbox, outboxId(row), row),
   ].filter((item) => item !== undefined);
 }

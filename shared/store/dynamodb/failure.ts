@@ -26,6 +26,11 @@ export function isConditionFailure(error: unknown): boolean {
   return codesOf(error).some((code) => code === 'ConditionalCheckFailedException' || code === 'ConditionalCheckFailed');
 }
 
+/** The index is absent or still being filled, or the role has no access to it. */
+export function isIndexUnavailable(error: unknown): boolean {
+  return ['ValidationException', 'ResourceNotFoundException', 'AccessDeniedException'].includes((error as Error).name);
+}
+
 export async function retryTransient<T>(request: () => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {

@@ -41,6 +41,11 @@ export function keptAsHistory(item: Item, from: Instant): Item {
   return { ...item, [TABLE_SHAPE.ttlAttribute]: numeric(Math.ceil((from + HISTORY_LIFE) / SECOND)) };
 }
 
+/** The item, as one that `Table.listed` finds under this name. */
+export function listedIn(list: string, item: Item): Item {
+  return { ...item, [TABLE_SHAPE.index.partitionKey]: { S: list } };
+}
+
 export function hasExpired(item: Item): boolean {
   return Number(item[TABLE_SHAPE.ttlAttribute]?.N) * SECOND <= Date.now();
 }
@@ -54,8 +59,9 @@ export function splitRow(item: Item, token: string): { row: Item; parts: Item[] 
   const bytes = body?.B;
   if (!bytes || bytes.length <= ROW_PART_BYTES) return { row: item, parts: [] };
   const row = { ...rest, partsToken: { S: token }, partCount: numeric(Math.ceil(bytes.length / ROW_PART_BYTES)) };
+  const { [TABLE_SHAPE.index.partitionKey]: _list, ...unlisted } = rest;
   const parts = rowPartKeys(row).map((sort, index) => ({
-    ...rest,
+    ...unlisted,
     sk: { S: sort },
     writtenAt: numeric(Date.now()),
     body: { B: bytes.subarray(index * ROW_PART_BYTES, (index + 1) * ROW_PART_BYTES) },

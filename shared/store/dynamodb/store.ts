@@ -1,18 +1,16 @@
 import { DynamoDBClient, PutItemCommand } from '@aws-sdk/client-dynamodb';
-import { StoreError } from '../../model/errors.ts';
 import type { Silence } from '../../model/silence.ts';
 import { SECOND } from '../../model/time.ts';
 import { idOf, sortable } from '../keys.ts';
 import type { Store } from '../store.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
 import { clusterPartitions } from './cluster.ts';
-import { keptAsHistory, numeric, pack } from './item.ts';
+import { readFleet } from './fleet.ts';
+import { keptAsHistory, pack } from './item.ts';
 import { outboxPartitions } from './outbox.ts';
 import { openTable, type Table } from './table.ts';
 
-const NEEDS_FORMAT_2 =
-  'The table still has format 1, whose functions would ignore the stored key, area, namespace or certificate, and ' +
-  'silence other findings too. Nothing was written. Silence by name, label or rule, or upgrade the stack first.';
+export type TableStore = Store & Pick<Table, 'markFormat' | 'isUpgraded'>;
 
 export interface DynamoOptions {
   /** A name or an ARN. */
@@ -25,7 +23,7 @@ export interface DynamoOptions {
 }
 
 /** Sends no request until it is used. */
-export function dynamoStore({ table: name, region, client, readOnly = false }: DynamoOptions): Store {
+export function dynamoStore({ table: name, region, client, readOnly = false }: DynamoOptions): TableStore {
   const table = openTable(
     client ?? newClient(/^arn:[^:]*:dynamodb:([^:]+):/.exec(name)?.[1] ?? region),
     name,
@@ -35,7 +33,9 @@ export function dynamoStore({ table: name, region, client, readOnly = false }: D
     ...clusterPartitions(table),
     ...outboxPartitions(table),
     ...silencePartition(table),
-    fleet: async () => (await table.all(TABLE_SHAPE.partitions.fleet)).map((item) => table.unpack(item)),
+    fleet: () => readFleet(table),
+    markFormat: table.markFormat,
+    isUpgraded: table.isUpgraded,
     async close() {
       if (!client) table.client.destroy();
     },
@@ -69,12 +69,7 @@ function silencePartition(table: Table): Pick<Store, 'silences' | 'putSilence'> 
       const suffix = `#${idOf(silence.id)}`;
       const later = await table.all(partition, sortable(silence.endsAt));
       const sort = later.findLast(({ sk }) => sk?.S?.endsWith(suffix))?.sk?.S ?? sortable(silence.endsAt) + suffix;
-      const item = keptAsHistory(pack(partition, sort, silence), Number.parseInt(sort, 10));
-      // A newer command line may set a silence for a stack that is not yet upgraded, and must not lock that stack out.
-      const format = await table.readFormat();
-      const needsFormat2 = silence.keys || silence.area || silence.namespace || silence.certificate;
-      if (format === 1 && needsFormat2) throw new StoreError(NEEDS_FORMAT_2);
-      const Item = { ...item, format: numeric(format) };
+      const Item = keptAsHistory(pack(partition, sort, silence), Number.parseInt(sort, 10));
       await table.write(() => table.client.send(new PutItemCommand({ TableName: table.name, Item })));
     },
   };

@@ -1,5 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { DeleteItemCommand, type DynamoDBClient, PutItemCommand, QueryCommand } from '@aws-sdk/client-dynamodb';
+import {
+  DeleteItemCommand,
+  DescribeTableCommand,
+  type DynamoDBClient,
+  PutItemCommand,
+  QueryCommand,
+  type QueryCommandOutput,
+} from '@aws-sdk/client-dynamodb';
 import pLimit from 'p-limit';
 import { StoreError } from '../../model/errors.ts';
 import { printable } from '../../model/text.ts';
@@ -7,7 +14,7 @@ import { DAY } from '../../model/time.ts';
 import { refuseNewer } from '../format.ts';
 import { FORMAT_VERSION } from '../store.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
-import { ATTEMPTS, isConditionFailure, retryTransient, tableFailure } from './failure.ts';
+import { ATTEMPTS, isConditionFailure, isIndexUnavailable, retryTransient, tableFailure } from './failure.ts';
 import {
   bodyText,
   hasExpired,
@@ -34,6 +41,11 @@ export interface Table {
   /** Strongly consistent, in the order of the sort keys, both bounds included. A row in parts comes joined. */
   items(partition: string, from?: string, to?: string): AsyncIterable<Item>;
   all(partition: string, from?: string, to?: string): Promise<Item[]>;
+  /**
+   * The items that `listedIn` put in this list, from the index, which may lag by a moment. Until the table is marked
+   * with this format its index may be unavailable, and the list is then empty.
+   */
+  listed(list: string): Promise<Item[]>;
   write<T>(request: () => Promise<T>): Promise<T>;
   /** These two write and delete a row of any size, and delete the abandoned parts that reads of its partition met. */
   put(item: Item): Promise<void>;
@@ -43,10 +55,10 @@ export interface Table {
   putParts(parts: Item[]): Promise<void>;
   /** Never fails: a part that stays does no harm, and a later read meets it again. */
   removeParts(keys: Item[]): Promise<void>;
-  /** As far as this process knows. It is 1 until the first commit of a later format. */
-  readFormat(): Promise<number>;
-  /** Records this release's format, after which an older release refuses the table. */
+  /** Marks the whole table with this format, if its index can be read. An older release then refuses every request. */
   markFormat(): Promise<void>;
+  /** False while functions of an older release may still be what reads the table. */
+  isUpgraded(): Promise<boolean>;
   unpack<T>(item: Item): T;
   /** Runs `decode`, and names the item as corrupt if that fails. */
   decoding<T>(item: Item, decode: () => T): T;
@@ -71,21 +83,69 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
       ExpressionAttributeValues: { ':pk': { S: partition }, ':from': { S: from }, ':to': { S: to } },
       ExclusiveStartKey: start,
     });
-    const reply = await client.send(query).catch((error) => Promise.reject(tableFailure(place, 'read', error)));
-    const items = reply.Items ?? [];
-    for (const item of items) refuseNewer(place, Number(item.format?.N ?? FORMAT_VERSION));
-    return { items, next: reply.LastEvaluatedKey };
+    return pageOf(await client.send(query).catch((error) => Promise.reject(tableFailure(place, 'read', error))));
   }
 
-  const formatAtFirstUse = untilItSucceeds(async () => {
+  function pageOf({ Items: items = [], LastEvaluatedKey: last }: QueryCommandOutput) {
+    for (const item of items) refuseNewer(place, Number(item.format?.N ?? FORMAT_VERSION));
+    return { items, next: last && Object.keys(last).length > 0 ? last : undefined };
+  }
+
+  /** The mark of the whole table, as it was at the first use. Reading it refuses a newer one. */
+  const readFormat = untilItSucceeds(async () => {
     const { items } = await page(TABLE_SHAPE.partitions.format, FIRST, LAST);
     return Number(items[0]?.format?.N ?? 1);
   });
   let marked = false;
-  const readFormat = async (): Promise<number> => (marked ? FORMAT_VERSION : formatAtFirstUse());
+  const isMarked = async (): Promise<boolean> => marked || (await readFormat()) === FORMAT_VERSION;
 
-  const markFormat = untilItSucceeds(async () => {
-    if ((await readFormat()) === FORMAT_VERSION) return;
+  /** Undefined if the index is unavailable and the table is not marked. */
+  async function indexPage(list: string, start?: Item) {
+    const query = new QueryCommand({
+      TableName: name,
+      IndexName: TABLE_SHAPE.index.name,
+      KeyConditionExpression: '#list = :list',
+      ExpressionAttributeNames: { '#list': TABLE_SHAPE.index.partitionKey },
+      ExpressionAttributeValues: { ':list': { S: list } },
+      ExclusiveStartKey: start,
+    });
+    const mustAnswer = await isMarked();
+    try {
+      return pageOf(await client.send(query));
+    } catch (error) {
+      if (!mustAnswer && isIndexUnavailable(error)) return undefined;
+      throw tableFailure(`The index "${TABLE_SHAPE.index.name}" of the table ${printable(name)}`, 'read', error);
+    }
+  }
+
+  async function listed(list: string): Promise<Item[]> {
+    const found: Item[] = [];
+    let start: Item | undefined;
+    do {
+      const reply = await indexPage(list, start);
+      for (const item of reply?.items ?? []) {
+        if (item.partCount) found.push(...(await all(item.pk?.S ?? '', item.sk?.S, item.sk?.S)));
+        else found.push(item);
+      }
+      start = reply?.next;
+    } while (start);
+    return found;
+  }
+
+  /** An index that is being filled will answer by itself. A table that a stack imported may have none. */
+  async function refuseMissingIndex(): Promise<void> {
+    const described = await client
+      .send(new DescribeTableCommand({ TableName: name }))
+      .catch((error) => Promise.reject(tableFailure(place, 'described', error)));
+    if (described.Table?.GlobalSecondaryIndexes?.some(({ IndexName }) => IndexName === TABLE_SHAPE.index.name)) return;
+    throw new StoreError(
+      `${place} lacks the index "${TABLE_SHAPE.index.name}", so new clusters are not listed. Add it as docs/storage.md shows.`,
+    );
+  }
+
+  async function markFormat(): Promise<void> {
+    if (await isMarked()) return;
+    if (!(await indexPage('fleet'))) return refuseMissingIndex();
     const put = new PutItemCommand({
       TableName: name,
       Item: { ...keyOf(TABLE_SHAPE.partitions.format, 'format'), format: numeric(FORMAT_VERSION) },
@@ -93,12 +153,14 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
       ExpressionAttributeNames: { '#format': 'format' },
       ExpressionAttributeValues: { ':format': numeric(FORMAT_VERSION) },
     });
-    await client.send(put).catch((error) =>
-      // Another process marked it first. Reading the mark refuses it if that was a newer release.
-      isConditionFailure(error) ? page(TABLE_SHAPE.partitions.format, FIRST, LAST) : Promise.reject(error),
+    await write(() =>
+      client.send(put).catch((error) =>
+        // Another process marked it first. Reading the mark refuses it if that was a newer release.
+        isConditionFailure(error) ? page(TABLE_SHAPE.partitions.format, FIRST, LAST) : Promise.reject(error),
+      ),
     );
     marked = true;
-  });
+  }
 
   /** Each row, with the parts that follow it by their sort keys. Parts that follow no row come without one. */
   async function* rowsWithParts(partition: string, from: string, to: string) {
@@ -114,7 +176,7 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
           group = { row: item, parts: new Map() };
         }
       }
-      start = reply.next && Object.keys(reply.next).length > 0 ? reply.next : undefined;
+      start = reply.next;
     } while (start);
     yield group;
   }
@@ -131,6 +193,12 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
       // A query is not a snapshot: the row may have been replaced or deleted while its parts were read.
       else yield* items(partition, row.sk?.S, row.sk?.S, attempt + 1);
     }
+  }
+
+  async function all(partition: string, from?: string, to?: string): Promise<Item[]> {
+    const found: Item[] = [];
+    for await (const item of items(partition, from, to)) found.push(item);
+    return found;
   }
 
   function noteAbandoned(partition: string, parts: Map<string, Item>, row: Item | undefined): void {
@@ -182,15 +250,12 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
     putParts,
     removeParts,
     removeRowParts,
-    readFormat,
     markFormat,
+    isUpgraded: async () => (await isMarked()) || (await indexPage('fleet')) !== undefined,
     decoding,
     unpack: (item) => decoding(item, () => JSON.parse(bodyText(item))),
-    async all(partition, from, to) {
-      const found: Item[] = [];
-      for await (const item of items(partition, from, to)) found.push(item);
-      return found;
-    },
+    all,
+    listed,
     put: (item) =>
       write(async () => {
         const token = newToken();

@@ -21,3 +21,6 @@ export const STATE_STEPS: Step[] = [
 
 /** The same for a history row of format 1 or 2. */
 export const HISTORY_STEPS: Step[] = [fillMissingEventFields];
+
+/** The same for an entry of the fleet. */
+export const ENTRY_STEPS: Step[] = [];

@@ -1,17 +1,18 @@
+import type { FleetEntry } from '../../model/head.ts';
 import type { HistoryRow } from '../../model/history.ts';
 import type { ClusterState } from '../../model/state.ts';
 import { FORMAT_VERSION } from '../store.ts';
 import { fromFormat1 } from './format-1.ts';
-import { HISTORY_STEPS, STATE_STEPS } from './format-2.ts';
+import { ENTRY_STEPS, HISTORY_STEPS, STATE_STEPS } from './format-2.ts';
 
-/** From format 3 on, a stored state or history row names its format. Format 2 named it in the state's memory. */
+/** From format 3 on, a stored state, history row or fleet entry names its format. Format 2 named it in the state's memory. */
 interface Stored {
   format?: number;
   memory?: { format?: number };
 }
 
-/** A state or a history row as it is stored. */
-export function withFormat(value: ClusterState | HistoryRow): object {
+/** The value as it is stored. */
+export function withFormat(value: ClusterState | HistoryRow | FleetEntry): object {
   return { format: FORMAT_VERSION, ...value };
 }
 
@@ -28,4 +29,10 @@ export function migrateState({ format, ...stored }: Stored): ClusterState {
 export function migrateHistoryRow({ format, ...row }: Stored): HistoryRow {
   if (format !== FORMAT_VERSION) for (const step of HISTORY_STEPS) step(row as never);
   return row as HistoryRow;
+}
+
+/** Takes freshly parsed JSON of any format, and may change it. */
+export function migrateFleetEntry({ format, ...entry }: Stored): FleetEntry {
+  if (format !== FORMAT_VERSION) for (const step of ENTRY_STEPS) step(entry as never);
+  return entry as FleetEntry;
 }

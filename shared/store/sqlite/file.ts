@@ -65,7 +65,7 @@ function openForWriting(path: string, place: string): Sqlite.Database {
   if (format === EMPTY) chmodSync(path, 0o600);
   connection.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
   if (format < FORMAT_VERSION || missingTables(connection).length > 0) {
-    // Format 2 only adds to format 1, so one transaction both makes a new store and migrates an old one.
+    // Rows are migrated when they are read. So one transaction both makes a new store and upgrades an old one.
     transact(connection, () => {
       formatOf(connection, place);
       createTables(connection);

@@ -1,7 +1,7 @@
 import { HISTORY_LIFE, type HistoryRow } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
 import { idOf, outboxId } from '../keys.ts';
-import { migrateHistoryRow, withFormat } from '../migrations/migrate.ts';
+import { migrateFleetEntry, migrateHistoryRow, withFormat } from '../migrations/migrate.ts';
 import type { Commit, Store } from '../store.ts';
 import { type Database, openDatabase } from './file.ts';
 import { outboxTables } from './outbox.ts';
@@ -19,7 +19,7 @@ export async function embeddedStore(file: string, { readOnly = false } = {}): Pr
     // A notice that was sent and then undone by a power cut would be raised again under another id.
     commit: (commit) => db.write(() => commitTo(db, commit), { durable: commit.outbox !== undefined }),
 
-    fleet: () => db.read(() => db.bodies('SELECT body FROM fleet ORDER BY id')),
+    fleet: () => db.read(() => db.bodies<object>('SELECT body FROM fleet ORDER BY id').map(migrateFleetEntry)),
 
     async *history(key, from, to) {
       const sql = `SELECT body FROM history WHERE id = ? AND (at, version) > (?, ?) AND at <= ?
@@ -55,7 +55,7 @@ function commitTo(db: Database, { key, head, state, entry, history, outbox }: Co
   if ((current?.version ?? 0) !== head.version - 1) return 'conflict';
   db.run('REPLACE INTO heads VALUES (?, ?, ?)', id, head.version, JSON.stringify(head));
   if (state) writeState(db, id, state);
-  if (entry) db.run('REPLACE INTO fleet VALUES (?, ?)', id, JSON.stringify(entry));
+  if (entry) db.run('REPLACE INTO fleet VALUES (?, ?)', id, JSON.stringify(withFormat(entry)));
   if (outbox) db.run('REPLACE INTO outbox VALUES (?, ?, NULL)', outboxId(outbox), JSON.stringify(outbox));
   if (history) {
     const body = JSON.stringify(withFormat(history));

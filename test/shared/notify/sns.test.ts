@@ -279,7 +279,8 @@ test("on DynamoDB, a drain stays within the table's policy, and a stale write to
   expect(await drain()).toMatchObject({ sent: 2, waiting: 0 });
   const used = moto.requests.flatMap(({ service, action, body }) => {
     if (service !== 'dynamodb') return [];
-    const { Item, Key, ExpressionAttributeValues: values } = JSON.parse(body);
+    const { Item, Key, IndexName, ExpressionAttributeValues: values } = JSON.parse(body);
+    if (IndexName) return [];
     return `${action} ${((Item ?? Key)?.pk ?? values[':pk']).S}`.replace(/#.*/, '#*');
   });
   const allowed = Object.entries(TABLE_ACCESS.drain).flatMap(([action, keys]) => keys.map((key) => `${action} ${key}`));

@@ -4,9 +4,9 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/g
 import { StoreError } from '../../../shared/model/errors.ts';
 import { LIMITS } from '../../../shared/model/limits.ts';
 import { DAY, HOUR } from '../../../shared/model/time.ts';
-import { dynamoStore } from '../../../shared/store/dynamodb/store.ts';
+import { dynamoStore, type TableStore } from '../../../shared/store/dynamodb/store.ts';
 import type { Store } from '../../../shared/store/store.ts';
-import { TABLE_ACCESS } from '../../../shared/store/table-shape.ts';
+import { INDEX_READERS, TABLE_ACCESS } from '../../../shared/store/table-shape.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';
 import { storeContract } from './contract.ts';
 import { largeChange } from './large-cluster.ts';
@@ -117,9 +117,19 @@ describe('on DynamoDB', () => {
     for (const version of [2, 3]) await store.commit(change(prod, version));
     moto.intercept(async ({ body }, forward) => {
       const { ExclusiveStartKey: start, ExpressionAttributeValues: values } = JSON.parse(body);
-      if (!start) return dynamoReply({ LastEvaluatedKey: { pk: values[':pk'], sk: values[':from'] } });
+      const before = values[':list']
+        ? { list: values[':list'], pk: { S: '!' }, sk: { S: '!' } }
+        : { pk: values[':pk'], sk: values[':from'] };
+      if (!start) return dynamoReply({ LastEvaluatedKey: before });
       const [first] = JSON.parse(String((await forward()).body)).Items;
-      return dynamoReply(first ? { Items: [first], LastEvaluatedKey: { pk: first.pk, sk: first.sk } } : {});
+      return dynamoReply(
+        first
+          ? {
+              Items: [first],
+              LastEvaluatedKey: { pk: first.pk, sk: first.sk, ...(values[':list'] && { list: first.list }) },
+            }
+          : {},
+      );
     });
     expect(await store.outbox()).toHaveLength(3);
     expect(await collect(store.history('prod', 0, Infinity))).toHaveLength(3);
@@ -194,9 +204,10 @@ describe('on DynamoDB', () => {
     await Promise.all([it.load('prod'), it.silences(T0), it.commit(change(prod, 1))]);
     expect(await it.commit(large)).toBe('conflict');
   }
-  test.each<[keyof typeof TABLE_ACCESS, (store: Store) => Promise<unknown>]>([
+  test.each<[keyof typeof TABLE_ACCESS, (store: TableStore) => Promise<unknown>]>([
     ['check', checks],
     ['list', (it) => it.fleet()],
+    ['mark', (it) => it.markFormat()],
     ['silence', (it) => it.putSilence(silence('s', T0))],
   ])('the access listed for %s is exactly what it uses', async (work, use) => {
     const empty = await createTable(moto);
@@ -204,12 +215,14 @@ describe('on DynamoDB', () => {
     await use(dynamoStore({ table: empty }));
     const used = moto.requests.flatMap(({ action, body }) => {
       const input = JSON.parse(body);
+      if (input.IndexName) return 'the index';
       const parts = input.TransactItems?.map(({ Put, Update }) => (Put ? ['PutItem', Put] : ['UpdateItem', Update]));
       return (parts ?? [[action, input]]).map(([name, { Item, Key, ExpressionAttributeValues: values }]) =>
         `${name} ${((Item ?? Key)?.pk ?? values[':pk']).S}`.replace(/#.*/, '#*'),
       );
     });
     const listed = Object.entries(TABLE_ACCESS[work]).flatMap(([name, keys]) => keys.map((key) => `${name} ${key}`));
+    if (INDEX_READERS.includes(work)) listed.push('the index');
     expect(new Set(used)).toEqual(new Set(listed));
   });
 });

@@ -9,7 +9,7 @@ import { launch, scratchFolder } from '../../lab/process.ts';
 import { bundle } from './bundle.ts';
 import { digest, largeChange, stateOnly } from './large-cluster.ts';
 import { restoreDatabase, restoreTable } from './restore.ts';
-import { cluster, collect, head, silence, T0 } from './samples.ts';
+import { cluster, collect } from './samples.ts';
 import { itemsOf } from './table.ts';
 
 const scratch = scratchFolder();
@@ -100,7 +100,6 @@ test('a kill before any statement of the migration of a database loses nothing',
 });
 
 test.each([
-  ['the mark of the format', /"pk":\{"S":"format"\}/],
   ['a part', /"sk":\{"S":"state#/],
   ['the transaction', /"TransactItems"/],
 ])('a kill just after %s is written to a table loses nothing, and leaves no part behind', async (_, fatal) => {
@@ -122,22 +121,4 @@ test.each([
   await expectNothingLost(location, before);
   const parts = (await itemsOf(moto, location.table)).filter(({ sk }) => sk.S?.startsWith('state#'));
   expect(parts).toHaveLength(splitState(next.state).parts.size);
-});
-
-test('a commit marks the table and the head, by which a release of format 1 refuses them; a silence marks nothing', async () => {
-  const location = await restoreTable(1, moto);
-  const marked = async () =>
-    (await itemsOf(moto, location.table)).filter(({ format }) => format.N !== '1').map(({ pk, sk }) => [pk.S, sk.S]);
-  const store = await openStore(location);
-  await store.putSilence(silence('s2', T0));
-  const byKey = { ...silence('s3', T0), keys: ['stuck'] };
-  await expect(store.putSilence(byKey)).rejects.toThrow('upgrade the stack first');
-  expect(await marked()).toEqual([]);
-  await store.commit({ key: 'stuck', head: head(NEXT_VERSION) });
-  expect((await marked()).sort()).toEqual([
-    ['cluster#stuck', 'head'],
-    ['format', 'format'],
-  ]);
-  await store.putSilence(byKey);
-  expect(await store.silences(0)).toContainEqual(byKey);
 });

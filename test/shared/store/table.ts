@@ -1,22 +1,39 @@
 import { randomUUID } from 'node:crypto';
-import { CreateTableCommand, DynamoDBClient, paginateScan } from '@aws-sdk/client-dynamodb';
+import { CreateTableCommand, DynamoDBClient, paginateScan, UpdateTableCommand } from '@aws-sdk/client-dynamodb';
 import { TABLE_SHAPE } from '../../../shared/store/table-shape.ts';
 import type { AwsReply, Interceptor, Moto } from '../../lab/moto.ts';
 
 export const clientOf = (moto: Moto) => new DynamoDBClient({ endpoint: moto.endpoint });
 
-/** Gives the name of a new, empty table. */
-export async function createTable(moto: Moto, keys: string[] = [TABLE_SHAPE.partitionKey, TABLE_SHAPE.sortKey]) {
-  const name = `t-${randomUUID()}`;
-  await clientOf(moto).send(
-    new CreateTableCommand({
-      TableName: name,
-      BillingMode: 'PAY_PER_REQUEST',
-      AttributeDefinitions: keys.map((AttributeName) => ({ AttributeName, AttributeType: 'S' })),
-      KeySchema: keys.map((AttributeName, index) => ({ AttributeName, KeyType: index === 0 ? 'HASH' : 'RANGE' })),
-    }),
-  );
-  return name;
+const keySchema = (keys: string[]) =>
+  keys.map((AttributeName, index) => ({ AttributeName, KeyType: index === 0 ? 'HASH' : 'RANGE' }));
+const definitions = (names: string[]) => names.map((AttributeName) => ({ AttributeName, AttributeType: 'S' }));
+const { partitionKey, sortKey, index } = TABLE_SHAPE;
+const INDEX = {
+  IndexName: index.name,
+  KeySchema: keySchema([index.partitionKey, index.sortKey]),
+  Projection: { ProjectionType: 'ALL' },
+};
+const ATTRIBUTES = definitions([partitionKey, sortKey, index.partitionKey]);
+
+/** Gives the name of a new, empty table. With `keys` it has those and no index. */
+export async function createTable(moto: Moto, keys?: string[]) {
+  const TableName = `t-${randomUUID()}`;
+  const shape = keys
+    ? { AttributeDefinitions: definitions(keys), KeySchema: keySchema(keys) }
+    : {
+        AttributeDefinitions: ATTRIBUTES,
+        KeySchema: keySchema([partitionKey, sortKey]),
+        GlobalSecondaryIndexes: [INDEX],
+      };
+  await clientOf(moto).send(new CreateTableCommand({ TableName, BillingMode: 'PAY_PER_REQUEST', ...shape }));
+  return TableName;
+}
+
+/** As the deploy does that upgrades a table of format 1 or 2. */
+export async function addIndex(moto: Moto, TableName: string) {
+  const change = { AttributeDefinitions: ATTRIBUTES, GlobalSecondaryIndexUpdates: [{ Create: INDEX }] };
+  await clientOf(moto).send(new UpdateTableCommand({ TableName, ...change }));
 }
 
 export async function itemsOf(moto: Moto, table: string) {

@@ -1,0 +1,26 @@
+import type { FleetEntry } from '../../model/head.ts';
+import { byText } from '../../model/text.ts';
+import { idOf } from '../keys.ts';
+import { migrateFleetEntry, withFormat } from '../migrations/migrate.ts';
+import { TABLE_SHAPE } from '../table-shape.ts';
+import { type Item, listedIn, pack } from './item.ts';
+import { clusterPartition } from './state.ts';
+import type { Table } from './table.ts';
+
+/** A cluster's entry is in its own partition, and the index lists it. */
+export function entryItem(key: string, entry: FleetEntry): Item {
+  return listedIn('fleet', pack(clusterPartition(key), 'entry', withFormat(entry)));
+}
+
+/** Formats 1 and 2 kept all entries in one partition. Each of those stands until its cluster has written its own. */
+export async function readFleet(table: Table): Promise<FleetEntry[]> {
+  const [shared, own] = await Promise.all([table.all(TABLE_SHAPE.partitions.fleet), table.listed('fleet')]);
+  const entryOf = (item: Item): FleetEntry => table.decoding(item, () => migrateFleetEntry(table.unpack(item)));
+  const entries = new Map(shared.map(entryOf).map((entry) => [entry.key, entry]));
+  for (const item of own) {
+    const entry = entryOf(item);
+    // A role that may write one partition must not be able to replace another cluster's entry.
+    if (item.pk?.S === clusterPartition(entry.key)) entries.set(entry.key, entry);
+  }
+  return [...entries.values()].sort((a, b) => byText(idOf(a.key), idOf(b.key)));
+}
