@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { OpenAccess } from './access/access.ts';
-import { discoverersFor } from './areas/index.ts';
+import { ALL_AREAS, discoverersFor } from './areas/index.ts';
 import { dependenciesOf, probesToRefresh } from './judge/dependencies.ts';
 import { judge, plain, type Verdict } from './judge/judge.ts';
 import { type RetireReason, retire } from './judge/retire.ts';
@@ -51,7 +51,7 @@ export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Pr
       remaining: endsAt - performance.now(),
     });
   const judged = ({ observation, remedies, memory }: Observed, confirmed?: string[]): Verdict => {
-    const verdict = judge({ spec, earlier, observation, remedies, silences, now, confirmed });
+    const verdict = judge({ areas: ALL_AREAS, spec, earlier, observation, remedies, silences, now, confirmed });
     return { ...verdict, state: { ...verdict.state, observer: plain(memory) } };
   };
 

@@ -1,32 +1,29 @@
 import type { Discoverer } from '../discover/workload.ts';
 import { isOptional } from '../model/area.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
-import { controlPlaneBundles } from './control-plane/bundles.ts';
-import { controlPlane } from './control-plane/discover.ts';
-import { endpoints } from './endpoints/discover.ts';
-import { etcd } from './etcd/discover.ts';
-import { ingress } from './ingress/discover.ts';
-import { nodes } from './nodes/discover.ts';
-import { injectedBundles } from './webhooks/bundles.ts';
-import { webhooks } from './webhooks/discover.ts';
-import { workloadBundles } from './workloads/bundles.ts';
-import { workloads } from './workloads/discover.ts';
+import type { AreaDefinition } from './area.ts';
+import { controlPlaneArea } from './control-plane/index.ts';
+import { endpointsArea } from './endpoints/index.ts';
+import { etcdArea } from './etcd/index.ts';
+import { ingressArea } from './ingress/index.ts';
+import { nodesArea } from './nodes/index.ts';
+import { webhooksArea } from './webhooks/index.ts';
+import { workloadsArea } from './workloads/index.ts';
 
 /** Where two give a certificate the same name, the earlier one keeps it. */
-const DISCOVERERS: readonly Discoverer[] = [
-  endpoints,
-  controlPlane,
-  etcd,
-  nodes,
-  webhooks,
-  ingress,
-  workloads,
-  controlPlaneBundles,
-  injectedBundles,
-  workloadBundles,
+export const ALL_AREAS: readonly AreaDefinition[] = [
+  endpointsArea,
+  controlPlaneArea,
+  etcdArea,
+  nodesArea,
+  webhooksArea,
+  ingressArea,
+  workloadsArea,
 ];
 
 /** Those of the areas that are on for this cluster. */
-export function discoverersFor({ cover = [] }: ClusterSpec): Discoverer[] {
-  return DISCOVERERS.filter(({ area }) => !isOptional(area) || cover.includes(area));
+export function discoverersFor({ cover = [] }: ClusterSpec, areas = ALL_AREAS): Discoverer[] {
+  return areas
+    .filter(({ name }) => !isOptional(name) || cover.includes(name))
+    .flatMap(({ discoverers }) => discoverers);
 }

@@ -11,13 +11,7 @@ export function eksUnauthorizedCure(
   ownRoleArn = process.env.ROTAWATCH_ROLE_ARN,
 ): Remedy {
   const principal = roleArn ?? ownRoleArn;
-  const entry = [
-    '--cluster-name',
-    name,
-    ...(region ? ['--region', region] : []),
-    '--principal-arn',
-    principal ?? 'ARN',
-  ];
+  const entry = [...(region ? ['--region', region] : []), '--principal-arn', principal ?? 'ARN'];
   return [
     `EKS has no working access entry for ${principal ?? 'your IAM role or user'}. An entry holds the role's id, so ` +
       'it stops working when the role is deleted and made anew under the same name, although it is still listed. ' +

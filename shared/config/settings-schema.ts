@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { OPTIONAL_AREAS } from '../model/area.ts';
-import { NAMESPACE_PATTERN, PROFILE_NAMES } from '../model/cluster.ts';
+import { CANARY_NAMESPACE, NAMESPACE_PATTERN, PROFILE_NAMES } from '../model/cluster.ts';
 import { RULE_DEFAULTS, RULE_IDS, type RuleId, type RuleSettings } from '../model/rules.ts';
 import { HOUR, SECOND } from '../model/time.ts';
 import { ingressClass } from './endpoint-schema.ts';
@@ -39,7 +39,6 @@ const grace = z.union([
   }),
 ]);
 
-const CANARY_NAMESPACE = 'rotawatch';
 const canary = z.union([
   flag.transform((on) => on && { namespace: CANARY_NAMESPACE }),
   fields({

@@ -48,13 +48,7 @@ export function withoutFutureTimes(memory: Memory, now: Instant, clockOffset: Du
       link: limit(known.link, 'at'),
     })),
     replicas: mapValues(memory.replicas, replica),
-    clients: {
-      ...memory.clients,
-      superseded: memory.clients.superseded.map((known) => ({
-        ...limit(known, 'since'),
-        deadline: known.deadline && Math.min(known.deadline, now + known.grace),
-      })),
-    },
+
     trust:
       memory.trust &&
       mapValues(memory.trust, (known) => ({

@@ -1,5 +1,5 @@
 import { type Command, OPERATORS, type Remedy, type Word } from '../model/remedy.ts';
-import type { Facts, Rule } from './condition.ts';
+import type { Facts } from './condition.ts';
 
 /** What a command needs in order to reach one cluster and no other. */
 export type CommandTarget = Facts['commandTarget'];
@@ -9,16 +9,10 @@ const PLACEHOLDER = 'YOUR_CONTEXT';
 const KUBERNETES_CLIENTS: readonly Word[] = ['kubectl', 'oc', 'cmctl'];
 const CLUSTER_FLAGS: readonly (Word | undefined)[] = ['--context', '--kubeconfig', '--cluster'];
 
-/** The same rule, with commands that do not act on whichever cluster the reader's shell points at. */
-export function namingItsCluster(rule: Rule): Rule {
-  return (facts) =>
-    rule(facts).map((condition) => ({
-      ...condition,
-      remedy: withClusterNamed(condition.remedy, facts.commandTarget, facts.observation.server?.url),
-    }));
-}
-
-/** Adds the flags that choose the cluster. A command that already has one, from an earlier check, is left alone. */
+/**
+ * Adds the flags that choose the cluster, so that no command acts on whichever one the reader's shell points at.
+ * A command that has them from an earlier check is left alone.
+ */
 export function withClusterNamed(remedy: Remedy, target: CommandTarget, url?: string): Remedy {
   let needsContext = false;
   const withFlags = (words: Command): Command => {

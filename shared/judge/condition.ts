@@ -2,14 +2,14 @@ import type { OptionalArea } from '../model/area.ts';
 import { type CertificateRef, shortFingerprint } from '../model/certificate.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { Description } from '../model/finding.ts';
-import type { ClientMemory, ComponentMemory } from '../model/memory.ts';
+import type { ComponentMemory, Memory } from '../model/memory.ts';
 import type { OptOut, ProbeId } from '../model/probe.ts';
 import type { RuleId, Severity } from '../model/rules.ts';
 import type { Duration, Instant } from '../model/time.ts';
 import type { CheckContext } from './context.ts';
-import type { TrackedReplica } from './control-plane/restarts.ts';
 import type { Coverage } from './coverage.ts';
 import type { Adviser } from './remedies.ts';
+import type { TrackedReplica } from './replicas/restarts.ts';
 import type { TrackedCertificate } from './track/certificates.ts';
 import type { TrackedTrust } from './track/trust.ts';
 import type { IssuerInUse } from './trust/issuers.ts';
@@ -24,7 +24,7 @@ export interface Facts extends CheckContext {
   trust: TrackedTrust[];
   replicas: TrackedReplica[];
   components: Record<string, ComponentMemory>;
-  clients: ClientMemory;
+
   advise: Adviser;
   commandTarget: Pick<ClusterSpec, 'name' | 'origin' | 'source'>;
 }
@@ -56,6 +56,16 @@ export function findingKey(rule: RuleId, about: string): string {
 }
 
 export type Rule = (facts: Facts) => Condition[];
+
+/** The facts, with the keys that one area adds to the observation and to the memory. Those must be optional. */
+export type AreaFacts<Signals, Remembered = Memory> = Facts & { observation: Signals; earlier: Remembered };
+
+/** What one area adds to the judge. All of it is pure. */
+export interface AreaRules {
+  rules: readonly Rule[];
+  /** The area's own keys of the memory, as this check leaves them. */
+  remember?(facts: Facts): object;
+}
 
 type Fingerprinted = Pick<CertificateRef, 'sha256'>;
 

@@ -33,7 +33,7 @@ const NO_MEMORY: Memory = {
   certificates: {},
   components: {},
   replicas: {},
-  clients: { superseded: [] },
+
   nodes: {},
   findings: {},
   resolvedAt: {},

@@ -9,7 +9,7 @@ import type { ClusterView } from '../model/result.ts';
 import type { Silence } from '../model/silence.ts';
 import type { ClusterState } from '../model/state.ts';
 import type { Instant } from '../model/time.ts';
-import type { Facts } from './condition.ts';
+import type { AreaRules, Facts } from './condition.ts';
 import { absorbSymptoms } from './findings/absorb.ts';
 import { type Candidate, candidatesOf } from './findings/candidates.ts';
 import { advanceFindings } from './findings/lifecycle.ts';
@@ -17,8 +17,7 @@ import { silencerFor } from './findings/silences.ts';
 import { hibernationOf } from './hibernation.ts';
 import { closeFormerCluster, isRebuilt } from './rebuilt.ts';
 import { adviserFor } from './remedies.ts';
-import { replacedCsrs } from './rules/csr-pending.ts';
-import { RULES } from './rules/index.ts';
+import { conditionsOf } from './rules/index.ts';
 import { windowOf } from './track/grace.ts';
 import { track } from './track.ts';
 import { earlierChecksFor, headOf, type Verdict } from './verdict.ts';
@@ -26,6 +25,7 @@ import { viewOf } from './view.ts';
 
 export interface JudgeInput {
   spec: ClusterSpec;
+  areas: readonly AreaRules[];
   earlier: { head: Head; state: ClusterState } | undefined;
   observation: Observation;
   remedies: RemedyBook;
@@ -39,7 +39,8 @@ export interface JudgeInput {
 export type { Verdict };
 
 /** Pure: the same input always gives the same verdict. */
-export function judge({ spec, earlier, observation, remedies, silences, now: clock, confirmed }: JudgeInput): Verdict {
+export function judge(input: JudgeInput): Verdict {
+  const { spec, areas, earlier, observation, remedies, silences, now: clock, confirmed } = input;
   const { policy } = spec;
   const rebuilt = earlier !== undefined && isRebuilt(earlier.state, observation);
   const previous = earlier && { checkedAt: earlier.head.checkedAt, memory: rebuilt ? undefined : earlier.state.memory };
@@ -52,12 +53,15 @@ export function judge({ spec, earlier, observation, remedies, silences, now: clo
   const silencerOf = silencerFor(spec, silences, now);
   const rules = { spec, silencerOf, version, confirmed, asleep, settlesAt };
   const closing = rebuilt ? closeFormerCluster(facts, earlier.state, rules) : [];
-  const candidates = candidatesOf(facts, RULES).filter((candidate) => !asleep || outlastsSleep(candidate));
+  const candidates = candidatesOf(facts, conditionsOf(facts, areas)).filter(
+    (candidate) => !asleep || outlastsSleep(candidate),
+  );
   const causes = absorbSymptoms(candidates, silencerOf);
   const { findings, resolvedAt, notices, fired } = advanceFindings(facts, causes, rules);
 
   const view = viewOf(spec, facts, Object.values(findings), asleep);
-  const memory: Memory = { ...tracking.memory, findings, resolvedAt, settlesAt, replacedCsrs: replacedCsrs(facts) };
+  const memory: Memory = { ...tracking.memory, findings, resolvedAt, settlesAt };
+  for (const { remember } of areas) Object.assign(memory, remember?.(facts));
   const status = statusIn(view, memory);
   const before = earlier?.state.memory && statusIn(earlier.state.view, earlier.state.memory);
   const same = status.status === before?.status && status.unseen === before.unseen && status.asleep === before.asleep;

@@ -5,11 +5,10 @@ import { API_PROBE } from '../model/probe.ts';
 import type { Instant } from '../model/time.ts';
 import type { Facts } from './condition.ts';
 import { checkContextOf, clusterNow } from './context.ts';
-import { trackClients } from './control-plane/client-use.ts';
-import { trackComponents } from './control-plane/restart-links.ts';
-import { trackReplicas } from './control-plane/restarts.ts';
-import { trackRollouts } from './control-plane/rollouts.ts';
 import { coverageOf } from './coverage.ts';
+import { trackComponents } from './replicas/restart-links.ts';
+import { trackReplicas } from './replicas/restarts.ts';
+import { trackRollouts } from './replicas/rollouts.ts';
 import { trackSkipped } from './skipped.ts';
 import { trackCertificates } from './track/certificates.ts';
 import { trackTrust } from './track/trust.ts';
@@ -35,7 +34,7 @@ export function track(
   const certificates = trackCertificates(context, coverage, rollouts);
   const replicas = trackReplicas(context, coverage, certificates.tracked);
   const components = trackComponents(context, coverage, rollouts, certificates.tracked, replicas.tracked);
-  const clients = trackClients(context, coverage, certificates.tracked, replicas.tracked);
+
   const issuers = issuersInUse(observation, clusterNow(context));
   const trust = trackTrust(context, coverage);
   const apiAnswers = coverage.apiFailure === undefined;
@@ -51,7 +50,6 @@ export function track(
       trust: trust.tracked,
       replicas: replicas.tracked,
       components,
-      clients,
     },
     memory: {
       ...earlier,
@@ -62,7 +60,6 @@ export function track(
       certificates: certificates.memory,
       components,
       replicas: replicas.memory,
-      clients,
       trust: trust.memory,
       nodes: context.nodes,
     },

@@ -19,6 +19,8 @@ export const PROFILE_NAMES = [
 ] as const;
 export type ProfileName = (typeof PROFILE_NAMES)[number];
 
+export const CANARY_NAMESPACE = 'rotawatch';
+
 export const APISERVER = 'kube-apiserver';
 export const SCHEDULER = 'kube-scheduler';
 export const CONTROLLER_MANAGER = 'kube-controller-manager';

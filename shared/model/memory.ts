@@ -10,7 +10,7 @@ import type { TrustMemory } from './trust.ts';
 
 /**
  * What the judge remembers. Times are by rotawatch's clock unless marked. Nothing here may change in a
- * check that finds nothing new, or that check would write more than the head.
+ * check that finds nothing new, or that check would write more than the head. An area adds keys of its own.
  */
 export interface Memory {
   /** The cluster's API has answered at least once. */
@@ -24,12 +24,11 @@ export interface Memory {
   components: Record<string, ComponentMemory>;
   /** By replica key. */
   replicas: Record<string, ReplicaMemory>;
-  clients: ClientMemory;
+
   /** For each trust bundle, and for each set of replicas that name their client CAs. */
   trust?: Record<string, TrustMemory>;
   nodes: Record<string, NodeMemory>;
-  /** The names of unanswered CSRs that a later, issued one has replaced. */
-  replacedCsrs?: string[];
+
   /** By finding key. */
   findings: Record<string, OpenFinding>;
   /** By finding key, for as long as firing again counts as flapping. */
@@ -163,29 +162,6 @@ export interface ReplicaMemory {
     risingSince?: Instant;
   };
   rejected?: { at: Instant; why: string };
-}
-
-/** A replaced client certificate that is not yet known to be out of use. */
-export interface SupersededClientCertificate {
-  /** The certificate's id. */
-  certificate: string;
-  old: CertificateRef;
-  since: Instant;
-  grace: Duration;
-  /** Absent until the copy has followed the source. */
-  deadline?: Instant;
-  quietFor: Duration;
-  /** The histogram bucket that it enters next, and whether other clients keep that one busy. */
-  next?: { le: number; busy: boolean };
-  /** A bucket that other clients use, so that its rise says nothing about this certificate. */
-  crowded?: number;
-  certainty?: 'likely' | 'possible';
-}
-
-export interface ClientMemory {
-  superseded: SupersededClientCertificate[];
-  /** Each apiserver's histogram at the check before, kept only while it can tell something. */
-  histograms?: Record<string, { processStart?: Instant; counts: number[] }>;
 }
 
 export interface OpenFinding {

@@ -1,9 +1,7 @@
 import type { Area } from './area.ts';
 import type { Certificate, Chain, KeyFamily } from './certificate.ts';
 import type { Arrival, ProfileName } from './cluster.ts';
-import type { WaitingCsr } from './csrs.ts';
 import type { Outcome } from './failure.ts';
-import type { KubeletSignals } from './kubelets.ts';
 import type { Metrics } from './metrics.ts';
 import type { Probed, ProbeId, ProbeResult } from './probe.ts';
 import type { ProbeSchedule } from './probe-schedule.ts';
@@ -206,29 +204,13 @@ export interface Lifetimes {
   leftAtRenewal?: Duration;
 }
 
-/** A certificate that a Gateway or a Route refers to, and that its controller says it cannot use. */
-export interface RefusedCertificate {
-  /** For people, such as `Route shop/store`. */
-  object: string;
-  namespace: string;
-  component: string;
-  certificate: string;
-  says: string;
-  /** The command that shows the object's status. */
-  describe: Step;
-  dependsOn: ProbeId[];
-}
-
-/** What discoverers read about the cluster as a whole. */
+/** What discoverers read about the cluster as a whole. An area adds keys of its own, which only its own rules read. */
 export interface ClusterSignals extends ReportedSignals {
-  kubelets?: KubeletSignals;
   bundles?: BundleObservation[];
   /** By node, the minor version of its kubelet. */
   kubeletMinors?: Record<string, number>;
-  refusedCertificates?: RefusedCertificate[];
+
   lifetimes?: Lifetimes;
-  /** Oldest first. */
-  csrs?: Probed<WaitingCsr[]>;
 }
 
 /** The server that the kubeconfig names. */

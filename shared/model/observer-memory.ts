@@ -1,7 +1,6 @@
 import type { Certificate } from './certificate.ts';
 import type { ProfileName } from './cluster.ts';
 import type { Failure } from './failure.ts';
-import type { KubeletMemory } from './kubelets.ts';
 import type { Answer, Revision, RouteName } from './observation.ts';
 import type { Instant } from './time.ts';
 
@@ -59,7 +58,6 @@ export interface ObserverMemory {
   vouched: Record<string, string[]>;
   /** For each sampled address and certificate, a digest of what was stored and served. */
   sampled: Record<string, string>;
-  kubelets?: KubeletMemory;
   handshakes: HandshakeCache;
   /** For each handshake or replica that was due and was not asked, the first check that left it out. */
   waitingSince: Record<string, Instant>;

@@ -28,19 +28,8 @@ export interface Renewal extends About {
   remedy: Remedy;
 }
 
-/** An APIService that the apiserver calls unavailable because of a certificate. */
-export interface UnavailableApi extends About {
-  name: string;
-  cause: 'client-refused' | 'server-expired' | 'server-untrusted';
-  /** The apiserver's own words. */
-  message: string;
-  since?: Instant;
-  remedy: Remedy;
-}
-
 /** What the areas read in the status of objects. Each area has keys of its own. */
 export interface ReportedSignals {
   webhookRenewals?: Renewal[];
   workloadRenewals?: Renewal[];
-  unavailableApis?: UnavailableApi[];
 }

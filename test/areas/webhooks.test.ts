@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { accessOpener } from '../../shared/access/open.ts';
-import { discoverersFor } from '../../shared/areas/index.ts';
+import { ALL_AREAS, discoverersFor } from '../../shared/areas/index.ts';
 import { judge } from '../../shared/judge/judge.ts';
 import { apiServiceSchema, unavailabilityOf } from '../../shared/kube/resources/webhooks.ts';
 import { observe } from '../../shared/probe/observe.ts';
@@ -181,8 +181,8 @@ describe('an aggregated API', () => {
       const { component, name } = observation.certificates.find(({ area }) => area === 'webhooks');
       const about = { area: 'webhooks' as const, namespace: api.namespace, component, certificate: name };
       observation.unavailableApis = [{ ...about, ...unavailable, name: 'v1.usage', remedy: [], dependsOn: [] }];
-      return judge({ spec, earlier: undefined, observation, remedies, silences: [], now: Date.now() }).state.view
-        .findings;
+      return judge({ areas: ALL_AREAS, spec, earlier: undefined, observation, remedies, silences: [], now: Date.now() })
+        .state.view.findings;
     };
     expect(await findings()).toMatchObject([{ rule: 'certificate-expired', replicas: all(api).split(',') }]);
     for (const pod of api.pods) await api.setReady(pod, false);

@@ -9,6 +9,7 @@ import { readLease } from '../../kube/resources/leases.ts';
 import { APISERVER } from '../../model/cluster.ts';
 import type { ComponentSignals } from '../../model/observation.ts';
 import { command, type Remedies, type Remedy, type RemedyTarget } from '../../model/remedy.ts';
+import type { ControlPlaneSignals } from './facts.ts';
 import { controlPlanePermissions, controlPlanePermissionsIn } from './permissions.ts';
 import { listReplicas } from './replicas.ts';
 
@@ -32,7 +33,7 @@ export const controlPlane: Discoverer = {
       workloads: profile.components.map((component) => workloadOf(context, component)),
       signals: profile.csrs
         ? recordProbe(context, { ref: { kind: 'csrs' }, rules: ['csr-pending'] }, readPendingCsrs(cluster)).then(
-            (csrs) => ({ csrs, lifetimes }),
+            (csrs): ControlPlaneSignals => ({ csrs, lifetimes }),
           )
         : undefined,
       remedies: {

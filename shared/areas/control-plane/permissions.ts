@@ -5,7 +5,7 @@ import { metricsRules, READ, readingMetrics, readingPods, readingSecrets } from 
 import type { Permission } from '../../kube/permission.ts';
 import { SLICES_FROM } from '../../kube/resources/endpoint-slice.ts';
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
-import type { ClusterSpec } from '../../model/cluster.ts';
+import { CANARY_NAMESPACE, type ClusterSpec } from '../../model/cluster.ts';
 import { listStaticPods, POD_RULES } from './replicas.ts';
 
 /** What only the cluster can tell. Each is absent where it was not asked, or did not say. */
@@ -68,6 +68,7 @@ export function controlPlanePermissions(spec: ClusterSpec, profile: Profile, nam
       rules: ['rotation-not-reflected', 'renewal-overdue', 'certificate-expired'],
     }),
     ...profile.components.flatMap((component) => portForward(component, names.pods?.[component.name])),
+    canary(spec),
   ];
 }
 
@@ -170,4 +171,17 @@ function portForward({ name, pods }: ComponentProfile, names: string[] | undefin
         : 'Port-forward is granted to every pod of those namespaces, since only the cluster can name the replicas. Run this without --profile to limit it.',
     },
   ];
+}
+
+function canary(spec: ClusterSpec): Permission {
+  return {
+    tier: 'canary',
+    verbs: ['create', 'get', 'list', 'delete'],
+    group: '',
+    resource: 'pods',
+    namespace: spec.canary?.namespace ?? CANARY_NAMESPACE,
+    purpose: 'prove that the scheduler works, with a pod that never runs',
+    exposes: 'running any pod that the namespace admits, with its Secrets and service accounts',
+    rules: ['scheduler-stalled'],
+  };
 }

@@ -1,8 +1,8 @@
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
-import type { RefusedCertificate } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import type { RuleId } from '../../model/rules.ts';
 import type { Instant } from '../../model/time.ts';
+import type { RefusedCertificate } from './facts.ts';
 import type { ProxyPort } from './proxy.ts';
 
 export const AREA = 'ingress';

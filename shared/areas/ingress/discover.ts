@@ -18,6 +18,7 @@ import { formatAddress } from '../../net/address.ts';
 import { withPreamble } from '../../net/preamble.ts';
 import { planCertificates } from './certificates.ts';
 import { AREA, type Claim, RULES } from './claim.ts';
+import type { IngressSignals } from './facts.ts';
 import { findGateways } from './gateways.ts';
 import { findIngresses, INGRESS_GROUP } from './ingresses.ts';
 import { findRoutes } from './openshift-routes.ts';
@@ -85,7 +86,7 @@ async function discover(context: ConnectedContext): Promise<Discovered> {
     workloads: withDistinctNames(proxies).map(({ proxy, claimed }) =>
       workloadOf(context, proxy, planCertificates(proxy, claimed, now)),
     ),
-    signals: Promise.resolve({ refusedCertificates: found.flatMap(({ refused = [] }) => refused) }),
+    signals: Promise.resolve<IngressSignals>({ refusedCertificates: found.flatMap(({ refused = [] }) => refused) }),
   };
 }
 

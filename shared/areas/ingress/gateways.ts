@@ -10,11 +10,11 @@ import {
 import type { ControllerClass, PublishedService } from '../../kube/resources/ingresses.ts';
 import { type ObjectKey, qualifiedName } from '../../kube/resources/secrets.ts';
 import { type ServicePort, targetPortIn } from '../../kube/resources/services.ts';
-import type { RefusedCertificate } from '../../model/observation.ts';
 import { command } from '../../model/remedy.ts';
 import { ANY_HOST, AREA, type Claim, type Found, RULES } from './claim.ts';
 import { listClasses } from './classes.ts';
 import { controllerIn, isCloudClass, TRAEFIK } from './controllers.ts';
+import type { RefusedCertificate } from './facts.ts';
 import { recordEndsInBalancer, recordPassthrough, recordUnserved, type Unserved } from './gaps.ts';
 import { proxyBehind } from './proxy.ts';
 import { configuredService, listServices, podsOf, recogniseService, tcpPorts } from './services.ts';

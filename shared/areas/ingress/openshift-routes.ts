@@ -4,10 +4,10 @@ import { isGranted } from '../../discover/opt-ins.ts';
 import { listNamespaces, listTenantObjects, namespaceFilter, optOutProbe, optsOut } from '../../discover/tenants.ts';
 import { writeTime } from '../../kube/resources/fields.ts';
 import { type OpenShiftRoute, routeSchema } from '../../kube/resources/openshift-routes.ts';
-import type { RefusedCertificate } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { command } from '../../model/remedy.ts';
 import { AREA, type Claim, type Found, RULES } from './claim.ts';
+import type { RefusedCertificate } from './facts.ts';
 import { recordPassthrough } from './gaps.ts';
 import { listRouters, type Router } from './routers.ts';
 

@@ -5,13 +5,19 @@ import type { Discoverer, Replica, Workload } from '../../discover/workload.ts';
 import { type KubeletCsr, listKubeletCsrs } from '../../kube/resources/kubelet-csrs.ts';
 import { type Kubelet, listKubelets } from '../../kube/resources/kubelets.ts';
 import type { Failure } from '../../model/failure.ts';
-import { KUBELET, KUBELET_SERVING, type KubeletMemory, type KubeletSignals } from '../../model/kubelets.ts';
-import type { ClusterSignals } from '../../model/observation.ts';
 import { type ProbeId, probeId } from '../../model/probe.ts';
 import type { RuleId } from '../../model/rules.ts';
 import { MINUTE } from '../../model/time.ts';
 import { formatAddress } from '../../net/address.ts';
 import { type Clocks, clocksOf } from './clocks.ts';
+import {
+  KUBELET,
+  KUBELET_SERVING,
+  type KubeletMemory,
+  type KubeletSignals,
+  type NodeObserverMemory,
+  type NodeSignals,
+} from './facts.ts';
 import { latestIssued } from './issued.ts';
 import { READING_KUBELET_METRICS, readRenewalErrors } from './metrics.ts';
 import { kubeletRemedies } from './remedies.ts';
@@ -50,7 +56,8 @@ export const nodes: Discoverer = {
       ),
     ]);
     if (!kubelets.value) return { workloads: [] };
-    const before = context.remembered.kubelets ?? { issued: {}, errors: {} };
+    const remembered: NodeObserverMemory = context.remembered;
+    const before = remembered.kubelets ?? { issued: {}, errors: {} };
     const issued = latestIssued(kubelets.value, csrs.value ?? [], before.issued, clocksOf(context));
     const found = { kubelets: kubelets.value, csrs: csrs.value ?? [], issued, listedBy: kubelets.probe };
     return { workloads: [workloadOf(context, found)], signals: signalsOf(context, found, before) };
@@ -125,9 +132,10 @@ async function signalsOf(
   context: ConnectedContext,
   { kubelets, csrs, issued, listedBy }: Found,
   before: KubeletMemory,
-): Promise<ClusterSignals> {
+): Promise<NodeSignals> {
   const { errors, readUpTo } = await readRenewalErrors(context, kubelets, before, listedBy);
-  context.memory.kubelets = { issued, errors, readUpTo };
+  const memory: NodeObserverMemory = context.memory;
+  memory.kubelets = { issued, errors, readUpTo };
   return {
     kubelets: { issued, errors, awaitingApproval: leftWaiting(csrs, clocksOf(context)), listedBy },
     kubeletMinors: Object.fromEntries(kubelets.flatMap(({ node, minor }) => (minor ? [[node, minor]] : []))),

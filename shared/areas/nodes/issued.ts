@@ -2,9 +2,9 @@ import { readCertificates } from '../../input/certificates.ts';
 import { type KubeletCsr, NODE_USER } from '../../kube/resources/kubelet-csrs.ts';
 import type { Kubelet } from '../../kube/resources/kubelets.ts';
 import { refOf } from '../../model/certificate.ts';
-import type { IssuedCertificate, KubeletMemory } from '../../model/kubelets.ts';
 import type { Instant } from '../../model/time.ts';
 import type { Clocks } from './clocks.ts';
+import type { IssuedCertificate, KubeletMemory } from './facts.ts';
 
 /**
  * What each node's kubelet should serve. A kubelet waits only for its latest CSR, so that one counts, in whatever

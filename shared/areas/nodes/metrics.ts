@@ -4,11 +4,11 @@ import { READ } from '../../discover/permissions.ts';
 import type { Permission } from '../../kube/permission.ts';
 import type { Kubelet } from '../../kube/resources/kubelets.ts';
 import type { Failure } from '../../model/failure.ts';
-import type { KubeletMemory } from '../../model/kubelets.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { byText } from '../../model/text.ts';
 import { outcomeOf } from '../../net/failure.ts';
 import { clocksOf } from './clocks.ts';
+import type { KubeletMemory } from './facts.ts';
 import { renewalErrorsIn } from './renewal-errors.ts';
 import { checkCredential, scrape } from './scrape.ts';
 

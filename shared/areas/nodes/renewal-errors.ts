@@ -1,6 +1,7 @@
-import { KUBELET_USAGES, type KubeletMemory, type KubeletUsage, type RenewalErrors } from '../../model/kubelets.ts';
+import type { KubeletUsage } from '../../kube/resources/kubelet-csrs.ts';
 import { type Instant, MINUTE, SECOND } from '../../model/time.ts';
 import type { Clocks } from './clocks.ts';
+import { KUBELET_USAGES, type KubeletMemory, type RenewalErrors } from './facts.ts';
 
 const SERIES: Record<KubeletUsage, { errors: string; secondsLeft: string }> = {
   client: {

@@ -27,11 +27,12 @@ import { portOf, type ServicePort, selectorOf, targetPortIn } from '../../kube/r
 import type { Outcome } from '../../model/failure.ts';
 import { type ProbeId, type ProbeRef, probeId } from '../../model/probe.ts';
 import type { Remedies, Remedy } from '../../model/remedy.ts';
-import type { Renewal, UnavailableApi } from '../../model/reported.ts';
+import type { Renewal } from '../../model/reported.ts';
 import { distinct } from '../../model/text.ts';
 import { type Address, addressOf, formatAddress, isLoopback } from '../../net/address.ts';
 import { failureOf, probeError } from '../../net/failure.ts';
 import { CALLER_PERMISSIONS, type Caller, listCallers } from './callers.ts';
+import type { UnavailableApi, WebhookSignals } from './facts.ts';
 import { secretBehind, type WebhookSecret } from './secret.ts';
 import { type CallerTrust, frontProxyRemedy, reachesBundle, trustsOf } from './trust.ts';
 
@@ -46,7 +47,7 @@ export const webhooks: Discoverer = {
     const found = isConnected(context) ? await findWebhooks(context) : [];
     return {
       workloads: found.flatMap(({ workload }) => workload ?? []),
-      signals: Promise.resolve({
+      signals: Promise.resolve<WebhookSignals>({
         webhookRenewals: found.flatMap(({ renewals = [] }) => renewals),
         unavailableApis: found.flatMap(({ unavailable = [] }) => unavailable),
       }),

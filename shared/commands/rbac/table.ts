@@ -5,8 +5,6 @@ import { namespacePermissions } from '../../discover/tenants.ts';
 import { type Permission, TIERS } from '../../kube/permission.ts';
 import type { ClusterSpec } from '../../model/cluster.ts';
 
-export const CANARY_NAMESPACE = 'rotawatch';
-
 /** Every request that a check of a cluster with this profile can make. Entries may overlap. */
 export function permissionsFor(spec: ClusterSpec, profile: Profile): Permission[] {
   return inOrder(
@@ -25,17 +23,7 @@ export async function permissionsIn(context: ConnectedContext): Promise<Permissi
 }
 
 function inOrder(spec: ClusterSpec, declared: readonly Permission[][]): Permission[] {
-  const canary: Permission = {
-    tier: 'canary',
-    verbs: ['create', 'get', 'list', 'delete'],
-    group: '',
-    resource: 'pods',
-    namespace: spec.canary?.namespace ?? CANARY_NAMESPACE,
-    purpose: 'prove that the scheduler works, with a pod that never runs',
-    exposes: 'running any pod that the namespace admits, with its Secrets and service accounts',
-    rules: ['scheduler-stalled'],
-  };
-  return [...new Set(declared.flat()), ...namespacePermissions(spec), canary].sort(
+  return [...new Set(declared.flat()), ...namespacePermissions(spec)].sort(
     (a, b) => TIERS.indexOf(a.tier) - TIERS.indexOf(b.tier),
   );
 }

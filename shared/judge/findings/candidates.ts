@@ -1,8 +1,8 @@
 import type { Description } from '../../model/finding.ts';
 import type { OpenFinding } from '../../model/memory.ts';
-import { RULE_DEFAULTS, RULE_IDS, type RuleId, type Severity } from '../../model/rules.ts';
+import { RULE_DEFAULTS, RULE_IDS, type Severity } from '../../model/rules.ts';
 import { DAY, type Instant, MINUTE } from '../../model/time.ts';
-import { type Condition, type Facts, findingKey, type Rule } from '../condition.ts';
+import { type Condition, type Facts, findingKey } from '../condition.ts';
 import { optOutOf } from './closing.ts';
 import { type Predecessors, withPredecessors } from './predecessors.ts';
 
@@ -22,10 +22,10 @@ export interface Candidate
   remembered: boolean;
 }
 
-export function candidatesOf(facts: Facts, rules: Record<RuleId, Rule>): Candidate[] {
+export function candidatesOf(facts: Facts, found: readonly Condition[]): Candidate[] {
   const { earlier, policy } = facts;
   const enabled = RULE_IDS.filter((rule) => policy.rules[rule]?.enabled !== false);
-  const conditions = enabled.flatMap((rule) => rules[rule](facts));
+  const conditions = found.filter(({ rule }) => enabled.includes(rule));
   const candidates = new Map<string, Candidate>();
   const continued = new Set<string>();
   for (const { condition, ...predecessors } of withPredecessors(facts, conditions)) {

@@ -12,13 +12,12 @@ import {
   reachedAs,
   whereabouts,
 } from './in-use.ts';
-import { reportedExpiries } from './reported-expiries.ts';
 import { aboutCertificate, adviceRequest } from './stale.ts';
 
 const EARLY_ALLOWANCE = 5 * MINUTE;
 
 export function certificateExpired(facts: Facts): Condition[] {
-  return [...leaves(facts), ...issuers(facts), ...reportedExpiries(facts, 'certificate-expired')];
+  return [...leaves(facts), ...issuers(facts)];
 }
 
 function dateFault(

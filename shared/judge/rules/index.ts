@@ -1,56 +1,42 @@
-import type { RuleId } from '../../model/rules.ts';
-import { namingItsCluster } from '../commands.ts';
-import type { Rule } from '../condition.ts';
+import { RULE_IDS } from '../../model/rules.ts';
+import { withClusterNamed } from '../commands.ts';
+import { type AreaRules, type Condition, type Facts, findingKey, type Rule } from '../condition.ts';
 import { certificateExpired } from './certificate-expired.ts';
-import { certificateRefused } from './certificate-refused.ts';
 import { certificateUntrusted } from './certificate-untrusted.ts';
 import { certificateUnusable } from './certificate-unusable.ts';
-import { clientRejected } from './client-rejected.ts';
 import { crashLooping } from './crash-looping.ts';
 import { credentialExpiring } from './credential-expiring.ts';
-import { csrPending } from './csr-pending.ts';
-import { kubeletCsrNotServed } from './kubelet-csr-not-served.ts';
-import { kubeletRenewalFailing } from './kubelet-renewal-failing.ts';
-import { leaderLost } from './leader-lost.ts';
-import { metricsUnavailable } from './metrics-unavailable.ts';
 import { notObservable } from './not-observable.ts';
 import { renewalOverdue } from './renewal-overdue.ts';
 import { withReportedRenewals } from './renewal-reported.ts';
 import { replicasDisagree } from './replicas-disagree.ts';
-import { restartNeeded } from './restart-needed.ts';
 import { restartOnRotation } from './restart-on-rotation.ts';
 import { rotationNotReflected } from './rotation-not-reflected.ts';
-import { schedulerStalled } from './scheduler-stalled.ts';
 import { trustNotReflected } from './trust-not-reflected.ts';
-import { apiExpired, apiUntrusted, frontProxyRejected } from './unavailable-apis.ts';
-import { untrustedByPods } from './untrusted-by-pods.ts';
-import { webhookBundleExpired, webhookBundleOverdue } from './webhook-bundles.ts';
 
-const BY_ID: Record<RuleId, Rule> = {
-  'rotation-not-reflected': allOf(rotationNotReflected, kubeletCsrNotServed),
-  'replicas-disagree': replicasDisagree,
-  'restart-on-rotation': restartOnRotation,
-  'restart-needed': restartNeeded,
-  'renewal-overdue': allOf(withReportedRenewals(renewalOverdue), webhookBundleOverdue, kubeletRenewalFailing),
-  'certificate-expired': allOf(certificateExpired, apiExpired, webhookBundleExpired),
-  'certificate-untrusted': allOf(untrustedByPods, certificateUntrusted, apiUntrusted),
-  'certificate-unusable': allOf(certificateUnusable, certificateRefused),
-  'trust-not-reflected': trustNotReflected,
-  'client-rejected': allOf(clientRejected, frontProxyRejected),
-  'leader-lost': leaderLost,
-  'crash-looping': crashLooping,
-  'metrics-unavailable': metricsUnavailable,
-  'scheduler-stalled': schedulerStalled,
-  'csr-pending': csrPending,
-  'not-observable': notObservable,
-  'credential-expiring': credentialExpiring,
-};
+/** The rules that hold for every area. */
+const GENERAL_RULES: readonly Rule[] = [
+  rotationNotReflected,
+  replicasDisagree,
+  restartOnRotation,
+  withReportedRenewals(renewalOverdue),
+  certificateExpired,
+  certificateUntrusted,
+  certificateUnusable,
+  trustNotReflected,
+  crashLooping,
+  notObservable,
+  credentialExpiring,
+];
 
-/** One rule from several files. */
-function allOf(...rules: Rule[]): Rule {
-  return (facts) => rules.flatMap((rule) => rule(facts));
+/** All faults that hold now, in the order of `RULE_IDS`. Where a general rule and an area's find one fault, the first tells it. */
+export function conditionsOf(facts: Facts, areas: readonly AreaRules[]): Condition[] {
+  const keyOf = ({ rule, about }: Condition): string => findingKey(rule, about);
+  const general = GENERAL_RULES.flatMap((rule) => rule(facts));
+  const taken = new Set(general.map(keyOf));
+  const ofAreas = areas.flatMap(({ rules }) => rules.flatMap((rule) => rule(facts)));
+  const { commandTarget, observation } = facts;
+  return [...general, ...ofAreas.filter((condition) => !taken.has(keyOf(condition)))]
+    .sort((a, b) => RULE_IDS.indexOf(a.rule) - RULE_IDS.indexOf(b.rule))
+    .map((each) => ({ ...each, remedy: withClusterNamed(each.remedy, commandTarget, observation.server?.url) }));
 }
-
-export const RULES = Object.fromEntries(
-  Object.entries(BY_ID).map(([id, rule]) => [id, namingItsCluster(rule)]),
-) as Record<RuleId, Rule>;

@@ -14,11 +14,10 @@ import {
   reachedAs,
   whereabouts,
 } from './in-use.ts';
-import { reportedExpiries } from './reported-expiries.ts';
 import { aboutCertificate, adviceRequest } from './stale.ts';
 
 export function renewalOverdue(facts: Facts): Condition[] {
-  return [...leaves(facts), ...issuers(facts), ...reportedExpiries(facts, 'renewal-overdue')];
+  return [...leaves(facts), ...issuers(facts)];
 }
 
 /** What an issuer gets after its own renewal point. */

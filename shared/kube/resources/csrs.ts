@@ -1,12 +1,22 @@
 import * as z from 'zod';
 import { requestedCommonName } from '../../input/csr.ts';
-import type { WaitingCsr } from '../../model/csrs.ts';
 import type { Instant } from '../../model/time.ts';
 import type { ClusterClient } from '../connect.ts';
 import { instant, maybe, text } from './fields.ts';
 import { deletedNodes } from './nodes.ts';
 
 const condition = z.object({ type: maybe(text), lastUpdateTime: instant });
+
+/** A node's certificate signing request that has no certificate, and was neither denied nor failed. */
+export interface WaitingCsr {
+  name: string;
+  createdAt: Instant;
+  signer?: string;
+  /** Present once it has been approved. It then waits for its signer. */
+  approvedAt?: Instant;
+  /** A later request of the same node to the same signer has been issued. */
+  replaced?: boolean;
+}
 
 export const csrSchema = z.object({
   metadata: z.object({ name: text, creationTimestamp: instant }),

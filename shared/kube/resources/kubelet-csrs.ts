@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import type { KubeletUsage } from '../../model/kubelets.ts';
 import type { Instant } from '../../model/time.ts';
 import type { ClusterClient } from '../connect.ts';
 import { instant, maybe, text } from './fields.ts';
@@ -27,6 +26,8 @@ const csrSchema = z.object({
     }),
   ),
 });
+
+export type KubeletUsage = 'client' | 'serving';
 
 export const NODE_USER = 'system:node:';
 const V1_FROM = 19;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { UnavailableApi } from '../../model/reported.ts';
+import type { Instant } from '../../model/time.ts';
 import { instant, maybe, objectName, strings, text } from './fields.ts';
 
 const service = maybe(z.object({ namespace: objectName, name: objectName, port: maybe(z.number()) }));
@@ -37,7 +37,12 @@ export const apiServiceSchema = z.object({
 
 export type ApiService = z.output<typeof apiServiceSchema>;
 
-type Unavailability = Pick<UnavailableApi, 'cause' | 'message' | 'since'>;
+export interface Unavailability {
+  cause: 'client-refused' | 'server-expired' | 'server-untrusted';
+  /** The apiserver's own words. */
+  message: string;
+  since?: Instant;
+}
 
 const CAUSES: [Unavailability['cause'], RegExp][] = [
   ['server-expired', /x509: certificate has expired or is not yet valid/],

@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { ALL_AREAS } from '../../../shared/areas/index.ts';
 import { judge } from '../../../shared/judge/judge.ts';
 import { API_PROBE, probeId } from '../../../shared/model/probe.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
@@ -47,7 +48,7 @@ class TrustWorld extends World {
       ];
     }
     const { spec, last: earlier, silences, now } = this;
-    this.last = judge({ spec, earlier, observation, remedies: REMEDIES, silences, now });
+    this.last = judge({ areas: ALL_AREAS, spec, earlier, observation, remedies: REMEDIES, silences, now });
     this.notices.push(...this.last.notices);
     this.events.push(...(this.last.history?.events ?? []));
     return this;

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { ALL_AREAS } from '../../../shared/areas/index.ts';
 import { revisionOf } from '../../../shared/discover/distributions/openshift-resources.ts';
 import { judge, type Verdict } from '../../../shared/judge/judge.ts';
 import type { Certificate } from '../../../shared/model/certificate.ts';
@@ -259,6 +260,7 @@ export class World {
   check(confirmed?: string[]) {
     const { spec, last: earlier, silences, now } = this;
     this.last = judge({
+      areas: ALL_AREAS,
       spec,
       earlier,
       observation: observationOf(this),

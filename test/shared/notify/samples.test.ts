@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
+import { ALL_AREAS } from '../../../shared/areas/index.ts';
 import { afterCertSyncer } from '../../../shared/discover/distributions/openshift-remedies.ts';
 import { judge, type Verdict } from '../../../shared/judge/judge.ts';
 import { APISERVER } from '../../../shared/model/cluster.ts';
@@ -25,7 +26,7 @@ function stuckRotation() {
     named.source.location = 'openshift-config/api-cert';
     named.copies[0].location = 'openshift-kube-apiserver/user-serving-cert-000';
     named.copies[0].name = 'user-serving-cert-000';
-    return judge({ spec: world.spec, earlier, observation, remedies, silences: [], now: world.now });
+    return judge({ areas: ALL_AREAS, spec: world.spec, earlier, observation, remedies, silences: [], now: world.now });
   };
   const healthy = check();
   world.pass(5 * MINUTE).rotate('named', world.apiservers.slice(0, 1), world.issue({ serial: '5F3A9C01' }));

@@ -1,10 +1,10 @@
-import type { CertificateRef } from '../../model/certificate.ts';
-import { DEFAULT_GRACE } from '../../model/cluster.ts';
-import { distinct, listed } from '../../model/text.ts';
-import { DAY, type Duration, formatInstant, type Instant, SECOND } from '../../model/time.ts';
-import { type Condition, cause, type Facts } from '../condition.ts';
-import { clusterNow } from '../context.ts';
-import { windowOf } from '../track/grace.ts';
+import { type Condition, cause, type Facts } from '../../../judge/condition.ts';
+import { clusterNow } from '../../../judge/context.ts';
+import { windowOf } from '../../../judge/track/grace.ts';
+import type { CertificateRef } from '../../../model/certificate.ts';
+import { DEFAULT_GRACE } from '../../../model/cluster.ts';
+import { distinct, listed } from '../../../model/text.ts';
+import { DAY, type Duration, formatInstant, type Instant, SECOND } from '../../../model/time.ts';
 
 /** The apiserver reloads its certificate, and so shows when a node's files were renewed. An older process missed that. */
 export function restartNeeded(facts: Facts): Condition[] {

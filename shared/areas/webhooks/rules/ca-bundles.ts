@@ -1,9 +1,9 @@
-import type { Certificate } from '../../model/certificate.ts';
-import { formatInstant } from '../../model/time.ts';
-import { type Condition, cause, type Facts } from '../condition.ts';
-import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
-import { aboutDates } from './in-use.ts';
-import { aboutCertificate } from './stale.ts';
+import { type Condition, cause, type Facts } from '../../../judge/condition.ts';
+import { clusterNow, settingsOf, toLocalTime } from '../../../judge/context.ts';
+import { aboutDates } from '../../../judge/rules/in-use.ts';
+import { aboutCertificate } from '../../../judge/rules/stale.ts';
+import type { Certificate } from '../../../model/certificate.ts';
+import { formatInstant } from '../../../model/time.ts';
 
 type Common = Omit<Condition, 'rule' | 'summary'>;
 

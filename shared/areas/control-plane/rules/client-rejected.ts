@@ -1,10 +1,12 @@
-import { distinct } from '../../model/text.ts';
-import { formatInstant } from '../../model/time.ts';
-import { type Condition, cause, type Facts } from '../condition.ts';
-import { clusterNow } from '../context.ts';
-import { expectedOf } from './stale.ts';
+import { type Condition, cause } from '../../../judge/condition.ts';
+import { clusterNow } from '../../../judge/context.ts';
+import { expectedOf } from '../../../judge/rules/stale.ts';
+import { distinct } from '../../../model/text.ts';
+import { formatInstant } from '../../../model/time.ts';
+import type { ControlPlaneFacts } from '../facts.ts';
+import { trackClients } from './client-use.ts';
 
-export function clientRejected(facts: Facts): Condition[] {
+export function clientRejected(facts: ControlPlaneFacts): Condition[] {
   return facts.observation.components.flatMap(({ name: component, area }): Condition[] => {
     const rejected = facts.replicas.filter(
       (replica) => replica.component.name === component && replica.memory.rejected,
@@ -14,7 +16,7 @@ export function clientRejected(facts: Facts): Condition[] {
       ({ observation }) =>
         observation.component === component && observation.usage === 'client' && !observation.storedOnly,
     );
-    const replaced = facts.clients.superseded.filter(({ certificate }) => certificate === client?.observation.id);
+    const replaced = trackClients(facts).superseded.filter(({ certificate }) => certificate === client?.observation.id);
     const old = replaced.findLast(({ old }) => old.notAfter < clusterNow(facts))?.old;
     const probes = rejected.flatMap(({ observation }) => [
       observation.probe,

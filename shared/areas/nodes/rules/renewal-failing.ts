@@ -1,18 +1,19 @@
-import { KUBELET, KUBELET_SERVING, KUBELET_USAGES, type KubeletUsage } from '../../model/kubelets.ts';
-import { byText, counted } from '../../model/text.ts';
-import { formatInstant } from '../../model/time.ts';
-import type { Condition, Facts } from '../condition.ts';
-import { clusterNow } from '../context.ts';
-import { windowOf } from '../track/grace.ts';
+import type { Condition } from '../../../judge/condition.ts';
+import { clusterNow } from '../../../judge/context.ts';
+import { windowOf } from '../../../judge/track/grace.ts';
+import type { KubeletUsage } from '../../../kube/resources/kubelet-csrs.ts';
+import { byText, counted } from '../../../model/text.ts';
+import { formatInstant } from '../../../model/time.ts';
+import { KUBELET, KUBELET_SERVING, KUBELET_USAGES, type NodeFacts } from '../facts.ts';
 
 const MOST_EVIDENCE = 20;
 
 /** A part of `renewal-overdue`: kubelets that go on counting failures to renew the certificate that they have. */
-export function kubeletRenewalFailing(facts: Facts): Condition[] {
+export function kubeletRenewalFailing(facts: NodeFacts): Condition[] {
   return KUBELET_USAGES.flatMap((usage) => conditionFor(facts, usage));
 }
 
-function conditionFor(facts: Facts, usage: KubeletUsage): Condition[] {
+function conditionFor(facts: NodeFacts, usage: KubeletUsage): Condition[] {
   const { kubelets } = facts.observation;
   if (!kubelets) return [];
   // Those are `csr-pending`.

@@ -1,6 +1,6 @@
-import { type Policy, SCHEDULER } from '../../model/cluster.ts';
-import { type Condition, cause, type Facts } from '../condition.ts';
-import { settingsOf } from '../context.ts';
+import { type Condition, cause, type Facts } from '../../../judge/condition.ts';
+import { settingsOf } from '../../../judge/context.ts';
+import { type Policy, SCHEDULER } from '../../../model/cluster.ts';
 
 export function schedulerStalled({ observation, policy, advise }: Facts): Condition[] {
   const { canary } = observation;

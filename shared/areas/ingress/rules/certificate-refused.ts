@@ -1,8 +1,9 @@
-import { type Condition, cause, type Facts } from '../condition.ts';
-import { windowOf } from '../track/grace.ts';
+import { type Condition, cause } from '../../../judge/condition.ts';
+import { windowOf } from '../../../judge/track/grace.ts';
+import type { IngressFacts } from '../facts.ts';
 
 /** A Gateway's or a Route's status tells of a certificate that cannot be served, even where no Secret is read. */
-export function certificateRefused({ observation, policy }: Facts): Condition[] {
+export function certificateRefused({ observation, policy }: IngressFacts): Condition[] {
   return (observation.refusedCertificates ?? []).map(({ object, says, describe, ...common }) => ({
     ...common,
     rule: 'certificate-unusable',

@@ -1,10 +1,10 @@
-import { API_PROBE } from '../../model/probe.ts';
-import { formatInstant, type Instant } from '../../model/time.ts';
-import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
-import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
-import { isSameFault } from '../findings/candidates.ts';
-import { apiserverStarts } from '../hibernation.ts';
-import { LONGEST_EXTENSION } from '../track/grace.ts';
+import { type Condition, cause, type Facts, findingKey } from '../../../judge/condition.ts';
+import { clusterNow, settingsOf, toLocalTime } from '../../../judge/context.ts';
+import { isSameFault } from '../../../judge/findings/candidates.ts';
+import { apiserverStarts } from '../../../judge/hibernation.ts';
+import { LONGEST_EXTENSION } from '../../../judge/track/grace.ts';
+import { API_PROBE } from '../../../model/probe.ts';
+import { formatInstant, type Instant } from '../../../model/time.ts';
 
 export function leaderLost(facts: Facts): Condition[] {
   return facts.observation.components.flatMap(({ name: component, area, lease, replicas }): Condition[] => {

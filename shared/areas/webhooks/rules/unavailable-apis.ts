@@ -1,14 +1,14 @@
-import { APISERVER } from '../../model/cluster.ts';
-import type { UnavailableApi } from '../../model/reported.ts';
-import { distinct, listed } from '../../model/text.ts';
-import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
-import { toLocalTime } from '../context.ts';
-import { windowOf } from '../track/grace.ts';
+import { type Condition, cause, findingKey } from '../../../judge/condition.ts';
+import { toLocalTime } from '../../../judge/context.ts';
+import { windowOf } from '../../../judge/track/grace.ts';
+import { APISERVER } from '../../../model/cluster.ts';
+import { distinct, listed } from '../../../model/text.ts';
+import type { UnavailableApi, WebhookFacts } from '../facts.ts';
 
 const FRONT_PROXY_CLIENT = 'front-proxy-client';
 const MOST_NAMED = 5;
 
-function unavailableFor({ observation }: Facts, wanted: UnavailableApi['cause']): UnavailableApi[] {
+function unavailableFor({ observation }: WebhookFacts, wanted: UnavailableApi['cause']): UnavailableApi[] {
   return observation.unavailableApis?.filter((api) => api.cause === wanted) ?? [];
 }
 
@@ -18,7 +18,7 @@ function named(apis: readonly UnavailableApi[]): string {
 }
 
 /** The apiserver has one client certificate for all aggregated APIs, so their refusals are one finding. */
-export function frontProxyRejected(facts: Facts): Condition[] {
+export function frontProxyRejected(facts: WebhookFacts): Condition[] {
   const apis = unavailableFor(facts, 'client-refused');
   const [first] = apis;
   if (!first) return [];
@@ -48,7 +48,7 @@ export function frontProxyRejected(facts: Facts): Condition[] {
 }
 
 /** This needs no route to the pods. Where there is one, the finding about what they serve absorbs it. */
-function refusedByApiserver(facts: Facts, why: UnavailableApi['cause']): Omit<Condition, 'rule'>[] {
+function refusedByApiserver(facts: WebhookFacts, why: UnavailableApi['cause']): Omit<Condition, 'rule'>[] {
   const apis = unavailableFor(facts, why);
   return apis.flatMap((first) => {
     const { area, namespace, component, certificate } = first;
@@ -76,10 +76,10 @@ function refusedByApiserver(facts: Facts, why: UnavailableApi['cause']): Omit<Co
   });
 }
 
-export function apiUntrusted(facts: Facts): Condition[] {
+export function apiUntrusted(facts: WebhookFacts): Condition[] {
   return refusedByApiserver(facts, 'server-untrusted').map((each) => ({ ...each, rule: 'certificate-untrusted' }));
 }
 
-export function apiExpired(facts: Facts): Condition[] {
+export function apiExpired(facts: WebhookFacts): Condition[] {
   return refusedByApiserver(facts, 'server-expired').map((each) => ({ ...each, rule: 'certificate-expired' }));
 }

@@ -1,13 +1,16 @@
-import type { CertificateRef } from './certificate.ts';
-import type { ProbeId } from './probe.ts';
-import type { Instant } from './time.ts';
+import type { AreaFacts } from '../../judge/condition.ts';
+import type { KubeletUsage } from '../../kube/resources/kubelet-csrs.ts';
+import type { CertificateRef } from '../../model/certificate.ts';
+import type { ClusterSignals } from '../../model/observation.ts';
+import type { ObserverMemory } from '../../model/observer-memory.ts';
+import type { ProbeId } from '../../model/probe.ts';
+import type { Instant } from '../../model/time.ts';
 
 export const KUBELET = 'kubelet';
 export const KUBELET_SERVING = 'kubelet-serving';
 
 /** A kubelet renews two certificates, each by CSRs of its own. */
-export const KUBELET_USAGES = ['client', 'serving'] as const;
-export type KubeletUsage = (typeof KUBELET_USAGES)[number];
+export const KUBELET_USAGES: readonly KubeletUsage[] = ['client', 'serving'];
 
 /** The latest serving certificate that was issued to a node. */
 export interface IssuedCertificate extends CertificateRef {
@@ -43,3 +46,13 @@ export interface KubeletSignals extends Pick<KubeletMemory, 'issued' | 'errors'>
   /** The probe of the list of nodes. */
   listedBy: ProbeId;
 }
+
+export interface NodeSignals extends ClusterSignals {
+  kubelets?: KubeletSignals;
+}
+
+export interface NodeObserverMemory extends ObserverMemory {
+  kubelets?: KubeletMemory;
+}
+
+export type NodeFacts = AreaFacts<NodeSignals>;

@@ -1,8 +1,8 @@
-import { APISERVER } from '../../model/cluster.ts';
-import { distinct, listed } from '../../model/text.ts';
-import { DAY, formatInstant } from '../../model/time.ts';
-import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
-import { clusterNow, settingsOf } from '../context.ts';
+import { type Condition, cause, type Facts, findingKey } from '../../../judge/condition.ts';
+import { clusterNow, settingsOf } from '../../../judge/context.ts';
+import { APISERVER } from '../../../model/cluster.ts';
+import { distinct, listed } from '../../../model/text.ts';
+import { DAY, formatInstant } from '../../../model/time.ts';
 
 type DateRule = 'renewal-overdue' | 'certificate-expired';
 
@@ -12,7 +12,11 @@ const LIFE = 365 * DAY;
 const MOST_NAMED = 6;
 
 /** One finding for the certificates that no socket shows, and whose time left the apiservers' metrics give. */
-export function reportedExpiries(facts: Facts, rule: DateRule): Condition[] {
+export function reportedExpiries(facts: Facts): Condition[] {
+  return [...conditionFor(facts, 'renewal-overdue'), ...conditionFor(facts, 'certificate-expired')];
+}
+
+function conditionFor(facts: Facts, rule: DateRule): Condition[] {
   const { observation, policy } = facts;
   const expired = rule === 'certificate-expired';
   const limit = expired ? 0 : (1 - settingsOf(policy, 'renewal-overdue').lifeUsed) * LIFE;

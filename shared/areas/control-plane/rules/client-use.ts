@@ -1,10 +1,8 @@
-import { APISERVER } from '../../model/cluster.ts';
-import type { ClientMemory, SupersededClientCertificate } from '../../model/memory.ts';
-import { DAY, type Instant, MINUTE, SECOND } from '../../model/time.ts';
-import { type CheckContext, clusterNow, START_TIME_NOISE } from '../context.ts';
-import type { Coverage } from '../coverage.ts';
-import type { TrackedCertificate } from '../track/certificates.ts';
-import type { TrackedReplica } from './restarts.ts';
+import { clusterNow, START_TIME_NOISE } from '../../../judge/context.ts';
+import type { TrackedReplica } from '../../../judge/replicas/restarts.ts';
+import { APISERVER } from '../../../model/cluster.ts';
+import { DAY, type Instant, MINUTE, SECOND } from '../../../model/time.ts';
+import type { ClientMemory, ControlPlaneFacts, SupersededClientCertificate } from '../facts.ts';
 
 /**
  * Whether a replaced client certificate is still in use. No socket shows that, but the apiservers count
@@ -14,12 +12,8 @@ import type { TrackedReplica } from './restarts.ts';
  * - it turned busy in the very check in which the old certificate entered it (`likely`), or
  * - it holds certificates with less than a day left, where healthy clients rarely are (`possible`).
  */
-export function trackClients(
-  context: CheckContext,
-  coverage: Coverage,
-  certificates: readonly TrackedCertificate[],
-  replicas: readonly TrackedReplica[],
-): ClientMemory {
+export function trackClients(context: ControlPlaneFacts): ClientMemory {
+  const { coverage, certificates, replicas } = context;
   const clients = certificates.filter(({ observation }) => observation.usage === 'client' && !observation.storedOnly);
   const apiservers = replicas.filter(
     ({ component, observation }) => component.name === APISERVER && observation.container,
@@ -42,26 +36,24 @@ export function trackClients(
         ]
       : [],
   );
-  const stillUsed = [...context.earlier.clients.superseded, ...fresh].flatMap(
-    (replaced): SupersededClientCertificate[] => {
-      const tracked = clients.find(({ observation }) => observation.id === replaced.certificate);
-      if (!tracked?.current) {
-        const known = context.earlier.certificates[replaced.certificate];
-        return tracked?.basis === 'unknown' || known?.dependsOn.some(coverage.isUnknown) ? [replaced] : [];
-      }
-      const longExpired = clusterNow(context) > replaced.old.notAfter + FOLLOW_PAST_EXPIRY && !replaced.certainty;
-      if (tracked.current.sha256 === replaced.old.sha256 || longExpired) return [];
-      if (tracked.stale.some(({ held }) => held.sha256 === replaced.old.sha256))
-        return [{ ...replaced, deadline: undefined }];
-      const deadline = replaced.deadline ?? (fresh.includes(replaced) ? replaced.since : context.now) + replaced.grace;
-      const own = replicas.filter(({ component }) => component.name === tracked.observation.component);
-      const restarted = own.length > 0 && own.every(({ memory }) => (memory.restartedAt ?? 0) > replaced.since);
-      const judged = reading?.rises
-        ? compareWithHistogram(context, { ...replaced, deadline }, { ...reading, rises: reading.rises }, healthy)
-        : { ...replaced, deadline };
-      return judged.quietFor >= (restarted ? 1 : LONGEST_SILENCE) ? [] : [judged];
-    },
-  );
+  const stillUsed = [...rememberedClients(context), ...fresh].flatMap((replaced): SupersededClientCertificate[] => {
+    const tracked = clients.find(({ observation }) => observation.id === replaced.certificate);
+    if (!tracked?.current) {
+      const known = context.earlier.certificates[replaced.certificate];
+      return tracked?.basis === 'unknown' || known?.dependsOn.some(coverage.isUnknown) ? [replaced] : [];
+    }
+    const longExpired = clusterNow(context) > replaced.old.notAfter + FOLLOW_PAST_EXPIRY && !replaced.certainty;
+    if (tracked.current.sha256 === replaced.old.sha256 || longExpired) return [];
+    if (tracked.stale.some(({ held }) => held.sha256 === replaced.old.sha256))
+      return [{ ...replaced, deadline: undefined }];
+    const deadline = replaced.deadline ?? (fresh.includes(replaced) ? replaced.since : context.now) + replaced.grace;
+    const own = replicas.filter(({ component }) => component.name === tracked.observation.component);
+    const restarted = own.length > 0 && own.every(({ memory }) => (memory.restartedAt ?? 0) > replaced.since);
+    const judged = reading?.rises
+      ? compareWithHistogram(context, { ...replaced, deadline }, { ...reading, rises: reading.rises }, healthy)
+      : { ...replaced, deadline };
+    return judged.quietFor >= (restarted ? 1 : LONGEST_SILENCE) ? [] : [judged];
+  });
 
   const kept = [
     ...stillUsed.filter((each) => each.certainty),
@@ -69,6 +61,15 @@ export function trackClients(
   ];
   const wanted = reading && kept.some((replaced) => histogramCanTell(context, replaced, reading.bounds, healthy));
   return { superseded: kept.slice(0, 2 * MOST_FOLLOWED), histograms: wanted ? reading.histograms : undefined };
+}
+
+/** A time that is too far ahead comes from a check whose clock was wrong. */
+function rememberedClients({ earlier, now }: ControlPlaneFacts): SupersededClientCertificate[] {
+  return (earlier.clients?.superseded ?? []).map((known) => ({
+    ...known,
+    since: Math.min(known.since, now),
+    deadline: known.deadline && Math.min(known.deadline, now + known.grace),
+  }));
 }
 
 /** Every replica, standing by or leading, calls the apiserver more often than this to keep its lease. */
@@ -85,7 +86,10 @@ interface HistogramReading {
   rises?: number[];
 }
 
-function readHistograms(context: CheckContext, apiservers: readonly TrackedReplica[]): HistogramReading | undefined {
+function readHistograms(
+  context: ControlPlaneFacts,
+  apiservers: readonly TrackedReplica[],
+): HistogramReading | undefined {
   const bounds = apiservers[0]?.observation.metrics?.value?.clientExpiry?.map(({ le }) => le);
   if (!bounds) return undefined;
   const histograms: HistogramReading['histograms'] = {};
@@ -95,7 +99,7 @@ function readHistograms(context: CheckContext, apiservers: readonly TrackedRepli
     if (metrics?.clientExpiry?.length !== bounds.length) return undefined;
     const counts = metrics.clientExpiry.map(({ count }, index, all) => count - (all[index - 1]?.count ?? 0));
     histograms[observation.key] = { processStart: metrics.startedAt, counts };
-    const before = context.earlier.clients.histograms?.[observation.key];
+    const before = context.earlier.clients?.histograms?.[observation.key];
     const restarted = Math.abs((metrics.startedAt ?? 0) - (before?.processStart ?? 0)) > START_TIME_NOISE;
     const since = (count: number, index: number): number => count - (restarted ? 0 : (before?.counts[index] ?? 0));
     rises = before && rises?.map((sum, index) => sum + since(counts[index] ?? 0, index));
@@ -110,7 +114,7 @@ function bucketOf(bounds: readonly number[], notAfter: Instant, at: Instant): nu
 }
 
 function compareWithHistogram(
-  context: CheckContext,
+  context: ControlPlaneFacts,
   replaced: SupersededClientCertificate & { deadline: Instant },
   { bounds, rises }: Required<HistogramReading>,
   healthy: readonly Instant[],
@@ -143,7 +147,7 @@ function compareWithHistogram(
 
 /** For days on end an old certificate shares its bucket with others, and then there is no use in keeping counts. */
 function histogramCanTell(
-  context: CheckContext,
+  context: ControlPlaneFacts,
   replaced: SupersededClientCertificate,
   bounds: readonly number[],
   healthy: readonly Instant[],

@@ -1,15 +1,16 @@
-import { CONTROLLER_MANAGER, SCHEDULER } from '../../model/cluster.ts';
-import type { WaitingCsr } from '../../model/csrs.ts';
-import { counted, distinct, listed } from '../../model/text.ts';
-import { type Instant, MINUTE } from '../../model/time.ts';
-import { type Condition, cause, type Facts } from '../condition.ts';
-import { type CheckContext, settingsOf, toLocalTime } from '../context.ts';
+import { type Condition, cause } from '../../../judge/condition.ts';
+import { settingsOf, toLocalTime } from '../../../judge/context.ts';
+import type { WaitingCsr } from '../../../kube/resources/csrs.ts';
+import { CONTROLLER_MANAGER, SCHEDULER } from '../../../model/cluster.ts';
+import { counted, distinct, listed } from '../../../model/text.ts';
+import { type Instant, MINUTE } from '../../../model/time.ts';
+import type { ControlPlaneFacts } from '../facts.ts';
 
 const NAMED = 3;
 const SIGNING_TIME = 5 * MINUTE;
 
 /** Kubernetes deletes an issued request after an hour and keeps the one that it replaced for a day, so this is stored. */
-export function replacedCsrs({ observation, earlier }: CheckContext): string[] | undefined {
+export function replacedCsrs({ observation, earlier }: ControlPlaneFacts): string[] | undefined {
   const waiting = observation.csrs?.value;
   if (!waiting) return earlier.replacedCsrs;
   const known = new Set(earlier.replacedCsrs);
@@ -17,7 +18,7 @@ export function replacedCsrs({ observation, earlier }: CheckContext): string[] |
   return names.length > 0 ? names : undefined;
 }
 
-export function csrPending(facts: Facts): Condition[] {
+export function csrPending(facts: ControlPlaneFacts): Condition[] {
   const { csrs } = facts.observation;
   const replaced = new Set(replacedCsrs(facts));
   const waiting = csrs?.value?.filter(({ name }) => !replaced.has(name)) ?? [];
@@ -62,14 +63,14 @@ function requestsAre({ length }: readonly WaitingCsr[]): string {
   return `${counted(length, 'certificate signing request')} from nodes ${length === 1 ? 'is' : 'are'}`;
 }
 
-function notApproved({ advise }: Facts, csrs: readonly WaitingCsr[]): Problem {
+function notApproved({ advise }: ControlPlaneFacts, csrs: readonly WaitingCsr[]): Problem {
   return {
     summary: `${requestsAre(csrs)} waiting for approval.`,
     remedy: advise('approve-csrs', { component: 'kubelet' }),
   };
 }
 
-function notSigned({ advise, observation }: Facts, csrs: readonly WaitingCsr[]): Problem {
+function notSigned({ advise, observation }: ControlPlaneFacts, csrs: readonly WaitingCsr[]): Problem {
   const signers = distinct(csrs.flatMap(({ signer }) => signer ?? []));
   const all = observation.components.find(({ name }) => name === CONTROLLER_MANAGER)?.replicas ?? [];
   const leader = all.find(({ metrics }) => metrics?.value?.leader) ?? all[0];

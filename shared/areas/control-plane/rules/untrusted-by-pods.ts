@@ -1,10 +1,10 @@
-import { APISERVER, IN_CLUSTER_NAME } from '../../model/cluster.ts';
-import { distinct } from '../../model/text.ts';
-import { type Condition, cause, type Facts } from '../condition.ts';
-import { clusterNow } from '../context.ts';
-import { windowOf } from '../track/grace.ts';
-import { bestPath } from '../trust/paths.ts';
-import { aboutCertificate, holdingsOf } from './stale.ts';
+import { type Condition, cause, type Facts } from '../../../judge/condition.ts';
+import { clusterNow } from '../../../judge/context.ts';
+import { aboutCertificate, holdingsOf } from '../../../judge/rules/stale.ts';
+import { windowOf } from '../../../judge/track/grace.ts';
+import { bestPath } from '../../../judge/trust/paths.ts';
+import { APISERVER, IN_CLUSTER_NAME } from '../../../model/cluster.ts';
+import { distinct } from '../../../model/text.ts';
 
 /** An apiserver that the kubeconfig still trusts, and that pods do not: their bundle has dropped its CA, or never had it. */
 export function untrustedByPods(facts: Facts): Condition[] {

@@ -1,15 +1,15 @@
-import { KUBELET, KUBELET_SERVING } from '../../model/kubelets.ts';
-import { formatInstant } from '../../model/time.ts';
-import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
-import { clusterNow } from '../context.ts';
-import { seenNow } from '../track/certificate-locations.ts';
-import { graceFor } from '../track/grace.ts';
-import { aboutCertificate } from './stale.ts';
+import { type Condition, cause, findingKey } from '../../../judge/condition.ts';
+import { clusterNow } from '../../../judge/context.ts';
+import { aboutCertificate } from '../../../judge/rules/stale.ts';
+import { seenNow } from '../../../judge/track/certificate-locations.ts';
+import { graceFor } from '../../../judge/track/grace.ts';
+import { formatInstant } from '../../../model/time.ts';
+import { KUBELET, KUBELET_SERVING, type NodeFacts } from '../facts.ts';
 
 const NEAR_ITS_END = 0.9;
 
 /** A part of `rotation-not-reflected`: a kubelet serves an older certificate than its latest CSR was given. */
-export function kubeletCsrNotServed(facts: Facts): Condition[] {
+export function kubeletCsrNotServed(facts: NodeFacts): Condition[] {
   const issuedTo = new Map(Object.entries(facts.observation.kubelets?.issued ?? {}));
   const tracked = facts.certificates.find(
     ({ observation }) => observation.area === 'nodes' && observation.name === KUBELET_SERVING,

@@ -1,6 +1,6 @@
-import { counted, distinct } from '../../model/text.ts';
-import { type Condition, cause, type Facts } from '../condition.ts';
-import { windowOf } from '../track/grace.ts';
+import { type Condition, cause, type Facts } from '../../../judge/condition.ts';
+import { windowOf } from '../../../judge/track/grace.ts';
+import { counted, distinct } from '../../../model/text.ts';
 
 export function metricsUnavailable(facts: Facts): Condition[] {
   return facts.observation.components.flatMap(({ name: component, area, replicas }): Condition[] => {

@@ -1,0 +1,24 @@
+import type { AreaFacts } from '../../judge/condition.ts';
+import type { Unavailability } from '../../kube/resources/webhooks.ts';
+import type { Area } from '../../model/area.ts';
+import type { ClusterSignals } from '../../model/observation.ts';
+import type { ProbeId } from '../../model/probe.ts';
+import type { Remedy } from '../../model/remedy.ts';
+
+/** An APIService that the apiserver calls unavailable because of a certificate. */
+export interface UnavailableApi extends Unavailability {
+  name: string;
+  area: Area;
+  namespace: string;
+  component: string;
+  /** The name of the certificate that its pods serve. */
+  certificate: string;
+  dependsOn: ProbeId[];
+  remedy: Remedy;
+}
+
+export interface WebhookSignals extends ClusterSignals {
+  unavailableApis?: UnavailableApi[];
+}
+
+export type WebhookFacts = AreaFacts<WebhookSignals>;
