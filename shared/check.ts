@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { OpenAccess } from './access/access.ts';
+import { needsClientExpiry } from './areas/control-plane/facts.ts';
 import { ALL_AREAS, discoverersFor } from './areas/index.ts';
 import { dependenciesOf, probesToRefresh } from './judge/dependencies.ts';
 import { judge, plain, type Verdict } from './judge/judge.ts';
@@ -101,7 +102,7 @@ function planAfter(earlier: ClusterSnapshot | undefined): ProbePlan {
     kind: 'scheduled',
     previousCheckAt: earlier.head.checkedAt,
     refresh: probesToRefresh(earlier.state.memory),
-    needsClientExpiry: earlier.state.memory.clients.superseded.length > 0,
+    needsClientExpiry: needsClientExpiry(earlier.state.memory),
   };
 }
 

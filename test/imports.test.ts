@@ -9,10 +9,13 @@ const files = ['shared', 'cli', 'functions', 'infra', 'test/lab'].flatMap((folde
 );
 
 const imports = files.flatMap((file) =>
-  [...readFileSync(file, 'utf8').matchAll(/(?:\bfrom |\bimport ?\(?)'([\w@.][^' ]*)'/g)].map(([, target]) => ({
-    file,
-    target: target.startsWith('.') ? join(dirname(file), target) : `package:${target}`,
-  })),
+  [...readFileSync(file, 'utf8').matchAll(/(?:(import type [^;]*)?\bfrom |\bimport ?\(?)'([\w@.][^' ]*)'/g)].map(
+    ([, types, target]) => ({
+      file,
+      onlyTypes: types !== undefined,
+      target: target.startsWith('.') ? join(dirname(file), target) : `package:${target}`,
+    }),
+  ),
 );
 
 test.each([
@@ -21,7 +24,7 @@ test.each([
   ['shared/net/', /^(shared\/(net|model|input|access)\/|package:)/],
   ['shared/kube/', /^(shared\/(kube|net|model|input|access)\/|package:)/],
   ['shared/discover/', /^(shared\/(discover|kube|net|model|input|access)\/|package:)/],
-  ['shared/areas/', /^(shared\/(areas|discover|kube|net|model|input|access)\/|package:)/],
+  ['shared/areas/', /^(shared\/(areas|discover|judge|kube|net|model|input|access)\/|package:)/],
   ['shared/probe/', /^(shared\/(probe|discover|kube|net|model|input|access)\/|package:)/],
   ['shared/', /^(shared\/|package:(?!aws-cdk-lib|constructs|commander|@middy))/],
   ['cli/', /^(cli\/|shared\/|package\.json$|package:(?!aws-cdk-lib))/],
@@ -52,7 +55,21 @@ test('no folder imports itself through others, at any depth', () => {
   expect(inCycle).toEqual([]);
 });
 
-test("the observer does not read the judge's memory", () => {
-  const readers = imports.filter(({ target }) => target === 'shared/model/memory.ts').map(({ file }) => file);
+/** An area's rules, and the types and constants that they share with its discoverers. */
+const PURE_PART_OF_AREA = /^shared\/areas\/[\w-]+\/(rules\/|facts\.ts$)/;
+
+test("an area's rules load nothing but each other, the judge and the model", () => {
+  const loaded = imports.filter(({ file, onlyTypes }) => PURE_PART_OF_AREA.test(file) && !onlyTypes);
+  expect(loaded.length).toBeGreaterThan(20);
+  expect(
+    loaded.filter(({ target }) => !/^shared\/(judge|model)\//.test(target) && !PURE_PART_OF_AREA.test(target)),
+  ).toEqual([]);
+});
+
+test('the observer reads neither the judge nor its memory', () => {
+  const readers = imports
+    .filter(({ target }) => target === 'shared/model/memory.ts' || target.startsWith('shared/judge/'))
+    .map(({ file }) => file)
+    .filter((file) => !PURE_PART_OF_AREA.test(file) && file !== 'shared/areas/area.ts');
   expect(readers.filter((file) => /^shared\/(probe|areas|discover|kube|net)\//.test(file))).toEqual([]);
 });

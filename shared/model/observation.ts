@@ -5,7 +5,6 @@ import type { Outcome } from './failure.ts';
 import type { Metrics } from './metrics.ts';
 import type { Probed, ProbeId, ProbeResult } from './probe.ts';
 import type { ProbeSchedule } from './probe-schedule.ts';
-import type { Step } from './remedy.ts';
 import type { ReportedSignals } from './reported.ts';
 import type { Duration, Instant } from './time.ts';
 import type { BundleObservation } from './trust.ts';
