@@ -2,6 +2,7 @@ import { groupBy } from '../model/group.ts';
 import { STATUSES } from '../model/result.ts';
 import { byText } from '../model/text.ts';
 import { coverageOf, coverageText, totalCoverage } from './coverage.ts';
+import { withLargeGroupsAbridged } from './finding-groups.ts';
 import { findingsToShow, type Standing, statusNotes, tally, titleOf } from './standing.ts';
 import { areaLines, areasOffLines } from './terminal/areas.ts';
 import { certificateLines, moreLine } from './terminal/certificates.ts';
@@ -27,7 +28,8 @@ export function clusterLines(cluster: Standing, screen: Screen, detail: 'differe
     cluster.old && 'OLD',
   ].filter(Boolean);
   const title = `${titleOf(cluster)}: ${cluster.status.toUpperCase()}${notes.length ? ` (${notes.join(', ')})` : ''}`;
-  const findings = findingsToShow(cluster).sort((a, b) => byText(a.state, b.state));
+  const open = findingsToShow(cluster).sort((a, b) => byText(a.state, b.state));
+  const findings = detail === 'all' ? open : withLargeGroupsAbridged(open);
   const [mostFindings, mostNames] = detail === 'all' ? [Infinity, Infinity] : [MOST_FINDINGS, MOST_NAMES];
   const { first, rest } = certificateLines(cluster, { now, screen, detail });
   return blocks(

@@ -81,7 +81,10 @@ function csvRows(cluster: Standing): CsvRow<(typeof COLUMNS)[number]>[] {
 }
 
 function findingCase(finding: FindingResult): TestCase {
-  const name = `${finding.rule}: ${finding.subject}`;
+  const { rule, subject, certificate, namespace } = finding;
+  // Two owners can have a finding about one leaf or one bundle.
+  const whose = namespace === undefined || certificate === subject ? '' : ` (${certificate ?? namespace})`;
+  const name = `${rule}: ${subject}${whose}`;
   if (finding.state === 'pending') {
     return { name, outcome: { kind: 'skipped', message: `Pending until ${finding.deadline}. ${finding.summary}` } };
   }

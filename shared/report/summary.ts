@@ -18,6 +18,7 @@ import {
   verdictTally,
 } from './audit/words.ts';
 import { coverageText, totalCoverage } from './coverage.ts';
+import { withLargeGroupsAbridged } from './finding-groups.ts';
 import { statusNow, statusTally, tally } from './standing.ts';
 
 /** With these, five sections of four-byte characters stay under the 256 KiB of an SNS message. */
@@ -56,11 +57,15 @@ export function renderSummary(report: Report): { subject: string; body: string }
         (b.took.most ?? 0) - (a.took.most ?? 0),
     );
   const findings = standings
-    .flatMap(({ title, findings }) => findings.map((finding) => ({ ...finding, cluster: title })))
+    .flatMap(({ title, findings }) =>
+      withLargeGroupsAbridged(findings).map((finding) => ({ ...finding, cluster: title })),
+    )
     .sort((a, b) => Number(b.state === 'firing') - Number(a.state === 'firing'));
   const counts = addRotationCounts(clusters.map(({ totals }) => totals.rotations));
   const coverage = totalCoverage(clusters.filter(({ standing }) => !standing.retiredAt).map((audit) => audit.coverage));
-  const stillFiring = findings.filter((finding) => finding.state === 'firing' && isViolation(finding)).length;
+  const stillFiring = standings
+    .flatMap((standing) => standing.findings)
+    .filter((finding) => finding.state === 'firing' && isViolation(finding)).length;
   const notCovered = standings.filter((standing) => standing.notCovered.length).length;
   const allWell = standings.length > 0 && standings.every((standing) => statusNow(standing) === 'compliant');
   const fleet = allWell

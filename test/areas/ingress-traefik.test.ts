@@ -73,14 +73,19 @@ describe.each(['ingress', 'gateway'] as const)('by %s', (kind) => {
   });
 });
 
-test('a replica that is stuck on several hosts is one finding, also where it serves its fallback', async () => {
+test('a replica that is stuck on several hosts is one group of findings, also where it serves its fallback', async () => {
   const hosts = [await declare('ingress'), await declare('gateway')];
   traefik.stall(traefik.pods[0]);
   for (const host of hosts) await host.rotate();
   hosts.push(await declare('ingress'));
   const watcher = await watching(hosts);
-  expect(await watcher.check(PAST_GRACE)).toEqual([`firing rotation-not-reflected ${traefik.pods[0].name}`]);
-  expect(watcher.result.findings[0].summary).toContain('2 other certificates');
+  expect(await watcher.check(PAST_GRACE)).toEqual(
+    Array(3).fill(`firing rotation-not-reflected ${traefik.pods[0].name}`),
+  );
+  const { findings } = watcher.result;
+  expect(findings.map(({ certificate }) => certificate).sort()).toEqual(hosts.map(({ secret }) => secret).sort());
+  // The host that it never heard of is served by the other replica, so that is the controller's fault too.
+  expect(new Set(findings.map(({ group }) => group)).size).toBe(1);
 });
 
 test("with no Secret, cert-manager's request is expected, or else the replicas are compared", async () => {

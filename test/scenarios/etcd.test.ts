@@ -51,7 +51,7 @@ describe('real members laid out as on OpenShift', () => {
     expect(again.filter((step) => cluster.members.some(({ host }) => step.includes(`with ${host}:`)))).toEqual([]);
   });
 
-  test('a rotation that reaches both is silent; a member that misses one is one finding until it catches up', async () => {
+  test('a rotation that reaches both is silent; a member that misses one is one group of findings until it catches up', async () => {
     const rotawatch = await watch(lab, { cover: ['etcd'] });
     await cluster.rotate();
     await rotawatch.check(HOUR);

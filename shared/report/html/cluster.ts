@@ -7,6 +7,7 @@ import type { ClusterAudit, PeriodVerdict, Report } from '../audit/audit.ts';
 import { noRotations, rotationCount } from '../audit/totals.ts';
 import { percentText, periodVerdictText, timeText, verdictTally } from '../audit/words.ts';
 import { coverageText } from '../coverage.ts';
+import { withLargeGroupsAbridged } from '../finding-groups.ts';
 import { type Content, type Markup, markup } from '../formats/markup.ts';
 import { findingsToShow, STATUS_WORDS, statusNotes, statusNow } from '../standing.ts';
 import { chart } from './chart.ts';
@@ -103,7 +104,7 @@ export function clusterDetail(audit: ClusterAudit, report: Report, limits: Limit
   const { standing } = audit;
   const { rows } = limits;
   const { main, rest } = figures(audit, report, limits);
-  const findings = findingsToShow(standing);
+  const findings = withLargeGroupsAbridged(findingsToShow(standing));
   const hidden = findings.length - rows;
   const open = findings.length > 0 && [
     markup`<p class="title">Open at the last check${hidden > 0 && markup` <small>${hidden} left out: rotawatch status --verbose has them all</small>`}</p>`,
