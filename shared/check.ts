@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { OpenAccess } from './access/access.ts';
+import type { AreaDefinition } from './areas/area.ts';
 import { needsClientExpiry } from './areas/control-plane/facts.ts';
 import { ALL_AREAS, discoverersFor } from './areas/index.ts';
 import { dependenciesOf, probesToRefresh } from './judge/dependencies.ts';
@@ -7,11 +8,11 @@ import { judge, plain, type Verdict } from './judge/judge.ts';
 import { type RetireReason, retire } from './judge/retire.ts';
 import type { ClusterSpec } from './model/cluster.ts';
 import type { Notice } from './model/finding.ts';
-import { withLastSeen } from './model/probe-schedule.ts';
 import type { ClusterResult } from './model/result.ts';
 import { formatInstant, type Instant } from './model/time.ts';
 import { type Observed, observe } from './probe/observe.ts';
 import { confirmationPlan, type ProbePlan, usesEarlierAnswers } from './probe/plan.ts';
+import { withLastSeen } from './report/last-seen.ts';
 import type { CheckStore, ClusterSnapshot, Commit } from './store/store.ts';
 
 export interface CheckOptions {
@@ -24,6 +25,8 @@ export interface CheckOptions {
   full?: boolean;
   /** Ends the observation early. What was seen by then is still judged and stored. */
   signal?: AbortSignal;
+  /** In place of the areas that rotawatch has. */
+  areas?: readonly AreaDefinition[];
   /** Receives each step of each probe, with its timing and no secrets. */
   trace?: (step: string) => void;
 }
@@ -38,21 +41,21 @@ export interface Checked {
 
 /** One whole check. No fault of the cluster makes it fail; a fault of the store does, with a `StoreError`. */
 export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Promise<Checked> {
-  const { store, clock = Date.now, readOnly, full, signal, trace } = options;
+  const { store, areas = ALL_AREAS, clock = Date.now, readOnly, full, signal, trace } = options;
   const [earlier, silences] = await Promise.all([store.load(spec.key), store.silences(clock())]);
   const now = clock();
   const endsAt = performance.now() + spec.timeout;
   const observeBy = (plan: ProbePlan): Promise<Observed> =>
     observe(readOnly ? { ...spec, canary: undefined } : spec, {
       ...options,
-      discoverers: discoverersFor(spec),
+      discoverers: discoverersFor(spec, areas),
       plan,
       remembered: earlier?.state.observer,
       now,
       remaining: endsAt - performance.now(),
     });
   const judged = ({ observation, remedies, memory }: Observed, confirmed?: string[]): Verdict => {
-    const verdict = judge({ areas: ALL_AREAS, spec, earlier, observation, remedies, silences, now, confirmed });
+    const verdict = judge({ areas, spec, earlier, observation, remedies, silences, now, confirmed });
     return { ...verdict, state: { ...verdict.state, observer: plain(memory) } };
   };
 

@@ -1,5 +1,5 @@
 import type { Discoverer } from '../discover/workload.ts';
-import { isOptional } from '../model/area.ts';
+import { isOn } from '../model/area.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { AreaDefinition } from './area.ts';
 import { controlPlaneArea } from './control-plane/index.ts';
@@ -22,8 +22,6 @@ export const ALL_AREAS: readonly AreaDefinition[] = [
 ];
 
 /** Those of the areas that are on for this cluster. */
-export function discoverersFor({ cover = [] }: ClusterSpec, areas = ALL_AREAS): Discoverer[] {
-  return areas
-    .filter(({ name }) => !isOptional(name) || cover.includes(name))
-    .flatMap(({ discoverers }) => discoverers);
+export function discoverersFor({ cover }: ClusterSpec, areas = ALL_AREAS): Discoverer[] {
+  return areas.filter(({ name }) => isOn(name, cover)).flatMap(({ discoverers }) => discoverers);
 }

@@ -1,3 +1,4 @@
+import { WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { Finding, Notice } from '../model/finding.ts';
 import type { Observation } from '../model/observation.ts';
@@ -39,7 +40,7 @@ export function closeFormerCluster(
     rule: 'not-observable',
     subject: 'the distribution',
     component: 'cluster',
-    area: 'control-plane',
+    area: WHOLE_CLUSTER_AREA,
     state: 'firing',
     severity: 'warning',
     since: context.previousCheckAt ?? now,

@@ -12,8 +12,8 @@ export interface AdviceRequest extends Partial<RemedyTarget> {
 /** Gives the remedy for an action. */
 export type Adviser = (action: RemedyAction, request: AdviceRequest) => Remedy;
 
-/** The action that stands in for one which no discoverer has a remedy for. */
-const STAND_INS: Partial<Record<RemedyAction, RemedyAction>> = {
+/** The action to use in place of one for which no discoverer has a remedy. */
+const FALLBACKS: Partial<Record<RemedyAction, RemedyAction>> = {
   copy: 'reload',
   reload: 'restart',
   'renew-client': 'restart',
@@ -46,8 +46,8 @@ export function adviserFor(book: RemedyBook, certificates: readonly TrackedCerti
     if (blocking.length > 0 && LOADS_CERTIFICATES.includes(action)) return repairFirst(blocking);
     const sources = [book.certificates.get(certificate), book.components.get(component), book.cluster, DEFAULTS];
     const remedy = sources.find((remedies) => remedies?.[action] !== undefined)?.[action];
-    const standIn = STAND_INS[action];
-    if (remedy === undefined) return standIn ? advise(standIn, request) : [];
+    const fallback = FALLBACKS[action];
+    if (remedy === undefined) return fallback ? advise(fallback, request) : [];
     if (typeof remedy === 'string') return [remedy];
     return typeof remedy === 'function' ? remedy({ replicas }) : remedy;
   };

@@ -1,4 +1,4 @@
-import { OPTIONAL_AREAS } from '../model/area.ts';
+import { areasOff } from '../model/area.ts';
 import type { Certificate, CertificateRef } from '../model/certificate.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { OpenFinding } from '../model/memory.ts';
@@ -20,7 +20,7 @@ import { type CertificateLocation, seenNow } from './track/certificate-locations
 import type { TrackedCertificate } from './track/certificates.ts';
 
 export function viewOf(
-  { name, labels, cover = [] }: ClusterSpec,
+  { name, labels, cover }: ClusterSpec,
   facts: Facts,
   open: readonly OpenFinding[],
   asleep: boolean,
@@ -34,7 +34,7 @@ export function viewOf(
     profile: facts.observation.profile,
     status: statusOf(findings, unknown.length > 0),
     asleep: asleep || undefined,
-    areasOff: OPTIONAL_AREAS.filter((area) => !cover.includes(area)),
+    areasOff: areasOff(cover),
     certificates: facts.certificates.filter((each) => !internal.includes(each)).map(certificateResult),
     internalCertificates: internal.length > 0 ? internal.map(certificateResult) : undefined,
     replicas: replicaResults(facts),

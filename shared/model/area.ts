@@ -10,6 +10,18 @@ export function isOptional(area: Area): area is OptionalArea {
   return area !== 'control-plane' && area !== 'endpoints';
 }
 
+/** The area of a fault that concerns the cluster as a whole, such as an API that does not answer. */
+export const WHOLE_CLUSTER_AREA: Area = 'control-plane';
+
+/** The areas that `cover` leaves out. */
+export function areasOff(cover: readonly OptionalArea[] = []): OptionalArea[] {
+  return OPTIONAL_AREAS.filter((area) => !cover.includes(area));
+}
+
+export function isOn(area: Area, cover: readonly OptionalArea[] = []): boolean {
+  return !isOptional(area) || cover.includes(area);
+}
+
 /** `all` stands for every area. */
 export function areasNamed(names: readonly (OptionalArea | 'all')[]): OptionalArea[] {
   return OPTIONAL_AREAS.filter((area) => names.includes(area) || names.includes('all'));

@@ -1,7 +1,4 @@
-import { isOptional } from './area.ts';
-import type { Head } from './head.ts';
-import type { ClusterView, ServedResult } from './result.ts';
-import { type Duration, formatInstant, HOUR, type Instant } from './time.ts';
+import { type Duration, HOUR, type Instant } from './time.ts';
 
 /** The longest that a certificate goes unasked on a replica. */
 export const ASKED_WITHIN = HOUR;
@@ -33,16 +30,4 @@ export function lastAskedAt(
   const inPeriod = checks.filter((at) => at >= start);
   const first = inPeriod.length < checks.length ? Math.min(...inPeriod) : start;
   return Math.min(checkedAt, Math.max(schedule.since, first));
-}
-
-/** The public form of a stored view, which says when each replica of an area was last asked. */
-export function withLastSeen(view: ClusterView, { checkedAt, earlierChecks }: Head): ClusterView {
-  const withTime = ({ schedule, ...served }: ServedResult): ServedResult => ({
-    ...served,
-    lastSeenAt: formatInstant(schedule ? lastAskedAt(schedule, checkedAt, earlierChecks) : checkedAt),
-  });
-  const certificates = view.certificates.map((each) =>
-    each.area && isOptional(each.area) ? { ...each, served: each.served.map(withTime) } : each,
-  );
-  return { ...view, certificates };
 }

@@ -1,9 +1,9 @@
 import { messageOf, StoreError } from '../model/errors.ts';
 import { groupBy } from '../model/group.ts';
 import type { FleetEntry } from '../model/head.ts';
-import { withLastSeen } from '../model/probe-schedule.ts';
 import { type Duration, formatInstant, type Instant, MINUTE } from '../model/time.ts';
 import type { Store } from '../store/store.ts';
+import { withLastSeen } from './last-seen.ts';
 import type { Standing } from './standing.ts';
 
 export type ReadStore = Pick<Store, 'fleet' | 'load' | 'history' | 'silences'>;

@@ -1,4 +1,4 @@
-import { isOptional } from '../../model/area.ts';
+import { isOn } from '../../model/area.ts';
 import type { OpenFinding, ProbeMemory } from '../../model/memory.ts';
 import { type OptOut, type ProbeId, probeId } from '../../model/probe.ts';
 import type { Facts } from '../condition.ts';
@@ -22,7 +22,7 @@ const OPT_OUT_NOTES: Record<OptOut, string> = {
 export function optOutOf({ policy, cover, optOuts, earlier }: Facts, open: OpenFinding): string | undefined {
   const { rule, area } = open.finding;
   if (policy.rules[rule]?.enabled === false) return 'The rule was turned off.';
-  if (area && isOptional(area) && !cover.includes(area)) return `The area ${area} was turned off.`;
+  if (!isOn(area, cover)) return `The area ${area} was turned off.`;
   const objects = open.dependsOn.filter((id) => !REPLICA_KINDS.includes(earlier.probes[id]?.kind));
   const [optOut] = objects.flatMap((id) => optOuts.get(id) ?? []);
   return optOut && OPT_OUT_NOTES[optOut];

@@ -1,3 +1,4 @@
+import { WHOLE_CLUSTER_AREA } from '../../model/area.ts';
 import { API_PROBE } from '../../model/probe.ts';
 import { command } from '../../model/remedy.ts';
 import { formatInstant } from '../../model/time.ts';
@@ -13,7 +14,7 @@ export function credentialExpiring(facts: Facts): Condition[] {
   return [
     {
       rule: 'credential-expiring',
-      area: 'control-plane',
+      area: WHOLE_CLUSTER_AREA,
       about: 'credential',
       subject: 'credential',
       component: 'rotawatch',

@@ -1,3 +1,4 @@
+import { WHOLE_CLUSTER_AREA } from '../../model/area.ts';
 import { API_PROBE } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
 import { command } from '../../model/remedy.ts';
@@ -61,7 +62,7 @@ function conditionOf(
       ...part,
       rule: 'not-observable',
       component: replicas[0]?.component ?? 'cluster',
-      area: first.area ?? 'control-plane',
+      area: first.area ?? WHOLE_CLUSTER_AREA,
       namespace: first.namespace,
       severity: whole ? 'critical' : 'warning',
       replicas: replicas.map(({ name }) => name),

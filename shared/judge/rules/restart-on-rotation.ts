@@ -1,3 +1,4 @@
+import { WHOLE_CLUSTER_AREA } from '../../model/area.ts';
 import { distinct } from '../../model/text.ts';
 import { type Condition, type Facts, findingKey } from '../condition.ts';
 
@@ -12,7 +13,7 @@ export function restartOnRotation({ components, replicas, coverage, earlier }: F
         about: component,
         subject: component,
         component,
-        area: own[0]?.component.area ?? open?.area ?? 'control-plane',
+        area: own[0]?.component.area ?? open?.area ?? WHOLE_CLUSTER_AREA,
         certificate: link.certificate,
         replicas: own.length > 0 ? distinct(own.map(({ observation }) => observation.name)) : (open?.replicas ?? []),
         summary: `${component} is restarted when ${link.certificate} rotates, although it should reload that certificate live.`,

@@ -1,6 +1,5 @@
 import { expect, test } from '@jest/globals';
 import { parse as parseCsv } from 'csv-parse/sync';
-import { withLastSeen } from '../../../shared/model/probe-schedule.ts';
 import { printable } from '../../../shared/model/text.ts';
 import { DAY, formatInstant, MINUTE } from '../../../shared/model/time.ts';
 import { renderCheckTable } from '../../../shared/report/check-table.ts';
@@ -9,6 +8,7 @@ import { readHistory } from '../../../shared/report/history.ts';
 import { HISTORY_FORMATS } from '../../../shared/report/history-formats.ts';
 import { renderHtml } from '../../../shared/report/html/index.ts';
 import { INVENTORY_FORMATS } from '../../../shared/report/inventory-formats.ts';
+import { withLastSeen } from '../../../shared/report/last-seen.ts';
 import { REPORT_FORMATS } from '../../../shared/report/report-formats.ts';
 import { renderReportTable } from '../../../shared/report/report-table.ts';
 import { prometheusMetrics, STANDING_FORMATS } from '../../../shared/report/standing-formats.ts';

@@ -1,0 +1,17 @@
+import { isOptional } from '../model/area.ts';
+import type { Head } from '../model/head.ts';
+import { lastAskedAt } from '../model/probe-schedule.ts';
+import type { ClusterView, ServedResult } from '../model/result.ts';
+import { formatInstant } from '../model/time.ts';
+
+/** The public form of a stored view, which says when each replica of an area was last asked. */
+export function withLastSeen(view: ClusterView, { checkedAt, earlierChecks }: Head): ClusterView {
+  const withTime = ({ schedule, ...served }: ServedResult): ServedResult => ({
+    ...served,
+    lastSeenAt: formatInstant(schedule ? lastAskedAt(schedule, checkedAt, earlierChecks) : checkedAt),
+  });
+  const certificates = view.certificates.map((each) =>
+    isOptional(each.area) ? { ...each, served: each.served.map(withTime) } : each,
+  );
+  return { ...view, certificates };
+}
