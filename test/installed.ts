@@ -1,21 +1,26 @@
 /** A project that has installed the package. */
-import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import type { Lab } from './lab/index.ts';
 import { launch, run } from './lab/process.ts';
+import { oncePerRun } from './lab/run-folder.ts';
 
 export const INSTALL = ['npm', 'install', '--no-audit', '--no-fund', '--prefer-offline'];
 
-/** Gives the path of the tarball. */
-export async function pack(folder: string) {
-  if (!existsSync('dist/types')) throw new Error('Run npm run build first, as npm test does.');
-  // Packing in the checkout would build again, under the feet of the other tests.
-  const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
-  const { scripts: _, ...withoutScripts } = manifest;
-  const cwd = join(folder, 'packed');
-  for (const path of [...manifest.files, 'README.md']) cpSync(path, join(cwd, path), { recursive: true });
-  writeFileSync(join(cwd, 'package.json'), JSON.stringify(withoutScripts));
-  return join(cwd, (await run(['npm', 'pack', '--silent'], { cwd })).trim());
+/** Packs a copy of the checkout, which builds it, and gives the path of the tarball. */
+export async function pack() {
+  const folder = await oncePerRun('package', async (cwd) => {
+    const { files } = JSON.parse(readFileSync('package.json', 'utf8'));
+    const sources = ['shared', 'cli', 'functions', 'infra', 'scripts', 'tsconfig.json', 'tsconfig.build.json'];
+    for (const path of [...files.filter((each) => each !== 'dist'), ...sources, 'package.json', 'README.md'])
+      cpSync(path, join(cwd, path), { recursive: true });
+    symlinkSync(resolve('node_modules'), join(cwd, 'node_modules'));
+    await run(['npm', 'pack'], { cwd });
+  });
+  return join(
+    folder,
+    readdirSync(folder).find((name) => name.endsWith('.tgz')),
+  );
 }
 
 export async function projectWith(cwd: string, dependency: string) {

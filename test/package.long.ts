@@ -42,7 +42,7 @@ test('in an empty folder with the package and the CDK, init --aws is enough for 
   const cdk = ['aws-cdk', 'aws-cdk-lib', 'constructs'].map(
     (name) => `${name}@${locked[`node_modules/${name}`].version}`,
   );
-  await run([...INSTALL, '--prefix', '.', await pack(scratch.path), ...cdk], { cwd });
+  await run([...INSTALL, '--prefix', '.', await pack(), ...cdk], { cwd });
 
   const npx = (...args: string[]) => run(['npx', '--no', '--', ...args], { cwd });
   expect(await npx('rotawatch', 'init', '--aws', '--kubeconfig', lab.kubeconfig)).not.toContain('npm install');

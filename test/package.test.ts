@@ -11,8 +11,8 @@ let lab: Lab;
 let tarball: string;
 
 beforeAll(async () => {
-  [lab, tarball] = await Promise.all([startLab({ apiservers: 1, schedulers: 1 }), pack(scratch.path)]);
-});
+  [lab, tarball] = await Promise.all([startLab({ apiservers: 1, schedulers: 0 }), pack()]);
+}, 400_000);
 afterAll(() => Promise.all([lab?.stop(), scratch.remove()]));
 
 const examplesIn = (page: string) =>

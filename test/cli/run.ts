@@ -1,57 +1,32 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { createHash, randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { BUNDLE_OPTIONS } from '../../infra/bundle.ts';
+import { oncePerRun } from '../lab/run-folder.ts';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-/** Inside node_modules, so that the bundle finds the packages that it leaves out. */
-const CACHE = join(ROOT, 'node_modules', '.cache', 'rotawatch-cli');
 
-let bundling: Promise<string> | undefined;
-
-async function bundleNow(): Promise<string> {
-  const { outputFiles } = await build({
+async function bundleInto(folder: string): Promise<void> {
+  await build({
     ...BUNDLE_OPTIONS,
     entryPoints: { cli: join(ROOT, 'cli/main.ts') },
-    outdir: CACHE,
+    outdir: folder,
     outExtension: { '.js': '.mjs' },
     splitting: true,
     // A test reads which package each part came from.
     minify: false,
-    external: ['libsql', '@aws-sdk/*', '@smithy/*'],
-    write: false,
+    external: ['libsql'],
   });
-  const folder = join(
-    CACHE,
-    createHash('sha256')
-      .update(ROOT + outputFiles.map(({ hash }) => hash).join())
-      .digest('hex')
-      .slice(0, 16),
-  );
-  if (!existsSync(folder)) {
-    const draft = join(CACHE, randomUUID());
-    mkdirSync(draft, { recursive: true });
-    for (const { path, contents } of outputFiles) writeFileSync(join(draft, basename(path)), contents);
-    // As in the installed package, where the program finds its runbook.
-    for (const name of ['package.json', 'docs']) symlinkSync(join(ROOT, name), join(draft, name));
-    try {
-      renameSync(draft, folder);
-    } catch {
-      // Another worker made the same bundle first.
-      rmSync(draft, { recursive: true });
-    }
-  }
-  return join(folder, 'cli.mjs');
+  // As in the installed package, where the program finds its runbook and its database.
+  for (const name of ['package.json', 'docs', 'node_modules']) symlinkSync(join(ROOT, name), join(folder, name));
 }
 
-/** The path of the command line, bundled from the sources as they are now. */
-export function bundle(): Promise<string> {
-  bundling ??= bundleNow();
-  return bundling;
+/** The path of the command line, bundled from the sources as they were when this run first asked for it. */
+export async function bundle(): Promise<string> {
+  return join(await oncePerRun('cli', bundleInto), 'cli.mjs');
 }
 
 export interface Ran {
@@ -85,7 +60,14 @@ export function newHome(): Home {
   async function start(args: string[], env: NodeJS.ProcessEnv = {}): Promise<Running> {
     const child = spawn(process.execPath, [await bundle(), ...args], {
       cwd: folder,
-      env: { ...process.env, HOME: folder, XDG_STATE_HOME: join(folder, 'state'), ...env },
+      // Node would parse every extra CA at each start, and no test's server needs this machine's.
+      env: {
+        ...process.env,
+        NODE_EXTRA_CA_CERTS: undefined,
+        HOME: folder,
+        XDG_STATE_HOME: join(folder, 'state'),
+        ...env,
+      },
       stdio: ['ignore', 'pipe', 'pipe'],
     });
     children.add(child);

@@ -8,6 +8,7 @@ import { build } from 'esbuild';
 import { type ClusterSpec, clusterSpec } from '../../shared/model/cluster.ts';
 import type { ClusterResult } from '../../shared/model/result.ts';
 import type { ClusterSnapshot } from '../../shared/store/store.ts';
+import { oncePerRun } from '../lab/run-folder.ts';
 import { marksIn } from './marks.ts';
 
 export const folder = mkdtempSync(join(tmpdir(), 'rotawatch-faults-'));
@@ -23,20 +24,22 @@ export function kept<T extends { close(): unknown }>(thing: T): T {
   return thing;
 }
 
-const program = join(folder, 'checker.mjs');
-await build({
-  entryPoints: [fileURLToPath(new URL('checker-process.ts', import.meta.url))],
-  outfile: program,
-  bundle: true,
-  format: 'esm',
-  platform: 'node',
-  external: ['./aws.ts', 'bufferutil', 'utf-8-validate'],
-  alias: { 'node-fetch': fileURLToPath(new URL('../../shared/access/no-node-fetch.ts', import.meta.url)) },
-  banner: {
-    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
-  },
-  logLevel: 'error',
-});
+const built = await oncePerRun('checker', (into) =>
+  build({
+    entryPoints: [fileURLToPath(new URL('checker-process.ts', import.meta.url))],
+    outfile: join(into, 'checker.mjs'),
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+    external: ['./aws.ts', 'bufferutil', 'utf-8-validate'],
+    alias: { 'node-fetch': fileURLToPath(new URL('../../shared/access/no-node-fetch.ts', import.meta.url)) },
+    banner: {
+      js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+    },
+    logLevel: 'error',
+  }),
+);
+const program = join(built, 'checker.mjs');
 
 export type Seen = ClusterResult & { trace: string[]; stored: ClusterSnapshot };
 export interface Job {

@@ -1,4 +1,4 @@
-import { request } from 'node:https';
+import { type Agent, request } from 'node:https';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
@@ -32,8 +32,15 @@ const PATCH_TYPES: Partial<Record<Method, string>> = {
   APPLY: 'application/apply-patch+yaml',
 };
 
-/** The peer is not verified: it is the lab's own process, and stories give it bad certificates on purpose. */
-export function connectApi(target: () => Target, client: Pick<Certificate, 'cert' | 'key'>): Api {
+/**
+ * The peer is not verified: it is the lab's own process, and stories give it bad certificates on purpose.
+ * Without an agent, each request has a handshake of its own.
+ */
+export function connectApi(
+  target: () => Target,
+  client: Pick<Certificate, 'cert' | 'key'>,
+  agent: Agent | false = false,
+): Api {
   return async (method, path, body) => {
     const payload = body === undefined ? '' : JSON.stringify(body);
     const headers = {
@@ -44,7 +51,7 @@ export function connectApi(target: () => Target, client: Pick<Certificate, 'cert
     const tls = { cert: client.cert, key: client.key, rejectUnauthorized: false };
     const line =
       method === 'APPLY' ? { method: 'PATCH', path: `${path}?fieldManager=lab&force=true` } : { method, path };
-    const options = { host: LOOPBACK, ...target(), ...tls, ...line, headers, agent: false, timeout: TIMEOUT_MS };
+    const options = { host: LOOPBACK, ...target(), ...tls, ...line, headers, agent, timeout: TIMEOUT_MS };
     const { status, type, content } = await new Promise<{ status: number; type: string; content: string }>(
       (resolve, reject) => {
         const outgoing = request(options, (reply) => {

@@ -23,12 +23,17 @@ export function progress(message: string): void {
  * A conda environment cannot be moved, so each attempt fills a folder of its own and a link publishes it once
  * it is whole. An interrupted attempt is therefore never used, and the lock only saves a second download.
  */
-export async function cached(cache: string, key: string, fill: (folder: string) => Promise<void>): Promise<string> {
+export async function cached(
+  cache: string,
+  key: string,
+  fill: (folder: string) => Promise<void>,
+  { quiet = false } = {},
+): Promise<string> {
   const home = join(cache, key);
   const ready = join(home, 'ready');
   if (existsSync(ready)) return ready;
   await mkdir(home, { recursive: true });
-  const unlock = await lock(join(home, 'lock'), key);
+  const unlock = await lock(join(home, 'lock'), () => quiet || progress(`waiting for another install of ${key}`));
   try {
     if (existsSync(ready)) return ready;
     await removeAbandoned(home);
@@ -45,7 +50,7 @@ export async function cached(cache: string, key: string, fill: (folder: string) 
   }
 }
 
-async function lock(path: string, key: string): Promise<() => Promise<void>> {
+async function lock(path: string, onWait: () => unknown): Promise<() => Promise<void>> {
   const unlock = () => rm(path, { force: true });
   const take = async () => {
     const owner = await readlink(path).catch(() => undefined);
@@ -56,7 +61,7 @@ async function lock(path: string, key: string): Promise<() => Promise<void>> {
     );
   };
   if (!(await take())) {
-    progress(`waiting for another install of ${key}`);
+    onWait();
     await until(`${path} is released`, take, { timeoutMs: 30 * 60_000, intervalMs: 200 });
   }
   return unlock;

@@ -1,8 +1,7 @@
 import { join } from 'node:path';
-import { LOOPBACK, reservePort } from './ports.ts';
-import { launch } from './process.ts';
+import type { Lease } from './pool/lease.ts';
+import { LOOPBACK } from './ports.ts';
 import { program } from './programs.ts';
-import type { OnStop } from './teardown.ts';
 import { Hopeless, until } from './wait.ts';
 
 export function etcdFlags(dataFolder: string, url: string, peerUrl: string): string[] {
@@ -25,15 +24,12 @@ export function etcdEnvironment(): NodeJS.ProcessEnv {
   return process.arch === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {};
 }
 
-export async function startEtcd(folder: string, onStop: OnStop): Promise<string> {
-  const reserveUrl = async () => {
-    const { port, close } = await reservePort();
-    onStop(close);
-    return `http://${LOOPBACK}:${port}`;
-  };
-  const [binary, url, peerUrl] = await Promise.all([program('etcd'), reserveUrl(), reserveUrl()]);
-  const etcd = launch([binary, ...etcdFlags(join(folder, 'etcd'), url, peerUrl)], { env: etcdEnvironment() });
-  onStop(etcd.kill);
+export async function startEtcd(lease: Lease): Promise<string> {
+  const urlOf = async (name: string) => `http://${LOOPBACK}:${await lease.port(name)}`;
+  const [binary, url, peerUrl] = await Promise.all([program('etcd'), urlOf('etcd'), urlOf('etcd-peer')]);
+  const argv = [binary, ...etcdFlags(join(lease.folder, 'etcd'), url, peerUrl)];
+  const etcd = await lease.program('etcd', argv, { env: etcdEnvironment() });
+  if (lease.reused) return url;
   await until('etcd serves', () => {
     if (!etcd.alive()) throw new Hopeless(`etcd exited:\n${etcd.log()}`);
     return etcd.log().includes('ready to serve client requests');

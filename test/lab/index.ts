@@ -13,6 +13,7 @@ import type { CertificateOptions } from './pki.ts';
 import { LOOPBACK, silentPort } from './ports.ts';
 import { prepareSite } from './prepare.ts';
 import type { Replica } from './replica.ts';
+import { shareApiserver } from './reuse.ts';
 import { createRollouts } from './rollout.ts';
 import { createRotation } from './rotation.ts';
 import { createServiceCa } from './service-ca.ts';
@@ -45,10 +46,11 @@ async function build(settings: Settings, onStop: OnStop) {
   if (settings.layout === 'kubeadm') for (const node of nodeNames(site)) await rotation.verbs.renewNode(node);
   else site.replicas.forEach(rotation.installAll);
 
+  await Promise.all(apiservers.map((replica) => replica.start()));
+  if (site.lease.pooled) await shareApiserver(site, replicaAt(site, 'kube-apiserver', 0), rotation);
   const balancer = await startBalancer(() => apiservers.filter(({ answering }) => answering));
   onStop(balancer.close);
   const server = `https://${LOOPBACK}:${balancer.port}`;
-  await Promise.all(apiservers.map((replica) => replica.start()));
 
   const rollouts = createRollouts(site, rotation);
   const serviceCa = createServiceCa(site, rotation);

@@ -11,8 +11,12 @@ lab.apiserver(0).freeze();
 console.log('started in', lab.folder);
 `;
 
+const { ROTAWATCH_TEST_RUN: _, ...outsideThePool } = process.env;
+
 test.concurrent.each(['SIGKILL', 'SIGINT'] as const)('a lab whose parent gets %s leaves nothing', async (signal) => {
-  const parent = launch([process.execPath, '--import=tsx', '--input-type=module', '-e', STORY]);
+  const parent = launch([process.execPath, '--import=tsx', '--input-type=module', '-e', STORY], {
+    env: outsideThePool,
+  });
   try {
     const folder = await until('the lab has started', () => {
       if (!parent.alive()) throw new Hopeless(parent.log());

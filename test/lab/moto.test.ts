@@ -22,3 +22,17 @@ test('moto records requests, and one whose reply is replaced can still take effe
     await moto.stop();
   }
 });
+
+test('a moto holds nothing of an earlier one, which no longer answers', async () => {
+  const earlier = await startMoto();
+  const clientOf = ({ endpoint }) => new SNSClient({ endpoint, maxAttempts: 1 });
+  await clientOf(earlier).send(new CreateTopicCommand({ Name: 'left' }));
+  await earlier.stop();
+  await expect(clientOf(earlier).send(new ListTopicsCommand())).rejects.toThrow('ECONNREFUSED');
+  const moto = await startMoto();
+  try {
+    expect((await clientOf(moto).send(new ListTopicsCommand())).Topics).toEqual([]);
+  } finally {
+    await moto.stop();
+  }
+});

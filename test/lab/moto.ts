@@ -2,8 +2,8 @@ import { createServer, type IncomingHttpHeaders, type IncomingMessage, request }
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
-import { LOOPBACK, listen, reservePort } from './ports.ts';
-import { launch } from './process.ts';
+import { takeLease } from './pool/lease.ts';
+import { LOOPBACK, listen } from './ports.ts';
 import { program } from './programs.ts';
 import { Hopeless, until } from './wait.ts';
 
@@ -53,19 +53,21 @@ export interface Moto {
   stop(): Promise<void>;
 }
 
-/** With `forCdk`, moto's CloudFormation gets what it lacks for `cdk deploy`. */
+/** An empty moto, for the caller alone until `stop`. With `forCdk`, moto's CloudFormation gets what it lacks for `cdk deploy`. */
 export async function startMoto({ forCdk = false } = {}): Promise<Moto> {
   const binary = await program('moto_server');
   const standIns = fileURLToPath(new URL('moto-cdk.py', import.meta.url));
   const command = forCdk ? [join(dirname(binary), 'python'), standIns] : [binary];
-  const reserved = await reservePort();
+  const lease = await takeLease(forCdk ? undefined : 'moto');
+  const port = await lease.port('moto');
   const requests: AwsRequest[] = [];
   const interceptors = new Set<Interceptor>();
 
   // Transactions that race inside moto can corrupt its tables, so it gets one request at a time.
   let queue: Promise<unknown> = Promise.resolve();
+  let ended = false;
   const inTurn = (message: Message, body?: Buffer) => {
-    const reply = queue.then(() => send(reserved.port, message, body));
+    const reply = queue.then(() => (ended ? { status: 503 } : send(port, message, body)));
     queue = reply.catch(() => undefined);
     return reply;
   };
@@ -91,17 +93,23 @@ export async function startMoto({ forCdk = false } = {}): Promise<Moto> {
     }),
   );
   const endpoint = `http://${LOOPBACK}:${proxy.port}`;
-  const server = launch([...command, '-H', LOOPBACK, '-p', String(reserved.port)], {
-    env: { PATH: process.env.PATH, ...awsEnvironment(`http://${LOOPBACK}:${reserved.port}`) },
+  const server = await lease.program('moto', [...command, '-H', LOOPBACK, '-p', String(port)], {
+    env: { PATH: process.env.PATH, ...awsEnvironment(`http://${LOOPBACK}:${port}`) },
   });
-  const stop = async () => void (await Promise.all([proxy.close(), server.kill(), reserved.close()]));
+  async function end(how: 'keep' | 'discard'): Promise<void> {
+    // No request of this caller may reach moto once the next one has it.
+    ended = true;
+    await proxy.close();
+    if (how === 'keep' && lease.pooled) await queue;
+    await lease.end(how);
+  }
   const wipe = () => inTurn({ method: 'POST', path: '/moto-api/reset', headers: {} });
 
   await until('moto answers', () => {
     if (!server.alive()) throw new Hopeless(`moto exited:\n${server.log()}`);
     return wipe();
   }).catch(async (error) => {
-    await stop();
+    await end('discard');
     throw error;
   });
 
@@ -119,7 +127,7 @@ export async function startMoto({ forCdk = false } = {}): Promise<Moto> {
       await wipe();
     },
     log: server.log,
-    stop,
+    stop: () => end('keep'),
   };
 }
 

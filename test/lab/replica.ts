@@ -1,5 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
+import { Agent } from 'node:https';
 import { join } from 'node:path';
 import { type Api, chainServedAt, connectApi, ignoring, servedAt } from './api.ts';
 import type { CertificateName } from './catalog.ts';
@@ -47,6 +48,7 @@ export class Replica {
   readonly #site: Site;
   readonly #binary: string;
   readonly #runs: Running[] = [];
+  readonly #agent = new Agent({ keepAlive: true, maxSockets: 16, maxCachedSessions: 0 });
   #pod = staticPod(1);
   #wanted = false;
   #backOff?: NodeJS.Timeout;
@@ -65,13 +67,14 @@ export class Replica {
     this.auditFile = join(this.folder, 'audit.log');
     this.serverCas = site.caBundle;
     this.admin = site.admin;
-    this.api = (method, path, body) => connectApi(() => ({ port }), this.admin)(method, path, body);
+    this.api = (method, path, body) => connectApi(() => ({ port }), this.admin, this.#agent)(method, path, body);
     this.mirror = createMirror(site, this, () => this.#pod);
     mkdirSync(this.folder, { recursive: true });
     this.writeClientCas(site.signers.client);
     site.onStop(async () => {
-      this.#giveUp();
+      this.detach();
       await this.#runs.at(-1)?.kill();
+      this.#agent.destroy();
     });
   }
 
@@ -140,13 +143,13 @@ export class Replica {
     if (this.running) return;
     clearTimeout(this.#backOff);
     this.#wanted = true;
-    const run = this.#launch();
+    const run = await this.#launch();
     const health = this.component === 'kube-apiserver' ? '/readyz' : '/healthz';
     const healthy = () => {
       if (!run.alive()) throw new Hopeless(`${this.name} exited while starting:\n${run.log().slice(-4000)}`);
       return this.api('GET', health);
     };
-    await until(`${this.name} is ready`, healthy, { intervalMs: 150, timeoutMs: 180_000 });
+    await until(`${this.name} is ready`, healthy, { intervalMs: 100, timeoutMs: 180_000 });
     this.ready = run.alive();
     // While this apiserver was down there may have been none to take the other replicas' news.
     const outdated = this.component === 'kube-apiserver' ? this.#site.replicas : [this];
@@ -156,7 +159,7 @@ export class Replica {
   /** Ends the process, and keeps it down until `start`. A leader gives up its lease only on SIGTERM. */
   async stop(signal: 'SIGTERM' | 'SIGKILL' = 'SIGTERM'): Promise<void> {
     const run = this.#runs.at(-1);
-    this.#giveUp();
+    this.detach();
     this.thaw();
     // An apiserver would drain its watches for a minute.
     run?.signal(this.component === 'kube-apiserver' ? 'SIGKILL' : signal);
@@ -196,20 +199,26 @@ export class Replica {
     await this.mirror.restore();
   }
 
-  #giveUp(): void {
+  /** Stops acting as its kubelet, and leaves the process as it is. */
+  detach(): void {
     this.#wanted = this.ready = false;
     clearTimeout(this.#backOff);
   }
 
-  #launch(): Running {
+  async #launch(): Promise<Running> {
     const args = flags(this.#site, this);
+    const argv = [this.#binary, ...args];
     // Collecting garbage less often saves a good part of the processor time that a start takes.
-    const run = launch([this.#binary, ...args], { env: { GOGC: '300' }, cwd: this.folder });
+    const options = { env: { GOGC: '300' }, cwd: this.folder };
+    const { lease } = this.#site;
+    const isShared = lease.pooled && this.#runs.length === 0;
+    const run = isShared ? await lease.program(this.component, argv, options) : launch(argv, options);
     const command = [this.component, ...args];
     const container: Container = { id: containerId(randomUUID()), startedAt: new Date(), command };
     this.#runs.push(run);
     this.#pod.containers.push(container);
     void run.exited.then(({ code }) => {
+      this.#agent.destroy();
       container.exit = { code, at: new Date(), logTail: run.log().slice(-LOG_TAIL_BYTES) };
       if (this.#wanted && run === this.#runs.at(-1)) this.#afterCrash();
     });

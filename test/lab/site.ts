@@ -2,12 +2,14 @@ import type { Api } from './api.ts';
 import type { Signer } from './catalog.ts';
 import type { Settings } from './options.ts';
 import type { Certificate } from './pki.ts';
+import type { Lease } from './pool/lease.ts';
 import type { Replica } from './replica.ts';
 import type { OnStop } from './teardown.ts';
 
 /** What the parts of one lab share. */
 export interface Site {
   settings: Settings;
+  lease: Lease;
   folder: string;
   etcdUrl: string;
   signers: Record<Signer, Certificate>;

@@ -14,7 +14,7 @@ import {
   withNewKey,
   withWrongKey,
 } from '../../lab/pki.ts';
-import { startTlsServer } from '../../lab/workloads/index.ts';
+import { startTlsServer } from '../../lab/workloads/tls-server.ts';
 import { madeUp } from './made-up.ts';
 
 const HOST = 'app.example.test';

@@ -1,0 +1,44 @@
+/** Sorts test files by what they import. It is not TypeScript, because jest's configuration loads it. */
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const TESTS = fileURLToPath(new URL('..', import.meta.url));
+
+/** What a unit test does without: an installed program, a browser, a bundle such as the command line, or a synth. */
+const NOT_FOR_UNIT_TESTS = /\/lab\/programs\.ts$|^(playwright-core|esbuild|aws-cdk-lib)(\/|$)/;
+
+const directImports = new Map();
+
+function importsOf(file) {
+  if (!directImports.has(file)) {
+    const statements = readFileSync(file, 'utf8').matchAll(
+      /^(?:import|export) (?!type )(?:[^;']*? from )?'([^']+)';/gm,
+    );
+    directImports.set(
+      file,
+      [...statements].map(([, target]) => (target.startsWith('.') ? join(dirname(file), target) : target)),
+    );
+  }
+  return directImports.get(file);
+}
+
+/** The packages and files that a test file imports, by itself or through other files of `test/`. */
+export function allImportsOf(file) {
+  const reached = new Set([file]);
+  for (const each of reached) {
+    if (each.startsWith(TESTS) && each.endsWith('.ts')) for (const target of importsOf(each)) reached.add(target);
+  }
+  return [...reached];
+}
+
+export function isUnitTest(file) {
+  return !allImportsOf(file).some((target) => NOT_FOR_UNIT_TESTS.test(target));
+}
+
+export function unitTests() {
+  return readdirSync(TESTS, { recursive: true })
+    .filter((name) => name.endsWith('.test.ts'))
+    .map((name) => join(TESTS, name))
+    .filter(isUnitTest);
+}
