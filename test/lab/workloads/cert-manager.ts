@@ -1,4 +1,4 @@
-import type { Json } from '../api.ts';
+import { ignoring, type Json } from '../api.ts';
 import { base64 } from '../kubeconfig.ts';
 import { timestamp } from '../mirror-pod.ts';
 import { apply, type BundleHolder, type Cluster, type Named, pathOf, type SecretExtras } from '../objects.ts';
@@ -72,7 +72,7 @@ export async function manageCertificate(cluster: Cluster, workload: Managed) {
       conditions: [condition('Ready', true, 'Ready', 'The certificate is current.')],
     };
     await apply(cluster, { ...object, status });
-    if (status.revision > 1) await cluster.api('DELETE', pathOf(requestOf(status.revision - 1)));
+    if (status.revision > 1) await cluster.api('DELETE', pathOf(requestOf(status.revision - 1))).catch(ignoring(404));
     for (const holder of injected) await holder.setCaBundle(ca);
     return to;
   }
