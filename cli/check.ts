@@ -1,4 +1,3 @@
-import { lastingPath } from '../shared/fleet/config-file.ts';
 import { keepHeapSmall } from '../shared/fleet/heap.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { exitCodeOf } from '../shared/model/result.ts';
@@ -35,7 +34,7 @@ export async function check(flags: CheckFlags): Promise<number> {
     try {
       await printResults(results, output, flags);
     } finally {
-      const config = hasNamesakes && chosen.file ? lastingPath(chosen.file) : undefined;
+      const config = hasNamesakes ? chosen.file : undefined;
       if (flags.notify && !target.deployed) await deliver(target, keys, chosen.config.notify, signal, { config });
     }
     return signal.aborted ? signal.reason : exitCodeOf(results);

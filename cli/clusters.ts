@@ -63,7 +63,7 @@ export async function chooseClusters(flags: ClusterFlags): Promise<ChosenFleet> 
   return {
     config,
     file,
-    whole: (configured || listsNone) && file !== undefined && !isSelection(flags),
+    whole: (configured || listsNone) && (config.id ?? file) !== undefined && !isSelection(flags),
     async list(options) {
       // A file whose last cluster was removed does not begin to watch whatever kubectl points at.
       if (mayBeEmptied && !options?.known?.length) contexts ??= contextClusters(flags, config);

@@ -1,15 +1,8 @@
 import { existsSync } from 'node:fs';
-import { type ConfigFile, configFileAt } from '../shared/fleet/config-file.ts';
-import type { Config } from '../shared/model/config.ts';
+import { type Configuration, configFileAt } from '../shared/fleet/owner.ts';
 import type { ClusterFlags } from './flags.ts';
 
 const DEFAULT_FILE = 'rotawatch.yaml';
-
-export interface Configuration {
-  config: Config;
-  /** Absent when `config` holds the defaults, or came through a pipe. */
-  file?: ConfigFile;
-}
 
 export const namesKubeconfig = ({ kubeconfig, context, allContexts }: ClusterFlags): boolean =>
   Boolean(kubeconfig || context || allContexts);

@@ -1,5 +1,4 @@
 import { setTimeout as pause } from 'node:timers/promises';
-import { lastingPath } from '../shared/fleet/config-file.ts';
 import type { ChosenFleet } from '../shared/fleet/round.ts';
 import { InputError, messageOf } from '../shared/model/errors.ts';
 import { type Duration, MINUTE } from '../shared/model/time.ts';
@@ -33,7 +32,7 @@ async function sendNotices(state: ServiceState, { flags, target, signal }: Every
   expectProgress(state, LONGEST_STEP);
   const { config, file } = state.chosen;
   const health = await deliver(target, state.keys, config.notify, signal, {
-    config: state.hasNamesakes && file ? lastingPath(file) : undefined,
+    config: state.hasNamesakes ? file : undefined,
     sent(event) {
       state.sent.set(event.channel, (state.sent.get(event.channel) ?? 0) + 1);
       logSent(event);

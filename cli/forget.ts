@@ -1,11 +1,10 @@
-import { isSameFile } from '../shared/fleet/config-file.ts';
 import { forgetCluster } from '../shared/fleet/forget.ts';
-import { ownerOf } from '../shared/fleet/owner.ts';
+import { type Configuration, owns } from '../shared/fleet/owner.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { counted, listed, printable, shellWord } from '../shared/model/text.ts';
 import type { Listed } from '../shared/report/fleet.ts';
 import { renderJson } from '../shared/report/formats/json.ts';
-import { type Configuration, loadConfiguration } from './configuration.ts';
+import { loadConfiguration } from './configuration.ts';
 import { deliver } from './deliver.ts';
 import type { OutputFlags, SelectionFlags, StoreFlags } from './flags.ts';
 import { openOutput } from './output.ts';
@@ -18,14 +17,14 @@ async function findCluster(
   name: string,
   stores: ChosenStores,
   flags: ForgetFlags,
-  { file }: Configuration,
+  configuration: Configuration,
 ): Promise<Listed> {
   const { label } = flags;
   const titled = (await selectStored(stores, { label })).find(({ title }) => title === name);
   if (titled) return titled;
   const named = await selectStored(stores, { cluster: [name], label });
   const active = named.filter(({ entry }) => !entry.retiredAt);
-  const own = active.filter(({ entry }) => isSameFile(ownerOf(entry).file, file));
+  const own = active.filter(({ entry }) => owns(configuration, entry));
   const [first, ...others] = [own, active, named].find((clusters) => clusters.length > 0) ?? [];
   if (first && others.length === 0) return first;
   const titles = named.map(({ title }) => shellWord(title));
@@ -35,13 +34,13 @@ async function findCluster(
 export async function forget(name: string, flags: ForgetFlags): Promise<void> {
   const { write } = openOutput(flags.output);
   const configuration = await loadConfiguration(flags);
-  const { config, file } = configuration;
+  const { config } = configuration;
   await withStores(flags, { purpose: 'write', config }, async (stores) => {
     const { entry, source, title } = await findCluster(name, stores, flags, configuration);
     const target = stores.find((one) => one === source) ?? stores[0];
     const findings = await forgetCluster(entry, target.store, Date.now);
     const closed = findings.map(({ id, rule, subject, state }) => ({ id, rule, subject, state }));
-    const isOwn = isSameFile(ownerOf(entry).file, file);
+    const isOwn = owns(configuration, entry);
     const hasFired = closed.some(({ state }) => state === 'firing');
 
     const lines = [

@@ -1,5 +1,4 @@
-import { isSameFile } from '../shared/fleet/config-file.ts';
-import { ownerOf } from '../shared/fleet/owner.ts';
+import { owns } from '../shared/fleet/owner.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { counted, listed, shellWord } from '../shared/model/text.ts';
 import { formatInstant } from '../shared/model/time.ts';
@@ -76,7 +75,9 @@ export async function retryOutbox(flags: OutboxFlags): Promise<number> {
       if (unknownChannel.length > 0)
         say(`Left ${counted(unknownChannel.length, 'notice')} parked: the channel is not known.`);
 
-      const own = requeued.filter(({ cluster }) => !target.deployed && isSameFile(ownerOf(cluster).file, file));
+      const entries = target.deployed ? [] : await target.store.fleet();
+      const ownKeys = new Set(entries.filter((entry) => owns({ config, file }, entry)).map(({ key }) => key));
+      const own = requeued.filter(({ cluster }) => ownKeys.has(cluster.key));
       if (own.length < requeued.length) {
         say(
           target.deployed

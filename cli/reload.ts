@@ -1,4 +1,4 @@
-import { lastingPath } from '../shared/fleet/config-file.ts';
+import { refuseCopiedId } from '../shared/fleet/owner.ts';
 import type { ChosenFleet } from '../shared/fleet/round.ts';
 import { InputError, messageOf } from '../shared/model/errors.ts';
 import type { CheckFlags } from './check-round.ts';
@@ -16,11 +16,12 @@ export async function reloadConfiguration(
   const { file } = earlier;
   try {
     if (flags.config && !file) throw new InputError('it came through a pipe, which cannot be read again.');
-    // By its link, since the working folder of a running process stays that of the earlier release.
-    const chosen = await chooseClusters({ ...flags, config: file && lastingPath(file) });
+    // By its absolute path, since a running process keeps its working directory when a link to that directory changes.
+    const chosen = await chooseClusters({ ...flags, config: file });
     if (!flags.state && !target.deployed && chosen.config.state !== earlier.config.state) {
       throw new InputError(`it names another state file than ${target.name}, which takes a restart.`);
     }
+    if (!target.deployed) refuseCopiedId(chosen, await target.store.fleet());
     // A selection that no longer matches is found by listing.
     if (flags.cluster || flags.label) await chosen.list({ signal });
     say('Reloaded the configuration.', { event: 'reloaded' });

@@ -1,6 +1,5 @@
 import pLimit from 'p-limit';
-import { isSameFile } from '../shared/fleet/config-file.ts';
-import { ownerOf } from '../shared/fleet/owner.ts';
+import { owns } from '../shared/fleet/owner.ts';
 import type { ChosenFleet } from '../shared/fleet/round.ts';
 import { printable } from '../shared/model/text.ts';
 import { DAY } from '../shared/model/time.ts';
@@ -15,11 +14,11 @@ const REPORT_PERIOD = 90 * DAY;
 
 /** What the last run left, so that a restart does not resolve Prometheus's alerts until the first round ends. */
 export async function storedResults(
-  { file }: ChosenFleet,
+  chosen: ChosenFleet,
   source: ChosenStore,
   flags: SelectionFlags,
 ): Promise<Pick<ServiceState, 'results' | 'keys'>> {
-  const own = (await source.store.fleet()).filter((entry) => isSameFile(ownerOf(entry).file, file));
+  const own = (await source.store.fleet()).filter((entry) => owns(chosen, entry));
   const results = await pLimit(READERS).map(
     own.filter((entry) => !entry.retiredAt && isSelected(entry, flags)),
     async (entry) => (await readStanding({ entry, source, title: entry.name }, Date.now())).standing,

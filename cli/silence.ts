@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { hostname, userInfo } from 'node:os';
-import { lastingPath } from '../shared/fleet/config-file.ts';
-import { ownerOf } from '../shared/fleet/owner.ts';
+import { ownerIdOf } from '../shared/fleet/owner.ts';
 import type { Area } from '../shared/model/area.ts';
 import { InputError } from '../shared/model/errors.ts';
 import type { FleetEntry } from '../shared/model/head.ts';
@@ -40,17 +39,16 @@ function whoAmI(): string {
 
 /** One team's silence must not hold back another team's alerts. */
 function refuseNamesakes(entries: FleetEntry[]): void {
-  const files = new Map<string, string>();
+  const owners = new Map<string, string>();
   for (const entry of entries) {
-    const { file } = ownerOf(entry);
-    if (!file) continue;
-    const path = lastingPath(file);
-    const other = files.get(entry.name) ?? path;
-    if (other !== path) {
-      const both = `${printable(other)} and ${printable(path)}`;
+    const id = ownerIdOf(entry);
+    if (id === undefined) continue;
+    const other = owners.get(entry.name) ?? id;
+    if (other !== id) {
+      const both = `the configurations ${printable(other)} and ${printable(id)}`;
       throw new InputError(`${both} each have a cluster named ${shellWord(entry.name)}. Say which with --config.`);
     }
-    files.set(entry.name, path);
+    owners.set(entry.name, id);
   }
 }
 

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
-import { isSameFile } from '../shared/fleet/config-file.ts';
 import { forgetCluster } from '../shared/fleet/forget.ts';
-import { ownerOf } from '../shared/fleet/owner.ts';
+import { owns } from '../shared/fleet/owner.ts';
 import { shellWord } from '../shared/model/text.ts';
 import { defaultStateFile } from '../shared/store/open.ts';
 import { loadConfiguration } from './configuration.ts';
@@ -18,7 +17,7 @@ export async function startAnew(names: readonly string[], path: string): Promise
     const lines: string[] = [];
     for (const entry of await store.fleet()) {
       const { name, key, retiredAt } = entry;
-      if (retiredAt || !names.includes(name) || !isSameFile(ownerOf(entry).file, file)) continue;
+      if (retiredAt || !names.includes(name) || !owns({ config, file }, entry)) continue;
       if ((await store.load(key))?.state.view.findings.length) {
         lines.push('What only the earlier credential could see will be unknown until you run:');
         lines.push(`  rotawatch forget ${shellWord(name)} --config ${shellWord(path)}`);

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { configFileAt } from '../shared/fleet/config-file.ts';
+import { configFileAt, namesakesOf, refuseCopiedId } from '../shared/fleet/owner.ts';
 import type { Config } from '../shared/model/config.ts';
 import { InputError, StoreError } from '../shared/model/errors.ts';
 import { printable } from '../shared/model/text.ts';
@@ -68,9 +68,11 @@ async function open(location: StoreLocation, purpose: Purpose): Promise<ChosenSt
 async function withoutNamesakes(target: ChosenStore, flags: StoreFlags, known?: Config): Promise<ChosenStore> {
   const given = flags.state ? flags.config : configurationFile({ config: flags.config });
   if (target.deployed || given === undefined) return target;
-  const { namesakesOf } = await import('../shared/fleet/namesakes.ts');
   const config = known ?? (await loadConfiguration({ config: given })).config;
-  const namesakes = await namesakesOf(config, configFileAt(given), target.store);
+  const configuration = { config, file: configFileAt(given) };
+  const entries = await target.store.fleet();
+  refuseCopiedId(configuration, entries);
+  const namesakes = namesakesOf(configuration, entries);
   const fleet = async () => (await target.store.fleet()).filter(({ key }) => !namesakes.has(key));
   return { ...target, namesakes, store: { ...target.store, fleet } };
 }

@@ -12,7 +12,7 @@ import type { WrittenSettings } from './settings-schema.ts';
 
 /** Merges the fleet's settings into each cluster of a file that has passed every check. */
 export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
-  const { accounts = [], maintenance = [], concurrency, state } = written;
+  const { id, accounts = [], maintenance = [], concurrency, state } = written;
   const { key, name, source, origin, ...builtIn } = clusterSpec({ name: '', source: { type: 'kubeconfig' } });
   // Until a cluster has a name and labels, every window may apply. Whoever names it narrows them.
   const defaults = merged({ ...builtIn, policy: { ...builtIn.policy, maintenance } }, written, files);
@@ -75,6 +75,7 @@ export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
   }
 
   return {
+    ...(id && { id }),
     clusters: (written.clusters ?? []).map(cluster),
     discover: (written.discover ?? []).map(discovery),
     notify: { ...written.notify, webhooks: written.notify?.webhooks ?? [], email: written.notify?.email ?? [] },

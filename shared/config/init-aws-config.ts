@@ -1,5 +1,5 @@
 import { SCHEMA_FILE } from './json-schema.ts';
-import { yamlText } from './starter.ts';
+import { idLines, yamlText } from './starter.ts';
 
 /** The id that AWS's own documentation uses, so that a deploy to it fails before it makes anything. */
 export const EXAMPLE_ACCOUNT = '111122223333';
@@ -41,7 +41,7 @@ export function starterClusters(contexts: string[]): AwsStarter['clusters'] {
 }
 
 /** A commented rotawatch.yaml for one stack. */
-export function awsStarterConfig({ account, region, clusters }: AwsStarter): string {
+export function awsStarterConfig(id: string, { account, region, clusters }: AwsStarter): string {
   const entries = clusters.flatMap(({ name, eks, parameter }) => {
     const source = eks ? eksLines(eks, account) : [`parameter: ${parameter}`];
     return [`  - name: ${yamlText(name)}`, ...source.map((line) => `    ${line}`)];
@@ -49,6 +49,8 @@ export function awsStarterConfig({ account, region, clusters }: AwsStarter): str
   const examples = ['  # - { name: prod, parameter: /rotawatch/prod }', '  # - { name: storefront, eks: storefront }'];
   return `# yaml-language-server: $schema=./${SCHEMA_FILE}
 # Deploy this with "npx cdk deploy --all". The guide is node_modules/rotawatch/docs/deploying.md.
+
+${idLines(id)}
 
 accounts:
   - name: main

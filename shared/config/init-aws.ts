@@ -6,7 +6,7 @@ import { fileFailure } from '../input/file.ts';
 import { InputError } from '../model/errors.ts';
 import { counted, printable, shellWord } from '../model/text.ts';
 import { accountId, region as regionSchema } from './account-schema.ts';
-import { DEFAULT_FILE, type InitOptions, replaceFile, writeConfigFile } from './init.ts';
+import { DEFAULT_FILE, type InitOptions, idFor, replaceFile, writeConfigFile } from './init.ts';
 import {
   type AwsStarter,
   awsStarterConfig,
@@ -49,7 +49,7 @@ export function writeAwsStarter(options: AwsInitOptions, env: NodeJS.ProcessEnv 
   const keepsConfig = !force && existsSync(output);
   if (keepsConfig) refuseToKeep(options, output);
   const starter = keepsConfig ? undefined : starterOf(options, env);
-  if (starter) writeConfigFile(options, awsStarterConfig(starter));
+  if (starter) writeConfigFile(options, awsStarterConfig(idFor(output), starter));
   for (const [name, text] of appFiles) {
     try {
       replaceFile(name, text);

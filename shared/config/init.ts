@@ -1,11 +1,15 @@
+import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { accessFromKubeconfig } from '../access/kubeconfig.ts';
 import { type Kubeconfig, kubeconfigPaths, loadKubeconfig } from '../access/kubeconfig-file.ts';
-import { fileFailure } from '../input/file.ts';
+import { fileFailure, readBounded } from '../input/file.ts';
+import { isRecord } from '../input/record.ts';
+import { readYaml } from '../input/yaml.ts';
 import { InputError } from '../model/errors.ts';
 import { printable } from '../model/text.ts';
 import { jsonSchemaText, SCHEMA_FILE } from './json-schema.ts';
+import { CONFIG_ID } from './schema.ts';
 import { type StarterContext, starterConfig } from './starter.ts';
 
 export const DEFAULT_FILE = 'rotawatch.yaml';
@@ -20,8 +24,20 @@ export interface InitOptions {
 export function writeStarter(options: InitOptions): { output: string; contexts: StarterContext[] } {
   const { kubeconfig: given, output = DEFAULT_FILE } = options;
   const contexts = contextsOf(given);
-  writeConfigFile(options, starterConfig(contexts, given && pathFrom(dirname(resolve(output)), given)));
+  writeConfigFile(options, starterConfig(idFor(output), contexts, given && pathFrom(dirname(resolve(output)), given)));
   return { output, contexts };
+}
+
+/** A file that is replaced keeps its id, and so its records. */
+export function idFor(output: string): string {
+  try {
+    const isFile = existsSync(output) && statSync(output).isFile();
+    const value = isFile && readYaml(readBounded(output, 'the configuration'), output).value;
+    if (isRecord(value) && typeof value.id === 'string' && CONFIG_ID.test(value.id)) return value.id;
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+  }
+  return `fleet-${randomBytes(4).toString('hex')}`;
 }
 
 /** The contexts of a kubeconfig, of which at least one can be checked. */

@@ -80,7 +80,12 @@ const discovery = fields({
 /** Keys that are for editors, or that only hold anchors. */
 export const IGNORED_KEY = /^(x-|\$schema$)/;
 
+export const CONFIG_ID = /^[A-Za-z0-9][\w.@/:-]{0,127}$/;
+
 export const configFile = fields({
+  id: matching(CONFIG_ID, 'an id: up to 128 letters, digits and . _ - @ / :, starting with a letter or a digit')
+    .optional()
+    .describe("Names this configuration as the owner of its records in a state file. The default is the file's path."),
   clusters: list(cluster.meta({ id: 'cluster' }), LIMITS.listItems).describe('The clusters to check.'),
   discover: list(discovery.meta({ id: 'discovery' }), 200).describe(
     'Where to find more clusters, so that a new one needs no deploy.',

@@ -16,8 +16,11 @@ export function clusterNameFor(context: string, taken: ReadonlySet<string>): str
   return name;
 }
 
+export const idLines = (id: string): string =>
+  `# Stored findings and history belong to this id. Keep it if the file moves, and change it in a copy.\nid: ${yamlText(id)}`;
+
 /** A commented rotawatch.yaml with one cluster for each context. */
-export function starterConfig(contexts: StarterContext[], kubeconfig: string | undefined): string {
+export function starterConfig(id: string, contexts: StarterContext[], kubeconfig: string | undefined): string {
   const taken = new Set<string>();
   const clusters = contexts.flatMap(({ name: context, server, problem }) => {
     const name = clusterNameFor(context, taken);
@@ -34,6 +37,8 @@ export function starterConfig(contexts: StarterContext[], kubeconfig: string | u
   });
   return `# yaml-language-server: $schema=./${SCHEMA_FILE}
 # Check these clusters with "rotawatch check --config" and the name of this file. Paths are relative to this file.
+
+${idLines(id)}
 
 # What is checked besides the control plane: nodes, etcd, webhooks, ingress, workloads, or all.
 cover: all

@@ -6,19 +6,19 @@ import type { CheckStore } from '../store/store.ts';
 import type { Claim } from './claims.ts';
 import type { OwnedEntry } from './owner.ts';
 
-/** Another configuration made a record under the key since it was claimed. Nothing was written. */
+/** Another run made a record under the key since it was claimed. Nothing was written. */
 export class KeyTakenError extends Error {
-  override readonly message = 'Another configuration began to check a cluster of this name at the same moment.';
+  override readonly message = 'Another run of rotawatch began to check a cluster of this name at the same moment.';
 }
 
 /** Stores the claim in the same commit as the check. */
-function claiming(store: CheckStore, { spec, owner, entry }: Claim): CheckStore {
+function storingClaim(store: CheckStore, { spec, owner, entry }: Claim): CheckStore {
   const isStored = isDeepStrictEqual(entry?.owner, owner && JSON.parse(JSON.stringify(owner)));
   const claimed: OwnedEntry = { ...identityOf(spec), owner };
   return {
     async load(key) {
       const stored = await store.load(key);
-      if (owner && !entry && stored && stored.state.identity.origin !== spec.origin) throw new KeyTakenError();
+      if (owner && !entry && stored) throw new KeyTakenError();
       return stored;
     },
     silences: (endingAfter) => store.silences(endingAfter),
@@ -27,8 +27,9 @@ function claiming(store: CheckStore, { spec, owner, entry }: Claim): CheckStore 
 }
 
 export async function checkClaimed(claim: Claim, options: CheckOptions): Promise<ClusterResult> {
-  if (claim.startsAnew) await retireCluster(claim.spec.key, options.store, Date.now(), 'forgotten');
-  return (await checkCluster(claim.spec, { ...options, store: claiming(options.store, claim) })).result;
+  if (claim.use === 'restart') await retireCluster(claim.spec.key, options.store, Date.now(), 'forgotten');
+  const store = storingClaim(options.store, claim);
+  return (await checkCluster(claim.spec, { ...options, store, readOnly: claim.use === 'read' })).result;
 }
 
 /**

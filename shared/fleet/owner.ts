@@ -1,67 +1,98 @@
-import { createHash } from 'node:crypto';
-import type { OpenAccess } from '../access/access.ts';
-import type { ClusterSource } from '../model/cluster.ts';
+import { realpathSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { Config } from '../model/config.ts';
+import { InputError } from '../model/errors.ts';
 import type { FleetEntry } from '../model/head.ts';
-import { SECOND } from '../model/time.ts';
-import type { CheckStore } from '../store/store.ts';
-import type { ConfigFile } from './config-file.ts';
+import { printable } from '../model/text.ts';
 
-/** Where a cluster is. Empty if its kubeconfig cannot be read. */
-export interface ClusterAddress {
+export interface Configuration {
+  config: Config;
+  /** From `configFileAt`. Absent when `config` holds the defaults, or came through a pipe. */
+  file?: string;
+}
+
+/** Whose a cluster's record is, in a state file that several configurations may share, and where that cluster was. */
+export interface Owner {
+  /** The configuration's `id`. Without one, `file` is its id. A record with neither has no owner. */
+  id?: string;
+  /** Where the configuration was at its last check. */
+  file?: string;
   /** The API's URL or, for a source in AWS, that source. */
   server?: string;
   /** A digest of the kubeconfig's CA. */
   ca?: string;
 }
 
-/** Whose a cluster's record is, in a state file that several configurations may share. */
-export interface Owner extends ClusterAddress {
-  /** Absent for a kubeconfig's context, and for a configuration that came through a pipe or the library. */
-  file?: ConfigFile;
-}
-
 export interface OwnedEntry extends FleetEntry {
   owner?: Owner;
 }
 
-/** The stored origin ends with the file. In an entry from version 0.1, that is all that is known of its owner. */
-const FILE_IN_ORIGIN = / of ((?:\/|[A-Za-z]:\\|\\\\).*)$/s;
+export const ownerIdOf = ({ owner }: OwnedEntry): string | undefined => owner?.id ?? owner?.file;
 
-export const storedOrigin = (origin: string, file: ConfigFile | undefined): string =>
-  file ? `${origin} of ${file.path}` : origin;
-
-export const configuredOrigin = ({ origin }: FleetEntry): string => origin.replace(FILE_IN_ORIGIN, '');
-
-export function ownerOf({ owner, origin }: OwnedEntry): Owner {
-  const [, path] = FILE_IN_ORIGIN.exec(origin) ?? [];
-  return owner ?? (path ? { file: { path } } : {});
+/** The path as given, made absolute with its links kept. Undefined for a pipe, which may hold anything next time. */
+export function configFileAt(given: string): string | undefined {
+  // The working directory has its links resolved. A shell keeps them in PWD.
+  const throughLinks = resolve(process.env.PWD ?? '', given);
+  const path = isSameFile(throughLinks, resolve(given)) ? throughLinks : resolve(given);
+  const isDescriptor = /^\/(dev\/stdin$|dev\/fd\/|proc\/)/.test(path);
+  return !isDescriptor && statSync(given).isFile() ? path : undefined;
 }
 
-/** It contacts nothing and runs no plugin. */
-export async function addressOf(source: ClusterSource, openAccess: OpenAccess): Promise<ClusterAddress> {
-  if (source.type !== 'kubeconfig') return { server: JSON.stringify(Object.entries(source).sort()) };
+function isSameFile(a: string | undefined, b: string | undefined): boolean {
   try {
-    const { server, ca } = await openAccess(source, AbortSignal.timeout(5 * SECOND));
-    return { server, ...(ca && { ca: createHash('sha256').update(ca).digest('hex').slice(0, 16) }) };
+    return a !== undefined && b !== undefined && (a === b || realpathSync(a) === realpathSync(b));
   } catch {
-    return {};
+    return false;
   }
 }
 
-/** A cluster may get a new URL, or a new CA. With both at once it is another cluster. */
-export function isAnotherCluster(a: ClusterAddress, b: ClusterAddress): boolean {
-  return a.server !== b.server && a.ca !== undefined && b.ca !== undefined && a.ca !== b.ca;
+/** A file in a folder that we may not enter is not gone. */
+function isGone(file: string): boolean {
+  try {
+    statSync(file);
+    return false;
+  } catch (error) {
+    return ['ENOENT', 'ENOTDIR'].includes((error as NodeJS.ErrnoException).code ?? '');
+  }
 }
 
-/** A store that keeps the owner in each entry that is written. */
-export function keepingOwners(store: CheckStore, entries: readonly OwnedEntry[]): CheckStore {
-  const owners = new Map(entries.map(({ key, owner }) => [key, owner]));
-  return {
-    load: (key) => store.load(key),
-    silences: (endingAfter) => store.silences(endingAfter),
-    commit(commit) {
-      const entry: OwnedEntry | undefined = commit.entry && { ...commit.entry, owner: owners.get(commit.key) };
-      return store.commit({ ...commit, entry });
-    },
-  };
+/** A record without an `id` is the file's, so a configuration that gains an `id` keeps its records. */
+export function owns({ config, file }: Configuration, { owner }: OwnedEntry): boolean {
+  return owner?.id === undefined ? isSameFile(owner?.file, file) : owner.id === config.id;
+}
+
+/** A record that no configuration can ask for again. A context's record is found by its key, and is never this. */
+export function isOrphaned({ origin, owner }: OwnedEntry): boolean {
+  return origin !== 'kubeconfig' && owner?.id === undefined && (owner?.file === undefined || isGone(owner.file));
+}
+
+/** The file for which the configuration's `id` is recorded, if that is another file and it still exists. */
+export function otherFileWithId({ config, file }: Configuration, entries: readonly OwnedEntry[]): string | undefined {
+  const withId = entries.filter(({ owner }) => config.id !== undefined && owner?.id === config.id);
+  // A retired record is not written again when its configuration moves.
+  const active = withId.filter(({ retiredAt }) => !retiredAt);
+  const files = [...new Set((active.length > 0 ? active : withId).flatMap(({ owner }) => owner?.file ?? []))];
+  return files.some((each) => isSameFile(each, file)) ? undefined : files.find((each) => !isGone(each));
+}
+
+/** Two files with one `id` would retire each other's clusters and send each other's notices. */
+export function refuseCopiedId(configuration: Configuration, entries: readonly OwnedEntry[]): void {
+  const other = otherFileWithId(configuration, entries);
+  if (other === undefined) return;
+  throw new InputError(
+    `the id ${configuration.config.id} is recorded for ${printable(other)}, which still exists. ` +
+      `Give ${printable(configuration.file ?? 'this configuration')} an id of its own or, if it replaces that file, remove that file.`,
+  );
+}
+
+/** The keys of the stored clusters that have the name of one of this configuration's, but belong to another. */
+export function namesakesOf(configuration: Configuration, entries: readonly OwnedEntry[]): Set<string> {
+  const own = new Set(entries.filter((entry) => owns(configuration, entry)));
+  const stored = new Set([...own].map(({ name }) => name));
+  const configured = new Set(configuration.config.clusters.map(({ name }) => name));
+  const others = entries.filter((entry) => entry.origin !== 'kubeconfig' && !own.has(entry));
+  const namesakes = others.filter(
+    (entry) => stored.has(entry.name) || (configured.has(entry.name) && !isOrphaned(entry)),
+  );
+  return new Set(namesakes.map(({ key }) => key));
 }

@@ -1,9 +1,11 @@
 import { retireCluster } from '../check.ts';
+import type { RetireReason } from '../judge/retire.ts';
 import { messageOf } from '../model/errors.ts';
 import type { FleetEntry } from '../model/head.ts';
 import type { Instant } from '../model/time.ts';
 import type { CheckStore } from '../store/store.ts';
 import type { Fleet, FleetConfig } from './list.ts';
+import type { OwnedEntry } from './owner.ts';
 
 /** The clusters in the table that are known to have left. What a failed listing may have held has not. */
 export function departed(known: readonly FleetEntry[], fleet: Fleet, config: FleetConfig): FleetEntry[] {
@@ -13,6 +15,23 @@ export function departed(known: readonly FleetEntry[], fleet: Fleet, config: Fle
   // An origin that is no longer configured may be the earlier form of a discovery that now fails.
   const isCertain = (origin: string): boolean => fleet.failed.length === 0 || answered.has(origin);
   return known.filter(({ key, origin, retiredAt }) => !retiredAt && !listed.has(key) && isCertain(origin));
+}
+
+/** The record keeps its owner, who has its history and its last notices. */
+export function retireEntry(
+  { key, owner }: OwnedEntry,
+  store: CheckStore,
+  now: Instant,
+  reason?: RetireReason,
+): ReturnType<typeof retireCluster> {
+  const keepingOwner: CheckStore = {
+    ...store,
+    commit(commit) {
+      const entry: OwnedEntry | undefined = commit.entry && { ...commit.entry, owner };
+      return store.commit({ ...commit, entry });
+    },
+  };
+  return retireCluster(key, keepingOwner, now, reason);
 }
 
 export interface Retired {
@@ -28,10 +47,11 @@ export async function retireAll(
   signal?: AbortSignal,
 ): Promise<Retired> {
   const outcome: Retired = { retired: [], failed: [] };
-  for (const { key, name } of entries) {
+  for (const entry of entries) {
+    const { name } = entry;
     if (signal?.aborted) break;
     try {
-      if ((await retireCluster(key, store, now)) === 'committed') outcome.retired.push(name);
+      if ((await retireEntry(entry, store, now)) === 'committed') outcome.retired.push(name);
     } catch (error) {
       outcome.failed.push({ cluster: name, cause: messageOf(error) });
     }

@@ -8,18 +8,15 @@ import type { ClusterResult } from '../model/result.ts';
 import { type Duration, formatInstant } from '../model/time.ts';
 import type { CheckStore, Store } from '../store/store.ts';
 import { checkClaimed, checkWithoutNotices, KeyTakenError } from './check-claimed.ts';
-import { type Claim, type Claims, claimRecords } from './claims.ts';
-import { type ConfigFile, isSameFile } from './config-file.ts';
+import { type Claim, claimRecords } from './claims.ts';
 import type { Fleet } from './list.ts';
-import { configuredOrigin, keepingOwners, ownerOf } from './owner.ts';
+import { type Configuration, ownerIdOf, owns } from './owner.ts';
 import { departed, type Retired, retireAll } from './retire.ts';
 
 const DEFAULT_CONCURRENCY = 32;
 
 /** The clusters that a run is to check. */
-export interface ChosenFleet {
-  config: Config;
-  file?: ConfigFile;
+export interface ChosenFleet extends Configuration {
   /** The list is all that the file watches, so a cluster that it lacks has left. */
   whole: boolean;
   /** Runs the discoveries anew. `known` has the file's stored clusters, by which a discovered one keeps its name. */
@@ -78,14 +75,13 @@ export async function checkRound(chosen: ChosenFleet, options: RoundOptions): Pr
   const claimant = { config, file, openAccess, store, isTrial: !notify && !interval };
 
   const entries = await options.store.fleet();
-  const ownByName = entries
-    .filter((entry) => isSameFile(ownerOf(entry).file, file))
-    .map((entry) => ({ ...entry, key: entry.name, origin: configuredOrigin(entry) }));
+  const owned = deployed ? [] : entries.filter((entry) => owns(chosen, entry));
+  const ownByName = owned.map((entry) => ({ ...entry, key: entry.name }));
   const fleet = await chosen.list({ known: deployed ? entries : ownByName, signal });
   const clusters = fleet.clusters.map((one) => ({ ...one, policy: { ...one.policy, ...(interval && { interval }) } }));
   options.onListed?.(clusters);
-  const { claims, owned }: Claims = deployed
-    ? { claims: clusters.map((spec) => ({ spec })), owned: [] }
+  const claims: Claim[] = deployed
+    ? clusters.map((spec) => ({ spec, use: 'read' }))
     : await claimRecords(clusters, entries, claimant);
 
   const failures: string[] = [];
@@ -95,13 +91,12 @@ export async function checkRound(chosen: ChosenFleet, options: RoundOptions): Pr
       signal.throwIfAborted();
       const check = notify || deployed ? checkClaimed : checkWithoutNotices;
       const traceStep = trace && ((step: string) => trace(name, step));
-      const readOnly = deployed || claim.readOnly;
-      return await check(claim, { store, openAccess, readOnly, full, signal, trace: traceStep });
+      return await check(claim, { store, openAccess, full, signal, trace: traceStep });
     } catch (error) {
       if (error instanceof KeyTakenError && mayClaimAgain) {
         const again = await claimRecords(clusters.slice(index, index + 1), await options.store.fleet(), claimant);
-        claims.splice(index, 1, ...again.claims);
-        return checkOne(again.claims[0] ?? claim, index, false);
+        claims.splice(index, 1, ...again);
+        return checkOne(again[0] ?? claim, index, false);
       }
       failures.push(messageOf(error));
       return unknownResult(name, labels, 'check', messageOf(error));
@@ -114,10 +109,9 @@ export async function checkRound(chosen: ChosenFleet, options: RoundOptions): Pr
   });
 
   const claimed = claims.map(({ spec }) => spec);
-  const known = owned.map((entry) => ({ ...entry, origin: configuredOrigin(entry) }));
-  const left = chosen.whole && notify ? departed(known, { ...fleet, clusters: claimed }, config) : [];
+  const left = chosen.whole && notify ? departed(owned, { ...fleet, clusters: claimed }, config) : [];
   const leaving = left.filter(({ name }) => !hasOutsideKubeconfig(name, config, claimed));
-  const retirement = await retireAll(leaving, keepingOwners(store, owned), Date.now(), signal);
+  const retirement = await retireAll(leaving, store, Date.now(), signal);
 
   const unlisted = fleet.failed.map(({ id, cause }) => unknownResult(`discovery ${id}`, {}, 'list of clusters', cause));
   if (!results.length && !unlisted.length) {
@@ -129,7 +123,7 @@ export async function checkRound(chosen: ChosenFleet, options: RoundOptions): Pr
     ...retirement,
     results: [...results, ...unlisted],
     keys,
-    hasNamesakes: entries.some((entry) => names.has(entry.name) && !keys.has(entry.key) && ownerOf(entry).file),
+    hasNamesakes: entries.some((entry) => names.has(entry.name) && !keys.has(entry.key) && ownerIdOf(entry)),
     storeFailure: failures.length === results.length ? failures[0] : undefined,
   };
 }

@@ -5,6 +5,8 @@ import type { Duration } from './time.ts';
 
 /** rotawatch.yaml, validated, with the fleet's settings merged into each cluster. Plain JSON. */
 export interface Config {
+  /** Names the owner of its records in a state file. Without it, the file's path does. */
+  id?: string;
   clusters: ConfiguredCluster[];
   discover: Discovery[];
   notify: NotifyConfig;

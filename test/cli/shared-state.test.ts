@@ -1,9 +1,5 @@
-import { execFile } from 'node:child_process';
-import { rmSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { bundle, newHome } from './run.ts';
+import { newHome } from './run.ts';
 import { FIRES_AT_ONCE, kubeconfigOf, startReceiver, writeJson } from './unreachable.ts';
 
 const home = newHome();
@@ -61,18 +57,4 @@ test('forget closes the findings of one prod, tells its team, and keeps its hist
   expect(findings[0].id).not.toBe(closed[0].id);
   const [{ events }] = await clustersOf(as('b', 'history', '-o', 'json'));
   expect(events.filter(({ event }) => event === 'firing')).toHaveLength(2);
-});
-
-test('a working folder that is a link is recognised without PWD, as under systemd', async () => {
-  const current = join(home.folder, 'current');
-  async function deploy(number, names) {
-    const clusters = names.map((name) => ({ name, kubeconfig: '../../kubeconfig' }));
-    writeJson(home, `releases/${number}/rotawatch.yaml`, { clusters, state: '../../releases.db' });
-    rmSync(current, { force: true });
-    symlinkSync(`releases/${number}`, current);
-    const options = { cwd: current, env: { HOME: home.folder } };
-    return promisify(execFile)(process.execPath, [await bundle(), 'check'], options).catch((exited) => exited);
-  }
-  await deploy(1, ['kept', 'removed']);
-  expect((await deploy(2, ['kept'])).stderr).toContain('removed has left the configuration');
 });

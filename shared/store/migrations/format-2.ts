@@ -1,6 +1,7 @@
 import { addGroups } from './format-2/groups.ts';
 import { fillMissingEventFields, fillMissingFields } from './format-2/missing-fields.ts';
 import { markWorkloadsSeen, renameObserverFields } from './format-2/observer.ts';
+import { moveFileToOwner, removeFileFromOrigin } from './format-2/owners.ts';
 import { splitRemedies } from './format-2/remedies.ts';
 
 /**
@@ -13,6 +14,7 @@ type Step = (stored: never) => void;
 /** From a state of format 2 to one of format 3, in this order. A retired cluster has no `memory` and no `observer`. */
 export const STATE_STEPS: Step[] = [
   fillMissingFields,
+  removeFileFromOrigin,
   renameObserverFields,
   markWorkloadsSeen,
   splitRemedies,
@@ -23,4 +25,4 @@ export const STATE_STEPS: Step[] = [
 export const HISTORY_STEPS: Step[] = [fillMissingEventFields];
 
 /** The same for an entry of the fleet. */
-export const ENTRY_STEPS: Step[] = [];
+export const ENTRY_STEPS: Step[] = [moveFileToOwner];

@@ -28,7 +28,7 @@ test('editors accept the examples', () => {
     /^(?!prometheus).*\.yaml$/.test(name),
   );
   const blocks = [...manual.matchAll(/```yaml\n(.*?)```/gs)].map(([, block]) => block);
-  const starter = starterConfig([{ name: 'a', server: 'https://a' }], 'k');
+  const starter = starterConfig('fleet-1', [{ name: 'a', server: 'https://a' }], 'k');
   const uncommented = starter.replace(/^(?:( {2})# (?= {2})|# (?= {2}|[a-z]+:))/gm, '$1');
   for (const text of [
     SMALL,

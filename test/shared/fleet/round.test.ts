@@ -1,10 +1,8 @@
-import { copyFileSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { copyFileSync, mkdirSync, realpathSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import Sqlite from 'libsql';
 import { chooseClusters } from '../../../cli/clusters.ts';
-import { accessOpener } from '../../../shared/access/open.ts';
-import { checkCluster } from '../../../shared/check.ts';
-import { loadConfig } from '../../../shared/config/load.ts';
 import { checkRound } from '../../../shared/fleet/round.ts';
 import { openStore } from '../../../shared/store/open.ts';
 import { newHome } from '../../cli/run.ts';
@@ -47,15 +45,20 @@ async function round(flags, notify = true) {
   return { ...done, id: findings[0]?.id, raised: notices.map(({ kind }) => kind) };
 }
 
-/** Checks as version 0.1 did, which stored only the file's path in the origin. */
-async function releasedRound(file) {
-  const options = { store, openAccess: accessOpener({ allowLocal: true }) };
-  const ids = [];
-  for (const cluster of loadConfig(at(file)).clusters) {
-    ids.push((await checkCluster({ ...cluster, origin: `config of ${at(file)}` }, options)).result.findings[0].id);
+/** Checks, and then stores the entries as an earlier format did. */
+const roundOfFormat = (format: 1 | 2) => async (given) => {
+  const done = await round(given);
+  const [link, path] = [at(given), join(realpathSync(dirname(at(given))), basename(given))];
+  const database = new Sqlite(at('state.db'));
+  for (const { id, body } of database.prepare('SELECT id, body FROM fleet').all()) {
+    const { format: _, owner, ...entry } = JSON.parse(body);
+    const file = { path, ...(link !== path && { link }) };
+    const stored = { ...entry, origin: `config of ${path}`, ...(format === 2 && { owner: { ...owner, file } }) };
+    database.prepare('UPDATE fleet SET body = ? WHERE id = ?').run(JSON.stringify(stored), id);
   }
-  return { id: ids[0] };
-}
+  database.close();
+  return done;
+};
 
 function release(folder) {
   rmSync(at('current'), { force: true });
@@ -66,8 +69,9 @@ const waiting = async () => (await store.outbox()).flatMap(({ notices }) => noti
 
 describe.each([
   ['this version', round],
-  ['version 0.1', releasedRound],
-])('a record from %s', (_, first) => {
+  ['format 2', roundOfFormat(2)],
+  ['format 1', roundOfFormat(1)],
+])('a record from %s', (version, first) => {
   test('stays with its file when another has that name on another server', async () => {
     configure('a.yaml', { prod: 'one' });
     configure('b.yaml', { prod: 'two' });
@@ -90,11 +94,10 @@ describe.each([
 
   test('follows a link to the next release, which retires what it lacks', async () => {
     configure('releases/1/etc/rotawatch.yaml', { prod: 'one', dev: 'two', test: 'three' });
-    const { id } = await first('releases/1/etc/rotawatch.yaml');
-    if (first === round) {
-      release('releases/1');
-      await round('current/etc/rotawatch.yaml');
-    }
+    release('releases/1');
+    const { id } = await first('current/etc/rotawatch.yaml');
+    // Format 1 did not record the link.
+    if (version === 'format 1') await round('current/etc/rotawatch.yaml');
     configure('releases/2/etc/rotawatch.yaml', { prod: 'one', test: 'three' }, { notify: receiver.notify('new') });
     release('releases/2');
     expect(await round('current/etc/rotawatch.yaml')).toMatchObject({ id, raised: [], retired: ['dev'] });
@@ -103,24 +106,21 @@ describe.each([
     expect((await round('current/etc/rotawatch.yaml')).retired).toEqual(['prod', 'test']);
   });
 
-  test('is shared with a copy that tells nobody new, which retires nothing', async () => {
-    configure('a.yaml', { prod: 'one', dev: 'two' }, { notify: receiver.notify('a') });
+  test('stays when its file gains an id, and then follows that id', async () => {
+    configure('a.yaml', { prod: 'one', dev: 'two' });
     const { id } = await first('a.yaml');
-    configure('copy.yaml', { prod: 'one' });
-    expect(await round('copy.yaml')).toMatchObject({ id, raised: [], retired: [] });
-    configure('copy.yaml', { other: 'three' });
-    expect((await round('copy.yaml')).retired).toEqual([]);
-    expect(await round('a.yaml')).toMatchObject({ id, raised: [] });
+    configure('a.yaml', { prod: 'one', dev: 'two' }, { id: 'team-a' });
+    expect(await round('a.yaml')).toMatchObject({ id, raised: [], retired: [] });
+    rmSync(at('a.yaml'));
+    configure('moved.yaml', { prod: 'one' }, { id: 'team-a' });
+    expect(await round('moved.yaml')).toMatchObject({ id, raised: [], retired: ['dev'] });
   });
 
-  test.each([
-    ['has its own channel', () => ({ notify: receiver.notify('b') })],
-    ['judges otherwise', () => ({ grace: '1h' })],
-  ])('is not shared with a copy that %s', async (_, edit) => {
-    configure('a.yaml', { prod: 'one' });
+  test('is not shared with a copy', async () => {
+    configure('a.yaml', { prod: 'one', dev: 'two' });
     const { id } = await first('a.yaml');
-    configure('b.yaml', { prod: 'one' }, edit());
-    expect((await round('b.yaml')).raised).toEqual(['firing']);
+    configure('b.yaml', { prod: 'one' });
+    expect(await round('b.yaml')).toMatchObject({ raised: ['firing'], retired: [] });
     expect(await round('a.yaml')).toMatchObject({ id, raised: [] });
   });
 });
@@ -136,13 +136,37 @@ test('two files that are both moved each find their own, in either order', async
   expect(await round('new/a.yaml')).toMatchObject({ id: a.id, raised: [] });
 });
 
-test('a cluster that moves to another file takes its record along', async () => {
+test('a cluster that moves to another file is closed by the one and announced by the other', async () => {
   configure('a.yaml', { prod: 'one', dev: 'two' });
-  const { id } = await round('a.yaml');
+  await round('a.yaml');
   configure('a.yaml', { dev: 'two' });
   configure('b.yaml', { prod: 'one' });
-  expect(await round('b.yaml')).toMatchObject({ id, raised: [], retired: [] });
-  expect((await round('a.yaml')).retired).toEqual([]);
+  expect((await round('b.yaml')).raised).toEqual(['firing']);
+  expect((await round('a.yaml')).retired).toEqual(['prod']);
+});
+
+test('a record with an id is not taken by another id, even when its file is gone', async () => {
+  configure('a.yaml', { prod: 'one' }, { id: 'team-a' });
+  const { id } = await round('a.yaml');
+  configure('a.yaml', { prod: 'one' }, { id: 'team-b' });
+  expect(await round('a.yaml')).toMatchObject({ raised: ['firing'], keys: new Set(['prod@team-b']) });
+  rmSync(at('a.yaml'));
+  configure('plain.yaml', { prod: 'one' });
+  expect((await round('plain.yaml')).raised).toEqual(['firing']);
+  configure('b.yaml', { prod: 'one' }, { id: 'team-a' });
+  expect(await round('b.yaml')).toMatchObject({ id, raised: [] });
+});
+
+test('a new file at the path of a retired record does not lock out the configuration that moved', async () => {
+  configure('a.yaml', { prod: 'one', dev: 'two' }, { id: 'team-a' });
+  await round('a.yaml');
+  configure('a.yaml', { prod: 'one' }, { id: 'team-a' });
+  await round('a.yaml');
+  renameSync(at('a.yaml'), at('b.yaml'));
+  await round('b.yaml');
+  copyFileSync(at('b.yaml'), at('a.yaml'));
+  expect((await round('b.yaml')).raised).toEqual([]);
+  await expect(round('a.yaml')).rejects.toThrow(`is recorded for ${at('b.yaml')}`);
 });
 
 test('a new URL, a new CA or a lost kubeconfig keeps the record; a new URL and CA together do not', async () => {
@@ -168,16 +192,13 @@ test('removing the last cluster retires it, and the file does not turn to the cu
   expect(await round('a.yaml')).toMatchObject({ retired: [], results: [{ name: 'discovery' }] });
 });
 
-test('a link is remembered through a run by the real path, until it leads elsewhere', async () => {
+test('a file has the same records by its real path as through a link', async () => {
   configure('a/rotawatch.yaml', { prod: 'one' });
-  configure('b/rotawatch.yaml', { other: 'two' });
   release('a');
-  await round('current/rotawatch.yaml');
-  await round('a/rotawatch.yaml');
-  expect(await store.fleet()).toMatchObject([{ owner: { file: { link: at('current/rotawatch.yaml') } } }]);
-  release('b');
-  await round('a/rotawatch.yaml');
-  expect((await round('current/rotawatch.yaml')).retired).toEqual([]);
+  const { id } = await round('current/rotawatch.yaml');
+  for (const path of ['a/rotawatch.yaml', 'current/rotawatch.yaml']) {
+    expect(await round(path)).toMatchObject({ id, raised: [] });
+  }
 });
 
 test('a file that is itself a link keeps its records when the link changes', async () => {
@@ -187,8 +208,6 @@ test('a file that is itself a link keeps its records when the link changes', asy
   await round('current');
   release('2.yaml');
   expect((await round('current')).retired).toEqual(['dev']);
-  copyFileSync(at('2.yaml'), at('copy.yaml'));
-  expect((await round('copy.yaml')).raised).toEqual([]);
 });
 
 test('a context passes to the file that configures it, unless it has a finding open', async () => {

@@ -53,7 +53,7 @@ test('any context name survives init as text', () => {
   fc.assert(
     fc.property(fc.uniqueArray(name, { minLength: 1, maxLength: 3 }), name, (names, problem) => {
       const contexts = [...names.map((each) => ({ name: each, server: each })), { name: problem, server: '', problem }];
-      const { clusters } = parseConfig(starterConfig(contexts, undefined), 'f.yaml');
+      const { clusters } = parseConfig(starterConfig('fleet-1', contexts, undefined), 'f.yaml');
       expect(clusters.map(({ source }) => source.context)).toEqual(names);
     }),
     FUZZ,
