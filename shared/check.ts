@@ -123,8 +123,9 @@ function commitOf(
   earlier: ClusterSnapshot | undefined,
 ): Commit {
   const { identity } = state;
-  const listed = earlier?.state.memory !== undefined && isDeepStrictEqual(identity, earlier.state.identity);
-  const changed = history || notices.length > 0 || !isDeepStrictEqual(state, earlier?.state);
+  const stored = earlier?.migrated ? undefined : earlier?.state;
+  const listed = stored?.memory !== undefined && isDeepStrictEqual(identity, stored.identity);
+  const changed = history || notices.length > 0 || !isDeepStrictEqual(state, stored);
   return {
     key,
     head,

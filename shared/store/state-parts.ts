@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { ClusterState } from '../model/state.ts';
-import { migrateState, withFormat } from './migrations/migrate.ts';
+import { hasPresentFormat, migrateState, withFormat } from './migrations/migrate.ts';
+import type { ClusterSnapshot } from './store.ts';
 
 const { imul } = Math;
 
@@ -46,7 +47,7 @@ export function splitState(state: ClusterState, nameOf: (hash: string) => string
 export function joinState(
   root: string,
   textOf: (name: string) => string | undefined,
-): { state: ClusterState; names: string[] } | undefined {
+): (Omit<ClusterSnapshot, 'head'> & { names: string[] }) | undefined {
   let names: string[] = [];
   let value: object | string[] = JSON.parse(root);
   while (Array.isArray(value)) {
@@ -55,7 +56,7 @@ export function joinState(
     names = names.concat(value);
     value = JSON.parse(texts.join(''));
   }
-  return { state: migrateState(value), names };
+  return { ...(!hasPresentFormat(value) && { migrated: true }), state: migrateState(value), names };
 }
 
 /** Where a cut falls depends on the text just before it, so an edit or an insertion leaves the other parts the same. */

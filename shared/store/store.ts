@@ -14,6 +14,8 @@ export const FORMAT_VERSION = 3;
 export interface ClusterSnapshot {
   head: Head;
   state: ClusterState;
+  /** The state is stored in an earlier format, so the next commit should write it and its entry, changed or not. */
+  migrated?: true;
 }
 
 /** Written whole or not at all, and only if the stored head's version is one less than `head.version`. */

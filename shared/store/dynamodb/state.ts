@@ -48,9 +48,10 @@ export async function readSnapshot(
     const joined = table.decoding(root, () => joinState(bodyText(root), textOf));
     if (!joined) continue;
     const present = [...items.keys()].flatMap((sort) => sort.split(PART_PREFIX)[1] ?? []);
+    const { names, ...loaded } = joined;
     return {
-      snapshot: { head: table.unpack(head), state: joined.state },
-      inventory: { version: Number(head.version?.N), inUse: joined.names, present },
+      snapshot: { head: table.unpack(head), ...loaded },
+      inventory: { version: Number(head.version?.N), inUse: names, present },
     };
   }
   throw new StoreError(

@@ -16,6 +16,8 @@ export function withFormat(value: ClusterState | HistoryRow | FleetEntry): objec
   return { format: FORMAT_VERSION, ...value };
 }
 
+export const hasPresentFormat = ({ format }: Stored): boolean => format === FORMAT_VERSION;
+
 /** Takes freshly parsed JSON of any format, and may change it. */
 export function migrateState({ format, ...stored }: Stored): ClusterState {
   if (format === FORMAT_VERSION) return stored as ClusterState;

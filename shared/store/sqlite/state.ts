@@ -15,7 +15,8 @@ export function readSnapshot(db: Database, id: string): ClusterSnapshot | undefi
   if (head === undefined || root === undefined) return undefined;
   const joined = joinState(root, (name) => bodies.get(name));
   if (!joined) throw Object.assign(new Error('a part of a state is missing'), { code: 'SQLITE_CORRUPT' });
-  return { head: JSON.parse(head), state: joined.state };
+  const { names: _, ...loaded } = joined;
+  return { head: JSON.parse(head), ...loaded };
 }
 
 /** Runs inside the commit's transaction. Writes the parts that are new, and deletes those no longer used. */
