@@ -1,7 +1,7 @@
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { checkWith, HEALTHY, INSTALL, pack, projectWith } from './installed.ts';
+import { checkWith, HEALTHY, projectWith } from './installed.ts';
 import { type Lab, startLab } from './lab/index.ts';
 import { run, scratchFolder } from './lab/process.ts';
 
@@ -10,7 +10,7 @@ const scratch = scratchFolder();
 let lab: Lab;
 
 beforeAll(async () => {
-  lab = await startLab({ apiservers: 1, schedulers: 1 });
+  lab = await startLab({ apiservers: 1, schedulers: 0 });
 });
 afterAll(() => Promise.all([lab?.stop(), scratch.remove()]));
 
@@ -33,22 +33,4 @@ test('installed from a git URL, it builds itself and checks a cluster', async ()
       (path) => !existsSync(join(cwd, 'node_modules/rotawatch', path)),
     ),
   ).toEqual([]);
-}, 400_000);
-
-test('in an empty folder with the package and the CDK, init --aws is enough for cdk synth', async () => {
-  const cwd = join(scratch.path, 'deploy');
-  mkdirSync(cwd);
-  const locked = JSON.parse(readFileSync('package-lock.json', 'utf8')).packages;
-  const cdk = ['aws-cdk', 'aws-cdk-lib', 'constructs'].map(
-    (name) => `${name}@${locked[`node_modules/${name}`].version}`,
-  );
-  await run([...INSTALL, '--prefix', '.', await pack(), ...cdk], { cwd });
-
-  const npx = (...args: string[]) => run(['npx', '--no', '--', ...args], { cwd });
-  expect(await npx('rotawatch', 'init', '--aws', '--kubeconfig', lab.kubeconfig)).not.toContain('npm install');
-  await npx('cdk', 'synth', '--quiet', '--no-notices', '--no-lookups');
-  const template = readFileSync(join(cwd, 'cdk.out/rotawatch-main.template.json'), 'utf8');
-  expect(template).toContain('arn:aws:ssm:us-east-1:111122223333:parameter/rotawatch/');
-  const assets = readdirSync(join(cwd, 'cdk.out')).filter((name) => name.startsWith('asset.'));
-  expect(assets.filter((name) => existsSync(join(cwd, 'cdk.out', name, 'index.mjs')))).toHaveLength(4);
 }, 400_000);

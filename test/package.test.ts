@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { checkWith, HEALTHY, pack, projectWith } from './installed.ts';
+import { checkWith, HEALTHY, INSTALL, pack, projectWith } from './installed.ts';
 import { type Lab, startLab } from './lab/index.ts';
 import { run, scratchFolder } from './lab/process.ts';
 import { program } from './lab/programs.ts';
@@ -62,6 +62,24 @@ test("npm pack's tarball checks a cluster on every Node, needs no CDK, and has a
   expect(await run([process.execPath, 'library.js'], { cwd })).toBe('compliant\n');
   await run([process.execPath, 'construct.js'], { cwd, env: { ...process.env, CDK_OUTDIR: 'out' } });
   expect(readdirSync(join(cwd, 'out')).filter((name) => name.endsWith('.template.json'))).toHaveLength(1);
+}, 400_000);
+
+test('in an empty folder with the package and the CDK, init --aws is enough for cdk synth', async () => {
+  const cwd = join(scratch.path, 'deploy');
+  mkdirSync(cwd);
+  const locked = JSON.parse(readFileSync('package-lock.json', 'utf8')).packages;
+  const cdk = ['aws-cdk', 'aws-cdk-lib', 'constructs'].map(
+    (name) => `${name}@${locked[`node_modules/${name}`].version}`,
+  );
+  await run([...INSTALL, '--prefix', '.', tarball, ...cdk], { cwd });
+
+  const npx = (...args: string[]) => run(['npx', '--no', '--', ...args], { cwd });
+  expect(await npx('rotawatch', 'init', '--aws', '--kubeconfig', lab.kubeconfig)).not.toContain('npm install');
+  await npx('cdk', 'synth', '--quiet', '--no-notices', '--no-lookups');
+  const template = readFileSync(join(cwd, 'cdk.out/rotawatch-main.template.json'), 'utf8');
+  expect(template).toContain('arn:aws:ssm:us-east-1:111122223333:parameter/rotawatch/');
+  const assets = readdirSync(join(cwd, 'cdk.out')).filter((name) => name.startsWith('asset.'));
+  expect(assets.filter((name) => existsSync(join(cwd, 'cdk.out', name, 'index.mjs')))).toHaveLength(4);
 }, 400_000);
 
 test('the package has every file that its pages link to', async () => {

@@ -175,3 +175,14 @@ test('a wildcard is right for a host that another Secret names exactly, with and
   }
   await lab.api('DELETE', certificate.path);
 });
+
+test('no Ingress is read before the control plane has been checked', async () => {
+  const watcher = await watching([await declare('ingress')]);
+  const steps: string[] = [];
+  await watcher.check(0, { trace: (step) => steps.push(step) });
+  const lastOfControlPlane = steps.findLastIndex(
+    (step) => step.includes(`:${lab.apiserver(0).port}`) || step.includes('/openshift-kube-'),
+  );
+  expect(lastOfControlPlane).toBeGreaterThan(0);
+  expect(lastOfControlPlane).toBeLessThan(steps.findIndex((step) => step.includes('/ingresses')));
+});

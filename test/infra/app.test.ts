@@ -1,22 +1,25 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, describe, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { loadConfig } from '../../shared/config/load.ts';
 import { launch, scratchFolder } from '../lab/process.ts';
-import { cdkSynth, propertiesOf, ROOT, readJson } from './synth.ts';
+import { exampleSynth, propertiesOf, ROOT, readJson } from './synth.ts';
 
 const scratch = scratchFolder();
 afterAll(() => scratch.remove());
 
 describe('cdk synth of the example, without credentials', () => {
-  const out = join(scratch.path, 'cdk.out');
+  let out: string;
+  beforeAll(async () => {
+    ({ out } = await exampleSynth());
+  });
   const stacks = () =>
     Object.entries(readJson(out, 'manifest.json').artifacts).filter(
       ([, { type }]) => type === 'aws:cloudformation:stack',
     );
 
   test('gives a stack for each account, with no warning', async () => {
-    const { code, stdout, stderr } = await cdkSynth(out, '--strict', '-c', 'config=examples/fleet.yaml');
+    const { code, stdout, stderr } = await exampleSynth();
     expect(stdout + stderr).not.toMatch(/warning|error|deprecated/i);
     expect(code).toBe(0);
     expect(Object.fromEntries(stacks().map(([name, { environment }]) => [name, environment]))).toEqual({

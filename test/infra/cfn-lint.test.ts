@@ -1,10 +1,10 @@
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { loadConfig } from '../../shared/config/load.ts';
+import { CloudAssembly } from 'aws-cdk-lib/cx-api';
 import { launch } from '../lab/process.ts';
 import { program } from '../lab/programs.ts';
 import { configOf, HOME, useApps } from './apps.ts';
-import { ROOT } from './synth.ts';
+import { exampleSynth } from './synth.ts';
 
 const { synth } = useApps();
 
@@ -30,28 +30,34 @@ const NEWER_THAN_CFN_LINT = [
 ];
 
 /** The launcher in conda-forge's package names a module that cfn-lint does not have, so its entry point is called. */
-async function cfnLint(template: string, region: string): Promise<string[]> {
+async function cfnLint(templates: string[], region: string): Promise<string[]> {
   const python = join(dirname(await program('cfn-lint')), 'python');
   const entryPoint = [python, '-W', 'ignore', '-c', 'from cfnlint.runner import main; main()'];
   // The CDK itself writes the redundant DependsOn of W3005.
   const flags = ['--format', 'json', '--regions', region, '--ignore-checks', 'W3005'];
-  const { stdout, stderr } = await launch([...entryPoint, ...flags, '--', template]).exited;
+  const { stdout, stderr } = await launch([...entryPoint, ...flags, '--', ...templates]).exited;
   expect(stderr).toBe('');
-  return JSON.parse(stdout).map(({ Rule, Location, Message }) => `${Rule.Id} ${Location.Path?.join('.')}: ${Message}`);
+  return JSON.parse(stdout).map(
+    ({ Filename, Rule, Location, Message }) =>
+      `${basename(Filename)} ${Rule.Id} ${Location.Path?.join('.')}: ${Message}`,
+  );
 }
 
-test.each([
-  ['the example', () => loadConfig(join(ROOT, 'examples/fleet.yaml'))],
-  ['a fleet with Security Hub, a relay, readers and an access stack', () => configOf(WHAT_THE_EXAMPLE_LACKS)],
-])(
-  'the stacks of %s pass cfn-lint',
-  async (_, config) => {
-    const { stacks } = synth(config()).assembly;
-    expect(stacks).toHaveLength(3);
-    const complaints: string[] = [];
-    for (const { stackName, templateFullPath, environment } of stacks)
-      complaints.push(...(await cfnLint(templateFullPath, environment.region)).map((each) => `${stackName} ${each}`));
-    expect(complaints.filter((each) => !NEWER_THAN_CFN_LINT.some((known) => known.test(each)))).toEqual([]);
-  },
-  600_000,
-);
+test('the stacks of the example, and of a fleet with Security Hub, a relay, readers and an access stack, pass cfn-lint', async () => {
+  const example = new CloudAssembly((await exampleSynth()).out);
+  const stacks = [...example.stacks, ...synth(configOf(WHAT_THE_EXAMPLE_LACKS)).assembly.stacks];
+  expect(stacks).toHaveLength(6);
+
+  // Most of cfn-lint's time goes into starting and into loading a region's schemas.
+  const complaints: string[] = [];
+  for (const region of new Set(stacks.map(({ environment }) => environment.region))) {
+    const inRegion = stacks.filter(({ environment }) => environment.region === region);
+    complaints.push(
+      ...(await cfnLint(
+        inRegion.map(({ templateFullPath }) => templateFullPath),
+        region,
+      )),
+    );
+  }
+  expect(complaints.filter((each) => !NEWER_THAN_CFN_LINT.some((known) => known.test(each)))).toEqual([]);
+}, 600_000);

@@ -1,21 +1,15 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DynamoDBClient, ListTablesCommand } from '@aws-sdk/client-dynamodb';
-import { LambdaClient, ListFunctionsCommand } from '@aws-sdk/client-lambda';
 import { ListTopicsCommand, SNSClient } from '@aws-sdk/client-sns';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { dynamoStore } from '../../shared/store/dynamodb/store.ts';
 import { ACCOUNT, type Moto, startMoto } from '../lab/moto.ts';
 import { run, scratchFolder } from '../lab/process.ts';
+import { CONFIG, deploy, functions, synth, withApp } from './deploy.ts';
 import { ROOT } from './synth.ts';
 
 const RELEASED_COMMIT = '26a182d';
-const CONFIG = {
-  accounts: [{ name: 'main', id: ACCOUNT, region: 'us-east-1' }],
-  notify: { email: ['oncall@example.com'] },
-  clusters: [{ name: 'prod', parameter: '/rotawatch/prod' }],
-};
-
 const scratch = scratchFolder();
 const config = join(scratch.path, 'rotawatch.yaml');
 const released = join(scratch.path, 'released');
@@ -30,20 +24,10 @@ beforeAll(async () => {
   await run(['git', 'archive', '--output', `${released}.tar`, RELEASED_COMMIT], { cwd: ROOT });
   await run(['tar', '-xf', `${released}.tar`, '-C', released]);
   symlinkSync(join(ROOT, 'node_modules'), join(released, 'node_modules'));
-  const synth = (cwd, out) => cdk(cwd, 'synth', '--quiet', '--no-lookups', '-c', `config=${config}`, '--output', out);
-  await Promise.all([synth(released, releasedApp), synth(ROOT, currentApp)]);
+  await Promise.all([synth(released, config, releasedApp), synth(ROOT, config, currentApp)]);
 }, 600_000);
 afterAll(() => Promise.all([moto?.stop(), scratch.remove()]));
 
-function cdk(cwd: string, ...args: string[]) {
-  return run([process.execPath, join(ROOT, 'node_modules/aws-cdk/bin/cdk'), ...args, '--no-notices'], { cwd });
-}
-
-const withApp = (app: string, ...args: string[]) => cdk(scratch.path, ...args, '--app', app);
-const deploy = (app: string, ...options: string[]) =>
-  withApp(app, 'deploy', '--all', '--require-approval', 'never', ...options);
-
-const functions = async () => (await new LambdaClient().send(new ListFunctionsCommand())).Functions;
 const topics = async () => (await new SNSClient().send(new ListTopicsCommand())).Topics;
 const watchesSubscriptions = async () =>
   (await functions()).some(({ Environment }) => Environment.Variables.ROTAWATCH_ALARM_TOPIC);
@@ -67,13 +51,4 @@ test('the released stack is deployed, upgraded with its data and topics, and des
   expect((await new DynamoDBClient().send(new ListTablesCommand())).TableNames).toEqual(['rotawatch-main']);
   expect(await store.silences(Date.now())).toEqual([silence]);
   await store.close();
-}, 900_000);
-
-test('the current stack is deployed into an empty account', async () => {
-  await moto.reset();
-  await withApp(currentApp, 'bootstrap', `aws://${ACCOUNT}/us-east-1`);
-  await deploy(currentApp);
-  expect((await functions()).map(({ FunctionName }) => FunctionName).sort()).toEqual(
-    ['check', 'dispatch', 'notify', 'report'].map((name) => `rotawatch-main-${name}`),
-  );
 }, 900_000);

@@ -1,7 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { launch } from '../lab/process.ts';
+import { oncePerRun } from '../lab/run-folder.ts';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
@@ -13,6 +14,15 @@ export function cdkSynth(outdir: string, ...options: string[]) {
   const cdk = join(ROOT, 'node_modules/aws-cdk/bin/cdk');
   const argv = [process.execPath, cdk, 'synth', '--quiet', '--no-notices', '--no-lookups', '--output', outdir];
   return launch([...argv, ...options], { cwd: ROOT, env }).exited;
+}
+
+/** One strict synth of `examples/fleet.yaml` for all files of a run: what it printed, and its cdk.out. */
+export async function exampleSynth() {
+  const folder = await oncePerRun('example-synth', async (into) => {
+    const outcome = await cdkSynth(join(into, 'cdk.out'), '--strict', '-c', 'config=examples/fleet.yaml');
+    writeFileSync(join(into, 'outcome.json'), JSON.stringify(outcome));
+  });
+  return { ...readJson(folder, 'outcome.json'), out: join(folder, 'cdk.out') };
 }
 
 export const readJson = (...path: string[]) => JSON.parse(readFileSync(join(...path), 'utf8'));

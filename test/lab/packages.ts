@@ -3,8 +3,6 @@ export interface CondaPackage {
   /** The first is the default. */
   versions: readonly [string, ...string[]];
   specs(version: string): string[];
-  /** Only long tests need it, so install.ts leaves it out unless it is named. */
-  longOnly?: boolean;
   /** It refuses to run as root, so root installs it where other users can reach it. */
   unprivileged?: boolean;
 }
@@ -26,10 +24,9 @@ export const CONDA_PACKAGES = {
     programs: ['mysqld'],
     versions: ['9'],
     specs: (version) => [`mysql-server=${version}`],
-    longOnly: true,
     unprivileged: true,
   },
-  nginx: { programs: ['nginx'], versions: ['1'], specs: (version) => [`nginx=${version}`], longOnly: true },
+  nginx: { programs: ['nginx'], versions: ['1'], specs: (version) => [`nginx=${version}`] },
   node: { programs: ['node'], versions: ['24', '22'], specs: (version) => [`nodejs=${version}`] },
   openssl: { programs: ['openssl'], versions: ['3'], specs: (version) => [`openssl=${version}`] },
   postgresql: {

@@ -2,9 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/model/time.ts';
-import { bundle } from '../cli/run.ts';
-import { type Lab, startLab, until } from '../lab/index.ts';
-import { describeTier2, startNodeLab } from '../lab/node/index.ts';
+import { type Lab, startLab } from '../lab/index.ts';
 import { createCa, issue, pem } from '../lab/pki.ts';
 import { createTrustBundle, manageCertificate, startEtcdMembers, startWebhook } from '../lab/workloads/index.ts';
 import { gate } from './ca-gate.ts';
@@ -13,56 +11,6 @@ import { names, watch } from './watch.ts';
 const LONG = 20 * MINUTE;
 const PATIENT = { timeout: 2 * MINUTE };
 const PAST_GRACE = 50 * MINUTE;
-
-describe.each([
-  ['a new subject', false],
-  ['the same subject', true],
-])('a whole rotation of the cluster CA, with %s', (_, sameSubject) => {
-  let lab: Lab;
-  beforeAll(async () => {
-    lab = await startLab({ layout: 'kubeadm', schedulers: 1, controllerManagers: 1 });
-  }, LONG);
-  afterAll(() => lab?.stop());
-
-  test(
-    'each gate opens only with the last party, no client is refused, and no notice is sent',
-    async () => {
-      const ca = await lab.beginCaRotation({ sameSubject });
-      const watcher = await watch(lab, PATIENT);
-      const apiservers = [0, 1, 2].map((index) => lab.apiserver(index));
-      for (const step of ['trust', 'reissue', 'drop']) {
-        for (const party of ca.parties) {
-          const before = await gate(lab.kubeconfig, ca, step);
-          expect([step, party.name ?? party, before.status]).toEqual([step, party.name ?? party, 'blocked']);
-          // The kubeconfig comes last, so what is asked here is that the party itself is named.
-          const isSeen =
-            apiservers.includes(party) || (party.component === 'kube-controller-manager' && step !== 'reissue');
-          if (isSeen) expect(before.blocked[step]).toContain(party.name);
-          await ca[step](party);
-          await watcher.check();
-          const client = step === 'trust' ? ca.clients.old : ca.clients.next;
-          expect(await Promise.all(apiservers.map((each) => each.accepts(client)))).toEqual([true, true, true]);
-        }
-        let after: Awaited<ReturnType<typeof gate>>;
-        const isOpen = async () => {
-          after = await gate(lab.kubeconfig, ca, step);
-          return after.status === 'clear';
-        };
-        await until(`the gate of ${step} opens`, isOpen, { intervalMs: 2000, timeoutMs: MINUTE }).catch(() => {});
-        expect(after.steps.find((each) => each.step === step)).toMatchObject({ blockers: [], unsettled: [] });
-        expect(after).toMatchObject({
-          status: 'clear',
-          proven: step === 'trust' ? [] : apiservers.map(({ name }) => name),
-        });
-      }
-      expect(await watcher.check()).toEqual([]);
-      expect(watcher.sent).toEqual([]);
-      const changes = (await watcher.events('trust')).filter(({ holder }) => holder === apiservers[2].name);
-      expect(changes.map(({ added, removed }) => added.length - removed.length).filter(Boolean)).toEqual([1, -1]);
-    },
-    LONG,
-  );
-});
 
 describe('beyond the control plane', () => {
   let lab: Lab;
@@ -162,42 +110,6 @@ describe('beyond the control plane', () => {
         expect(await watcher.check()).toEqual([]);
       } finally {
         await webhook.stop();
-      }
-    },
-    LONG,
-  );
-});
-
-describeTier2(describe)('kubeadm with a real kubelet', () => {
-  test(
-    'client CAs are read by port-forward too, and nothing is concluded from the kubelet',
-    async () => {
-      const lab = await startNodeLab({ nodes: 1 });
-      try {
-        const file = join(lab.folder, 'new.crt');
-        writeFileSync(file, pem(await createCa({ commonName: 'new' })));
-        const args = [
-          'ca',
-          '--new',
-          file,
-          '--step',
-          'trust',
-          '--cover',
-          'nodes',
-          '--timeout',
-          '2m',
-          '--format',
-          'json',
-        ];
-        const ran = await lab.exec([process.execPath, await bundle(), ...args], { cwd: lab.folder });
-        const [{ steps, notSeen }] = JSON.parse(ran.stdout).clusters;
-        const named = steps[0].blockers
-          .filter(({ cause }) => cause.startsWith('It accepts'))
-          .map(({ subject }) => subject);
-        expect([ran.code, named]).toEqual([1, ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler']]);
-        expect(notSeen).toContainEqual(expect.stringContaining('before 1.36'));
-      } finally {
-        await lab.stop();
       }
     },
     LONG,

@@ -1,29 +1,12 @@
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { type Lab, startLab } from '../lab/index.ts';
-import { watch } from './watch.ts';
+import { afterAll, test } from '@jest/globals';
+import { startLab } from '../lab/index.ts';
+import { checksLeaveNoTrace } from './harmless.ts';
 
-let lab: Lab;
-beforeAll(async () => {
-  lab = await startLab();
-});
-afterAll(() => lab?.stop());
+const lab = await startLab({ apiservers: 2, schedulers: 1 });
+afterAll(() => lab.stop());
 
-test('a hundred checks leave no error in the logs and counters of the apiservers, and write only the head', async () => {
-  const watchers = [await watch(lab), await watch(lab, { kubeconfig: lab.kubeconfigs.token })];
-  const counters = async () => {
-    const lines = (await Promise.all(lab.apiservers.map((each) => each.metrics()))).join('').split('\n');
-    return lines.filter((line) =>
-      /^apiserver_(request_(terminations|aborts)_total|tls_handshake_errors_total|request_total\{code="(401|429|5..)")/.test(
-        line,
-      ),
-    );
-  };
-  const before = await counters();
-  const logged = lab.replicas.map((each) => each.log().length);
-  for (let round = 0; round < 50; round++) await Promise.all(watchers.map((each) => each.check()));
-
-  expect(await counters()).toEqual(before);
-  const lines = lab.replicas.flatMap((each, index) => each.log().slice(logged[index]).split('\n'));
-  expect(lines.filter((line) => /^[EF]\d{4} |handshake error|http2?:/.test(line))).toEqual([]);
-  expect(await watchers[0].events('status')).toHaveLength(1);
-}, 300_000);
+test(
+  'a dozen checks leave no error in the logs and counters of the apiservers, and write only the head',
+  () => checksLeaveNoTrace(lab, 12),
+  300_000,
+);

@@ -55,7 +55,6 @@ export function startPostgres(certificate: Certificate): Promise<RealServer> {
   );
 }
 
-/** A real MySQL, for long tests. */
 export function startMysql(certificate: Certificate): Promise<RealServer> {
   async function prepare({ folder, port, pemFile }: ServerPlace): Promise<string[]> {
     own(folder);
