@@ -1,12 +1,11 @@
-import { containerOf, listPods, type Pod, type podState, readinessOf } from '../kube/resources/pods.ts';
+import { listAll } from '../kube/namespaced-list.ts';
+import { containerOf, type Pod, podSchema, type podState, podsPath, readinessOf } from '../kube/resources/pods.ts';
 import { portOf, readService, selectorOf, targetPortIn } from '../kube/resources/services.ts';
 import type { Endpoint } from '../model/cluster.ts';
-import { LIMITS } from '../model/limits.ts';
 import type { ProbeId } from '../model/probe.ts';
 import { byText } from '../model/text.ts';
 import { MINUTE } from '../model/time.ts';
 import { formatAddress } from '../net/address.ts';
-import { ProbeError } from '../net/failure.ts';
 import { type ConnectedContext, type Probe, recordGap, recordProbe } from './context.ts';
 import { routeByOptInPortForward, routeByPortForward, routeToReported } from './routes.ts';
 import type { Replica, Workload } from './workload.ts';
@@ -37,7 +36,7 @@ export async function podsBehind(
 
   const { selector, port } = service.value;
   const label = `the pods of Service ${namespace}/${name}`;
-  const list = (): Promise<Pod[]> => listPods(cluster, namespace, selector).then(withinLimit);
+  const list = (): Promise<Pod[]> => listAll(cluster.api, podsPath(namespace, selector), podSchema);
   const ref = { kind: 'list', type: 'Pod', namespace, name, label } as const;
   const listing = await recordProbe(context, { ...probe, ref, parents: [service.probe] }, list());
   const owner = { component, namespace, configured: probe.configured, listedBy: listing.probe };
@@ -56,12 +55,6 @@ export async function podsBehind(
     listAgain: async () => replicasIn(await list()),
     dependsOn: [service.probe, listing.probe],
   };
-}
-
-function withinLimit(pods: Pod[]): Pod[] {
-  const serving = pods.filter((pod) => readinessOf(pod) === 'serving').length;
-  if (serving <= LIMITS.pods) return pods;
-  throw new ProbeError('broken', `it selects ${serving} ready pods, more than the limit of ${LIMITS.pods}`);
 }
 
 const START_UP_TIME = MINUTE;

@@ -1,14 +1,12 @@
 import pLimit from 'p-limit';
-import { listByNamespace } from '../kube/namespaced-list.ts';
+import { listAll } from '../kube/namespaced-list.ts';
 import type { Permission } from '../kube/permission.ts';
-import { type Pod, podSchema, podState } from '../kube/resources/pods.ts';
+import { type Pod, podSchema, podState, podsPath } from '../kube/resources/pods.ts';
 import { mountsBehind } from '../kube/resources/secret-mounts.ts';
 import type { Area } from '../model/area.ts';
-import { LIMITS } from '../model/limits.ts';
 import type { DeclaredCertificate } from '../model/observation.ts';
 import type { Probed } from '../model/probe.ts';
 import type { RuleId } from '../model/rules.ts';
-import { ProbeError } from '../net/failure.ts';
 import { type ConnectedContext, recordProbe } from './context.ts';
 import { readyReplicas } from './service-pods.ts';
 import { listingEverywhere } from './tenants.ts';
@@ -34,14 +32,11 @@ export async function listTenantPods(
   service?: { name: string; selector: string },
 ): Promise<TenantPods> {
   const inTurn = await context.once(`pod-lists/${area}`, async () => pLimit(LISTS_AT_ONCE));
-  const query = service ? `?labelSelector=${encodeURIComponent(service.selector)}` : '';
-  const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods${query}`;
+  const path = podsPath(namespace, service?.selector);
   const list = (): Promise<Pod[]> =>
-    inTurn(async () => {
-      const [found] = await listByNamespace(context.cluster.api, path, podSchema, () => true);
-      if (found?.failure) throw new ProbeError(found.failure.kind, found.failure.cause, { code: found.failure.code });
-      return found?.items.filter((pod) => podState(pod) !== 'ending') ?? [];
-    });
+    inTurn(async () =>
+      (await listAll(context.cluster.api, path, podSchema)).filter((pod) => podState(pod) !== 'ending'),
+    );
   const label = service ? `the pods of Service ${namespace}/${service.name}` : `the pods in ${namespace}`;
   const ref = { kind: 'list', type: 'Pod', namespace, name: [area, service?.name].join('/'), label } as const;
   const pods = await recordProbe(context, { ref, area, namespace, rules: POD_RULES }, list());
@@ -62,23 +57,17 @@ export interface PodPort {
 /** The parts of a workload whose replicas are the pods for which `portIn` gives a port. */
 export function podWorkload(
   context: ConnectedContext,
-  { area, component }: { area: Area; component: string },
+  { component }: { area: Area; component: string },
   { namespace, value: pods = [], probe, listAgain }: TenantPods,
   portIn: (pod: Pod) => number | undefined,
 ): Omit<Workload, 'certificates' | 'remedies'> {
   const replicasIn = (listed: readonly Pod[]): Replica[] =>
     readyReplicas(context, { component, namespace, listedBy: probe }, listed, portIn, podState);
-  const replicas = replicasIn(pods);
-  if (replicas.length > LIMITS.pods) {
-    const cause = `it has ${replicas.length} ready pods, and only the limit of ${LIMITS.pods} are checked`;
-    const ref = { kind: 'gap', name: `pod-limit/${area}/${component}`, label: `all pods of ${component}` } as const;
-    context.probes.push({ ref, area, namespace, failure: { kind: 'broken', cause } });
-  }
   return {
     component,
     namespace,
     membership: 'transient',
-    replicas: replicas.slice(0, LIMITS.pods),
+    replicas: replicasIn(pods),
     listAgain: async () => replicasIn(await listAgain()),
   };
 }

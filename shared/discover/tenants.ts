@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { listByNamespace } from '../kube/namespaced-list.ts';
+import { type ListOptions, listAll, listByNamespace, type NamespaceItems } from '../kube/namespaced-list.ts';
 import type { Permission } from '../kube/permission.ts';
 import { isIgnored, objectName, strings } from '../kube/resources/fields.ts';
 import type { Area } from '../model/area.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
-import { API_PROBE, type ProbeId, type ProbeRef, probeId } from '../model/probe.ts';
+import { API_PROBE, type ProbeId, type ProbeRef, type ProbeResult, probeId } from '../model/probe.ts';
 import type { RuleId } from '../model/rules.ts';
 import { hasLabels } from '../model/silence.ts';
 import { probeError } from '../net/failure.ts';
@@ -18,12 +18,15 @@ export interface TenantList<T> {
   label: string;
   /** Of the list over all namespaces. It may have a label selector. */
   path: string;
-  schema: z.ZodType<T>;
+  /** An object for which it gives null is not kept. */
+  schema: z.ZodType<T | null>;
   rules: RuleId[];
   /** A cluster that lacks this kind simply has none. */
   mayBeAbsent?: boolean;
   /** It is read to find something else, so the user's choice of namespaces and objects does not apply. */
   unfiltered?: boolean;
+  /** Its objects have no namespace. */
+  clusterScoped?: boolean;
   /** Its objects are often so large that a usual page of them would be past the limit of a reply. */
   large?: boolean;
 }
@@ -59,7 +62,7 @@ export function optsOut(
   return true;
 }
 
-/** Lists objects that tenants can write. A namespace with too many, or with one that cannot be read, is unknown by itself. */
+/** Lists objects that tenants can write. A namespace with too much, or with one that cannot be read, is unknown by itself. */
 export async function listTenantObjects<T>(context: ConnectedContext, list: TenantList<T>): Promise<TenantObjects<T>> {
   const { area, type, label, path, schema, rules, mayBeAbsent, unfiltered } = list;
   const refIn = (namespace?: string): ProbeRef => ({
@@ -69,42 +72,44 @@ export async function listTenantObjects<T>(context: ConnectedContext, list: Tena
     name: area,
     label: namespace ? `${label} in ${namespace}` : label,
   });
-  const excluded = new Set<string>();
-  const reading = (unfiltered ? Promise.resolve(() => true) : namespaceFilter(context))
-    .then((isWanted) =>
-      listByNamespace(
-        context.cluster.api,
-        path,
-        schema,
-        (metadata) => {
-          const { namespace } = metadata;
-          if (namespace === '' || isWanted(namespace)) return unfiltered || !optsOut(context, type, metadata);
-          excluded.add(namespace);
-          return false;
-        },
-        list.large ? 50 : undefined,
-      ),
-    )
-    .catch((error: unknown) => {
+  const excludedByName = (context.spec.namespaces?.exclude ?? []).filter((name) => !name.includes('*'));
+  const excluded = new Set(excludedByName);
+  const read = async (): Promise<NamespaceItems<T>[]> => {
+    const isWanted = await (unfiltered ? namespaceFilter(context).catch(() => () => true) : namespaceFilter(context));
+    const filters: ListOptions = {
+      excluded: list.clusterScoped ? [] : excludedByName,
+      wantsObject: (metadata) => !optsOut(context, type, metadata),
+    };
+    const wantsNamespace = (namespace: string): boolean => {
+      if (!isWanted(namespace)) excluded.add(namespace);
+      return unfiltered || !excluded.has(namespace);
+    };
+    const options = { ...(!unfiltered && filters), wantsNamespace, largestPage: list.large ? 50 : undefined };
+    return listByNamespace(context.cluster.api, path, schema, options).catch((error: unknown) => {
       if (mayBeAbsent && probeError(error).kind === 'absent') return [];
       throw error;
     });
-  const { value: namespaces = [], probe } = await recordProbe(context, { ref: refIn(), area, rules }, reading);
-  for (const namespace of excluded) context.probes.push({ ref: refIn(namespace), skipped: 'namespace' });
+  };
+  const { value: namespaces = [], probe } = await recordProbe(context, { ref: refIn(), area, rules }, read());
+
+  /** An excluded namespace of an unfiltered list matters only once something is found there, such as a controller. */
+  const unused = new Map<string | undefined, ProbeResult>();
   for (const { namespace, failure } of namespaces) {
-    if (namespace || failure)
-      context.probes.push({
-        ref: refIn(namespace),
-        failure,
-        area,
-        namespace: namespace || undefined,
-        rules,
-        parents: [namespace ? probe : API_PROBE],
-      });
+    const result = { ref: refIn(namespace), failure, area, namespace, rules, parents: [probe] };
+    if (!namespace) context.probes.push({ ref: refIn(), failure, area, rules, parents: [API_PROBE] });
+    else if (!excluded.has(namespace)) context.probes.push(result);
+    else if (failure) context.probes.push({ ...result, failure: { kind: 'absent', cause: failure.cause } });
+    else unused.set(namespace, result);
   }
+  if (!unfiltered && !list.clusterScoped)
+    for (const namespace of excluded) context.probes.push({ ref: refIn(namespace), skipped: 'namespace' });
   return {
     items: namespaces.flatMap(({ items }) => items),
-    dependsOn: (namespace) => (namespace ? [probe, probeId(refIn(namespace))] : [probe]),
+    dependsOn(namespace) {
+      const result = unused.get(namespace);
+      if (result && unused.delete(namespace)) context.probes.push(result);
+      return namespace ? [probe, probeId(refIn(namespace))] : [probe];
+    },
   };
 }
 
@@ -112,7 +117,7 @@ const namespaceSchema = z.object({ metadata: z.object({ name: objectName, labels
 
 /** Needs `listingEverywhere` of namespaces. */
 export function listNamespaces(context: ConnectedContext): Promise<z.output<typeof namespaceSchema>[]> {
-  return context.once('namespaces', () => context.cluster.api.list('/api/v1/namespaces', namespaceSchema));
+  return context.once('namespaces', () => listAll(context.cluster.api, '/api/v1/namespaces', namespaceSchema));
 }
 
 /** Gives the test of whether the setting `namespaces` takes a namespace in. */

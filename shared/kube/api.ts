@@ -20,7 +20,7 @@ export interface Api {
   /** Only what the schema names is kept of the reply. */
   get<T>(path: string, schema: z.ZodType<T>): Promise<T>;
   /** Like `get`, for one page of a long list. It does not count towards the limit of all replies together. */
-  page<T>(path: string, schema: z.ZodType<T>): Promise<T>;
+  page<T>(path: string, schema: z.ZodType<T>, part: 'whole' | 'metadata'): Promise<{ value: T; bytes: number }>;
   list<T>(path: string, item: z.ZodType<T>): Promise<T[]>;
   /** Not tried again, since the first try may have worked. */
   create<T>(path: string, object: unknown, schema: z.ZodType<T>): Promise<T>;
@@ -33,9 +33,12 @@ export interface Api {
 const ATTEMPTS = 3;
 const PAGE = 500;
 const MOST_PAGES = 200;
+const ONLY_METADATA = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 
 export function apiOf(deadline: Deadline, server: ApiServer, credential: Credential): Api {
   const json = jsonReader();
+  const held = async (reply: Reply): Promise<unknown> => (await json(reply, 'held')).value;
+  const bytesRead = new Map<string | undefined, number>();
   let opening: Promise<HttpSession> | undefined;
   const open = async (): Promise<HttpSession> => {
     const socket = await server.connect(credential, ['h2', 'http/1.1']);
@@ -104,17 +107,32 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
       const request = requestFor('GET', path);
       return call({ ...request, headers: { ...request.headers, accept: '*/*' } }, ATTEMPTS, consume);
     },
-    get: async (path, schema) => shaped(schema, await call(requestFor('GET', path), ATTEMPTS, json)),
-    page: async (path, schema) => shaped(schema, await call(requestFor('GET', path), ATTEMPTS, jsonReader())),
+    async get(path, schema) {
+      // Each namespace has a limit of its own, so that its large Secrets cost no other namespace a read.
+      const namespace = /\/namespaces\/([^/]+)\//.exec(path)?.[1];
+      if ((bytesRead.get(namespace) ?? 0) > LIMITS.bytesInNamespace) {
+        const cause = `what was read there is past the limit of ${LIMITS.bytesInNamespace / 2 ** 20} MiB for one namespace`;
+        throw new ProbeError('broken', cause, { code: 'namespace-crowded' });
+      }
+      const { value, bytes } = await call(requestFor('GET', path), ATTEMPTS, (reply) => json(reply, 'passing'));
+      if (namespace) bytesRead.set(namespace, (bytesRead.get(namespace) ?? 0) + bytes);
+      return shaped(schema, value);
+    },
+    async page(path, schema, part) {
+      const request = requestFor('GET', path);
+      if (part === 'metadata') request.headers.accept = ONLY_METADATA;
+      const { value, bytes } = await call(request, ATTEMPTS, (reply) => jsonReader()(reply, 'passing'));
+      return { value: shaped(schema, value), bytes };
+    },
     create: async (path, object, schema) =>
-      shaped(schema, await call(requestFor('POST', path, JSON.stringify(object)), 1, json)),
+      shaped(schema, await call(requestFor('POST', path, JSON.stringify(object)), 1, held)),
     delete: async (path) =>
       void (await call(requestFor('DELETE', path), ATTEMPTS, (reply) => wholeBody(reply, LIMITS.apiReplyBytes))),
     connection: async (path) => ({ socket: await server.connect(credential), request: requestFor('GET', path) }),
     async list(path, item) {
       const page = (token: string): Promise<unknown> => {
         const query = `${path.includes('?') ? '&' : '?'}limit=${PAGE}${token && `&continue=${encodeURIComponent(token)}`}`;
-        return call(requestFor('GET', path + query), ATTEMPTS, json);
+        return call(requestFor('GET', path + query), ATTEMPTS, held);
       };
       return retrying(deadline, ATTEMPTS, () => allPages(page, item));
     },

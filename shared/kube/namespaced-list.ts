@@ -1,10 +1,10 @@
-import * as z from 'zod';
+import type * as z from 'zod';
 import type { Failure } from '../model/failure.ts';
 import { LIMITS } from '../model/limits.ts';
 import { clip } from '../model/text.ts';
 import { ProbeError, probeError } from '../net/failure.ts';
 import type { Api } from './api.ts';
-import { maybe, strings } from './resources/fields.ts';
+import { type ListedObject, type Page, pageReader } from './pages.ts';
 
 /** The objects of one namespace. Those of the whole cluster have the namespace ''. */
 export interface NamespaceItems<T> {
@@ -14,88 +14,150 @@ export interface NamespaceItems<T> {
   failure?: Failure;
 }
 
-const metadataSchema = z.object({
-  name: z.string(),
-  namespace: z
-    .string()
-    .regex(/^[a-z0-9-]*$/)
-    .default(''),
-  annotations: strings,
-});
-const pageSchema = z.object({
-  metadata: maybe(z.object({ continue: maybe(z.string()) })),
-  items: maybe(z.array(z.looseObject({ metadata: metadataSchema.loose() }))),
-});
+export interface ListOptions {
+  /** Namespaces that are known not to be wanted. The server sends nothing of them. */
+  excluded?: readonly string[];
+  wantsNamespace?(namespace: string): boolean;
+  wantsObject?(metadata: ListedObject['metadata']): boolean;
+  largestPage?: number;
+}
 
-/** Ever smaller, for objects so large that a page of them is past the limit of a reply. */
-const PAGE_SIZES = [500, 50, 8];
-const MOST_CROWDED_NAMESPACES = 20;
+interface Tally<T> extends NamespaceItems<T> {
+  /** `dropped` once it is past a limit. */
+  state: 'kept' | 'dropped' | 'unwanted';
+  objects: number;
+  bytesRead: number;
+  bytesKept: number;
+}
 
-/** Lists a kind over all namespaces, so that no namespace can spoil the list for the others. */
+const ATTEMPTS = 3;
+/** So that the query stays short enough for any proxy. Further ones are passed over as they come. */
+const MOST_EXCLUDED = 32;
+
+/**
+ * Lists a kind over all namespaces, so that no namespace can spoil the list for the others. An object for which the
+ * schema gives null is not kept.
+ */
 export async function listByNamespace<T>(
   api: Api,
   path: string,
-  schema: z.ZodType<T>,
-  isWanted: (metadata: z.output<typeof metadataSchema>) => boolean,
-  largestPage = Number.POSITIVE_INFINITY,
+  schema: z.ZodType<T | null>,
+  options: ListOptions = {},
 ): Promise<NamespaceItems<T>[]> {
-  const crowded: NamespaceItems<T>[] = [];
-  const sizes = PAGE_SIZES.filter((size) => size <= largestPage);
-  const readPage = async (token: string): Promise<z.output<typeof pageSchema>> => {
-    const query = new URLSearchParams({ limit: String(sizes[0]) });
-    if (token) query.set('continue', token);
-    if (crowded.length > 0)
-      query.set('fieldSelector', crowded.map(({ namespace }) => `metadata.namespace!=${namespace}`).join(','));
+  for (let attempt = 1; ; attempt++) {
     try {
-      return await api.page(`${path}${path.includes('?') ? '&' : '?'}${query}`, pageSchema);
+      return await readList(api, path, schema, options);
     } catch (error) {
-      if (probeError(error).details.code !== 'reply-too-large' || sizes.length === 1) throw error;
-      sizes.shift();
-      return readPage(token);
+      // etcd has compacted the revision that the earlier pages were read at.
+      if (probeError(error).details.status !== 410) throw error;
+      if (attempt === ATTEMPTS) throw new ProbeError('broken', 'the list expired while it was read (HTTP 410)');
     }
-  };
-
-  const found = new Map<string, NamespaceItems<T>>();
-  const counts = new Map<string, { all: number; wanted: number }>();
-  let kept = 0;
-  let token = '';
-  do {
-    const { metadata, items = [] } = await readPage(token);
-    token = metadata?.continue ?? '';
-    for (const item of items) {
-      const { namespace, name } = item.metadata;
-      if (crowded.some((each) => each.namespace === namespace)) continue;
-      const count = counts.get(namespace) ?? { all: 0, wanted: 0 };
-      counts.set(namespace, count);
-      if (namespace && ++count.all > LIMITS.objectsInNamespace) {
-        if (crowded.length === MOST_CROWDED_NAMESPACES)
-          throw tooMany(
-            `more than ${MOST_CROWDED_NAMESPACES} namespaces are past the limit of ${LIMITS.objectsInNamespace} objects`,
-          );
-        const cause = `there are more than the limit of ${LIMITS.objectsInNamespace} in one namespace`;
-        crowded.push({
-          namespace,
-          items: [],
-          failure: count.wanted > 0 ? { kind: 'broken', code: 'namespace-crowded', cause } : undefined,
-        });
-        kept -= found.get(namespace)?.items.length ?? 0;
-        found.delete(namespace);
-        continue;
-      }
-      if (!isWanted(item.metadata)) continue;
-      count.wanted++;
-      const own = found.get(namespace) ?? { namespace, items: [] };
-      found.set(namespace, own);
-      const { data } = schema.safeParse(item);
-      if (data === undefined)
-        own.failure = { kind: 'broken', cause: `${clip(name, 100)} is not what Kubernetes sends` };
-      else own.items.push(data);
-      if (++kept > LIMITS.listItems) throw tooMany(`the list is longer than the limit of ${LIMITS.listItems} items`);
-    }
-  } while (token);
-  return [...found.values(), ...crowded.filter(({ failure }) => failure)];
+  }
 }
 
-function tooMany(cause: string): ProbeError {
-  return new ProbeError('broken', cause, { code: 'namespace-crowded' });
+/** For a list of one namespace, or of a kind that has none. It fails as a whole. */
+export async function listAll<T>(api: Api, path: string, schema: z.ZodType<T>): Promise<T[]> {
+  const found = await listByNamespace(api, path, schema);
+  const failure = found.find((each) => each.failure)?.failure;
+  if (failure) throw new ProbeError(failure.kind, failure.cause, { code: failure.code });
+  return found.flatMap(({ items }) => items);
+}
+
+async function readList<T>(
+  api: Api,
+  path: string,
+  schema: z.ZodType<T | null>,
+  { excluded = [], wantsNamespace = () => true, wantsObject = () => true, largestPage = 500 }: ListOptions,
+): Promise<NamespaceItems<T>[]> {
+  const readPage = pageReader(api, path, largestPage);
+  const tallies = new Map<string, Tally<T>>();
+  const kept = { items: 0, bytes: 0 };
+
+  const tallyOf = (namespace: string): Tally<T> => {
+    const known = tallies.get(namespace);
+    if (known) return known;
+    if (tallies.size === LIMITS.listItems)
+      throw new ProbeError('broken', `it has more namespaces than the limit of ${tallies.size}`);
+    const state = namespace === '' || wantsNamespace(namespace) ? 'kept' : 'unwanted';
+    const tally: Tally<T> = { namespace, items: [], state, objects: 0, bytesRead: 0, bytesKept: 0 };
+    tallies.set(namespace, tally);
+    return tally;
+  };
+  const drop = (tally: Tally<T>, cause: string): void => {
+    if (tally.namespace === '') throw new ProbeError('broken', cause);
+    kept.items -= tally.items.length;
+    kept.bytes -= tally.bytesKept;
+    const failure: Failure = { kind: 'broken', code: 'namespace-crowded', cause };
+    Object.assign(tally, { state: 'dropped', items: [], bytesKept: 0, failure });
+  };
+  const dropLargest = (sizeOf: (tally: Tally<T>) => number, limit: string): void => {
+    const largest = [...tallies.values()].reduce((most, each) => (sizeOf(each) > sizeOf(most) ? each : most));
+    const share = largest.namespace && ', and this namespace has the largest part';
+    drop(largest, `the list is past the limit of ${limit}${share}`);
+  };
+  const take = (tally: Tally<T>, item: ListedObject): void => {
+    const { data } = schema.safeParse(item);
+    if (data === undefined)
+      tally.failure = { kind: 'broken', cause: `${clip(item.metadata.name, 100)} is not what Kubernetes sends` };
+    if (data === undefined || data === null) return;
+    const bytes = JSON.stringify(data).length;
+    tally.items.push(data);
+    tally.bytesKept += bytes;
+    kept.items++;
+    kept.bytes += bytes;
+    if (kept.items > LIMITS.listItems) dropLargest(({ items }) => items.length, `${LIMITS.listItems} items`);
+    while (kept.bytes > LIMITS.listBytes) dropLargest(({ bytesKept }) => bytesKept, inMib(LIMITS.listBytes));
+  };
+
+  let token = '';
+  let passingOver: string[] = [];
+  do {
+    const page = await readPage(token, [...excluded.slice(0, MOST_EXCLUDED), ...passingOver]);
+    for (const item of page.items) {
+      const tally = tallyOf(item.metadata.namespace);
+      if (tally.state !== 'kept') continue;
+      const bytes = bytesOf(item, page);
+      const isWanted = wantsObject(item.metadata);
+      tally.objects++;
+      tally.bytesRead += Math.min(bytes, LIMITS.apiReplyBytes);
+      const pastLimit = limitPassed(tally, item, isWanted ? bytes : 0);
+      if (pastLimit) drop(tally, pastLimit);
+      else if (isWanted) take(tally, item);
+    }
+    // A list comes namespace by namespace, so only the last one of a page can have more.
+    const last = tallies.get(page.items.at(-1)?.metadata.namespace ?? '');
+    if (last?.namespace) passingOver = last.state === 'kept' ? [] : [last.namespace];
+    token = page.next;
+  } while (token);
+  return [...tallies.values()]
+    .filter(({ items, failure }) => items.length > 0 || failure)
+    .map(({ namespace, items, failure }) => ({ namespace, items, failure }));
+}
+
+function limitPassed(
+  { namespace, objects, bytesRead }: Tally<unknown>,
+  { metadata }: ListedObject,
+  bytes: number,
+): string | undefined {
+  const largest = namespace ? LIMITS.objectBytes : LIMITS.apiReplyBytes;
+  if (bytes > largest) return `${clip(metadata.name, 100)} is larger than the limit of ${inMib(largest)}`;
+  if (!namespace) return undefined;
+  if (objects > LIMITS.objectsInNamespace)
+    return `there are more than the limit of ${LIMITS.objectsInNamespace} in one namespace`;
+  if (bytesRead > LIMITS.bytesInNamespace)
+    return `they are larger than the limit of ${inMib(LIMITS.bytesInNamespace)} for one namespace`;
+  return undefined;
+}
+
+/** As the apiserver sends it. Measuring takes time, so in a page that cannot hold an oversized object it is a share. */
+function bytesOf(item: ListedObject, { bytes, items }: Page): number {
+  if (bytes <= LIMITS.objectBytes || items.length === 1 || !item.metadata.namespace) return bytes / items.length;
+  const text = JSON.stringify(item);
+  // Go writes each of these as six characters.
+  const escaped = text.length - text.replace(/[<>&]+/g, '').length;
+  return Buffer.byteLength(text) + 5 * escaped;
+}
+
+function inMib(bytes: number): string {
+  return `${bytes / 2 ** 20} MiB`;
 }

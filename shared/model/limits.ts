@@ -16,14 +16,17 @@ export const LIMITS = {
   /** For each component, and for each endpoint. */
   replicas: 5000,
   certificates: 5000,
-  /** The ready pods of one Service. */
-  pods: 5000,
   /** The replicas of one workload, times the certificates that each is asked for. */
   servedByWorkload: 20_000,
   chainLength: 16,
   namesForCertificate: 16,
   /** Of one kind, outside the control plane. */
   objectsInNamespace: 5000,
+  /** As the API sends them: one list's objects in one namespace, and all that are read there by name. */
+  bytesInNamespace: 128 * MIB,
+  objectBytes: 4 * MIB,
+  /** What is kept in memory of one list of an area. */
+  listBytes: 64 * MIB,
   ingressCertificates: 2000,
   listItems: 20_000,
 } as const;

@@ -9,20 +9,29 @@ const VALUE_BYTES = 64;
 const WORTH_COUNTING = 64 * 1024;
 const STARTS_A_VALUE = [...Buffer.from(',[{')];
 
+/** `held` stays in memory with the later pages of its list. What is `passing` counts only while it is read. */
+export type JsonReader = (reply: Reply, use: 'held' | 'passing') => Promise<{ value: unknown; bytes: number }>;
+
 /** Reads replies against one allowance, so that many at once or a long list cannot exhaust the memory. */
-export function jsonReader(): (reply: Reply) => Promise<unknown> {
+export function jsonReader(): JsonReader {
   let left = LIMITS.apiTotalBytes;
-  const spend = (bytes: number): void => {
-    if (bytes > left) {
-      const limit = `${LIMITS.apiTotalBytes / 2 ** 20} MiB`;
-      throw new ProbeError('broken', `the API's replies together need more memory than the limit of ${limit}`);
+  return async (reply, use) => {
+    let spent = 0;
+    const spend = (bytes: number): void => {
+      if (bytes > left) {
+        const cause = `the API's replies together need more memory than the limit of ${LIMITS.apiTotalBytes / 2 ** 20} MiB`;
+        throw new ProbeError('broken', cause, { code: 'reply-too-large' });
+      }
+      left -= bytes;
+      spent += bytes;
+    };
+    try {
+      const body = await wholeBody(reply, LIMITS.apiReplyBytes, spend);
+      if (body.length > WORTH_COUNTING) spend(valuesIn(body) * VALUE_BYTES);
+      return { value: parsed(body.toString(), reply), bytes: body.length };
+    } finally {
+      if (use === 'passing') left += spent;
     }
-    left -= bytes;
-  };
-  return async (reply) => {
-    const bytes = await wholeBody(reply, LIMITS.apiReplyBytes, spend);
-    if (bytes.length > WORTH_COUNTING) spend(valuesIn(bytes) * VALUE_BYTES);
-    return parsed(bytes.toString(), reply);
   };
 }
 

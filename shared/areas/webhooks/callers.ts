@@ -57,6 +57,7 @@ async function readCallers(context: ConnectedContext): ReturnType<typeof listCal
       path: `/apis/${KINDS[type].group}/v1/${type.toLowerCase()}s`,
       schema,
       rules: RULES,
+      clusterScoped: true,
       large: type === 'CustomResourceDefinition',
     });
   const lists = await Promise.all([

@@ -27,11 +27,11 @@ export interface MapQuery {
   unfiltered?: boolean;
 }
 
-export async function listBundleMaps(
+export function listBundleMaps(
   context: ConnectedContext,
   { selector, keep = () => true, unfiltered }: MapQuery,
 ): Promise<TenantObjects<BundleMap>> {
-  const { items, dependsOn } = await listTenantObjects(context, {
+  return listTenantObjects(context, {
     area: 'workloads',
     type: 'ConfigMap',
     label: 'the ConfigMaps',
@@ -40,7 +40,6 @@ export async function listBundleMaps(
     rules: FOLLOWING_BUNDLES.rules,
     unfiltered,
   });
-  return { items: items.filter((map) => map !== null), dependsOn };
 }
 
 export function storedIn(

@@ -29,6 +29,7 @@ export async function trustManagerBundles(context: ConnectedContext): Promise<Bu
     schema: trustManagerBundleSchema,
     rules: FOLLOWING_BUNDLES.rules,
     mayBeAbsent: true,
+    clusterScoped: true,
   });
   if (bundles.items.length === 0) return [];
   const targets = await listBundleMaps(context, { selector: { labelSelector: TARGET_LABEL } });

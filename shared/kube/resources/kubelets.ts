@@ -3,9 +3,8 @@ import type { SkipReason } from '../../model/probe.ts';
 import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import type { Address } from '../../net/address.ts';
-import { ProbeError } from '../../net/failure.ts';
 import type { Api } from '../api.ts';
-import { listByNamespace } from '../namespaced-list.ts';
+import { listAll } from '../namespaced-list.ts';
 import { instant, isIgnored, maybe, objectName, strings, text } from './fields.ts';
 
 export interface Kubelet {
@@ -71,7 +70,6 @@ const kubeletSchema: z.ZodType<Kubelet> = z
 
 /** In the order of the nodes' names. */
 export async function listKubelets(api: Api): Promise<Kubelet[]> {
-  const [all] = await listByNamespace(api, '/api/v1/nodes', kubeletSchema, () => true);
-  if (all?.failure) throw new ProbeError(all.failure.kind, all.failure.cause);
-  return (all?.items ?? []).filter(({ virtual }) => !virtual).sort((a, b) => byText(a.node, b.node));
+  const all = await listAll(api, '/api/v1/nodes', kubeletSchema);
+  return all.filter(({ virtual }) => !virtual).sort((a, b) => byText(a.node, b.node));
 }

@@ -89,11 +89,13 @@ export const podSchema = z.object({
 export type Pod = z.output<typeof podSchema>;
 export type PodContainer = z.output<typeof container>;
 
+export function podsPath(namespace: string, selector: string | undefined): string {
+  const query = selector === undefined ? '' : `?labelSelector=${encodeURIComponent(selector)}`;
+  return `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods${query}`;
+}
+
 export function listPods({ api }: ClusterClient, namespace: string, selector: string): Promise<Pod[]> {
-  return api.list(
-    `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods?labelSelector=${encodeURIComponent(selector)}`,
-    podSchema,
-  );
+  return api.list(podsPath(namespace, selector), podSchema);
 }
 
 export type PodState = 'serving' | 'not-ready' | 'ending';

@@ -1,0 +1,70 @@
+import * as z from 'zod';
+import { probeError } from '../net/failure.ts';
+import type { Api } from './api.ts';
+import { maybe, strings } from './resources/fields.ts';
+
+const metadataSchema = z.looseObject({
+  name: z.string(),
+  namespace: z
+    .string()
+    .regex(/^[a-z0-9-]*$/)
+    .default(''),
+  annotations: strings,
+});
+
+const pageSchema = z.object({
+  metadata: maybe(z.object({ continue: maybe(z.string()) })),
+  items: maybe(z.array(z.looseObject({ metadata: metadataSchema }))),
+});
+
+/** An object whose metadata alone has been parsed. One of the whole cluster has the namespace ''. */
+export type ListedObject = NonNullable<z.output<typeof pageSchema>['items']>[number];
+
+export interface Page {
+  items: ListedObject[];
+  /** Infinite for one object that is too large for a reply, and of which only the metadata was read. */
+  bytes: number;
+  /** Empty on the last page. */
+  next: string;
+}
+
+/** Ever smaller, for objects so large that a page of them is past the limit of a reply. */
+const PAGE_SIZES = [500, 50, 8, 1];
+
+/** Reads the pages of one list, each as large as fits in a reply. `without` are namespaces for the server to leave out. */
+export function pageReader(
+  api: Api,
+  path: string,
+  largestPage: number,
+): (token: string, without: readonly string[]) => Promise<Page> {
+  const [base, ownQuery] = path.split('?');
+  /** A size that was too large is tried again once the objects of that page are behind. */
+  const sizes = PAGE_SIZES.filter((size) => size <= largestPage).map((size) => ({ size, objectsAhead: 0 }));
+  let leftOut = '';
+
+  return async (token, without) => {
+    const query = new URLSearchParams(ownQuery);
+    const selectors = [...query.getAll('fieldSelector'), ...without.map((each) => `metadata.namespace!=${each}`)];
+    if (selectors.length > 0) query.set('fieldSelector', selectors.join(','));
+    if (token) query.set('continue', token);
+    const read = async (size: number, part: 'whole' | 'metadata'): Promise<Page> => {
+      query.set('limit', String(size));
+      const { value, bytes } = await api.page(`${base}?${query}`, pageSchema, part);
+      const { items = [], metadata } = value;
+      for (const each of sizes) each.objectsAhead -= items.length;
+      return { items, bytes: part === 'whole' ? bytes : Number.POSITIVE_INFINITY, next: metadata?.continue ?? '' };
+    };
+
+    if (without.join() !== leftOut) for (const each of sizes) each.objectsAhead = 0;
+    leftOut = without.join();
+    for (const each of sizes.filter(({ objectsAhead }) => objectsAhead <= 0)) {
+      try {
+        return await read(each.size, 'whole');
+      } catch (error) {
+        if (probeError(error).details.code !== 'reply-too-large') throw error;
+        each.objectsAhead = each.size;
+      }
+    }
+    return read(1, 'metadata');
+  };
+}
