@@ -9,7 +9,7 @@ const VALUE_BYTES = 64;
 const WORTH_COUNTING = 64 * 1024;
 const STARTS_A_VALUE = [...Buffer.from(',[{')];
 
-/** `held` stays in memory with the later pages of its list. What is `passing` counts only while it is read. */
+/** `held` stays in memory with the later pages of its list. What is `passing` counts only until it has been parsed. */
 export type JsonReader = (reply: Reply, use: 'held' | 'passing') => Promise<{ value: unknown; bytes: number }>;
 
 /** Reads replies against one allowance, so that many at once or a long list cannot exhaust the memory. */
@@ -25,13 +25,11 @@ export function jsonReader(): JsonReader {
       left -= bytes;
       spent += bytes;
     };
-    try {
-      const body = await wholeBody(reply, LIMITS.apiReplyBytes, spend);
-      if (body.length > WORTH_COUNTING) spend(valuesIn(body) * VALUE_BYTES);
-      return { value: parsed(body.toString(), reply), bytes: body.length };
-    } finally {
-      if (use === 'passing') left += spent;
-    }
+    const body = await wholeBody(reply, LIMITS.apiReplyBytes, spend);
+    if (body.length > WORTH_COUNTING) spend(valuesIn(body) * VALUE_BYTES);
+    const value = parsed(body.toString(), reply);
+    if (use === 'passing') left += spent;
+    return { value, bytes: body.length };
   };
 }
 

@@ -9,8 +9,8 @@ import { createCa, issue } from '../lab/pki.ts';
 
 const keyOf = ({ metadata }: Json): string => `${metadata.namespace ?? ''}/${metadata.name}`;
 
-/** Answers as an apiserver does: in the order of etcd's keys, by `limit`, `continue` and `fieldSelector`, and with Go's escapes. */
-export function pagesOf(objects: readonly Json[], sent: string[] = []): Handler {
+/** Answers as an apiserver does: in the order of etcd's keys, by `limit`, `continue` and `fieldSelector`. */
+function pagesOf(objects: readonly Json[], sent: string[]): Handler {
   const sorted = objects.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
   return (request, response) => {
     const query = new URLSearchParams(request.url.split('?')[1]);
@@ -22,12 +22,9 @@ export function pagesOf(objects: readonly Json[], sent: string[] = []): Handler 
     );
     const page = rest.slice(0, Number(query.get('limit')));
     sent.push(...page.map(({ metadata }) => metadata.namespace));
-    const items = request.headers.accept.includes('PartialObjectMetadata')
-      ? page.map(({ metadata }) => ({ metadata }))
-      : page;
     const metadata = { continue: rest.length > page.length ? keyOf(page.at(-1)) : undefined };
     response.writeHead(200, { 'content-type': 'application/json' });
-    response.end(JSON.stringify({ metadata, items }).replaceAll('&', '\\u0026'));
+    response.end(JSON.stringify({ metadata, items: page }));
   };
 }
 

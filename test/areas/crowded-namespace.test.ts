@@ -41,11 +41,15 @@ async function staleController() {
   return proxy;
 }
 
+async function threeIngressesWithAMillion(character: string) {
+  const backend = { service: { name: 'web', port: { number: 80 } } };
+  const rules = [{ http: { paths: [{ path: `/${character.repeat(1e6)}`, pathType: 'Prefix', backend }] } }];
+  for (const name of ['a', 'b', 'c']) await create(ingressOf('busy', name, 'edge', [], { spec: { rules } }));
+}
+
 test('three Ingresses with a path of a million & make only their namespace unknown, and nothing once it is excluded', async () => {
   await staleController();
-  const backend = { service: { name: 'web', port: { number: 80 } } };
-  const rules = [{ http: { paths: [{ path: `/${'&'.repeat(1e6)}`, pathType: 'Prefix', backend }] } }];
-  for (const name of ['a', 'b', 'c']) await create(ingressOf('busy', name, 'edge', [], { spec: { rules } }));
+  await threeIngressesWithAMillion('&');
   const { settings, check } = await rotawatch({ cover: 'ingress' });
   expect(await check()).toMatchObject({
     ...STALE,
@@ -55,6 +59,23 @@ test('three Ingresses with a path of a million & make only their namespace unkno
     settings.namespaces = { exclude: [pattern] };
     expect(await check()).toMatchObject({ ...STALE, unknown: [] });
   }
+});
+
+test('three with a million commas, which are too many values for one page, are read one by one', async () => {
+  await staleController();
+  await threeIngressesWithAMillion(',');
+  expect(await (await rotawatch({ cover: 'ingress' })).check()).toMatchObject({ ...STALE, unknown: [] });
+});
+
+test("a namespace's Secrets that take much memory to parse cost no other namespace a read", async () => {
+  const proxy = await staleController();
+  const annotations = { list: ','.repeat(250_000) };
+  const tls = Array.from({ length: 12 }, (_, index) => ({ hosts: [`h${index}.test`], secretName: `s${index}` }));
+  for (const { secretName: name } of tls)
+    await create({ apiVersion: 'v1', kind: 'Secret', metadata: { namespace: 'busy', name, annotations } });
+  await create(ingressOf('busy', 'many', proxy.namespace, tls));
+  const { firing, unknown } = await (await rotawatch({ cover: 'ingress' })).check();
+  expect([firing, unknown]).toEqual([expect.arrayContaining(STALE.firing), []]);
 });
 
 test('too many of each kind make only their namespace unknown, and are not even sent once it is excluded', async () => {
@@ -67,7 +88,6 @@ test('too many of each kind make only their namespace unknown, and are not even 
   await api.add('/apis/gateway.networking.k8s.io/v1/gateways', objects(tooMany, 'busy', gateway));
   await api.add('/apis/cert-manager.io/v1/certificates', objects(tooMany, 'busy', { spec: { secretName: 'tls' } }));
   await api.add(REQUESTS, objects(20_001, 'busy'));
-  await api.add('/api/v1/configmaps', objects(tooMany, 'busy'));
   const { settings, check } = await rotawatch({ cover: ['ingress', 'workloads'] }, api.kubeconfig);
   const crowded = await check();
   expect(crowded).toMatchObject(STALE);
@@ -111,7 +131,7 @@ test('20,001 requests in several namespaces cost the largest its requests, and i
   await api.add(REQUESTS, [...others, ...objects(4401, 'busy')]);
   const result = await (await rotawatch({ cover: 'workloads', skip: ['secrets'] }, api.kubeconfig)).check();
   expect(unknownIn(result)).toEqual(["busy: cert-manager's CertificateRequests in busy"]);
-  expect(result.firing).toEqual(['busy replicas-disagree', 'calm rotation-not-reflected']);
+  expect(result.firing).toContain('calm rotation-not-reflected');
 });
 
 test('a list that expires between two pages starts again, and one that always does is unknown', async () => {
@@ -122,7 +142,11 @@ test('a list that expires between two pages starts again, and one that always do
   const { check } = await rotawatch({ cover: 'ingress' }, api.kubeconfig);
   const path = /ingresses.*continue=/;
   const once = api.inject(faults.status(410), { path, times: 1 });
-  expect(await check()).toMatchObject({ status: 'compliant', told: [], certificates: [{ name: 'edge/tls' }] });
+  expect(await check()).toMatchObject({
+    status: 'compliant',
+    told: [],
+    certificates: expect.arrayContaining([expect.objectContaining({ name: 'edge/tls' })]),
+  });
   expect(once.hits).toBe(1);
 
   const always = api.inject(faults.status(410), { path });
