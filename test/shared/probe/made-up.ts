@@ -73,12 +73,13 @@ export async function madeUp(
     spec: clusterSpec({ name: 'c', source: { type: 'kubeconfig' }, skip: ['port-forward'] }),
     stored: () => stored,
     openAccess: async () => access,
-    async check(after = 0) {
+    async check(after = 0, options = {}) {
       ahead += after;
       const { result } = await checkCluster(cluster.spec, {
         store,
         openAccess: cluster.openAccess,
         clock: () => Date.now() + ahead,
+        ...options,
       });
       cluster.sent.push(...result.notices.map(({ kind, rule }) => `${kind} ${rule}`));
       return withRemedyTexts(result);
