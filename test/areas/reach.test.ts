@@ -1,8 +1,9 @@
 /** Pods that cannot be reached, or not in time. The pods are TLS servers, and their own counts say who was asked. */
+import { connect, createServer } from 'node:net';
 import { afterEach, describe, expect, test } from '@jest/globals';
 import { newHome } from '../cli/run.ts';
 import { DAY, fromNow, HOUR, issue, MINUTE } from '../lab/pki.ts';
-import { reservePort } from '../lab/ports.ts';
+import { listen, reservePort } from '../lab/ports.ts';
 import { type Serving, startTlsServer } from '../lab/workloads/tls-server.ts';
 import { ca } from '../shared/probe/made-up.ts';
 import { sceneIn } from './by-command.ts';
@@ -203,23 +204,6 @@ describe('an area that needs three times its timeout', () => {
     return { time, servers, cluster, timesAsked };
   }
 
-  test('has every pod asked in three runs of the command', async () => {
-    const { time, cluster, timesAsked } = await slowCluster();
-    const home = newHome();
-    scene.atEnd(home.remove);
-    const kubeconfig = home.write('kubeconfig', cluster.kubeconfig);
-    home.write(
-      'rotawatch.yaml',
-      JSON.stringify({ interval: '30m', clusters: [{ name: 'c', kubeconfig, ...cluster.settings }] }),
-    );
-    for (let checks = 0; checks < 3; checks++) {
-      const { child, done } = await home.start(['check']);
-      time.begin(() => child.kill('SIGINT'));
-      expect(await done).toMatchObject({ code: 130 });
-    }
-    expect(timesAsked()).toEqual(new Set([1]));
-  }, 60_000);
-
   test.each([
     ['30 minutes', 30 * MINUTE, 30 * MINUTE],
     ['two hours', 2 * HOUR, 2 * HOUR],
@@ -254,7 +238,7 @@ describe('an area that needs three times its timeout', () => {
   );
 
   test.each([5 * MINUTE, 30 * MINUTE])(
-    'writes only its head once there is time, at an interval of %d ms',
+    'changes nothing that is stored once there is time, at an interval of %d ms',
     async (interval) => {
       const { time, cluster } = await slowCluster();
       cluster.spec.policy.interval = interval;
@@ -263,9 +247,38 @@ describe('an area that needs three times its timeout', () => {
       await cluster.check(0, { signal: ended.signal });
       time.begin();
       for (let checks = 0; checks < 2; checks++) await cluster.check(interval);
-      const { state } = cluster.stored();
+      // The clock of the test runs away from the cluster's, which a check would note.
+      const stored = () => JSON.stringify(cluster.stored().state, (key, value) => (key === 'clockOffset' ? 0 : value));
+      const before = stored();
       for (const after of [interval, HOUR - interval]) expect((await cluster.check(after)).status).toBe('compliant');
-      expect(cluster.stored().state).toBe(state);
+      expect(stored()).toBe(before);
     },
   );
 });
+
+test('slow pods that one timeout is too short for are all asked, at an interval of 30 minutes', async () => {
+  const good = await portServing(current);
+  const answered = new Set<number>();
+  // 24 at a time, so that 6 seconds are enough for fewer than 192.
+  const slowPod = async (_: unknown, index: number): Promise<MadeUpPod> => {
+    const relay = createServer((socket) => {
+      const pass = () => {
+        const onward = connect(good, '127.0.0.1').on('error', () => {});
+        socket
+          .pipe(onward)
+          .pipe(socket)
+          .on('close', () => onward.destroy());
+      };
+      const timer = setTimeout(() => answered.add(index) && pass(), 750);
+      socket.on('error', () => {}).on('close', () => clearTimeout(timer));
+    });
+    const { port, close } = await listen(relay, 0);
+    scene.atEnd(close);
+    return { namespace: 'shop', name: `web-${100 + index}`, port };
+  };
+  const cluster = await clusterWith(await Promise.all(Array.from({ length: 200 }, slowPod)));
+  const { check } = await byCommand(cluster, { timeout: '6s', interval: '30m' });
+  expect((await check()).unknown).toContainEqual(expect.objectContaining({ subject: 'the area workloads' }));
+  for (let checks = 0; checks < 4 && answered.size < 200; checks++) await check();
+  expect(answered.size).toBe(200);
+}, 90_000);

@@ -9,8 +9,9 @@ import { reservePort } from '../lab/ports.ts';
 import { apply, manageCertificate, startKubelets, startService } from '../lab/workloads/index.ts';
 import { watch } from '../scenarios/watch.ts';
 import { ingressOf, UNKNOWN } from './ingress-layouts.ts';
+import { timeForOneRound } from './made-up-pods.ts';
 
-const INTERVAL = 5 * MINUTE;
+const INTERVAL = 10 * MINUTE;
 const PAST_GRACE = 11 * MINUTE;
 const OLDER = { notBefore: fromNow(-DAY) };
 
@@ -28,7 +29,8 @@ afterEach(async () => {
 });
 afterAll(() => lab?.stop());
 
-const watching = (area: string, more = {}) => watch(lab, { profile: 'none', cover: [area], ...more });
+const watching = (area: string, more = {}) =>
+  watch(lab, { profile: 'none', cover: [area], policy: { interval: INTERVAL }, ...more });
 
 /** The servers that got a connection during this. */
 async function askedBy<T extends { connections: number }>(servers: T[], action: () => Promise<unknown>) {
@@ -51,7 +53,7 @@ describe('30 kubelets', () => {
     const lastAsked = new Map(servers.map((server) => [server, watcher.result.checkedAt]));
     const memory = (await watcher.store.load('lab')).state.observer.handshakes;
     let connections = 0;
-    for (let checks = 0; checks < 22; checks++) {
+    for (let checks = 0; checks < 11; checks++) {
       const asked = await askedBy(servers, async () => expect(await watcher.check(INTERVAL)).toEqual([]));
       connections += asked.length;
       const { checkedAt, certificates, status } = watcher.result;
@@ -89,7 +91,7 @@ describe('30 kubelets', () => {
     const watcher = await watching('nodes');
     ending.push(() => started.kubelets[3].selfSign());
     await started.kubelets[3].selfSign({ notBefore: fromNow(-366 * DAY), notAfter: fromNow(-DAY) });
-    for (let checks = 0; checks < 12; checks++) await watcher.check(INTERVAL);
+    for (let checks = 0; checks < 6; checks++) await watcher.check(INTERVAL);
     expect(watcher.sent).toEqual(['firing certificate-expired']);
   });
 
@@ -193,18 +195,14 @@ describe('9 workloads of 3 pods', () => {
   });
 });
 
-test.each([
-  ['its pods', false],
-  ['its published address', true],
-])('a proxy of 26 hosts is asked for each within an hour, at %s', async (_, published) => {
+async function startProxy(namespace: string, count: number, { published = false, pods = 2 } = {}) {
   const [tls, closed] = [await reservePort(), await reservePort()];
   ending.push(tls.close, closed.close);
-  const hosts = Array.from({ length: 26 }, (_, index) => `h${index}.example.test`);
-  const namespace = `edge-${published}`;
+  const hosts = Array.from({ length: count }, (_, index) => `h${index}.example.test`);
   const proxy = await startService(lab, {
     name: 'gate',
     namespace,
-    pods: 2,
+    pods,
     balanced: true,
     certificate: { names: ['*.example.test'], ...OLDER },
     containerPort: tls.port,
@@ -216,16 +214,40 @@ test.each([
   await apply(lab, ingress);
   ending.push(proxy.stop, () => lab.api('DELETE', pathOf(ingress)));
 
-  const watcher = await watching('ingress', { skip: ['port-forward', 'secrets'] });
   const namesAsked = () =>
     new Set(proxy.servers.flatMap(({ handshakes }) => handshakes.splice(0)).map((each) => each.serverName));
+  return { proxy, hosts, namesAsked };
+}
+
+const skip = ['port-forward', 'secrets'];
+
+test.each([
+  ['its pods', false],
+  ['its published address', true],
+])('a proxy of 26 hosts is asked for each within an hour, at %s', async (_, published) => {
+  const { hosts, namesAsked } = await startProxy(`edge-${published}`, 26, { published });
+  const watcher = await watching('ingress', { skip });
   expect(namesAsked()).toEqual(new Set(hosts));
   const inHour = new Set();
-  for (let checks = 0; checks < 12; checks++) {
+  for (let checks = 0; checks < 6; checks++) {
     expect(await watcher.check(INTERVAL)).toEqual([]);
     const names = namesAsked();
     expect(names.size).toBeLessThan(15);
     for (const name of names) inHour.add(name);
   }
   expect([inHour, watcher.result.status]).toEqual([new Set(hosts), 'compliant']);
+});
+
+test('a proxy with more hosts than one check has time for is asked for the longest unasked', async () => {
+  const { proxy, hosts, namesAsked } = await startProxy('edge-slow', 72, { pods: 1 });
+  const watcher = await watch(lab, { profile: 'none', skip, policy: { interval: 30 * MINUTE } });
+  watcher.cluster.cover = ['ingress'];
+  const time = timeForOneRound();
+  time.limit(proxy.pod(0).server.serving);
+  for (let checks = 0; checks < 3; checks++) {
+    const ended = new AbortController();
+    time.begin(() => ended.abort());
+    await watcher.check(30 * MINUTE, { signal: ended.signal });
+  }
+  expect(namesAsked()).toEqual(new Set(hosts));
 });
