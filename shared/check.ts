@@ -4,7 +4,7 @@ import type { AreaDefinition } from './areas/area.ts';
 import { needsClientExpiry } from './areas/control-plane/facts.ts';
 import { ALL_AREAS, discoverersFor } from './areas/index.ts';
 import { dependenciesOf, probesToRefresh } from './judge/dependencies.ts';
-import { judge, plain, type Verdict } from './judge/judge.ts';
+import { judge, type Verdict, withoutUndefined } from './judge/judge.ts';
 import { type RetireReason, retire } from './judge/retire.ts';
 import type { ClusterSpec } from './model/cluster.ts';
 import type { Notice } from './model/finding.ts';
@@ -56,7 +56,7 @@ export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Pr
     });
   const judged = ({ observation, remedies, memory }: Observed, confirmed?: string[]): Verdict => {
     const verdict = judge({ areas, spec, earlier, observation, remedies, silences, now, confirmed });
-    return { ...verdict, state: { ...verdict.state, observer: plain(memory) } };
+    return { ...verdict, state: { ...verdict.state, observer: withoutUndefined(memory) } };
   };
 
   const first = await observeBy(full ? { kind: 'full' } : planAfter(earlier));

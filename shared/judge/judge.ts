@@ -69,9 +69,9 @@ export function judge(input: JudgeInput): Verdict {
   const grace = { reload: windowOf(policy, 'reload'), rollout: windowOf(policy, 'rollout') };
   return {
     head: { ...headOf(view, version, now, policy.interval), ...earlierChecksFor(view, earlier?.head) },
-    state: plain({ identity: identityOf(spec), view, memory }),
-    history: events.length > 0 ? plain({ version, at: now, previousCheckAt, grace, events }) : undefined,
-    notices: plain([...closing, ...notices]),
+    state: withoutUndefined({ identity: identityOf(spec), view, memory }),
+    history: events.length > 0 ? withoutUndefined({ version, at: now, previousCheckAt, grace, events }) : undefined,
+    notices: withoutUndefined([...closing, ...notices]),
     fired,
   };
 }
@@ -86,7 +86,7 @@ function statusIn({ status, asleep = false }: ClusterView, { probes }: Memory): 
   return { status, unseen: probes[API_PROBE]?.unknown !== undefined, asleep };
 }
 
-/** Without undefined values, so that it equals what a store gives back. */
-export function plain<T>(value: T): T {
+/** A copy that equals what a store gives back. */
+export function withoutUndefined<T>(value: T): T {
   return JSON.parse(JSON.stringify(value));
 }

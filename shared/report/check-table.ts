@@ -1,7 +1,7 @@
 import { groupBy } from '../model/group.ts';
 import { STATUSES } from '../model/result.ts';
 import { byText } from '../model/text.ts';
-import { coverageOf, coverageText, totalCoverage } from './coverage.ts';
+import { countCoverage, coverageText, totalCoverage } from './coverage.ts';
 import { withLargeGroupsAbridged } from './finding-groups.ts';
 import { findingsToShow, type Standing, statusNotes, tally, titleOf } from './standing.ts';
 import { areaLines, areasOffLines } from './terminal/areas.ts';
@@ -35,7 +35,7 @@ export function clusterLines(cluster: Standing, screen: Screen, detail: 'differe
   return blocks(
     [
       ...paragraph('', title, screen.width).map((line) => paint(screen, STATUS_TONES[cluster.status], line)),
-      ...paragraph('  Covered: ', coverageText({ ...coverageOf(cluster), areasOff: [] }), screen.width),
+      ...paragraph('  Covered: ', coverageText({ ...countCoverage(cluster), areasOff: [] }), screen.width),
       ...(cluster.warnings ?? []).flatMap((warning) => paragraph('  Warning: ', warning, screen.width)),
     ],
     first,
@@ -77,7 +77,7 @@ function healthyLines(clusters: Standing[], screen: Screen): string[] {
 
 /** What was covered, and then how many clusters have each status. */
 export function totalLines(clusters: readonly Standing[], screen: Screen): string[] {
-  const coverage = { ...totalCoverage(clusters.map(coverageOf)), areasOff: [] };
+  const coverage = { ...totalCoverage(clusters.map(countCoverage)), areasOff: [] };
   return [
     ...paragraph('Covered: ', coverageText(coverage), screen.width),
     ...areasOffLines(clusters, screen),

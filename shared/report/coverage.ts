@@ -3,7 +3,7 @@ import type { ClusterView } from '../model/result.ts';
 import { counted, listed } from '../model/text.ts';
 
 /** How much a check saw. "Compliant" says nothing of the rest. */
-export interface Coverage {
+export interface CoverageCounts {
   certificates: number;
   /** Those of them whose source was read and compared with a copy or a replica. */
   compared: number;
@@ -13,7 +13,7 @@ export interface Coverage {
   areasOff: OptionalArea[];
 }
 
-export function coverageOf(view: Pick<ClusterView, 'certificates' | 'notCovered' | 'areasOff'>): Coverage {
+export function countCoverage(view: Pick<ClusterView, 'certificates' | 'notCovered' | 'areasOff'>): CoverageCounts {
   const seen = view.certificates.filter(({ expected, copies, served }) => expected || copies.length || served.length);
   // A controller's pod serves the certificates of many namespaces.
   const replicas = seen.flatMap(({ served, area, component, namespace }) =>
@@ -29,8 +29,9 @@ export function coverageOf(view: Pick<ClusterView, 'certificates' | 'notCovered'
 }
 
 /** An area is off if it is off in any of them. */
-export function totalCoverage(all: readonly Coverage[]): Coverage {
-  const sum = (key: Exclude<keyof Coverage, 'areasOff'>): number => all.reduce((total, one) => total + one[key], 0);
+export function totalCoverage(all: readonly CoverageCounts[]): CoverageCounts {
+  const sum = (key: Exclude<keyof CoverageCounts, 'areasOff'>): number =>
+    all.reduce((total, one) => total + one[key], 0);
   return {
     certificates: sum('certificates'),
     compared: sum('compared'),
@@ -41,7 +42,7 @@ export function totalCoverage(all: readonly Coverage[]): Coverage {
 }
 
 /** `7 certificates (5 compared with a source), 9 replicas; 2 not covered; etcd off`. */
-export function coverageText({ certificates, compared, replicas, notCovered, areasOff }: Coverage): string {
+export function coverageText({ certificates, compared, replicas, notCovered, areasOff }: CoverageCounts): string {
   const seen = `${counted(certificates, 'certificate')} (${compared} compared with a source), ${counted(replicas, 'replica')}`;
   const parts = [
     certificates ? seen : 'no certificate',

@@ -1,7 +1,7 @@
 import type { Finding } from '../model/finding.ts';
 import { remedyLines, withRemedyTexts } from '../model/remedy-text.ts';
 import { type FindingResult, STATUSES } from '../model/result.ts';
-import { coverageOf, coverageText } from './coverage.ts';
+import { countCoverage, coverageText } from './coverage.ts';
 import { asffFinding, type Hub } from './formats/asff.ts';
 import { type CsvRow, renderCsv } from './formats/csv.ts';
 import { renderJson, safeJson } from './formats/json.ts';
@@ -32,7 +32,7 @@ const COLUMNS = [
 
 function csvRows(cluster: Standing): CsvRow<(typeof COLUMNS)[number]>[] {
   const rows: CsvRow<(typeof COLUMNS)[number]>[] = [
-    { record: 'cluster', state: cluster.old ? 'old' : 'current', detail: coverageText(coverageOf(cluster)) },
+    { record: 'cluster', state: cluster.old ? 'old' : 'current', detail: coverageText(countCoverage(cluster)) },
   ];
   for (const { name, component, expected, source, copies, served, area, namespace } of cluster.certificates) {
     const holders = [
@@ -148,7 +148,7 @@ export function prometheusMetrics(clusters: readonly Standing[], { clusterLabels
       [{ kind: 'unknown' }, unknown.length],
       [{ kind: 'not-covered' }, notCovered.length],
     ]),
-    each('certificates', 'How many certificates were seen.', (cluster) => [[{}, coverageOf(cluster).certificates]]),
+    each('certificates', 'How many certificates were seen.', (cluster) => [[{}, countCoverage(cluster).certificates]]),
     each('area_off', 'An area that is not covered because it is off.', ({ areasOff = [] }) =>
       areasOff.map((area) => [{ area }, 1]),
     ),

@@ -1,6 +1,6 @@
 import { type ClusterView, exitCodeOf, STATUSES, type Status } from '../model/result.ts';
 import { byText, counted } from '../model/text.ts';
-import { type Coverage, coverageOf } from './coverage.ts';
+import { type CoverageCounts, countCoverage } from './coverage.ts';
 
 /** How a cluster stood at its last check: the result of `check`, or what `status` read from a table. */
 export interface Standing extends ClusterView {
@@ -53,7 +53,7 @@ export function findingsToShow({ findings, unknown }: Standing): Standing['findi
 }
 
 /** What there is to say of a cluster in a few words. */
-export function statusNotes(cluster: Standing, coverage: Coverage = coverageOf(cluster)): string {
+export function statusNotes(cluster: Standing, coverage: CoverageCounts = countCoverage(cluster)): string {
   const rules = (state: string) => [
     ...new Set(
       findingsToShow(cluster)

@@ -6,7 +6,7 @@ import type { RuleId } from '../../model/rules.ts';
 import type { Silence } from '../../model/silence.ts';
 import type { Duration, Instant } from '../../model/time.ts';
 import type { TrustStage } from '../../model/trust.ts';
-import type { Coverage } from '../coverage.ts';
+import type { CoverageCounts } from '../coverage.ts';
 import type { StoredStanding } from '../fleet.ts';
 
 export interface Period {
@@ -121,7 +121,7 @@ export interface ClusterAudit {
   checkedShare: number;
   /** These two are as of its last check, whatever the period. */
   standing: StoredStanding;
-  coverage: Coverage;
+  coverage: CoverageCounts;
   totals: Totals;
   /** Its detail was dropped to bound the memory: see `abridge.ts`. */
   brief?: boolean;

@@ -1,6 +1,6 @@
 import { HISTORY_LIFE, type HistoryRow } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
-import { coverageOf } from '../coverage.ts';
+import { countCoverage } from '../coverage.ts';
 import type { StoredStanding } from '../fleet.ts';
 import { boundedList, isRoutine, latest, MOST_WHILE_READING } from './abridge.ts';
 import {
@@ -86,7 +86,7 @@ export function auditReader({ period, now, standing, checkedAt, abridged }: Audi
         verdict: periodVerdict(totals, length, missedDeadline),
         checkedShare: length > 0 ? Math.max(0, 1 - uncheckedTime(totals) / length) : 0,
         standing,
-        coverage: coverageOf(standing),
+        coverage: countCoverage(standing),
         totals,
         rotations: rotations.all().sort((a, b) => a.when.latest - b.when.latest),
         violations: violations.all().sort((a, b) => a.firedAt - b.firedAt),

@@ -2,7 +2,7 @@ import { AREAS, type Area, OPTIONAL_AREAS, type Ownership } from '../../model/ar
 import { counted } from '../../model/text.ts';
 import { type Instant, MINUTE } from '../../model/time.ts';
 import { areaOf, isOptionalArea } from '../areas.ts';
-import { coverageOf, totalCoverage } from '../coverage.ts';
+import { countCoverage, totalCoverage } from '../coverage.ts';
 import { findingsToShow, type Standing } from '../standing.ts';
 import { expiry } from './certificates.ts';
 import { type Cell, grid, headings, type Screen } from './screen.ts';
@@ -14,7 +14,7 @@ function areaRow(area: Area, cluster: Standing, now: Instant): Cell[] {
   const findings = own(findingsToShow(cluster));
   const firing = findings.filter(({ state }) => state === 'firing').length;
   const unknown = own(cluster.unknown).length;
-  const coverage = coverageOf({ certificates, notCovered: own(cluster.notCovered) });
+  const coverage = countCoverage({ certificates, notCovered: own(cluster.notCovered) });
   const [notAfter] = certificates.flatMap(({ served }) => served.map((one) => one.notAfter)).sort();
   const notes = [
     firing && `${firing} firing`,
@@ -50,7 +50,7 @@ export function areaLines(cluster: Standing, now: Instant, screen: Screen): stri
 export function areasOffLines(clusters: readonly Standing[], screen: Screen): string[] {
   const lacking = clusters.filter(({ areasOff }) => areasOff?.length);
   if (!lacking.length) return [];
-  const { areasOff } = totalCoverage(lacking.map(coverageOf));
+  const { areasOff } = totalCoverage(lacking.map(countCoverage));
   const everywhere = clusters.every((cluster) => cluster.areasOff?.length === areasOff.length);
   const lead = everywhere ? 'Areas off' : `Off in ${counted(lacking.length, 'cluster')}`;
   return paragraph('', `${lead}: ${areasOff.join(', ')} (see --cover)`, screen.width);
