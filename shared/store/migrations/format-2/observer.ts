@@ -6,10 +6,14 @@ interface StoredServed {
 interface StoredState {
   view: { certificates: { served: StoredServed[] }[] };
   memory?: {
-    probes: Record<string, object>;
+    probes: Record<string, { kind?: string; seen: boolean; component?: string }>;
     certificates: Record<
       string,
-      { area: string; component: string; locations: Record<string, { stage: string; sampled?: boolean }> }
+      {
+        area: string;
+        component: string;
+        locations: Record<string, { stage: string; probe: string; sampled?: boolean }>;
+      }
     >;
   };
   observer?: {
@@ -43,7 +47,11 @@ export function renameObserverFields({ view, observer }: StoredState): void {
 export function markWorkloadsSeen({ memory }: StoredState): void {
   if (!memory) return;
   for (const { area, component, locations } of Object.values(memory.certificates)) {
-    const wasSeen = Object.values(locations).some(({ stage, sampled }) => stage === 'replica' && !sampled);
-    if (wasSeen) memory.probes[`group|${area}/${component}`] = { kind: 'group', seen: true };
+    for (const { stage, probe, sampled } of Object.values(locations)) {
+      if (stage !== 'replica' || sampled) continue;
+      memory.probes[`group|${area}/${component}`] = { kind: 'group', seen: true };
+      const known = memory.probes[probe];
+      if (known?.kind === 'in-pod') known.component = component;
+    }
   }
 }
