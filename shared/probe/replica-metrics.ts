@@ -2,6 +2,7 @@ import { type ConnectedContext, type Probe, recordProbe } from '../discover/cont
 import { metricsRules } from '../discover/permissions.ts';
 import type { Replica, Workload } from '../discover/workload.ts';
 import { whyUnverified } from '../kube/server.ts';
+import type { Area } from '../model/area.ts';
 import type { Failure } from '../model/failure.ts';
 import type { Metrics } from '../model/metrics.ts';
 import type { ReplicaObservation, RouteName } from '../model/observation.ts';
@@ -54,15 +55,17 @@ export interface ProbedMetrics {
 export async function probeMetrics(
   context: ConnectedContext,
   plan: ProbePlan,
+  area: Area,
   workload: Workload,
   request: Omit<MetricsRequest, 'limit'>,
 ): Promise<ProbedMetrics> {
   const { ref } = request.replica;
   const known = context.remembered.replicas[replicaKey(ref)];
+  const probe = probeOf(area, workload, request.replica);
   const inFull = async (
     askSlis: () => Promise<KnownReplica['slis']> | KnownReplica['slis'],
   ): Promise<ProbedMetrics> => {
-    const facts = await probeFullMetrics(context, workload, request);
+    const facts = await probeFullMetrics(context, probe, workload, request);
     // After a failure nothing is kept, so `/metrics` is read in every check until it works.
     return { facts, learned: facts.metrics?.value ? { slis: await askSlis(), scrapedAs } : {} };
   };
@@ -76,7 +79,6 @@ export async function probeMetrics(
   if (!value) return inFull(() => 'refused');
   const readInFull = (): Promise<ProbedMetrics> => inFull(() => 'served');
   if (startedLately(context, plan, value.startedAt)) return readInFull();
-  const probe = probeOf(workload, request.replica);
   context.probes.push(probe);
   return {
     facts: { metrics: { probe: probeId(probe.ref), value } },
@@ -96,10 +98,12 @@ async function readSlis(
   return value?.startedAt === undefined ? undefined : value;
 }
 
-function probeOf({ metrics, component }: Workload, { ref: replica, node }: Replica): Probe {
+function probeOf(area: Area, { metrics, component, namespace }: Workload, { ref: replica, node }: Replica): Probe {
   return {
     ref: { kind: 'metrics', replica },
     parents: [probeId(replica), API_PROBE],
+    area,
+    namespace,
     rules: metricsRules(component),
     ...(metrics === 'expected' && { group: probeId({ kind: 'group', name: `metrics/${component}` }), node }),
   };
@@ -108,12 +112,12 @@ function probeOf({ metrics, component }: Workload, { ref: replica, node }: Repli
 /** Reads a replica's `/metrics` as a probe, and says what a failure means. */
 async function probeFullMetrics(
   context: ConnectedContext,
+  probe: Probe,
   workload: Workload,
   request: Omit<MetricsRequest, 'limit'>,
 ): Promise<MetricsFacts> {
   const { ref: replica } = request.replica;
   const { requestTime, connectTime } = context.deadline;
-  const probe = probeOf(workload, request.replica);
   // An endpoint can be any TLS server, and may never answer a request.
   const mayHaveNone = workload.metrics === 'if-any' && !context.remembered.replicas[replicaKey(replica)]?.servedMetrics;
   try {

@@ -121,7 +121,7 @@ async function observeReplica(
   };
   if (reached.value && workload.metrics && !replica.duplicate && isConnected(context)) {
     const request = { replica, reached: reached.value, pinned: pinnedFingerprints(context, probed.certificates) };
-    const { readInFull, ...read } = await probeMetrics(context, plan, workload, request);
+    const { readInFull, ...read } = await probeMetrics(context, plan, discoverer.area, workload, request);
     keep(read);
     if (readInFull) probed.readInFull.push(() => readInFull().then(keep));
     probed.rescrape.set(key, () => readMetrics(context, { ...request, limit: context.deadline.requestTime }));

@@ -126,6 +126,17 @@ describe('30 kubelets', () => {
     expect(asked.length).toBeLessThan(15);
     expect([watcher.result.status, watcher.sent]).toEqual(['compliant', []]);
   });
+
+  test('one whose node vanishes while it is ready is pending until the node is deleted, and nobody is told', async () => {
+    const watcher = await watching('nodes');
+    const { node, server } = started.kubelets[9];
+    await server.stop();
+    expect(await watcher.check(HOUR)).toEqual([`pending not-observable ${node}`]);
+    expect(watcher.result).toMatchObject({ status: 'pending', unknown: [] });
+    await lab.api('DELETE', `/api/v1/nodes/${node}`);
+    await watcher.check(INTERVAL);
+    expect([watcher.result.status, watcher.sent]).toEqual(['compliant', []]);
+  });
 });
 
 describe('9 workloads of 3 pods', () => {

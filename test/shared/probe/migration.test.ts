@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
-import { withLastSeen } from '../../../shared/model/probe-schedule.ts';
+import { withLastSeen } from '../../../shared/report/last-seen.ts';
 import { migrateState } from '../../../shared/store/migrations/migrate.ts';
 import { clusterWith } from '../../areas/made-up-pods.ts';
 import { MINUTE } from '../../lab/pki.ts';
