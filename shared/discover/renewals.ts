@@ -1,33 +1,38 @@
 import { conditionOf, revisionOf } from '../kube/resources/cert-manager.ts';
 import { type NamedService, serviceCaErrorOf } from '../kube/resources/named-services.ts';
-import { qualifiedName } from '../kube/resources/secrets.ts';
+import { type ObjectKey, qualifiedName } from '../kube/resources/secrets.ts';
+import type { CertManagerRenewer, Renewer } from '../model/entry.ts';
 import { command, type Remedy } from '../model/remedy.ts';
-import type { Renewal } from '../model/reported.ts';
-import { clip } from '../model/text.ts';
-import { type Managed, secretOf } from './cert-manager.ts';
+import { clip, distinct } from '../model/text.ts';
+import { type Managed, readCertManager } from './cert-manager.ts';
+import type { ConnectedContext } from './context.ts';
 
-/** Nothing for a Certificate that has never been issued: there is nothing to renew. */
-export function renewalOf(
-  managed: Managed,
-  about: Pick<Renewal, 'area' | 'component' | 'certificate' | 'mounted' | 'dependsOn'>,
-): Renewal[] {
+/** Who renews a Secret. `dependsOn` has the probes that show whether it is in use. */
+export async function renewerOf(
+  context: ConnectedContext,
+  secret: ObjectKey,
+  { inUse, dependsOn }: Pick<CertManagerRenewer, 'inUse' | 'dependsOn'>,
+): Promise<Renewer> {
+  const { bySecret, certificateProbes } = await readCertManager(context);
+  const managed = bySecret.get(qualifiedName(secret));
+  const status = managed?.certificate.status;
+  // A Certificate that has never been issued has nothing to renew.
+  if (!managed || !(status?.revision || status?.notAfter)) return { kind: 'unknown' };
   const { certificate } = managed;
-  const { status, metadata, spec } = certificate;
-  if (!status?.revision && !status?.notAfter) return [];
-  const { notAfter, renewalTime, lastFailureTime, failedIssuanceAttempts } = status;
+  const { notBefore, notAfter, renewalTime, lastFailureTime, failedIssuanceAttempts } = status;
   const failed = lastFailureTime || failedIssuanceAttempts || conditionOf(certificate, 'Issuing')?.status === 'False';
-  return [
-    {
-      ...about,
-      namespace: metadata.namespace,
-      secret: qualifiedName(secretOf(certificate)),
-      notAfter,
-      dueAt: spec.renewal?.policy === 'Disabled' ? undefined : renewalTime,
-      failure: failed ? { at: lastFailureTime, attempts: failedIssuanceAttempts ?? 1 } : undefined,
-      reason: reasonOf(managed) ?? (failed ? 'it gives no reason' : undefined),
-      remedy: certManagerRemedy(managed),
-    },
-  ];
+  return {
+    kind: 'cert-manager',
+    secret: qualifiedName(secret),
+    inUse,
+    notBefore,
+    notAfter,
+    dueAt: certificate.spec.renewal?.policy === 'Disabled' ? undefined : renewalTime,
+    failure: failed ? { at: lastFailureTime, attempts: failedIssuanceAttempts ?? 1 } : undefined,
+    reason: reasonOf(managed) ?? (failed ? 'it gives no reason' : undefined),
+    remedy: certManagerRemedy(managed),
+    dependsOn: distinct([...dependsOn, ...certificateProbes(secret.namespace)]),
+  };
 }
 
 /** The request for the next revision has the issuer's own words. The Certificate has cert-manager's. */

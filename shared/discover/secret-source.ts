@@ -11,19 +11,20 @@ import type { Instant } from '../model/time.ts';
 import { type Managed, readCertManager } from './cert-manager.ts';
 import { type ConnectedContext, recordGap } from './context.ts';
 import { probeOptInSecret } from './opt-ins.ts';
+import { unreadSource } from './stored.ts';
 
 export { CERT_MANAGER_PERMISSIONS } from './cert-manager.ts';
 
 /**
  * What a Secret outside the control plane holds: from the Secret where its namespace has opted in, and else from
- * cert-manager's request. Nothing if neither tells. `referredTo` is as for `probeOptInSecret`.
+ * cert-manager's request. It has no chain if neither tells. `referredTo` is as for `probeOptInSecret`.
  */
 export async function sourceOf(
   context: ConnectedContext,
   secret: ObjectKey,
   area: Area,
   referredTo = false,
-): Promise<StoredChain | undefined> {
+): Promise<StoredChain> {
   const stored = await probeOptInSecret(context, area, secret, referredTo);
   if (stored) return stored;
   const { bySecret, requestProbes, failureIn } = await readCertManager(context);
@@ -42,7 +43,7 @@ export async function sourceOf(
       'none of its CertificateRequests has its dates: the request is gone, or the Secret was replaced by hand';
     recordGap(context, { ref, area, namespace: secret.namespace, rules: ['rotation-not-reflected'] }, cause);
   }
-  return undefined;
+  return unreadSource(place);
 }
 
 /** Parsing every request's certificate would be a tenth of a large cluster's quiet check. */

@@ -6,11 +6,18 @@ import {
   USUAL_CERTIFICATE_KEY,
 } from '../kube/resources/secrets.ts';
 import type { StoredChain, TrustBundle } from '../model/observation.ts';
-import { type Probed, type ProbeRef, probeId } from '../model/probe.ts';
+import { API_PROBE, type Probed, type ProbeRef, probeId } from '../model/probe.ts';
 import { type ConnectedContext, type Probe, recordProbe } from './context.ts';
 
-export function secretRef({ namespace, name, key }: ObjectKey): ProbeRef {
-  return { kind: 'object', type: 'Secret', namespace, name, key: key === USUAL_CERTIFICATE_KEY ? undefined : key };
+const unusualKey = ({ key }: ObjectKey): string | undefined => (key === USUAL_CERTIFICATE_KEY ? undefined : key);
+
+export function secretRef(secret: ObjectKey): ProbeRef {
+  return { kind: 'object', type: 'Secret', namespace: secret.namespace, name: secret.name, key: unusualKey(secret) };
+}
+
+/** A source that nothing was expected to show. What an earlier check read there stands. */
+export function unreadSource(place: Pick<StoredChain, 'location' | 'name'>): StoredChain {
+  return { ...place, chain: { probe: API_PROBE, failure: { kind: 'absent', cause: 'it was not read' } } };
 }
 
 export async function probeSecret(
@@ -22,7 +29,7 @@ export async function probeSecret(
   const ref = secretRef(secret);
   const reading = context.once(probeId(ref), () => readSecret(context.cluster, secret));
   const read = await recordProbe(context, { rules: ['rotation-not-reflected'], ...probe, ref }, reading);
-  const place = { location: qualifiedName(secret), name };
+  const place = { location: qualifiedName(secret), name, key: unusualKey(secret) };
   if (!read.value) return { ...place, chain: read };
   const { chain, keyFault, writtenAt } = read.value;
   return { ...place, chain: { probe: read.probe, value: chain }, keyFault, writtenAt };

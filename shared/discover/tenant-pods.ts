@@ -4,7 +4,7 @@ import type { Permission } from '../kube/permission.ts';
 import { type Pod, podSchema, podState, podsPath } from '../kube/resources/pods.ts';
 import { mountsBehind } from '../kube/resources/secret-mounts.ts';
 import type { Area } from '../model/area.ts';
-import type { DeclaredCertificate } from '../model/observation.ts';
+import type { NeverUpdated } from '../model/entry.ts';
 import type { Probed } from '../model/probe.ts';
 import type { RuleId } from '../model/rules.ts';
 import { type ConnectedContext, recordProbe } from './context.ts';
@@ -80,10 +80,7 @@ export function podPorts(pods: readonly Pod[], portIn: (pod: Pod) => number | un
 }
 
 /** The pods that have a Secret only in a way that Kubernetes never updates. */
-export function neverUpdatedIn(
-  servers: readonly PodPort[],
-  secret: string | undefined,
-): NonNullable<DeclaredCertificate['neverUpdated']> {
+export function neverUpdatedIn(servers: readonly PodPort[], secret: string | undefined): NeverUpdated {
   return Object.fromEntries(
     servers.flatMap(({ pod, port }) => {
       const ways = mountsBehind(pod, port).flatMap((mount) => (mount.secret === secret ? mount.by : []));

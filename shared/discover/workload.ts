@@ -7,6 +7,7 @@ import type {
   ComponentSignals,
   Container,
   DeclaredCertificate,
+  Membership,
   RouteName,
 } from '../model/observation.ts';
 import type { ProbeId, ReplicaRef } from '../model/probe.ts';
@@ -52,11 +53,7 @@ export interface Workload {
   /** Workloads with one name are shown as one component. */
   component: string;
   namespace?: string;
-  /**
-   * `fixed` replicas each have a place, and their absence is news. `transient` ones come and go, and are dropped as
-   * soon as a list lacks them. `listed` ones are addresses from the configuration.
-   */
-  membership: 'fixed' | 'transient' | 'listed';
+  membership: Membership;
   /** The user named it, so no failure to reach a replica is excused. */
   configured?: boolean;
   replicas: Replica[];

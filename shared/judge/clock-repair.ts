@@ -1,5 +1,6 @@
 import type { CertificateMemory, Memory, OpenFinding, ProbeMemory, ReplicaMemory } from '../model/memory.ts';
 import type { Duration, Instant } from '../model/time.ts';
+import type { ExpectedMemory } from '../model/tracked.ts';
 
 type TimeKey<T> = { [K in keyof T]-?: NonNullable<T[K]> extends number ? K : never }[keyof T];
 
@@ -17,10 +18,14 @@ export function withoutFutureTimes(memory: Memory, now: Instant, clockOffset: Du
     ...limit(known, 'absentSince'),
     unknown: limit(known.unknown, 'since'),
   });
+  const clocksOf = ({ clocks }: ExpectedMemory<unknown>) => mapValues(clocks, (clock) => limit(clock, 'at'));
   const certificate = (known: CertificateMemory): CertificateMemory => ({
     ...limit(known, 'lastSeenAt'),
-    superseded: mapValues(known.superseded, (clock) => limit(clock, 'at')),
-    locations: mapValues(known.locations, (location) => limit(location, 'lastSeenAt')),
+    clocks: clocksOf(known),
+    servers: mapValues(known.servers, (group) => ({
+      ...group,
+      locations: mapValues(group.locations, (location) => limit(location, 'lastSeenAt')),
+    })),
     sniConfig: limit(known.sniConfig, 'changedAt'),
     rotation: limit(known.rotation, 'staleAfter', 'cleanSince', 'deadline'),
   });
@@ -49,12 +54,7 @@ export function withoutFutureTimes(memory: Memory, now: Instant, clockOffset: Du
     })),
     replicas: mapValues(memory.replicas, replica),
 
-    trust:
-      memory.trust &&
-      mapValues(memory.trust, (known) => ({
-        ...limit(known, 'steppedAt'),
-        disputed: known.disputed && mapValues(known.disputed, (dispute) => limit(dispute, 'since')),
-      })),
+    trust: mapValues(memory.trust, (known) => ({ ...limit(known, 'steppedAt'), clocks: clocksOf(known) })),
     nodes: mapValues(memory.nodes, (node) => limit(node, 'at', 'outageBeganAt')),
     findings: mapValues(memory.findings, finding),
     resolvedAt: mapValues(memory.resolvedAt, (at) => Math.min(at, now)),

@@ -10,7 +10,7 @@ import type { CheckContext } from './context.ts';
 import type { Coverage } from './coverage.ts';
 import type { Adviser } from './remedies.ts';
 import type { TrackedReplica } from './replicas/restarts.ts';
-import type { TrackedCertificate } from './track/certificates.ts';
+import type { TrackedCertificate, TrackedEntry } from './track/certificates.ts';
 import type { TrackedTrust } from './track/trust.ts';
 import type { IssuerInUse } from './trust/issuers.ts';
 
@@ -19,6 +19,8 @@ export interface Facts extends CheckContext {
   cover: readonly OptionalArea[];
   coverage: Coverage;
   optOuts: ReadonlyMap<ProbeId, OptOut>;
+  entries: TrackedEntry[];
+  /** The server groups of all entries. */
   certificates: TrackedCertificate[];
   issuers: IssuerInUse[];
   trust: TrackedTrust[];

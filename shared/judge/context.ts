@@ -34,6 +34,7 @@ const NO_MEMORY: Memory = {
   components: {},
   replicas: {},
 
+  trust: {},
   nodes: {},
   findings: {},
   resolvedAt: {},

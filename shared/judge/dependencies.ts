@@ -1,6 +1,7 @@
 import type { FindingDependencies } from '../model/finding-dependencies.ts';
 import type { CertificateMemory, Memory, OpenFinding } from '../model/memory.ts';
 import type { ProbeId } from '../model/probe.ts';
+import { locationsIn, staleLocationsIn } from './track/rotations.ts';
 
 export function dependenciesOf(findings: readonly OpenFinding[]): FindingDependencies {
   return {
@@ -14,13 +15,12 @@ export function dependenciesOf(findings: readonly OpenFinding[]): FindingDepende
 export function probesToRefresh({ findings, certificates }: Memory): Set<ProbeId> {
   const ofRotations = Object.values(certificates)
     .filter(isRotating)
+    .flatMap(({ servers }) => Object.values(servers))
     .flatMap(({ dependsOn, locations }) => [...dependsOn, ...Object.values(locations).map(({ probe }) => probe)]);
   return new Set([...dependenciesOf(Object.values(findings)).probes, ...ofRotations]);
 }
 
-function isRotating({ rotation, superseded, locations }: CertificateMemory): boolean {
-  return (
-    rotation !== undefined ||
-    Object.values(locations).some(({ mixed, held }) => mixed || held.some(({ sha256 }) => superseded[sha256]))
-  );
+function isRotating(entry: CertificateMemory): boolean {
+  const isMixed = locationsIn(entry).some(({ mixed }) => mixed);
+  return entry.rotation !== undefined || isMixed || staleLocationsIn(entry).length > 0;
 }

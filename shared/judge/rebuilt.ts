@@ -8,7 +8,7 @@ import { idOf } from './findings/ids.ts';
 import { noticeOf } from './findings/lifecycle.ts';
 import type { Silencer } from './findings/silences.ts';
 import { closeAll } from './retire.ts';
-import { recordChange } from './track/certificate-locations.ts';
+import { recordGone } from './track/rotations.ts';
 
 /** Whether the cluster is of another distribution than before. `generic` only meant that none was recognised. */
 export function isRebuilt({ view, memory }: ClusterState, { profile }: Observation): boolean {
@@ -27,9 +27,7 @@ export function closeFormerCluster(
   const closed = closeAll(memory, now, version, note);
   const ofNewCluster = events.splice(0);
   events.push(...closed.events);
-  for (const certificate of Object.values(memory?.certificates ?? {}))
-    for (const location of Object.values(certificate.locations))
-      recordChange(context, certificate, location, undefined);
+  for (const certificate of Object.values(memory?.certificates ?? {})) recordGone(context, certificate);
   events.push(...ofNewCluster);
   if (closed.notices.length > 0) return closed.notices;
 

@@ -40,7 +40,7 @@ export function adviserFor(book: RemedyBook, certificates: readonly TrackedCerti
   const unusable = certificates.filter((certificate) => certificate.unusable.some(({ keyFault }) => keyFault));
   const advise: Adviser = (action, request) => {
     const { component, certificate = '', replicas = [] } = request;
-    const blocking = unusable.filter(({ observation: { id, remediesOf = id, area, component: owner } }) =>
+    const blocking = unusable.filter(({ observation: { remediesOf, area, component: owner } }) =>
       isOptional(area) ? remediesOf === certificate : owner === component,
     );
     if (blocking.length > 0 && LOADS_CERTIFICATES.includes(action)) return repairFirst(blocking);

@@ -3,6 +3,7 @@ import { type OptOut, type ProbeId, type ProbeResult, probeId, type SkipReason }
 import { MINUTE } from '../model/time.ts';
 import type { CheckContext } from './context.ts';
 import type { Coverage } from './coverage.ts';
+import { staleLocationsIn } from './track/rotations.ts';
 
 /** How long a workload may have no pod at all before it counts as scaled to zero, and not as being recreated. */
 const RECREATE_TIME = 15 * MINUTE;
@@ -95,8 +96,8 @@ function faultyProbes({ findings, certificates }: Memory): Set<ProbeId> {
   const ofFindings = Object.values(findings).flatMap(({ finding, dependsOn }) =>
     finding.rule === 'not-observable' ? [] : dependsOn,
   );
-  const stale = Object.values(certificates).flatMap(({ locations, superseded }) =>
-    Object.values(locations).flatMap(({ held, probe }) => (held.some(({ sha256 }) => superseded[sha256]) ? probe : [])),
-  );
+  const stale = Object.values(certificates)
+    .flatMap(staleLocationsIn)
+    .map(({ probe }) => probe);
   return new Set([...ofFindings, ...stale]);
 }

@@ -31,12 +31,14 @@ export function track(
   const { earlier } = context;
   const { coverage, optOuts } = trackSkipped(context, coverageOf(context));
   const rollouts = trackRollouts(context);
-  const certificates = trackCertificates(context, coverage, rollouts);
-  const replicas = trackReplicas(context, coverage, certificates.tracked);
-  const components = trackComponents(context, coverage, rollouts, certificates.tracked, replicas.tracked);
+  const entries = trackCertificates(context, coverage, rollouts);
+  const certificates = entries.tracked.flatMap(({ groups }) => groups);
+  const groups = certificates.map((each) => each.observation);
+  const replicas = trackReplicas(context, coverage, certificates);
+  const components = trackComponents(context, coverage, rollouts, certificates, replicas.tracked);
 
-  const issuers = issuersInUse(observation, clusterNow(context));
-  const trust = trackTrust(context, coverage);
+  const issuers = issuersInUse(observation, groups, clusterNow(context));
+  const trust = trackTrust(context, coverage, groups);
   const apiAnswers = coverage.apiFailure === undefined;
   return {
     facts: {
@@ -45,7 +47,8 @@ export function track(
       cover: spec.cover ?? [],
       coverage,
       optOuts,
-      certificates: certificates.tracked,
+      entries: entries.tracked,
+      certificates,
       issuers,
       trust: trust.tracked,
       replicas: replicas.tracked,
@@ -57,7 +60,7 @@ export function track(
       apiBackAt: apiAnswers && earlier.probes[API_PROBE]?.unknown ? context.now : earlier.apiBackAt,
       clockOffset: context.offset,
       probes: coverage.memory,
-      certificates: certificates.memory,
+      certificates: entries.memory,
       components,
       replicas: replicas.memory,
       trust: trust.memory,

@@ -9,6 +9,7 @@ import type {
   FindingResult,
   LeafResult,
   ReplicaResult,
+  ServedResult,
   Status,
 } from '../model/result.ts';
 import { byText } from '../model/text.ts';
@@ -16,8 +17,9 @@ import { formatInstant } from '../model/time.ts';
 import type { Facts } from './condition.ts';
 import { blindspotsOf } from './coverage.ts';
 import { FLAPPING_WITHIN } from './findings/lifecycle.ts';
-import { type CertificateLocation, seenNow } from './track/certificate-locations.ts';
-import type { TrackedCertificate } from './track/certificates.ts';
+import type { TrackedEntry } from './track/certificates.ts';
+import { chainKey } from './track/chains.ts';
+import { seenNow } from './track/locations.ts';
 
 export function viewOf(
   { name, labels, cover }: ClusterSpec,
@@ -26,7 +28,7 @@ export function viewOf(
   asleep: boolean,
 ): ClusterView {
   const { unknown, notCovered } = blindspotsOf(facts.coverage);
-  const internal = facts.certificates.filter(({ observation }) => observation.madeAtStart);
+  const internal = facts.entries.filter(({ groups }) => groups[0].memory.madeAtStart);
   const findings = open.map(findingResult).sort(worstFirst);
   return {
     name,
@@ -35,7 +37,7 @@ export function viewOf(
     status: statusOf(findings, unknown.length > 0),
     asleep: asleep || undefined,
     areasOff: areasOff(cover),
-    certificates: facts.certificates.filter((each) => !internal.includes(each)).map(certificateResult),
+    certificates: facts.entries.filter((each) => !internal.includes(each)).map(certificateResult),
     internalCertificates: internal.length > 0 ? internal.map(certificateResult) : undefined,
     replicas: replicaResults(facts),
     findings,
@@ -82,34 +84,39 @@ function leafResult(leaf: Certificate): LeafResult {
   return { ...factsOf(leaf), subject, issuer, names: [...dnsNames, ...ipAddresses], keyType };
 }
 
-function certificateResult({ observation, source, locations, stale }: TrackedCertificate): CertificateResult {
-  const { name, component, area, namespace, usage, arrival } = observation;
-  const wrong = new Set(stale.map(({ held }) => held));
-  const seenAt = (location: CertificateLocation): (CertificateFacts & { stale: boolean })[] =>
-    location.held
-      .filter((held) => seenNow(location, held))
-      .map((held) => ({ ...factsOf(held), stale: wrong.has(held) }));
-  const at = (stage: CertificateLocation['stage']): CertificateLocation[] =>
-    locations.filter((each) => each.stage === stage);
-  const chains = [...(source ? [source.chain] : []), ...locations.flatMap(({ seen = [] }) => seen)];
+function certificateResult({ entry, groups }: TrackedEntry): CertificateResult {
+  const { name, component, area, namespace } = entry;
+  const [{ source, observation: first }] = groups;
+  const copies = new Map<string, CertificateResult['copies'][number]>();
+  const served = new Map<string, ServedResult>();
+  for (const { observation, locations, stale } of groups) {
+    const wrong = new Set(stale.map(({ held }) => held));
+    const isOwn = observation.area === area && observation.component === component;
+    const foundIn = isOwn ? undefined : { area: observation.area, component: observation.component };
+    for (const location of locations) {
+      const { name, stage, sampled, schedule } = location;
+      for (const held of location.held.filter((each) => seenNow(location, each))) {
+        const facts = { ...factsOf(held), stale: wrong.has(held) };
+        // A pod that gives one chain on two ports is listed once.
+        const key = `${name} ${chainKey(held)} ${facts.stale}`;
+        if (stage === 'copy') copies.set(key, { location: name, ...facts });
+        else if (!served.has(key)) served.set(key, { replica: name, ...facts, sampled, foundIn, schedule });
+      }
+    }
+  }
+  const seen = groups.flatMap(({ locations }) => locations.flatMap(({ seen = [] }) => seen));
+  const chains = [...(source?.chain ? [source.chain] : []), ...seen];
   return {
     name,
     component,
     area,
     namespace,
-    usage,
-    arrival,
+    usage: first.usage === 'serving' ? 'serving' : 'client',
+    arrival: first.arrival,
     source: source?.location,
-    expected: source ? factsOf(source.chain[0]) : null,
-    copies: at('copy').flatMap((copy) => seenAt(copy).map((facts) => ({ location: copy.name, ...facts }))),
-    served: at('replica').flatMap((replica) =>
-      seenAt(replica).map((facts) => ({
-        replica: replica.name,
-        ...facts,
-        sampled: replica.sampled,
-        schedule: replica.schedule,
-      })),
-    ),
+    expected: source ? factsOf(source.leaf) : null,
+    copies: [...copies.values()],
+    served: [...served.values()],
     leaves: [...new Map(chains.map(([leaf]) => [leaf.sha256, leaf])).values()].map(leafResult),
   };
 }

@@ -71,6 +71,8 @@ export type HistoryEvent =
       from: CertificateRef[];
       to: CertificateRef[];
     })
+  /** The certificate that was shown as `from` has the same source, and is a part of this one from here on. */
+  | (OfCertificate & { type: 'merged'; from: string })
   /** A replica that has a certificate of its own, which no Secret holds, began to serve a new one. */
   | (Renewal & { type: 'renewal' })
   /** A replica began to serve a newer certificate. That is a renewal if the certificate never had a `rotation`. */

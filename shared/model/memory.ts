@@ -1,11 +1,11 @@
 import type { Ownership } from './area.ts';
 import type { CertificateRef } from './certificate.ts';
-import type { Arrival } from './cluster.ts';
 import type { Finding } from './finding.ts';
 import type { Between } from './history.ts';
 import type { RouteName } from './observation.ts';
 import type { ProbeId, ProbeRef, ReplicaRef } from './probe.ts';
 import type { Duration, Instant } from './time.ts';
+import type { ExpectedMemory, LocationMemory } from './tracked.ts';
 import type { TrustMemory } from './trust.ts';
 
 /**
@@ -19,14 +19,14 @@ export interface Memory {
   apiBackAt?: Instant;
   clockOffset: Duration;
   probes: Record<ProbeId, ProbeMemory>;
-  /** By certificate id. */
+  /** By the id of an entry. */
   certificates: Record<string, CertificateMemory>;
   components: Record<string, ComponentMemory>;
   /** By replica key. */
   replicas: Record<string, ReplicaMemory>;
 
   /** For each trust bundle, and for each set of replicas that name their client CAs. */
-  trust?: Record<string, TrustMemory>;
+  trust: Record<string, TrustMemory>;
   nodes: Record<string, NodeMemory>;
 
   /** By finding key. */
@@ -70,50 +70,33 @@ export interface ChainRef extends CertificateRef {
   intermediates?: string[];
 }
 
-export interface HeldChain extends ChainRef {
-  /** For an address that stands for several servers: the checks since it last gave this chain. */
-  missed?: number;
+export interface ServerGroupMemory {
+  dependsOn: ProbeId[];
+  /** By replica key, or by a copy's `namespace/name`. */
+  locations: Record<string, LocationMemory<ChainRef>>;
 }
 
-/** A copy or a replica, and what it holds. */
-export interface LocationMemory {
-  name: string;
-  stage: 'copy' | 'replica';
-  probe: ProbeId;
-  node?: string;
-  /** It is a balancer. */
-  sampled?: boolean;
-  /** It has lately given different chains from one connection to the next. */
-  mixed?: boolean;
-  held: HeldChain[];
-  /** By the cluster's clock, the last check that saw it hold something else. */
-  changeStamp?: Instant;
-  /** The last check that saw it, when that was not the latest check. */
-  lastSeenAt?: Instant;
+/** A rotation that is not yet known to have reached every location. */
+export interface RotationMemory {
+  staleAfter: Instant;
+  staleNow: boolean;
+  cleanSince?: Instant;
+  deadline: Instant;
 }
 
-/** When a chain stopped being the right one, and how its successor arrives. */
-export interface GraceClock {
-  at: Instant;
-  arrival: Arrival;
-}
-
-export interface CertificateMemory extends Ownership {
+/** Of one entry. A clock's key is a leaf's SHA-256, or a `chainKey` where only the intermediates are wrong. */
+export interface CertificateMemory extends Ownership, ExpectedMemory<ChainRef> {
+  id: string;
   name: string;
   component: string;
-  dependsOn: ProbeId[];
-  /** The source's chain or, without a Secret, the one that the replicas are moving to. */
-  current?: ChainRef;
+  /** By the id of a server group. */
+  servers: Record<string, ServerGroupMemory>;
   /** The last check that could tell which is current, when that was not the latest check. */
   lastSeenAt?: Instant;
-  /** By a leaf's SHA-256, or by `chainKey` where only the intermediates are wrong. */
-  superseded: Record<string, GraceClock>;
-  /** By replica key, or by a copy's `namespace/name`. */
-  locations: Record<string, LocationMemory>;
-  madeAtStart?: boolean;
+  /** Each process makes its own, so the history has nothing of it. */
+  madeAtStart: boolean;
   sniConfig?: { hash: string; changedAt?: Instant };
-  /** A rotation that is not yet known to have reached every location. */
-  rotation?: { staleAfter: Instant; staleNow: boolean; cleanSince?: Instant; deadline: Instant };
+  rotation?: RotationMemory;
 }
 
 /** A rotation of certificates that should reload live, and the replicas that restarted after it. */

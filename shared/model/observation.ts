@@ -1,11 +1,12 @@
 import type { Area } from './area.ts';
 import type { Certificate, Chain, KeyFamily } from './certificate.ts';
 import type { Arrival, ProfileName } from './cluster.ts';
+import type { Binding, Expected, Renewer } from './entry.ts';
 import type { Outcome } from './failure.ts';
 import type { Metrics } from './metrics.ts';
 import type { Probed, ProbeId, ProbeResult } from './probe.ts';
 import type { ProbeSchedule } from './probe-schedule.ts';
-import type { ReportedSignals } from './reported.ts';
+import type { Severity } from './rules.ts';
 import type { Duration, Instant } from './time.ts';
 import type { BundleObservation } from './trust.ts';
 
@@ -20,6 +21,8 @@ export interface StoredChain {
   location: string;
   /** The object's own name. */
   name: string;
+  /** Its key in the object, if that is not the usual one. */
+  key?: string;
   chain: Probed<Chain>;
   keyFault?: KeyFault;
   /** What else keeps it from being served, while an object of the cluster refers to it. */
@@ -55,6 +58,8 @@ export interface ServedChains {
   key: string;
   name: string;
   node?: string;
+  /** `host:port`. */
+  address?: string;
   /** A balancer, whose answers come from replicas that cannot be told apart. */
   sampled?: boolean;
   /** Each distinct answer, over all of the certificate's names. */
@@ -69,53 +74,41 @@ export interface ServedChains {
 export interface DeclaredCertificate {
   /** For people. Unique among those of its discoverer. */
   name: string;
-  usage: 'serving' | 'client';
+  /** Of a `stored-only` one, only the Secrets are followed. It is not what its component shows to the apiserver. */
+  usage: 'serving' | 'client' | 'stored-only';
   arrival: Arrival;
-  /** All replicas are meant to serve the same one. */
-  shared: boolean;
-  source?: StoredChain;
-  copies: StoredChain[];
+  expected: Expected;
+  binding: Binding;
+  renewer: Renewer;
+  /** Its clients refuse it if it lacks the name that it is asked for by. */
+  mustHaveName: boolean;
+  /** Of a stale replica. A warning becomes critical when what the replica serves is near its end. */
+  staleSeverity: Severity;
   /** The list that decides which certificate a name gets. A change to it arrives by rollout. */
   sniConfig?: { hash: string; writtenAt?: Instant };
   /** The probes without which this certificate is not found, or is found with no names to ask for. */
   dependsOn: ProbeId[];
   /** What its clients trust, where that is known. */
   trust?: (Outcome<TrustBundle> & { probe?: ProbeId }) | 'kubeconfig';
-  /** It need not have the name that it was asked for by. */
-  anyName?: boolean;
-  /** A replica may not have it. One that answers with a certificate of another name is left out. */
-  optional?: boolean;
-  /** A new one on a node means that all of that node's certificates were renewed. */
-  renewsNode?: boolean;
-  /** Each process makes its own when it starts, so a new one is no rotation. */
-  madeAtStart?: boolean;
-  /** Only its Secrets are followed. It is not what its component shows to the apiserver. */
-  storedOnly?: boolean;
   /** The namespace of whoever owns it, if that is not the workload's. */
   namespace?: string;
-  /**
-   * Replicas only have the source at hand, and nothing says that they serve it. Then a replica is stale only with
-   * what the source held before, or with an older leaf of the same names and issuer.
-   */
-  onlyMounted?: boolean;
-  /** Other sources that claim its names. What they hold is right as well. */
-  alternatives?: StoredChain[];
-  /** Hosts of such sources that could not be read. A leaf that has one of them may be theirs. */
-  unreadHosts?: string[];
-  /** By a replica's name, what its spec shows that would keep it from ever seeing a new certificate. */
-  neverUpdated?: Record<string, 'subPath' | 'env'>;
-  /** A stale replica is a warning until what it serves is near its end. Otherwise it is critical at once. */
-  staleIsWarning?: boolean;
 }
 
+/**
+ * `fixed` replicas each have a place, and their absence is news. `transient` ones come and go, and are dropped as
+ * soon as a list lacks them. `listed` ones are addresses, such as those in the configuration.
+ */
+export type Membership = 'fixed' | 'transient' | 'listed';
+
+/** What one area found of a certificate on one workload. The judge joins those of one source into an entry. */
 export interface CertificateObservation extends DeclaredCertificate {
   /** Unique in the cluster, and the same from check to check. */
   id: string;
   component: string;
   area: Area;
+  membership: Membership;
+  namedByUser: boolean;
   served: ServedChains[];
-  /** The id under which its remedies are, if that is not its own. */
-  remediesOf?: string;
 }
 
 export interface Termination {
@@ -204,11 +197,10 @@ export interface Lifetimes {
 }
 
 /** What discoverers read about the cluster as a whole. An area adds keys of its own, which only its own rules read. */
-export interface ClusterSignals extends ReportedSignals {
+export interface ClusterSignals {
   bundles?: BundleObservation[];
-  /** By node, the minor version of its kubelet. */
-  kubeletMinors?: Record<string, number>;
-
+  /** The keys of replicas that name the client CAs which they started with, while they accept those of their file. */
+  namesOutdatedCas?: ReadonlySet<string>;
   lifetimes?: Lifetimes;
 }
 

@@ -1,4 +1,4 @@
-import type { OptionalArea, Ownership } from './area.ts';
+import type { Area, OptionalArea, Ownership } from './area.ts';
 import type { Arrival, Labels } from './cluster.ts';
 import type { Finding, NoticeKind } from './finding.ts';
 import type { ProbeSchedule } from './probe-schedule.ts';
@@ -30,6 +30,8 @@ export interface ServedResult extends CertificateFacts {
   replica: string;
   stale: boolean;
   sampled?: boolean;
+  /** Present if these are not the certificate's own. */
+  foundIn?: { area: Area; component: string };
   /** In an area, the check that last asked this replica. Elsewhere every check does. */
   lastSeenAt?: string;
   /** Only in what is stored, in place of `lastSeenAt`. */

@@ -3,6 +3,7 @@ import type { Certificate } from './certificate.ts';
 import type { Probed, ProbeId } from './probe.ts';
 import type { Remedy } from './remedy.ts';
 import type { Instant } from './time.ts';
+import type { ExpectedMemory, LocationMemory } from './tracked.ts';
 
 /** The CAs in one object of the cluster. */
 export interface StoredBundle {
@@ -24,6 +25,7 @@ export interface BundleObservation {
   /** Without one, the copies are compared with each other. */
   source?: StoredBundle;
   copies: StoredBundle[];
+  copiesFoundBy: 'name' | 'list';
   /** A copy may rightly hold more than the source. */
   copiesMayKeep?: boolean;
   /**
@@ -46,16 +48,16 @@ export interface CaRef {
 export type TrustStage = 'source' | 'copy' | 'replica';
 
 /** What the judge remembers of a bundle, or of the client CAs of a component's replicas. */
-export interface TrustMemory {
+export interface TrustMemory extends ExpectedMemory<{ id: string }> {
   /** Each distinct list once, by a digest. The other fields refer to it. */
   lists: Record<string, CaRef[]>;
   /** By replica key or location. */
-  locations: Record<string, { list: string; probe: ProbeId; name: string; stage: TrustStage; behind?: boolean }>;
+  locations: Record<string, LocationMemory<{ id: string }, TrustStage>>;
+  /** The keys of the locations that lack or keep a CA. */
+  behind: string[];
   /** The last list on which all agreed, and the one before that. */
   agreed?: string;
   agreedBefore?: string;
-  /** By a CA's id, since when some location has lacked or kept it. */
-  disputed?: Record<string, { since: Instant; wanted: boolean }>;
   /** When a location last caught up while others stayed behind. */
   steppedAt?: Instant;
 }

@@ -1,6 +1,7 @@
 import type { ProbeContext } from '../discover/context.ts';
 import { isOptional } from '../model/area.ts';
 import { APISERVER } from '../model/cluster.ts';
+import { isInferredFrom } from '../model/entry.ts';
 import type { CertificateObservation, ComponentObservation, Observation } from '../model/observation.ts';
 import type { RemedyBook } from '../model/remedy.ts';
 import { cachedSigners } from './handshake-cache.ts';
@@ -24,21 +25,21 @@ export function assemble(
   const workloads = areas.flatMap((area) => area.workloads);
   const { server, certificate: serverCertificate } = parts.server;
   const found = [
-    ...workloads.flatMap(({ certificates, workload: { namespace }, component: { name, area } }) =>
-      certificates.filter(isFollowed).map((each) => ({
+    ...workloads.flatMap(({ certificates, workload, component: { name: component, area } }) => {
+      const { namespace, membership, configured: namedByUser = false } = workload;
+      return certificates.filter(isFollowed).map((each) => ({
         each,
-        owner: {
-          component: name,
-          area,
-          namespace: each.planned.namespace ?? namespace,
-        },
-      })),
-    ),
+        owner: { component, area, namespace: each.planned.namespace ?? namespace, membership, namedByUser },
+      }));
+    }),
     ...(serverCertificate
-      ? [{ each: serverCertificate, owner: { component: APISERVER, area: serverCertificate.area } }]
+      ? [{ each: serverCertificate, owner: { ...KUBECONFIG_SERVER, area: serverCertificate.area } }]
       : []),
   ];
-  const certificates = withDistinctNames(found.map(({ each, owner }) => ({ ...observationOf(each), ...owner })));
+  const certificates = found.map(({ each: { id, planned, served }, owner }): CertificateObservation => {
+    const { serverNames: _, remedies: __, unasked: ___, ...declared } = planned;
+    return { ...declared, id, served, ...owner };
+  });
   const observation: Observation = {
     ...Object.assign({}, ...areas.map(({ signals }) => signals)),
     bundles: areas.flatMap(({ signals }) => signals?.bundles ?? []),
@@ -66,24 +67,11 @@ export function assemble(
   return { observation, remedies };
 }
 
+const KUBECONFIG_SERVER = { component: APISERVER, membership: 'listed', namedByUser: false } as const;
+
 function isFollowed({ planned, served }: ProbedCertificate): boolean {
-  return planned.optional ? served.length > 0 : planned.source !== undefined || planned.serverNames.length > 0;
-}
-
-function observationOf({ id, planned, served }: ProbedCertificate): Omit<CertificateObservation, 'component' | 'area'> {
-  const { serverNames: _, remedies: __, unasked: ___, ...declared } = planned;
-  return { ...declared, id, served };
-}
-
-/** People pick certificates by name, in `wait` and in the history, so no two are shown under the same one. */
-function withDistinctNames(certificates: readonly CertificateObservation[]): CertificateObservation[] {
-  const taken = new Set<string>();
-  return certificates.map((certificate) => {
-    let { name } = certificate;
-    while (taken.has(name)) name = `${name} (${isOptional(certificate.area) ? certificate.area : 'found'})`;
-    taken.add(name);
-    return { ...certificate, name };
-  });
+  if (planned.serverNames.length === 0) return planned.expected.from === 'source';
+  return served.length > 0 || !isInferredFrom(planned, 'name');
 }
 
 function mergedByName(components: readonly ComponentObservation[]): ComponentObservation[] {

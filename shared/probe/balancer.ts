@@ -1,6 +1,7 @@
 import type { ConnectedContext } from '../discover/context.ts';
 import { type Certificate, covers } from '../model/certificate.ts';
 import { IN_CLUSTER_NAME } from '../model/cluster.ts';
+import { isInferredFrom } from '../model/entry.ts';
 import type { Failure } from '../model/failure.ts';
 import { type ProbeRef, probeId } from '../model/probe.ts';
 import { formatAddress } from '../net/address.ts';
@@ -46,11 +47,11 @@ export async function sampleBalancer(
       const reachesApiservers = passesThrough || value.some(({ chain }) => own.has(chain[0].sha256));
       // A name that the balancer sends elsewhere is answered by something that is no apiserver.
       return value.filter(({ chain: [leaf], serverName = '' }) => {
-        const isDefault = passesThrough && !planned.optional && ofCluster(leaf);
+        const isDefault = passesThrough && !isInferredFrom(planned, 'name') && ofCluster(leaf);
         return reachesApiservers && (own.has(leaf.sha256) || covers(leaf, serverName) || isDefault);
       });
     });
-    if (planned.optional && answers.length === 0) return;
+    if (isInferredFrom(planned, 'name') && answers.length === 0) return;
     const ref: ProbeRef = { kind: 'balancer', certificate: planned.name, address };
     const failed = outcomes.find(({ failure }) => failure)?.failure;
     let failure = failed && { ...failed, kind: 'no-route' as Failure['kind'] };

@@ -5,6 +5,7 @@ import type { ApiServer } from '../kube/server.ts';
 import type { Area } from '../model/area.ts';
 import { type Certificate, covers } from '../model/certificate.ts';
 import { APISERVER } from '../model/cluster.ts';
+import { DECLARED } from '../model/entry.ts';
 import type { Answer, KubeconfigServer } from '../model/observation.ts';
 import { API_PROBE } from '../model/probe.ts';
 import { formatAddress } from '../net/address.ts';
@@ -107,11 +108,13 @@ function ownCertificate(
       name: 'kubeconfig-server',
       usage: 'serving',
       arrival: 'reload',
-      shared: false,
-      copies: [],
+      expected: { from: 'none' },
+      binding: DECLARED,
+      renewer: { kind: 'distribution' },
+      staleSeverity: 'critical',
       dependsOn: [API_PROBE],
       trust: 'kubeconfig',
-      anyName: true,
+      mustHaveName: false,
       serverNames: [server.name],
       remedies: { renew, reload: renew },
     },

@@ -1,4 +1,5 @@
 import type { Discoverer, PlannedCertificate, Workload } from '../discover/workload.ts';
+import { declaredSource } from '../model/entry.ts';
 import type { FindingDependencies } from '../model/finding-dependencies.ts';
 import type { Observation } from '../model/observation.ts';
 import type { ObserverMemory } from '../model/observer-memory.ts';
@@ -83,8 +84,9 @@ export function discoverersToRun(plan: ProbePlan, all: readonly Discoverer[]): r
   return all.filter(({ name, onlyBundles }) => !onlyBundles && (discoverers === 'all' || discoverers.has(name)));
 }
 
-export function hasName({ name, source }: PlannedCertificate, wanted: string): boolean {
-  return [name, source?.location, source?.name].includes(wanted);
+export function hasName(planned: PlannedCertificate, wanted: string): boolean {
+  const source = declaredSource(planned);
+  return [planned.name, source?.location, source?.name].includes(wanted);
 }
 
 /** The part of a workload that the plan asks for. */

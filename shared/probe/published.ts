@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import type { ProbeContext } from '../discover/context.ts';
 import type { PlannedCertificate, Workload } from '../discover/workload.ts';
 import { covers } from '../model/certificate.ts';
+import { isInferredFrom } from '../model/entry.ts';
 import { probeId } from '../model/probe.ts';
 import { ProbeError } from '../net/failure.ts';
 import { byFirstRoute } from './routes.ts';
@@ -57,13 +58,16 @@ export async function samplePublished(
       : await atOnce(() => sample(context, reached.value, optionsFor(planned), count));
     if (failure && schedule && context.deadline.signal.aborted)
       return void served.push({ ...place, answers: leaveUnasked(context, certificate, server) });
-    if (failure && planned.ownProbe && !planned.optional) context.probes.push({ ...planned.ownProbe, failure });
+    if (failure && planned.ownProbe && !isInferredFrom(planned, 'name'))
+      context.probes.push({ ...planned.ownProbe, failure });
     if (failure) return void served.push({ ...place, answers: { probe, failure } });
 
     if (earlier) schedule?.reuse(certificate, server, earlier);
     const handshake = earlier ?? schedule?.record(certificate, server, 'direct', answers);
     const timing = { schedule: handshake?.schedule, previousSchedule: handshake?.previousSchedule };
-    const value = answers.filter(({ chain, serverName = '' }) => !planned.optional || covers(chain[0], serverName));
+    const value = answers.filter(
+      ({ chain, serverName = '' }) => !isInferredFrom(planned, 'name') || covers(chain[0], serverName),
+    );
     if (value.length > 0) served.push({ ...place, answers: { probe, value }, ...timing });
   });
   await Promise.all(sampling);

@@ -1,6 +1,7 @@
 import type { ProbeContext } from '../discover/context.ts';
 import type { PlannedCertificate, Workload } from '../discover/workload.ts';
 import { whyUnverified } from '../kube/server.ts';
+import { storedChains } from '../model/entry.ts';
 import type { ReplicaObservation } from '../model/observation.ts';
 import type { KnownReplica, ObserverMemory } from '../model/observer-memory.ts';
 import { byText } from '../model/text.ts';
@@ -8,8 +9,8 @@ import { HOUR } from '../model/time.ts';
 import type { ProbedCertificate } from './workload.ts';
 
 /** The fingerprints of what this check read from the cluster's Secrets. */
-export function storedFingerprints({ source, copies }: PlannedCertificate): string[] {
-  return [source, ...copies].flatMap((stored) => stored?.chain.value?.[0].sha256 ?? []);
+export function storedFingerprints(planned: PlannedCertificate): string[] {
+  return storedChains(planned).flatMap(({ chain }) => chain.value?.[0].sha256 ?? []);
 }
 
 /** The leaves that the cluster vouches for. A stale replica serves what its Secret held before. */

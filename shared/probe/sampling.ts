@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { ProbeContext } from '../discover/context.ts';
 import type { PlannedCertificate, Replica, Workload } from '../discover/workload.ts';
 import { covers } from '../model/certificate.ts';
+import { declaredSource } from '../model/entry.ts';
 import type { Failure, Outcome } from '../model/failure.ts';
 import type { Answer } from '../model/observation.ts';
 import { replicaKey } from '../model/probe.ts';
@@ -81,7 +82,7 @@ export async function answersAt(
     const key = samplesKey(replica, certificate);
     const digest = (): string =>
       createHash('sha256')
-        .update(`${certificate.source?.chain.value?.[0].sha256} ${answers.map(answerKey)}`)
+        .update(`${declaredSource(certificate)?.chain.value?.[0].sha256} ${answers.map(answerKey)}`)
         .digest('hex')
         .slice(0, 12);
     await add(samples - 1);

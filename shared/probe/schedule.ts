@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Probe, ProbeContext } from '../discover/context.ts';
 import type { Discoverer, PlannedCertificate, Replica, Workload } from '../discover/workload.ts';
+import { declaredSource, isShared, otherLeaves } from '../model/entry.ts';
 import type { Answer, RouteName } from '../model/observation.ts';
 import { probeId } from '../model/probe.ts';
 import { ASKED_WITHIN, periodStart } from '../model/probe-schedule.ts';
@@ -56,7 +57,7 @@ export function areaSchedule(
     const { id, planned } = certificate;
     const key = handshakeKey(certificate, server);
     // Replicas that should agree are asked together, so that they are compared at one moment.
-    const offset = SECOND * (hashOf(planned.shared ? id : key).readUInt32BE() % Math.ceil(period / SECOND));
+    const offset = SECOND * (hashOf(isShared(planned) ? id : key).readUInt32BE() % Math.ceil(period / SECOND));
     const probes = [server.probe, planned.ownProbe ?? []].flat().map(({ ref }) => probeId(ref));
     const digest = hashOf([trusted, ...causesOfChange(planned, server)]).toString('base64url', 0, 9);
     const cached = remembered.handshakes.replies[key];
@@ -99,11 +100,11 @@ export function areaSchedule(
 }
 
 function causesOfChange(
-  { source, alternatives = [], trust, serverNames }: PlannedCertificate,
+  { expected, binding, trust, serverNames }: PlannedCertificate,
   { address, container, version }: Server,
 ): unknown[] {
   const bundle = typeof trust === 'object' ? trust.value?.certificates : undefined;
-  const chains = [bundle, ...[source, ...alternatives].map((stored) => stored?.chain.value)];
+  const chains = [bundle, declaredSource({ expected })?.chain.value, ...otherLeaves(binding).map((leaf) => [leaf])];
   const process = container && [container.id, container.restartCount, container.startedAt];
   return [chains.map((chain) => chain?.map(({ sha256 }) => sha256)), serverNames, address, process, version];
 }

@@ -1,6 +1,7 @@
 import type { ProbeContext } from '../discover/context.ts';
 import type { Workload } from '../discover/workload.ts';
 import { covers } from '../model/certificate.ts';
+import { isInferredFrom } from '../model/entry.ts';
 import type { Answer, ServedChains } from '../model/observation.ts';
 import { probeId } from '../model/probe.ts';
 import type { Reached } from './contacts.ts';
@@ -9,7 +10,7 @@ import { answersAt, distinctAnswers, keepSamples } from './sampling.ts';
 import { leaveUnasked } from './unasked.ts';
 import type { AreaRun, ProbedCertificate } from './workload.ts';
 
-/** What one replica serves for one certificate. Nothing for an optional certificate that it does not have. */
+/** What one replica serves for one certificate. Nothing if it only might have had the certificate, and does not. */
 export async function servedBy(
   context: ProbeContext,
   workload: Workload,
@@ -19,9 +20,10 @@ export async function servedBy(
 ): Promise<ServedChains | undefined> {
   const { planned } = certificate;
   const probe = probeId(server.probe.ref);
-  const place = { key: server.key, name: replica.name, node: replica.node };
+  const place = { key: server.key, name: replica.name, node: replica.node, address: replica.address };
   const showing = (value: Answer[], handshake: CachedHandshake | undefined): ServedChains | undefined => {
-    const hasIt = !planned.optional || value.every(({ chain, serverName = '' }) => covers(chain[0], serverName));
+    const hasIt =
+      !isInferredFrom(planned, 'name') || value.every(({ chain, serverName = '' }) => covers(chain[0], serverName));
     return hasIt
       ? {
           ...place,
@@ -43,7 +45,8 @@ export async function servedBy(
   if (cutShort && (failure || results.length === 0))
     return { ...place, answers: leaveUnasked(context, certificate, server) };
   if (reached.failure) return { ...place, answers: { probe, failure: reached.failure } };
-  if (failure && planned.ownProbe && !planned.optional) context.probes.push({ ...planned.ownProbe, failure });
+  if (failure && planned.ownProbe && !isInferredFrom(planned, 'name'))
+    context.probes.push({ ...planned.ownProbe, failure });
   if (failure) return { ...place, answers: { probe, failure } };
 
   const { route, routeName } = reached.value;

@@ -1,5 +1,6 @@
 import { isSignedBy } from '../input/signatures.ts';
 import type { Certificate, Chain } from '../model/certificate.ts';
+import { storedChains } from '../model/entry.ts';
 import { groupBy } from '../model/group.ts';
 import type { CertificateObservation, KubeconfigServer, Observation } from '../model/observation.ts';
 
@@ -28,8 +29,8 @@ export function signersOf(
       if (signer) signers[certificate.sha256] = signer.keyId;
     }
   };
-  for (const { source, copies, served, trust } of certificates) {
-    const stored = [source, ...copies].flatMap((each) => (each?.chain.value ? [each.chain.value] : []));
+  for (const { expected, served, trust } of certificates) {
+    const stored = storedChains({ expected }).flatMap(({ chain }) => (chain.value ? [chain.value] : []));
     const answered = served.flatMap(({ answers }) => answers.value?.map(({ chain }) => chain) ?? []);
     findSigners([...stored, ...answered], (typeof trust === 'object' && trust.value?.certificates) || []);
   }

@@ -1,5 +1,6 @@
 import { isConnected, type ProbeContext } from '../discover/context.ts';
 import type { Discoverer, PlannedCertificate, Workload } from '../discover/workload.ts';
+import { isInferredFrom } from '../model/entry.ts';
 import type { Metrics } from '../model/metrics.ts';
 import type { ComponentObservation, ReplicaObservation, ServedChains } from '../model/observation.ts';
 import { probeId } from '../model/probe.ts';
@@ -97,7 +98,7 @@ async function observeReplica(
   const { ref, name, node, container, electionOff } = replica;
   const transient = workload.membership === 'transient' || undefined;
   const required = reached.value?.results.filter(
-    ({ certificate }) => !cutShort && !certificate.optional && !certificate.ownProbe,
+    ({ certificate }) => !cutShort && !isInferredFrom(certificate, 'name') && !certificate.ownProbe,
   );
   const knownCause = reached.failure?.kind === 'broken' ? replica.ifHandshakeFails : undefined;
   const failure = knownCause ?? reached.failure ?? required?.find(({ outcome }) => outcome.failure)?.outcome.failure;

@@ -17,7 +17,10 @@ export function countCoverage(view: Pick<ClusterView, 'certificates' | 'notCover
   const seen = view.certificates.filter(({ expected, copies, served }) => expected || copies.length || served.length);
   // A controller's pod serves the certificates of many namespaces.
   const replicas = seen.flatMap(({ served, area, component, namespace }) =>
-    served.map(({ replica }) => `${area === 'ingress' ? component : namespace}/${replica}`),
+    served.map(
+      ({ replica, foundIn = { area, component } }) =>
+        `${foundIn.area === 'ingress' ? foundIn.component : namespace}/${replica}`,
+    ),
   );
   return {
     certificates: seen.length,

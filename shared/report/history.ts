@@ -74,6 +74,18 @@ function lineOf(event: HistoryEvent, row: HistoryRow, open: Map<string, Rotation
         text: `${certificate}: everywhere${verdict}`,
       };
     }
+    case 'merged': {
+      const { certificate, component, from } = event;
+      const rotation = open.get(from);
+      open.delete(from);
+      if (rotation && !open.has(certificate)) open.set(certificate, rotation);
+      return {
+        component,
+        certificate,
+        event: 'merged',
+        text: `${certificate}: ${from} has the same source, and is part of it`,
+      };
+    }
     case 'renewal': {
       const { certificate, component, replica: holder, from, to } = event;
       const text = `${certificate}: ${holder} renewed ${from.serial} to ${to.serial}`;
@@ -119,6 +131,7 @@ function lineOf(event: HistoryEvent, row: HistoryRow, open: Map<string, Rotation
 /** Cause before effect. */
 const ORDER: HistoryEvent['type'][] = [
   'gap',
+  'merged',
   'rotation',
   'renewal',
   'restart',

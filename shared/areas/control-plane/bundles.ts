@@ -115,6 +115,7 @@ async function readBundles(context: ConnectedContext): Promise<BundleObservation
         area: 'control-plane',
         source,
         copies: copies.filter((copy) => copy !== undefined),
+        copiesFoundBy: 'name',
         dependsOn: [API_PROBE],
       };
     }),

@@ -9,6 +9,7 @@ import type { Permission } from '../../kube/permission.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
 import { covers } from '../../model/certificate.ts';
 import { CONTROL_PLANE_COMPONENTS, type Endpoint } from '../../model/cluster.ts';
+import { DECLARED, fromSource } from '../../model/entry.ts';
 import type { StoredChain } from '../../model/observation.ts';
 import { API_PROBE, type ReplicaRef, replicaKey } from '../../model/probe.ts';
 import { command, type Remedies } from '../../model/remedy.ts';
@@ -120,13 +121,13 @@ function certificateOf(endpoint: Endpoint, source: StoredChain | undefined): Omi
     name,
     usage: 'serving',
     arrival,
-    shared,
-    source,
-    copies: [],
+    expected: shared ? fromSource(source) : { from: 'none' },
+    binding: DECLARED,
+    renewer: { kind: 'unknown' },
     serverNames: [serverName ?? (service && nameInCluster(service, source))],
-    anyName: serverName === undefined,
+    mustHaveName: serverName !== undefined,
     trust: certificates && { value: { location: `the ca of the endpoint ${name}`, certificates } },
-    staleIsWarning: service !== undefined,
+    staleSeverity: service ? 'warning' : 'critical',
     remedies: remediesOf(endpoint),
   };
 }

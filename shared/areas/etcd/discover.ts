@@ -1,9 +1,11 @@
 import { type ConnectedContext, isConnected, recordGap } from '../../discover/context.ts';
 import { OPT_INS, probeOptInSecret } from '../../discover/opt-ins.ts';
 import { READ, readingPods } from '../../discover/permissions.ts';
-import { probeCaBundle } from '../../discover/stored.ts';
+import { probeCaBundle, unreadSource } from '../../discover/stored.ts';
 import type { Discoverer, PlannedCertificate, Replica, Workload } from '../../discover/workload.ts';
 import type { Permission } from '../../kube/permission.ts';
+import { qualifiedName } from '../../kube/resources/secrets.ts';
+import { DECLARED } from '../../model/entry.ts';
 import { type Probed, probeId } from '../../model/probe.ts';
 import { type EtcdLayout, etcdLayouts, OPENSHIFT_ETCD_NAMESPACE, whyNoPods } from './layouts.ts';
 import { ETCD_USES, type EtcdUse } from './listeners.ts';
@@ -120,15 +122,22 @@ async function certificateOf(
     usage: 'serving',
     // OpenShift's operator makes a revision for each new certificate.
     arrival: secret ? 'rollout' : 'reload',
-    shared: false,
-    source,
-    copies: [],
+    expected: secret
+      ? {
+          from: 'source',
+          source: source ?? unreadSource({ location: qualifiedName(secret), name: secret.name }),
+          copies: [],
+          otherwise: 'none',
+        }
+      : { from: 'per-replica', origin: 'file' },
+    binding: DECLARED,
+    renewer: { kind: 'distribution' },
     // While a member's mirror pod is away, its own certificate is unknown and not gone.
     dependsOn: secret ? [probeId({ kind: 'on-node', component: componentAt(layout, use), node })] : [],
     trust,
     serverNames: [undefined],
-    anyName: true,
-    staleIsWarning: true,
+    mustHaveName: false,
+    staleSeverity: 'warning',
     remedies: layout.remedies(secret),
   };
 }

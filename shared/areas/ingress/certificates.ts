@@ -1,8 +1,10 @@
 import type { PlannedCertificate } from '../../discover/workload.ts';
 import type { Certificate } from '../../model/certificate.ts';
+import { fromSource, INFERRED_FROM_NAME, type OtherSource } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
 import type { StoredChain } from '../../model/observation.ts';
 import { probeId } from '../../model/probe.ts';
+import type { Remedy } from '../../model/remedy.ts';
 import { distinct, listed } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import { AREA, RULES, wildcardOver } from './claim.ts';
@@ -29,7 +31,11 @@ export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], 
     names.map(wildcardOver),
   );
 
-  return candidates.map((own) => {
+  // One that may be served under no name is not in use.
+  const inUse = candidates.filter(
+    ({ kind, names, source }) => kind !== 'possible' || names.length > 0 || source?.fault,
+  );
+  return inUse.map((own) => {
     const others = (found: readonly Candidate[] = []): Candidate[] => found.filter((each) => each !== own);
     const rivalsFor = (name: string): Candidate[] => [
       ...others(claimants.get(name)),
@@ -44,6 +50,11 @@ export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], 
       ...(rivalsFor(name).some(({ leaf }) => !leaf) ? [name] : []),
       ...(others(unreadUnder.get(wildcardOver(name))?.slice(0, 2))[0]?.names.slice(0, 1) ?? []),
     ]);
+    const rivalLeaves = new Map(rivals.flatMap(({ leaf }) => (leaf ? [[leaf.sha256, leaf]] : [])));
+    const otherSources: OtherSource[] = [
+      ...[...rivalLeaves.values()].map((leaf) => ({ kind: 'read', leaf }) as const),
+      ...unreadHosts.map((host) => ({ kind: 'unread', host }) as const),
+    ];
     const source: StoredChain | undefined =
       own.source && lacking.length > 0 && !isInline ? { ...own.source, fault: 'lacks-name' } : own.source;
     const { name, namespace } = own;
@@ -54,21 +65,17 @@ export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], 
       namespace,
       usage: 'serving',
       arrival: 'reload',
-      shared: true,
-      source,
-      copies: [],
+      expected: fromSource(source),
+      binding:
+        own.kind === 'possible' && !source?.fault
+          ? { ...INFERRED_FROM_NAME, otherSources }
+          : { kind: 'declared', otherSources },
+      renewer: own.renewer,
       serverNames,
-      anyName: own.anyName,
-      optional: own.optional && !source?.fault,
-      alternatives: [
-        ...new Map(
-          rivals.flatMap((each) => (each.leaf && each.source ? [[each.leaf.sha256, each.source]] : [])),
-        ).values(),
-      ],
-      unreadHosts,
+      mustHaveName: own.kind !== 'any',
       ownProbe: { ref, area: AREA, namespace, rules: RULES },
       dependsOn: distinct([...proxy.dependsOn, ...own.claims.flatMap(({ dependsOn }) => dependsOn), probeId(ref)]),
-      staleIsWarning: true,
+      staleSeverity: 'warning',
       remedies: { renew: renewRemedy(own) },
     };
   });
@@ -81,17 +88,18 @@ function indexBy(candidates: readonly Candidate[], keysOf: (each: Candidate) => 
 }
 
 /** The oldest name and the two newest, since a replica that has lost its watch lacks the newest hosts. */
-function fewOf({ names, leaf, source, optional }: Candidate, rivalsFor: (name: string) => Candidate[]): string[] {
+function fewOf({ names, leaf, source, kind }: Candidate, rivalsFor: (name: string) => Candidate[]): string[] {
   // Envoy resets a connection for a host whose Secret is missing, which would be a second finding for one cause.
   if (source?.fault) return [];
   const uncontested = names.filter((name) => rivalsFor(name).length === 0);
   const best = uncontested.length > 0 ? uncontested : names;
   // With no source, answers are compared with each other, and two names may rightly get two certificates.
-  // A replica that lacks any name of an optional certificate is left out, however stale it is for the others.
-  return [...new Set([...best.slice(0, 1), ...(leaf && !optional ? best.slice(-2) : [])])];
+  // A replica that lacks any name of a certificate that it only may have is left out, however stale it is for the others.
+  return [...new Set([...best.slice(0, 1), ...(leaf && kind !== 'possible' ? best.slice(-2) : [])])];
 }
 
-function renewRemedy({ name, claims: [{ secret, inline }] }: Claimed): string {
+function renewRemedy({ name, renewer, claims: [{ secret, inline }] }: Claimed): Remedy | string {
+  if (renewer.kind === 'cert-manager') return renewer.remedy;
   if (inline) return `Put a new certificate, with the Route's host among its names, in spec.tls of the ${name}.`;
   if (!secret) return 'Give the controller a new default certificate, or give each host a Secret of its own.';
   return `See that the Secret ${name} exists, and holds a current certificate for its hosts with the matching key. If cert-manager issues it, its Certificate says what is wrong.`;

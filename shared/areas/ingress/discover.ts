@@ -9,6 +9,7 @@ import type { Discovered, Discoverer, PlannedCertificate, Replica, Workload } fr
 import type { Permission } from '../../kube/permission.ts';
 import { GATEWAY_GROUP } from '../../kube/resources/gateways.ts';
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
+import { hasOtherKeyFamily } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { probeId } from '../../model/probe.ts';
@@ -155,9 +156,7 @@ function workloadOf(context: ConnectedContext, proxy: ProxyPort, certificates: P
     certificates,
     // Where the pods expect a PROXY header, the balancer adds it.
     published: published && { name: formatAddress(published), route: routeToReportedHost(context, published) },
-    bothKeyFamilies: certificates.some(({ source, alternatives = [] }) =>
-      alternatives.some(({ chain }) => source && chain.value?.[0].keyFamily !== source.chain.value?.[0].keyFamily),
-    ),
+    bothKeyFamilies: certificates.some(hasOtherKeyFamily),
     remedies: {
       reload: ({ replicas: [first] }) => {
         const pod = pods?.value?.find(({ metadata }) => metadata.name === first?.name);

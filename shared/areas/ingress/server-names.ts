@@ -8,10 +8,11 @@ export interface ServerNames {
   names: string[];
   /** Declared hosts that the certificate does not have. */
   lacking: string[];
-  /** A proxy may rightly answer them with another certificate. */
-  optional?: boolean;
-  /** The proxy gives them this certificate, whichever names it has. */
-  anyName?: boolean;
+  /**
+   * `own`: the proxy must answer them with this certificate. `any`: it must, whichever names the certificate has.
+   * `possible`: it may rightly answer them with another.
+   */
+  kind: 'own' | 'any' | 'possible';
 }
 
 /** An object this young may not have reached every replica, which says nothing about its certificate. */
@@ -41,10 +42,10 @@ export function serverNamesOf(all: readonly Claim[], leaf: Certificate | undefin
   const sure = leaf
     ? bound.flatMap((host) => namesUnder(host, leaf))
     : hostsOf(claims, 'declared').filter((host) => !host.startsWith('*'));
-  if (sure.length > 0 || lacking.length > 0) return { names: [...new Set(sure)], lacking };
-  if (bound.length > 0 && !all[0]?.proxy.picksByName) return { names: bound.map(exampleOf), lacking, anyName: true };
+  if (sure.length > 0 || lacking.length > 0) return { names: [...new Set(sure)], lacking, kind: 'own' };
+  if (bound.length > 0 && !all[0]?.proxy.picksByName) return { names: bound.map(exampleOf), lacking, kind: 'any' };
 
   const possible = [...bound, ...hostsOf(all, 'possible')];
   const names = leaf ? possible.flatMap((host) => namesUnder(host, leaf)) : possible.map(exampleOf);
-  return { names: [...new Set(names)], lacking, optional: true };
+  return { names: [...new Set(names)], lacking, kind: 'possible' };
 }

@@ -1,9 +1,12 @@
 import pLimit from 'p-limit';
 import type { ConnectedContext } from '../../discover/context.ts';
+import { renewerOf } from '../../discover/renewals.ts';
 import { sourceOf } from '../../discover/secret-source.ts';
+import { unreadSource } from '../../discover/stored.ts';
 import { readCertificates } from '../../input/certificates.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
 import type { Chain } from '../../model/certificate.ts';
+import type { Renewer } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
 import { LIMITS } from '../../model/limits.ts';
 import type { StoredChain } from '../../model/observation.ts';
@@ -16,8 +19,11 @@ export interface Claimed {
   namespace: string;
   /** The oldest first. */
   claims: [Claim, ...Claim[]];
-  source?: StoredChain;
+  source: StoredChain | undefined;
+  renewer: Renewer;
 }
+
+type Unread = Omit<Claimed, 'source' | 'renewer'>;
 
 /** Equal for the claims that refer to one certificate. */
 export function certificateKey({ owner, secret, inline }: Claim): string {
@@ -34,6 +40,7 @@ export async function readSources(context: ConnectedContext, claims: readonly Cl
   const reading = namespacesInTurn(certificates).map(async (certificate) => ({
     ...certificate,
     source: await inTurn(() => sourceFor(context, certificate)),
+    renewer: await renewerFor(context, certificate),
   }));
   return Promise.all(reading);
 }
@@ -49,7 +56,7 @@ function withDefaultResolved(claims: readonly Claim[]): Claim[] {
   });
 }
 
-function claimedBy(claims: [Claim, ...Claim[]]): Claimed {
+function claimedBy(claims: [Claim, ...Claim[]]): Unread {
   const [{ proxy, owner, secret, inline }] = claims;
   if (inline) return { name: `Route ${qualifiedName(owner)}`, namespace: owner.namespace, claims };
   if (secret) return { name: qualifiedName(secret), namespace: secret.namespace, claims };
@@ -57,14 +64,20 @@ function claimedBy(claims: [Claim, ...Claim[]]): Claimed {
 }
 
 /** Each namespace's first, then each one's second. If time runs out, it does so for the namespace that has most. */
-function namespacesInTurn(certificates: readonly Claimed[]): Claimed[] {
+function namespacesInTurn(certificates: readonly Unread[]): Unread[] {
   return [...groupBy(certificates, ({ namespace }) => namespace).values()]
     .flatMap((own) => own.map((certificate, turn) => ({ certificate, turn })))
     .sort((a, b) => a.turn - b.turn)
     .map(({ certificate }) => certificate);
 }
 
-async function sourceFor(context: ConnectedContext, { name, claims }: Claimed): Promise<StoredChain | undefined> {
+async function renewerFor(context: ConnectedContext, { claims }: Unread): Promise<Renewer> {
+  const [{ secret, inline }] = claims;
+  if (!secret || inline) return { kind: 'unknown' };
+  return renewerOf(context, secret, { inUse: true, dependsOn: claims.flatMap(({ dependsOn }) => dependsOn) });
+}
+
+async function sourceFor(context: ConnectedContext, { name, claims }: Unread): Promise<StoredChain | undefined> {
   const [{ owner, secret, inline, dependsOn }] = claims;
   const isReferredTo = claims.some(({ unpermitted }) => !unpermitted);
   if (!inline) return secret && sourceOf(context, secret, AREA, isReferredTo);
@@ -75,6 +88,6 @@ async function sourceFor(context: ConnectedContext, { name, claims }: Claimed): 
     return { location: name, name: owner.name, chain: { probe, value }, writtenAt: inline.writtenAt };
   } catch {
     // The router refuses such a Route, and its status says so.
-    return undefined;
+    return unreadSource({ location: name, name: owner.name });
   }
 }

@@ -4,8 +4,9 @@ import { listingEverywhere } from '../../discover/tenants.ts';
 import type { Discoverer, Replica, Workload } from '../../discover/workload.ts';
 import { type KubeletCsr, listKubeletCsrs } from '../../kube/resources/kubelet-csrs.ts';
 import { type Kubelet, listKubelets } from '../../kube/resources/kubelets.ts';
+import { DECLARED } from '../../model/entry.ts';
 import type { Failure } from '../../model/failure.ts';
-import { type ProbeId, probeId } from '../../model/probe.ts';
+import { type ProbeId, probeId, replicaKey } from '../../model/probe.ts';
 import type { RuleId } from '../../model/rules.ts';
 import { MINUTE } from '../../model/time.ts';
 import { formatAddress } from '../../net/address.ts';
@@ -109,12 +110,14 @@ function workloadOf(context: ConnectedContext, { kubelets, csrs, issued, listedB
         name: KUBELET_SERVING,
         usage: 'serving',
         arrival: 'reload',
-        shared: false,
-        copies: [],
+        expected: { from: 'per-replica', origin: 'csr' },
+        binding: DECLARED,
+        renewer: { kind: 'distribution' },
+        staleSeverity: 'critical',
         dependsOn: [listedBy],
         serverNames: replicas.length > 0 ? [undefined] : [],
         // Apiservers verify a kubelet only if they are given its CA, and a self-signed one lacks its node's address.
-        anyName: true,
+        mustHaveName: false,
         remedies,
       },
     ],
@@ -128,6 +131,9 @@ const AWAITS_APPROVAL: Failure = {
   cause: 'it has no certificate to serve, since its CSR is waiting for approval',
 };
 
+/** Before this minor release a kubelet names the client CAs that it started with. */
+const NAMES_CURRENT_CAS_FROM = 36;
+
 async function signalsOf(
   context: ConnectedContext,
   { kubelets, csrs, issued, listedBy }: Found,
@@ -136,9 +142,10 @@ async function signalsOf(
   const { errors, readUpTo } = await readRenewalErrors(context, kubelets, before, listedBy);
   const memory: NodeObserverMemory = context.memory;
   memory.kubelets = { issued, errors, readUpTo };
+  const older = kubelets.filter(({ minor = 0 }) => minor < NAMES_CURRENT_CAS_FROM);
   return {
     kubelets: { issued, errors, awaitingApproval: leftWaiting(csrs, clocksOf(context)), listedBy },
-    kubeletMinors: Object.fromEntries(kubelets.flatMap(({ node, minor }) => (minor ? [[node, minor]] : []))),
+    namesOutdatedCas: new Set(older.map(({ node }) => replicaKey({ kind: 'on-node', component: KUBELET, node }))),
   };
 }
 

@@ -50,7 +50,7 @@ function copiesIn(callers: readonly Caller[], [probe = API_PROBE]: readonly Prob
 async function readInjected(context: ConnectedContext): Promise<BundleObservation[]> {
   const { callers: all, dependsOn } = await listCallers(context);
   const callers = all.filter(({ insecure }) => !insecure);
-  const common = { area: 'webhooks', dependsOn } as const;
+  const common = { area: 'webhooks', copiesFoundBy: 'list', dependsOn } as const;
   const bundles: BundleObservation[] = [];
 
   const ofServiceCa = callers.filter(({ annotations }) => asksForServiceCa(annotations));

@@ -1,9 +1,9 @@
-import { CERT_MANAGER_PERMISSIONS, readCertManager } from '../../discover/cert-manager.ts';
+import { CERT_MANAGER_PERMISSIONS } from '../../discover/cert-manager.ts';
 import { type ConnectedContext, isConnected, recordGap, recordProbe } from '../../discover/context.ts';
 import { OPT_INS } from '../../discover/opt-ins.ts';
 import { READ } from '../../discover/permissions.ts';
 import { reloadRemedy } from '../../discover/pod-remedies.ts';
-import { certManagerRemedy, renewalOf, serviceCaRemedy } from '../../discover/renewals.ts';
+import { certManagerRemedy, renewerOf, serviceCaRemedy } from '../../discover/renewals.ts';
 import { routeToReportedHost } from '../../discover/routes.ts';
 import {
   listingAllPods,
@@ -24,10 +24,10 @@ import {
 import { type Pod, podState } from '../../kube/resources/pods.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
 import { portOf, type ServicePort, selectorOf, targetPortIn } from '../../kube/resources/services.ts';
+import { asOtherSources, DECLARED, fromSource } from '../../model/entry.ts';
 import type { Outcome } from '../../model/failure.ts';
 import { type ProbeId, type ProbeRef, probeId } from '../../model/probe.ts';
 import type { Remedies, Remedy } from '../../model/remedy.ts';
-import type { Renewal } from '../../model/reported.ts';
 import { distinct } from '../../model/text.ts';
 import { type Address, addressOf, formatAddress, isLoopback } from '../../net/address.ts';
 import { failureOf, probeError } from '../../net/failure.ts';
@@ -48,7 +48,6 @@ export const webhooks: Discoverer = {
     return {
       workloads: found.flatMap(({ workload }) => workload ?? []),
       signals: Promise.resolve<WebhookSignals>({
-        webhookRenewals: found.flatMap(({ renewals = [] }) => renewals),
         unavailableApis: found.flatMap(({ unavailable = [] }) => unavailable),
       }),
     };
@@ -70,11 +69,8 @@ export const webhooks: Discoverer = {
 };
 
 /** What was found of one server. */
-export interface FoundWebhook {
+interface FoundWebhook {
   workload?: Workload;
-  /** The `namespace/name` of the Secret that its pods serve. */
-  secret?: string;
-  renewals?: Renewal[];
   unavailable?: UnavailableApi[];
 }
 
@@ -87,31 +83,29 @@ interface Target {
   dependsOn: ProbeId[];
 }
 
-export function findWebhooks(context: ConnectedContext): Promise<FoundWebhook[]> {
-  return context.once(area, async () => {
-    const { callers, dependsOn } = await listCallers(context);
-    if (callers.length === 0) return [];
-    const isWanted = await namespaceFilter(context);
-    const byName = new Map<string, Caller[]>();
-    for (const caller of callers) {
-      const name = targetName(caller);
-      if (caller.service && !isWanted(caller.service.namespace))
-        context.probes.push({ ref: serviceRef(caller.service), skipped: 'namespace' });
-      else if (name && !byName.get(name)?.push(caller)) byName.set(name, [caller]);
-    }
-    return Promise.all(
-      [...byName].map(([name, own]) => {
-        const { service, url = '' } = own[0] ?? {};
-        const component = service ? `${qualifiedName(service)}${portSuffix(service)}` : name;
-        const objects = [
-          ...own.map((caller) => optOutProbe(caller.kind, caller)),
-          ...(service ? [probeId(serviceRef(service)), optOutProbe('Service', service)] : []),
-        ];
-        const target = { name, component, callers: own, dependsOn: distinct([...dependsOn, ...objects]) };
-        return service ? behindService(context, target, service) : atAddress(context, target, addressOf(new URL(url)));
-      }),
-    );
-  });
+async function findWebhooks(context: ConnectedContext): Promise<FoundWebhook[]> {
+  const { callers, dependsOn } = await listCallers(context);
+  if (callers.length === 0) return [];
+  const isWanted = await namespaceFilter(context);
+  const byName = new Map<string, Caller[]>();
+  for (const caller of callers) {
+    const name = targetName(caller);
+    if (caller.service && !isWanted(caller.service.namespace))
+      context.probes.push({ ref: serviceRef(caller.service), skipped: 'namespace' });
+    else if (name && !byName.get(name)?.push(caller)) byName.set(name, [caller]);
+  }
+  return Promise.all(
+    [...byName].map(([name, own]) => {
+      const { service, url = '' } = own[0] ?? {};
+      const component = service ? `${qualifiedName(service)}${portSuffix(service)}` : name;
+      const objects = [
+        ...own.map((caller) => optOutProbe(caller.kind, caller)),
+        ...(service ? [probeId(serviceRef(service)), optOutProbe('Service', service)] : []),
+      ];
+      const target = { name, component, callers: own, dependsOn: distinct([...dependsOn, ...objects]) };
+      return service ? behindService(context, target, service) : atAddress(context, target, addressOf(new URL(url)));
+    }),
+  );
 }
 
 /** A URL's path and query are left out: they can hold a token. */
@@ -149,7 +143,9 @@ function atAddress(context: ConnectedContext, target: Target, address: Address):
   const remedies = { renew: `Have whoever runs ${name} give it a new certificate.` };
   const certificates = certificatesOf(context, target, trustsOf(target.callers), {
     serverNames: [address.host],
-    shared: false,
+    expected: { from: 'none' },
+    binding: DECLARED,
+    renewer: { kind: 'unknown' },
     dependsOn: target.dependsOn,
     remedies,
   });
@@ -192,7 +188,7 @@ async function behindService(
   const servers = ready.length > 0 ? ready : all;
 
   const secret = await secretBehind(context, service, servers);
-  const { source, alternatives, managed } = secret;
+  const { source, alternatives } = secret;
   const trusts = trustsOf(target.callers);
   const neverUpdated = neverUpdatedIn(servers, secret.name);
   const renew = renewRemedy(service, secret, trusts.length > 0);
@@ -201,25 +197,18 @@ async function behindService(
     ? `Restart nothing yet: the apiserver would refuse the new certificate, whose CA is not in ${refusing.bundle.location}. Add that CA first, and then make the pods load it.`
     : reloadRemedy(namespace, pods.value ?? [], neverUpdated);
   const remedies: Remedies = { renew, reload };
+  const dependsOn = [...target.dependsOn, pods.probe];
+  const use = { inUse: all.length > 0, dependsOn };
   const certificates = certificatesOf(context, target, trusts, {
     serverNames: [hostOf(service.metadata)],
-    shared: secret.name !== undefined,
-    source,
-    alternatives,
-    neverUpdated,
-    onlyMounted: true,
-    dependsOn: [...target.dependsOn, pods.probe],
+    expected: source ? fromSource(source) : { from: 'none' },
+    binding: { kind: 'inferred', from: 'mount', neverUpdated, otherSources: asOtherSources(alternatives) },
+    renewer: source ? await renewerOf(context, { namespace, name: source.name }, use) : { kind: 'unknown' },
+    dependsOn,
     remedies,
   });
-  const dependsOn = [
-    ...(certificates[0]?.dependsOn ?? []),
-    ...(await readCertManager(context)).certificateProbes(namespace),
-  ];
   return {
     workload: { ...found, certificates, remedies },
-    secret: secret.name && `${namespace}/${secret.name}`,
-    renewals:
-      managed && renewalOf(managed, { area, component, certificate: target.name, mounted: all.length > 0, dependsOn }),
     unavailable: unavailableAmong(context, target, namespace, renew),
   };
 }
@@ -248,16 +237,16 @@ function renewRemedy(service: NamedService, { name, managed }: WebhookSecret, is
 
 const MOST_BUNDLES = 8;
 
-type Plan = Omit<PlannedCertificate, 'name' | 'usage' | 'arrival' | 'copies'>;
+type Plan = Omit<PlannedCertificate, 'name' | 'usage' | 'arrival' | 'mustHaveName' | 'staleSeverity'>;
 
-/** One certificate for the server. Each further `caBundle` that differs gets one more, which is judged only for trust. */
+/** A handshake verifies with one `caBundle`, so the server is asked once for each that differs. */
 function certificatesOf(
   context: ConnectedContext,
   target: Target,
   [first, ...others]: readonly CallerTrust[],
   plan: Plan,
 ): PlannedCertificate[] {
-  const common = { usage: 'serving', arrival: 'reload', staleIsWarning: true } as const;
+  const common = { usage: 'serving', arrival: 'reload', staleSeverity: 'warning' } as const;
   const trusting = (trust: CallerTrust | undefined): Pick<Plan, 'trust' | 'remedies'> => ({
     trust: trust && { value: trust.bundle },
     remedies: { ...plan.remedies, trust: trust?.remedy },
@@ -267,7 +256,7 @@ function certificatesOf(
     const cause = `its callers have more different ones than the limit of ${MOST_BUNDLES}`;
     context.probes.push({ ref, area, failure: { kind: 'broken', cause } });
   }
-  const anyName = target.callers.every(({ insecure }) => insecure);
+  const mustHaveName = target.callers.some(({ insecure }) => !insecure);
   const further = new Map(
     others.slice(0, MOST_BUNDLES - 1).map((trust, index) => {
       const { kind, name } = trust.first;
@@ -276,17 +265,8 @@ function certificatesOf(
     }),
   );
   return [
-    { ...plan, ...common, ...trusting(first), name: target.name, copies: [], anyName },
-    ...[...further].map(([name, trust]) => ({
-      ...common,
-      ...trusting(trust),
-      name,
-      copies: [],
-      shared: false,
-      anyName: true,
-      serverNames: plan.serverNames,
-      dependsOn: plan.dependsOn,
-    })),
+    { ...plan, ...common, ...trusting(first), name: target.name, mustHaveName },
+    ...[...further].map(([name, trust]) => ({ ...plan, ...common, ...trusting(trust), name, mustHaveName: false })),
   ];
 }
 

@@ -44,13 +44,17 @@ export async function secretBehind(
   // A server may also read its Secret through the API, and then its pod shows none.
   const names = issuedAndAtHand.length > 0 ? issuedAndAtHand : [...likelyInAll, ...issuedForService, ...atHand];
   const candidates = [...new Set(names)].slice(0, MOST_READ);
-  const sources = (
-    await Promise.all(candidates.map((name) => sourceOf(context, { namespace, name }, 'webhooks')))
-  ).flatMap((source) => source ?? []);
+  const read = (name: string): Promise<StoredChain> => sourceOf(context, { namespace, name }, 'webhooks');
+  const sources = await Promise.all(candidates.map(read));
   const [named, ...alternatives] = sources.filter(({ chain }) => chain.value && covers(chain.value[0], host));
   const name = named?.name ?? issuedAndAtHand[0] ?? likelyInAll[0] ?? issuedForService[0];
   if (name === undefined) return { alternatives: [] };
-  return { name, source: sources.find((source) => source.name === name), alternatives, managed: managedIn(name) };
+  return {
+    name,
+    source: sources.find((source) => source.name === name) ?? (await read(name)),
+    alternatives,
+    managed: managedIn(name),
+  };
 }
 
 function secretsAtHand(server: PodPort): string[] {

@@ -63,6 +63,7 @@ async function rootCaCopies(context: ConnectedContext): Promise<BundleObservatio
     area: 'workloads',
     source,
     copies: listed.items.map((map) => storedIn(context, listed, map, ROOT_CA.keys)),
+    copiesFoundBy: 'list',
     dependsOn: listed.dependsOn(),
     remedy: ROOT_CA_REMEDY,
   };
@@ -81,6 +82,7 @@ async function serviceCaCopies(context: ConnectedContext): Promise<BundleObserva
     area: 'workloads',
     source,
     copies: listed.items.map((map) => storedIn(context, listed, map, ['service-ca.crt'])),
+    copiesFoundBy: 'list',
     dependsOn: listed.dependsOn(),
     remedy: SERVICE_CA_REMEDY,
   };

@@ -2,7 +2,7 @@ import { CERT_MANAGER_PERMISSIONS, readCertManager } from '../../discover/cert-m
 import { type ConnectedContext, isConnected, recordGap } from '../../discover/context.ts';
 import { OPT_INS } from '../../discover/opt-ins.ts';
 import { reloadRemedy } from '../../discover/pod-remedies.ts';
-import { renewalOf } from '../../discover/renewals.ts';
+import { renewerOf } from '../../discover/renewals.ts';
 import { sourceOf } from '../../discover/secret-source.ts';
 import {
   listingAllPods,
@@ -18,11 +18,17 @@ import type { Discoverer, Workload } from '../../discover/workload.ts';
 import { type NamedService, namedServiceSchema, selects } from '../../kube/resources/named-services.ts';
 import { type Pod, podState } from '../../kube/resources/pods.ts';
 import { secretMountsOf } from '../../kube/resources/secret-mounts.ts';
+import {
+  asOtherSources,
+  type Binding,
+  DECLARED,
+  fromSource,
+  hasOtherKeyFamily,
+  type Renewer,
+} from '../../model/entry.ts';
 import type { StoredChain } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
-import type { Renewal } from '../../model/reported.ts';
 import { distinct } from '../../model/text.ts';
-import { findWebhooks } from '../webhooks/discover.ts';
 import { type IssuedSecret, issuedSecrets, servingPorts } from './secrets.ts';
 
 const area = 'workloads';
@@ -32,13 +38,7 @@ export const workloads: Discoverer = {
   name: area,
   area,
   kind: 'untrusted',
-  async discover(context) {
-    const found = isConnected(context) ? await findWorkloads(context) : [];
-    return {
-      workloads: found.flatMap((each) => each.workloads),
-      signals: Promise.resolve({ workloadRenewals: found.flatMap(({ renewals }) => renewals) }),
-    };
-  },
+  discover: async (context) => ({ workloads: isConnected(context) ? await findWorkloads(context) : [] }),
   permissions: () => [
     ...CERT_MANAGER_PERMISSIONS,
     listingEverywhere('', 'services', {
@@ -52,11 +52,6 @@ export const workloads: Discoverer = {
   ],
 };
 
-interface Found {
-  workloads: Workload[];
-  renewals: Renewal[];
-}
-
 /** What was read of one namespace. */
 interface Namespace {
   services: NamedService[];
@@ -66,11 +61,12 @@ interface Namespace {
 
 interface MountedSecret extends IssuedSecret {
   mountedBy: Pod[];
-  source?: StoredChain;
+  source: StoredChain;
+  renewer: Renewer;
 }
 
-async function findWorkloads(context: ConnectedContext): Promise<Found[]> {
-  const [certManager, allServices, webhooks] = await Promise.all([
+async function findWorkloads(context: ConnectedContext): Promise<Workload[]> {
+  const [certManager, allServices] = await Promise.all([
     readCertManager(context),
     listTenantObjects(context, {
       area,
@@ -80,9 +76,7 @@ async function findWorkloads(context: ConnectedContext): Promise<Found[]> {
       schema: namedServiceSchema,
       rules: POD_RULES,
     }),
-    context.spec.cover?.includes('webhooks') ? findWebhooks(context) : [],
   ]);
-  const followed = new Set(webhooks.map(({ secret }) => secret));
   const servicesIn = new Map<string, NamedService[]>();
   for (const service of allServices.items) {
     const { namespace } = service.metadata;
@@ -91,14 +85,12 @@ async function findWorkloads(context: ConnectedContext): Promise<Found[]> {
   const withCertificates = [...certManager.bySecret.values()].map(({ certificate }) => certificate.metadata.namespace);
   const inEach = distinct([...withCertificates, ...servicesIn.keys()]).map(async (namespace) => {
     const services = servicesIn.get(namespace) ?? [];
-    const issued = issuedSecrets(certManager.inNamespace(namespace), services).filter(
-      ({ name }) => !followed.has(`${namespace}/${name}`),
-    );
+    const issued = issuedSecrets(certManager.inNamespace(namespace), services);
     if (issued.length === 0) return [];
     const pods = await listTenantPods(context, area, namespace);
     const dependsOn = [...certManager.certificateProbes(namespace), ...allServices.dependsOn(namespace), pods.probe];
-    const secrets = await withMountsAndSources(context, pods, issued);
-    return secrets.map((secret) => follow(context, { services, pods, dependsOn }, secret, secrets));
+    const secrets = await withMountsAndSources(context, pods, issued, dependsOn);
+    return secrets.flatMap((secret) => follow(context, { services, pods, dependsOn }, secret, secrets));
   });
   return (await Promise.all(inEach)).flat();
 }
@@ -107,20 +99,22 @@ function withMountsAndSources(
   context: ConnectedContext,
   { namespace, value: pods = [] }: TenantPods,
   issued: readonly IssuedSecret[],
+  dependsOn: ProbeId[],
 ): Promise<MountedSecret[]> {
   const mounting = new Map(issued.map(({ name }) => [name, new Set<Pod>()]));
   for (const pod of pods) for (const { secret } of secretMountsOf(pod)) mounting.get(secret)?.add(pod);
   return Promise.all(
-    issued.map(async (secret) => ({
-      ...secret,
-      mountedBy: [...(mounting.get(secret.name) ?? [])],
-      source: await sourceOf(context, { namespace, name: secret.name }, area),
-    })),
+    issued.map(async (secret) => {
+      const key = { namespace, name: secret.name };
+      const mountedBy = [...(mounting.get(secret.name) ?? [])];
+      const renewer = await renewerOf(context, key, { inUse: mountedBy.length > 0, dependsOn });
+      return { ...secret, mountedBy, renewer, source: await sourceOf(context, key, area) };
+    }),
   );
 }
 
 const MOST_PORTS = 4;
-const MOST_ALTERNATIVES = 8;
+const MOST_OTHER_SOURCES = 8;
 
 /** One workload for each pod's first TLS port, and one more for each further port, which can be another server. */
 function follow(
@@ -128,10 +122,10 @@ function follow(
   found: Namespace,
   secret: MountedSecret,
   all: readonly MountedSecret[],
-): Found {
+): Workload[] {
   const { services, pods, dependsOn } = found;
   const { namespace } = pods;
-  const { mountedBy, managed, source } = secret;
+  const { mountedBy, renewer, source } = secret;
   const name = `${namespace}/${secret.name}`;
   const ports = mountedBy.map((pod) => servingPorts(secret, pod, services));
   const serving = mountedBy.filter((_, index) => ports[index]?.length);
@@ -145,14 +139,12 @@ function follow(
   }
   // A pod with an RSA and an ECDSA certificate for one name may give either.
   const alsoMounted = new Set(serving.flatMap((pod) => secretMountsOf(pod).map((mount) => mount.secret)));
-  const alternatives = all
-    .flatMap((other) => (other !== secret && alsoMounted.has(other.name) ? (other.source ?? []) : []))
-    .slice(0, MOST_ALTERNATIVES);
-  const family = source?.chain.value?.[0].keyFamily;
-  const bothKeyFamilies = alternatives.some(({ chain }) => chain.value && chain.value[0].keyFamily !== family);
+  const others = all.filter((other) => other !== secret && alsoMounted.has(other.name));
+  const otherSources = asOtherSources(others.map((other) => other.source)).slice(0, MOST_OTHER_SOURCES);
+  const expected = fromSource(source);
 
   const further = [...new Set(ports.flatMap((own) => own.slice(1)))].slice(0, MOST_PORTS - 1);
-  const workloads = [undefined, ...further].map((port): Workload => {
+  return [undefined, ...further].map((port): Workload => {
     const suffix = port === undefined ? '' : `:${port}`;
     const portIn = (pod: Pod): number | undefined => {
       if (!secretMountsOf(pod).some((mount) => mount.secret === secret.name)) return undefined;
@@ -162,6 +154,9 @@ function follow(
     const neverUpdated = neverUpdatedIn(podPorts(serving, portIn), secret.name);
     const remedies = { renew: secret.renew, reload: reloadRemedy(namespace, serving, neverUpdated) };
     const isDialled = serving.length > 0;
+    // Where no handshake can tell, a ready pod's mount is taken to be a use.
+    const binding: Binding =
+      isDialled || !isMounted ? { kind: 'inferred', from: 'mount', neverUpdated, otherSources } : DECLARED;
     return {
       ...podWorkload(
         context,
@@ -169,35 +164,23 @@ function follow(
         { ...pods, value: serving, failure: undefined },
         portIn,
       ),
-      bothKeyFamilies,
+      bothKeyFamilies: hasOtherKeyFamily({ expected, binding }),
       remedies,
       certificates: [
         {
           name: name + suffix,
           usage: 'serving',
           arrival: 'reload',
-          shared: true,
-          source,
-          copies: [],
-          alternatives,
+          expected,
+          binding,
+          renewer,
           serverNames: isDialled ? [secret.serverName] : [],
-          anyName: true,
-          // Where no handshake can tell, a ready pod's mount is taken to be a use.
-          onlyMounted: isDialled || !isMounted,
-          neverUpdated,
-          staleIsWarning: true,
+          mustHaveName: false,
+          staleSeverity: 'warning',
           dependsOn,
           remedies,
         },
       ],
     };
   });
-  const about = {
-    area,
-    component: firstComponent,
-    certificate: name,
-    mounted: mountedBy.length > 0,
-    dependsOn,
-  } as const;
-  return { workloads, renewals: managed ? renewalOf(managed, about) : [] };
 }

@@ -11,7 +11,6 @@ import { tlsPortsBehind, tlsPortsOf } from './tls-ports.ts';
 /** A Secret that cert-manager or the service CA keeps, and where its certificate may be served. */
 export interface IssuedSecret {
   name: string;
-  managed?: Managed;
   /** It is meant for a TLS server. */
   forServers: boolean;
   /** The Services that it is for. With none, it may be for any. */
@@ -45,7 +44,6 @@ function ofCertManager(managed: Managed, all: ReadonlyMap<string, NamedService>)
   const serverName = own ?? (outside[0] ?? names[0])?.replace('*', 'rotawatch');
   return {
     name: spec.secretName,
-    managed,
     forServers: isForServers(spec) && (services.length > 0 || outside.length > 0 || names.length === 0),
     services,
     serverName: serverName && /^[\w.-]+$/.test(serverName) ? serverName : undefined,

@@ -51,6 +51,7 @@ export async function trustManagerBundles(context: ConnectedContext): Promise<Bu
         copies: targets.items
           .filter(({ metadata }) => metadata.name === name && metadata.labels?.[TARGET_LABEL] === name)
           .map((map) => storedIn(context, targets, map, [key])),
+        copiesFoundBy: 'list',
         copiesMayKeep: read.length > 0 && read.length < parts.length,
         dependsOn: [probe, ...targets.dependsOn()],
         remedy: [

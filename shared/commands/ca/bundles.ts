@@ -18,8 +18,14 @@ export function bundleSigns({ facts: { observation }, cas, trusted }: CaFacts): 
     const found: Sign[] =
       (old || next) && subject !== KUBECONFIG ? [{ kind: 'concerned', what: 'bundle', key: subject }] : [];
     const about = { kind: 'blocker', subject, replica: null } as const;
-    if (old && !next) found.push({ ...about, step: 'trust', cause: 'It holds the old CA, and not the new one.' });
-    if (old) found.push({ ...about, step: 'drop', cause: 'It still holds the old CA.' });
+    if (old && !next)
+      found.push({
+        ...about,
+        step: 'trust',
+        reason: 'lacks-new-ca',
+        cause: 'It holds the old CA, and not the new one.',
+      });
+    if (old) found.push({ ...about, step: 'drop', reason: 'keeps-old-ca', cause: 'It still holds the old CA.' });
     return found;
   });
 

@@ -1,9 +1,9 @@
-import { isMisleading, namedCas, portOf } from '../../judge/track/trust-groups.ts';
+import { namedCas, portOf } from '../../judge/track/trust-groups.ts';
 import { APISERVER } from '../../model/cluster.ts';
 import type { ReplicaObservation } from '../../model/observation.ts';
 import { counted, distinct, listed } from '../../model/text.ts';
 import { type Cas, issuerOf, keepsItsKey, type Trusted } from './cas.ts';
-import type { CaFacts, Sign } from './steps.ts';
+import type { Blocker, CaFacts, Sign } from './steps.ts';
 
 /** How a replica answered a request with a client certificate of one of the CAs. */
 interface Proof {
@@ -57,7 +57,7 @@ function serversOf(seen: CaFacts): { servers: Server[]; misleading: string[]; un
       const named = namedCas(served);
       if (answers.value?.some(({ clientCas }) => clientCas === 'unreadable')) unreadable.push(name);
       if (!named) continue;
-      if (isMisleading(observation, certificate.area, served)) misleading.push(name);
+      if (observation.namesOutdatedCas?.has(key)) misleading.push(name);
       else if (served.sampled) {
         for (const { clientCas } of answers.value ?? [])
           if (Array.isArray(clientCas))
@@ -98,17 +98,20 @@ export function clientCaSigns(seen: CaFacts): Sign[] {
       const cause = subject === APISERVER && !keepsItsKey(cas) ? `${CANNOT_TELL} ${HOW_TO_TELL}` : CANNOT_TELL;
       return [
         concerned,
-        ...(['trust', 'drop'] as const).map((step): Sign => ({ kind: 'unsettled', step, subject, replica, cause })),
+        ...(['trust', 'drop'] as const).map(
+          (step): Sign => ({ kind: 'unsettled', step, subject, replica, reason: 'same-subject', cause }),
+        ),
       ];
     }
     const refused = proof?.of === 'next' && !proof.accepted;
     if (!accepted.old && !accepted.next && !(refused && subject === APISERVER)) return [];
     const found: Sign[] = [concerned];
-    const block = (step: 'trust' | 'drop', cause: string): number =>
-      found.push({ kind: 'blocker', step, subject, replica, cause });
-    if (refused) block('trust', 'It answers 401 to a client certificate of the new CA.');
-    else if (!accepted.next) block('trust', 'It accepts clients of the old CA, and not of the new one.');
-    if (accepted.old) block('drop', 'It still accepts clients of the old CA.');
+    const block = (step: 'trust' | 'drop', reason: Blocker['reason'], cause: string): number =>
+      found.push({ kind: 'blocker', step, subject, replica, reason, cause });
+    if (refused) block('trust', 'refuses-new-client', 'It answers 401 to a client certificate of the new CA.');
+    else if (!accepted.next)
+      block('trust', 'lacks-new-ca', 'It accepts clients of the old CA, and not of the new one.');
+    if (accepted.old) block('drop', 'keeps-old-ca', 'It still accepts clients of the old CA.');
     if (subject === APISERVER && proof?.of === 'next' && proof.accepted) found.push({ kind: 'proven', replica });
     return found;
   });

@@ -1,3 +1,4 @@
+import { hasOrigin } from '../../model/entry.ts';
 import { formatInstant, type Instant, SECOND } from '../../model/time.ts';
 import { issuerOf, trustedIn } from './cas.ts';
 import type { CaFacts, Sign, Step } from './steps.ts';
@@ -26,7 +27,7 @@ function bundleChanges({ facts, cas }: CaFacts): FileChange[] {
 export function processSigns(seen: CaFacts): Sign[] {
   const { facts, cas } = seen;
   const apiservers = facts.certificates
-    .filter(({ observation }) => observation.renewsNode)
+    .filter(({ observation }) => hasOrigin(observation, 'node-files'))
     .flatMap(({ locations }) => locations)
     .map((location) => ({ ...location, issuer: issuerOf(location.seen?.[0] ?? [], cas) }));
   if (!apiservers.some(({ issuer }) => issuer)) return [];
@@ -49,6 +50,7 @@ export function processSigns(seen: CaFacts): Sign[] {
         step,
         subject: component.name,
         replica: name,
+        reason: 'not-restarted',
         cause: `It reads its kubeconfig only at start, and started at ${formatInstant(startedAt)}, before ${what}.`,
       }));
   });

@@ -67,7 +67,16 @@ function refusalSigns({ facts, cas, client }: CaFacts): Sign[] {
   const refused = facts.coverage.apiFailure?.kind === 'unauthorized' && isValid;
   if (!refused || !client?.alone || issuerOf(client.chain, cas) !== 'next') return [];
   const cause = 'It answers 401 to a client certificate of the new CA.';
-  return [{ kind: 'blocker', step: 'trust', subject: "the kubeconfig's server", replica: null, cause }];
+  return [
+    {
+      kind: 'blocker',
+      step: 'trust',
+      subject: "the kubeconfig's server",
+      replica: null,
+      reason: 'refuses-new-client',
+      cause,
+    },
+  ];
 }
 
 const NOTHING_CONCERNED: Blindspot = {
@@ -104,17 +113,13 @@ export function caProgress(spec: ClusterSpec, seen: CaFacts, gate: Step, warning
   };
 }
 
-export function blockerKey({ subject, replica, cause }: Blocker): string {
-  return JSON.stringify([replica === null, subject, replica, cause]);
+export function blockerKey({ subject, replica, reason, serial }: Blocker): string {
+  return JSON.stringify([replica === null, subject, replica, reason, serial]);
 }
 
 /** Each once, replicas first. */
 function inOrder(blockers: readonly Blocker[]): Blocker[] {
-  const byKey = new Map(
-    blockers.map(({ subject, replica, cause }) => [
-      blockerKey({ subject, replica, cause }),
-      { subject, replica, cause },
-    ]),
-  );
-  return [...byKey].sort(([a], [b]) => byText(a, b)).map(([, blocker]) => blocker);
+  return [...new Map(blockers.map((each) => [blockerKey(each), each]))]
+    .sort(([a], [b]) => byText(a, b))
+    .map(([, { subject, replica, reason, serial, cause }]) => ({ subject, replica, reason, serial, cause }));
 }

@@ -11,6 +11,15 @@ export interface Blocker {
   subject: string;
   /** Null for what is stored. */
   replica: string | null;
+  reason:
+    | 'lacks-new-ca'
+    | 'keeps-old-ca'
+    | 'refuses-new-client'
+    | 'issued-by-old-ca'
+    | 'not-restarted'
+    | 'same-subject';
+  /** Of the certificate that the old CA issued. */
+  serial?: string;
   /** A sentence about the replica or, without one, the subject. */
   cause: string;
 }

@@ -1,4 +1,4 @@
-import { CLEAN_CHECKS } from '../../judge/track/certificate-locations.ts';
+import { CLEAN_CHECKS } from '../../judge/track/locations.ts';
 import { groupBy } from '../../model/group.ts';
 import { counted, listed, printable } from '../../model/text.ts';
 import { type Duration, formatDuration } from '../../model/time.ts';

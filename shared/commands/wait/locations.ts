@@ -1,8 +1,11 @@
-import { type CertificateLocation, CLEAN_CHECKS, seenNow } from '../../judge/track/certificate-locations.ts';
+import type { CertificateLocation } from '../../judge/track/certificate-locations.ts';
 import type { TrackedCertificate } from '../../judge/track/certificates.ts';
+import { CLEAN_CHECKS, seenNow } from '../../judge/track/locations.ts';
 import type { Tracking } from '../../judge/track.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
-import type { HeldChain } from '../../model/memory.ts';
+import { isInferredFrom } from '../../model/entry.ts';
+import { groupBy } from '../../model/group.ts';
+import type { ChainRef } from '../../model/memory.ts';
 import { byText } from '../../model/text.ts';
 
 /** Where a copy, a replica or a balancer stands with one certificate. */
@@ -27,7 +30,7 @@ export function locationsOf(
 ): LocationProgress[] {
   const { observation, locations, stale, current } = tracked;
   const certificate = observation.name;
-  const isWrong = (held: HeldChain): boolean =>
+  const isWrong = (held: ChainRef): boolean =>
     !isWanted(held) || (held.sha256 === current?.sha256 && stale.some((each) => each.held === held));
 
   const progressAt = (location: CertificateLocation): LocationProgress => {
@@ -51,7 +54,25 @@ export function locationsOf(
   };
   const known = new Set(locations.map(({ name }) => name));
   const others = neverSeen(facts, tracked).filter(({ name }) => !known.has(name));
-  return [...locations.map(progressAt), ...others].sort((a, b) => byText(a.stage, b.stage) || byText(a.name, b.name));
+  const awaited = locations.filter((location) => !servesUnrelated(tracked, location));
+  return [...awaited.map(progressAt), ...others].sort((a, b) => byText(a.stage, b.stage) || byText(a.name, b.name));
+}
+
+/** A pod that only mounts a Secret may serve a certificate that has none of the Secret's names, and go on doing so. */
+function servesUnrelated({ observation, source, stale }: TrackedCertificate, location: CertificateLocation): boolean {
+  const names = source?.chain?.[0].dnsNames ?? [];
+  if (!isInferredFrom(observation, 'mount') || names.length === 0 || !location.seen) return false;
+  const sharesAName = location.seen.some(([leaf]) => leaf.dnsNames.some((name) => names.includes(name)));
+  return !sharesAName && !stale.some((each) => each.location === location);
+}
+
+const WORST_FIRST: readonly LocationProgress['state'][] = ['stale', 'unseen', 'confirming', 'current'];
+
+/** A pod that serves a certificate on two ports is as far as the slower port. */
+export function oncePerHolder(locations: readonly LocationProgress[]): LocationProgress[] {
+  const byHolder = groupBy(locations, ({ certificate, name }) => JSON.stringify([certificate, name]));
+  const rank = ({ state }: LocationProgress): number => WORST_FIRST.indexOf(state);
+  return [...byHolder.values()].map((own) => own.reduce((worst, each) => (rank(each) < rank(worst) ? each : worst)));
 }
 
 function unseen(

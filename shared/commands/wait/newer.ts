@@ -4,14 +4,16 @@ import type { TrackedCertificate } from '../../judge/track/certificates.ts';
 import type { Tracking } from '../../judge/track.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
 import { APISERVER } from '../../model/cluster.ts';
+import { hasOrigin, isShared } from '../../model/entry.ts';
 import { DAY, HOUR, type Instant, MINUTE, SECOND } from '../../model/time.ts';
 
 const LONGEST_BACKDATING = HOUR;
 const CLOCK_SLACK = 5 * MINUTE;
 
 /** The certificate that each node's apiserver has for itself, and that a renewal of the node replaces. */
-export function isNodesOwn({ observation: { component, shared, madeAtStart, served } }: TrackedCertificate): boolean {
-  return component === APISERVER && !shared && !madeAtStart && !served.some(({ sampled }) => sampled);
+export function isNodesOwn({ observation }: TrackedCertificate): boolean {
+  const isOwn = !isShared(observation) && !hasOrigin(observation, 'process-start');
+  return observation.component === APISERVER && isOwn && !observation.served.some(({ sampled }) => sampled);
 }
 
 /** Whether a leaf was made at or after a time by our clock. */

@@ -4,11 +4,12 @@ import { KEY_FAULTS } from '../../judge/rules/certificate-unusable.ts';
 import type { TrackedCertificate } from '../../judge/track/certificates.ts';
 import type { Tracking } from '../../judge/track.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
+import { declaredSource } from '../../model/entry.ts';
 import { type ProbeId, probeId } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
-import { shellWord } from '../../model/text.ts';
+import { distinct, shellWord } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
-import { type LocationProgress, locationsOf } from './locations.ts';
+import { type LocationProgress, locationsOf, oncePerHolder } from './locations.ts';
 import { isNewer, isNodesOwn } from './newer.ts';
 
 export interface Goal {
@@ -39,8 +40,9 @@ type Facts = Tracking['facts'];
 
 const NO_SECRET = 'Say which one to wait for, with --certificate-file, --fingerprint or --newer-than.';
 
-function namesOf({ observation: { name, source } }: TrackedCertificate): string[] {
-  return source ? [name, source.location, source.name] : [name];
+function namesOf({ observation }: TrackedCertificate): string[] {
+  const source = declaredSource(observation);
+  return [observation.name, observation.foundAs, ...(source ? [source.location, source.name] : [])];
 }
 
 /** Pure: what one poll, and the progress before it, say of the goal. */
@@ -50,14 +52,15 @@ export function rotationProgress(
   goal: Goal,
   before: RotationProgress | undefined,
 ): RotationProgress {
-  const certificates = facts.certificates.filter((certificate) => isConcerned(certificate, goal, before));
-  const holders = certificates.flatMap((certificate) => {
+  const certificates = awaitedGroups(facts, goal, before);
+  const locations = certificates.flatMap((certificate) => {
     const { newerThan, sha256: wanted = certificate.current?.sha256 } = goal;
     if (newerThan === undefined && !wanted) return [];
     const isWanted = (leaf: CertificateRef): boolean =>
       newerThan === undefined ? leaf.sha256 === wanted : isNewer(facts, certificate, leaf, newerThan);
     return locationsOf(facts, certificate, isWanted, before?.holders ?? []);
   });
+  const holders = oncePerHolder(locations);
 
   const bySecrets = !goal.sha256 && goal.newerThan === undefined;
   const everything = !goal.certificates && bySecrets;
@@ -73,11 +76,13 @@ export function rotationProgress(
     const isShown = ({ observation }: TrackedCertificate): boolean =>
       holders.some(
         ({ certificate, stage }) =>
-          certificate === observation.name && (stage === 'replica' || observation.usage === 'client'),
+          certificate === observation.name && (stage === 'replica' || observation.usage !== 'serving'),
       );
     const unshown = certificates.filter((each) => !isShown(each));
     if (goal.certificates)
-      obstacles.push(...unshown.map(({ observation }) => `No replica was seen to serve ${observation.name}.`));
+      obstacles.push(
+        ...distinct(unshown.map(({ observation }) => `No replica was seen to serve ${observation.name}.`)),
+      );
     else if (goal.sha256 && certificates.length === 0) obstacles.push('No Secret or replica has that certificate yet.');
     else if (!holders.some(({ stage }) => stage === 'replica')) obstacles.push('No replica was seen.');
   }
@@ -98,7 +103,9 @@ export function rotationProgress(
   // The Secret may be about to be made, so this does not end the wait.
   const faulty = certificates.flatMap((certificate) => certificate.unusable).filter(({ fault }) => fault);
   obstacles.push(
-    ...faulty.map(({ location }) => `The Secret ${location} holds nothing that can be served (certificate-unusable).`),
+    ...distinct(faulty.map(({ location }) => location)).map(
+      (location) => `The Secret ${location} holds nothing that can be served (certificate-unusable).`,
+    ),
   );
   return {
     name,
@@ -107,15 +114,16 @@ export function rotationProgress(
     obstacles,
     hopeless,
     unusable: unusable.length > 0 || undefined,
-    notes: bySecrets ? certificates.flatMap(weakness) : [],
+    notes: bySecrets ? distinct(certificates.flatMap(weakness)) : [],
   };
 }
 
-export function isConcerned(
-  certificate: TrackedCertificate,
-  goal: Goal,
-  before: RotationProgress | undefined,
-): boolean {
+/** All the server groups of each entry that the goal is about. */
+export function awaitedGroups(facts: Facts, goal: Goal, before: RotationProgress | undefined): TrackedCertificate[] {
+  return facts.entries.flatMap(({ groups }) => (groups.some((each) => isConcerned(each, goal, before)) ? groups : []));
+}
+
+function isConcerned(certificate: TrackedCertificate, goal: Goal, before: RotationProgress | undefined): boolean {
   const { observation, memory, source, locations } = certificate;
   if (goal.certificates) return namesOf(certificate).some((name) => goal.certificates?.includes(name));
   if (goal.newerThan !== undefined) return isNodesOwn(certificate);
@@ -150,7 +158,7 @@ function faultOfGoal(facts: Facts, certificates: readonly TrackedCertificate[], 
 function weakness({ observation, source }: TrackedCertificate): string[] {
   const { name } = observation;
   if (!source) return [`The replicas of ${name} were compared only with each other: no Secret was read.`];
-  const byCopy = source.location !== observation.source?.location;
+  const byCopy = source.location !== declaredSource(observation)?.location;
   return byCopy ? [`The replicas of ${name} were compared only with its copy: the source was not read.`] : [];
 }
 
@@ -169,7 +177,7 @@ function failuresThatMatter(
   const listsOf = (of: readonly TrackedCertificate[]): ProbeId[] =>
     of.flatMap(({ observation: { component, dependsOn } }) => [probeId({ kind: 'pods', component }), ...dependsOn]);
   const always = (['api', 'distribution', 'apiserver-addresses'] as const).map((kind) => probeId({ kind }));
-  const sources = certificates.flatMap(({ observation: { source } }) => source?.chain.probe ?? []);
+  const sources = certificates.flatMap(({ observation }) => declaredSource(observation)?.chain.probe ?? []);
   const needed = new Set([...always, ...listsOf(certificates), ...sources]);
   const unserved = certificates.filter(
     ({ observation: { usage, served } }) => usage === 'serving' && !served.some(({ answers }) => answers.value),

@@ -1,35 +1,39 @@
 import type { Tracking } from '../../judge/track.ts';
+import { declaredSource } from '../../model/entry.ts';
 import { hasName, type ObservationParts, type WaitPlan } from '../../probe/plan.ts';
-import { type Goal, isConcerned, type RotationProgress } from './progress.ts';
+import { awaitedGroups, type Goal, type RotationProgress } from './progress.ts';
 
 /**
  * All, unless each name of the goal is one that a discoverer gives. Other names come about only in a result, such as that
- * of the second key family on a socket.
+ * of the second key family on a socket. Otherwise the goal's names, and the Secrets that other areas follow too.
  */
 export function certificatesToAsk(
   { areas }: ObservationParts,
   { certificates: names }: Goal,
 ): WaitPlan['certificates'] {
   const found = [...areas.values()].flatMap(({ workloads }) => workloads.flatMap(({ certificates }) => certificates));
-  return names?.every((name) => found.some(({ planned }) => hasName(planned, name))) ? names : 'all';
+  if (!names?.every((name) => found.some(({ planned }) => hasName(planned, name)))) return 'all';
+  const sourcesOf = (named: boolean): string[] =>
+    found
+      .filter(({ planned }) => names.some((name) => hasName(planned, name)) === named)
+      .flatMap(({ planned }) => declaredSource(planned)?.location ?? []);
+  const ofOthers = new Set(sourcesOf(false));
+  return [...names, ...sourcesOf(true).filter((location) => ofOthers.has(location))];
 }
 
 /** The discoverers that the next poll needs. All, unless this one found all that is waited for. */
 export function discoverersWith(
   { areas }: ObservationParts,
-  { certificates }: Tracking['facts'],
+  facts: Tracking['facts'],
   goal: Goal,
   progress: RotationProgress,
 ): WaitPlan['discoverers'] {
   if ((!goal.certificates && goal.newerThan === undefined) || progress.obstacles.length > 0) return 'all';
-  const awaited = certificates
-    .filter((each) => isConcerned(each, goal, progress))
-    .map(({ observation }) => observation);
-  const owners = awaited.map(({ id, name }) =>
-    // One that is shown under another name would lose it without the discoverer that has its own.
-    [...areas].find(([, { workloads }]) =>
-      workloads.some((each) => each.certificates.some((one) => one.id === id && one.planned.name === name)),
-    ),
+  const awaited = awaitedGroups(facts, goal, progress).map(({ observation }) => observation);
+  // One that is shown under another name would lose it without the discoverer that has its own.
+  if (awaited.some(({ name }) => !awaited.some(({ foundAs }) => foundAs === name))) return 'all';
+  const owners = awaited.map(({ id }) =>
+    [...areas].find(([, { workloads }]) => workloads.some((each) => each.certificates.some((one) => one.id === id))),
   );
   return owners.includes(undefined) ? 'all' : new Set(owners.flatMap((owner) => owner?.[0] ?? []));
 }

@@ -47,7 +47,8 @@ async function watch(
     );
     if (signal.aborted || !observed) break;
     const certificates = certificatesToAsk(observed.parts, goal);
-    if (certificates === 'all' && plan.certificates !== 'all') {
+    const asked = plan.certificates;
+    if (asked !== 'all' && (certificates === 'all' || certificates.some((name) => !asked.includes(name)))) {
       plan = { kind: 'wait', certificates, discoverers: 'all' };
       continue;
     }

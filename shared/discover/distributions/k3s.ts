@@ -1,5 +1,6 @@
 import { covers } from '../../model/certificate.ts';
 import { APISERVER, IN_CLUSTER_NAME } from '../../model/cluster.ts';
+import { declaredSource } from '../../model/entry.ts';
 import { command, type Remedy, startingWith } from '../../model/remedy.ts';
 import type { ConnectedContext } from '../context.ts';
 import type { PlannedCertificate } from '../workload.ts';
@@ -20,7 +21,7 @@ async function onlyNamesItHas(
   own: Promise<PlannedCertificate[]>,
 ): Promise<PlannedCertificate[]> {
   return (await own).map((certificate) => {
-    const chains = [certificate.source?.chain.value, ...server.answers.map(({ chain }) => chain)];
+    const chains = [declaredSource(certificate)?.chain.value, ...server.answers.map(({ chain }) => chain)];
     const names = certificate.serverNames.filter(
       (name) => name && chains.some((chain) => chain && covers(chain[0], name)),
     );
@@ -45,10 +46,9 @@ export const k3s: Profile = {
           name: 'k3s-serving',
           usage: 'serving',
           arrival: 'reload',
-          shared: true,
           source: { namespace: 'kube-system', name: 'k3s-serving' },
           serverNames: [IN_CLUSTER_NAME],
-          anyName: true,
+          mustHaveName: false,
           trust: 'kubeconfig',
           remedies: { renew: RENEW },
         },

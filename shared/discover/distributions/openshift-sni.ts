@@ -1,4 +1,5 @@
 import type { Certificate } from '../../model/certificate.ts';
+import { declaredSource, INFERRED_FROM_NAME, storedChains } from '../../model/entry.ts';
 import { LIMITS } from '../../model/limits.ts';
 import type { Probed } from '../../model/probe.ts';
 import { command, type Remedy, startingWith } from '../../model/remedy.ts';
@@ -60,9 +61,9 @@ function namedCertificateProfile({ secret }: { secret: string }, index: number):
     name,
     usage: 'serving',
     arrival: 'reload',
-    shared: true,
     source: { namespace: 'openshift-config', name: secret },
     copies: [{ namespace: APISERVER_NAMESPACE, name }],
+    renewer: { kind: 'unknown' },
     serverNames: [],
     remedies: {
       renew: startingWith(
@@ -110,10 +111,13 @@ export async function withNamedCertificates(
   return [...own, ...added].map((certificate, index) => {
     const serverNames = names[index] ?? [];
     const balancerProbes = BALANCER_HOSTS[certificate.name] ? [named.probe, infrastructure.probe] : [];
-    const namesFrom = index >= own.length && certificate.source ? [certificate.source.chain.probe] : [];
+    const source = declaredSource(certificate);
+    const namesFrom = index >= own.length && source ? [source.chain.probe] : [];
     return {
       ...certificate,
       serverNames,
+      // No apiserver picks it for any name, so nothing shows that it is in use.
+      binding: serverNames.length === 0 ? INFERRED_FROM_NAME : certificate.binding,
       sniConfig,
       dependsOn: [...certificate.dependsOn, ...balancerProbes, ...namesFrom],
       trust: serverNames.includes(serverName) ? 'kubeconfig' : undefined,
@@ -121,6 +125,6 @@ export async function withNamedCertificates(
   });
 }
 
-function storedLeaf({ source, copies }: PlannedCertificate): Certificate | undefined {
-  return (source?.chain.value ?? copies[0]?.chain.value)?.[0];
+function storedLeaf(certificate: PlannedCertificate): Certificate | undefined {
+  return storedChains(certificate).find(({ chain }) => chain.value)?.chain.value?.[0];
 }

@@ -4,7 +4,7 @@ import { reissue } from './openshift-remedies.ts';
 import { APISERVER_NAMESPACE } from './openshift-sni.ts';
 import type { CertificateProfile } from './profile.ts';
 
-const STORED_ONLY = { usage: 'client', shared: true } as const;
+const STORED_ONLY = { usage: 'stored-only' } as const;
 
 /** The apiserver's operator mints these where the apiserver reads them, so they have no copy. */
 function minted(name: string): CertificateProfile {

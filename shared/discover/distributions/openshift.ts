@@ -24,7 +24,6 @@ function operatorSigned(
     name,
     usage: 'serving',
     arrival,
-    shared: true,
     source,
     serverNames,
     remedies: {
@@ -77,7 +76,6 @@ function controller(
         name: `${name}-serving-cert`,
         usage: 'serving',
         arrival: 'rollout',
-        shared: true,
         source: { namespace, name: 'serving-cert' },
         serverNames: [`${facts.service}.${namespace}.svc`],
         trust: { namespace: 'openshift-service-ca', name: 'signing-cabundle', key: 'ca-bundle.crt' },
@@ -87,7 +85,6 @@ function controller(
         name: client,
         usage: 'client',
         arrival: 'reload',
-        shared: true,
         source: { namespace: 'openshift-config-managed', name: client },
         copies: [{ namespace, name: client }],
         serverNames: [],

@@ -66,9 +66,9 @@ export const generic: Profile = {
           name: `${APISERVER}-serving`,
           usage: 'serving',
           arrival: 'reload',
-          shared: false,
+          expected: { from: 'per-replica', origin: 'file' },
           serverNames: [IN_CLUSTER_NAME],
-          anyName: true,
+          mustHaveName: false,
           trust: 'kubeconfig',
           remedies: {
             renew: 'Issue a new certificate, and put it where --tls-cert-file points on each replica named.',

@@ -2,6 +2,7 @@ import type { Permission } from '../../kube/permission.ts';
 import type { LeaseProfile } from '../../kube/resources/leases.ts';
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
 import type { ProfileName } from '../../model/cluster.ts';
+import type { Expected } from '../../model/entry.ts';
 import type { ComponentSignals, Lifetimes } from '../../model/observation.ts';
 import type { Remedies, Remedy } from '../../model/remedy.ts';
 import type { RuleId } from '../../model/rules.ts';
@@ -76,7 +77,11 @@ export interface ComponentProfile {
   remedies: Remedies & { restart: Remedy };
 }
 
-export interface CertificateProfile extends Omit<PlannedCertificate, 'source' | 'copies' | 'trust' | 'dependsOn'> {
+export interface CertificateProfile
+  extends Pick<PlannedCertificate, 'name' | 'usage' | 'arrival' | 'serverNames' | 'remedies'>,
+    Partial<Pick<PlannedCertificate, 'mustHaveName' | 'renewer'>> {
+  /** What is expected where no Secret is read. By default the replicas are compared with each other. */
+  expected?: Exclude<Expected, { from: 'source' }>;
   source?: ObjectKey;
   copies?: ObjectKey[];
   /** The CAs that its clients trust: a ConfigMap, or those of the kubeconfig. */

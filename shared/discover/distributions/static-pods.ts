@@ -40,7 +40,12 @@ function staticPods(name: ProfileName, how: StaticPodDistribution): Profile {
       ...how.restart(component),
     ];
     const { renew } = how;
-    const own = { name: `${component}-serving`, usage: 'serving', shared: false, anyName: true } as const;
+    const own = {
+      name: `${component}-serving`,
+      usage: 'serving',
+      expected: { from: 'per-replica', origin: 'file' },
+      mustHaveName: false,
+    } as const;
     const common = {
       name: component,
       pods: podsBy(label),
@@ -57,7 +62,7 @@ function staticPods(name: ProfileName, how: StaticPodDistribution): Profile {
             arrival: 'reload',
             serverNames: [IN_CLUSTER_NAME],
             trust: 'kubeconfig',
-            renewsNode: how.restartsByHand,
+            expected: { from: 'per-replica', origin: how.restartsByHand ? 'node-files' : 'file' },
             remedies: { renew },
           },
         ],

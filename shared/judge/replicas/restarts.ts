@@ -1,4 +1,5 @@
 import { APISERVER } from '../../model/cluster.ts';
+import { isShared } from '../../model/entry.ts';
 import type { RestartCause } from '../../model/history.ts';
 import type { ReplicaMemory } from '../../model/memory.ts';
 import type { ComponentObservation, ReplicaObservation } from '../../model/observation.ts';
@@ -162,10 +163,9 @@ function explain(
   if (exit?.why === 'apiserver-away' && component.name !== APISERVER) {
     return { cause: 'apiserver-outage', detail: 'it exited when it could not reach the apiserver' };
   }
-  const tookUp = certificates.filter(({ observation, locations }) => {
+  const tookUp = certificates.filter(({ observation, locations, wasRotating }) => {
     const own = locations.find(({ key }) => key === restart.observation.key);
-    const wasStale = context.earlier.certificates[observation.id]?.rotation !== undefined;
-    return observation.shared && own && own.gained.length > 0 && (rolledOut || wasStale);
+    return isShared(observation) && own && own.gained.length > 0 && (rolledOut || wasRotating);
   });
   if (tookUp.length > 0) {
     return {

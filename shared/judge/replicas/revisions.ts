@@ -1,3 +1,4 @@
+import { storedChains } from '../../model/entry.ts';
 import type { CertificateObservation, ComponentObservation } from '../../model/observation.ts';
 
 export interface RevisionCause {
@@ -14,7 +15,7 @@ export function revisionCause(
   if (!revision) return undefined;
   const own = certificates.filter(({ component }) => component === name);
   const changed = revision.changes.map((names) =>
-    own.find(({ source, copies }) => [source, ...copies].some((stored) => stored && names.includes(stored.name))),
+    own.find((each) => storedChains(each).some(({ name }) => names.includes(name))),
   );
   return { certificates: changed.filter((each) => each !== undefined), other: changed.includes(undefined) };
 }

@@ -41,8 +41,9 @@ function leaves(facts: Facts): Condition[] {
     const { ref, of, succeeded, probes, replicas } = inUse;
     const fault = dateFault(facts, ref);
     if (!fault) return [];
-    const { component, usage, storedOnly } = of.observation;
-    const ofClient = storedOnly ? [] : [cause.clientCertificate(component), cause.clientRejected(component)];
+    const { component, usage } = of.observation;
+    const ofClient =
+      usage === 'stored-only' ? [] : [cause.clientCertificate(component), cause.clientRejected(component)];
     const stuckAt = inUse.stored.length > 0 ? 'copy' : 'reload';
     return [
       {
@@ -59,7 +60,7 @@ function leaves(facts: Facts): Condition[] {
         explains: [
           cause.outdated(ref),
           cause.refused(ref),
-          ...(usage === 'client' ? ofClient : apiCauses(facts)),
+          ...(usage === 'serving' ? apiCauses(facts) : ofClient),
           ...metricsCauses(facts, replicas),
         ],
       },

@@ -2,8 +2,8 @@ import type { KeyFault, StoredChain } from '../../model/observation.ts';
 import { distinct } from '../../model/text.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { repairFirst } from '../remedies.ts';
-import { supersededAt } from '../track/chain-comparison.ts';
 import { graceFor } from '../track/grace.ts';
+import { supersededAt } from '../track/source-changes.ts';
 import { aboutCertificate, expectedOf, holdingsOf, unusableCause } from './stale.ts';
 
 export const KEY_FAULTS: Record<KeyFault, string> = {

@@ -1,12 +1,13 @@
 import { type Certificate, type CertificateRef, shortFingerprint } from '../../model/certificate.ts';
 import { APISERVER } from '../../model/cluster.ts';
+import { declaredSource, isInferredFrom } from '../../model/entry.ts';
 import type { Answer, CertificateObservation } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { type Remedy, startingWith } from '../../model/remedy.ts';
 import { distinct, listed } from '../../model/text.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
-import { seenNow } from '../track/certificate-locations.ts';
 import type { TrackedCertificate } from '../track/certificates.ts';
+import { seenNow } from '../track/locations.ts';
 import { dateScopeOf, type IssuerInUse } from '../trust/issuers.ts';
 import { aboutCertificate, adviceRequest } from './stale.ts';
 
@@ -36,8 +37,8 @@ export function leavesInUse({ certificates }: Facts): LeafInUse[] {
       return inUse;
     };
     if (of.source && !isMountedButNotServed(of)) {
-      const inUse = inUseAt(of.source.chain[0], of.source.probe);
-      [inUse.seen] = of.source.chain;
+      const inUse = inUseAt(of.source.leaf, of.source.probe);
+      inUse.seen ??= of.source.chain?.[0];
       inUse.stored.push(of.source.location);
     }
     for (const location of of.locations) {
@@ -58,22 +59,23 @@ export function leavesInUse({ certificates }: Facts): LeafInUse[] {
 
 /** A Secret that pods mount, and that nothing was ever seen to serve. */
 function isMountedButNotServed({ observation, source, locations, stale }: TrackedCertificate): boolean {
-  const isHeld = locations.some(({ held }) => held.some(({ sha256 }) => sha256 === source?.chain[0].sha256));
+  const isHeld = locations.some(({ held }) => held.some(({ sha256 }) => sha256 === source?.leaf.sha256));
   // Where no pod can be asked, as from a function, the mount is all that there is to go by.
   const noneAnswers = observation.served.length > 0 && observation.served.every(({ answers }) => answers.failure);
-  return observation.onlyMounted === true && !isHeld && stale.length === 0 && !noneAnswers;
+  return isInferredFrom(observation, 'mount') && !isHeld && stale.length === 0 && !noneAnswers;
 }
 
 /** The CAs of the chains that are in use. */
 export function issuersOfLeavesInUse({ issuers, certificates }: Facts): IssuerInUse[] {
-  const unused = new Set(certificates.filter(isMountedButNotServed).map(({ source }) => source?.location));
+  const unused = new Set(certificates.map(({ source }) => source?.location));
+  for (const each of certificates) if (!isMountedButNotServed(each)) unused.delete(each.source?.location);
   return issuers.filter(({ stored, replicas }) => replicas.length > 0 || !stored.every((each) => unused.has(each)));
 }
 
 /** The start of a summary. */
 export function leafWords({ of, ref }: LeafInUse): string {
-  const { name, component, usage, storedOnly } = of.observation;
-  return `The ${storedOnly ? '' : `${usage} `}certificate ${name} of ${component}, serial ${ref.serial},`;
+  const { name, component, usage } = of.observation;
+  return `The ${usage === 'stored-only' ? '' : `${usage} `}certificate ${name} of ${component}, serial ${ref.serial},`;
 }
 
 const MOST_NAMES = 5;
@@ -92,7 +94,7 @@ export function reachedAs(
   const isApi = observation.trust === 'kubeconfig' && observation.component === APISERVER && server?.url;
   return [
     ...(isApi ? [`Clients of the API at ${server.url} can be given it.`] : []),
-    ...(names.length > 0 && !observation.anyName
+    ...(names.length > 0 && observation.mustHaveName
       ? [`It is given to clients that ask for ${listed([...names.slice(0, MOST_NAMES), ...more])}.`]
       : []),
   ];
@@ -130,7 +132,8 @@ export function issuerParts(
 ): Omit<Condition, 'rule' | 'summary' | 'remedy'> & { words: string; replace: Remedy; replaced: boolean } {
   const { certificate, bundle, of: observation, stored } = issuer;
   const replicas = bundle ? [] : distinct(issuer.replicas);
-  const { name, component, source } = observation;
+  const { name, component } = observation;
+  const source = declaredSource(observation);
   const replaced = !bundle && source?.chain.value !== undefined && !stored.includes(source.location);
   const request = adviceRequest({ observation }, replicas);
   return {

@@ -1,4 +1,5 @@
 import type { Certificate } from '../../model/certificate.ts';
+import { declaredSource } from '../../model/entry.ts';
 import type { CertificateObservation } from '../../model/observation.ts';
 import { RULE_DEFAULTS } from '../../model/rules.ts';
 import { DAY, type Duration, formatInstant, type Instant } from '../../model/time.ts';
@@ -66,7 +67,7 @@ function leaves(facts: Facts): Condition[] {
       renewalPoint(facts, of.observation, seen),
     );
     if (!found) return [];
-    const { source } = of.observation;
+    const source = declaredSource(of.observation);
     return [
       {
         ...aboutCertificate(of),

@@ -1,9 +1,10 @@
 import { type CertificateRef, shortFingerprint } from '../../model/certificate.ts';
-import type { Renewal } from '../../model/reported.ts';
+import type { CertManagerRenewer } from '../../model/entry.ts';
 import { counted } from '../../model/text.ts';
 import { formatInstant, HOUR } from '../../model/time.ts';
 import { type Condition, cause, type Facts, findingKey, type Rule } from '../condition.ts';
 import { clusterNow, toLocalTime } from '../context.ts';
+import type { TrackedEntry } from '../track/certificates.ts';
 
 /** An ACME order takes minutes. A short-lived certificate gets a quarter of the time that it has left. */
 const TIME_TO_ISSUE = HOUR;
@@ -11,16 +12,16 @@ const TIME_TO_ISSUE = HOUR;
 /** Where cert-manager renews a certificate, its own schedule and failures take the place of the share of a lifetime. */
 export function withReportedRenewals(byLifetime: Rule): Rule {
   return (facts) => {
-    const { webhookRenewals = [], workloadRenewals = [] } = facts.observation;
-    const leafOf = leafFinder(facts);
     // A leaf's copy in another Secret waits for a renewal that is scheduled. If that fails, its owner is told too.
     const scheduled = new Set<string>();
     const reportedFor = new Set<string>();
-    const reported = [...webhookRenewals, ...workloadRenewals].flatMap((renewal) => {
-      const leaf = leafOf(renewal);
+    const reported = facts.entries.flatMap((entry) => {
+      const renewal = renewalOf(entry);
+      if (!renewal) return [];
+      const { leaf } = renewal;
       const statusIsBehind = leaf && renewal.notAfter !== undefined && leaf.notAfter > renewal.notAfter;
       if (statusIsBehind) return [];
-      const conditions = lateOrFailing(facts, renewal, leaf);
+      const conditions = lateOrFailing(facts, renewal);
       const isScheduled = renewal.dueAt !== undefined && renewal.dueAt > clusterNow(facts);
       if (!leaf || leaf.notAfter !== renewal.notAfter) return conditions;
       if (conditions.length > 0) reportedFor.add(`${cause.outdated(leaf)}|${renewal.certificate}`);
@@ -33,25 +34,33 @@ export function withReportedRenewals(byLifetime: Rule): Rule {
   };
 }
 
-/** The leaf in a renewal's Secret or, where that is not known, the one that its replicas agree on. */
-function leafFinder({ certificates }: Facts): (renewal: Renewal) => CertificateRef | undefined {
-  const bySecret = new Map(certificates.map(({ source }) => [source?.location, source?.chain[0]]));
-  const byName = new Map(certificates.map(({ observation, current }) => [observation.name, current]));
-  return ({ secret, certificate, notAfter }) => {
-    const inferred = byName.get(certificate);
-    return bySecret.get(secret) ?? (inferred?.notAfter === notAfter ? inferred : undefined);
-  };
+interface Renewal extends CertManagerRenewer, Pick<Condition, 'area' | 'namespace' | 'component' | 'certificate'> {
+  /** The one in the Secret or, where that is not known, the one that its replicas agree on. */
+  leaf: CertificateRef | undefined;
 }
 
-function lateOrFailing(facts: Facts, renewal: Renewal, leaf: CertificateRef | undefined): Condition[] {
-  const { area, namespace, component, certificate, secret, notAfter, dueAt, failure, reason } = renewal;
+/** An entry has one renewal. It belongs to the first of the areas that read cert-manager's status. */
+function renewalOf({ groups }: TrackedEntry): Renewal | undefined {
+  const reporting = groups.flatMap(({ observation }) =>
+    observation.renewer.kind === 'cert-manager' ? { ...observation, renewer: observation.renewer } : [],
+  );
+  if (!reporting[0]) return undefined;
+  const { renewer, area, namespace, component, name: certificate } = reporting[0];
+  const { basis, current } = groups[0];
+  const leaf = basis === 'source' || current?.notAfter === renewer.notAfter ? current : undefined;
+  const inUse = reporting.some((each) => each.renewer.inUse);
+  return { ...renewer, area, namespace, component, certificate, leaf, inUse };
+}
+
+function lateOrFailing(facts: Facts, renewal: Renewal): Condition[] {
+  const { area, namespace, component, certificate, leaf, secret, notAfter, dueAt, failure, reason } = renewal;
   const now = clusterNow(facts);
   const lateSince = dueAt !== undefined && dueAt <= now ? dueAt : undefined;
   if (!failure && lateSince === undefined) return [];
   const about = `renewal/${secret}`;
   const open = facts.earlier.findings[findingKey('renewal-overdue', about)];
   const hasExpired = notAfter !== undefined && notAfter < now;
-  const isAbandoned = hasExpired && !renewal.mounted && !open;
+  const isAbandoned = hasExpired && !renewal.inUse && !open;
   if (isAbandoned) return [];
 
   const began = lateSince ?? failure?.at ?? now;

@@ -1,15 +1,11 @@
 import type { Condition, Facts } from '../condition.ts';
-import { seenNow } from '../track/certificate-locations.ts';
 import { adviceRequest, staleParts } from './stale.ts';
 
 export function replicasDisagree(facts: Facts): Condition[] {
   return facts.certificates.flatMap((tracked): Condition[] => {
-    const { basis, current, stale, observation } = tracked;
-    if (basis !== 'replicas' || !current || stale.length === 0) return [];
+    const { basis, current, currentIsSeen, stale, observation } = tracked;
+    if (basis !== 'peers' || !current || stale.length === 0) return [];
     const { who, chainOnly, evidence, ...common } = staleParts(facts, tracked);
-    const currentIsSeen = tracked.locations.some((location) =>
-      location.held.some((held) => held.sha256 === current.sha256 && seenNow(location, held)),
-    );
     return [
       {
         ...common,

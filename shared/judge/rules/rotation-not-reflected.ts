@@ -29,9 +29,7 @@ function atCopyOrReplica(facts: Facts, tracked: TrackedCertificate): Condition[]
       remedy: facts.advise(atCopy ? 'copy' : 'reload', adviceRequest(tracked, common.replicas)),
       explains: [
         ...explains,
-        ...(observation.usage === 'client' && !observation.storedOnly
-          ? [cause.clientCertificate(observation.component)]
-          : []),
+        ...(observation.usage === 'client' ? [cause.clientCertificate(observation.component)] : []),
       ],
     },
   ];

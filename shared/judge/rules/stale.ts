@@ -1,4 +1,5 @@
 import { covers } from '../../model/certificate.ts';
+import { declaredSource } from '../../model/entry.ts';
 import type { Description, Holding } from '../../model/finding.ts';
 import { byText, distinct, listed } from '../../model/text.ts';
 import { formatInstant, type Instant } from '../../model/time.ts';
@@ -6,8 +7,10 @@ import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { clusterNow } from '../context.ts';
 import { issuedAt } from '../issue-time.ts';
 import type { AdviceRequest } from '../remedies.ts';
-import { type CertificateLocation, seenNow } from '../track/certificate-locations.ts';
-import type { Stale, TrackedCertificate } from '../track/certificates.ts';
+import type { CertificateLocation } from '../track/certificate-locations.ts';
+import type { TrackedCertificate } from '../track/certificates.ts';
+import { seenNow } from '../track/locations.ts';
+import type { Stale } from '../track/rotations.ts';
 
 /** The serial on each copy and replica, copies first. */
 export function holdingsOf({ locations, stale }: TrackedCertificate): Holding[] {
@@ -32,8 +35,8 @@ export function aboutCertificate({
   Condition,
   'about' | 'certificateId' | 'subject' | 'component' | 'certificate' | 'area' | 'namespace'
 > {
-  const { id, remediesOf = id, name, component, area, namespace } = observation;
-  return { about: id, certificateId: remediesOf, subject: name, component, certificate: name, area, namespace };
+  const { id, remediesOf, subject, name, component, area, namespace } = observation;
+  return { about: id, certificateId: remediesOf, subject, component, certificate: name, area, namespace };
 }
 
 /** For a remedy that is about one certificate, on the replicas with these names. */
@@ -41,16 +44,17 @@ export function adviceRequest(
   { observation }: Pick<TrackedCertificate, 'observation'>,
   names: readonly string[],
 ): AdviceRequest {
-  const { id, remediesOf = id, component, served } = observation;
+  const { remediesOf, component, served } = observation;
   return { component, certificate: remediesOf, replicas: served.filter(({ name }) => names.includes(name)) };
 }
 
 export function expectedOf({ source }: TrackedCertificate): Description['expected'] {
-  return source && { serial: source.chain[0].serial, sha256: source.chain[0].sha256, from: source.location };
+  return source && { serial: source.leaf.serial, sha256: source.leaf.sha256, from: source.location };
 }
 
 /** What is wrong with the replicas of a certificate is a symptom of its Secret being unusable, if it is. */
-export function unusableCause({ observation: { source } }: TrackedCertificate): string[] {
+export function unusableCause({ observation }: TrackedCertificate): string[] {
+  const source = declaredSource(observation);
   return source ? [cause.unusableSecret(source.location)] : [];
 }
 
@@ -112,7 +116,7 @@ export function staleParts(
     answers.some(({ chain, serverName = '' }) => covers(chain[0], serverName));
   // A certificate that no replica can serve, or that none has, is its owner's fault and not the component's.
   const isOwnFault =
-    tracked.unusable.length > 0 || (!observation.anyName && locations.every((each) => each.seen && !hasName(each)));
+    tracked.unusable.length > 0 || (observation.mustHaveName && locations.every((each) => each.seen && !hasName(each)));
   const same = current ? [cause.rotation(current, observation.component)] : [];
   return {
     ...aboutCertificate(tracked),
@@ -124,18 +128,20 @@ export function staleParts(
         ? `every server at ${listed(mixed)}`
         : some,
     chainOnly: stale.every(({ held }) => held.sha256 === current?.sha256),
-    severity: observation.staleIsWarning && !nearItsEnd ? 'warning' : undefined,
+    severity: observation.staleSeverity === 'warning' && !nearItsEnd ? 'warning' : undefined,
     seen: holdingsOf(tracked),
     evidence: [
       ...(balancer ? ['Only the balancer can be reached, so the replica at fault cannot be named.'] : []),
       ...names.flatMap((name) => {
-        const how = observation.neverUpdated?.[name];
+        const how = 'neverUpdated' in observation.binding && observation.binding.neverUpdated[name];
         return how ? `${name} ${NEVER_UPDATED[how]}` : [];
       }),
       ...(wrongChain.length < stale.length
         ? [`The old certificate ${firstEnd < clusterNow(facts) ? 'expired' : 'expires'} at ${formatInstant(firstEnd)}.`]
         : []),
-      ...(asked.length > 0 && !observation.anyName ? [`It is given to clients that ask for ${listed(asked)}.`] : []),
+      ...(asked.length > 0 && observation.mustHaveName
+        ? [`It is given to clients that ask for ${listed(asked)}.`]
+        : []),
       ...mixed.map((name) => `${name} gives different certificates from one connection to the next.`),
       ...(wrongChain.length > 0
         ? [

@@ -5,7 +5,7 @@ import type { BundleObservation, CaRef } from '../../model/trust.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { distinctCas } from '../track/ca-sets.ts';
 import { deadlineOf, windowOf } from '../track/grace.ts';
-import type { JudgedLocation, TrackedTrust } from '../track/trust.ts';
+import type { BehindLocation, TrackedTrust } from '../track/trust.ts';
 
 const MOST_NAMED = 3;
 const MOST_EVIDENCE = 12;
@@ -27,7 +27,7 @@ function some(names: readonly string[]): string {
   return listed(more > 0 ? [...names.slice(0, MOST_NAMED), `${more} more`] : names);
 }
 
-function difference(locations: readonly JudgedLocation[], plural: boolean): string {
+function difference(locations: readonly BehindLocation[], plural: boolean): string {
   const part = (verb: string, cas: readonly CaRef[]): string[] =>
     cas.length > 0 ? [`${verb}${plural ? '' : 's'} ${some(cas.map(({ subject }) => `"${subject}"`))}`] : [];
   return [
@@ -52,19 +52,18 @@ function refusalsBy({ observation }: Facts, { copies }: BundleObservation, behin
 
 function conditionOf(
   facts: Facts,
-  { group, since, steppedAt: lastCaughtUp = 0 }: TrackedTrust,
+  { group, source, since, steppedAt: lastCaughtUp = 0 }: TrackedTrust,
   namespace: string | undefined,
-  behind: readonly JudgedLocation[],
+  behind: readonly BehindLocation[],
 ): Condition {
   const { id, name, component, area, bundle } = group;
   const names = distinct(behind.map((location) => location.name));
-  const source = bundle?.source?.location;
   const fault = `${some(names)} ${difference(behind, names.length > 1)}`;
 
   const rolloutStep = bundle ? undefined : facts.components[component]?.steppedAt;
   const steppedAt = Math.max(rolloutStep ?? 0, lastCaughtUp);
   const grace = windowOf(facts.policy, 'rollout');
-  const seen = behind.filter((location) => location.seen);
+  const seen = behind.filter((location) => location.isSeen);
   const deadlines = (seen.length > 0 ? seen : behind).map(({ node }) =>
     deadlineOf(facts, since, grace, { steppedAt, node }),
   );

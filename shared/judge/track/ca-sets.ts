@@ -1,28 +1,58 @@
+import { createHash } from 'node:crypto';
+import { type Certificate, shortFingerprint } from '../../model/certificate.ts';
+import { byText, clip } from '../../model/text.ts';
+import type { Instant } from '../../model/time.ts';
 import type { CaRef } from '../../model/trust.ts';
+import type { Identity } from './locations.ts';
+
+/** The CAs that a location has. Its id is a digest of theirs. */
+export interface CaSet {
+  id: string;
+  cas: CaRef[];
+}
+
+export const CA_SET_IDENTITY: Identity<CaSet> = { keyOf: ({ id }) => id, idOf: ({ id }) => id };
+
+const LONGEST_SUBJECT = 200;
+
+function digestOf(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 12);
+}
+
+export function caSetOf(cas: CaRef[]): CaSet {
+  return { id: digestOf(cas.map(({ id }) => id).join()), cas };
+}
+
+/** Two CAs with one subject are told apart only by their number. */
+export function refsOfSubjects(subjects: readonly string[]): CaRef[] {
+  const counts = new Map<string, number>();
+  return subjects.toSorted(byText).map((subject) => {
+    const count = (counts.get(subject) ?? 0) + 1;
+    counts.set(subject, count);
+    const shown = clip(subject, LONGEST_SUBJECT);
+    return { id: digestOf(`${count} ${subject}`), subject: count > 1 ? `${shown} (CA ${count} of that name)` : shown };
+  });
+}
+
+/** A copy may leave out a CA that has expired, or keep it. */
+export function refsOfCertificates(certificates: readonly Certificate[], now: Instant): CaRef[] {
+  return certificates
+    .filter(({ notAfter }) => notAfter > now)
+    .map((ca) => ({
+      id: shortFingerprint(ca),
+      subject: `${clip(ca.subject, LONGEST_SUBJECT)} (SHA-256 ${ca.sha256.slice(0, 8)})`,
+    }))
+    .sort((a, b) => byText(a.id, b.id));
+}
 
 export const hasCa = (list: readonly CaRef[] | undefined, { id }: CaRef): boolean =>
   list?.some((each) => each.id === id) === true;
 
-export function distinctCas(lists: Iterable<readonly CaRef[]>): CaRef[] {
-  return [...new Map([...new Set(lists)].flat().map((ca) => [ca.id, ca])).values()];
+export function without(list: readonly CaRef[], others: readonly CaRef[]): CaRef[] {
+  const ids = new Set(others.map(({ id }) => id));
+  return list.filter(({ id }) => !ids.has(id));
 }
 
-/**
- * Where no source says which CAs are right, the first to move is taken to lead: a new CA should reach all, and an
- * old one that is dropped should leave all. A move that undoes the last change may be a replica that started with an
- * old file, so there, as at first sight, the majority decides. A tie keeps the CA.
- */
-export function inferExpectedCas(
-  lists: readonly (readonly CaRef[])[],
-  agreed: readonly CaRef[] | undefined,
-  agreedBefore: readonly CaRef[] | undefined,
-): CaRef[] {
-  const counts = new Map<string, number>();
-  for (const list of lists) for (const { id } of list) counts.set(id, (counts.get(id) ?? 0) + 1);
-  return distinctCas(lists).filter((ca) => {
-    const count = counts.get(ca.id) ?? 0;
-    const changedLast = agreedBefore !== undefined && hasCa(agreed, ca) !== hasCa(agreedBefore, ca);
-    if (count === lists.length || !agreed || changedLast) return count * 2 >= lists.length;
-    return !hasCa(agreed, ca);
-  });
+export function distinctCas(lists: Iterable<readonly CaRef[]>): CaRef[] {
+  return [...new Map([...new Set(lists)].flat().map((ca) => [ca.id, ca])).values()];
 }

@@ -1,264 +1,251 @@
-import { isOptional } from '../../model/area.ts';
-import { type CertificateRef, type Chain, refOf } from '../../model/certificate.ts';
-import type { Arrival } from '../../model/cluster.ts';
-import type { Between } from '../../model/history.ts';
-import type { CertificateMemory, ChainRef, GraceClock, HeldChain } from '../../model/memory.ts';
-import type { CertificateObservation, StoredChain } from '../../model/observation.ts';
-import type { ProbeId } from '../../model/probe.ts';
-import type { Duration, Instant } from '../../model/time.ts';
+import type { CertificateRef, Chain } from '../../model/certificate.ts';
+import { APISERVER } from '../../model/cluster.ts';
+import {
+  type CertificateEntry,
+  declaredSource,
+  hasOrigin,
+  isShared,
+  type ServerGroup,
+  storedChains,
+} from '../../model/entry.ts';
+import { groupBy } from '../../model/group.ts';
+import type { CertificateMemory, ChainRef, ServerGroupMemory } from '../../model/memory.ts';
+import type { StoredChain } from '../../model/observation.ts';
+import { API_PROBE, type ProbeId } from '../../model/probe.ts';
+import type { Instant } from '../../model/time.ts';
 import type { CheckContext } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
-import {
-  type CertificateLocation,
-  locationMemory,
-  recordChange,
-  seenNow,
-  trackLocations,
-} from './certificate-locations.ts';
-import { graceClocks, sniConfigOf } from './chain-comparison.ts';
-import { chainKey, chainRefOf } from './chains.ts';
+import { type CertificateLocation, locationsOfGroup, locationsOfHiddenGroup } from './certificate-locations.ts';
+import { chainComparison } from './chain-comparison.ts';
+import { chainRefOf } from './chains.ts';
+import { earlierEntries, joinEntries } from './entries.ts';
+import { type EntryPast, pastOf } from './entry-memory.ts';
+import { type Basis, type Behind, follow, type SourceReading } from './follow.ts';
 import { deadlineOf, graceFor, lastNodeBack } from './grace.ts';
-import { inferExpectedChain } from './infer-chain.ts';
 import { splitByKeyFamily } from './key-families.ts';
+import { locationMemory, seenNow } from './locations.ts';
+import {
+  locationsIn,
+  type Rotated,
+  recordGone,
+  recordHolders,
+  recordMerges,
+  recordRenewals,
+  type Stale,
+  trackRotation,
+  withNoneSeenStale,
+} from './rotations.ts';
+import { arrivalOf, startedClock, trackSniConfig } from './source-changes.ts';
 
-/** A location that holds a chain other than the current one. */
-export interface Stale {
-  location: CertificateLocation;
-  held: HeldChain;
-  seen: boolean;
-  since: Instant;
-  deadline: Instant;
+/** Where the current chain is stored. `chain` is absent if this check could not read it, and only knows it. */
+export interface TrackedSource {
+  location: string;
+  probe: ProbeId;
+  leaf: CertificateRef;
+  chain: Chain | undefined;
 }
 
+/** An entry as one of its server groups has it. The rules judge each group by itself. */
 export interface TrackedCertificate {
-  observation: CertificateObservation;
-  /** What replicas are compared with. `unknown` is a Secret that is in use but could not be read this time. */
-  basis: 'secret' | 'replicas' | 'unknown' | 'none';
-  source?: { location: string; probe: ProbeId; chain: Chain };
-  current?: ChainRef;
+  observation: ServerGroup;
+  basis: Basis;
+  source: TrackedSource | undefined;
+  current: ChainRef | undefined;
+  /** This check saw it at some location of the entry. */
+  currentIsSeen: boolean;
   locations: CertificateLocation[];
   stale: Stale[];
   /** Its source and copies that no server could load. */
   unusable: StoredChain[];
-  /** The change of leaf that this check found. */
-  rotated?: { from: CertificateRef; when: Between; grace: Duration; arrival: Arrival };
+  rotated: Rotated | undefined;
+  /** At the check before, a rotation had not reached every location. */
+  wasRotating: boolean;
   memory: CertificateMemory;
 }
+
+export interface TrackedEntry {
+  entry: CertificateEntry;
+  groups: [TrackedCertificate, ...TrackedCertificate[]];
+}
+
+type Rollouts = Record<string, { steppedAt?: Instant }>;
 
 export function trackCertificates(
   context: CheckContext,
   coverage: Coverage,
-  rollouts: Record<string, { steppedAt?: Instant }>,
-): { tracked: TrackedCertificate[]; memory: Record<string, CertificateMemory> } {
+  rollouts: Rollouts,
+): { tracked: TrackedEntry[]; memory: Record<string, CertificateMemory> } {
   const { observation, earlier } = context;
-  const tracked = splitByKeyFamily(observation.certificates, earlier.certificates).map((certificate) =>
-    track(context, coverage, certificate, rollouts[certificate.component]?.steppedAt),
-  );
-  const memory = Object.fromEntries(tracked.map((each) => [each.observation.id, each.memory]));
-  for (const [id, known] of Object.entries(earlier.certificates)) {
-    if (memory[id]) continue;
-    if (known.dependsOn.some(coverage.isUnknown)) memory[id] = notSeen(context, known);
-    else for (const location of Object.values(known.locations)) recordChange(context, known, location, undefined);
+  const known = earlierEntries(earlier.certificates, observation.certificates, coverage.isUnknown);
+  const entries = splitByKeyFamily(joinEntries(observation.certificates, known), known);
+  const names = new Set(entries.map(({ name }) => name));
+  const claimed = new Set(entries.flatMap(({ servers }) => servers.map(({ id }) => id)));
+  const continued = new Set<CertificateMemory>();
+
+  const tracked = entries.map((entry) => {
+    const past = pastOf(entry, known, names);
+    for (const each of past.continued) continued.add(each);
+    const hidden = Object.entries(past.memory?.servers ?? {}).filter(([id]) => !claimed.has(id) && known.isHidden(id));
+    for (const [id] of hidden) claimed.add(id);
+    return trackEntry(context, coverage, rollouts, { entry, past, hidden });
+  });
+
+  const memory = Object.fromEntries(tracked.map(({ entry, groups }) => [entry.id, groups[0].memory]));
+  for (const each of Object.values(earlier.certificates)) {
+    if (continued.has(each)) continue;
+    const isHidden = Object.keys(each.servers).some((id) => !claimed.has(id) && known.isHidden(id));
+    if (isHidden) memory[each.id] = notSeen(context, each);
+    else recordGone(context, each);
   }
   return { tracked, memory };
 }
 
-/** The memory of a certificate that this check could not see. */
+/** The memory of an entry that this check could not look for. */
 function notSeen(context: CheckContext, known: CertificateMemory): CertificateMemory {
-  const locations = Object.entries(known.locations).map(
-    ([key, location]) => [key, { ...location, lastSeenAt: location.lastSeenAt ?? context.previousCheckAt }] as const,
-  );
-  const lastSeenAt = known.lastSeenAt ?? context.previousCheckAt;
-  return {
-    ...known,
-    lastSeenAt,
-    locations: Object.fromEntries(locations),
-    rotation: notSeenStale(context, known.rotation),
-  };
+  const servers = Object.entries(known.servers).map(([id, group]) => [
+    id,
+    groupMemory(group, locationsOfHiddenGroup(context, id, group)),
+  ]);
+  return { ...known, ...withoutCurrentSeen(context, known), servers: Object.fromEntries(servers) };
 }
 
-function notSeenStale(context: CheckContext, rotation: CertificateMemory['rotation']): CertificateMemory['rotation'] {
-  if (!rotation?.staleNow) return rotation;
-  return { ...rotation, staleNow: false, staleAfter: context.previousCheckAt ?? rotation.staleAfter };
+/** For a check that could not tell which chain is current. */
+function withoutCurrentSeen(
+  context: CheckContext,
+  { lastSeenAt = context.previousCheckAt, rotation }: CertificateMemory,
+): Pick<CertificateMemory, 'lastSeenAt' | 'rotation'> {
+  return { lastSeenAt, rotation: rotation && withNoneSeenStale(context, rotation) };
 }
 
-function track(
+function groupMemory(
+  { dependsOn }: Pick<ServerGroupMemory, 'dependsOn'>,
+  locations: readonly CertificateLocation[] = [],
+): ServerGroupMemory {
+  return { dependsOn, locations: Object.fromEntries(locations.map((each) => [each.key, locationMemory(each)])) };
+}
+
+function trackEntry(
   context: CheckContext,
   coverage: Coverage,
-  observation: CertificateObservation,
-  steppedAt: Instant | undefined,
-): TrackedCertificate {
-  const { id, name, component, area, namespace, usage, dependsOn, madeAtStart } = observation;
-  const before = context.earlier.certificates[id];
-  const locations = trackLocations(context, coverage, observation, before);
-  const { basis, source } = basisOf(coverage, observation);
-  const own = {
-    name,
-    component,
-    area,
-    namespace,
+  rollouts: Rollouts,
+  { entry, past, hidden }: { entry: CertificateEntry; past: EntryPast; hidden: [string, ServerGroupMemory][] },
+): TrackedEntry {
+  const { servers, ...identity } = entry;
+  const { memory: before, continued } = past;
+  const madeAtStart = hasOrigin(servers[0], 'process-start');
+  const locations = [
+    ...servers.flatMap((group) => locationsOfGroup(context, coverage, group, before?.servers[group.id])),
+    ...hidden.flatMap(([id, group]) => locationsOfHiddenGroup(context, id, group)),
+  ];
+  recordMerges(context, entry, continued);
+  if (!madeAtStart) recordHolders(context, entry, continued.flatMap(locationsIn), locations);
+
+  const { reading, stored } = readSource(context, coverage, entry);
+  const sniConfig = trackSniConfig(context, entry, before?.sniConfig);
+  const started = startedClock(context, entry, sniConfig);
+  const sniChanged = sniConfig?.hash !== before?.sniConfig?.hash;
+  const sourceLeaf = stored?.chain.value?.[0];
+  const comparison = chainComparison(context, { entry, locations, before, sourceLeaf, started, sniChanged });
+  const { basis, expected: current, behind, memory: expected } = follow(reading, locations, before, comparison);
+  const stale = behind.map((each) => withDeadline(context, rollouts, entry, each));
+
+  const locationsBy = groupBy(locations, ({ group }) => group);
+  const groups = [...servers.map((group) => [group.id, group] as const), ...hidden];
+  const memory: CertificateMemory = {
+    ...identity,
+    ...expected,
     madeAtStart,
-    dependsOn,
-    locations: Object.fromEntries(locations.map((each) => [each.key, locationMemory(each)])),
+    sniConfig,
+    servers: Object.fromEntries(groups.map(([id, group]) => [id, groupMemory(group, locationsBy.get(id))])),
   };
-  let current = source && chainRefOf(context.observation, source.chain);
-  if (basis === 'replicas') current = inferExpectedChain(context.observation, observation, locations, before);
-  if (!current) {
-    const kept =
-      basis !== 'none' && before
-        ? notSeen(context, before)
-        : { superseded: {}, sniConfig: sniConfigOf(context, observation, before) };
-    if (basis === 'none') recordRenewals(context, observation, locations, before);
-    return {
-      observation,
-      basis,
-      source,
+  let rotated: Rotated | undefined;
+  if (current) {
+    ({ rotation: memory.rotation, rotated } = trackRotation(context, {
+      entry,
+      before: continued.length > 0 ? before : undefined,
+      current,
+      isInferred: basis === 'peers',
       locations,
-      stale: [],
-      unusable: unusableIn(observation, []),
-      memory: { ...kept, ...own },
-    };
+      stale,
+      started,
+      graceOf: (held) => graceFor(context, servers[0].usage, held, started),
+    }));
+  } else if (basis === 'none') {
+    if (!madeAtStart) recordRenewals(context, entry, locations);
+  } else if (before) {
+    // A change of the list of names must still be new to the next check that can compare.
+    Object.assign(memory, withoutCurrentSeen(context, before), { sniConfig: before.sniConfig });
   }
 
-  const { superseded, sniConfig, started, clockOf } = graceClocks(context, {
-    observation,
-    before,
-    locations,
-    current,
-    hasSource: basis === 'secret',
-  });
-  const stale = locations.flatMap((location) =>
-    location.held.flatMap((held): Stale[] => {
-      const clock = clockOf(held);
-      if (!clock) return [];
-      const behindBalancer = location.sampled && area === 'control-plane';
-      const node = behindBalancer ? lastNodeBack(context) : location.node;
-      const extensions = { steppedAt: clock.arrival === 'rollout' ? steppedAt : undefined, node };
-      const deadline = deadlineOf(context, clock.at, graceFor(context, usage, held, clock), extensions);
-      return [{ location, held, seen: seenNow(location, held), since: clock.at, deadline }];
-    }),
+  const { source: location } = expected;
+  const { probe = API_PROBE, value: chain } = stored?.chain ?? {};
+  const source = current && location !== undefined ? { location, probe, leaf: current, chain } : undefined;
+  const staleBy = groupBy(stale, ({ location }) => location.group);
+  const currentIsSeen = locations.some((each) =>
+    each.held.some((held) => held.sha256 === current?.sha256 && seenNow(each, held)),
   );
-  const memory: CertificateMemory = { ...own, current, superseded, sniConfig };
-  const allStale = locations.every(
-    (location) => location.stage === 'copy' || stale.some((each) => each.location === location),
-  );
-  const tracked: TrackedCertificate = {
-    observation,
+  const shared = {
     basis,
     source,
     current,
-    locations,
-    stale,
-    unusable: unusableIn(observation, allStale ? stale : []),
+    currentIsSeen,
+    rotated,
+    wasRotating: before?.rotation !== undefined,
     memory,
   };
-  const rotation = recordRotation(context, tracked, { before, current, started });
-  memory.rotation = rotation && follow(context, tracked, current, rotation);
-  return tracked;
+  const tracked = servers.map((observation): TrackedCertificate => {
+    const own = { locations: locationsBy.get(observation.id) ?? [], stale: staleBy.get(observation.id) ?? [] };
+    return { observation, ...shared, ...own, unusable: unusableIn(observation, own.locations, own.stale) };
+  });
+  return { entry, groups: tracked as TrackedEntry['groups'] };
 }
 
-function basisOf(
+/** One area may be allowed to read what another is not. A copy stands in for a source that none may read. */
+function readSource(
+  { observation }: CheckContext,
   coverage: Coverage,
-  { source, copies, shared }: CertificateObservation,
-): Pick<TrackedCertificate, 'basis' | 'source'> {
-  // A copy stands in for a source that rotawatch was never allowed to read.
-  for (const { location, chain } of source ? [source, ...copies] : []) {
-    if (chain.value) return { basis: 'secret', source: { location, probe: chain.probe, chain: chain.value } };
-    if (coverage.isUnknown(chain.probe)) return { basis: 'unknown' };
+  { servers }: CertificateEntry,
+): { reading: SourceReading<ChainRef>; stored?: StoredChain } {
+  const sources = servers.flatMap((group) => declaredSource(group) ?? []);
+  const all = [...sources, ...servers.flatMap((group) => storedChains(group).slice(1))];
+  const stored =
+    sources.find(({ chain }) => chain.value) ?? all.find(({ chain }) => chain.value ?? coverage.isUnknown(chain.probe));
+  if (!stored) {
+    const isSame = (location: string): boolean => all.some((each) => each.location === location);
+    return { reading: { state: 'unread', isSame, otherwise: isShared(servers[0]) ? 'peers' : 'none' } };
   }
-  return { basis: shared ? 'replicas' : 'none' };
+  const { location, chain } = stored;
+  if (!chain.value) return { reading: { state: 'unknown' } };
+  return { reading: { state: 'read', location, value: chainRefOf(observation, chain.value) }, stored };
+}
+
+function withDeadline(
+  context: CheckContext,
+  rollouts: Rollouts,
+  entry: CertificateEntry,
+  { location, held, clock }: Behind<ChainRef, CertificateLocation>,
+): Stale {
+  const { component, usage, arrival: own } = entry.servers.find(({ id }) => id === location.group) ?? entry.servers[0];
+  // The clock has the arrival of the entry's slowest group.
+  const arrival = own === arrivalOf(entry) ? clock.arrival : own;
+  const node = location.sampled && component === APISERVER ? lastNodeBack(context) : location.node;
+  const steppedAt = arrival === 'rollout' ? rollouts[component]?.steppedAt : undefined;
+  const grace = graceFor(context, usage, held, { at: clock.at, arrival });
+  const deadline = deadlineOf(context, clock.at, grace, { steppedAt, node });
+  return { location, held, seen: seenNow(location, held), since: clock.at, deadline };
 }
 
 /** A key that rotawatch cannot read may be in a form that the server can, so it counts only if no replica took it up. */
 function unusableIn(
-  { source, copies, usage, served, area, onlyMounted }: CertificateObservation,
-  refusedBy: readonly Stale[],
+  group: ServerGroup,
+  locations: readonly CertificateLocation[],
+  stale: readonly Stale[],
 ): StoredChain[] {
-  const isUnused = usage === 'serving' && served.length === 0 && (onlyMounted || !isOptional(area));
-  if (!source || isUnused) return [];
-  const nobodyLoadedIt = refusedBy.some(({ location }) => location.stage === 'replica');
-  return [source, ...copies].filter(
+  if (group.binding.kind === 'inferred' && group.served.length === 0) return [];
+  const isStale = new Set(stale.map(({ location }) => location));
+  const replicas = locations.filter(({ stage }) => stage === 'replica');
+  const nobodyLoadedIt = replicas.length > 0 && replicas.every((replica) => isStale.has(replica));
+  return storedChains(group).filter(
     ({ fault, keyFault }) => fault || keyFault === 'mismatch' || (keyFault === 'unreadable' && nobodyLoadedIt),
   );
-}
-
-/** With no Secret and nothing to compare, a replica that changes its own certificate is all that a rotation shows. */
-function recordRenewals(
-  context: CheckContext,
-  observation: CertificateObservation,
-  locations: readonly CertificateLocation[],
-  before: CertificateMemory | undefined,
-): void {
-  const { name: certificate, component, area, namespace, madeAtStart } = observation;
-  for (const { key, name: replica, gained, sampled, mixed, seenBefore } of madeAtStart ? [] : locations) {
-    const known = before?.locations[key];
-    const [from, to] = [known?.held[0], gained[0]];
-    if (!from || !to || sampled || mixed) continue;
-    const when = { earliest: seenBefore ?? context.now, latest: context.now };
-    context.events.push({
-      type: 'renewal',
-      certificate,
-      component,
-      area,
-      namespace,
-      replica,
-      from: refOf(from),
-      to: refOf(to),
-      when,
-    });
-  }
-}
-
-/** Records a change of the current chain, or its first sight. Gives the rotation that is now to be followed. */
-function recordRotation(
-  context: CheckContext,
-  tracked: TrackedCertificate,
-  { before, current, started }: { before: CertificateMemory | undefined; current: ChainRef; started: GraceClock },
-): CertificateMemory['rotation'] {
-  const former = before?.current;
-  const leafChanged = former !== undefined && former.sha256 !== current.sha256;
-  const chainOnly = !leafChanged && former?.intermediates !== undefined && chainKey(former) !== chainKey(current);
-  if (former && !leafChanged && !chainOnly) return before?.rotation;
-
-  const { name: certificate, component, area, namespace, usage } = tracked.observation;
-  const { at, arrival } = started;
-  const from = former && refOf(former);
-  // With no source, only the replicas show a rotation, and they may not have been asked in the last check.
-  const looks = tracked.source ? [] : tracked.locations.flatMap(({ seenBefore }) => seenBefore ?? []);
-  const when = { earliest: Math.min(at, before?.lastSeenAt ?? context.previousCheckAt ?? at, ...looks), latest: at };
-  const grace = graceFor(context, usage, from ?? tracked.stale[0]?.held, started);
-  const underWay = (!from && tracked.stale.length > 0) || undefined;
-  const change = { from, to: refOf(current), when, grace, arrival, underWay, chainOnly: chainOnly || undefined };
-  context.events.push({ type: 'rotation', certificate, component, area, namespace, ...change });
-  if (from && leafChanged) tracked.rotated = { from, when, grace, arrival };
-  return from || underWay ? { staleAfter: when.earliest, staleNow: false, deadline: at + grace } : undefined;
-}
-
-/** Follows a rotation until every location is seen to have it, and records that. */
-function follow(
-  context: CheckContext,
-  { observation, locations, stale }: TrackedCertificate,
-  current: CertificateRef,
-  rotation: NonNullable<CertificateMemory['rotation']>,
-): CertificateMemory['rotation'] {
-  const deadline = Math.max(rotation.deadline, ...stale.map((each) => each.deadline));
-  if (stale.some(({ seen }) => seen)) return { staleAfter: rotation.staleAfter, staleNow: true, deadline };
-  const quiet = { ...rotation, ...notSeenStale(context, rotation), deadline };
-  if (stale.some(({ location }) => !location.seen)) return quiet;
-  const cleanSince = quiet.cleanSince ?? context.now;
-  if (stale.length > 0) return { ...quiet, cleanSince };
-  if (locations.length === 0) return undefined;
-  const { name: certificate, component, area, namespace } = observation;
-  const when = { earliest: quiet.staleAfter, latest: cleanSince };
-  context.events.push({
-    type: 'reflected',
-    certificate,
-    component,
-    area,
-    namespace,
-    sha256: current.sha256,
-    when,
-    deadline,
-  });
-  return undefined;
 }

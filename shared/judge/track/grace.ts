@@ -4,7 +4,7 @@ import { type Duration, HOUR, type Instant, MINUTE } from '../../model/time.ts';
 import type { CheckContext } from '../context.ts';
 
 /** How often a component looks at its files, at worst. */
-const RELOAD_PERIOD = { serving: MINUTE, client: 5 * MINUTE } as const;
+const RELOAD_PERIOD = { serving: MINUTE, client: 5 * MINUTE, 'stored-only': 5 * MINUTE } as const;
 export const LONGEST_EXTENSION = 3 * HOUR;
 export const NODE_UPDATE_TIME = HOUR;
 

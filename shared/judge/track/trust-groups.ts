@@ -1,13 +1,12 @@
-import { createHash } from 'node:crypto';
-import type { Area } from '../../model/area.ts';
-import { type Certificate, shortFingerprint } from '../../model/certificate.ts';
+import type { Ownership } from '../../model/area.ts';
 import type { CertificateObservation, Observation, ServedChains } from '../../model/observation.ts';
 import { isReplicaRef, type ProbeId, probeId } from '../../model/probe.ts';
-import { byText, clip } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import type { BundleObservation, CaRef, StoredBundle, TrustStage } from '../../model/trust.ts';
+import { refsOfCertificates, refsOfSubjects } from './ca-sets.ts';
 
-export interface TrustLocation {
+/** A source, a copy or a replica, as this check found it. */
+export interface ListedLocation {
   key: string;
   name: string;
   stage: TrustStage;
@@ -20,28 +19,16 @@ export interface TrustLocation {
 }
 
 /** Locations that should all have the same CAs: a bundle's source and copies, or a component's replicas. */
-export interface TrustGroup {
+export interface TrustGroup extends Ownership {
   id: string;
   name: string;
   component: string;
-  area: Area;
-  namespace?: string;
-  locations: TrustLocation[];
+  locations: ListedLocation[];
   dependsOn: ProbeId[];
   /** Absent for replicas. */
   bundle?: BundleObservation;
-}
-
-/** Before this release a kubelet names the CAs that it started with, while it accepts those of its file. */
-export const KUBELET_LIST_TRUE_FROM = 36;
-const LONGEST_SUBJECT = 200;
-
-export function digestOf(text: string): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, 12);
-}
-
-export function isMisleading({ kubeletMinors }: Observation, area: Area, { node = '' }: ServedChains): boolean {
-  return area === 'nodes' && (kubeletMinors?.[node] ?? 0) < KUBELET_LIST_TRUE_FROM;
+  /** For replicas that are compared by port, the name of that port. */
+  port?: string;
 }
 
 /** The subjects that a replica named, each as often as it named it. Nothing if it named none. */
@@ -51,50 +38,29 @@ export function namedCas({ answers }: ServedChains): string[] | undefined {
   return longest.length > 0 ? longest : undefined;
 }
 
-/** Two CAs with one subject are told apart only by their number. */
-export function refsOfSubjects(subjects: readonly string[]): CaRef[] {
-  const counts = new Map<string, number>();
-  return subjects.toSorted(byText).map((subject) => {
-    const count = (counts.get(subject) ?? 0) + 1;
-    counts.set(subject, count);
-    const shown = clip(subject, LONGEST_SUBJECT);
-    return { id: digestOf(`${count} ${subject}`), subject: count > 1 ? `${shown} (CA ${count} of that name)` : shown };
-  });
-}
-
-/** A copy may leave out a CA that has expired, or keep it. */
-function refsOfCertificates(certificates: readonly Certificate[], now: Instant): CaRef[] {
-  return certificates
-    .filter(({ notAfter }) => notAfter > now)
-    .map((ca) => ({
-      id: shortFingerprint(ca),
-      subject: `${clip(ca.subject, LONGEST_SUBJECT)} (SHA-256 ${ca.sha256.slice(0, 8)})`,
-    }))
-    .sort((a, b) => byText(a.id, b.id));
-}
-
 /** The component under which a certificate's replicas are probed. Each port of etcd has its own. */
-export function portOf({ probes }: Observation, { area, component, served }: CertificateObservation): string {
-  const ref = area === 'etcd' ? probes.find((each) => probeId(each.ref) === served[0]?.answers.probe)?.ref : undefined;
+export function portOf({ probes }: Observation, { membership, component, served }: CertificateObservation): string {
+  const probe = membership === 'fixed' ? served[0]?.answers.probe : undefined;
+  const ref = probe && probes.find((each) => isReplicaRef(each.ref) && probeId(each.ref) === probe)?.ref;
   return ref && isReplicaRef(ref) ? ref.component : component;
 }
 
 /**
- * The control plane's and etcd's replicas are compared by port, since each may have a certificate of its own. Elsewhere
- * the CAs can depend on the name that is asked for, so only the servers of one certificate are compared.
+ * Fixed replicas are compared by port, since each may have a certificate of its own. Elsewhere the CAs can depend on
+ * the name that is asked for, so only the servers of one certificate are compared.
  */
-function replicaGroups(observation: Observation): TrustGroup[] {
-  const groups = new Map<string, Omit<TrustGroup, 'locations'> & { locations: Map<string, TrustLocation> }>();
-  for (const certificate of observation.certificates) {
-    const { component, area, namespace, dependsOn } = certificate;
-    const port = portOf(observation, certificate);
-    const id = area === 'control-plane' || area === 'etcd' ? `clients|${area}|${port}` : `clients|${certificate.id}`;
-    const name = `client CAs of ${port}`;
-    const group = groups.get(id) ?? { id, name, component, area, namespace, dependsOn, locations: new Map() };
+function replicaGroups(observation: Observation, certificates: readonly CertificateObservation[]): TrustGroup[] {
+  const groups = new Map<string, Omit<TrustGroup, 'locations'> & { locations: Map<string, ListedLocation> }>();
+  for (const certificate of certificates) {
+    const { component, area, namespace, dependsOn, membership } = certificate;
+    const port = membership === 'fixed' ? portOf(observation, certificate) : undefined;
+    const name = `client CAs of ${port ?? component}`;
+    const id = port === undefined ? `clients|${certificate.id}` : `clients|${area}|${port}`;
+    const group = groups.get(id) ?? { id, name, port, component, area, namespace, dependsOn, locations: new Map() };
     groups.set(id, group);
     for (const served of certificate.served) {
       const { key, node, sampled, answers } = served;
-      if (sampled || isMisleading(observation, area, served) || group.locations.get(key)?.cas) continue;
+      if (sampled || observation.namesOutdatedCas?.has(key) || group.locations.get(key)?.cas) continue;
       const named = namedCas(served);
       const cas = named && refsOfSubjects(named);
       group.locations.set(key, { key, name: served.name, stage: 'replica', probe: answers.probe, node, cas });
@@ -108,7 +74,7 @@ function bundleGroup(bundle: BundleObservation, now: Instant): TrustGroup {
   const locationOf = (
     { location, namespace, certificates, writtenAt }: StoredBundle,
     stage: TrustStage,
-  ): TrustLocation => ({
+  ): ListedLocation => ({
     key: location,
     name: location,
     stage,
@@ -125,6 +91,11 @@ function bundleGroup(bundle: BundleObservation, now: Instant): TrustGroup {
 }
 
 /** `now` is by the cluster's clock. */
-export function trustGroupsOf(observation: Observation, now: Instant): TrustGroup[] {
-  return [...replicaGroups(observation), ...(observation.bundles ?? []).map((bundle) => bundleGroup(bundle, now))];
+export function trustGroupsOf(
+  observation: Observation,
+  certificates: readonly CertificateObservation[],
+  now: Instant,
+): TrustGroup[] {
+  const bundles = (observation.bundles ?? []).map((bundle) => bundleGroup(bundle, now));
+  return [...replicaGroups(observation, certificates), ...bundles];
 }

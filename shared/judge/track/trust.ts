@@ -1,252 +1,183 @@
-import { isOptional } from '../../model/area.ts';
-import { APISERVER, CONTROLLER_MANAGER, SCHEDULER } from '../../model/cluster.ts';
+import { APISERVER } from '../../model/cluster.ts';
+import type { CertificateObservation } from '../../model/observation.ts';
 import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import type { CaRef, TrustMemory } from '../../model/trust.ts';
-import { type CheckContext, clusterNow, toLocalTime } from '../context.ts';
+import { type CheckContext, clusterNow } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
-import { distinctCas, hasCa, inferExpectedCas } from './ca-sets.ts';
-import { digestOf, refsOfSubjects, type TrustGroup, type TrustLocation, trustGroupsOf } from './trust-groups.ts';
+import {
+  type CaDifference,
+  type CaLocation,
+  type CaSetFacts,
+  caSetComparison,
+  earlierDifference,
+} from './ca-set-comparison.ts';
+import { CA_SET_IDENTITY, type CaSet, caSetOf, without } from './ca-sets.ts';
+import { type Followed, follow, type SourceReading } from './follow.ts';
+import { trackLocations } from './locations.ts';
+import { type TrustGroup, trustGroupsOf } from './trust-groups.ts';
 
-/** A location with what it has now or, if it was not seen, had last. */
-export interface JudgedLocation extends TrustLocation {
-  cas: CaRef[];
-  seen: boolean;
-  lacks: CaRef[];
-  keeps: CaRef[];
-}
+/** A copy or a replica that lacks or keeps a CA. */
+export type BehindLocation = CaLocation & CaDifference;
 
 export interface TrackedTrust {
   group: TrustGroup;
-  locations: JudgedLocation[];
-  /** Those that lack or keep a CA. */
-  behind: JudgedLocation[];
-  /** When the oldest of those differences began. */
+  /** Where the right CAs are stored. Absent if they were inferred. */
+  source: string | undefined;
+  behind: BehindLocation[];
+  /** When the oldest of their differences began. */
   since: Instant;
-  steppedAt?: Instant;
+  steppedAt: Instant | undefined;
 }
-
-export interface TrustTracking {
-  tracked: TrackedTrust[];
-  memory: Record<string, TrustMemory> | undefined;
-}
-
-const MOST_IN_EVENT = 12;
-const APISERVERS = `clients|control-plane|${APISERVER}`;
-const DELEGATING = [SCHEDULER, CONTROLLER_MANAGER].map((component) => `clients|control-plane|${component}`);
-
-const listDigest = (cas: readonly CaRef[]): string => digestOf(cas.map(({ id }) => id).join());
-const without = (list: readonly CaRef[], others: readonly CaRef[]): CaRef[] => {
-  const ids = new Set(others.map(({ id }) => id));
-  return list.filter(({ id }) => !ids.has(id));
-};
-const isBehind = ({ lacks, keeps }: JudgedLocation): boolean => lacks.length + keeps.length > 0;
 
 /** Follows each bundle from its source to its copies, and each component's client CAs over its replicas. */
-export function trackTrust(context: CheckContext, coverage: Coverage): TrustTracking {
-  const earlier = context.earlier.trust ?? {};
-  const groups = trustGroupsOf(context.observation, clusterNow(context));
-  const present = new Set(groups.map(({ id }) => id));
-  const unseen = Object.entries(earlier).filter(
-    ([id, { locations }]) =>
-      !present.has(id) && Object.values(locations).some(({ probe }) => coverage.isUnknown(probe)),
-  );
-  const memory = new Map(unseen);
-  const tracked: TrackedTrust[] = [];
-  for (const group of groups.toSorted((a, b) => Number(b.id === APISERVERS) - Number(a.id === APISERVERS))) {
-    const before = earlier[group.id];
-    const known = knownLocations(group, before, coverage);
-    if (known.length === 0) continue;
-    const locations =
-      group.bundle?.role === 'published-by-apiservers'
-        ? judgePublished(group, known, before, earlier, memory)
-        : withoutFrontProxy(group, judgeLocations(group, known, before), before, memory.get(APISERVERS));
-    const next = memoryOf(context, group, locations, before);
-    if (before) recordChanges(context, group, locations, before);
-    else recordChanges(context, group, locations.filter(isBehind), undefined);
-    memory.set(group.id, next);
-    const since = Math.min(context.now, ...Object.values(next.disputed ?? {}).map((each) => each.since));
-    tracked.push({ group, locations, behind: locations.filter(isBehind), since, steppedAt: next.steppedAt });
-  }
-  const entries = [...memory].sort(([a], [b]) => byText(a, b));
-  return { tracked, memory: entries.length > 0 ? Object.fromEntries(entries) : undefined };
-}
-
-/** One that cannot be seen is taken to hold what it held. */
-function knownLocations(
-  { locations }: TrustGroup,
-  before: TrustMemory | undefined,
+export function trackTrust(
+  context: CheckContext,
   coverage: Coverage,
-): JudgedLocation[] {
-  const known = new Map<string, JudgedLocation>();
-  const listed = new Map(locations.map((location) => [location.key, location]));
-  for (const [key, { list, name, stage, probe }] of Object.entries(before?.locations ?? {})) {
-    const cas = before?.lists[list];
-    if (cas && coverage.isUnknown(probe))
-      known.set(key, { key, name, stage, probe, ...listed.get(key), cas, seen: false, lacks: [], keeps: [] });
-  }
-  for (const { cas, ...location } of locations)
-    if (cas) known.set(location.key, { ...location, cas, seen: true, lacks: [], keeps: [] });
-  return [...known.values()].sort((a, b) => byText(a.key, b.key));
-}
-
-function judgeLocations(
-  { bundle }: TrustGroup,
-  locations: JudgedLocation[],
-  before: TrustMemory | undefined,
-): JudgedLocation[] {
-  const source = locations.find(({ stage }) => stage === 'source');
-  // The source may have changed since it was last read.
-  if (bundle?.source && !source?.seen) return locations.map((location) => asBefore(location, before));
-  const expected =
-    source?.cas ??
-    inferExpectedCas(
-      locations.map(({ cas }) => cas),
-      before?.lists[before.agreed ?? ''],
-      before?.lists[before.agreedBefore ?? ''],
-    );
-  return locations.map((location) => ({
-    ...location,
-    lacks: without(expected, location.cas),
-    keeps: bundle?.copiesMayKeep ? [] : without(location.cas, expected),
-  }));
-}
-
-/**
- * A scheduler or controller manager that starts before the API answers goes without the front-proxy CA for good, as
- * kubeadm's first one does, and no client minds. A handshake does not say which CA that is. So these may differ in any
- * that every apiserver has had since before the apiservers' CAs last changed.
- */
-function withoutFrontProxy(
-  { id }: TrustGroup,
-  locations: JudgedLocation[],
-  before: TrustMemory | undefined,
-  apiservers: TrustMemory | undefined,
-): JudgedLocation[] {
-  if (!DELEGATING.includes(id) || !apiservers) return locations;
-  const lists = Object.values(apiservers.lists);
-  const settled = distinctCas(lists).filter(
-    (ca) => !before?.disputed?.[ca.id] && lists.every((list) => hasCa(list, ca)),
+  certificates: readonly CertificateObservation[],
+): { tracked: TrackedTrust[]; memory: Record<string, TrustMemory> } {
+  const earlier = context.earlier.trust;
+  const groups = trustGroupsOf(context.observation, certificates, clusterNow(context));
+  const present = new Set(groups.map(({ id }) => id));
+  const memory = new Map(
+    Object.entries(earlier).filter(
+      ([id, { locations }]) =>
+        !present.has(id) && Object.values(locations).some(({ probe }) => coverage.isUnknown(probe)),
+    ),
   );
-  return locations.map((each) => ({
-    ...each,
-    lacks: without(each.lacks, settled),
-    keeps: without(each.keeps, settled),
-  }));
+
+  // Other groups are compared with the apiservers, so those come first.
+  const ofApiservers = groups.find(({ port }) => port === APISERVER)?.id ?? '';
+  const tracked: TrackedTrust[] = [];
+  for (const group of groups.toSorted((a, b) => Number(b.id === ofApiservers) - Number(a.id === ofApiservers))) {
+    const before = earlier[group.id];
+    const locations = locationsOf(context, coverage, group, before);
+    if (locations.length === 0) continue;
+    const apiservers = { had: earlier[ofApiservers], has: memory.get(ofApiservers) };
+    const facts = { group, locations, before, apiservers };
+    const comparison = caSetComparison(context, facts);
+    const known = before && { ...before, current: before.current && withCas(before, before.current) };
+    const followed = follow(readSource(coverage, group, locations), locations, known, comparison);
+    const { basis, expected } = followed;
+    const next = basis === 'unknown' ? before : memoryOf(context, facts, followed);
+    if (!next) continue;
+    memory.set(group.id, next);
+    const isBehind = new Set(next.behind);
+    if (next !== before) recordChanges(context, facts, isBehind);
+
+    const behind = locations
+      .filter(({ key }) => isBehind.has(key))
+      .map((location) =>
+        expected
+          ? { ...location, ...comparison.differenceAt(location, expected) }
+          : { ...location, ...earlierDifference(next, location), isSeen: false },
+      );
+    const since = Math.min(context.now, ...Object.values(next.clocks).map(({ at }) => at));
+    tracked.push({ group, source: next.source, behind, since, steppedAt: next.steppedAt });
+  }
+  return { tracked, memory: Object.fromEntries([...memory].sort(([a], [b]) => byText(a, b))) };
 }
 
-function asBefore(location: JudgedLocation, before: TrustMemory | undefined): JudgedLocation {
-  if (!before?.locations[location.key]?.behind) return location;
-  const disputed = distinctCas(Object.values(before.lists)).filter(({ id }) => before.disputed?.[id]);
-  const wanted = disputed.filter(({ id }) => before.disputed?.[id]?.wanted);
-  const keeps = without(disputed, wanted).filter((ca) => hasCa(location.cas, ca));
-  return { ...location, seen: false, lacks: without(wanted, location.cas), keeps };
+function withCas({ lists }: TrustMemory, { id }: { id: string }): CaSet {
+  return { id, cas: lists[id] ?? [] };
 }
 
-/**
- * Apiservers add their client CAs to the published bundle, never remove one, and leave out those that have expired. A
- * handshake shows no dates, so only a CA that they were seen to gain is missed there.
- */
-function judgePublished(
-  { bundle }: TrustGroup,
-  locations: JudgedLocation[],
+function locationsOf(
+  context: CheckContext,
+  coverage: Coverage,
+  group: TrustGroup,
   before: TrustMemory | undefined,
-  earlier: Record<string, TrustMemory>,
-  present: ReadonlyMap<string, TrustMemory>,
-): JudgedLocation[] {
-  const [had, has] = [earlier[APISERVERS], present.get(APISERVERS)].map((each) => each?.lists[each.agreed ?? '']);
-  const awaited = (has ?? []).filter((ca) => before?.disputed?.[ca.id] || (had && !hasCa(had, ca)));
-  return locations.map((location) => {
-    const published = bundle?.copies.find((copy) => copy.location === location.key)?.certificates.value;
-    if (!published) return { ...location, lacks: awaited.filter((ca) => before?.disputed?.[ca.id]) };
-    return { ...location, lacks: without(awaited, refsOfSubjects(published.map(({ subject }) => subject))) };
-  });
+): CaLocation[] {
+  const seen = group.locations.flatMap(({ key, name, stage, probe, cas }) =>
+    cas ? { key, place: { name, stage, probe }, values: [caSetOf(cas)] } : [],
+  );
+  const known = Object.entries(before?.locations ?? {}).map(([key, location]) => [
+    key,
+    { ...location, held: before ? location.held.map((held) => withCas(before, held)) : [] },
+  ]);
+  const listed = new Map(group.locations.map((location) => [location.key, location]));
+  return trackLocations(context, CA_SET_IDENTITY, seen, Object.fromEntries(known), (_, { probe }) =>
+    coverage.isUnknown(probe),
+  )
+    .map((location) => {
+      const { node, namespace, writtenAt } = listed.get(location.key) ?? {};
+      return { ...location, node, namespace, writtenAt, cas: location.held[0]?.cas ?? [] };
+    })
+    .sort((a, b) => byText(a.key, b.key));
 }
 
-/** A bundle can have a copy in each of thousands of namespaces. Those are remembered only while they are behind. */
-function isRemembered({ area, bundle }: TrustGroup, location: JudgedLocation): boolean {
-  return !(bundle && isOptional(area)) || location.stage === 'source' || isBehind(location);
+function readSource(
+  coverage: Coverage,
+  { bundle }: TrustGroup,
+  locations: readonly CaLocation[],
+): SourceReading<CaSet> {
+  const source = locations.find(({ stage }) => stage === 'source');
+  const [value] = source?.held ?? [];
+  if (source?.isSeen && value) return { state: 'read', location: source.key, value };
+  if (bundle?.source && coverage.isUnknown(bundle.source.certificates.probe)) return { state: 'unknown' };
+  // A bundle has one source for good. Copies of one that exists and may not be read can rightly be on their way.
+  return { state: 'unread', isSame: () => true, otherwise: bundle?.source ? 'none' : 'peers' };
 }
 
 function memoryOf(
-  context: CheckContext,
-  group: TrustGroup,
-  locations: readonly JudgedLocation[],
-  before: TrustMemory | undefined,
+  { now }: CheckContext,
+  { group: { bundle }, locations, before }: CaSetFacts,
+  { basis, behind, memory: { current, source, clocks } }: Followed<CaSet, CaLocation>,
 ): TrustMemory {
   const lists: TrustMemory['lists'] = {};
-  const keep = (cas: CaRef[] | undefined): string | undefined => {
-    if (!cas) return undefined;
-    lists[listDigest(cas)] = cas;
-    return listDigest(cas);
+  const keep = ({ id, cas }: CaSet): { id: string } => {
+    lists[id] = cas;
+    return { id };
   };
-  const behind = locations.filter(isBehind);
+  const keepEarlier = (id: string | undefined): string | undefined =>
+    id !== undefined && before ? keep(withCas(before, { id })).id : undefined;
+
+  const behindKeys = new Set(behind.map(({ location }) => location.key));
+  // A list can give a copy in each of thousands of namespaces. Those are remembered only while they are behind.
   const remembered = locations
-    .filter((location) => isRemembered(group, location))
-    .map((location) => {
-      const { key, name, stage, probe, cas } = location;
-      return [key, { list: keep(cas) ?? '', probe, name, stage, behind: isBehind(location) || undefined }] as const;
-    });
+    .filter(({ key, stage }) => bundle?.copiesFoundBy !== 'list' || stage === 'source' || behindKeys.has(key))
+    .map(({ key, name, stage, probe, held }) => [key, { name, stage, probe, held: held.map(keep) }]);
 
-  const [agreed, agreedBefore] = [before?.agreed, before?.agreedBefore].map((digest) => before?.lists[digest ?? '']);
-  const common = behind.length === 0 && !group.bundle?.source ? locations[0]?.cas : undefined;
-  const moved = common !== undefined && listDigest(common) !== before?.agreed;
-
-  const disputed: NonNullable<TrustMemory['disputed']> = {};
-  for (const location of behind) {
-    for (const ca of [...location.lacks, ...location.keeps]) {
-      const wanted = location.lacks.includes(ca);
-      const known = before?.disputed?.[ca.id];
-      disputed[ca.id] ??= known?.wanted === wanted ? known : { since: beganAt(context, locations, location), wanted };
-    }
-  }
-  const caughtUp = locations.some((location) => before?.locations[location.key]?.behind && !isBehind(location));
+  const common = basis === 'peers' && behind.length === 0 ? locations[0]?.held[0] : undefined;
+  const moved = common !== undefined && common.id !== before?.agreed;
+  const wasBehind = new Set(before?.behind);
+  const caughtUp = locations.some(({ key }) => wasBehind.has(key) && !behindKeys.has(key));
   return {
+    source,
+    current: source !== undefined && current ? keep(current) : undefined,
+    clocks,
     locations: Object.fromEntries(remembered),
-    agreed: keep(moved ? common : agreed),
-    agreedBefore: keep(moved ? agreed : agreedBefore),
+    behind: [...behindKeys],
+    agreed: moved ? keep(common).id : keepEarlier(before?.agreed),
+    agreedBefore: keepEarlier(moved ? before?.agreed : before?.agreedBefore),
     lists,
-    disputed: behind.length > 0 ? disputed : undefined,
-    steppedAt: behind.length === 0 ? undefined : caughtUp ? context.now : before?.steppedAt,
+    steppedAt: behind.length === 0 ? undefined : caughtUp ? now : before?.steppedAt,
   };
 }
 
-/** A copy has differed since it or its source was last written. One that is empty may just have been made. */
-function beganAt(context: CheckContext, locations: readonly JudgedLocation[], copy: JudgedLocation): Instant {
-  const writtenAt = locations.find(({ stage }) => stage === 'source')?.writtenAt;
-  if (writtenAt === undefined || copy.writtenAt === undefined || copy.cas.length === 0) return context.now;
-  return Math.max(toLocalTime(context, Math.max(writtenAt, copy.writtenAt)), context.previousCheckAt ?? 0);
-}
+const MOST_IN_EVENT = 12;
 
+/** Records each location whose CAs have changed, that has fallen behind or caught up, or that went while behind. */
 function recordChanges(
   { events }: CheckContext,
-  group: TrustGroup,
-  locations: readonly JudgedLocation[],
-  before: TrustMemory | undefined,
+  { group, locations, before }: CaSetFacts,
+  isBehind: ReadonlySet<string>,
 ): void {
-  const { name: bundle, component, area } = group;
+  const { name: bundle, component, area, namespace } = group;
+  const about = { type: 'trust', bundle, component, area, namespace } as const;
   const subjects = (cas: readonly CaRef[]): string[] => cas.slice(0, MOST_IN_EVENT).map(({ subject }) => subject);
-  const about = { type: 'trust', bundle, component, area, namespace: group.namespace } as const;
-  for (const location of locations) {
-    const known = before?.locations[location.key];
-    const [to, behind] = [listDigest(location.cas), isBehind(location)];
-    if (known ? known.list === to && behind === (known.behind ?? false) : !behind) continue;
-    const had = before?.lists[known?.list ?? ''] ?? location.cas;
-    events.push({
-      ...about,
-      holder: location.name,
-      stage: location.stage,
-      from: known?.list,
-      to,
-      cas: subjects(location.cas),
-      added: subjects(without(location.cas, had)),
-      removed: subjects(without(had, location.cas)),
-      behind,
-    });
+  const wasBehind = new Set(before?.behind);
+
+  for (const { key, name: holder, stage, cas, held, gained, before: known } of locations) {
+    const behind = isBehind.has(key);
+    if (gained.length === 0 && behind === wasBehind.has(key)) continue;
+    const { id: from, cas: had = cas } = known?.held[0] ?? {};
+    const [added, removed] = [subjects(without(cas, had)), subjects(without(had, cas))];
+    events.push({ ...about, holder, stage, from, to: held[0]?.id, cas: subjects(cas), added, removed, behind });
   }
-  const keys = new Set(locations.map(({ key }) => key));
-  for (const [key, { name, stage, list, behind }] of Object.entries(before?.locations ?? {})) {
-    if (behind && !keys.has(key))
-      events.push({ ...about, holder: name, stage, from: list, cas: [], added: [], removed: [], behind: false });
+  const present = new Set(locations.map(({ key }) => key));
+  for (const [key, { name: holder, stage, held }] of Object.entries(before?.locations ?? {})) {
+    if (wasBehind.has(key) && !present.has(key))
+      events.push({ ...about, holder, stage, from: held[0]?.id, cas: [], added: [], removed: [], behind: false });
   }
 }

@@ -1,6 +1,7 @@
 import type { Certificate, Chain } from '../../model/certificate.ts';
+import { type ServerGroup, storedChains } from '../../model/entry.ts';
 import type { CertificateObservation, Observation } from '../../model/observation.ts';
-import { API_PROBE, type ProbeId } from '../../model/probe.ts';
+import type { ProbeId } from '../../model/probe.ts';
 import { type Instant, MINUTE } from '../../model/time.ts';
 import { bestPath, isSelfSigned } from './paths.ts';
 
@@ -14,7 +15,7 @@ export interface IssuerInUse {
   /** A CA that several owners need is listed for each. This tells them apart. */
   scope: string;
   /** The first certificate that needs it, and that one's leaf. */
-  of: CertificateObservation;
+  of: ServerGroup;
   leaf: Certificate;
   /** The Secrets and the replicas whose chains need it. */
   stored: string[];
@@ -30,15 +31,15 @@ export function dateScopeOf({ namespace, name, component }: CertificateObservati
   return namespace === undefined ? component : name;
 }
 
-export function issuersInUse(observation: Observation, now: Instant): IssuerInUse[] {
+export function issuersInUse(observation: Observation, groups: readonly ServerGroup[], now: Instant): IssuerInUse[] {
   const { signers, server } = observation;
   const found = new Map<string, IssuerInUse>();
-  for (const of of observation.certificates) {
+  for (const of of groups) {
     const own = typeof of.trust === 'object' ? of.trust : undefined;
     // Where its clients' CAs are not known, those of the kubeconfig are the best guess.
     const bundle = own?.value ?? server?.trust;
     const trusted = bundle?.certificates ?? [];
-    const bundleProbes = own ? (own.probe ?? []) : of.area === 'control-plane' ? API_PROBE : [];
+    const bundleProbes = own?.probe ?? [];
 
     const add = (chain: Chain, probe: ProbeId, kind: 'stored' | 'replicas', place: string): void => {
       const [leaf] = chain;
@@ -67,7 +68,7 @@ export function issuersInUse(observation: Observation, now: Instant): IssuerInUs
         found.set(key, inUse);
       }
     };
-    for (const { location, chain } of of.source ? [of.source, ...of.copies] : [])
+    for (const { location, chain } of storedChains(of))
       if (chain.value) add(chain.value, chain.probe, 'stored', location);
     for (const { name, answers } of of.served)
       for (const { chain } of answers.value ?? []) add(chain, answers.probe, 'replicas', name);

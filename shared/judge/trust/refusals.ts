@@ -30,7 +30,7 @@ export function refusalFinder(
     const [leaf] = answer.chain;
     // A balancer's clients ask for the kubeconfig's name, and it may send the apiservers' other names elsewhere.
     const named = [
-      ...(certificate.anyName || sampled ? [] : [answer]),
+      ...(certificate.mustHaveName && !sampled ? [answer] : []),
       ...atKubeconfigServer.filter(({ chain }) => chain[0].sha256 === leaf.sha256),
     ];
     const lacking = named.find(({ serverName }) => serverName && !covers(leaf, serverName));

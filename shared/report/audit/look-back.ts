@@ -45,6 +45,8 @@ export function missingReader(start: Instant, standing: Standing) {
       }
       for (const event of events) {
         if (event.type === 'finding') needFinding(event);
+        // A rotation that is under way may have begun under the other name.
+        if (event.type === 'merged') needRotation(event.from);
         if (event.type === 'reflected') needRotation(event.certificate);
         if (event.type === 'held' && replacement(event) && !renewed.has(event.certificate))
           needRotation(event.certificate);

@@ -58,6 +58,9 @@ export function rotationReader(
     ...standing.certificates.filter((one) => one.copies.length).map(({ name }) => name),
   ]);
 
+  // Rotations of which no holder was seen. They wait for the end, since their certificate may be merged into another.
+  let unheld: Rotation[] = [];
+
   function keep(rotation: Rotation): void {
     open.delete(rotation.certificate);
     if (touches(period, rotation.when.earliest, rotation.endedAt)) add(rotation);
@@ -68,7 +71,10 @@ export function rotationReader(
       keep({ ...rotation, endedAt, note, verdict: rotation.verdict === 'late' ? 'late' : verdict });
     } else {
       const note = 'No copy or replica of it could be seen.';
-      keep({ ...rotation, endedAt: rotation.when.latest, note, verdict: 'undetermined' });
+      const endedAt = rotation.when.latest;
+      open.delete(rotation.certificate);
+      if (touches(period, rotation.when.earliest, endedAt))
+        unheld.push({ ...rotation, endedAt, note, verdict: 'undetermined' });
     }
   }
 
@@ -77,6 +83,17 @@ export function rotationReader(
     if (earlier && event.from) cutShort(earlier, event.when.latest, 'overtaken', 'The next rotation came first.');
     else if (earlier) cutShort(earlier, row.at, 'undetermined', 'The certificate was out of sight.');
     if (event.from || event.underWay) open.set(event.certificate, startedRotation(event, row));
+  }
+
+  /** Both names recorded each rotation of their source, and it is over when the holders of both have it. */
+  function merge({ certificate, from }: Event<'merged'>): void {
+    unheld = unheld.filter((rotation) => rotation.certificate !== from);
+    const [merged, own] = [open.get(from), open.get(certificate)];
+    open.delete(from);
+    if (!held.has(from)) return;
+    held.add(certificate);
+    if (served.has(from)) served.add(certificate);
+    if (merged && (!own || merged.verdict === 'late')) open.set(certificate, { ...merged, certificate });
   }
 
   function follow(event: HistoryEvent, { at }: HistoryRow): void {
@@ -102,6 +119,7 @@ export function rotationReader(
 
   return {
     read(row) {
+      for (const event of row.events) if (event.type === 'merged') merge(event);
       for (const event of row.events) if (event.type === 'rotation') start(event, row);
       for (const event of row.events) follow(event, row);
     },
@@ -124,6 +142,7 @@ export function rotationReader(
           keep({ ...rotation, verdict: 'undetermined', note: 'Not every replica has been seen since.' });
         } else keep(rotation);
       }
+      unheld.forEach(add);
     },
   };
 }

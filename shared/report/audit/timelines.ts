@@ -65,6 +65,13 @@ export function timelineReader(
     changed.held = held.map(certificateIdOf);
   }
 
+  function merge(from: string, into: Tracks): void {
+    const merged = certificates.get(from);
+    certificates.delete(from);
+    into.current ??= merged?.current;
+    for (const [holder, lane] of merged?.lanes ?? []) if (!into.lanes.has(holder)) into.lanes.set(holder, lane);
+  }
+
   function closeAll(at: Instant): void {
     for (const each of allTracks()) change(each, at, []);
   }
@@ -73,6 +80,7 @@ export function timelineReader(
     read({ at, events }) {
       for (const event of events) {
         if (event.type === 'retired') closeAll(at);
+        if (event.type === 'merged') merge(event.from, tracksOf(event.certificate, event));
         if (event.type !== 'rotation' && event.type !== 'held') continue;
         const tracks = tracksOf(event.certificate, event);
         if (event.type === 'rotation') {

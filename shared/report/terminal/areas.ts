@@ -10,7 +10,11 @@ import { paragraph } from './width.ts';
 
 function areaRow(area: Area, cluster: Standing, now: Instant): Cell[] {
   const own = <T extends Partial<Ownership>>(items: T[]): T[] => items.filter((item) => areaOf(item) === area);
-  const certificates = own(cluster.certificates);
+  // A certificate counts in each area whose replicas serve it.
+  const certificates = cluster.certificates.flatMap((each) => {
+    const served = each.served.filter(({ foundIn }) => (foundIn ?? each).area === area);
+    return each.area === area || served.length > 0 ? { ...each, served } : [];
+  });
   const findings = own(findingsToShow(cluster));
   const firing = findings.filter(({ state }) => state === 'firing').length;
   const unknown = own(cluster.unknown).length;

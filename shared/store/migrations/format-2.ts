@@ -1,3 +1,4 @@
+import { makeEntries, trackTrustAsChains } from './format-2/entries.ts';
 import { addGroups } from './format-2/groups.ts';
 import { fillMissingEventFields, fillMissingFields } from './format-2/missing-fields.ts';
 import { markWorkloadsSeen, renameObserverFields } from './format-2/observer.ts';
@@ -19,6 +20,8 @@ export const STATE_STEPS: Step[] = [
   markWorkloadsSeen,
   splitRemedies,
   addGroups,
+  makeEntries,
+  trackTrustAsChains,
 ];
 
 /** The same for a history row of format 1 or 2. */

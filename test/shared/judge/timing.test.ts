@@ -143,9 +143,9 @@ test("a check with a fast clock changes no certificate's dates, and leaves no ti
   world.apiservers[2].failure = NO_ROUTE;
   const { memory } = world.check().last.state;
 
-  expect(memory.certificates['control-plane/named'].locations['kube-apiserver/master-2'].held).toMatchObject([
-    { notAfter },
-  ]);
+  expect(
+    memory.certificates['control-plane/named'].servers['control-plane/named'].locations['kube-apiserver/master-2'].held,
+  ).toMatchObject([{ notAfter }]);
   const future = new Set();
   JSON.stringify(memory, (key, value) => {
     if (typeof value === 'number' && value > world.now + DAY) future.add(key);

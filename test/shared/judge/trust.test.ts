@@ -12,13 +12,11 @@ const [OLD, NEW] = ['CN=old', 'CN=new'];
 class TrustWorld extends World {
   named = [[OLD], [OLD], [OLD]];
   schedulers = [];
-  area = 'control-plane';
   bundle = undefined;
 
   check() {
     const observation = observationOf(this);
     for (const certificate of observation.certificates.filter(({ name }) => name === 'named')) {
-      certificate.area = this.area;
       for (const { name, answers } of certificate.served)
         for (const answer of answers.value ?? []) answer.clientCas = this.named[Number(name.at(-1))];
     }
@@ -40,6 +38,7 @@ class TrustWorld extends World {
         name: 'cas',
         component: 'injector',
         area: 'workloads',
+        copiesFoundBy: 'list',
         dependsOn: [],
         remedy: ['fix'],
       };
@@ -111,10 +110,11 @@ describe('client CAs of replicas', () => {
     expect(new TrustWorld().accept(BOTH, BOTH, list).findings).toEqual([]);
   });
 
-  test("a kubelet's list counts only from 1.36", () => {
-    const world = Object.assign(new TrustWorld(), { area: 'nodes' });
+  test('the list of a replica that names the CAs it started with does not count', () => {
+    const world = new TrustWorld();
+    world.extra = { namesOutdatedCas: new Set([0, 1, 2].map((index) => `kube-apiserver/master-${index}`)) };
     expect(world.accept(BOTH, BOTH, [OLD]).findings).toEqual([]);
-    world.extra = { kubeletMinors: { 'master-0': 36, 'master-1': 36, 'master-2': 36 } };
+    world.extra = {};
     expect(world.accept(BOTH, BOTH, [OLD]).findings).toEqual(['pending trust-not-reflected api-2']);
   });
 
@@ -183,6 +183,19 @@ describe('bundles', () => {
     world.bundle.failing = undefined;
     held.billing = held.source;
     expect(world.run(5 * MINUTE).sent).toEqual(['firing trust-not-reflected', 'resolved trust-not-reflected']);
+  });
+
+  test('what a source held stands when it vanishes, until a copy shows that it changed', () => {
+    const { world, held, next } = withBundle();
+    held.source = [next];
+    expect(world.run(HOUR).sent).toEqual(['firing trust-not-reflected', 'firing trust-not-reflected']);
+    held.source = undefined;
+    expect(world.run(HOUR).sent).toHaveLength(2);
+    held.shop = [next];
+    expect(world.run(5 * MINUTE).findings).toEqual(['firing trust-not-reflected billing']);
+    const later = [world.issue({ subject: NEW })];
+    Object.assign(held, { shop: later, billing: later });
+    expect(world.run(HOUR).findings).toEqual([]);
   });
 
   test.each([

@@ -1,4 +1,5 @@
 import { APISERVER, CONTROLLER_MANAGER, SCHEDULER } from '../../../shared/model/cluster.ts';
+import { DECLARED, fromSource } from '../../../shared/model/entry.ts';
 import type { Observation } from '../../../shared/model/observation.ts';
 import { API_PROBE, type ProbeResult, probeId } from '../../../shared/model/probe.ts';
 import type { World } from './world.ts';
@@ -16,6 +17,15 @@ export const REMEDIES = {
     'read-log': [['logs']],
     'read-last-log': [['logs', '--previous']],
   },
+};
+
+const OF_CONTROL_PLANE = {
+  binding: DECLARED,
+  renewer: { kind: 'distribution' },
+  mustHaveName: true,
+  staleSeverity: 'critical',
+  membership: 'fixed',
+  namedByUser: false,
 };
 
 const answerOf = (leaf, distrust?) => ({
@@ -41,13 +51,14 @@ export function observationOf(world: World): Observation {
       area,
       usage: 'serving',
       arrival: 'reload',
-      shared: false,
+      expected: { from: 'none' },
+      membership: 'listed',
     };
     const { profile } = world.last?.state.view ?? {};
     return {
       ...empty,
       profile,
-      certificates: world.shown ? [{ ...own, copies: [], served, dependsOn: [API_PROBE] }] : [],
+      certificates: world.shown ? [{ ...OF_CONTROL_PLANE, ...own, served, dependsOn: [API_PROBE] }] : [],
     };
   }
   const probe = (result, value, failure?) => {
@@ -142,16 +153,16 @@ export function observationOf(world: World): Observation {
       });
     }
     return {
+      ...OF_CONTROL_PLANE,
       id: `control-plane/${name}`,
       name,
       component,
       area,
       usage,
       arrival,
-      shared: openshift,
-      renewsNode: !openshift && component === APISERVER,
-      source: openshift ? stored('source', secret.source) : undefined,
-      copies: openshift && secret.copy ? [stored('copy', secret.copy)] : [],
+      expected: openshift
+        ? fromSource(stored('source', secret.source), secret.copy ? [stored('copy', secret.copy)] : [])
+        : { from: 'per-replica', origin: component === APISERVER ? 'node-files' : 'file' },
       sniConfig: component === APISERVER ? { hash: world.namedList } : undefined,
       trust: { value: server.trust },
       served,
@@ -208,9 +219,13 @@ function endpointsOf(world: World, probe, skipped: ProbeResult[]) {
       component: 'web',
       usage: 'serving',
       arrival: 'reload',
-      shared: true,
-      source: chain && { location: `shop/${name}`, name, chain, writtenAt },
-      copies: [],
+      expected: fromSource(chain && { location: `shop/${name}`, name, chain, writtenAt }),
+      binding: DECLARED,
+      renewer: { kind: 'unknown' },
+      mustHaveName: true,
+      staleSeverity: 'critical',
+      membership: pods ? 'transient' : 'listed',
+      namedByUser: true,
       served,
       dependsOn: list.length > 0 ? list : [API_PROBE],
     };
@@ -229,6 +244,7 @@ function bundleOf({ source, copies }: World['caBundle'], probe) {
     area: 'workloads',
     source: stored(source, 'source'),
     copies: copies.map((copy, index) => stored(copy, `copy-${index}`)),
+    copiesFoundBy: 'list',
     dependsOn: [API_PROBE],
     remedy: ['copy it'],
   };

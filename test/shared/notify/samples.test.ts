@@ -23,9 +23,9 @@ function stuckRotation() {
     const observation = observationOf(world);
     const [named] = observation.certificates;
     named.name = 'api-cert';
-    named.source.location = 'openshift-config/api-cert';
-    named.copies[0].location = 'openshift-kube-apiserver/user-serving-cert-000';
-    named.copies[0].name = 'user-serving-cert-000';
+    named.expected.source.location = 'openshift-config/api-cert';
+    named.expected.copies[0].location = 'openshift-kube-apiserver/user-serving-cert-000';
+    named.expected.copies[0].name = 'user-serving-cert-000';
     return judge({ areas: ALL_AREAS, spec: world.spec, earlier, observation, remedies, silences: [], now: world.now });
   };
   const healthy = check();

@@ -13,8 +13,7 @@ export function clientRejected(facts: ControlPlaneFacts): Condition[] {
     );
     if (rejected.length === 0) return [];
     const client = facts.certificates.find(
-      ({ observation }) =>
-        observation.component === component && observation.usage === 'client' && !observation.storedOnly,
+      ({ observation }) => observation.component === component && observation.usage === 'client',
     );
     const replaced = trackClients(facts).superseded.filter(({ certificate }) => certificate === client?.observation.id);
     const old = replaced.findLast(({ old }) => old.notAfter < clusterNow(facts))?.old;

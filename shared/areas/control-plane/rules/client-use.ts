@@ -14,7 +14,7 @@ import type { ClientMemory, ControlPlaneFacts, SupersededClientCertificate } fro
  */
 export function trackClients(context: ControlPlaneFacts): ClientMemory {
   const { coverage, certificates, replicas } = context;
-  const clients = certificates.filter(({ observation }) => observation.usage === 'client' && !observation.storedOnly);
+  const clients = certificates.filter(({ observation }) => observation.usage === 'client');
   const apiservers = replicas.filter(
     ({ component, observation }) => component.name === APISERVER && observation.container,
   );
@@ -39,7 +39,9 @@ export function trackClients(context: ControlPlaneFacts): ClientMemory {
   const stillUsed = [...rememberedClients(context), ...fresh].flatMap((replaced): SupersededClientCertificate[] => {
     const tracked = clients.find(({ observation }) => observation.id === replaced.certificate);
     if (!tracked?.current) {
-      const known = context.earlier.certificates[replaced.certificate];
+      const known = Object.values(context.earlier.certificates).flatMap(
+        ({ servers }) => servers[replaced.certificate] ?? [],
+      )[0];
       return tracked?.basis === 'unknown' || known?.dependsOn.some(coverage.isUnknown) ? [replaced] : [];
     }
     const longExpired = clusterNow(context) > replaced.old.notAfter + FOLLOW_PAST_EXPIRY && !replaced.certainty;

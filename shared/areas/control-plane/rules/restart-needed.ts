@@ -3,13 +3,14 @@ import { clusterNow } from '../../../judge/context.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import type { CertificateRef } from '../../../model/certificate.ts';
 import { DEFAULT_GRACE } from '../../../model/cluster.ts';
+import { hasOrigin } from '../../../model/entry.ts';
 import { distinct, listed } from '../../../model/text.ts';
 import { DAY, type Duration, formatInstant, type Instant, SECOND } from '../../../model/time.ts';
 
 /** The apiserver reloads its certificate, and so shows when a node's files were renewed. An older process missed that. */
 export function restartNeeded(facts: Facts): Condition[] {
   const apiservers = facts.certificates
-    .filter(({ observation }) => observation.renewsNode)
+    .filter(({ observation }) => hasOrigin(observation, 'node-files'))
     .flatMap(({ locations }) => locations);
   return apiservers.flatMap(({ node, held: [renewed], changeStamp, probe, seen }): Condition[] => {
     if (node === undefined || !renewed) return [];

@@ -1,8 +1,8 @@
 import { type Condition, cause, findingKey } from '../../../judge/condition.ts';
 import { clusterNow } from '../../../judge/context.ts';
 import { aboutCertificate } from '../../../judge/rules/stale.ts';
-import { seenNow } from '../../../judge/track/certificate-locations.ts';
 import { graceFor } from '../../../judge/track/grace.ts';
+import { seenNow } from '../../../judge/track/locations.ts';
 import { formatInstant } from '../../../model/time.ts';
 import { KUBELET, KUBELET_SERVING, type NodeFacts } from '../facts.ts';
 

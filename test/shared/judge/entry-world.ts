@@ -1,0 +1,99 @@
+import { ALL_AREAS } from '../../../shared/areas/index.ts';
+import { judge } from '../../../shared/judge/judge.ts';
+import type { Certificate } from '../../../shared/model/certificate.ts';
+import { DECLARED, fromSource } from '../../../shared/model/entry.ts';
+import type { Failure } from '../../../shared/model/failure.ts';
+import type { HistoryRow } from '../../../shared/model/history.ts';
+import { API_PROBE, probeId } from '../../../shared/model/probe.ts';
+import { World } from './world.ts';
+
+export const SECRET = 'shop/tls';
+const MOUNT = { kind: 'inferred', from: 'mount', neverUpdated: {}, otherSources: [] };
+const NOT_READ = { probe: API_PROBE, failure: { kind: 'absent', cause: 'it was not read' } };
+
+interface Group {
+  name: string;
+  component: string;
+  /** By pod. Pods of one name are one socket. */
+  serves: Record<string, Certificate>;
+  /** Why the area cannot list its objects. */
+  listing?: Failure;
+}
+
+/** One Secret, which a controller serves for an Ingress, and which the pods of an application mount and serve. */
+export class EntryWorld extends World {
+  holds = this.issue();
+  readable = true;
+  /** cert-manager's status gives the dates of what the Secret holds. */
+  managed = false;
+  groups: Record<string, Group> = {
+    ingress: { name: SECRET, component: 'edge/proxy', serves: { 'proxy-0': this.holds, 'proxy-1': this.holds } },
+    workloads: { name: SECRET, component: 'shop/app', serves: { 'app-0': this.holds, 'app-1': this.holds } },
+  };
+  rows: HistoryRow[] = [];
+
+  constructor() {
+    super();
+    this.spec = { ...this.spec, cover: ['webhooks', 'ingress', 'workloads'] };
+  }
+
+  /** Puts a certificate in the Secret. The pods that are named take it up. */
+  renew(pods: string[] = [], to = this.issue({ age: 0 })) {
+    this.holds = to;
+    this.serve(pods);
+    return to;
+  }
+
+  serve(pods: string[], leaf = this.holds) {
+    for (const { serves } of Object.values(this.groups)) for (const pod of pods) if (pod in serves) serves[pod] = leaf;
+    return this;
+  }
+
+  observation() {
+    const probes = [{ ref: { kind: 'api' } }];
+    const certificates = Object.entries(this.groups).flatMap(([area, { name, component, serves, listing }]) => {
+      const list = { kind: 'list', type: area, label: area };
+      probes.push({ ref: list, area, parents: [API_PROBE], failure: listing });
+      if (listing) return [];
+      const dependsOn = [probeId(list)];
+      const served = Object.entries(serves).map(([pod, leaf]) => {
+        const ref = { kind: 'in-pod', component, namespace: 'shop', pod };
+        probes.push({ ref, area, parents: dependsOn });
+        const answers = { probe: probeId(ref), value: [{ chain: [leaf], serverName: 'leaf' }] };
+        return { key: `${component}/shop/${pod}`, name: pod, address: `${pod}:443`, answers };
+      });
+      const { notBefore, notAfter } = this.holds;
+      const chain = this.readable ? { probe: API_PROBE, value: [this.holds] } : NOT_READ;
+      return {
+        id: `${area}/${name}`,
+        ...{ name, component, area, namespace: 'shop', usage: 'serving', arrival: 'reload', served, dependsOn },
+        ...{ membership: 'transient', namedByUser: false, staleSeverity: 'warning', mustHaveName: area === 'ingress' },
+        expected: fromSource({ location: SECRET, name: 'tls', chain }),
+        binding: area === 'ingress' ? DECLARED : MOUNT,
+        renewer: this.managed
+          ? { kind: 'cert-manager', secret: SECRET, inUse: true, notBefore, notAfter, remedy: [], dependsOn }
+          : { kind: 'unknown' },
+      };
+    });
+    return { probes, skipped: [], certificates, components: [], signers: {}, nodes: {}, clockOffset: 0 };
+  }
+
+  check() {
+    const { spec, last: earlier, silences, now } = this;
+    const reloads = Object.entries(this.groups).map(([area, { name }]) => [
+      `${area}/${name}`,
+      { reload: `reload ${area}` },
+    ]);
+    const remedies = { certificates: new Map(reloads), components: new Map(), cluster: {} };
+    this.last = judge({ areas: ALL_AREAS, spec, earlier, observation: this.observation(), remedies, silences, now });
+    this.notices.push(...this.last.notices);
+    this.events.push(...(this.last.history?.events ?? []));
+    if (this.last.history) this.rows.push(this.last.history);
+    return this;
+  }
+
+  /** As `from to`, by serial. */
+  get rotations() {
+    return this.eventsOf('rotation').flatMap(({ from, to }) => (from ? `${from.serial} ${to.serial}` : []));
+  }
+}
