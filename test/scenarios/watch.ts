@@ -11,7 +11,7 @@ const openAccess = accessOpener({ allowLocal: true });
 let made = 0;
 
 /** rotawatch on a lab, with a database of its own and a clock that a story can move forward. */
-export async function watch(lab: Lab, { kubeconfig = lab.kubeconfig, ...spec } = {}) {
+export async function watch(lab: Lab, { kubeconfig = lab.kubeconfig, ...spec } = {}, everyCheck = {}) {
   const store = await openStore({ file: join(lab.folder, `state-${made++}.db`) });
   const cluster = clusterSpec({ name: 'lab', source: { type: 'kubeconfig', path: kubeconfig }, ...spec });
   let ahead = 0;
@@ -29,6 +29,7 @@ export async function watch(lab: Lab, { kubeconfig = lab.kubeconfig, ...spec } =
         store,
         openAccess,
         clock: () => Date.now() + ahead,
+        ...everyCheck,
         ...options,
       });
       watcher.result = withRemedyTexts(result);
