@@ -1,6 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
+import { ALL_AREAS } from '../shared/areas/index.ts';
+import { AREAS } from '../shared/model/area.ts';
 
 const files = ['shared', 'cli', 'functions', 'infra', 'test/lab'].flatMap((folder) =>
   readdirSync(folder, { recursive: true })
@@ -72,4 +74,37 @@ test('the observer reads neither the judge nor its memory', () => {
     .map(({ file }) => file)
     .filter((file) => !PURE_PART_OF_AREA.test(file) && file !== 'shared/areas/area.ts');
   expect(readers.filter((file) => /^shared\/(probe|areas|discover|kube|net)\//.test(file))).toEqual([]);
+});
+
+describe('the probe, the judge and the model name no area but in the list of areas', () => {
+  const names = AREAS.filter((name) => name !== 'nodes').join('|');
+  // `nodes` is also a field and a kind of probe, so it counts only on a line that speaks of an area.
+  const NAMES_AN_AREA = new RegExp(
+    `['"\`](${names})['"\`/|]|area.*'nodes'|'nodes'.*area|\\bisOptional\\b|_AREAS\\b|/areas/`,
+    'i',
+  );
+  const isComment = (line: string) => /^\s*(\/\/|\/?\*)/.test(line);
+
+  test.each(['probe', 'judge', 'model'])('%s', (folder) => {
+    const own = files.filter((file) => file.startsWith(`shared/${folder}/`) && file !== 'shared/model/area.ts');
+    const lines = own.flatMap((file) =>
+      readFileSync(file, 'utf8')
+        .split('\n')
+        .map((line) => ({ file, line })),
+    );
+    expect(own.length).toBeGreaterThan(10);
+    expect(lines.filter(({ line }) => !isComment(line) && NAMES_AN_AREA.test(line))).toEqual([]);
+  });
+
+  test.each(["if (area === 'nodes')", "['etcd'].includes(name)", 'isOptional(area)', "from '../areas/index.ts'"])(
+    'and %s would be noticed',
+    (line) => expect(line).toMatch(NAMES_AN_AREA),
+  );
+});
+
+test('each area has a folder, and one definition in the list', () => {
+  const folders = readdirSync('shared/areas').filter((name) => !name.endsWith('.ts'));
+  expect(ALL_AREAS.map(({ name }) => name).sort()).toEqual(folders);
+  expect(AREAS.toSorted()).toEqual(folders);
+  expect(ALL_AREAS.flatMap(({ name, discoverers }) => discoverers.filter(({ area }) => area !== name))).toEqual([]);
 });

@@ -112,5 +112,7 @@ export interface PlannedCertificate extends DeclaredCertificate {
   unasked?: boolean;
   /** Where many tenants share the replicas, a failed handshake for its names is this probe's and not the replica's. */
   ownProbe?: Probe;
+  /** Its replicas start without it, as a proxy does without one tenant's. Otherwise a bad key keeps them from starting. */
+  notNeededAtStart?: boolean;
   remedies: Remedies;
 }

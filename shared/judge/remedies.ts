@@ -1,4 +1,3 @@
-import { isOptional } from '../model/area.ts';
 import type { Remedies, Remedy, RemedyAction, RemedyBook, RemedyTarget } from '../model/remedy.ts';
 import { listed } from '../model/text.ts';
 import type { TrackedCertificate } from './track/certificates.ts';
@@ -38,12 +37,19 @@ const LOADS_CERTIFICATES: readonly RemedyAction[] = ['reload', 'copy', 'restart'
 /** A process that starts with a certificate it cannot use exits, so while there is one, no restart is advised. */
 export function adviserFor(book: RemedyBook, certificates: readonly TrackedCertificate[]): Adviser {
   const unusable = certificates.filter((certificate) => certificate.unusable.some(({ keyFault }) => keyFault));
+  const isNeededAtStart = (id: string): boolean => !book.notNeededAtStart.has(id);
   const advise: Adviser = (action, request) => {
     const { component, certificate = '', replicas = [] } = request;
-    const blocking = unusable.filter(({ observation: { remediesOf, area, component: owner } }) =>
-      isOptional(area) ? remediesOf === certificate : owner === component,
+    const blocking = unusable.filter(({ observation }) =>
+      isNeededAtStart(observation.remediesOf)
+        ? observation.component === component
+        : observation.remediesOf === certificate,
     );
-    if (blocking.length > 0 && LOADS_CERTIFICATES.includes(action)) return repairFirst(blocking);
+    if (blocking.length > 0 && LOADS_CERTIFICATES.includes(action))
+      return repairFirst(
+        blocking,
+        blocking.some(({ observation }) => isNeededAtStart(observation.remediesOf)),
+      );
     const sources = [book.certificates.get(certificate), book.components.get(component), book.cluster, DEFAULTS];
     const remedy = sources.find((remedies) => remedies?.[action] !== undefined)?.[action];
     const fallback = FALLBACKS[action];
@@ -54,11 +60,10 @@ export function adviserFor(book: RemedyBook, certificates: readonly TrackedCerti
   return advise;
 }
 
-export function repairFirst(certificates: readonly TrackedCertificate[]): Remedy {
+function repairFirst(certificates: readonly TrackedCertificate[], exitsAtStart: boolean): Remedy {
   const secrets = new Set(certificates.flatMap(({ unusable }) => unusable.slice(0, 1).map(({ location }) => location)));
-  // An ingress controller starts without one tenant's certificate.
-  const warning = certificates.every(({ observation }) => observation.area === 'ingress')
-    ? 'A restart does not help, and a replica that still serves the old pair would lose it.'
-    : 'Until then leave every replica running: one that starts with this pair exits and does not come back.';
+  const warning = exitsAtStart
+    ? 'Until then leave every replica running: one that starts with this pair exits and does not come back.'
+    : 'A restart does not help, and a replica that still serves the old pair would lose it.';
   return [`Put a certificate and its own private key in the Secret ${listed([...secrets])}. ${warning}`];
 }

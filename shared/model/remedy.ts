@@ -83,4 +83,6 @@ export interface RemedyBook {
   certificates: ReadonlyMap<string, Remedies>;
   components: ReadonlyMap<string, Remedies>;
   cluster: Remedies;
+  /** The ids of the certificates without which their replicas still start. */
+  notNeededAtStart: ReadonlySet<string>;
 }

@@ -1,5 +1,4 @@
 import type { ProbeContext } from '../discover/context.ts';
-import { isOptional } from '../model/area.ts';
 import { APISERVER } from '../model/cluster.ts';
 import { isInferredFrom } from '../model/entry.ts';
 import type { CertificateObservation, ComponentObservation, Observation } from '../model/observation.ts';
@@ -9,10 +8,9 @@ import type { ObservationParts } from './plan.ts';
 import { signersOf } from './signers.ts';
 import type { ProbedCertificate, ProbedWorkload } from './workload.ts';
 
-/** An endpoint can add replicas to a component of the control plane, whose remedies and signals come first. */
+/** An endpoint can add replicas to a component that has fixed replicas, whose remedies and signals come first. */
 export function fixedFirst(workloads: readonly ProbedWorkload[]): ProbedWorkload[] {
-  const rank = ({ workload, component }: ProbedWorkload): number =>
-    Number(workload.membership !== 'fixed' || isOptional(component.area));
+  const rank = ({ workload }: ProbedWorkload): number => Number(workload.membership !== 'fixed');
   return workloads.toSorted((a, b) => rank(a) - rank(b));
 }
 
@@ -37,7 +35,7 @@ export function assemble(
       : []),
   ];
   const certificates = found.map(({ each: { id, planned, served }, owner }): CertificateObservation => {
-    const { serverNames: _, remedies: __, unasked: ___, ...declared } = planned;
+    const { serverNames: _, notNeededAtStart: _start, remedies: __, unasked: ___, ...declared } = planned;
     return { ...declared, id, served, ...owner };
   });
   const observation: Observation = {
@@ -57,6 +55,7 @@ export function assemble(
   };
   const remedies: RemedyBook = {
     certificates: new Map(found.map(({ each }) => [each.id, each.planned.remedies])),
+    notNeededAtStart: new Set(found.flatMap(({ each }) => (each.planned.notNeededAtStart ? each.id : []))),
     components: new Map(
       fixedFirst(workloads)
         .toReversed()

@@ -76,6 +76,7 @@ export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], 
       ownProbe: { ref, area: AREA, namespace, rules: RULES },
       dependsOn: distinct([...proxy.dependsOn, ...own.claims.flatMap(({ dependsOn }) => dependsOn), probeId(ref)]),
       staleSeverity: 'warning',
+      notNeededAtStart: true,
       remedies: { renew: renewRemedy(own) },
     };
   });

@@ -1,4 +1,3 @@
-import { isOptional } from '../../model/area.ts';
 import { distinct } from '../../model/text.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import type { CertificateLocation } from '../track/certificate-locations.ts';
@@ -12,7 +11,7 @@ const LEAVE_THE_OTHERS =
 
 export function certificateUntrusted(facts: Facts): Condition[] {
   return facts.certificates.flatMap((tracked): Condition[] => {
-    const { id, name, component, dependsOn, trust, area, arrival } = tracked.observation;
+    const { id, name, component, dependsOn, trust, arrival, namedByUser, sniConfig } = tracked.observation;
     const refusalOf = refusalFinder(facts.observation, tracked.observation);
     const isStale = (location: CertificateLocation): boolean =>
       tracked.stale.some((each) => each.location === location);
@@ -51,7 +50,9 @@ export function certificateUntrusted(facts: Facts): Condition[] {
       ),
     );
     const leaveAlone = accepted.length > 0 ? [LEAVE_THE_OTHERS] : [];
-    const window = windowOf(facts.policy, isOptional(area) ? arrival : 'rollout');
+    // People update a kubeconfig or the configuration, and a rollout changes which certificate a name gets.
+    const trustChangesSlowly = trust === 'kubeconfig' || namedByUser || sniConfig !== undefined;
+    const window = windowOf(facts.policy, trustChangesSlowly ? 'rollout' : arrival);
     return [
       {
         ...aboutCertificate(tracked),

@@ -1,10 +1,9 @@
 import type { KeyFault, StoredChain } from '../../model/observation.ts';
 import { distinct } from '../../model/text.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
-import { repairFirst } from '../remedies.ts';
 import { graceFor } from '../track/grace.ts';
 import { supersededAt } from '../track/source-changes.ts';
-import { aboutCertificate, expectedOf, holdingsOf, unusableCause } from './stale.ts';
+import { aboutCertificate, adviceRequest, expectedOf, holdingsOf, unusableCause } from './stale.ts';
 
 export const KEY_FAULTS: Record<KeyFault, string> = {
   mismatch: 'its private key does not match its certificate',
@@ -34,7 +33,7 @@ export function certificateUnusable(facts: Facts): Condition[] {
         rule: 'certificate-unusable',
         replicas: distinct(affected.filter(({ stage }) => stage === 'replica').map(({ name }) => name)),
         summary: `${observation.component} cannot use the certificate in ${first.location}: ${why}.`,
-        remedy: first.fault ? [reissue] : repairFirst([tracked]),
+        remedy: first.fault ? [reissue] : facts.advise('reload', adviceRequest(tracked, [])),
         expected: expectedOf(tracked),
         seen: holdingsOf(tracked),
         evidence: [],

@@ -109,6 +109,6 @@ function renewalPoint(
   leaf: Certificate,
 ): Instant | undefined {
   const left = observation.lifetimes?.leftAtRenewal;
-  const applies = of.area === 'control-plane' && policy.rules['renewal-overdue']?.lifeUsed === undefined;
+  const applies = of.renewer.kind === 'distribution' && policy.rules['renewal-overdue']?.lifeUsed === undefined;
   return left !== undefined && applies ? leaf.notAfter - left : undefined;
 }

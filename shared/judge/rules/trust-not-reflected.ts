@@ -14,10 +14,8 @@ const MOST_REPLICAS = 200;
 /** One finding for each owner of what is behind. Those of one bundle, or of one component's replicas, are a group. */
 export function trustNotReflected(facts: Facts): Condition[] {
   return facts.trust.flatMap((tracked) => {
-    const { bundle, area, namespace } = tracked.group;
-    const byOwner = groupBy(tracked.behind, (copy) =>
-      bundle && area !== 'control-plane' ? copy.namespace : namespace,
-    );
+    const { bundle, namespace } = tracked.group;
+    const byOwner = groupBy(tracked.behind, (copy) => (bundle ? copy.namespace : namespace));
     return [...byOwner].map(([owner, behind]) => conditionOf(facts, tracked, owner, behind));
   });
 }
@@ -36,15 +34,14 @@ function difference(locations: readonly BehindLocation[], plural: boolean): stri
   ].join(plural ? ' or ' : ' and ');
 }
 
-/** Once the apiserver refuses a webhook for a `caBundle` that is behind, that finding tells of the same stuck injector. */
-function refusalsBy({ observation }: Facts, { copies }: BundleObservation, behind: readonly string[]): string[] {
+/** Once clients refuse a server because their copy is behind, as with a `caBundle`, that finding has the same cause. */
+function refusalsBy({ observation }: Facts, { area, copies }: BundleObservation, behind: readonly string[]): string[] {
   const keyOf = (cas: readonly Certificate[] = []): string => distinct(cas.map(({ sha256 }) => sha256)).join();
   const stale = copies.filter(({ location }) => behind.includes(location));
   const keys = new Set(stale.map(({ certificates }) => keyOf(certificates.value)));
   const leaves = observation.certificates
     .filter(
-      ({ area, trust }) =>
-        area === 'webhooks' && typeof trust === 'object' && keys.has(keyOf(trust.value?.certificates)),
+      ({ area: own, trust }) => own === area && typeof trust === 'object' && keys.has(keyOf(trust.value?.certificates)),
     )
     .flatMap(({ served }) => served.flatMap(({ answers }) => answers.value ?? []));
   return distinct(leaves.map(({ chain }) => cause.refused(chain[0])));
@@ -94,7 +91,7 @@ function conditionOf(
     since,
     fires: { at: Math.min(...deadlines) },
     remembered: seen.length === 0,
-    symptomOf: area === 'webhooks' && bundle ? refusalsBy(facts, bundle, names) : [],
+    symptomOf: bundle ? refusalsBy(facts, bundle, names) : [],
     dependsOn: distinct([
       ...behind.map(({ probe }) => probe),
       ...group.dependsOn,

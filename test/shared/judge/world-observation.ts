@@ -7,6 +7,7 @@ import type { World } from './world.ts';
 export const REMEDIES = {
   certificates: new Map(),
   components: new Map(),
+  notNeededAtStart: new Set(),
   cluster: {
     copy: 'fix the copy',
     reload: 'redeploy',
