@@ -2,7 +2,7 @@ import type { Certificate } from '../../model/certificate.ts';
 import { groupBy } from '../../model/group.ts';
 import { counted, distinct, listed } from '../../model/text.ts';
 import type { BundleObservation, CaRef } from '../../model/trust.ts';
-import { type Condition, cause, type Facts } from '../condition.ts';
+import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { distinctCas } from '../track/ca-sets.ts';
 import { deadlineOf, windowOf } from '../track/grace.ts';
 import type { BehindLocation, TrackedTrust } from '../track/trust.ts';
@@ -14,11 +14,19 @@ const MOST_REPLICAS = 200;
 /** One finding for each owner of what is behind. Those of one bundle, or of one component's replicas, are a group. */
 export function trustNotReflected(facts: Facts): Condition[] {
   return facts.trust.flatMap((tracked) => {
-    const { bundle, namespace } = tracked.group;
+    const { id, bundle, namespace } = tracked.group;
     const byOwner = groupBy(tracked.behind, (copy) => (bundle ? copy.namespace : namespace));
-    return [...byOwner].map(([owner, behind]) => conditionOf(facts, tracked, owner, behind));
+    const isKnown = byOwner.size > 0 && Object.values(facts.earlier.findings).some((open) => open.groupBy.includes(id));
+    return [...byOwner].map(([owner, behind]) => {
+      // An owner whose copy falls behind after another's gets a grace of its own.
+      const open = facts.earlier.findings[findingKey('trust-not-reflected', aboutOf(id, owner))];
+      const since = Math.max(tracked.since, open?.finding.since ?? (isKnown ? facts.now : 0));
+      return conditionOf(facts, { ...tracked, since }, owner, behind);
+    });
   });
 }
+
+const aboutOf = (id: string, namespace: string | undefined): string => (namespace ? `${id}|${namespace}` : id);
 
 function some(names: readonly string[]): string {
   const more = names.length - MOST_NAMED;
@@ -68,7 +76,7 @@ function conditionOf(
   const unlisted = behind.length - MOST_EVIDENCE;
   return {
     rule: 'trust-not-reflected',
-    about: namespace === undefined ? id : `${id}|${namespace}`,
+    about: aboutOf(id, namespace),
     groupBy: [bundle ? id : `clients|${area}|${component}`],
     subject: name,
     component,

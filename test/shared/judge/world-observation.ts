@@ -197,8 +197,9 @@ export function observationOf(world: World): Observation {
 }
 
 function endpointsOf(world: World, probe, skipped: ProbeResult[]) {
-  return Object.entries(world.endpoints).map(([name, { pods, notReady = [], source, writtenAt, serves }]) => {
-    const own = { area: 'endpoints', namespace: 'shop', configured: true };
+  return Object.entries(world.endpoints).map(([name, endpoint]) => {
+    const { owner = 'shop', pods, notReady = [], source, writtenAt, serves } = endpoint;
+    const own = { area: 'endpoints', namespace: owner, configured: true };
     const list = pods ? [probe({ ...own, ref: { kind: 'list', type: 'Pod', name, label: name } }, true).probe] : [];
     const served = Object.entries(serves).map(([server, leaf]) => {
       const place = pods ? { kind: 'in-pod', namespace: 'shop', pod: server } : { kind: 'at-address', address: server };
@@ -236,6 +237,7 @@ function endpointsOf(world: World, probe, skipped: ProbeResult[]) {
 function bundleOf({ source, copies }: World['caBundle'], probe) {
   const stored = (certificates, name) => ({
     location: name,
+    namespace: name,
     certificates: probe({ ref: { kind: 'object', type: 'ConfigMap', name } }, certificates),
   });
   return {

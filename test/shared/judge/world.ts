@@ -48,6 +48,8 @@ export interface Replica {
 
 /** A configured endpoint: servers at addresses, or the pods of a Service. */
 export interface Endpoint {
+  /** Its namespace. */
+  owner?: string;
   pods?: boolean;
   /** The names of further pods. */
   notReady?: string[];
