@@ -1,4 +1,5 @@
 import { WHOLE_CLUSTER_AREA } from '../../model/area.ts';
+import { groupBy } from '../../model/group.ts';
 import { API_PROBE } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
 import { command } from '../../model/remedy.ts';
@@ -7,20 +8,16 @@ import { settingsOf } from '../context.ts';
 import { cureOf, type FailedProbe } from '../coverage.ts';
 import { NODE_UPDATE_TIME } from '../track/grace.ts';
 
-/** One finding for a cluster whose API cannot be read, and otherwise one for each node, Service or other part. */
+/** One finding for a cluster whose API cannot be read, and otherwise one for each Service, area on a node, or other part. */
 export function notObservable(facts: Facts): Condition[] {
-  const parts = new Map<string, { subject: string; probes: FailedProbe[] }>();
-  for (const probe of facts.coverage.unknown) {
-    const { about, subject } = partOf(probe);
-    const part = parts.get(about) ?? { subject, probes: [] };
-    part.probes.push(probe);
-    parts.set(about, part);
-  }
-  return [...parts].flatMap(([about, { subject, probes }]) => conditionOf(facts, { about, subject }, probes));
+  const parts = groupBy(facts.coverage.unknown, (probe) => partOf(probe).about);
+  return [...parts.values()].flatMap((probes) => conditionOf(facts, partOf(probes[0]), probes));
 }
 
-function partOf({ id, ref, node }: FailedProbe): Pick<Condition, 'about' | 'subject'> {
-  if (node !== undefined) return { about: `node|${node}`, subject: `node ${node}` };
+type Part = Pick<Condition, 'about' | 'subject' | 'groupBy'>;
+
+function partOf({ id, ref, node, area = WHOLE_CLUSTER_AREA }: FailedProbe): Part {
+  if (node !== undefined) return { about: `node|${node}|${area}`, subject: `node ${node}`, groupBy: [`node|${node}`] };
   if (ref.kind === 'on-node') return { about: `on-nodes|${ref.component}`, subject: ref.component };
   if (ref.kind === 'in-pod')
     return {
@@ -32,11 +29,7 @@ function partOf({ id, ref, node }: FailedProbe): Pick<Condition, 'about' | 'subj
 
 const MOST_EVIDENCE = 20;
 
-function conditionOf(
-  facts: Facts,
-  part: Pick<Condition, 'about' | 'subject'>,
-  probes: readonly FailedProbe[],
-): Condition[] {
+function conditionOf(facts: Facts, part: Part, probes: readonly FailedProbe[]): Condition[] {
   const [first, ...others] = probes;
   if (!first) return [];
   const { after, checks } = settingsOf(facts.policy, 'not-observable');
