@@ -9,6 +9,7 @@ import { fileURLToPath } from 'node:url';
 import { accessOpener } from '../../../shared/access/open.ts';
 import { checkCluster } from '../../../shared/check.ts';
 import { DAY } from '../../../shared/model/time.ts';
+import { dynamoStore } from '../../../shared/store/dynamodb/store.ts';
 import { openStore, type StoreLocation } from '../../../shared/store/open.ts';
 import { FORMAT_VERSION } from '../../../shared/store/store.ts';
 import { startMoto } from '../../lab/moto.ts';
@@ -50,6 +51,7 @@ try {
 
   const table = await createTable(moto);
   await fill({ table });
+  await dynamoStore({ table }).markFormat();
   // A line for each item, as DynamoDB exports a table.
   const base64 = (_: string, value: unknown) =>
     value instanceof Uint8Array ? Buffer.from(value).toString('base64') : value;

@@ -1,4 +1,4 @@
-/** Makes the first commit to a store of format 1. It kills itself before the SQL statement with the given number. */
+/** Makes the first commit to a store of an earlier format. It kills itself before the SQL statement with the given number. */
 import Sqlite from 'libsql';
 import { openStore } from '../../../shared/store/open.ts';
 import { largeChange, stateOnly } from './large-cluster.ts';

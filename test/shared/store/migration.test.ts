@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import Sqlite from 'libsql';
 import { openStore, type StoreLocation } from '../../../shared/store/open.ts';
 import { splitState } from '../../../shared/store/state-parts.ts';
@@ -59,66 +59,68 @@ async function expectNothingLost(location: StoreLocation, before: Awaited<Return
   await store.close();
 }
 
-test('a database of format 1 is read as it is, and left untouched', async () => {
-  const { file } = restoreDatabase(1, scratch.path);
-  const bytes = readFileSync(file);
-  const { stuck, rest } = await contents({ file });
-  expect([stuck?.head.version, rest.outbox.length, rest.fleet.length]).toEqual([NEXT_VERSION - 1, 1, 2]);
-  expect(readFileSync(file).equals(bytes)).toBe(true);
-  expect(readdirSync(dirname(file)).filter((name) => !/-(wal|shm)$/.test(name))).toEqual(['state.db']);
-});
-
-test('a table of format 1 is read as it is, and left untouched', async () => {
-  const location = await restoreTable(1, moto);
-  moto.requests.length = 0;
-  const { stuck, rest } = await contents(location);
-  expect([stuck?.head.version, rest.outbox.length, rest.fleet.length]).toEqual([NEXT_VERSION - 1, 1, 2]);
-  expect(new Set(moto.requests.map(({ action }) => action))).toEqual(new Set(['Query']));
-});
-
-test('a reader that opened a database at format 1 goes on when another process migrates it', async () => {
-  const location = restoreDatabase(1, scratch.path);
-  const reader = await openStore(location, { readOnly: true });
-  await reader.load('stuck');
-  await migrate(location).exited;
-  expect(digest((await reader.load('stuck'))?.state)).toBe(digest(next.state));
-  await reader.close();
-});
-
-test('a kill before any statement of the migration of a database loses nothing', async () => {
-  const before = await contents(restoreDatabase(1, scratch.path));
-  const formatsLeft = new Set();
-  for (let fatal = 1, finished = false; !finished; fatal++) {
-    const location = restoreDatabase(1, scratch.path);
-    const { stdout, stderr } = await migrate(location, fatal).exited;
-    expect(stderr).toBe('');
-    finished = stdout.includes('committed');
-    if (!finished) formatsLeft.add(new Sqlite(location.file).prepare('PRAGMA user_version').pluck().all()[0]);
-    await expectNothingLost(location, before);
-  }
-  expect(formatsLeft).toEqual(new Set([1, 3]));
-});
-
-test.each([
-  ['a part', /"sk":\{"S":"state#/],
-  ['the transaction', /"TransactItems"/],
-])('a kill just after %s is written to a table loses nothing, and leaves no part behind', async (_, fatal) => {
-  const location = await restoreTable(1, moto);
-  const before = await contents(location);
-  const running = migrate(location);
-  let killed = false;
-  const restore = moto.intercept(async ({ body }, forward) => {
-    if (killed) return 'hang-up';
-    if (!fatal.test(body)) return undefined;
-    killed = true;
-    await forward();
-    await running.kill();
-    return 'hang-up';
+describe.each([1, 2])('of format %d', (format) => {
+  test('a database is read as it is, and left untouched', async () => {
+    const { file } = restoreDatabase(format, scratch.path);
+    const bytes = readFileSync(file);
+    const { stuck, rest } = await contents({ file });
+    expect([stuck?.head.version, rest.outbox.length, rest.fleet.length]).toEqual([NEXT_VERSION - 1, 1, 2]);
+    expect(readFileSync(file).equals(bytes)).toBe(true);
+    expect(readdirSync(dirname(file)).filter((name) => !/-(wal|shm)$/.test(name))).toEqual(['state.db']);
   });
-  expect((await running.exited).stdout).toBe('');
-  restore();
-  expect(killed).toBe(true);
-  await expectNothingLost(location, before);
-  const parts = (await itemsOf(moto, location.table)).filter(({ sk }) => sk.S?.startsWith('state#'));
-  expect(parts).toHaveLength(splitState(next.state).parts.size);
+
+  test('a table is read as it is, and left untouched', async () => {
+    const location = await restoreTable(format, moto);
+    moto.requests.length = 0;
+    const { stuck, rest } = await contents(location);
+    expect([stuck?.head.version, rest.outbox.length, rest.fleet.length]).toEqual([NEXT_VERSION - 1, 1, 2]);
+    expect(new Set(moto.requests.map(({ action }) => action))).toEqual(new Set(['Query']));
+  });
+
+  test('a reader that opened a database goes on when another process migrates it', async () => {
+    const location = restoreDatabase(format, scratch.path);
+    const reader = await openStore(location, { readOnly: true });
+    await reader.load('stuck');
+    await migrate(location).exited;
+    expect(digest((await reader.load('stuck'))?.state)).toBe(digest(next.state));
+    await reader.close();
+  });
+
+  test('a kill before any statement of the migration of a database loses nothing', async () => {
+    const before = await contents(restoreDatabase(format, scratch.path));
+    const formatsLeft = new Set();
+    for (let fatal = 1, finished = false; !finished; fatal++) {
+      const location = restoreDatabase(format, scratch.path);
+      const { stdout, stderr } = await migrate(location, fatal).exited;
+      expect(stderr).toBe('');
+      finished = stdout.includes('committed');
+      if (!finished) formatsLeft.add(new Sqlite(location.file).prepare('PRAGMA user_version').pluck().all()[0]);
+      await expectNothingLost(location, before);
+    }
+    expect(formatsLeft).toEqual(new Set([format, 3]));
+  });
+
+  test.each([
+    ['a part', /"sk":\{"S":"state#/],
+    ['the transaction', /"TransactItems"/],
+  ])('a kill just after %s is written to a table loses nothing, and leaves no part behind', async (_, fatal) => {
+    const location = await restoreTable(format, moto);
+    const before = await contents(location);
+    const running = migrate(location);
+    let killed = false;
+    const restore = moto.intercept(async ({ body }, forward) => {
+      if (killed) return 'hang-up';
+      if (!fatal.test(body)) return undefined;
+      killed = true;
+      await forward();
+      await running.kill();
+      return 'hang-up';
+    });
+    expect((await running.exited).stdout).toBe('');
+    restore();
+    expect(killed).toBe(true);
+    await expectNothingLost(location, before);
+    const parts = (await itemsOf(moto, location.table)).filter(({ sk }) => sk.S?.startsWith('state#'));
+    expect(parts).toHaveLength(splitState(next.state).parts.size);
+  });
 });

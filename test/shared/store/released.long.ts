@@ -1,0 +1,94 @@
+import { execFile, execFileSync } from 'node:child_process';
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { dynamoStore } from '../../../shared/store/dynamodb/store.ts';
+import { newHome } from '../../cli/run.ts';
+import { FIRES_AT_ONCE, kubeconfigOf, startReceiver, writeJson } from '../../cli/unreachable.ts';
+import { type Moto, startMoto } from '../../lab/moto.ts';
+import { run } from '../../lab/process.ts';
+import { restoreTable } from './restore.ts';
+import { change, cluster } from './samples.ts';
+import { itemsOf } from './table.ts';
+
+let moto: Moto;
+beforeAll(async () => {
+  moto = await startMoto();
+  Object.assign(process.env, moto.env);
+});
+afterAll(() => moto.stop());
+
+describe.each([
+  [1, '26a182d'],
+  [2, 'b3cb849'],
+])('the release of format %d', (format, commit) => {
+  const home = newHome();
+  const folder = join(home.folder, 'released');
+  let receiver: Awaited<ReturnType<typeof startReceiver>>;
+  beforeAll(async () => {
+    receiver = await startReceiver();
+    mkdirSync(folder);
+    const input = execFileSync('git', ['archive', commit], { maxBuffer: 2 ** 28 });
+    execFileSync('tar', ['-x', '-C', folder], { input });
+    symlinkSync(resolve('node_modules'), join(folder, 'node_modules'));
+    await run([resolve('node_modules/.bin/tsx'), join(folder, 'scripts/build.ts'), '--program']);
+  }, 120_000);
+  afterAll(() => Promise.all([home.remove(), receiver.close()]));
+
+  const released = (args: string[]) =>
+    promisify(execFile)(process.execPath, [join(folder, 'dist/cli.js'), ...args], {
+      cwd: home.folder,
+      env: { ...process.env, HOME: home.folder },
+    }).catch((exited) => exited);
+
+  test("leaves two files' records to those files, and then refuses the state file untouched", async () => {
+    home.write('kubeconfig', kubeconfigOf({ a: receiver.server('a'), b: receiver.server('b') }));
+    const configure = (team: string, more = {}) => {
+      const clusters = [{ name: `prod-${team}`, kubeconfig: 'kubeconfig', context: team }];
+      const notify = receiver.notify(team);
+      writeJson(home, `${team}.yaml`, { ...FIRES_AT_ONCE, state: 'state.db', clusters, notify, ...more });
+    };
+    const findings = async (runner) => {
+      const ids = [];
+      for (const team of ['a', 'b']) {
+        const { stdout } = await runner(['check', '--config', `${team}.yaml`, '--format', 'json']);
+        ids.push(JSON.parse(stdout).clusters[0].findings[0].id);
+      }
+      return ids;
+    };
+    const history = async (runner) => {
+      const { stdout } = await runner(['history', '--state', 'state.db', '--format', 'json']);
+      return JSON.parse(stdout).clusters.map(({ events }) => events.map(({ at, event, text }) => [at, event, text]));
+    };
+    for (const team of ['a', 'b']) configure(team);
+    const before = [await findings(released), await history(released)];
+
+    configure('b', { id: 'team-b' });
+    expect([await findings(home.run), await history(home.run)]).toEqual(before);
+    expect([receiver.heard('a').length, receiver.heard('b').length]).toEqual([1, 1]);
+
+    const bytes = readFileSync(join(home.folder, 'state.db'));
+    expect((await released(['check', '--config', 'a.yaml'])).stderr).toContain('format 3, from a newer rotawatch');
+    expect(readFileSync(join(home.folder, 'state.db')).equals(bytes)).toBe(true);
+
+    configure('b', { id: 'team-b', clusters: [] });
+    await home.run(['check', '--config', 'b.yaml']);
+    expect([receiver.heard('a').length, receiver.heard('b').length]).toEqual([1, 2]);
+  });
+
+  test('refuses a cluster that has format 3, and all of a table that is marked', async () => {
+    const { table } = await restoreTable(format, moto);
+    const store = dynamoStore({ table });
+    await store.commit(change(cluster('stuck'), (await store.load('stuck')).head.version + 1));
+    const { stdout } = await released(['status', '--table', table, '--format', 'json']);
+    const stuck = JSON.parse(stdout).clusters.find(({ name }) => name === 'stuck');
+    expect(stuck).toMatchObject({ status: 'unknown', unknown: [{ cause: expect.stringContaining('format 3') }] });
+
+    await store.markFormat();
+    const before = await itemsOf(moto, table);
+    const silence = ['silence', 'add', '--cluster', 'healthy', '--for', '1h', '--reason', 'upgrade', '--table', table];
+    expect((await released(silence)).stderr).toContain('format 3, from a newer rotawatch');
+    expect(await itemsOf(moto, table)).toEqual(before);
+  });
+});
