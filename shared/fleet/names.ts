@@ -13,7 +13,7 @@ export function nameChooser(
 ): (found: Found, origin: string) => string | undefined {
   const taken = new Set(configured.map(({ key }) => key));
   const owners = new Map(known.filter(({ retiredAt }) => !retiredAt).map(({ key, origin }) => [key, origin]));
-  const claims = new Map(
+  const mayList = new Map(
     listings.map(({ discovery, found, failure }) => {
       const names = new Set(found.flatMap(({ name, longName }) => [name, longName]));
       return [discovery.id, (name: string) => failure !== undefined || names.has(name)];
@@ -23,7 +23,7 @@ export function nameChooser(
   return (found, origin) => {
     const isFree = (name: string): boolean => {
       const owner = owners.get(name) ?? origin;
-      return !taken.has(name) && (owner === origin || !claims.get(owner)?.(name));
+      return !taken.has(name) && (owner === origin || !mayList.get(owner)?.(name));
     };
     const choices = owners.has(found.longName) ? [found.longName, found.name] : [found.name, found.longName];
     const name = choices.find(isFree);

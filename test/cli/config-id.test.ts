@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { copyFileSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
@@ -157,12 +157,20 @@ test('a service refuses to reload a file that has taken the id of another', asyn
   configure('b.yaml', { id: 'team-b', team: 'b' });
   const service = await home.start(['check', '--config', 'b.yaml', '--every', '1h']);
   const logs = (text: string) =>
-    new Promise<void>((resolve) => {
-      service.child.stderr.on('data', () => service.soFar.stderr.includes(text) && resolve());
+    new Promise<void>((done) => {
+      service.child.stderr.on('data', () => service.soFar.stderr.includes(text) && done());
     });
   await logs('Round took');
   copyFileSync(at('a.yaml'), at('b.yaml'));
   service.child.kill('SIGHUP');
   await logs('the old one stays in use');
   expect(service.soFar.stderr).toContain('the id team-a is recorded for');
+});
+
+test("the manual's example of loadConfig checks each cluster of a file", async () => {
+  const [, example] = /```ts\n(.*?)```/s.exec(readFileSync('docs/configuration.md', 'utf8'));
+  home.write('example.mts', example.replace("'rotawatch'", JSON.stringify(resolve('shared/index.ts'))));
+  configure('rotawatch.yaml', { id: 'team-a', names: ['prod', 'dev'] });
+  const { stdout } = await shell(`"${resolve('node_modules/.bin/tsx')}" example.mts`);
+  expect(stdout).toBe('prod unknown\ndev unknown\n');
 });

@@ -98,9 +98,9 @@ function openForReading(path: string, place: string): Sqlite.Database {
 function connectWritable(path: string, place: string): Sqlite.Database {
   // Closing a writable connection folds the log into the file, which must not happen to a file that is refused.
   if (existsSync(`${path}-wal`)) {
-    const look = connect(path, 'mode=ro');
-    formatOf(look, place);
-    look.close();
+    const reader = connect(path, 'mode=ro');
+    formatOf(reader, place);
+    reader.close();
   }
   return connect(path, 'mode=rw');
 }

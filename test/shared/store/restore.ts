@@ -13,9 +13,9 @@ export function restoreDatabase(format: number, folder: string) {
   return { file };
 }
 
-/** A new table that holds a format's export. Without `index`, it is the table of a stack that is not yet upgraded. */
-export async function restoreTable(format: number, moto: Moto, { index = true } = {}) {
-  const table = await createTable(moto, index ? undefined : ['pk', 'sk']);
+/** A new table that holds a format's export. */
+export async function restoreTable(format: number, moto: Moto) {
+  const table = await createTable(moto);
   for (const line of readFileSync(fixture(format, 'table.jsonl'), 'utf8').trim().split('\n')) {
     const { Item } = JSON.parse(line, (key, value) => (key === 'B' ? Buffer.from(value, 'base64') : value));
     await clientOf(moto).send(new PutItemCommand({ TableName: table, Item }));

@@ -30,6 +30,12 @@ export async function createTable(moto: Moto, keys?: string[]) {
   return TableName;
 }
 
+/** Leaves the table as a stack had it before format 3. */
+export async function dropIndex(moto: Moto, TableName: string) {
+  const GlobalSecondaryIndexUpdates = [{ Delete: { IndexName: index.name } }];
+  await clientOf(moto).send(new UpdateTableCommand({ TableName, GlobalSecondaryIndexUpdates }));
+}
+
 /** As the deploy does that upgrades a table of format 1 or 2. */
 export async function addIndex(moto: Moto, TableName: string) {
   const change = { AttributeDefinitions: ATTRIBUTES, GlobalSecondaryIndexUpdates: [{ Create: INDEX }] };
