@@ -2,7 +2,7 @@ import { messageOf } from '../shared/model/errors.ts';
 import type { Notice } from '../shared/model/finding.ts';
 import type { NotifyConfig } from '../shared/model/notify-config.ts';
 import { counted } from '../shared/model/text.ts';
-import { channelsFor } from '../shared/notify/channels.ts';
+import { channelsFor } from '../shared/notify/channels/index.ts';
 import { drainOutbox } from '../shared/notify/drain.ts';
 import { type DeliveryHealth, deliveryHealth } from '../shared/notify/health.ts';
 import { say } from './output.ts';
@@ -34,7 +34,6 @@ export async function deliver(
     const { sent, waiting, kept, busy, errors, warnings } = await drainOutbox(store, channels, {
       signal,
       owns,
-      review: channels.length > 0,
       onSent: (channel, { cluster, notice }) => onSent?.({ channel: channel.name, cluster: cluster.name, notice }),
     });
     if (sent) say(`Sent ${counted(sent, 'notice')}.`);

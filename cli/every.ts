@@ -15,7 +15,7 @@ import type { ChosenStore } from './stores.ts';
 
 /** A notice that could not be sent does not wait for the next round, which may be hours away. */
 const DELIVER_EVERY = MINUTE;
-/** What a discovery or a delivery may take before the service counts as stuck. */
+/** What a discovery or a reload may take before the service counts as stuck. */
 const LONGEST_STEP = MINUTE;
 
 export interface EveryOptions {
@@ -27,19 +27,27 @@ export interface EveryOptions {
   reloads: ReloadSignal;
 }
 
-async function sendNotices(state: ServiceState, { flags, target, signal }: EveryOptions): Promise<void> {
+/**
+ * Returns at once, so that no receiver holds up a round. Deliveries may overlap: the lease of a receiver that hangs
+ * keeps a later one from it, and the other receivers go on.
+ */
+function startDelivery(state: ServiceState, { flags, target, signal }: EveryOptions): void {
   if (!flags.notify || target.deployed) return;
-  expectProgress(state, LONGEST_STEP);
-  const { config, file } = state.chosen;
-  const health = await deliver(target, state.keys, config.notify, signal, {
-    config: state.hasNamesakes ? file : undefined,
+  const { chosen, deliveries } = state;
+  const delivery = deliver(target, state.keys, chosen.config.notify, signal, {
+    config: state.hasNamesakes ? chosen.file : undefined,
     sent(event) {
       state.sent.set(event.channel, (state.sent.get(event.channel) ?? 0) + 1);
       logSent(event);
     },
+  }).then((health) => {
+    deliveries.delete(delivery);
+    // After a reload, these may no longer be the service's channels.
+    if (state.chosen !== chosen) return;
+    state.delivery = health ?? state.delivery;
+    state.deliveryFailed = !health || health.failures > 0;
   });
-  state.delivery = health ?? state.delivery;
-  state.deliveryFailed = !health || health.failures > 0;
+  deliveries.add(delivery);
 }
 
 /** Resolves to whether anyone still reads the results. */
@@ -64,7 +72,7 @@ async function oneRound(state: ServiceState, options: EveryOptions): Promise<boo
     if (round.storeFailure !== undefined) throw new Error(round.storeFailure);
     return isRead;
   } finally {
-    await sendNotices(state, options);
+    startDelivery(state, options);
   }
 }
 
@@ -88,7 +96,7 @@ async function betweenRounds(state: ServiceState, options: EveryOptions, dueAt: 
     }).catch(() => true);
     if (wasInterrupted) continue;
     if (isLastWait) return;
-    await sendNotices(state, options);
+    startDelivery(state, options);
   }
 }
 
@@ -119,6 +127,6 @@ export async function checkEvery(chosen: ChosenFleet, options: EveryOptions): Pr
       await betweenRounds(state, options, dueAt);
     }
   } finally {
-    await listener?.close();
+    await Promise.all([listener?.close(), ...state.deliveries]);
   }
 }

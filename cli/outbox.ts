@@ -2,7 +2,6 @@ import { owns } from '../shared/fleet/owner.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { counted, listed, shellWord } from '../shared/model/text.ts';
 import { formatInstant } from '../shared/model/time.ts';
-import { readKnownChannels } from '../shared/notify/channel-memos.ts';
 import { listUndelivered, type Undelivered } from '../shared/notify/outbox-listing.ts';
 import { dropUndelivered, type OutboxSelection, requeueParked } from '../shared/notify/outbox-repair.ts';
 import { renderJson } from '../shared/report/formats/json.ts';
@@ -41,8 +40,8 @@ async function select(stores: ChosenStores, flags: OutboxFlags): Promise<[Chosen
 }
 
 async function channelsOf({ store }: ChosenStore): Promise<Pick<Undelivered, 'channel' | 'channelId'>[]> {
-  const { names } = await readKnownChannels(store);
-  const known = Object.entries(names).map(([channelId, channel]) => ({ channel, channelId }));
+  const { headers } = await store.receiverLogs();
+  const known = headers.map(({ id, name }) => ({ channel: name, channelId: id }));
   return [...known, ...(await listUndelivered(store))];
 }
 

@@ -22,6 +22,8 @@ export interface ServiceState {
   /** By `performance.now()`, the moment at which it counts as stuck unless it has made progress. */
   stuckAt: number;
   reloadFailed: boolean;
+  /** Those that are under way. */
+  deliveries: Set<Promise<void>>;
   /** Absent until notices were first sent, and under `--no-notify`. */
   delivery?: DeliveryHealth;
   deliveryFailed?: boolean;
@@ -31,7 +33,7 @@ export interface ServiceState {
 
 export function newServiceState(chosen: ChosenFleet, interval: Duration): ServiceState {
   const nothing = { results: [], keys: new Set<string>(), rounds: { completed: 0, failed: 0 }, sent: new Map() };
-  return { ...nothing, chosen, interval, stuckAt: Infinity, reloadFailed: false };
+  return { ...nothing, deliveries: new Set(), chosen, interval, stuckAt: Infinity, reloadFailed: false };
 }
 
 /** A round of a large fleet may outlast the interval, so health rests on its steps, not on its end. */

@@ -3,7 +3,7 @@ import type { Labels } from '../shared/model/cluster.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { shellWord } from '../shared/model/text.ts';
 import { sendTestAlert } from '../shared/notify/announce.ts';
-import { channelsFor } from '../shared/notify/channels.ts';
+import { channelsFor } from '../shared/notify/channels/index.ts';
 import { loadConfiguration } from './configuration.ts';
 import { openOutput, say } from './output.ts';
 

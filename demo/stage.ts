@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { styleText } from 'node:util';
 import { stringify } from 'yaml';
 import type { Status } from '../shared/model/result.ts';
-import { renderMessage } from '../shared/notify/message.ts';
+import { renderMessage } from '../shared/notify/text/message.ts';
 import { openStore } from '../shared/store/open.ts';
 import { type Lab, until } from '../test/lab/index.ts';
 import { launch } from '../test/lab/process.ts';

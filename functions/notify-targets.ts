@@ -1,5 +1,5 @@
 import { type NotifyTargets, stackChannels } from '../shared/fleet/notify-targets.ts';
-import type { Channel } from '../shared/notify/channels.ts';
+import type { Channel } from '../shared/notify/channels/index.ts';
 import { bundledSettings, logger, setting } from './runtime.ts';
 
 export const targets: NotifyTargets = {

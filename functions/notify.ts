@@ -12,7 +12,7 @@ export const handler = handlerOf(async (event: { test?: unknown } | null, whenLe
     return sendTestAlert(channels, { account, region, labels: email.map(({ labels = {} }) => labels), signal });
   }
 
-  const drained = await drainOutbox(store, channels, { signal, review: true });
+  const drained = await drainOutbox(store, channels, { signal });
   const { sent, messages, waiting, kept, parked, oldestAge, upkeepFailingFor, errors, warnings } = drained;
   // Alerts that cannot be renewed are overdue too, although no notice waits.
   measure('OutboxAge', Math.round(Math.max(oldestAge, upkeepFailingFor) / SECOND));

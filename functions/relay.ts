@@ -1,7 +1,7 @@
 import { RELAY_TIMEOUT, type RelayResult } from '../shared/aws/relay.ts';
 import { messageOf } from '../shared/model/errors.ts';
 import { SECOND } from '../shared/model/time.ts';
-import { type Exchange, exchange } from '../shared/notify/http-exchange.ts';
+import { type Exchange, exchange } from '../shared/notify/channels/http-exchange.ts';
 
 /** Posts to a private webhook for `notify` and `report`. It logs nothing, since a request holds secrets. */
 export async function handler(request: Parameters<Exchange>[0]): Promise<RelayResult<Awaited<ReturnType<Exchange>>>> {

@@ -5,7 +5,7 @@ import type { Labels } from '../shared/model/cluster.ts';
 import type { Account, Config } from '../shared/model/config.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { HOUR } from '../shared/model/time.ts';
-import { refuseInlineSecrets } from '../shared/notify/secret-values.ts';
+import { refuseInlineSecrets } from '../shared/notify/channels/secret-values.ts';
 import { LONGEST_WINDOW_HOURS } from './alarms.ts';
 
 /** What IAM accepts in a tag's name and value. No other service in the stack accepts less. */

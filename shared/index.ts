@@ -11,7 +11,7 @@ export type { Remedy } from './model/remedy.ts';
 export { remedyText } from './model/remedy-text.ts';
 export { type ClusterResult, exitCodeOf, type Status } from './model/result.ts';
 export { RULE_IDS, type RuleId, type Severity } from './model/rules.ts';
-export { type Channel, channelsFor } from './notify/channels.ts';
+export { type Channel, channelsFor } from './notify/channels/index.ts';
 export { drainOutbox } from './notify/drain.ts';
 export { openStore, type StoreLocation } from './store/open.ts';
 export type { CheckStore, Store } from './store/store.ts';

@@ -1,8 +1,8 @@
 import type { Labels } from '../model/cluster.ts';
 import type { NoticeFilter } from '../model/notify-config.ts';
-import { subscriptionLabels } from '../notify/attributes.ts';
+import { subscriptionLabels } from '../notify/channels/attributes.ts';
 import { filtersFindings } from '../notify/filter.ts';
-import { labelPairs } from '../notify/wording.ts';
+import { labelPairs } from '../notify/text/wording.ts';
 
 export { filtersFindings, subscriptionLabels };
 

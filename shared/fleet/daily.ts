@@ -4,7 +4,7 @@ import { messageOf } from '../model/errors.ts';
 import { coversCluster, hasLabels } from '../model/silence.ts';
 import { formatInstant } from '../model/time.ts';
 import { publishText } from '../notify/announce.ts';
-import type { Channel } from '../notify/channels.ts';
+import type { Channel } from '../notify/channels/index.ts';
 import type { Report } from '../report/build.ts';
 import { renderHtml } from '../report/html/index.ts';
 import { renderSummary } from '../report/summary.ts';

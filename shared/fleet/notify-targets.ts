@@ -4,8 +4,8 @@ import { readSource } from '../aws/source-cache.ts';
 import { messageOf } from '../model/errors.ts';
 import type { NotifyConfig } from '../model/notify-config.ts';
 import { SECOND } from '../model/time.ts';
-import { type Channel, channelsFor } from '../notify/channels.ts';
-import { refuseInlineSecrets, webhookVariables } from '../notify/secret-values.ts';
+import { type Channel, channelsFor } from '../notify/channels/index.ts';
+import { refuseInlineSecrets, webhookVariables } from '../notify/channels/secret-values.ts';
 
 export { refuseInlineSecrets, webhookVariables };
 

@@ -5,8 +5,8 @@ import { printable } from '../model/text.ts';
 import { formatInstant, type Instant, SECOND } from '../model/time.ts';
 import type { Announcement, Channel } from './channel.ts';
 import { filtersFindings } from './filter.ts';
-import type { Text } from './message.ts';
-import { plain } from './wording.ts';
+import type { Text } from './text/message.ts';
+import { plain } from './text/wording.ts';
 
 export interface Announced {
   /** The names of the channels that took it. */

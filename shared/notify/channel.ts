@@ -1,23 +1,14 @@
 import type { ClusterIdentity, Labels } from '../model/cluster.ts';
-import type { Notice } from '../model/finding.ts';
 import type { NoticeFilter } from '../model/notify-config.ts';
 import type { Severity } from '../model/rules.ts';
+import type { Silence } from '../model/silence.ts';
 import type { Instant } from '../model/time.ts';
-import type { DrainStore } from '../store/delivery.ts';
-import type { ReadFindings } from './stored-findings.ts';
-
-/** The values by which a topic's subscribers filter, and which can change while a finding fires. */
-export interface FilterValues {
-  /** As `key=value`. */
-  labels: string[];
-  severities: Severity[];
-}
+import type { AddressedNotice } from '../store/receiver-log.ts';
+import type { AlertKey, HeldAlerts } from './held-alerts.ts';
 
 export interface Entry {
   cluster: ClusterIdentity;
-  notice: Notice;
-  /** On a resolved notice for a topic: the values under which the finding was published while it fired. */
-  firedAs?: FilterValues;
+  notice: AddressedNotice;
 }
 
 /**
@@ -44,18 +35,15 @@ export interface Announcement {
 }
 
 export interface Delivery {
-  store: DrainStore;
   now: Instant;
   signal: AbortSignal;
-  /** Reads a cluster once for all channels. */
-  readFindings?: ReadFindings;
+  held: HeldAlerts<AlertKey>;
+  /** Those that have not ended. */
+  silences(): Promise<Silence[]>;
 }
 
 export interface Channel {
-  /**
-   * Names it in the store, and stays the same when other channels come and go. Channels with one id are one
-   * receiver, which gets a notice once if any of their filters passes it.
-   */
+  /** Channels with one id are one receiver, which gets a notice once if any of their filters passes it. */
   id: string;
   /** For people. It holds no secret. */
   name: string;
@@ -74,14 +62,16 @@ export interface Channel {
     /** `behind` has the keys of the clusters whose notices still wait for this channel. */
     run(delivery: Delivery, behind: ReadonlySet<string>): Promise<void>;
   };
-  /** The id under which stored format 1 knew it. */
-  formerId?: string;
+  /** What a webhook is known by in the store, where its place in the configuration means nothing. */
+  webhook?: { address: string; credentials(): string; format1Id: string };
   /** Tells apart channels that have one id in two configurations, so that neither waits for the other's lease. */
   destination?(): string;
   /** Present for a topic, whose subscribers filter by attributes. It lists the subscriptions that are known. */
   subscriptions?: NoticeFilter[];
   /** The receiver keeps a finding open until it is told otherwise, so it is told of every kind of ending. */
   keepsFindingsOpen?: boolean;
+  /** It shows a group of findings as one text, so it takes or refuses the group as a whole. */
+  summarisesGroups?: boolean;
   /** A long backlog may be folded into messages of mixed rules and labels. */
   foldsBacklog?: boolean;
   /** While one call of `send` is slow, others may start, for other clusters. */
@@ -89,6 +79,6 @@ export interface Channel {
 }
 
 /** What every webhook's channel has, whatever its format. */
-export type ChannelIdentity = Pick<Channel, 'id' | 'name' | 'filter' | 'formerId' | 'destination'>;
+export type ChannelIdentity = Pick<Channel, 'id' | 'name' | 'filter' | 'webhook' | 'destination'>;
 
 export const SENT: Outcome = { type: 'sent' };

@@ -17,7 +17,7 @@ import { HOUR, type Instant } from '../model/time.ts';
 import type { AddressedNotice, AddressedRow, FilterValues, Told, ToldLog } from '../store/receiver-log.ts';
 import { passes } from './filter.ts';
 import { distinct } from './lists.ts';
-import { clipBytes, labelPairs } from './wording.ts';
+import { clipBytes, labelPairs } from './text/wording.ts';
 
 /** `repairedAt` is set while a finding stays open only because it was flapping. */
 export type CurrentFinding = Finding & { repairedAt?: string };

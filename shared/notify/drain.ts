@@ -1,20 +1,21 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as pause } from 'node:timers/promises';
 import type { ClusterIdentity } from '../model/cluster.ts';
+import type { OutboxRow } from '../model/finding.ts';
 import { printable } from '../model/text.ts';
 import { type Duration, type Instant, SECOND } from '../model/time.ts';
-import { type DrainStore, rowId, type WaitingRow } from '../store/delivery.ts';
-import { backlogOf } from './backlog.ts';
+import { type DrainStore, OUTBOX_LEASE } from '../store/delivery.ts';
 import type { Channel, Delivery, Entry } from './channel.ts';
-import { channelQueue } from './channel-queue.ts';
+import { TWO_A_SECOND } from './channels/pace.ts';
+import { type Backlog, backlogOf } from './health.ts';
+import { heldAlerts } from './held-alerts.ts';
 import { type Leases, leasesFor } from './leases.ts';
 import { distinct } from './lists.ts';
-import { TWO_A_SECOND } from './pace.ts';
-import { type Plan, type PlanContext, planDelivery, reviewClusters } from './plan.ts';
+import { readLogs } from './logs.ts';
 import { type Receiver, receiversOf } from './receivers.ts';
-import { rowWriter } from './row-writer.ts';
-import { type SendResult, sendQueue } from './send.ts';
-import { findingsReader } from './stored-findings.ts';
+import { type SendResult, sendWaiting } from './send.ts';
+import { findingsReader, type ReadFindings } from './stored-findings.ts';
+import { findOutdatedClusters, hasOutdatedHeaders, type UpdateContext, updateLogs } from './update-logs.ts';
 
 export interface DrainOptions {
   /** Nothing is sent after this long, 45 s by default. Recording what was sent takes a moment more. */
@@ -25,16 +26,11 @@ export interface DrainOptions {
   /** Where configurations share a store, the clusters whose notices are for these channels. The default is all. */
   owns?: (cluster: ClusterIdentity) => boolean;
   clock?: () => Instant;
-  /**
-   * Look for open findings with a new audience even when no notice waits, which reads their clusters. This is the
-   * default, unless all channels are SNS topics: such an idle drain costs one read.
-   */
-  review?: boolean;
   /** Called for each notice that a channel took. */
   onSent?: (channel: Channel, entry: Entry) => void;
 }
 
-export interface Drained {
+export interface Drained extends Backlog {
   /** Deliveries: a notice counts once for each channel that took it. */
   sent: number;
   /** The messages that carried them. */
@@ -42,14 +38,9 @@ export interface Drained {
   parked: number;
   /** Old notices that no channel was configured for. */
   discarded: number;
-  /** Notices that one of these channels is still owed, and the age of the oldest, or 0. */
-  waiting: number;
-  oldestAge: Duration;
-  /** Notices that wait for a channel which is not among these. */
-  kept: number;
   /** How long a channel has been unable to renew what it holds open, or 0. */
   upkeepFailingFor: Duration;
-  /** Another drain held the lease, so this one sent nothing. */
+  /** Another drain held a lease, so this one left work undone. */
   busy: boolean;
   /** A line for each distinct failure, without secrets. */
   errors: string[];
@@ -57,7 +48,16 @@ export interface Drained {
   warnings: string[];
 }
 
-/** A channel's failure is in the result. Only the store's makes it fail, with a `StoreError`. */
+interface Drain extends UpdateContext, Pick<DrainOptions, 'onSent'> {
+  owns(cluster: ClusterIdentity): boolean;
+  leases: Leases;
+}
+
+/**
+ * Brings the receivers' logs up to date under the outbox's lease, and then sends what waits in them, each receiver
+ * under a lease of its own. A drain that finds nothing to do writes nothing. A channel's failure is in the result. The
+ * store's is thrown as a `StoreError`, after the other clusters have had their turn.
+ */
 export async function drainOutbox(
   store: DrainStore,
   channels: Channel[],
@@ -67,113 +67,115 @@ export async function drainOutbox(
   const deadline = AbortSignal.timeout(Math.max(0, Math.floor(timeout)));
   const signal = options.signal ? AbortSignal.any([deadline, options.signal]) : deadline;
   setMaxListeners(0, signal);
-  const leases = leasesFor(store, { timeout, patience, clock, signal });
-  const receivers = receiversOf(channels);
-  const context: PlanContext = { store, receivers, owns, now: clock(), signal, stepTime: timeout / 5 };
-
-  const report = ({ rows, results }: Sent, more: Partial<Drained> = {}): Drained => {
-    const now = clock();
-    const { waiting, kept, oldestAge } = backlogOf(rows, receivers, now);
-    const inOrder = [...receivers.values()].flatMap((receiver) => {
-      const result = results.get(receiver);
-      return result ? [{ ...result, name: receiver.channel.name }] : [];
-    });
-    const total = (field: 'sent' | 'messages' | 'parked') => inOrder.reduce((sum, result) => sum + result[field], 0);
-    const lines = (field: 'errors' | 'warnings') =>
-      distinct(inOrder.flatMap((result) => result[field].map((line) => printable(`${result.name}: ${line}`))));
-    const ranOut = waiting > 0 && deadline.aborted;
-    return {
-      ...{ sent: total('sent'), messages: total('messages'), parked: total('parked'), discarded: 0 },
-      ...{ waiting, oldestAge, kept, busy: false },
-      upkeepFailingFor: Math.max(0, ...inOrder.map(({ failures }) => now - (failures.upkeep?.since ?? now))),
-      errors: [...lines('errors'), ...(ranOut ? ['The time for sending ran out.'] : [])],
-      warnings: lines('warnings'),
-      ...more,
-    };
+  const storeErrors: unknown[] = [];
+  const readReceivers = async () => {
+    const logs = await readLogs(store, owns);
+    return { logs, receivers: receiversOf(channels, logs) };
   };
 
-  const found = (await store.outbox()).filter(({ cluster }) => owns(cluster));
-  const nothingSent: Sent = { rows: found, results: new Map() };
-  const reviews = options.review ?? channels.some((channel) => !channel.subscriptions || channel.upkeep);
-  if (found.length === 0 && !reviews) return report(nothingSent);
-
+  let rows = (await store.outbox()).filter(({ cluster }) => owns(cluster));
+  const drain: Drain = {
+    ...{ store, owns, signal, onSent, now: clock(), stepTime: timeout / 3, ...(await readReceivers()) },
+    leases: leasesFor(store, { timeout, patience, clock, signal }),
+    onError: (error) => void storeErrors.push(error),
+  };
   const readFindings = findingsReader(store);
-  const review = await reviewClusters(context, found, readFindings);
-  const all = [...receivers.values()];
-  const isDue = await Promise.all(
-    all.map(({ channel }) => channel.upkeep?.isDue({ store, now: context.now, signal, readFindings })),
-  );
-  // The usual run finds nothing to do, and then writes nothing.
-  if (found.length === 0 && !review.isDue && !isDue.includes(true)) return report(nothingSent);
+  const clusters = await clustersToUpdate(drain, rows, readFindings);
 
-  try {
-    while (!(await leases.takeOutbox())) {
-      if (channels.length === 0 || !(await leases.waitForAnother())) return report(nothingSent, { busy: true });
-    }
-    const plan = await planDelivery(context, review);
-    await leases.endPlanning();
-    const { byChannel } = backlogOf(plan.rows, receivers, context.now);
-    const withWork = all.filter(({ id }, index) => byChannel.has(id) || isDue[index]);
-    const sent = await sendAll(withWork, plan, leases, context, onSent);
-    return report(sent, { discarded: plan.discarded, busy: withWork.length > 0 && sent.results.size === 0 });
-  } finally {
-    await leases.releaseAll();
-  }
-}
-
-interface Sent {
-  /** What is left in the outbox. */
-  rows: WaitingRow[];
-  results: Map<Receiver, SendResult>;
-}
-
-/** Each channel starts as soon as its lease is free. */
-async function sendAll(
-  withWork: Receiver[],
-  plan: Plan,
-  leases: Leases,
-  { store, receivers, now, signal }: PlanContext,
-  onSent: DrainOptions['onSent'],
-): Promise<Sent> {
-  const writer = rowWriter(store, receivers);
-  const results = new Map<Receiver, SendResult>();
-  const planned = new Map(plan.rows.map((row) => [rowId(row), row]));
-  const runs: Promise<unknown>[] = [];
-  const storeErrors: unknown[] = [];
-
-  async function start(leased: Receiver[], hadToWait: boolean): Promise<void> {
-    // The drain that held a lease before may have sent some of what was planned, and have sent it a moment ago.
-    if (hadToWait) await pause(TWO_A_SECOND);
-    const current = new Map((await store.outbox()).map((row) => [rowId(row), row]));
-    for (const id of planned.keys()) if (!current.has(id)) planned.delete(id);
-    const rows = [...current].flatMap(([id, { progress }]) => {
-      const row = planned.get(id);
-      return row ? [Object.assign(row, { progress })] : [];
-    });
-    const delivery: Delivery = { store, now, signal, readFindings: findingsReader(store) };
-    for (const receiver of leased) {
-      const { channel } = receiver;
-      const queue = channelQueue(receiver, rows, { store, receivers, open: plan.open, writer, now });
-      const run = sendQueue(channel, queue, delivery, (entry) => onSent?.(channel, entry))
-        .then((result) => results.set(receiver, result))
-        .catch((error) => storeErrors.push(error))
-        .finally(() => leases.releaseChannel(channel));
-      runs.push(run);
+  let discarded = 0;
+  const needsUpdate = clusters.length > 0 || hasOutdatedHeaders(drain);
+  const hasLease = needsUpdate && (await takeOutboxLease(drain));
+  if (hasLease) {
+    try {
+      const outcome = await updateLogs(Object.assign(drain, await readReceivers()), clusters, rows);
+      discarded = outcome.discarded;
+      rows = rows.filter(({ cluster }) => !outcome.updated.has(cluster.key));
+    } finally {
+      await drain.leases.release(OUTBOX_LEASE);
     }
   }
 
-  try {
-    let waiting = withWork;
-    for (let hadToWait = false; waiting.length > 0; hadToWait = true) {
-      if (hadToWait && !(await leases.waitForAnother())) break;
-      const taken = await Promise.all(waiting.map(({ channel }) => leases.takeChannel(channel)));
-      const leased = waiting.filter((_, index) => taken[index]);
-      waiting = waiting.filter((_, index) => !taken[index]);
-      if (leased.length > 0) await start(leased, hadToWait);
-    }
-  } finally {
-    await Promise.all(runs);
-  }
+  const isLockedOut = needsUpdate && !hasLease;
+  const withWork = isLockedOut ? [] : await receiversWithWork(drain, readFindings);
+  const results = await sendAll(drain, withWork);
   if (storeErrors.length > 0) throw storeErrors[0];
-  return { rows: [...[...planned.values()].filter((row) => !writer.isRemoved(row)), ...plan.unaddressed], results };
+
+  const now = clock();
+  const backlog = backlogOf(drain.logs, rows, drain.receivers, now);
+  const total = (field: 'sent' | 'messages' | 'parked') => results.reduce((sum, result) => sum + result[field], 0);
+  const lines = (field: 'errors' | 'warnings') =>
+    distinct(results.flatMap((result) => result[field].map((line) => printable(`${result.header.name}: ${line}`))));
+  const ranOut = backlog.waiting > 0 && deadline.aborted;
+  return {
+    ...{ sent: total('sent'), messages: total('messages'), parked: total('parked'), discarded, ...backlog },
+    busy: isLockedOut || results.length < withWork.length,
+    upkeepFailingFor: Math.max(0, ...results.map(({ header }) => now - (header.upkeepFailure?.since ?? now))),
+    errors: [...lines('errors'), ...(ranOut ? ['The time for sending ran out.'] : [])],
+    warnings: lines('warnings'),
+  };
+}
+
+async function clustersToUpdate(
+  drain: Drain,
+  rows: OutboxRow[],
+  readFindings: ReadFindings,
+): Promise<ClusterIdentity[]> {
+  const { store, logs, receivers, owns } = drain;
+  const withRows = new Map(rows.map(({ cluster }) => [cluster.key, cluster]));
+  if (receivers.size === 0) return [...withRows.values()];
+
+  // A finding that fired before any log was kept is found only by reading its cluster.
+  const isKnown = (id: string) => logs.headers.some((header) => header.id === id && !header.isUnfiltered);
+  const fleet = [...receivers.keys()].every(isKnown) ? [] : await store.fleet();
+  const watched = [
+    ...fleet.filter((entry) => !entry.retiredAt && owns(entry)),
+    ...logs.all().map(({ cluster }) => cluster),
+  ];
+  const quiet = new Map(watched.filter(({ key }) => !withRows.has(key)).map((cluster) => [cluster.key, cluster]));
+  return [...withRows.values(), ...(await findOutdatedClusters(drain, [...quiet.values()], readFindings))];
+}
+
+async function takeOutboxLease({ leases, receivers }: Drain): Promise<boolean> {
+  while (!(await leases.take(OUTBOX_LEASE))) {
+    if (receivers.size === 0 || !(await leases.waitForAnother())) return false;
+  }
+  return true;
+}
+
+function deliveryOf({ store, logs, now, signal }: Drain, { header }: Receiver, read: ReadFindings): Delivery {
+  return { now, signal, held: heldAlerts(header.id, logs, read), silences: () => store.silences(now) };
+}
+
+async function receiversWithWork(drain: Drain, readFindings: ReadFindings): Promise<Receiver[]> {
+  const all = [...drain.receivers.values()];
+  const hasWork = all.map(
+    async (receiver) =>
+      drain.logs.ofReceiver(receiver.header.id).some(({ waiting }) => waiting.length > 0) ||
+      receiver.channel.upkeep?.isDue(deliveryOf(drain, receiver, readFindings)).catch(drain.onError),
+  );
+  const answers = await Promise.all(hasWork);
+  return all.filter((_, index) => answers[index]);
+}
+
+/** Each receiver starts as soon as its lease is free. Gives the results of those that did, in order. */
+async function sendAll(drain: Drain, receivers: Receiver[]): Promise<SendResult[]> {
+  const { store, logs, leases, onSent } = drain;
+  const results = receivers.map(async (receiver): Promise<SendResult[]> => {
+    const { channel, header } = receiver;
+    const lease = `${header.id}/${channel.destination?.() ?? ''}`;
+    let hadToWait = false;
+    for (; !(await leases.take(lease)); hadToWait = true) if (!(await leases.waitForAnother())) return [];
+    try {
+      // The drain that held the lease before may have sent some of what waited, and have sent it a moment ago.
+      if (hadToWait) await pause(TWO_A_SECOND);
+      const stored = (await logs.reload(header.id)) ?? header;
+      const delivery = deliveryOf(drain, receiver, findingsReader(store));
+      return [
+        await sendWaiting(receiver, { store, logs, stored, delivery, onSent: (entry) => onSent?.(channel, entry) }),
+      ];
+    } finally {
+      await leases.release(lease);
+    }
+  });
+  return (await Promise.all(results.map((result) => result.catch(drain.onError)))).flatMap((result) => result ?? []);
 }

@@ -2,17 +2,18 @@ import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Finding } from '../model/finding.ts';
 import type { NoticeFilter } from '../model/notify-config.ts';
 import { allows, hasLabels } from '../model/silence.ts';
+import type { FindingScope } from '../store/receiver-log.ts';
 import type { Entry } from './channel.ts';
-import { filterValuesOf, labelPairs } from './wording.ts';
+import { filterValuesOf, labelPairs, scopesOf } from './text/wording.ts';
 
 export function passes(filter: NoticeFilter, cluster: ClusterIdentity, finding: Finding): boolean {
   return (
-    hasLabels(cluster.labels, filter.labels) &&
-    allows(filter.severity, finding.severity) &&
-    allows(filter.area, finding.area ?? 'control-plane') &&
-    allows(filter.namespace, finding.namespace) &&
-    allows(filter.certificate, finding.certificate)
+    hasLabels(cluster.labels, filter.labels) && allows(filter.severity, finding.severity) && isInScope(filter, finding)
   );
+}
+
+export function isInScope(filter: NoticeFilter, { area, namespace, certificate }: FindingScope): boolean {
+  return allows(filter.area, area) && allows(filter.namespace, namespace) && allows(filter.certificate, certificate);
 }
 
 /** The positions of the subscriptions that a topic passes this notice to, leaving severity aside. */
@@ -20,7 +21,9 @@ export function subscriptionsReached(subscriptions: NoticeFilter[], entry: Entry
   const published = filterValuesOf(entry).labels;
   return subscriptions.flatMap(({ labels = {}, area, namespace, certificate }, index) => {
     const hasItsLabels = labelPairs(labels).every((pair) => published.includes(pair));
-    return hasItsLabels && passes({ area, namespace, certificate }, entry.cluster, entry.notice.finding) ? index : [];
+    return hasItsLabels && scopesOf(entry).some((scope) => isInScope({ area, namespace, certificate }, scope))
+      ? index
+      : [];
   });
 }
 

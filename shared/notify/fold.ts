@@ -2,9 +2,8 @@ import type { NoticeFilter } from '../model/notify-config.ts';
 import type { Channel, Entry, Message } from './channel.ts';
 import { subscriptionsReached } from './filter.ts';
 import { distinct, grouped } from './lists.ts';
-import { keyOfEntry } from './open-findings.ts';
-import { byUrgency } from './subject.ts';
-import { clusterKeysOf, filterValuesOf } from './wording.ts';
+import { byUrgency } from './text/subject.ts';
+import { clusterKeysOf, filterValuesOf, groupKeyOf } from './text/wording.ts';
 
 /** More clusters than this on one rule are a storm. */
 const STORM = 10;
@@ -95,9 +94,10 @@ function foldBacklog(entries: Entry[], subscriptions: NoticeFilter[] | undefined
   // When a finding's audience changed, its later notices are in another message, which has to follow.
   const latest = new Map<string, { key?: string; wave: number }>();
   const placed = entries.map((entry, index) => {
-    const before = latest.get(keyOfEntry(entry));
+    const findingKey = `${entry.notice.finding.id} ${entry.cluster.key}`;
+    const before = latest.get(findingKey);
     const place = { key: keys[index], wave: before ? before.wave + Number(before.key !== keys[index]) : 0 };
-    latest.set(keyOfEntry(entry), place);
+    latest.set(findingKey, place);
     return { entry, ...place };
   });
   return grouped(placed, ({ wave }) => wave).map((wave) =>
@@ -107,7 +107,13 @@ function foldBacklog(entries: Entry[], subscriptions: NoticeFilter[] | undefined
 
 function splitToFit(message: Message, fits: (message: Message) => boolean): Message[] {
   if (message.length === 1 || fits(message)) return [message];
-  return halvesOf(message).flatMap((part) => splitToFit(part as Message, fits));
+  return splitMessage(message).flatMap((part) => splitToFit(part, fits));
+}
+
+/** In two. A group is divided only if it is all that the message has. */
+export function splitMessage(message: Message): Message[] {
+  const groups = grouped(message, groupKeyOf);
+  return (groups.length > 1 ? halvesOf(groups).map((half) => half.flat()) : halvesOf(message)) as Message[];
 }
 
 export function halvesOf<T>(items: T[]): T[][] {

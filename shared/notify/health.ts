@@ -1,46 +1,58 @@
 import type { ClusterIdentity } from '../model/cluster.ts';
+import type { OutboxRow } from '../model/finding.ts';
 import type { Duration, Instant } from '../model/time.ts';
 import type { OutboxStore } from '../store/delivery.ts';
-import { backlogOf } from './backlog.ts';
 import type { Channel } from './channel.ts';
-import { readFailures } from './channel-memos.ts';
-import { receiversOf } from './receivers.ts';
+import { type Logs, readLogs } from './logs.ts';
+import { type Receivers, receiversOf, takes } from './receivers.ts';
 
-export interface DeliveryHealth {
+export interface Backlog {
   /** Notices that one of the channels is still owed, and the age of the oldest, or 0. */
   waiting: number;
   oldestAge: Duration;
+  /** Notices that wait for a channel which is not among these. */
+  kept: number;
+}
+
+export interface DeliveryHealth extends Omit<Backlog, 'kept'> {
   /** Notices that are parked now. */
   parked: number;
   /** The number of channels whose latest attempt failed and left something undone. */
   failures: number;
-  channels: { id: string; name: string; waiting: number; failing: boolean }[];
+  channels: { id: string; name: string; failing: boolean }[];
 }
 
-/** Only reads. */
+/** `rows` are those that no drain has put in the logs. They are judged by the filters. */
+export function backlogOf(logs: Logs, rows: OutboxRow[], receivers: Receivers, now: Instant): Backlog {
+  const waitingOf = (isConfigured: boolean): OutboxRow[] =>
+    logs.all().flatMap(({ receiver, waiting }) => (receivers.has(receiver) === isConfigured ? waiting : []));
+  const wanted = rows.map((row) => ({
+    ...row,
+    notices: row.notices.filter(({ finding }) =>
+      [...receivers.values()].some((one) => takes(one, row.cluster, finding)),
+    ),
+  }));
+  const waiting = [...waitingOf(true), ...wanted.filter(({ notices }) => notices.length > 0)];
+  const count = (all: OutboxRow[]): number =>
+    new Set(all.flatMap(({ cluster, notices }) => notices.map(({ id }) => `${id} ${cluster.key}`))).size;
+  const oldestAge = waiting.reduce((oldest, { at }) => Math.max(oldest, now - at), 0);
+  return { waiting: count(waiting), oldestAge, kept: count(waitingOf(false)) };
+}
+
+/** Sends nothing, and takes no lease. */
 export async function deliveryHealth(
   store: OutboxStore,
   channels: Channel[],
   { owns = () => true, now = Date.now() }: { owns?: (cluster: ClusterIdentity) => boolean; now?: Instant } = {},
 ): Promise<DeliveryHealth> {
-  const receivers = receiversOf(channels);
-  const [rows, parked] = await Promise.all([store.outbox(), store.parked()]);
-  const owned = rows.filter(({ cluster }) => owns(cluster));
-  const { waiting, oldestAge, byChannel } = backlogOf(owned, receivers, now);
-  const keys = new Set(owned.map(({ cluster }) => cluster.key));
-  const each = await Promise.all(
-    [...receivers].map(async ([id, { channel }]) => {
-      const failures = await readFailures(store, id);
-      const owed = byChannel.get(id) ?? 0;
-      const sendingFailed = Boolean(failures.channel) || failures.clusters.some(([key]) => keys.has(key));
-      return {
-        id,
-        name: channel.name,
-        waiting: owed,
-        failing: (owed > 0 && sendingFailed) || Boolean(failures.upkeep),
-      };
-    }),
-  );
+  const rows = (await store.outbox()).filter(({ cluster }) => owns(cluster));
+  const [logs, parked] = await Promise.all([readLogs(store, owns), store.parked()]);
+  const receivers = receiversOf(channels, logs);
+  const { waiting, oldestAge } = backlogOf(logs, rows, receivers, now);
+  const each = [...receivers.values()].map(({ header: { id, name, failure, upkeepFailure } }) => {
+    const sendingFailed = logs.ofReceiver(id).some((log) => log.waiting.length > 0 && (failure ?? log.failure));
+    return { id, name, failing: sendingFailed || Boolean(upkeepFailure) };
+  });
   return {
     waiting,
     oldestAge,

@@ -2,21 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as pause } from 'node:timers/promises';
 import { type Duration, type Instant, SECOND } from '../model/time.ts';
 import type { OutboxStore } from '../store/delivery.ts';
-import type { Channel } from './channel.ts';
 
 /** A lease outlasts the drain's timeout by this, for the writes that follow the last send. */
 const LEASE_MARGIN = 10 * SECOND;
 
-/**
- * The outbox's lease is held while notices are addressed, and a channel's while it sends, so a receiver that hangs
- * holds up no other drain. With a store that has no leases for channels, the outbox's is held throughout.
- */
+/** The leases of one drain, by name. */
 export interface Leases {
-  takeOutbox(): Promise<boolean>;
-  endPlanning(): Promise<void>;
-  takeChannel(channel: Channel): Promise<boolean>;
-  releaseChannel(channel: Channel): Promise<void>;
-  releaseAll(): Promise<void>;
+  take(name: string): Promise<boolean>;
+  release(name: string): Promise<void>;
   /** Waits before the next try. False when it is time to give up. */
   waitForAnother(): Promise<boolean>;
 }
@@ -28,50 +21,14 @@ export function leasesFor(
   const { timeout, patience, clock, signal } = options;
   const holder = randomUUID();
   const started = performance.now();
-  const lease = () => ({
-    holder,
-    now: clock(),
-    length: Math.round(timeout - (performance.now() - started)) + LEASE_MARGIN,
-  });
-  const heldChannels = new Map<Channel, string>();
-  let holdsOutbox = false;
   let waited = 0;
-
-  // A lease that cannot be released expires.
-  async function releaseOutbox(): Promise<void> {
-    if (holdsOutbox) await store.releaseLease(holder).catch(() => undefined);
-    holdsOutbox = false;
-  }
-
-  async function releaseChannel(channel: Channel): Promise<void> {
-    const name = heldChannels.get(channel);
-    heldChannels.delete(channel);
-    if (name !== undefined) await store.releaseChannelLease?.(name, holder).catch(() => undefined);
-  }
-
   return {
-    releaseChannel,
-
-    async takeOutbox() {
-      holdsOutbox = await store.takeLease(lease());
-      return holdsOutbox;
+    take(name) {
+      const length = Math.round(timeout - (performance.now() - started)) + LEASE_MARGIN;
+      return store.takeLease(name, { holder, now: clock(), length });
     },
-
-    async endPlanning() {
-      if (store.takeChannelLease) await releaseOutbox();
-    },
-
-    async takeChannel(channel) {
-      if (!store.takeChannelLease) return true;
-      const name = `${channel.id}/${channel.destination?.() ?? ''}`;
-      if (await store.takeChannelLease(name, lease())) heldChannels.set(channel, name);
-      return heldChannels.has(channel);
-    },
-
-    async releaseAll() {
-      await Promise.all([releaseOutbox(), ...[...heldChannels.keys()].map(releaseChannel)]);
-    },
-
+    // A lease that cannot be released expires.
+    release: (name) => store.releaseLease(name, holder).catch(() => undefined),
     async waitForAnother() {
       if (signal.aborted || waited >= patience) return false;
       const length = Math.min(50 + waited / 4, SECOND);

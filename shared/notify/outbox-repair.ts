@@ -1,11 +1,10 @@
 import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Notice } from '../model/finding.ts';
 import type { Instant } from '../model/time.ts';
-import type { OutboxStore, ParkedRow } from '../store/delivery.ts';
-import { readKnownChannels } from './channel-memos.ts';
-import { additionalRows } from './follow-up.ts';
-import { addAll, decodeProgress, owedPositions } from './row-progress.ts';
-import { rowWriter } from './row-writer.ts';
+import type { DrainStore, OutboxStore, ParkedRow } from '../store/delivery.ts';
+import type { AddressedRow, ReceiverLog } from '../store/receiver-log.ts';
+import { countOpenInGroups } from './decide.ts';
+import { readLogs, withoutWaiting } from './logs.ts';
 import { findingsReader } from './stored-findings.ts';
 
 export interface OutboxSelection {
@@ -21,9 +20,9 @@ export interface Requeued {
   unknownChannel: Notice[];
 }
 
-/** Puts parked notices back in the outbox, each for the channel that it was parked for. */
-export async function requeueParked(store: OutboxStore, selection: OutboxSelection, now: Instant): Promise<Requeued> {
-  const { names } = await readKnownChannels(store);
+/** Lets parked notices wait again, each for the channel that it was parked for. */
+export async function requeueParked(store: DrainStore, selection: OutboxSelection, now: Instant): Promise<Requeued> {
+  const logs = await readLogs(store);
   const readFindings = findingsReader(store);
   const selected = (await store.parked()).filter(
     (row) => selection.hasCluster(row.cluster) && selection.hasChannel(row),
@@ -38,25 +37,35 @@ export async function requeueParked(store: OutboxStore, selection: OutboxSelecti
 
   // The latest first: if this is cut short, no firing notice is back without its resolved one.
   for (const row of selected.toSorted((a, b) => b.version - a.version)) {
-    const id = row.channelId ?? Object.keys(names).findLast((known) => names[known] === row.channel);
+    const id = row.channelId ?? logs.headers.findLast(({ name }) => name === row.channel)?.id;
     if (id === undefined) {
       result.unknownChannel.push(...row.notices);
       continue;
     }
-    const stored = await readFindings(row.cluster.key);
+    const { cluster, version } = row;
+    const open = (await readFindings(cluster.key))?.findings ?? [];
+    const openIds = new Set(open.flatMap((finding) => [finding.id, ...(finding.replaces ?? [])]));
     const isCurrent = (notice: Notice): boolean =>
-      notice.kind === 'resolved' || stored?.firing.has(notice.finding.id) || parkedEndings.has(endingKey(row, notice));
+      notice.kind === 'resolved' || openIds.has(notice.finding.id) || parkedEndings.has(endingKey(row, notice));
     const notices = row.notices.filter(isCurrent);
     const ended = row.notices.filter((notice) => !isCurrent(notice));
     result.ended.push(...ended);
     if (notices.length === 0) continue;
-    const addressed = notices.map((notice) => ({ notice, to: [id] }));
-    for (const added of additionalRows(row.cluster, row.version, addressed, now)) await store.addWaiting?.(added);
-    await store.removeParked?.(row);
+    await logs.update(cluster, id, (log) => withRowAgain(log, { cluster, version, at: now, notices }));
+    await store.removeParked(row);
     if (ended.length > 0) await store.park({ ...row, notices: ended });
     result.requeued.push({ ...row, channelId: id, notices });
   }
   return result;
+}
+
+/** The row goes before those of later checks. Its groups may have changed since it was parked. */
+function withRowAgain(log: ReceiverLog, row: AddressedRow): ReceiverLog {
+  const counts = countOpenInGroups(Object.values(log.told));
+  const notices = row.notices.map((notice) => ({ ...notice, openInGroup: counts.get(notice.finding.group) ?? 0 }));
+  const ids = new Set(notices.map(({ id }) => id));
+  const others = withoutWaiting(log, ({ id }) => ids.has(id)).waiting;
+  return { ...log, waiting: [{ ...row, notices }, ...others].sort((a, b) => a.version - b.version) };
 }
 
 /** Gives up on waiting and parked notices. Gives their number. */
@@ -64,23 +73,18 @@ export async function dropUndelivered(
   store: OutboxStore,
   { hasCluster, hasChannel }: OutboxSelection,
 ): Promise<number> {
-  const [rows, parked, { names }] = await Promise.all([store.outbox(), store.parked(), readKnownChannels(store)]);
-  const writer = rowWriter(store, new Map());
+  const [logs, parked] = await Promise.all([readLogs(store, hasCluster), store.parked()]);
   let dropped = 0;
-  for (const row of rows.filter(({ cluster }) => hasCluster(cluster))) {
-    const chosen = [...decodeProgress(row, new Map())].filter(([id]) =>
-      hasChannel({ channel: names[id], channelId: id }),
-    );
-    const owed = new Map(chosen.map(([id, one]) => [id, owedPositions(one)]));
-    const count = [...owed.values()].flat().length;
-    if (count === 0) continue;
-    await writer.update(row, (progress) => {
-      for (const [id, { done }] of progress) addAll(done, owed.get(id) ?? []);
-    });
-    dropped += count;
+  for (const { id } of logs.headers.filter(({ id, name }) => hasChannel({ channel: name, channelId: id }))) {
+    for (const { cluster, waiting } of logs.ofReceiver(id).filter((log) => log.waiting.length > 0)) {
+      const notices = waiting.flatMap((row) => row.notices);
+      const ids = new Set(notices.map((notice) => notice.id));
+      await logs.update(cluster, id, (log) => withoutWaiting(log, (notice) => ids.has(notice.id)));
+      dropped += notices.length;
+    }
   }
   for (const row of parked.filter((one) => hasCluster(one.cluster) && hasChannel(one))) {
-    await store.removeParked?.(row);
+    await store.removeParked(row);
     dropped += row.notices.length;
   }
   return dropped;

@@ -1,14 +1,19 @@
 import { setTimeout as pause } from 'node:timers/promises';
+import type { ClusterIdentity } from '../model/cluster.ts';
 import { messageOf } from '../model/errors.ts';
 import { groupBy } from '../model/group.ts';
 import { counted, listed } from '../model/text.ts';
 import { formatDuration, SECOND } from '../model/time.ts';
+import type { OutboxStore } from '../store/delivery.ts';
+import type { DeliveryFailure, LogHeader } from '../store/receiver-log.ts';
 import type { Channel, Delivery, Entry, Message, Outcome } from './channel.ts';
-import { type ChannelFailures, type Failure, readFailures, saveFailures } from './channel-memos.ts';
-import type { ChannelQueue } from './channel-queue.ts';
-import { foldIntoWaves, halvesOf } from './fold.ts';
+import { foldIntoWaves, halvesOf, splitMessage } from './fold.ts';
+import { inParallel } from './in-parallel.ts';
 import { chunked, distinct } from './lists.ts';
-import { clipBytes, clusterKeysOf } from './wording.ts';
+import type { Logs } from './logs.ts';
+import { type Queue, queueOf } from './queue.ts';
+import type { Receiver } from './receivers.ts';
+import { clipBytes, clusterKeysOf, isOneGroup } from './text/wording.ts';
 
 /** After this long without an answer, another cluster's message starts beside it. */
 const OVERLAP_AFTER = SECOND;
@@ -16,7 +21,6 @@ const MOST_OVERLAPPING = 8;
 const SLOW_ANSWER = 10 * SECOND;
 /** After this many failed messages in a row, the fault is taken for the channel's. */
 const MOST_FAILURES_IN_A_ROW = 25;
-const MOST_REMEMBERED_CLUSTERS = 1000;
 
 export interface SendResult {
   sent: number;
@@ -24,36 +28,45 @@ export interface SendResult {
   parked: number;
   errors: string[];
   warnings: string[];
-  failures: ChannelFailures;
+  /** With the failures that remain. */
+  header: LogHeader;
 }
 
 interface Sending {
   channel: Channel;
-  queue: ChannelQueue;
+  queue: Queue;
   delivery: Delivery;
   onSent(entry: Entry): void;
   result: SendResult;
   /** By cluster key. A cluster's later notices wait behind the one that failed. */
-  failed: Map<string, { name: string; cause: string }>;
+  failed: Map<string, { cluster: ClusterIdentity; cause: string }>;
   failuresInARow: number;
   /** Set when the channel itself has failed. */
   fault?: string;
 }
 
-/** Sends one channel all that it is owed, and does its upkeep. Needs its lease. Only the store's failure is thrown. */
-export async function sendQueue(
-  channel: Channel,
-  queue: ChannelQueue,
-  delivery: Delivery,
-  onSent: (entry: Entry) => void,
+export interface SendContext {
+  store: OutboxStore;
+  /** The logs and the header, as they were read under the receiver's lease. */
+  logs: Logs;
+  stored: LogHeader;
+  delivery: Delivery;
+  onSent(entry: Entry): void;
+}
+
+/** Sends a receiver all that waits, and does its upkeep. Needs its lease. Only the store's failure is thrown. */
+export async function sendWaiting(
+  receiver: Receiver,
+  { store, logs, stored: header, delivery, onSent }: SendContext,
 ): Promise<SendResult> {
-  const { store, now, signal } = delivery;
-  const earlier = await readFailures(store, channel.id);
-  const result: SendResult = { sent: 0, messages: 0, parked: 0, errors: [], warnings: [], failures: earlier };
+  const { channel } = receiver;
+  const { now, signal } = delivery;
+  const queue = queueOf(receiver.header, logs, store, now);
+  const result: SendResult = { sent: 0, messages: 0, parked: 0, errors: [], warnings: [], header };
   const sending: Sending = { channel, queue, delivery, onSent, result, failed: new Map(), failuresInARow: 0 };
 
   // Clusters whose message failed before go last, the least recently tried first, so that they hold up no others.
-  const failedBefore = new Map(earlier.clusters);
+  const failedBefore = new Map(logs.ofReceiver(header.id).map(({ cluster, failure }) => [cluster.key, failure]));
   const triedAt = ([first]: Entry[]) => failedBefore.get(first?.cluster.key ?? '')?.at;
   const fresh = queue.rows.filter((row) => triedAt(row) === undefined);
   const retried = queue.rows.filter((row) => triedAt(row) !== undefined);
@@ -68,25 +81,27 @@ export async function sendQueue(
   const behind = queue.behind();
   const mayRunUpkeep = !sending.fault && !signal.aborted;
   const upkeepFault = mayRunUpkeep
-    ? await channel.upkeep?.run(delivery, behind).catch((error) => causeOf(error, signal))
+    ? await channel.upkeep?.run(delivery, behind).then(
+        () => undefined,
+        (error) => causeOf(error, signal),
+      )
     : undefined;
 
   const byCause = groupBy([...sending.failed.values()], ({ cause }) => cause);
   for (const [cause, clusters] of byCause) result.errors.push(`${cause}, for ${namesOf(clusters)}`);
   for (const cause of [sending.fault, upkeepFault]) if (cause) result.errors.push(cause);
 
-  const failure = (cause: string, before?: Failure): Failure => {
-    return { cause: clipBytes(cause, 500), since: before?.since ?? now, at: now };
+  const failureOf = (cause: string | undefined, before?: DeliveryFailure): DeliveryFailure | undefined =>
+    cause ? { cause: clipBytes(cause, 500), since: before?.since ?? now, at: now } : undefined;
+  await inParallel(sending.failed.values(), ({ cluster, cause }) =>
+    logs.update(cluster, header.id, (log) => ({ ...log, failure: failureOf(cause, log.failure) })),
+  );
+  const failures = {
+    failure: failureOf(sending.fault, header.failure),
+    upkeepFailure: mayRunUpkeep ? failureOf(upkeepFault, header.upkeepFailure) : header.upkeepFailure,
   };
-  for (const { cluster } of retried.flat()) if (!behind.has(cluster.key)) failedBefore.delete(cluster.key);
-  for (const [key, { cause }] of sending.failed) failedBefore.set(key, failure(cause, failedBefore.get(key)));
-  result.failures = {
-    channel: sending.fault ? failure(sending.fault, earlier.channel) : undefined,
-    upkeep: mayRunUpkeep ? (upkeepFault ? failure(upkeepFault, earlier.upkeep) : undefined) : earlier.upkeep,
-    clusters: [...failedBefore].slice(-MOST_REMEMBERED_CLUSTERS),
-  };
-  if (JSON.stringify(result.failures) !== JSON.stringify(earlier))
-    await saveFailures(store, channel.id, result.failures);
+  result.header = { ...receiver.header, ...failures };
+  if (JSON.stringify(result.header) !== JSON.stringify(header)) await store.putLogHeader(result.header);
   return result;
 }
 
@@ -149,17 +164,22 @@ async function sendBatch(sending: Sending, batch: Message[]): Promise<Message[]>
     if (outcome.type === 'failed') {
       const clusters = [...groupBy(message, (entry) => entry.cluster.key).values()];
       if (clusters.length > 1) again.push(...halvesOf(clusters).map((half) => half.flat() as Message));
-      else sending.failed.set(cluster.key, { name: cluster.name, cause: outcome.cause });
+      else sending.failed.set(cluster.key, { cluster, cause: outcome.cause });
       if (sending.failuresInARow >= MOST_FAILURES_IN_A_ROW) sending.fault ??= outcome.cause;
-    } else if (outcome.type === 'refused' && message.length > 1) {
-      again.push(...(halvesOf(message) as Message[]));
     } else if (outcome.type === 'refused') {
-      await queue.park(message[0], outcome.cause);
-      result.parked++;
-      result.errors.push(`parked a notice of ${cluster.name}: ${outcome.cause}`);
+      const isIndivisible = channel.summarisesGroups ? isOneGroup(message) : message.length === 1;
+      if (isIndivisible) await park(sending, message, outcome.cause);
+      else again.push(...splitMessage(message));
     }
   }
   return again;
+}
+
+async function park({ queue, result }: Sending, message: Message, cause: string): Promise<void> {
+  await queue.park(message, cause);
+  result.parked += message.length;
+  const what = message.length > 1 ? counted(message.length, 'notice') : 'a notice';
+  result.errors.push(`parked ${what} of ${message[0].cluster.name}: ${cause}`);
 }
 
 /** Throws the store's own failure on. */
@@ -168,7 +188,7 @@ function causeOf(error: unknown, signal: AbortSignal): string {
   return signal.aborted ? 'stopped before it answered' : messageOf(error);
 }
 
-function namesOf(clusters: { name: string }[]): string {
-  const names = distinct(clusters.map(({ name }) => name));
+function namesOf(clusters: { cluster: ClusterIdentity }[]): string {
+  const names = distinct(clusters.map(({ cluster }) => cluster.name));
   return listed(names.length > 4 ? [...names.slice(0, 3), counted(names.length - 3, 'more cluster')] : names);
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { OutboxRow } from '../model/finding.ts';
-import type { ParkedRow } from './delivery.ts';
+import { OUTBOX_LEASE, type ParkedRow } from './delivery.ts';
 
 /** Stands for any text in a key: the text itself where it is short and plain, and else its hash. */
 export function idOf(text: string): string {
@@ -20,4 +20,21 @@ export function outboxId({ cluster, version }: OutboxRow): string {
 
 export function parkedId(row: ParkedRow): string {
   return `${outboxId(row)}#${idOf(row.channel)}#${idOf(row.notices[0]?.id ?? '')}`;
+}
+
+export function logId(key: string, receiver: string): string {
+  return `${logPrefix(receiver)}#${idOf(key)}`;
+}
+
+/** Followed by `#`, it starts the ids of one receiver's logs, or of all logs. */
+export function logPrefix(receiver?: string): string {
+  return receiver === undefined ? 'log' : `log#${idOf(receiver)}`;
+}
+
+export function headerId(receiver: string): string {
+  return `header#${idOf(receiver)}`;
+}
+
+export function leaseId(name: string): string {
+  return name === OUTBOX_LEASE ? 'lease' : `lease#${idOf(name)}`;
 }

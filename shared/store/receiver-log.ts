@@ -1,3 +1,5 @@
+import { randomUUID } from 'node:crypto';
+import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Finding, Notice, OutboxRow } from '../model/finding.ts';
 import type { Severity } from '../model/rules.ts';
 import type { Instant } from '../model/time.ts';
@@ -51,4 +53,52 @@ export interface AddressedNotice extends Notice {
 /** What one receiver is told of one check. */
 export interface AddressedRow extends OutboxRow {
   notices: AddressedNotice[];
+}
+
+export interface DeliveryFailure {
+  cause: string;
+  /** The first and the latest drain that failed. */
+  since: Instant;
+  at: Instant;
+}
+
+/** All that delivery remembers of one receiver and one cluster. A log with nothing in it is not stored. */
+export interface ReceiverLog extends ToldLog {
+  receiver: string;
+  cluster: ClusterIdentity;
+  /** Changes with each write, so that no drain undoes another's. */
+  revision: string;
+  /** What `told` counts as said, and the receiver has not yet taken. Oldest first. */
+  waiting: AddressedRow[];
+  /** By the finding's id, the alerts that Alertmanager or Security Hub holds. The channel knows their shape. */
+  held: Record<string, unknown>;
+  /** The first of `waiting` failed, although the channel works. */
+  failure?: DeliveryFailure;
+  /** When a drain first found that notices wait for a receiver which its configuration lacks. */
+  absentSince?: Instant;
+}
+
+/**
+ * The receiver of a log that tells nobody. A cluster has one while a finding fires or a row waits for a first channel,
+ * so that drains keep reading that cluster. Its version is that of the last row that a drain has seen.
+ */
+export const NO_RECEIVER = 'nobody';
+
+/** What holds for a receiver's logs of all clusters. */
+export interface LogHeader {
+  id: string;
+  name: string;
+  keepsFindingsOpen?: boolean;
+  /** Digests by which a webhook is found again after an edit. Format 2 knew only the address. */
+  webhook?: { address: string; credentials?: string; filters?: string };
+  /** Format 1 did not store what a filter had taken, so the logs hold all notices until the filter is known. */
+  isUnfiltered?: boolean;
+  /** Nothing could be sent. */
+  failure?: DeliveryFailure;
+  /** What the receiver holds open could not be renewed. */
+  upkeepFailure?: DeliveryFailure;
+}
+
+export function emptyLog(cluster: ClusterIdentity, receiver: string): ReceiverLog {
+  return { receiver, cluster, revision: randomUUID(), version: 0, told: {}, waiting: [], held: {} };
 }

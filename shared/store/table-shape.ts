@@ -14,6 +14,7 @@ export const TABLE_SHAPE = {
     clusters: 'cluster#*',
     fleet: 'fleet',
     silences: 'silences',
+    /** Where formats 1 and 2 kept notices, until a drain moves them. */
     outbox: 'outbox',
     parked: 'parked',
     delivery: 'delivery',
@@ -33,8 +34,8 @@ export const TABLE_ACCESS = {
   check: {
     Query: [format, clusters, silences],
     UpdateItem: [clusters],
-    PutItem: [clusters, outbox],
-    DeleteItem: [clusters, outbox],
+    PutItem: [clusters],
+    DeleteItem: [clusters],
   },
   /** `Store.fleet`. */
   list: { Query: [format, fleet] },
@@ -43,9 +44,8 @@ export const TABLE_ACCESS = {
   /** `drainOutbox`. */
   drain: {
     Query: [format, clusters, fleet, silences, outbox, delivery],
-    UpdateItem: [outbox],
-    PutItem: [outbox, parked, delivery],
-    DeleteItem: [outbox, parked, delivery],
+    PutItem: [clusters, parked, delivery],
+    DeleteItem: [clusters, outbox, parked, delivery],
   },
   /** Status, history and reports. */
   read: { Query: Object.values(TABLE_SHAPE.partitions) },

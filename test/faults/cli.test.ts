@@ -19,7 +19,7 @@ afterAll(() => Promise.all([home.remove(), lab.stop()]));
 
 async function everyRow(file: string): Promise<string> {
   const store = await openStore({ file }, { readOnly: true });
-  const rows: unknown[] = [await store.outbox(), await store.parked(), await store.fleet()];
+  const rows: unknown[] = [await store.outbox(), await store.receiverLogs(), await store.parked(), await store.fleet()];
   for (const { key } of await store.fleet()) {
     rows.push(await store.load(key));
     for await (const row of store.history(key, 0, Date.now() + HOUR)) rows.push(row);

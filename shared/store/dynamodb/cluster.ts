@@ -1,17 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { TransactWriteItemsCommand, UpdateItemCommand } from '@aws-sdk/client-dynamodb';
-import { outboxId, sortable } from '../keys.ts';
+import { sortable } from '../keys.ts';
 import { migrateHistoryRow, withFormat } from '../migrations/migrate.ts';
 import { isStoredWhole } from '../state-parts.ts';
 import { type Commit, FORMAT_VERSION, type Store } from '../store.ts';
-import { TABLE_SHAPE } from '../table-shape.ts';
 import { isConditionFailure, retryTransient } from './failure.ts';
 import { entryItem } from './fleet.ts';
 import { type Item, keptAsHistory, keyOf, numeric, pack, splitRow } from './item.ts';
+import { outboxItem } from './outbox.ts';
 import { clusterPartition, type PartInventory, readSnapshot, stateItems, unusedParts } from './state.ts';
 import { newToken, type Table } from './table.ts';
 
-const { outbox } = TABLE_SHAPE.partitions;
 /** The head keeps a token of each of this many last commits, by which a writer knows its own. */
 const TOKENS = 8;
 
@@ -19,7 +18,7 @@ const TOKENS = 8;
 const historyKey = (at: number, version: number): string => `at#${sortable(at)}#${sortable(version)}`;
 const tokenName = (version: number): string => `commit${version % TOKENS}`;
 
-/** A cluster's partition: its head, its state, its entry in the fleet and its history. */
+/** A cluster's partition: its head, its state, its entry in the fleet, its history and its unsent notices. */
 export function clusterPartitions(table: Table): Pick<Store, 'load' | 'commit' | 'history'> {
   /** From the last load of each cluster that has parts, which saves its commit from reading them again. */
   const inventories = new Map<string, PartInventory>();
@@ -124,6 +123,6 @@ function rowsOf({ key, entry, history, outbox: row }: Commit): Item[] {
         history.at,
       ),
     entry && entryItem(key, entry),
-    row && pack(outbox, outboxId(row), row),
+    row && outboxItem(row),
   ].filter((item) => item !== undefined);
 }

@@ -1,28 +1,36 @@
-import { DeleteItemCommand, PutItemCommand, UpdateItemCommand } from '@aws-sdk/client-dynamodb';
-import {
-  CLOCK_TOLERANCE,
-  type Lease,
-  leaseMethods,
-  type OutboxStore,
-  type ProgressCondition,
-  ProgressConflict,
-  rowId,
-  type StoredProgress,
-  type WaitingRow,
-} from '../delivery.ts';
-import { idOf, parkedId } from '../keys.ts';
-import { FORMAT_VERSION } from '../store.ts';
+import { randomUUID } from 'node:crypto';
+import { DeleteItemCommand, PutItemCommand } from '@aws-sdk/client-dynamodb';
+import pLimit from 'p-limit';
+import { StoreError } from '../../model/errors.ts';
+import type { OutboxRow } from '../../model/finding.ts';
+import { byText, printable } from '../../model/text.ts';
+import { MINUTE } from '../../model/time.ts';
+import { CLOCK_TOLERANCE, OUTBOX_LEASE, type OutboxStore, type ParkedRow } from '../delivery.ts';
+import { headerId, leaseId, logId, logPrefix, outboxId, parkedId, sortable } from '../keys.ts';
+import { type MigratedDelivery, migrateDelivery, migrateNotices, type OldRow } from '../migrations/delivery.ts';
+import type { LogHeader, ReceiverLog } from '../receiver-log.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
-import { isConditionFailure } from './failure.ts';
-import { type Item, keptAsHistory, keyOf, numeric, pack } from './item.ts';
-import type { Table } from './table.ts';
+import { backOff, isConditionFailure } from './failure.ts';
+import { readFleet } from './fleet.ts';
+import { type Item, keptAsHistory, keyOf, listedIn, numeric, pack, splitRow } from './item.ts';
+import { clusterPartition } from './state.ts';
+import { newToken, type Table } from './table.ts';
 
-const { outbox, parked, delivery } = TABLE_SHAPE.partitions;
-const memoKey = (channel: string): string => `memo#${idOf(channel)}`;
+const { outbox: oldOutbox, parked, delivery } = TABLE_SHAPE.partitions;
+const REQUESTS_AT_ONCE = 25;
+/** With back-off, about ten seconds. */
+const LEASE_ATTEMPTS = 8;
 
-export function outboxPartitions(table: Table): Omit<OutboxStore, 'load'> {
+// It sorts after the state's parts, so that loading a state reads no notice.
+const rowKey = (version: number): string => `unsent#${sortable(version)}`;
+
+/** A check's notices are in its cluster's partition, and the index lists them. */
+export function outboxItem(row: OutboxRow): Item {
+  return listedIn('outbox', pack(clusterPartition(row.cluster.key), rowKey(row.version), row));
+}
+
+export function outboxPartitions(table: Table, readOnly: boolean): OutboxStore {
   const { client, name: TableName } = table;
-
   /** Whether the write's condition held. */
   const conditional = (request: () => Promise<unknown>): Promise<boolean> =>
     table.write(() =>
@@ -31,103 +39,145 @@ export function outboxPartitions(table: Table): Omit<OutboxStore, 'load'> {
         (error) => (isConditionFailure(error) ? false : Promise.reject(error)),
       ),
     );
+  const itemsOf = (key: string) => table.all(clusterPartition(key), rowKey(0), rowKey(Infinity));
+  const itemsOfFleet = async () =>
+    (await pLimit(REQUESTS_AT_ONCE).map(await readFleet(table), ({ key }) => itemsOf(key))).flat();
 
-  const progressOf = (item: Item): StoredProgress | undefined =>
-    item.progress && table.unpack<StoredProgress>({ ...item, body: item.progress });
-
-  /** A row that is gone is no conflict. */
-  async function writeRow(row: WaitingRow, request: () => Promise<unknown>): Promise<void> {
-    if (await conditional(request)) return;
-    const [current] = await table.all(outbox, rowId(row), rowId(row));
-    if (current) throw new ProgressConflict(progressOf(current));
-  }
-
-  function takeLease(id: string, { holder, now, length }: Lease): Promise<boolean> {
-    const take = new PutItemCommand({
-      TableName,
-      Item: { ...keyOf(delivery, id), holder: { S: holder }, takenAt: numeric(now), endsAt: numeric(now + length) },
-      ConditionExpression: 'attribute_not_exists(pk) OR holder = :holder OR endsAt <= :now OR takenAt > :ahead',
-      ExpressionAttributeValues: {
-        ':holder': { S: holder },
-        ':now': numeric(now),
-        ':ahead': numeric(now + CLOCK_TOLERANCE),
-      },
+  /** A role that may write one partition must not be able to raise notices of another cluster. */
+  function rowsIn(items: Item[]): OutboxRow[] {
+    const rows = items.flatMap((item) => {
+      const row = table.unpack<OutboxRow>(item);
+      return item.pk?.S === clusterPartition(row.cluster.key) ? row : [];
     });
-    return conditional(() => client.send(take));
+    return rows.sort((a, b) => byText(outboxId(a), outboxId(b)));
   }
 
-  async function releaseLease(id: string, holder: string): Promise<void> {
-    const release = new DeleteItemCommand({
-      TableName,
-      Key: keyOf(delivery, id),
-      ConditionExpression: 'holder = :holder',
-      ExpressionAttributeValues: { ':holder': { S: holder } },
-    });
-    await conditional(() => client.send(release));
-  }
-
-  return {
-    async outbox() {
-      return (await table.all(outbox)).map((item) => ({
-        ...table.unpack<WaitingRow>(item),
-        ...(item.progress && { progress: progressOf(item) }),
-      }));
+  const store: OutboxStore = {
+    async outbox(key) {
+      if (key !== undefined) return rowsIn(await itemsOf(key));
+      const old = await migrate();
+      return [...(old?.rows ?? []), ...rowsIn(await table.listed('outbox', itemsOfFleet))];
     },
-
-    markProgress(row, progress, condition) {
-      const { expression, values } = conditionOf(condition);
-      // The format makes a function of an older release refuse the row, where it would misread its progress.
-      const update = new UpdateItemCommand({
-        TableName,
-        Key: keyOf(outbox, rowId(row)),
-        UpdateExpression: 'SET progress = :progress, #format = :format',
-        ConditionExpression: expression,
-        ExpressionAttributeNames: { '#format': 'format' },
-        ExpressionAttributeValues: {
-          ':progress': { S: JSON.stringify(progress) },
-          ':format': numeric(FORMAT_VERSION),
-          ...values,
-        },
-      });
-      return writeRow(row, () => client.send(update));
+    removeFromOutbox: ({ cluster, version }) => table.remove(clusterPartition(cluster.key), rowKey(version)),
+    async receiverLogs(receiver) {
+      const old = hasLookedForMemos ? undefined : await migrate();
+      const under = async <T>(prefix: string) =>
+        (await table.all(delivery, `${prefix}#`, `${prefix}#~~`)).map(table.unpack<T>);
+      const [headers, logs] = await Promise.all([under<LogHeader>('header'), under<ReceiverLog>(logPrefix(receiver))]);
+      return old && logs.length === 0 ? old : { headers, logs };
     },
-
-    markDelivered(row, condition) {
-      const { expression, values } = conditionOf(condition);
-      const remove = new DeleteItemCommand({
-        TableName,
-        Key: keyOf(outbox, rowId(row)),
-        ConditionExpression: expression,
-        ExpressionAttributeValues: values,
-        ReturnValues: 'ALL_OLD',
-      });
-      return writeRow(row, async () => {
-        await table.removeRowParts(outbox, (await client.send(remove)).Attributes);
-      });
-    },
-
-    addWaiting: ({ progress = {}, ...row }) =>
-      table.put({ ...pack(outbox, rowId(row), row), progress: { S: JSON.stringify(progress) } }),
-
-    park: async (row) => table.put(keptAsHistory(pack(parked, parkedId(row), row), row.parkedAt)),
-
-    parked: async () => (await table.all(parked)).map((item) => table.unpack(item)),
-
-    removeParked: (row) => table.remove(parked, parkedId(row)),
-
-    ...leaseMethods(takeLease, releaseLease),
-
-    async memo(channel) {
-      const [item] = await table.all(delivery, memoKey(channel), memoKey(channel));
+    async receiverLog(key, receiver) {
+      const [item] = await table.all(delivery, logId(key, receiver), logId(key, receiver));
       return item && table.unpack(item);
     },
-
-    putMemo: async (channel, memo) => table.put(pack(delivery, memoKey(channel), memo)),
+    async replaceLog(key, receiver, { expected, next }) {
+      const id = logId(key, receiver);
+      const token = newToken();
+      const { row, parts = [] } = next
+        ? splitRow({ ...pack(delivery, id, next), revision: { S: next.revision } }, token)
+        : {};
+      // The SDK repeats a request whose reply was lost, which then finds its own result.
+      const isOwnResult = next ? 'revision = :next' : 'attribute_not_exists(pk)';
+      const request = {
+        TableName,
+        ReturnValues: 'ALL_OLD' as const,
+        ConditionExpression: `${expected ? 'revision = :expected' : 'attribute_not_exists(pk)'} OR ${isOwnResult}`,
+        ExpressionAttributeValues: {
+          ...(expected && { ':expected': { S: expected } }),
+          ...(next && { ':next': { S: next.revision } }),
+        },
+      };
+      // A refused write's parts stay until they count as abandoned, as its first attempt may have been taken.
+      return conditional(async () => {
+        await table.putParts(parts);
+        const { Attributes: oldRow } = row
+          ? await client.send(new PutItemCommand({ ...request, Item: row }))
+          : await client.send(new DeleteItemCommand({ ...request, Key: keyOf(delivery, id) }));
+        await table.removeRowParts(delivery, oldRow?.partsToken?.S === token ? undefined : oldRow);
+      });
+    },
+    putLogHeader: async (header) => table.put(pack(delivery, headerId(header.id), header)),
+    park: async (row) => table.put(keptAsHistory(pack(parked, parkedId(row), row), row.parkedAt)),
+    parked: async () => (await table.all(parked)).map((item) => migrateNotices(table.unpack<ParkedRow>(item))),
+    removeParked: (row) => table.remove(parked, parkedId(row)),
+    takeLease(name, { holder, now, length }) {
+      const times = { takenAt: numeric(now), endsAt: numeric(now + length) };
+      const take = new PutItemCommand({
+        TableName,
+        Item: { ...keyOf(delivery, leaseId(name)), holder: { S: holder }, ...times },
+        ConditionExpression: 'attribute_not_exists(pk) OR holder = :holder OR endsAt <= :now OR takenAt > :ahead',
+        ExpressionAttributeValues: {
+          ':holder': { S: holder },
+          ':now': numeric(now),
+          ':ahead': numeric(now + CLOCK_TOLERANCE),
+        },
+      });
+      return conditional(() => client.send(take));
+    },
+    async releaseLease(name, holder) {
+      const release = new DeleteItemCommand({
+        TableName,
+        Key: keyOf(delivery, leaseId(name)),
+        ConditionExpression: 'holder = :holder',
+        ExpressionAttributeValues: { ':holder': { S: holder } },
+      });
+      await conditional(() => client.send(release));
+    },
   };
+
+  let hasLookedForMemos = false;
+
+  /**
+   * Converts the records of an old format. A store that may not write is given the result each time instead. While a
+   * stack upgrades, an old check may still add a row, so the old outbox is read each time.
+   */
+  async function migrate(): Promise<MigratedDelivery | undefined> {
+    const old = await readOldFormat(table, !hasLookedForMemos);
+    if (old && readOnly) return old.migrated;
+    if (old) await replaceOldFormat(table, store);
+    hasLookedForMemos = true;
+    return undefined;
+  }
+
+  return store;
 }
 
-function conditionOf(condition: ProgressCondition | undefined): { expression: string; values?: Item } {
-  if (!condition) return { expression: 'attribute_exists(pk)' };
-  if (!condition.expected) return { expression: 'attribute_exists(pk) AND attribute_not_exists(progress)' };
-  return { expression: 'progress = :expected', values: { ':expected': { S: JSON.stringify(condition.expected) } } };
+async function readOldFormat(table: Table, withMemos: boolean) {
+  const rows = await table.all(oldOutbox);
+  const memos = withMemos || rows.length > 0 ? await table.all(delivery, 'memo#', 'memo#~~') : [];
+  if (rows.length + memos.length === 0) return undefined;
+  const migrated = migrateDelivery({
+    rows: rows.map((item) => ({
+      ...table.unpack<OldRow>(item),
+      progress: item.progress && table.unpack({ ...item, body: item.progress }),
+    })),
+    memos: new Map(memos.map((item) => [item.sk?.S?.slice('memo#'.length) ?? '', table.unpack(item)])),
+  });
+  return { migrated, items: [...memos, ...rows] };
+}
+
+/** All is written before anything is deleted, and no log is overwritten, so it can be repeated after a crash. */
+async function replaceOldFormat(table: Table, store: OutboxStore): Promise<void> {
+  const holder = randomUUID();
+  const takeLease = () => store.takeLease(OUTBOX_LEASE, { holder, now: Date.now(), length: MINUTE });
+  for (let attempt = 1; !(await takeLease()); attempt++) {
+    if (attempt === LEASE_ATTEMPTS) {
+      throw new StoreError(`Another process is upgrading the outbox of the table ${printable(table.name)}. Try again.`);
+    }
+    await backOff(attempt);
+  }
+  try {
+    const old = await readOldFormat(table, true);
+    if (!old) return;
+    const { rows, headers, logs } = old.migrated;
+    const limit = pLimit(REQUESTS_AT_ONCE);
+    const present = new Set((await table.all(delivery, 'header#', 'header#~~')).map(({ sk }) => sk?.S));
+    const missing = headers.filter(({ id }) => !present.has(headerId(id)));
+    await limit.map(missing, store.putLogHeader);
+    await limit.map(logs, (next) => store.replaceLog(next.cluster.key, next.receiver, { next }));
+    await limit.map(rows, (row) => table.put(outboxItem(row)));
+    await limit.map(old.items, ({ pk, sk }) => table.remove(pk?.S ?? '', sk?.S ?? ''));
+  } finally {
+    await store.releaseLease(OUTBOX_LEASE, holder);
+  }
 }

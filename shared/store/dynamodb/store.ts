@@ -31,7 +31,7 @@ export function dynamoStore({ table: name, region, client, readOnly = false }: D
   );
   return {
     ...clusterPartitions(table),
-    ...outboxPartitions(table),
+    ...outboxPartitions(table, readOnly),
     ...silencePartition(table),
     fleet: () => readFleet(table),
     markFormat: table.markFormat,

@@ -43,9 +43,9 @@ export interface Table {
   all(partition: string, from?: string, to?: string): Promise<Item[]>;
   /**
    * The items that `listedIn` put in this list, from the index, which may lag by a moment. Until the table is marked
-   * with this format its index may be unavailable, and the list is then empty.
+   * with this format its index may be unavailable, and the list is then that of `withoutIndex`, or empty.
    */
-  listed(list: string): Promise<Item[]>;
+  listed(list: string, withoutIndex?: () => Promise<Item[]>): Promise<Item[]>;
   write<T>(request: () => Promise<T>): Promise<T>;
   /** These two write and delete a row of any size, and delete the abandoned parts that reads of its partition met. */
   put(item: Item): Promise<void>;
@@ -118,16 +118,17 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
     }
   }
 
-  async function listed(list: string): Promise<Item[]> {
+  async function listed(list: string, withoutIndex = async (): Promise<Item[]> => []): Promise<Item[]> {
     const found: Item[] = [];
     let start: Item | undefined;
     do {
       const reply = await indexPage(list, start);
-      for (const item of reply?.items ?? []) {
+      if (!reply) return withoutIndex();
+      for (const item of reply.items) {
         if (item.partCount) found.push(...(await all(item.pk?.S ?? '', item.sk?.S, item.sk?.S)));
         else found.push(item);
       }
-      start = reply?.next;
+      start = reply.next;
     } while (start);
     return found;
   }

@@ -12,7 +12,7 @@ const PAGE = 500;
 export async function embeddedStore(file: string, { readOnly = false } = {}): Promise<Store> {
   const db = await openDatabase(file, readOnly);
   return {
-    ...outboxTables(db),
+    ...outboxTables(db, readOnly),
 
     load: (key) => db.read(() => readSnapshot(db, idOf(key))),
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
 import { publishText, sendTestAlert } from '../../../shared/notify/announce.ts';
-import { channelsFor } from '../../../shared/notify/channels.ts';
+import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
 import { openStore } from '../../../shared/store/open.ts';
 import type { Store } from '../../../shared/store/store.ts';
@@ -74,7 +74,7 @@ const binary = await program('alertmanager').catch((error) => {
     expect(others).toEqual([]);
     expect(alert.labels).toEqual({
       ...{ alertname: 'rotation-not-reflected', severity: 'critical', cluster: prod.name, finding_id: 'f-n1' },
-      ...{ component: 'kube-apiserver', certificate: 'api-cert', source: 'rotawatch' },
+      ...{ component: 'kube-apiserver', certificate: 'api-cert', area: 'control-plane', source: 'rotawatch' },
       ...{ example_com_team: 'web', label_severity: 'mine', label_1st: 'x' },
     });
     expect(alert.annotations.description).toContain('rotawatch silence add');
@@ -91,7 +91,10 @@ const binary = await program('alertmanager').catch((error) => {
   });
 
   test('a finding that another absorbs ends, although it sends no notice', async () => {
-    const [effect, cause] = [raised('effect', { rule: 'leader-lost' }), raised('cause', { rule: 'client-rejected' })];
+    const [effect, cause] = [
+      raised('effect', { rule: 'leader-lost' }),
+      raised('cause', { rule: 'client-rejected', replaces: ['f-effect'] }),
+    ];
     await check([effect.finding], [effect]);
     await check([cause.finding], [cause]);
     expect(await active()).toMatchObject([{ labels: { alertname: 'client-rejected' } }]);

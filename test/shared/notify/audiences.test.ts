@@ -1,7 +1,6 @@
-import { createHash } from 'node:crypto';
 import { describe, expect, test } from '@jest/globals';
 import { DAY, MINUTE } from '../../../shared/model/time.ts';
-import { channelsFor } from '../../../shared/notify/channels.ts';
+import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
 import { deliveryHealth } from '../../../shared/notify/health.ts';
 import { listUndelivered } from '../../../shared/notify/outbox-listing.ts';
@@ -27,7 +26,7 @@ describe('a run whose configuration lacks a webhook', () => {
     expect(await drain([slack('/a')])).toMatchObject({ waiting: 0, kept: 1, errors: [] });
     rig.receiver.answer = () => 200;
     await drain([slack('/a'), slack('/b')]);
-    expect([heard('/a'), heard('/b'), await rig.store.outbox()]).toEqual([['critical'], ['critical'], []]);
+    expect([heard('/a'), heard('/b'), await listUndelivered(rig.store)]).toEqual([['critical'], ['critical'], []]);
   });
 
   test.each([[['/a']], [[]]])('with %j loses neither the start nor the end of a finding', async (paths) => {
@@ -129,21 +128,25 @@ describe('while a finding fires', () => {
     expect(heard('/a')).toEqual(['critical', 'resolved']);
   });
 
-  test('an absorbed finding ends for those who hear nothing of its cause, and for programs', async () => {
-    const [effect, cause] = [notice('effect', { severity: 'warning' }), notice('cause')];
-    await play([...levels(), slack('/all'), rig.hook('json', '/json')], [web, [effect]], [web, [cause]]);
-    expect([heard('/warning'), heard('/all')]).toEqual([
-      ['warning', 'closed'],
-      ['warning', 'critical'],
-    ]);
+  test('an absorbed finding ends at once for programs, and with its cause for those who hear nothing of that', async () => {
+    const [effect, cause] = [notice('effect', { severity: 'warning' }), notice('cause', { replaces: ['f-effect'] })];
+    await play(
+      [...levels(), slack('/all'), rig.hook('json', '/json')],
+      [web, [effect]],
+      [web, [cause], [cause.finding]],
+    );
+    expect([heard('/warning'), heard('/all')]).toEqual([['warning'], ['warning', 'critical']]);
     expect(rig.bodies('/json').at(-1).notices).toMatchObject([
+      { kind: 'firing', finding: { id: 'f-cause' } },
       {
         kind: 'resolved',
         unrepaired: true,
-        note: expect.stringContaining('evidence of another'),
+        note: expect.stringContaining('took the place'),
         finding: { id: 'f-effect' },
       },
     ]);
+    await play(levels(), [web, [next(cause, 'resolved')]]);
+    expect(heard('/warning')).toEqual(['warning', 'resolved']);
   });
 });
 
@@ -173,85 +176,25 @@ test('two entries for one webhook give it a notice once, and two tenants of one 
   expect([heard('/a').length, heard('/tenants').length]).toEqual([1, 2]);
 });
 
-describe('what format 1 left', () => {
-  const formerId = ({ format, url, labels, severity }) =>
-    `${format}-${createHash('sha256')
-      .update(JSON.stringify([url, labels, severity]))
-      .digest('hex')
-      .slice(0, 10)}`;
-
-  test('progress is honoured, also by a run that lacks one of its channels', async () => {
-    const [a, b] = [slack('/a'), slack('/b', { severity: ['critical'] })];
-    await raise(rig.store, web, [firing, notice('n2', { severity: 'warning' })]);
-    const [row] = await rig.store.outbox();
-    await rig.store.markProgress(row, { [formerId(a)]: [0], [formerId(b)]: [] });
-    await drain([a]);
-    await drain([a, b]);
-    expect([heard('/a'), heard('/b'), await rig.store.outbox()]).toEqual([['warning'], ['critical'], []]);
-    expect(rig.bodies('/b')[0].text).not.toContain('WARNING');
-  });
-
-  test('a finding that fired then is not repeated, and its audience hears its end after an edit', async () => {
-    const webhooks = [slack('/web', { labels: { team: 'web' } }), rig.hook('json', '/new')];
-    await raise(rig.store, web, [], [firing.finding]);
-    await drain(webhooks);
-    await raise(rig.store, data, [resolved]);
-    await drain(webhooks);
-    expect(heard('/web')).toEqual(['resolved']);
-    expect(rig.bodies('/new').map(({ notices }) => notices[0].kind)).toEqual(['firing', 'resolved']);
-  });
-
-  test('an alert in its Alertmanager memo is ended under the labels that it had', async () => {
-    const webhook = rig.hook('alertmanager', '/am');
-    const labels = { alertname: 'rotation-not-reflected', finding_id: 'f-n1' };
-    await rig.store.putMemo(formerId(webhook), {
-      raised: [{ key: 'prod', notice: 'n1', finding: 'f-n1', since: T0, labels }],
-    });
-    await raise(rig.store, web, [resolved]);
-    await drain([webhook]);
-    expect(rig.bodies('/am').flat()).toMatchObject([{ endsAt: '2026-03-02T10:00:00Z' }]);
-    expect(rig.bodies('/am')[0][0].labels).toEqual(labels);
-  });
-});
-
-test("a program's own channel and store, with only the first release's members, still work", async () => {
-  const released = [
-    'load',
-    'outbox',
-    'markProgress',
-    'markDelivered',
-    'park',
-    'parked',
-    'takeLease',
-    'releaseLease',
-    'memo',
-    'putMemo',
-  ];
-  const store = Object.fromEntries(released.map((name) => [name, rig.store[name]]));
-  class Collector {
-    id = 'mine';
-    name = 'mine';
-    filter = { labels: { team: 'web' } };
-    batchSize = 5;
-    kinds = [];
-    fits() {
-      return this.batchSize > 0;
-    }
+test("a program's own channel hears the start and the end", async () => {
+  const kinds = [];
+  const channel = {
+    ...{ id: 'mine', name: 'mine', filter: { labels: { team: 'web' } }, batchSize: 5 },
+    fits: () => true,
+    announce: async () => false,
     async send(messages) {
-      this.kinds.push(...messages.flat().map((entry) => entry.notice.kind));
+      kinds.push(...messages.flat().map((entry) => entry.notice.kind));
       return messages.map(() => ({ type: 'sent' }));
-    }
-    announce = async () => false;
-  }
-  const channel = new Collector();
+    },
+  };
   for (const [identity, one] of [
     [web, firing],
     [data, resolved],
   ]) {
     await raise(rig.store, identity, [one]);
-    expect(await drainOutbox(store, [channel])).toMatchObject({ sent: 1, errors: [] });
+    expect(await drainOutbox(rig.store, [channel])).toMatchObject({ sent: 1, errors: [] });
   }
-  expect([channel.kinds, await rig.store.outbox()]).toEqual([['firing', 'resolved'], []]);
+  expect([kinds, (await rig.store.receiverLogs()).logs]).toEqual([['firing', 'resolved'], []]);
 });
 
 describe('one fault holds up nobody else', () => {

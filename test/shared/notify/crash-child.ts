@@ -5,7 +5,7 @@ import { accessOpener } from '../../../shared/access/open.ts';
 import { checkCluster } from '../../../shared/check.ts';
 import type { ClusterSpec } from '../../../shared/model/cluster.ts';
 import type { NotifyConfig } from '../../../shared/model/notify-config.ts';
-import { channelsFor } from '../../../shared/notify/channels.ts';
+import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
 import { openStore, type StoreLocation } from '../../../shared/store/open.ts';
 

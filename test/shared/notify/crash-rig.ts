@@ -4,8 +4,9 @@ import { expect } from '@jest/globals';
 import { accessOpener } from '../../../shared/access/open.ts';
 import { checkCluster } from '../../../shared/check.ts';
 import { MINUTE } from '../../../shared/model/time.ts';
-import { channelsFor } from '../../../shared/notify/channels.ts';
+import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
+import { listUndelivered } from '../../../shared/notify/outbox-listing.ts';
 import { openStore } from '../../../shared/store/open.ts';
 import { startMoto } from '../../lab/moto.ts';
 import { launch, scratchFolder } from '../../lab/process.ts';
@@ -54,7 +55,7 @@ export async function startRig() {
         await checkCluster(spec, { store, openAccess: accessOpener({ allowLocal: true }) });
         const drained = await drainOutbox(store, channelsFor(notify), { clock: () => Date.now() + later });
         const history = await collect(store.history(spec.key, 0, Infinity));
-        return { drained, outbox: await store.outbox(), events: history.flatMap(({ events }) => events) };
+        return { drained, outbox: await listUndelivered(store), events: history.flatMap(({ events }) => events) };
       } finally {
         await store.close();
       }

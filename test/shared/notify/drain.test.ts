@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeEach, describe, expect, test } from '@jest/globals';
 import { StoreError } from '../../../shared/model/errors.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
-import { channelsFor } from '../../../shared/notify/channels.ts';
+import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
+import { listUndelivered } from '../../../shared/notify/outbox-listing.ts';
 import { openStore } from '../../../shared/store/open.ts';
 import type { Store } from '../../../shared/store/store.ts';
 import { scratchFolder } from '../../lab/process.ts';
@@ -45,7 +46,7 @@ describe('with several channels', () => {
     });
     receiver.answer = () => 200;
     await drain(both.toReversed());
-    expect([ids('/a'), ids('/b'), await store.outbox()]).toEqual([['n1', 'n2'], ['n1', 'n2'], []]);
+    expect([ids('/a'), ids('/b'), await listUndelivered(store)]).toEqual([['n1', 'n2'], ['n1', 'n2'], []]);
   });
 
   test('one that hangs holds up no other, and a signal ends the drain and frees the lease', async () => {
@@ -53,7 +54,10 @@ describe('with several channels', () => {
     receiver.answer = ({ path }) => (path === '/b' ? never() : 200);
     const stop = new AbortController();
     const draining = drain([hook('/b'), hook('/a')], { signal: stop.signal });
-    await until('both are recorded', async () => (await store.outbox()).every(({ progress }) => progress));
+    await until('only the one that hangs is owed them', async () => {
+      const owed = await listUndelivered(store);
+      return owed.every(({ channel }) => channel === 'webhook 1 (slack)');
+    });
     stop.abort();
     expect(await draining).toMatchObject({ sent: 2, waiting: 2 });
     expect(await drain([hook('/a')], { patience: 0 })).toMatchObject({ busy: false, sent: 0 });
@@ -66,7 +70,7 @@ describe('with several channels', () => {
       hook('/a', { severity: ['critical'] }),
       hook('/b', { labels: { team: 'web' }, severity: ['warning'] }),
     ]);
-    expect([ids('/a'), ids('/b'), await store.outbox()]).toEqual([['critical'], ['warning'], []]);
+    expect([ids('/a'), ids('/b'), await listUndelivered(store)]).toEqual([['critical'], ['warning'], []]);
   });
 });
 
@@ -79,16 +83,20 @@ test('a drain ends at its timeout and keeps the notice', async () => {
 
 test('nothing is sent while another holds the lease', async () => {
   await raise(store, prod, [notice('n1')]);
-  await store.takeLease({ holder: 'other', now: T0, length: HOUR });
+  await store.takeLease('outbox', { holder: 'other', now: T0, length: HOUR });
   expect(await drain([hook()], { patience: 0 })).toMatchObject({ busy: true, sent: 0, waiting: 1 });
   const patient = drain([hook()], { patience: MINUTE });
-  await store.releaseLease('other');
+  await store.releaseLease('outbox', 'other');
   expect(await patient).toMatchObject({ busy: false, sent: 1 });
 });
 
 test('a notice whose delivery could not be recorded is repeated with the same id', async () => {
   await raise(store, prod, [notice('n1')]);
-  const failing = { ...store, markDelivered: () => Promise.reject(new StoreError('down')) };
+  const failing = {
+    ...store,
+    replaceLog: (...values) =>
+      receiver.taken.length > 0 ? Promise.reject(new StoreError('down')) : store.replaceLog(...values),
+  };
   await expect(drainOutbox(failing, channelsFor({ webhooks: [hook()] }))).rejects.toThrow('down');
   await drain();
   expect(ids()).toEqual(['n1', 'n1']);
@@ -148,7 +156,7 @@ describe('with no channel', () => {
     await raise(store, prod, [notice('n1')]);
     await drain([]);
     await drain([hook()], { clock: () => T0 + later });
-    expect([ids(), await store.outbox()]).toEqual([expected, []]);
+    expect([ids(), await listUndelivered(store)]).toEqual([expected, []]);
   });
 
   test("what waits for another run's channel is kept", async () => {
@@ -182,7 +190,7 @@ describe('a webhook', () => {
       receiver.answer = ({ path }) => ({ status, headers, body: `invalid_token at ${path}` });
       const drained = await drain([hook('/SECRET')]);
       expect(drained).toMatchObject({ parked: 0, waiting: 1, errors: [expect.stringContaining(`HTTP ${status}`)] });
-      expect(JSON.stringify([drained, await store.outbox()])).not.toContain('SECRET');
+      expect(JSON.stringify([drained, await store.receiverLogs()])).not.toContain('SECRET');
       expect(receiver.requests).toHaveLength(1);
     },
   );

@@ -1,6 +1,7 @@
 import { expect } from '@jest/globals';
 import { StoreError } from '../../../shared/model/errors.ts';
 import { MINUTE } from '../../../shared/model/time.ts';
+import { listUndelivered } from '../../../shared/notify/outbox-listing.ts';
 import { cluster, finding, raise, T0 } from '../store/samples.ts';
 import { editedConfiguration, expectAllHeardFiring, expectAllHeardTheEnd, heardByWebhooks, seeded } from './edits.ts';
 import type { useOutbox } from './outbox-rig.ts';
@@ -50,5 +51,5 @@ export async function survivesTimeline(rig: ReturnType<typeof useOutbox>, seed: 
     if (open) expectAllHeardFiring(heardByWebhooks(rig.receiver.taken), config.audience(), open);
   }
   expectAllHeardTheEnd(heardByWebhooks(rig.receiver.taken));
-  expect(await rig.store.outbox()).toEqual([]);
+  expect(await listUndelivered(rig.store)).toEqual([]);
 }

@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { attributesOf } from '../../../shared/notify/attributes.ts';
-import { channelsFor } from '../../../shared/notify/channels.ts';
+import { attributesOf } from '../../../shared/notify/channels/attributes.ts';
+import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { foldIntoWaves } from '../../../shared/notify/fold.ts';
-import { textOf } from '../../../shared/notify/message.ts';
+import { textOf } from '../../../shared/notify/text/message.ts';
 import { cluster, notice } from '../store/samples.ts';
 import { next } from './outbox-rig.ts';
 
@@ -44,14 +44,14 @@ test('a folded backlog names each notice, and passes the filter of every label i
 
 test('a finding whose team changed still ends after it fired', () => {
   const entry = (name: string, team: string, one, more = {}) => [
-    { cluster: cluster(name, { labels: { team } }), notice: one, ...more },
+    { cluster: cluster(name, { labels: { team } }), notice: { ...one, ...more } },
   ];
-  const firedAs = { labels: ['team=new', 'team=old'], severities: ['critical'] };
+  const publishedAs = { labels: ['team=new', 'team=old'], severities: ['critical'] };
   const late = notice('late');
   const rows = [
-    entry('early', 'new', notice('early', {}, 'resolved'), { firedAs }),
+    entry('early', 'new', notice('early', {}, 'resolved'), { publishedAs }),
     entry('late', 'old', late),
-    entry('late', 'new', next(late, 'resolved'), { firedAs }),
+    entry('late', 'new', next(late, 'resolved'), { publishedAs }),
     ...fleet('team', 50),
   ];
   const kinds = fold(rows)

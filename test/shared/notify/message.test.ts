@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { attributesOf } from '../../../shared/notify/attributes.ts';
-import { jsonOf } from '../../../shared/notify/json.ts';
-import { renderMessage, textOf } from '../../../shared/notify/message.ts';
+import { attributesOf } from '../../../shared/notify/channels/attributes.ts';
+import { jsonOf } from '../../../shared/notify/channels/json.ts';
+import { renderMessage, textOf } from '../../../shared/notify/text/message.ts';
 import { cluster, finding, hash, notice } from '../store/samples.ts';
 
 const prod = cluster('prod', { account: '111122223333', region: 'us-east-1', labels: { team: 'platform' } });
@@ -26,6 +26,7 @@ Labels: team=platform
 
 Certificate: api-cert
 Component: kube-apiserver
+Area: control-plane
 Stopped at: the replicas
 Since: 2026-03-02T09:48:00Z (12m)
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeEach } from '@jest/globals';
 import { MINUTE } from '../../../shared/model/time.ts';
-import { channelsFor } from '../../../shared/notify/channels.ts';
+import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
 import { openStore } from '../../../shared/store/open.ts';
 import type { Store } from '../../../shared/store/store.ts';

@@ -5,8 +5,8 @@ import { afterCertSyncer } from '../../../shared/discover/distributions/openshif
 import { judge, type Verdict } from '../../../shared/judge/judge.ts';
 import { APISERVER } from '../../../shared/model/cluster.ts';
 import { MINUTE } from '../../../shared/model/time.ts';
-import { jsonOf } from '../../../shared/notify/json.ts';
-import { textOf } from '../../../shared/notify/message.ts';
+import { jsonOf } from '../../../shared/notify/channels/json.ts';
+import { textOf } from '../../../shared/notify/text/message.ts';
 import { World } from '../judge/world.ts';
 import { observationOf, REMEDIES } from '../judge/world-observation.ts';
 import { cluster } from '../store/samples.ts';

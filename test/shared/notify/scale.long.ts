@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../../shared/model/time.ts';
-import { channelsFor } from '../../../shared/notify/channels.ts';
+import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
 import { startMoto } from '../../lab/moto.ts';
 import { cluster, notice, raise, T0 } from '../store/samples.ts';
@@ -32,7 +32,7 @@ test('1,000 clusters of 50 teams are reported by one drain, at two messages a se
 });
 
 test(
-  '100,000 alerts are raised and renewed, and no memo is large',
+  '100,000 alerts are raised and renewed, and no log is large',
   async () => {
     const seen = new Set();
     rig.receiver.answer = ({ body }) => {
@@ -41,9 +41,9 @@ test(
       return 204;
     };
     let largest = 0;
-    const putMemo = (name, memo) => {
-      largest = Math.max(largest, JSON.stringify(memo).length);
-      return rig.store.putMemo(name, memo);
+    const replaceLog = (key, receiver, change) => {
+      largest = Math.max(largest, JSON.stringify(change).length);
+      return rig.store.replaceLog(key, receiver, change);
     };
     for (let index = 0; index < 1000; index++) {
       const notices = Array.from({ length: 100 }, (_, each) => notice(`n${index}-${each}`));
@@ -51,11 +51,11 @@ test(
     }
     for (const at of [T0, T0 + 6 * MINUTE]) {
       seen.clear();
-      const options = { at, store: { ...rig.store, putMemo }, timeout: 10 * MINUTE };
+      const options = { at, store: { ...rig.store, replaceLog }, timeout: 10 * MINUTE };
       expect(await rig.drain([rig.hook('alertmanager', '/am')], options)).toMatchObject({ waiting: 0, errors: [] });
       expect(seen.size).toBe(100_000);
     }
-    expect(largest).toBeLessThan(100_000);
+    expect(largest).toBeLessThan(256_000);
   },
   20 * MINUTE,
 );

@@ -2,7 +2,7 @@ import { GetFindingsCommand, SecurityHubClient } from '@aws-sdk/client-securityh
 import { afterAll, beforeAll, beforeEach, expect, test } from '@jest/globals';
 import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
 import { sendTestAlert } from '../../../shared/notify/announce.ts';
-import { channelsFor } from '../../../shared/notify/channels.ts';
+import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
 import { ACCOUNT, type Moto, startMoto } from '../../lab/moto.ts';
 import { cluster, notice, raise, T0 } from '../store/samples.ts';
@@ -87,7 +87,8 @@ test('one that was open before the hub was turned on is imported, and does not p
   await raise(rig.store, prod, [], [firing.finding]);
   await drain();
   expect(held()).toMatchObject({ RecordState: 'ACTIVE' });
-  await raise(rig.store, prod, [notice('cause')]);
+  const cause = notice('cause', { replaces: ['f-n1'] });
+  await raise(rig.store, prod, [cause], [cause.finding]);
   await drain();
   expect(held()).toMatchObject({ RecordState: 'ARCHIVED', Compliance: { Status: 'NOT_AVAILABLE' } });
 });

@@ -3,12 +3,12 @@ import fc from 'fast-check';
 import { parseConfig } from '../../../shared/config/load.ts';
 import { MINUTE } from '../../../shared/model/time.ts';
 import { publishText, sendTestAlert } from '../../../shared/notify/announce.ts';
-import { channelsFor } from '../../../shared/notify/channels.ts';
-import { exchangeWith } from '../../../shared/notify/http-exchange.ts';
+import { exchangeWith } from '../../../shared/notify/channels/http-exchange.ts';
+import { channelsFor } from '../../../shared/notify/channels/index.ts';
+import { poster } from '../../../shared/notify/channels/post.ts';
+import { refuseInlineSecrets, webhookVariables } from '../../../shared/notify/channels/secret-values.ts';
+import { slackChannel } from '../../../shared/notify/channels/slack.ts';
 import { listUndelivered } from '../../../shared/notify/outbox-listing.ts';
-import { poster } from '../../../shared/notify/post.ts';
-import { refuseInlineSecrets, webhookVariables } from '../../../shared/notify/secret-values.ts';
-import { slackChannel } from '../../../shared/notify/slack.ts';
 import { cluster, notice, raise, silence, T0 } from '../store/samples.ts';
 import { next, useOutbox } from './outbox-rig.ts';
 
@@ -164,8 +164,8 @@ describe('Alertmanager', () => {
     };
     const store = {
       ...rig.store,
-      memo: async (name) => count(await rig.store.memo(name)),
-      putMemo: (name, memo) => rig.store.putMemo(name, count(memo)),
+      receiverLogs: async (receiver) => count(await rig.store.receiverLogs(receiver)),
+      replaceLog: (key, receiver, change) => rig.store.replaceLog(key, receiver, count(change)),
     };
     const costOf = async (prefix: string, clusters: number) => {
       for (let index = 0; index < clusters; index++) {

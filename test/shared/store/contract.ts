@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
 import { openStore, type StoreLocation } from '../../../shared/store/open.ts';
+import { emptyLog } from '../../../shared/store/receiver-log.ts';
 import type { Store } from '../../../shared/store/store.ts';
 import { digest, largeChange } from './large-cluster.ts';
 import { change, cluster, collect, head, historyRow, notice, silence, state, T0 } from './samples.ts';
@@ -18,7 +19,7 @@ export function storeContract(create: () => Promise<StoreLocation>) {
 
   test('a new store holds nothing', async () => {
     expect(await store.load('prod')).toBeUndefined();
-    expect(await store.memo('sns')).toBeUndefined();
+    expect(await store.receiverLogs()).toEqual({ headers: [], logs: [] });
     const lists = [store.fleet(), store.outbox(), store.parked(), store.silences(0)];
     expect(await Promise.all([...lists, collect(store.history('prod', 0, Infinity))])).toEqual([[], [], [], [], []]);
   });
@@ -108,17 +109,24 @@ export function storeContract(create: () => Promise<StoreLocation>) {
     expect((await store.outbox()).map(({ version }) => version)).toEqual(versions);
   });
 
-  test('progress is kept until the row is delivered, and does not bring it back', async () => {
-    const { outbox: row } = change(prod, 1);
-    await store.commit(change(prod, 1));
-    for (const progress of [{}, { sns: [0], slack: [] }]) {
-      await store.markProgress(row, progress);
-      expect(await store.outbox()).toEqual([{ ...row, progress }]);
-    }
-    await store.markDelivered(row);
-    await store.markDelivered(row);
-    await store.markProgress(row, { sns: [] });
-    expect(await store.outbox()).toEqual([]);
+  test("a row is removed once, and a cluster's rows can be read apart from those of a longer key", async () => {
+    const commits = [change(prod, 1), change(prod, 2), change(cluster('prod-2'), 1)];
+    for (const commit of commits) await store.commit(commit);
+    await store.removeFromOutbox(commits[0].outbox);
+    await store.removeFromOutbox(commits[0].outbox);
+    expect(await store.outbox('prod')).toEqual([commits[1].outbox]);
+    expect(await store.outbox()).toEqual([commits[1].outbox, commits[2].outbox]);
+  });
+
+  test('a log is replaced or deleted only by one who has read its latest revision', async () => {
+    const [first, second] = [emptyLog(prod, 'sns'), emptyLog(prod, 'sns')];
+    const replace = (expected, next?) => store.replaceLog('prod', 'sns', { expected, next });
+    expect([await replace(undefined, first), await replace(undefined, second)]).toEqual([true, false]);
+    expect([await replace('older', second), await replace('older')]).toEqual([false, false]);
+    expect(await store.receiverLog('prod', 'sns')).toEqual(first);
+    expect([await replace(first.revision, second), await replace(second.revision)]).toEqual([true, true]);
+    expect(await replace(second.revision, first)).toBe(false);
+    expect(await store.receiverLog('prod', 'sns')).toBeUndefined();
   });
 
   test('parking the same notices twice keeps one copy for each channel', async () => {
@@ -129,23 +137,28 @@ export function storeContract(create: () => Promise<StoreLocation>) {
   });
 
   test('the lease has one holder until it is released or expires', async () => {
-    const take = (holder: string, now: number) => store.takeLease({ holder, now, length: MINUTE });
+    const take = (holder: string, now: number) => store.takeLease('outbox', { holder, now, length: MINUTE });
     expect(await take('a', T0)).toBe(true);
     expect(await take('a', T0)).toBe(true);
     expect(await take('b', T0 + MINUTE - 1)).toBe(false);
     expect(await take('b', T0 + MINUTE)).toBe(true);
-    await store.releaseLease('a');
+    await store.releaseLease('outbox', 'a');
     expect(await take('c', T0 + MINUTE)).toBe(false);
-    await store.releaseLease('b');
+    await store.releaseLease('outbox', 'b');
     expect(await take('c', T0 + MINUTE)).toBe(true);
     expect(await take('after the clock stepped back', T0 - DAY)).toBe(true);
   });
 
-  test('each channel has a memo of its own', async () => {
-    await store.putMemo('lease', { a: 1 });
-    await store.putMemo('lease', { a: 2 });
-    expect([await store.memo('lease'), await store.memo('other')]).toEqual([{ a: 2 }, undefined]);
-    expect(await store.takeLease({ holder: 'a', now: T0, length: MINUTE })).toBe(true);
+  test('each receiver has logs and a lease of its own', async () => {
+    const logs = ['sns', 'sns-json'].map((id) => emptyLog(prod, id));
+    const headers = logs.map(({ receiver }) => ({ id: receiver, name: 'a topic' }));
+    for (const next of logs) await store.replaceLog('prod', next.receiver, { next });
+    for (const header of headers) await store.putLogHeader(header);
+    for (const holder of ['sns', 'sns-json', 'outbox']) {
+      expect(await store.takeLease(holder, { holder, now: T0, length: MINUTE })).toBe(true);
+    }
+    expect(await store.receiverLogs()).toEqual({ headers, logs });
+    expect(await store.receiverLogs('sns')).toEqual({ headers, logs: logs.slice(0, 1) });
   });
 
   test('a read-only store reads, and refuses to write', async () => {

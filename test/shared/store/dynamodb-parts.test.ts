@@ -212,8 +212,8 @@ test("a failed commit's notices are never seen, and their parts go after a day b
   await expect(store.commit({ key, head, outbox })).rejects.toThrow();
   const rows = openTable(clientOf(moto), table, false);
   async function partsAfterDrain() {
-    expect(await rows.all('outbox')).toEqual([]);
-    await rows.remove('outbox', 'another');
+    expect(await rows.all('cluster#prod', 'unsent#', 'unsent#~')).toEqual([]);
+    await rows.remove('cluster#prod', 'another');
     return (await sortKeys(/!/)).length;
   }
   expect(await partsAfterDrain()).toBeGreaterThan(0);

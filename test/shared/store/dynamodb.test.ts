@@ -82,7 +82,7 @@ describe('on DynamoDB', () => {
   ])('a %s whose reply is lost is committed once, even if others go on meanwhile', async (action, commit) => {
     once(moto, action, async (_, forward) => {
       await forward();
-      for (const row of await store.outbox()) await store.markDelivered(row);
+      for (const row of await store.outbox()) await store.removeFromOutbox(row);
       await store.commit({ key: 'prod', head: head(3) });
       return 'hang-up';
     });

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { accessOpener } from '../../../shared/access/open.ts';
 import { checkCluster } from '../../../shared/check.ts';
-import { channelsFor } from '../../../shared/notify/channels.ts';
+import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
 import { openStore } from '../../../shared/store/open.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';

@@ -50,6 +50,7 @@ export function finding(more: Partial<Finding> = {}): Finding {
   const old = { serial: '11B2D4E7', sha256: hash('old') };
   return {
     id: 'f-1',
+    group: more.id ?? 'f-1',
     rule: 'rotation-not-reflected',
     subject: 'api-cert',
     state: 'firing',
@@ -95,10 +96,13 @@ export function change(
   };
 }
 
-/** Commits a cluster's next check. By default the findings of its notices are then open. */
+/** Commits a cluster's next check. By default each finding is open from its first notice until its resolved one. */
 export async function raise(store: Store, identity: ClusterIdentity, notices: Notice[], open?: Finding[]) {
-  const version = ((await store.load(identity.key))?.head.version ?? 0) + 1;
-  const findings = open ?? notices.filter(({ kind }) => kind !== 'resolved').map((one) => one.finding);
+  const stored = await store.load(identity.key);
+  const version = (stored?.head.version ?? 0) + 1;
+  const noticed = new Set(notices.map((one) => one.finding.id));
+  const others = (stored?.state.view.findings ?? []).filter(({ id }) => !noticed.has(id));
+  const findings = open ?? [...others, ...notices.filter(({ kind }) => kind !== 'resolved').map((one) => one.finding)];
   const { outbox, ...commit } = change(identity, version, notices);
   await store.commit({ ...commit, state: state(identity, '', findings), ...(notices.length > 0 && { outbox }) });
 }

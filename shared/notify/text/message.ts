@@ -1,16 +1,17 @@
-import type { ClusterIdentity } from '../model/cluster.ts';
-import type { Finding, Holding, Notice, OutboxRow, Stage } from '../model/finding.ts';
-import { remedyLines } from '../model/remedy-text.ts';
-import { counted } from '../model/text.ts';
-import { formatDuration, formatInstant } from '../model/time.ts';
-import type { Entry, Message } from './channel.ts';
-import { distinct } from './lists.ts';
+import type { ClusterIdentity } from '../../model/cluster.ts';
+import type { Finding, Holding, Notice, OutboxRow, Stage } from '../../model/finding.ts';
+import { remedyLines } from '../../model/remedy-text.ts';
+import { counted } from '../../model/text.ts';
+import { formatDuration, formatInstant } from '../../model/time.ts';
+import type { Entry, Message } from '../channel.ts';
+import { distinct, grouped } from '../lists.ts';
 import { type RenderOptions, runbookOf, silenceCommand } from './next-steps.ts';
 import { byUrgency, statusWord, subjectOf } from './subject.ts';
 import {
   clipBytes,
   clusterKeysOf,
   commonLabelPairs,
+  groupKeyOf,
   isStorm,
   isUniform,
   labelPairs,
@@ -28,6 +29,9 @@ export interface Text {
 /** Lines that belong together. What is not a string, or is empty, is left out. */
 type Paragraph = (string | false | undefined)[];
 
+/** With their attributes, a thousand findings then fit one message of SNS. */
+const LISTED_MEMBERS = 250;
+const MEMBER_BYTES = 160;
 const CLIPPED = '\n\n[Clipped to fit. `rotawatch status --format json` has all of it.]';
 
 /** The text for the notices of one check of one cluster, of which there is at least one. */
@@ -35,13 +39,13 @@ export function renderMessage(
   { cluster, notices }: Pick<OutboxRow, 'cluster' | 'notices'>,
   options: RenderOptions = {},
 ): Text {
-  return textOf(notices.map((notice) => ({ cluster, notice })) as Message, options);
+  return textOf(notices.map((notice) => ({ cluster, notice: { ...notice, openInGroup: 0 } })) as Message, options);
 }
 
 /** Past `bytes`, the details are clipped, and the runbook and the silence command are kept. */
 export function textOf(message: Message, options: RenderOptions, bytes = Infinity): Text {
   const entries = message.toSorted(byUrgency) as Message;
-  const details = join(isStorm(entries) ? stormParagraphs(entries) : clusterParagraphs(entries));
+  const details = join(isStorm(entries) ? stormParagraphs(entries) : clusterParagraphs(entries, options));
   const footer = `\n\n${join(footerOf(entries, options))}\n`;
   const body = clipBytes(details, Math.max(bytes - Buffer.byteLength(footer), bytes / 2), CLIPPED) + footer;
   return { subject: subjectOf(entries), body: clipBytes(body, bytes, CLIPPED) };
@@ -54,17 +58,46 @@ function join(paragraphs: Paragraph[]): string {
     .join('\n\n');
 }
 
-function clusterParagraphs(entries: Message): Paragraph[] {
-  const [first] = entries;
-  if (entries.length === 1) return [headline(first), clusterLines(first.cluster), ...findingDetails(first.notice)];
+/** The notices of one group that say the same: that it fires, that it was resolved, or that it was closed. */
+function sectionsOf(entries: Message): Message[] {
+  return grouped(entries, (entry) => `${entry.notice.kind === 'resolved' && statusWord(entry)} ${groupKeyOf(entry)}`);
+}
+
+function clusterParagraphs(entries: Message, options: RenderOptions): Paragraph[] {
+  const sections = sectionsOf(entries);
+  const cluster = clusterLines(entries[0].cluster);
+  if (sections.length === 1) return [headline(entries), cluster, ...sectionDetails(entries, options)];
   return [
-    [`${counted(entries.length, 'finding')}:`, ...entries.map((entry) => `- ${title(entry)}`)],
-    clusterLines(first.cluster),
-    ...entries.flatMap((entry, index) => [
-      [`--- ${index + 1} of ${entries.length} ---`, ...headline(entry)],
-      ...findingDetails(entry.notice),
+    [`${counted(entries.length, 'finding')}:`, ...sections.map((section) => `- ${sectionTitle(section)}`)],
+    cluster,
+    ...sections.flatMap((section, index) => [
+      [`--- ${index + 1} of ${sections.length} ---`, ...headline(section)],
+      ...sectionDetails(section, options),
     ]),
   ];
+}
+
+function sectionDetails(section: Message, { listedMembers = LISTED_MEMBERS }: RenderOptions): Paragraph[] {
+  const details = findingDetails(section[0].notice);
+  if (section.length === 1) return details;
+  const members = section.slice(0, listedMembers).map((entry) => {
+    const { namespace } = entry.notice.finding;
+    return clipBytes(`- ${title(entry)}${namespace ? ` in ${namespace}` : ''}`, MEMBER_BYTES);
+  });
+  const unlisted = section.length - members.length;
+  const rest = unlisted > 0 && `- and ${unlisted} more. \`rotawatch status\` shows all that are open.`;
+  return [...details, ['The findings of this cause:', ...members, rest]];
+}
+
+/** What the section does not show of its group. */
+function restOfGroup(section: Message): string | false {
+  const [{ notice }] = section;
+  const others = notice.openInGroup - (notice.kind === 'resolved' ? 0 : section.length);
+  return others > 0 && `Also open, with the same cause: ${counted(others, 'finding')}.`;
+}
+
+function sectionTitle(section: Message): string {
+  return title(section[0]) + (section.length > 1 ? `, and ${section.length - 1} more of the same cause` : '');
 }
 
 function stormParagraphs(entries: Message): Paragraph[] {
@@ -72,10 +105,15 @@ function stormParagraphs(entries: Message): Paragraph[] {
   const clusters = counted(clusterKeysOf(entries).length, 'cluster');
   const labels = commonLabelPairs(entries).join(', ');
   const uniform = isUniform(entries);
-  const list = entries.map((entry) => {
-    const { cluster, notice } = entry;
+  const list = sectionsOf(entries).map((section) => {
+    const [{ cluster, notice }] = section;
     const place = [cluster.name, cluster.account, cluster.region].filter(Boolean).join(', ');
-    return [`* ${place}`, !uniform && title(entry), ...summaryOf(notice), period(notice)];
+    return [
+      `* ${place}`,
+      (!uniform || section.length > 1) && sectionTitle(section),
+      ...summaryOf(notice),
+      period(notice),
+    ];
   });
   const what = uniform ? first.notice.finding.rule : counted(entries.length, 'notice');
   const example = first.notice.kind === 'resolved' ? [] : findingDetails(first.notice);
@@ -93,8 +131,11 @@ function title(entry: Entry): string {
   return `${statusWord(entry).toUpperCase()}: ${rule}${about && ` for ${about}`}`;
 }
 
-function headline(entry: Entry): Paragraph {
-  return [`${statusWord(entry).toUpperCase()}: ${entry.notice.finding.rule}`, ...summaryOf(entry.notice)];
+function headline(section: Message): Paragraph {
+  const [entry] = section;
+  const status = `${statusWord(entry).toUpperCase()}: ${entry.notice.finding.rule}`;
+  const count = section.length > 1 && `This is the first of ${section.length} findings of one cause.`;
+  return [status, ...summaryOf(entry.notice), count, restOfGroup(section)];
 }
 
 function summaryOf({ kind, note, finding, unrepaired }: Notice): Paragraph {

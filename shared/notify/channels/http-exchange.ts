@@ -1,8 +1,8 @@
 import { request as httpRequest, type IncomingMessage, type RequestOptions } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { HttpsProxyAgent } from 'https-proxy-agent';
-import { proxyRule } from '../access/proxy.ts';
-import { type Duration, formatDuration, SECOND } from '../model/time.ts';
+import { proxyRule } from '../../access/proxy.ts';
+import { type Duration, formatDuration, SECOND } from '../../model/time.ts';
 
 const REQUEST_TIMEOUT = 20 * SECOND;
 /** How much of a reply is read. It is never shown, since a server may repeat the URL in it. */

@@ -1,8 +1,8 @@
-import type { NoticeFilter } from '../model/notify-config.ts';
-import type { Announcement, Entry, Message } from './channel.ts';
-import { subscriptionsReached } from './filter.ts';
-import { distinct } from './lists.ts';
-import { filterValuesOf, labelPairs, messageId, plain } from './wording.ts';
+import type { NoticeFilter } from '../../model/notify-config.ts';
+import type { Announcement, Entry, Message } from '../channel.ts';
+import { subscriptionsReached } from '../filter.ts';
+import { distinct } from '../lists.ts';
+import { filterValuesOf, labelPairs, messageId, plain, scopesOf } from '../text/wording.ts';
 
 /** As SNS takes them. Raw delivery to SQS allows ten. */
 export type Attributes = Record<string, { DataType: 'String' | 'String.Array'; StringValue: string }>;
@@ -24,16 +24,15 @@ export function attributesOf(message: Message, subscriptions: NoticeFilter[] = [
     labels: many(
       message.flatMap((entry) => [...filterValuesOf(entry).labels, ...certificateLabels(entry, subscriptions)]),
     ),
-    ...ownership((name) => message.flatMap(({ notice }) => notice.finding[name] ?? [])),
+    ...ownership((name) => message.flatMap(scopesOf).flatMap((scope): string | never[] => scope[name] ?? [])),
   };
 }
 
 function certificateLabels(entry: Entry, subscriptions: NoticeFilter[]): string[] {
-  const { certificate } = entry.notice.finding;
-  if (certificate === undefined) return [];
+  const certificates = scopesOf(entry).flatMap(({ certificate }) => certificate ?? []);
   const asking = subscriptions.filter((subscription) => subscription.certificate);
   return subscriptionsReached(asking, entry).flatMap((index) =>
-    subscriptionLabels({ ...asking[index], certificate: [certificate] }),
+    subscriptionLabels({ ...asking[index], certificate: certificates }),
   );
 }
 

@@ -1,15 +1,15 @@
 import type { BatchResultErrorEntry, PublishBatchRequestEntry, SNSClient } from '@aws-sdk/client-sns';
-import { messageOf } from '../model/errors.ts';
-import type { NoticeFilter } from '../model/notify-config.ts';
-import { SECOND } from '../model/time.ts';
+import { messageOf } from '../../model/errors.ts';
+import type { NoticeFilter } from '../../model/notify-config.ts';
+import { SECOND } from '../../model/time.ts';
+import { type Channel, type Message, type Outcome, SENT } from '../channel.ts';
+import { textOf } from '../text/message.ts';
+import type { RenderOptions } from '../text/next-steps.ts';
+import { subjectLine, subjectOf } from '../text/subject.ts';
+import { clipBytes, digestOf, labelPairs, messageId } from '../text/wording.ts';
 import { type Attributes, announcementAttributes, attributeBytes, attributesOf } from './attributes.ts';
-import { type Channel, type Message, type Outcome, SENT } from './channel.ts';
 import { announcementJson, jsonOf } from './json.ts';
-import { textOf } from './message.ts';
-import type { RenderOptions } from './next-steps.ts';
 import { paced, TWO_A_SECOND } from './pace.ts';
-import { subjectLine, subjectOf } from './subject.ts';
-import { clipBytes, digestOf, labelPairs, messageId } from './wording.ts';
 
 /** SNS's limit, for one message and for a whole batch. */
 const REQUEST_BYTES = 256 * 1024;
@@ -90,9 +90,10 @@ export function snsChannel(
     subscriptions,
     batchSize: isFifo ? 10 : 1,
     foldsBacklog: !isFifo,
+    summarisesGroups: form === 'text',
 
     fits(message) {
-      const bytes = Buffer.byteLength(bodyOf(message));
+      const bytes = Buffer.byteLength(form === 'json' ? bodyOf(message, BODY_BYTES) : bodyOf(message));
       return bytes <= BODY_BYTES && bytes + attributeBytes(attributesOf(message, subscriptions)) <= MESSAGE_BYTES;
     },
 
@@ -148,7 +149,7 @@ function batchesOf(publications: Publication[]): Publication[][] {
 /** SNS calls a wrong topic an invalid parameter too, and sets `SenderFault` for a denied permission. */
 function isAboutMessage(code: string | undefined, text: string): boolean {
   const aboutContent = /^(InvalidParameter|ParameterValueInvalid|BatchRequestTooLong|Validation)/.test(code ?? '');
-  return aboutContent && !/topic|TargetArn|namespace|MessageGroupId|DeduplicationId/i.test(text);
+  return aboutContent && !/topic|TargetArn|Invalid namespace|MessageGroupId|DeduplicationId/i.test(text);
 }
 
 function outcomeOf({ Code, Message = '', SenderFault }: BatchResultErrorEntry): Outcome {

@@ -1,17 +1,20 @@
 import { randomUUID } from 'node:crypto';
-import { formatInstant } from '../model/time.ts';
-import type { Channel, ChannelIdentity, Entry } from './channel.ts';
-import { textOf } from './message.ts';
-import { type RenderOptions, runbookUrlOf } from './next-steps.ts';
+import { counted } from '../../model/text.ts';
+import { formatInstant } from '../../model/time.ts';
+import type { Channel, ChannelIdentity, Message } from '../channel.ts';
+import { textOf } from '../text/message.ts';
+import { type RenderOptions, runbookUrlOf } from '../text/next-steps.ts';
+import { byUrgency } from '../text/subject.ts';
+import { clipBytes, isOneGroup, plain } from '../text/wording.ts';
 import { expectSent, type Post, postInOrder } from './post.ts';
-import { clipBytes, plain } from './wording.ts';
 
 const SUMMARY_BYTES = 1024;
 const DETAILS_BYTES = 32_000;
+const LISTED_MEMBERS = 100;
 
 export const ROUTING_KEY = { test: (text: string) => /^\S{32}$/.test(text), description: 'a key of 32 characters' };
 
-/** Events API v2. A request holds one event, and an alert is known by its finding's id. */
+/** Events API v2. A request holds one event, and an alert is known by its group. */
 export function pagerDutyChannel(
   identity: ChannelIdentity,
   post: Post,
@@ -23,11 +26,10 @@ export function pagerDutyChannel(
     ...identity,
     batchSize: 1,
     keepsFindingsOpen: true,
-    fits: (message) => message.length === 1,
+    summarisesGroups: true,
+    fits: isOneGroup,
     send: (messages, { signal }) =>
-      Promise.all(
-        messages.map((message) => postInOrder(post, withKey(message.map((entry) => eventOf(entry, options))), signal)),
-      ),
+      Promise.all(messages.map((message) => postInOrder(post, withKey(eventsOf(message, options)), signal))),
 
     // The test alert is left open, as one that is resolved at once may page nobody.
     async announce({ kind, subject, body, severities }, signal) {
@@ -40,17 +42,25 @@ export function pagerDutyChannel(
   };
 }
 
-function eventOf(entry: Entry, options: RenderOptions): object {
-  const { cluster, notice } = entry;
-  const { id, rule, severity, component, certificate, area, namespace, summary, since } = notice.finding;
-  if (notice.kind === 'resolved') return { event_action: 'resolve', dedup_key: id };
+/** A message has one group of one check. A member that ends while others are open needs no event. */
+function eventsOf(message: Message, options: RenderOptions): object[] {
+  const [first, ...others] = message.filter(({ notice }) => notice.kind !== 'resolved').sort(byUrgency);
+  if (first) return [triggerOf([first, ...others], options)];
+  const [{ notice }] = message;
+  return notice.openInGroup === 0 ? [{ event_action: 'resolve', dedup_key: notice.finding.group }] : [];
+}
+
+function triggerOf(message: Message, options: RenderOptions): object {
+  const [{ cluster, notice }] = message;
+  const { group, rule, severity, component, certificate, area, namespace, summary, since } = notice.finding;
+  const count = notice.openInGroup > 1 ? ` (${counted(notice.openInGroup, 'finding')})` : '';
   const runbook = runbookUrlOf(rule, options);
   return {
     event_action: 'trigger',
-    dedup_key: id,
+    dedup_key: group,
     client: 'rotawatch',
     payload: {
-      summary: clipBytes(plain(`${cluster.name}: ${rule}: ${summary}`), SUMMARY_BYTES),
+      summary: clipBytes(plain(`${cluster.name}: ${rule}${count}: ${summary}`), SUMMARY_BYTES),
       source: plain(cluster.name),
       severity,
       timestamp: formatInstant(since),
@@ -59,7 +69,7 @@ function eventOf(entry: Entry, options: RenderOptions): object {
       class: rule,
       custom_details: {
         ...{ account: cluster.account, region: cluster.region, labels: cluster.labels, area, namespace, certificate },
-        details: textOf([entry], options, DETAILS_BYTES).body,
+        details: textOf(message, { ...options, listedMembers: LISTED_MEMBERS }, DETAILS_BYTES).body,
       },
     },
     links: runbook && [{ href: runbook, text: 'Runbook' }],

@@ -1,9 +1,11 @@
-import { type NotifyConfig, PAGERDUTY_URL, type Webhook } from '../model/notify-config.ts';
+import { scryptSync } from 'node:crypto';
+import { type NotifyConfig, PAGERDUTY_URL, type Webhook } from '../../model/notify-config.ts';
+import type { Channel, ChannelIdentity } from '../channel.ts';
+import { distinct, grouped } from '../lists.ts';
+import { digestOf } from '../text/wording.ts';
 import { alertmanagerChannel, alertsEndpoint } from './alertmanager.ts';
-import type { Channel, ChannelIdentity } from './channel.ts';
 import { type Exchange, exchangeWith } from './http-exchange.ts';
 import { jsonChannel } from './json-webhook.ts';
-import { distinct, grouped } from './lists.ts';
 import { paced, TWO_A_SECOND } from './pace.ts';
 import { pagerDutyChannel, ROUTING_KEY } from './pagerduty.ts';
 import { poster } from './post.ts';
@@ -11,7 +13,6 @@ import { isCredentialHeader, readSecretValue } from './secret-values.ts';
 import { type SecurityHubOptions, securityHubChannel } from './security-hub.ts';
 import { slackChannel } from './slack.ts';
 import { type SnsOptions, snsChannel } from './sns.ts';
-import { digestOf } from './wording.ts';
 
 export type { Channel };
 
@@ -46,19 +47,35 @@ function addressOf({ format, url, routingKey, headers = {} }: Webhook): string {
   if (parsed) parsed.password = '';
   const place = parsed && format === 'alertmanager' ? alertsEndpoint(parsed) : parsed;
   const others = Object.entries(headers).filter(([name]) => !isCredentialHeader(name));
-  return digestOf([place?.href ?? url, routingKey, others.map((header) => JSON.stringify(header)).sort()]);
+  const digest = digestOf([place?.href ?? url, routingKey, others.map((header) => JSON.stringify(header)).sort()]);
+  return `${format}-${digest.slice(0, 12)}`;
+}
+
+/** A credential in a variable is known by the variable's name, so its value can be rotated. */
+function credentialsOf({ url, headers = {} }: Webhook): string {
+  const password = typeof url === 'string' && URL.canParse(url) ? new URL(url).password : '';
+  const secrets = Object.entries(headers).filter(([name]) => isCredentialHeader(name));
+  return JSON.stringify([password, secrets.map(([name, value]) => JSON.stringify([name.toLowerCase(), value])).sort()]);
 }
 
 function identityOf(webhook: Webhook, index: number, all: Webhook[]): ChannelIdentity {
   const { format, url, labels, severity, area, namespace, certificate } = webhook;
   const address = addressOf(webhook);
   // Webhooks that differ only in a credential may be different tenants of one server.
-  const credentialsOf = (one: Webhook): string => JSON.stringify([one.url, one.headers]);
-  const alike = all.filter((other) => other.format === format && addressOf(other) === address);
+  const alike = all.filter((other) => addressOf(other) === address);
   const tenant = distinct(alike.map(credentialsOf)).indexOf(credentialsOf(webhook));
+  let credentials: string | undefined;
   return {
-    id: `${format}-${address.slice(0, 12)}${tenant > 0 ? `-${tenant + 1}` : ''}`,
-    formerId: `${format}-${digestOf([url, labels, severity]).slice(0, 10)}`,
+    id: tenant > 0 ? `${address}-${tenant + 1}` : address,
+    webhook: {
+      address,
+      // It is stored, and a fast hash would help to guess a weak password.
+      credentials() {
+        credentials ??= scryptSync(credentialsOf(webhook), address, 8, { N: 2 ** 12 }).toString('hex');
+        return credentials;
+      },
+      format1Id: `${format}-${digestOf([url, labels, severity]).slice(0, 10)}`,
+    },
     name: `webhook ${index + 1} (${format})`,
     filter: { labels, severity, area, namespace, certificate },
   };
@@ -68,7 +85,7 @@ function webhookChannel(webhook: Webhook, identity: ChannelIdentity, options: Ch
   const { env = process.env, exchangeIn } = options;
   const { format, url, network } = webhook;
   const exchange = network && exchangeIn ? exchangeIn(network) : exchangeWith({ ...process.env, ...env });
-  // It keeps a memo under its id, so its lease has to go by the id alone.
+  // Its logs say which alerts it holds, so its lease goes by its id alone.
   if (format === 'alertmanager') {
     return alertmanagerChannel(identity, poster(webhook, env, exchange, alertsEndpoint), options);
   }

@@ -1,24 +1,32 @@
-import type { Finding } from '../model/finding.ts';
-import { remedyText } from '../model/remedy-text.ts';
-import { SCHEMA_VERSION } from '../model/result.ts';
-import { formatInstant } from '../model/time.ts';
-import type { Announcement, Entry, Message } from './channel.ts';
-import { type RenderOptions, runbookOf, silenceCommand } from './next-steps.ts';
-import { subjectOf } from './subject.ts';
-import { clipBytes, messageId } from './wording.ts';
+import type { Finding } from '../../model/finding.ts';
+import { remedyText } from '../../model/remedy-text.ts';
+import { SCHEMA_VERSION } from '../../model/result.ts';
+import { formatInstant } from '../../model/time.ts';
+import type { Announcement, Entry, Message } from '../channel.ts';
+import { type RenderOptions, runbookOf, silenceCommand } from '../text/next-steps.ts';
+import { byUrgency, subjectOf } from '../text/subject.ts';
+import { clipBytes, isOneGroup, messageId } from '../text/wording.ts';
 
-/** A message for programs. Past `bytes`, its findings lose their long parts and say `clipped`. */
+/**
+ * A message for programs. Past `bytes`, a group that fires has one notice and names its other findings, and then a
+ * lone notice loses its long parts and says `clipped`. An ending is never left out, since its start may have been sent.
+ */
 export function jsonOf(message: Message, options: RenderOptions, bytes = Infinity): string {
-  const write = (form: (finding: JsonFinding) => JsonFinding): string =>
+  const write = (shown: Entry[], form = (finding: JsonFinding) => finding, others?: Entry[]): string =>
     serialise({
       schemaVersion: SCHEMA_VERSION,
       type: 'notices',
       id: messageId(message),
       subject: subjectOf(message),
-      notices: message.map((entry) => noticeOf(entry, form(jsonFinding(entry.notice.finding)), options)),
+      notices: shown.map((entry) => noticeOf(entry, form(jsonFinding(entry.notice.finding)), options)),
+      otherFindings: others?.map(({ notice: { finding } }) => ({ id: finding.id, namespace: finding.namespace })),
     });
-  const whole = write((finding) => finding);
-  return Buffer.byteLength(whole) <= bytes ? whole : write(clipped);
+  const whole = write(message);
+  if (Buffer.byteLength(whole) <= bytes) return whole;
+  if (message.length === 1) return write(message, clipped);
+  if (!isOneGroup(message) || message.some(({ notice }) => notice.kind === 'resolved')) return whole;
+  const sorted = message.toSorted(byUrgency);
+  return write(sorted.slice(0, 1), clipped, sorted.slice(1));
 }
 
 export function announcementJson({ kind, subject, body }: Announcement): string {

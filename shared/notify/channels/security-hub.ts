@@ -1,16 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import type { AwsSecurityFinding, SecurityHubClient } from '@aws-sdk/client-securityhub';
-import { messageOf } from '../model/errors.ts';
-import type { Finding } from '../model/finding.ts';
-import { DAY, type Instant, SECOND } from '../model/time.ts';
-import { asffFinding, type Hub } from '../report/formats/asff.ts';
-import { type Announcement, type Channel, type Delivery, type Entry, type Outcome, SENT } from './channel.ts';
-import { chunked } from './lists.ts';
-import { type RenderOptions, runbookUrlOf } from './next-steps.ts';
+import { messageOf } from '../../model/errors.ts';
+import type { Finding } from '../../model/finding.ts';
+import { DAY, type Instant, SECOND } from '../../model/time.ts';
+import { asffFinding, type Hub } from '../../report/formats/asff.ts';
+import { type Announcement, type Channel, type Delivery, type Entry, type Outcome, SENT } from '../channel.ts';
+import type { AlertKey, HeldAlerts } from '../held-alerts.ts';
+import { chunked } from '../lists.ts';
+import { type RenderOptions, runbookUrlOf } from '../text/next-steps.ts';
+import { digestOf } from '../text/wording.ts';
 import { paced } from './pace.ts';
-import { openPagedMemo, type PagedMemo } from './paged-memo.ts';
-import { findingKey, withStoredFindings } from './stored-findings.ts';
-import { digestOf } from './wording.ts';
 
 /** A call holds 6 MB, and a finding 240 kB. */
 const FINDINGS_IN_CALL = 25;
@@ -24,25 +23,18 @@ export interface SecurityHubOptions extends Hub {
   client?: SecurityHubClient;
 }
 
-interface Imported {
-  cluster: string;
-  finding: string;
+interface Imported extends AlertKey {
   /** Of the latest attempt. It is saved first, as the hub ignores an update that is not later than the one before. */
   updatedAt: Instant;
   /** Of the latest import that the hub took. */
   taken?: { createdAt: Instant; at: Instant; digest: string; archived: boolean };
 }
 
+const importsOf = ({ held }: Delivery) => held as HeldAlerts<Imported>;
+
 export function securityHubChannel({ client: given, ...hub }: SecurityHubOptions, options: RenderOptions): Channel {
   const id = 'security-hub';
   let client = given;
-  const memos = new WeakMap<Delivery, Promise<PagedMemo<Imported>>>();
-  function memoFor(delivery: Delivery): Promise<PagedMemo<Imported>> {
-    const memo = memos.get(delivery) ?? openPagedMemo<Imported>(delivery.store, `${id}/imported`);
-    memos.set(delivery, memo);
-    return memo;
-  }
-
   const noAccess = (detail: string): Error =>
     new Error(`the hub of ${hub.account} in ${hub.region} is not enabled, or does not take these findings: ${detail}`);
 
@@ -73,28 +65,28 @@ export function securityHubChannel({ client: given, ...hub }: SecurityHubOptions
   }
 
   async function importEntries(entries: Entry[], delivery: Delivery): Promise<Outcome[]> {
-    const memo = await memoFor(delivery);
+    const imported = importsOf(delivery);
     const imports = entries.map((entry) => {
       const { cluster, notice } = entry;
-      const key = findingKey(cluster.key, notice.finding.id);
-      const earlier = memo.get(key);
+      const key = { cluster: cluster.key, finding: notice.finding.id };
+      const earlier = imported.get(key);
       const updatedAt = Math.max(delivery.now, (earlier?.updatedAt ?? 0) + 1);
-      const attempt: Imported = { ...earlier, cluster: cluster.key, finding: notice.finding.id, updatedAt };
-      memo.set(key, attempt);
+      const attempt: Imported = { ...earlier, ...key, updatedAt };
+      imported.set(attempt);
       const createdAt = earlier?.taken?.createdAt ?? updatedAt;
       const ended = notice.kind === 'resolved' ? { repaired: !notice.unrepaired, note: notice.note } : undefined;
       const runbookUrl = runbookUrlOf(notice.finding.rule, options);
       const asff = asffFinding(notice.finding, { cluster, hub, updatedAt, createdAt, ended, runbookUrl });
       const taken = { createdAt, at: delivery.now, digest: digestOfEntry(entry), archived: Boolean(ended) };
-      return { asff, markTaken: () => memo.set(key, { ...attempt, taken }) };
+      return { asff, markTaken: () => imported.set({ ...attempt, taken }) };
     });
-    await memo.save();
+    await imported.save();
     const outcomes = await batchImport(
       imports.map(({ asff }) => asff),
       delivery.signal,
     );
     for (const [index, { markTaken }] of imports.entries()) if (outcomes[index]?.type === 'sent') markTaken();
-    await memo.save();
+    await imported.save();
     return outcomes;
   }
 
@@ -115,25 +107,29 @@ export function securityHubChannel({ client: given, ...hub }: SecurityHubOptions
     },
 
     upkeep: {
-      isDue: async (delivery) => (await dueForRefresh((await memoFor(delivery)).values(), delivery)).length > 0,
+      async isDue(delivery) {
+        const all = importsOf(delivery).values();
+        return all.some((one) => isForgotten(one, delivery.now)) || (await dueForRefresh(all, delivery)).length > 0;
+      },
 
       async run(delivery, behind) {
-        const memo = await memoFor(delivery);
-        for (const { cluster, finding, updatedAt, taken } of memo.values()) {
-          const life = taken?.archived ? DAY : FORGET_AFTER;
-          if (delivery.now - updatedAt > life) memo.delete(findingKey(cluster, finding));
-        }
-        const current = memo.values().filter(({ cluster }) => !behind.has(cluster));
+        const imported = importsOf(delivery);
+        for (const one of imported.values()) if (isForgotten(one, delivery.now)) imported.delete(one);
+        const current = imported.values().filter(({ cluster }) => !behind.has(cluster));
         const outcomes: Outcome[] = [];
         for (const part of chunked(await dueForRefresh(current, delivery), FINDINGS_IN_CALL)) {
           outcomes.push(...(await importEntries(part, delivery)));
         }
-        await memo.save();
+        await imported.save();
         const failure = outcomes.find((outcome) => outcome.type !== 'sent');
         if (failure) throw new Error(`${failure.cause}, so some findings were not refreshed`);
       },
     },
   };
+}
+
+function isForgotten({ updatedAt, taken }: Imported, now: Instant): boolean {
+  return now - updatedAt > (taken?.archived ? DAY : FORGET_AFTER);
 }
 
 /** What is worth an import before the daily one. A summary can change with every check. */
@@ -144,11 +140,14 @@ function digestOfEntry({ cluster, notice: { finding } }: Entry): string {
 async function dueForRefresh(all: Imported[], delivery: Delivery): Promise<Entry[]> {
   const active = all.filter(({ taken }) => taken && !taken.archived);
   const due: Entry[] = [];
-  for await (const [{ finding: id, taken }, stored] of withStoredFindings(active, delivery)) {
-    const finding = stored?.firing.get(id);
+  for await (const [{ finding: id, taken }, stored] of importsOf(delivery).withSources(active, delivery.signal)) {
+    const finding = stored?.finding;
     // One that has ended is archived by its resolved notice.
     if (!stored || !finding || !taken) continue;
-    const entry: Entry = { cluster: stored.cluster, notice: { id, kind: 'reminder', at: delivery.now, finding } };
+    const entry: Entry = {
+      cluster: stored.cluster,
+      notice: { id, kind: 'reminder', at: delivery.now, finding, openInGroup: 0 },
+    };
     if (Math.abs(delivery.now - taken.at) >= REFRESH_EVERY || digestOfEntry(entry) !== taken.digest) due.push(entry);
   }
   return due;

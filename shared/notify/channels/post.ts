@@ -1,8 +1,8 @@
 import { STATUS_CODES } from 'node:http';
 import { setTimeout as pause } from 'node:timers/promises';
-import type { Webhook } from '../model/notify-config.ts';
-import { SECOND } from '../model/time.ts';
-import { type Outcome, SENT } from './channel.ts';
+import type { Webhook } from '../../model/notify-config.ts';
+import { SECOND } from '../../model/time.ts';
+import { type Outcome, SENT } from '../channel.ts';
 import { type Exchange, NO_ANSWER } from './http-exchange.ts';
 import { readSecretValue } from './secret-values.ts';
 
@@ -11,6 +11,18 @@ const LONGEST_RETRY_AFTER = 5 * SECOND;
 const MESSAGE_FAILURES = [403, 406, 408, 418, 451, 500, 502, 504];
 const MESSAGE_ERROR_CODES = [NO_ANSWER, 'ECONNRESET', 'EPIPE'];
 const MESSAGE_REFUSALS = [400, 413, 422];
+
+/*
+ * A 400 is about the one message, unless it starts as one of these fixed replies to a wrong setting does. Any other
+ * text may repeat words of the message.
+ */
+const UNKNOWN_WEBHOOK: Partial<Record<Webhook['format'], RegExp>> = {
+  slack: /^(invalid_token|no_service|no_service_id|no_team|team_disabled|channel_not_found|channel_is_archived)\b/,
+  pagerduty: /^Invalid routing key/,
+};
+/** From a Go server, and from nginx. */
+const HTTPS_PORT =
+  /^(Client sent an HTTP request to an HTTPS server|<html>\s*<head><title>400 The plain HTTP request was sent to HTTPS)/;
 
 const HTTP_URL = {
   test: (text: string) => URL.canParse(text) && ['http:', 'https:'].includes(new URL(text).protocol),
@@ -22,7 +34,7 @@ export type Post = (body: unknown, signal: AbortSignal) => Promise<Outcome>;
 
 /** Throws if the fault is the channel's. No error holds a part of the URL or of a header. */
 export function poster(
-  webhook: Pick<Webhook, 'url' | 'headers'>,
+  webhook: Pick<Webhook, 'format' | 'url' | 'headers'>,
   env: NodeJS.ProcessEnv,
   exchange: Exchange,
   complete = (url: URL) => url,
@@ -36,9 +48,9 @@ export function poster(
     const request = { url, headers: Object.fromEntries(headers), body: JSON.stringify(body) };
     try {
       const reply = await exchange(request, signal);
-      if (reply.status !== 429 || reply.retryAfter > LONGEST_RETRY_AFTER) return outcomeOf(reply);
+      if (reply.status !== 429 || reply.retryAfter > LONGEST_RETRY_AFTER) return outcomeOf(reply, webhook);
       await pause(reply.retryAfter, undefined, { signal });
-      return outcomeOf(await exchange(request, signal));
+      return outcomeOf(await exchange(request, signal), webhook);
     } catch (error) {
       const { code = '', message } = error as NodeJS.ErrnoException;
       if (signal.aborted || !MESSAGE_ERROR_CODES.includes(code)) throw error;
@@ -47,13 +59,12 @@ export function poster(
   };
 }
 
-function outcomeOf({ status, text }: Awaited<ReturnType<Exchange>>): Outcome {
+function outcomeOf({ status, text }: Awaited<ReturnType<Exchange>>, { format }: Pick<Webhook, 'format'>): Outcome {
   const cause = `HTTP ${status} ${STATUS_CODES[status] ?? ''}`.trim();
   if (status >= 200 && status < 300) return SENT;
   if (status >= 300 && status < 400) throw new Error(`${cause}. Redirects are not followed: configure the final URL.`);
-  // These servers give no code, so only their words tell a wrong setting from a bad message, which would be parked.
-  if (status === 400 && /HTTPS/.test(text)) throw new Error(`${cause}. The URL should start with https.`);
-  if (status === 400 && /token|channel|team|service|routing.key/i.test(text) && !/payload|label/i.test(text)) {
+  if (status === 400 && HTTPS_PORT.test(text)) throw new Error(`${cause}. The URL should start with https.`);
+  if (status === 400 && UNKNOWN_WEBHOOK[format]?.test(text)) {
     throw new Error(`${cause}. The receiver does not know this webhook.`);
   }
   if (MESSAGE_REFUSALS.includes(status)) return { type: 'refused', cause };

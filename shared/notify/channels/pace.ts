@@ -1,5 +1,5 @@
 import { setTimeout as pause } from 'node:timers/promises';
-import type { Duration } from '../model/time.ts';
+import type { Duration } from '../../model/time.ts';
 
 /** The interval for at most two requests a second, with a margin for timers that fire early. */
 export const TWO_A_SECOND: Duration = 510;

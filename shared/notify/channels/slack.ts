@@ -1,9 +1,9 @@
-import type { Channel, ChannelIdentity } from './channel.ts';
-import { type Text, textOf } from './message.ts';
-import type { RenderOptions } from './next-steps.ts';
+import type { Channel, ChannelIdentity } from '../channel.ts';
+import { type Text, textOf } from '../text/message.ts';
+import type { RenderOptions } from '../text/next-steps.ts';
+import { subjectLine } from '../text/subject.ts';
+import { clipBytes, isOneGroup } from '../text/wording.ts';
 import { expectSent, type Post, postInOrder } from './post.ts';
-import { subjectLine } from './subject.ts';
-import { clipBytes } from './wording.ts';
 
 /** Slack splits a text at about 4,000 characters, and the second part would be outside the code block. */
 const POST_CHARACTERS = 3800;
@@ -11,14 +11,18 @@ const POST_CHARACTERS = 3800;
 const PIECE = /[^\n]{1,380}\n?|\n/gu;
 /** The most of one notice or summary that is sent, in several posts. */
 const BODY_BYTES = 7500;
+/** Leaves room in one post for the first member's details. */
+const LISTED_MEMBERS = 8;
 
-export function slackChannel(identity: ChannelIdentity, post: Post, options: RenderOptions): Channel {
+export function slackChannel(identity: ChannelIdentity, post: Post, given: RenderOptions): Channel {
+  const options = { ...given, listedMembers: LISTED_MEMBERS };
   return {
     ...identity,
     batchSize: 1,
     foldsBacklog: true,
     allowsOverlap: true,
-    fits: (message) => escaped(wholeText(textOf(message, options))).length <= POST_CHARACTERS,
+    summarisesGroups: true,
+    fits: (message) => isOneGroup(message) || escaped(wholeText(textOf(message, options))).length <= POST_CHARACTERS,
     send: (messages, { signal }) =>
       Promise.all(messages.map((message) => postInOrder(post, postsOf(textOf(message, options, BODY_BYTES)), signal))),
     async announce({ subject, body }, signal) {

@@ -1,6 +1,6 @@
-import { counted } from '../model/text.ts';
-import type { Entry, Message } from './channel.ts';
-import { distinct } from './lists.ts';
+import { counted } from '../../model/text.ts';
+import type { Entry, Message } from '../channel.ts';
+import { distinct } from '../lists.ts';
 import { clipBytes, clusterKeysOf, commonLabelPairs, isStorm, isUniform, plain } from './wording.ts';
 
 /** SNS wants fewer than 100 characters. Counting bytes is safe however it counts them. */

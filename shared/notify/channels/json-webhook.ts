@@ -1,6 +1,6 @@
-import type { Channel, ChannelIdentity } from './channel.ts';
+import type { Channel, ChannelIdentity } from '../channel.ts';
+import type { RenderOptions } from '../text/next-steps.ts';
 import { announcementJson, jsonOf } from './json.ts';
-import type { RenderOptions } from './next-steps.ts';
 import { expectSent, type Post } from './post.ts';
 
 /** Express and others refuse a body of more than 100 kB by default. */
@@ -13,7 +13,7 @@ export function jsonChannel(identity: ChannelIdentity, post: Post, options: Rend
     batchSize: 1,
     keepsFindingsOpen: true,
     allowsOverlap: true,
-    fits: (message) => Buffer.byteLength(jsonOf(message, options)) <= BODY_BYTES,
+    fits: (message) => Buffer.byteLength(jsonOf(message, options, BODY_BYTES)) <= BODY_BYTES,
     send: (messages, { signal }) =>
       Promise.all(messages.map((message) => post(JSON.parse(jsonOf(message, options, BODY_BYTES)), signal))),
     announce: async (announcement, signal) =>

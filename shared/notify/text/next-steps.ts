@@ -1,11 +1,13 @@
-import type { RuleId } from '../model/rules.ts';
-import { shellWord } from '../model/text.ts';
-import type { Entry } from './channel.ts';
-import { distinct } from './lists.ts';
+import type { RuleId } from '../../model/rules.ts';
+import { shellWord } from '../../model/text.ts';
+import type { Entry } from '../channel.ts';
+import { distinct } from '../lists.ts';
 import { commonLabelPairs } from './wording.ts';
 
 export interface RenderOptions {
   runbookUrl?: string;
+  /** The most findings of one group that a text names. */
+  listedMembers?: number;
   /** How the command that silences an alert reaches the store that raised it. The default is the default store. */
   store?: { table?: string; region?: string; file?: string; config?: string };
 }

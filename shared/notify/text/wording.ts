@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
-import type { Labels } from '../model/cluster.ts';
-import { byText, printable } from '../model/text.ts';
-import type { Entry, FilterValues, Message } from './channel.ts';
-import { distinct } from './lists.ts';
+import type { Labels } from '../../model/cluster.ts';
+import { byText, printable } from '../../model/text.ts';
+import type { FilterValues, FindingScope } from '../../store/receiver-log.ts';
+import type { Entry, Message } from '../channel.ts';
+import { distinct } from '../lists.ts';
 
 /** One line that every channel takes. SQS, behind a topic, also refuses these two non-characters. */
 export function plain(text: string): string {
@@ -42,8 +43,21 @@ export function commonLabelPairs(message: Message): string[] {
   return labelPairs(Object.fromEntries(common));
 }
 
-export function filterValuesOf({ cluster, notice, firedAs }: Entry): FilterValues {
-  return firedAs ?? { labels: labelPairs(cluster.labels), severities: [notice.finding.severity] };
+export function filterValuesOf({ cluster, notice }: Entry): FilterValues {
+  return notice.publishedAs ?? { labels: labelPairs(cluster.labels), severities: [notice.finding.severity] };
+}
+
+/** The finding's own, and those of the findings that it replaced. */
+export function scopesOf({ notice }: Entry): FindingScope[] {
+  return [notice.finding, ...(notice.publishedAs?.scopes ?? [])];
+}
+
+export function groupKeyOf({ cluster, notice }: Entry): string {
+  return `${notice.finding.group} ${cluster.key}`;
+}
+
+export function isOneGroup(message: Message): boolean {
+  return message.every((entry) => groupKeyOf(entry) === groupKeyOf(message[0]));
 }
 
 /** Of one rule, kind and severity. */

@@ -1,9 +1,9 @@
-import type { Labels } from '../model/cluster.ts';
-import { formatInstant, type Instant, MINUTE } from '../model/time.ts';
-import type { Announcement, Entry } from './channel.ts';
-import { textOf } from './message.ts';
-import { type RenderOptions, runbookOf, runbookUrlOf, silenceCommand } from './next-steps.ts';
-import { clipBytes, plain } from './wording.ts';
+import type { Labels } from '../../model/cluster.ts';
+import { formatInstant, type Instant, MINUTE } from '../../model/time.ts';
+import type { Announcement, Entry } from '../channel.ts';
+import { textOf } from '../text/message.ts';
+import { type RenderOptions, runbookOf, runbookUrlOf, silenceCommand } from '../text/next-steps.ts';
+import { clipBytes, plain } from '../text/wording.ts';
 
 /** Alertmanager's `postableAlert`. Its labels are its identity. */
 export interface Alert {

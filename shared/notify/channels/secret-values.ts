@@ -1,6 +1,6 @@
-import { InputError } from '../model/errors.ts';
-import type { NotifyConfig, SecretValue } from '../model/notify-config.ts';
-import { distinct } from './lists.ts';
+import { InputError } from '../../model/errors.ts';
+import type { NotifyConfig, SecretValue } from '../../model/notify-config.ts';
+import { distinct } from '../lists.ts';
 
 /** `what` names a value that is given directly. No error holds the value. */
 export function readSecretValue(

@@ -1,22 +1,13 @@
-import type { Notice } from '../model/finding.ts';
-import { coversCluster, coversFinding, type Silence } from '../model/silence.ts';
-import { DAY, HOUR, type Instant, MINUTE } from '../model/time.ts';
+import { coversCluster, coversFinding, type Silence } from '../../model/silence.ts';
+import { DAY, HOUR, type Instant, MINUTE } from '../../model/time.ts';
+import type { AddressedNotice } from '../../store/receiver-log.ts';
+import type { Channel, ChannelIdentity, Delivery, Entry } from '../channel.ts';
+import type { AlertSource, HeldAlerts } from '../held-alerts.ts';
+import { chunked, grouped } from '../lists.ts';
+import type { RenderOptions } from '../text/next-steps.ts';
 import { type Alert, alertLabelsOf, alertOf, endedAlert, testAlert } from './alertmanager-alert.ts';
-import {
-  type AlertMemo,
-  asSent,
-  type HeldAlerts,
-  hasSameLabels,
-  openAlertMemo,
-  readFormat1Alerts,
-  remember,
-  withoutOldEnds,
-} from './alertmanager-memo.ts';
-import type { Channel, ChannelIdentity, Delivery, Entry } from './channel.ts';
-import { chunked, grouped } from './lists.ts';
-import type { RenderOptions } from './next-steps.ts';
+import { asSent, type FindingAlerts, hasSameLabels, remember, withoutOldEnds } from './alertmanager-held.ts';
 import { expectSent, type Post, postInOrder } from './post.ts';
-import { findingKey, type StoredFindings, withStoredFindings } from './stored-findings.ts';
 
 /**
  * Alertmanager takes an alert that runs out for resolved. So one lasts well past the next check, even that of a
@@ -31,7 +22,7 @@ const RELABELLED = 'It goes on as an alert with other labels.';
 
 /** What Alertmanager should hold next for a finding. `entry` is present if that includes an active alert. */
 interface Change {
-  held: HeldAlerts;
+  held: FindingAlerts;
   entry?: Entry;
 }
 
@@ -42,34 +33,29 @@ export function alertsEndpoint(url: URL): URL {
 }
 
 export function alertmanagerChannel(identity: ChannelIdentity, post: Post, options: RenderOptions): Channel {
-  const memos = new WeakMap<Delivery, Promise<AlertMemo>>();
-  function memoFor(delivery: Delivery): Promise<AlertMemo> {
-    const memo = memos.get(delivery) ?? openAndUpgrade(identity, delivery);
-    memos.set(delivery, memo);
-    return memo;
-  }
-
-  async function apply(changes: Change[], memo: AlertMemo, { now, signal }: Delivery) {
-    for (const { held } of changes) remember(memo, held);
-    await memo.save();
+  async function apply(changes: Change[], delivery: Delivery) {
+    const { now, signal } = delivery;
+    const all = alertsOf(delivery);
+    for (const { held } of changes) remember(all, held);
+    await all.save();
     const alerts = changes.flatMap(({ held, entry }) => [
       ...held.ended.map(({ alert }) => alert),
       ...(entry && held.active ? [alertOf(entry, held.active.endsAt, options)] : []),
     ]);
     const outcome = await postInOrder(post, chunked(alerts, 2 * ALERTS_IN_REQUEST), signal);
     // The next save writes this. If none follows, the alerts are only sent once more.
-    if (outcome.type === 'sent') for (const { held } of changes) remember(memo, asSent(held, now));
+    if (outcome.type === 'sent') for (const { held } of changes) remember(all, asSent(held, now));
     return outcome;
   }
 
   /** Gives the cause if some cluster's alerts were not taken. */
-  async function applyForEachCluster(changes: Change[], memo: AlertMemo, delivery: Delivery) {
-    const outcome = await apply(changes, memo, delivery);
+  async function applyForEachCluster(changes: Change[], delivery: Delivery) {
+    const outcome = await apply(changes, delivery);
     if (outcome.type === 'sent') return undefined;
     const clusters = grouped(changes, ({ held }) => held.cluster);
     let failures = 0;
     for (const own of clusters.length > 1 ? clusters : []) {
-      failures = (await apply(own, memo, delivery)).type === 'sent' ? 0 : failures + 1;
+      failures = (await apply(own, delivery)).type === 'sent' ? 0 : failures + 1;
       if (failures >= MOST_FAILURES_IN_A_ROW) throw new Error(outcome.cause);
     }
     return outcome.cause;
@@ -83,12 +69,12 @@ export function alertmanagerChannel(identity: ChannelIdentity, post: Post, optio
     fits: (message) => message.length <= ALERTS_IN_REQUEST,
 
     async send(messages, delivery) {
-      const memo = await memoFor(delivery);
+      const all = alertsOf(delivery);
       const entries = messages.flat();
-      const before = entries.map((entry) => heldFor(entry, memo));
-      const changes = entries.map((entry) => noticeChange(heldFor(entry, memo), entry, delivery.now, options));
-      const outcome = await apply(changes, memo, delivery);
-      if (outcome.type === 'refused') for (const held of before) remember(memo, held);
+      const before = entries.map((entry) => heldFor(entry, all));
+      const changes = entries.map((entry) => noticeChange(heldFor(entry, all), entry, delivery.now, options));
+      const outcome = await apply(changes, delivery);
+      if (outcome.type === 'refused') for (const held of before) remember(all, held);
       return messages.map(() => outcome);
     },
 
@@ -100,22 +86,17 @@ export function alertmanagerChannel(identity: ChannelIdentity, post: Post, optio
     },
 
     upkeep: {
-      async isDue(delivery) {
-        if ((await readFormat1Alerts(delivery.store, identity.formerId)).length > 0) return true;
-        const memo = await openAlertMemo(delivery.store, identity.id);
-        return !(await dueChanges(memo.values(), delivery).next()).done;
-      },
-
+      isDue: async (delivery) => !(await dueChanges(alertsOf(delivery).values(), delivery).next()).done,
       async run(delivery, behind) {
-        const memo = await memoFor(delivery);
-        const current = memo.values().filter(({ cluster }) => !behind.has(cluster));
+        const all = alertsOf(delivery);
+        const current = all.values().filter(({ cluster }) => !behind.has(cluster));
         let cause: string | undefined;
         try {
           for await (const changes of dueChanges(current, delivery)) {
-            cause = (await applyForEachCluster(changes, memo, delivery)) ?? cause;
+            cause = (await applyForEachCluster(changes, delivery)) ?? cause;
           }
         } finally {
-          await memo.save();
+          await all.save();
         }
         if (cause) throw new Error(`${cause}, so some alerts were not renewed`);
       },
@@ -123,42 +104,32 @@ export function alertmanagerChannel(identity: ChannelIdentity, post: Post, optio
   };
 }
 
-async function openAndUpgrade({ id, formerId }: ChannelIdentity, { store, now }: Delivery): Promise<AlertMemo> {
-  const [memo, earlier] = await Promise.all([openAlertMemo(store, id), readFormat1Alerts(store, formerId)]);
-  if (!formerId || earlier.length === 0) return memo;
-  for (const { key: cluster, finding, notice, since, labels, withdrawn } of earlier) {
-    const held = memo.get(findingKey(cluster, finding)) ?? { cluster, finding, notice, since, ended: [] };
-    remember(memo, withdrawn ? { ...held, withdrawn } : raised(held, { labels, endsAt: now }, now));
-  }
-  await memo.save();
-  await store.putMemo(formerId, { raised: [] });
-  return memo;
-}
+const alertsOf = ({ held }: Delivery) => held as HeldAlerts<FindingAlerts>;
 
-function heldFor({ cluster, notice }: Entry, memo: AlertMemo): HeldAlerts {
+function heldFor({ cluster, notice }: Entry, all: HeldAlerts<FindingAlerts>): FindingAlerts {
   const { id, since } = notice.finding;
   const fresh = { cluster: cluster.key, finding: id, notice: notice.id, since, ended: [] };
-  return memo.get(findingKey(cluster.key, id)) ?? fresh;
+  return all.get(fresh) ?? fresh;
 }
 
-function withEnded(held: HeldAlerts, alert: Alert): HeldAlerts {
+function withEnded(held: FindingAlerts, alert: Alert): FindingAlerts {
   const others = held.ended.filter((one) => !hasSameLabels(one.alert, alert));
   return { ...held, active: undefined, withdrawn: undefined, sentAt: undefined, ended: [...others, { alert }] };
 }
 
-function ended(held: HeldAlerts, why: string, now: Instant): HeldAlerts {
+function ended(held: FindingAlerts, why: string, now: Instant): FindingAlerts {
   if (!held.active) return { ...held, withdrawn: undefined };
   return withEnded(held, endedAlert(held.active.labels, held.since, now, why));
 }
 
 /** Labels are an alert's identity, so one with other labels has to be ended. */
-function raised(held: HeldAlerts, active: NonNullable<HeldAlerts['active']>, now: Instant): HeldAlerts {
+function raised(held: FindingAlerts, active: NonNullable<FindingAlerts['active']>, now: Instant): FindingAlerts {
   const next = held.active && !hasSameLabels(held.active, active) ? ended(held, RELABELLED, now) : held;
   const others = next.ended.filter(({ alert }) => !hasSameLabels(alert, active));
   return { ...next, active, withdrawn: undefined, sentAt: undefined, ended: others };
 }
 
-function noticeChange(earlier: HeldAlerts, entry: Entry, now: Instant, options: RenderOptions): Change {
+function noticeChange(earlier: FindingAlerts, entry: Entry, now: Instant, options: RenderOptions): Change {
   const { id, kind, at } = entry.notice;
   const held = { ...withoutOldEnds(earlier, now), notice: id };
   if (kind !== 'resolved') {
@@ -169,11 +140,11 @@ function noticeChange(earlier: HeldAlerts, entry: Entry, now: Instant, options: 
 }
 
 /** In groups that fill a request. */
-async function* dueChanges(all: HeldAlerts[], delivery: Delivery): AsyncGenerator<Change[]> {
+async function* dueChanges(all: FindingAlerts[], delivery: Delivery): AsyncGenerator<Change[]> {
   if (all.length === 0) return;
-  const silences = (await delivery.store.silences?.(delivery.now)) ?? [];
+  const silences = await delivery.silences();
   let due: Change[] = [];
-  for await (const [held, stored] of withStoredFindings(all, delivery)) {
+  for await (const [held, stored] of alertsOf(delivery).withSources(all, delivery.signal)) {
     const change = upkeepChange(held, stored, silences, delivery.now);
     if (change) due.push(change);
     if (due.length < ALERTS_IN_REQUEST) continue;
@@ -185,8 +156,8 @@ async function* dueChanges(all: HeldAlerts[], delivery: Delivery): AsyncGenerato
 
 /** By the cluster's last check, and by silences that no check has seen yet. Undefined if nothing is due. */
 function upkeepChange(
-  earlier: HeldAlerts,
-  stored: StoredFindings | undefined,
+  earlier: FindingAlerts,
+  stored: AlertSource | undefined,
   silences: Silence[],
   now: Instant,
 ): Change | undefined {
@@ -195,7 +166,7 @@ function upkeepChange(
   const repeat = repeatsEnd ? { held } : undefined;
   if (!held.active && !held.withdrawn) return repeat;
 
-  const finding = stored?.firing.get(held.finding);
+  const finding = stored?.finding;
   if (!stored || !finding) return { held: ended(held, 'It has ended, or is now evidence of another finding.', now) };
   const { cluster, head } = stored;
   const endsAt = head.checkedAt + Math.max(ALERT_LIFE, 3 * head.interval);
@@ -207,7 +178,7 @@ function upkeepChange(
     return held.active ? { held: { ...ended(held, why, now), withdrawn: true } } : repeat;
   }
 
-  const notice: Notice = { id: held.notice, kind: 'firing', at: head.checkedAt, finding };
+  const notice: AddressedNotice = { id: held.notice, kind: 'firing', at: head.checkedAt, finding, openInGroup: 0 };
   const active = { labels: alertLabelsOf({ cluster, notice }), endsAt };
   const isCurrent = held.active && hasSameLabels(held.active, active) && endsAt <= held.active.endsAt + HOUR;
   const isRecent = held.sentAt !== undefined && Math.abs(now - held.sentAt) < RENEW_EVERY;
