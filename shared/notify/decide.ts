@@ -15,7 +15,7 @@ import { groupBy } from '../model/group.ts';
 import type { NoticeFilter } from '../model/notify-config.ts';
 import { HOUR, type Instant } from '../model/time.ts';
 import type { AddressedNotice, AddressedRow, FilterValues, Told, ToldLog } from '../store/receiver-log.ts';
-import { passes } from './filter.ts';
+import { isInScope, passes } from './filter.ts';
 import { distinct } from './lists.ts';
 import { clipBytes, labelPairs } from './text/wording.ts';
 
@@ -38,8 +38,8 @@ export interface Audience {
   filters: readonly NoticeFilter[];
   /** The receiver keeps a finding open under its id, so it is also told when another has replaced it. */
   keepsFindingsOpen?: boolean;
-  /** Its subscribers have filters of their own, so a new label or severity may bring in new people. */
-  isTopic?: boolean;
+  /** Present for a topic, whose subscribers have filters of their own. It lists those that are known. */
+  subscriptions?: readonly NoticeFilter[];
 }
 
 export const EMPTY_LOG: ToldLog = { version: 0, told: {} };
@@ -121,7 +121,7 @@ function abridged({ expected: _expected, seen: _seen, replaces: _replaces, ...fi
 }
 
 function publishedAs({ cluster, audience }: Step, { severity }: Finding, earlier?: Told): FilterValues | undefined {
-  if (!audience.isTopic) return undefined;
+  if (!audience.subscriptions) return undefined;
   const { labels = [], severities = [], scopes } = earlier?.publishedAs ?? {};
   return {
     labels: distinct([...labels, ...labelPairs(cluster.labels)]).sort(),
@@ -131,13 +131,15 @@ function publishedAs({ cluster, audience }: Step, { severity }: Finding, earlier
 }
 
 /** Whether a notice of the finding would reach someone who has not heard of it. */
-function reachesNewAudience({ cluster, told }: Step, { id, severity }: Finding): boolean {
-  const known = told.get(id);
+function reachesNewAudience({ cluster, told, audience }: Step, finding: Finding): boolean {
+  const known = told.get(finding.id);
   if (!known || known.how === 'withheld') return true;
   if (!known.publishedAs) return false;
-  const { labels, severities } = known.publishedAs;
-  const hasNewLabel = labelPairs(cluster.labels).some((pair) => !labels.includes(pair));
-  return hasNewLabel || (known.how !== 'inherited' && !severities.includes(severity));
+  const { labels, severities, scopes = [] } = known.publishedAs;
+  if (labelPairs(cluster.labels).some((pair) => !labels.includes(pair))) return true;
+  if (known.how !== 'inherited') return !severities.includes(finding.severity);
+  const missedTheReplaced = (filter: NoticeFilter): boolean => !scopes.some((scope) => isInScope(filter, scope));
+  return (audience.subscriptions ?? []).some((filter) => passes(filter, cluster, finding) && missedTheReplaced(filter));
 }
 
 function announce(step: Step, notice: Notice, remindedAt?: Instant): void {

@@ -46,7 +46,7 @@ function receiverOf(same: [Channel, ...Channel[]]): Receiver {
     filters: digestOf(filters),
   };
   const header = { id, name, keepsFindingsOpen, webhook: digests };
-  return { channel, header, filters, keepsFindingsOpen, isTopic: Boolean(subscriptions) };
+  return { channel, header, filters, keepsFindingsOpen, subscriptions };
 }
 
 function unusedId({ id, webhook }: LogHeader, usedIds: ReadonlySet<string>): string {

@@ -58,22 +58,26 @@ function credentialsOf({ url, headers = {} }: Webhook): string {
   return JSON.stringify([password, secrets.map(([name, value]) => JSON.stringify([name.toLowerCase(), value])).sort()]);
 }
 
+const slowDigests = new Map<string, string>();
+
+/** The digest is stored, and a fast one would help to guess a weak password. */
+function slowDigestOf(secret: string, salt: string): string {
+  const digest = slowDigests.get(salt + secret) ?? scryptSync(secret, salt, 8, { N: 2 ** 12 }).toString('hex');
+  slowDigests.set(salt + secret, digest);
+  return digest;
+}
+
 function identityOf(webhook: Webhook, index: number, all: Webhook[]): ChannelIdentity {
   const { format, url, labels, severity, area, namespace, certificate } = webhook;
   const address = addressOf(webhook);
   // Webhooks that differ only in a credential may be different tenants of one server.
   const alike = all.filter((other) => addressOf(other) === address);
   const tenant = distinct(alike.map(credentialsOf)).indexOf(credentialsOf(webhook));
-  let credentials: string | undefined;
   return {
     id: tenant > 0 ? `${address}-${tenant + 1}` : address,
     webhook: {
       address,
-      // It is stored, and a fast hash would help to guess a weak password.
-      credentials() {
-        credentials ??= scryptSync(credentialsOf(webhook), address, 8, { N: 2 ** 12 }).toString('hex');
-        return credentials;
-      },
+      credentials: () => slowDigestOf(credentialsOf(webhook), address),
       format1Id: `${format}-${digestOf([url, labels, severity]).slice(0, 10)}`,
     },
     name: `webhook ${index + 1} (${format})`,

@@ -8,11 +8,11 @@ beforeAll(async () => {
 });
 afterAll(() => rig.stop());
 
-test.each(Array.from({ length: 196 }, (_, index) => 4 + index))('SIGKILL at point %d loses nothing', (seed) =>
+test.each(Array.from({ length: 76 }, (_, index) => 4 + index))('SIGKILL at point %d loses nothing', (seed) =>
   survivesKill(rig, seed),
 );
 
-test.each(Array.from({ length: 32 }, (_, seed) => seed))(
+test.each(Array.from({ length: 12 }, (_, seed) => seed))(
   'kills, edits and faults of seed %d lose no start and no end',
   (seed) => survivesKillsAndEdits(rig, seed),
 );

@@ -122,6 +122,15 @@ describe('a finding that others replace', () => {
     expect(check([newA, newB])).toEqual(['firing b old 1']);
   });
 
+  test('is news on a topic only if a subscription takes a part and did not take the whole', () => {
+    const heard = [[], [{ namespace: ['a'] }], [{ namespace: ['b'] }]].map((subscriptions) => {
+      const check = receiver({ ...ALL, subscriptions });
+      check([old], { firing: [old] });
+      return check([newA, newB]);
+    });
+    expect(heard).toEqual([[], [], ['firing b old 2']]);
+  });
+
   test('ends for a program once its cause is announced, and for people says nothing', () => {
     const cause = member('c', { group: 'c', replaces: ['old'] });
     const heard = [ALL, { ...ALL, keepsFindingsOpen: true }].map((audience) => {
