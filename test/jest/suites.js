@@ -5,8 +5,14 @@ import { fileURLToPath } from 'node:url';
 
 const TESTS = fileURLToPath(new URL('..', import.meta.url));
 
-/** What a unit test does without: an installed program, a browser, a bundle such as the command line, or a synth. */
-const NOT_FOR_UNIT_TESTS = /\/lab\/programs\.ts$|^(playwright-core|esbuild|aws-cdk-lib)(\/|$)/;
+/** A unit test does without these. */
+const SLOW_IMPORTS = [
+  // An installed program, or a bundle or synth that files share.
+  /\/lab\/(programs|run-folder)\.ts$/,
+  /^(playwright-core|esbuild|aws-cdk-lib)(\/|$)/,
+  // A TLS server, with which one check makes dozens of handshakes.
+  /^node:(tls|https|http2)$/,
+];
 
 const directImports = new Map();
 
@@ -33,7 +39,7 @@ export function allImportsOf(file) {
 }
 
 export function isUnitTest(file) {
-  return !allImportsOf(file).some((target) => NOT_FOR_UNIT_TESTS.test(target));
+  return !allImportsOf(file).some((target) => SLOW_IMPORTS.some((slow) => slow.test(target)));
 }
 
 export function unitTests() {

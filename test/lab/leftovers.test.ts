@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from '@jest/globals';
 import { launch, run } from './process.ts';
+import { program } from './programs.ts';
 import { Hopeless, until } from './wait.ts';
 
 const STORY = `
@@ -12,6 +13,9 @@ console.log('started in', lab.folder);
 `;
 
 const { ROTAWATCH_TEST_RUN: _, ...outsideThePool } = process.env;
+
+// No download may count against the wait for the lab.
+await Promise.all([program('etcd'), program('kube-apiserver')]);
 
 test.concurrent.each(['SIGKILL', 'SIGINT'] as const)('a lab whose parent gets %s leaves nothing', async (signal) => {
   const parent = launch([process.execPath, '--import=tsx', '--input-type=module', '-e', STORY], {

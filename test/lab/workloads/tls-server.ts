@@ -1,7 +1,7 @@
-import { randomInt } from 'node:crypto';
+import { constants, randomInt } from 'node:crypto';
 import { createServer as createHttpServer, type RequestListener } from 'node:http';
 import { createServer, type Socket } from 'node:net';
-import { createSecureContext, type SecureVersion, TLSSocket } from 'node:tls';
+import { createSecureContext, type SecureContext, type SecureVersion, TLSSocket } from 'node:tls';
 import { type Certificate, chain, type Identity, identify, withNewKey } from '../pki.ts';
 import { LOOPBACK, listen } from '../ports.ts';
 import { isHandshake, serverNameOf } from './client-hello.ts';
@@ -71,25 +71,19 @@ export async function startTlsServer(serving: Serving, { host = LOOPBACK, port =
     const handshake: Handshake = { at: new Date(), serverName };
     server.handshakes.push(handshake);
     if (offered.length === 0) return void socket.destroy();
-    // OpenSSL would add one of these to a lone leaf that it issued. A namesake gives the name and nothing else.
-    const namesakes = await Promise.all(clientCas.map((ca) => withNewKey(ca)));
+    const secureContext = await contextFor(offered, clientCas, maxVersion);
     if (socket.destroyed) return;
     const secure = new TLSSocket(socket, {
       isServer: true,
       requestCert: clientCertificate !== 'ignore',
       rejectUnauthorized: clientCertificate === 'require',
-      secureContext: createSecureContext({
-        cert: offered.map(chain),
-        key: offered.map(({ key }) => key),
-        ca: namesakes.map(({ cert }) => cert),
-        maxVersion,
-      }),
+      secureContext,
     });
     secure.on('error', () => secure.destroy());
     secure.on('secure', () => {
-      const [own, peer] = [secure.getX509Certificate(), secure.getPeerX509Certificate()];
+      const peer = secure.getPeerX509Certificate();
       handshake.version = secure.getProtocol() ?? undefined;
-      handshake.served = own && identify(own.raw);
+      handshake.served = servedOn(secure, offered);
       handshake.clientCertificate = peer && identify(peer.raw);
       if (handler) createHttpServer(handler).emit('connection', secure);
       secure.on('data', record);
@@ -113,6 +107,32 @@ export async function startTlsServer(serving: Serving, { host = LOOPBACK, port =
     stop: listener.close,
   };
   return server;
+}
+
+/** OpenSSL takes longer to load a key than to shake hands, so each context is made once. */
+const contexts = new Map<string, Promise<SecureContext>>();
+
+function contextFor(offered: Certificate[], clientCas: Certificate[], maxVersion?: SecureVersion) {
+  const options = { cert: offered.map(chain), key: offered.map(({ key }) => key), maxVersion };
+  const create = async () => {
+    // OpenSSL would add one of these to a lone leaf that it issued. A namesake gives the name and nothing else.
+    const namesakes = await Promise.all(clientCas.map((ca) => withNewKey(ca)));
+    // With no tickets nothing is resumed, so every handshake shows a certificate.
+    const secureOptions = constants.SSL_OP_NO_TICKET;
+    return createSecureContext({ ...options, ca: namesakes.map(({ cert }) => cert), secureOptions });
+  };
+  const id = JSON.stringify([options, clientCas.map(({ cert }) => cert)]);
+  const context = contexts.get(id) ?? create();
+  contexts.set(id, context);
+  return context;
+}
+
+function servedOn(secure: TLSSocket, offered: Certificate[]): Identity | undefined {
+  const chosen = offered.length > 1 ? secure.getX509Certificate()?.toString() : offered[0]?.cert;
+  const found = offered.find(({ cert }) => cert === chosen);
+  if (!found) return undefined;
+  const { cert, serial, sha256, notBefore, notAfter } = found;
+  return { cert, serial, sha256, notBefore, notAfter };
 }
 
 function offerFor({ byName, atRandom, inTurn, certificate }: Serving, name = '', turn = 0): Offer | undefined {

@@ -14,6 +14,12 @@ export const METRICS = 'process_start_time_seconds 1.7e+09\nrest_client_requests
 const servers = [];
 afterEach(() => Promise.all(servers.splice(0).map((server) => once(server.close(), 'close'))));
 
+const contexts = new WeakMap();
+function contextOf(certificate) {
+  if (!contexts.has(certificate)) contexts.set(certificate, createSecureContext(certificate));
+  return contexts.get(certificate);
+}
+
 export const secretOf = ({ cert }) => ({ data: { 'tls.crt': btoa(cert) } });
 
 export const podsOf = (container: string, labels: object, ...ports: number[]) => ({
@@ -34,7 +40,7 @@ export async function madeUp(
   certificateFor = (_name?: string) => leaf,
 ) {
   const names = new Set();
-  const SNICallback = (name, done) => done(null, createSecureContext(certificateFor(name)));
+  const SNICallback = (name, done) => done(null, contextOf(certificateFor(name)));
   const server = createServer({ ...certificateFor(), SNICallback }, ({ url, socket }, response) => {
     names.add(socket.servername);
     const path = decodeURIComponent(url).replace(/[?&]limit=\d+$/, '');
