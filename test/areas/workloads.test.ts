@@ -214,7 +214,9 @@ describe('with the default permissions of --cover all', () => {
     const [second, metrics] = [tls, plain].map((port) => web.pod(0).otherServers.find((each) => each.port === port));
     second.serving.certificate = web.current();
     await certificate.issue();
-    expect((await watching()).result.findings).toMatchObject([{ certificate: `${web.secret}:${tls}` }]);
+    expect((await watching()).result.findings).toMatchObject([
+      { certificate: web.secret, subject: `${web.secret}:${tls}` },
+    ]);
     expect(metrics.connections).toBe(0);
   });
 });

@@ -51,6 +51,7 @@ function otherFamily(group: ServerGroup, name: string, served: ServedChains[]): 
     ...group,
     id: otherId(group.id),
     name,
+    foundAs: name,
     subject: group.subject === group.name ? name : `${name} on ${group.component}`,
     expected: group.expected.from === 'source' ? { from: isShared(group) ? 'peers' : 'none' } : group.expected,
     renewer: group.renewer.kind === 'cert-manager' ? { kind: 'unknown' } : group.renewer,
