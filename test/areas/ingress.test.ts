@@ -225,7 +225,10 @@ describe('certificates', () => {
     expect(await watcher.check(PAST_GRACE)).toEqual([]);
     proxy.pod(0).server.serving.certificate = await mint(proxy.subject);
     await watcher.check();
-    expect(await watcher.check(PAST_GRACE)).toEqual([`firing rotation-not-reflected ${proxy.pod(0).name}`]);
+    expect(await watcher.check(PAST_GRACE)).toEqual(
+      Array(2).fill(`firing rotation-not-reflected ${proxy.pod(0).name}`),
+    );
+    expect(watcher.result.findings.map(({ namespace }) => namespace)).toEqual([proxy.namespace, 'rival']);
   });
 
   test('an RSA and an ECDSA certificate on one listener are each followed', async () => {

@@ -24,6 +24,12 @@ const ofEtcd = (items) => items.filter(({ area }) => area === 'etcd');
 const findings = ({ result }) =>
   ofEtcd(result.findings).map(({ state, severity, rule, replicas }) => `${state} ${severity} ${rule} ${replicas}`);
 
+/** A member's serving and peer certificates each have a finding, and the two are one group. */
+function expectForBoth(rotawatch, finding: string) {
+  expect(findings(rotawatch)).toEqual([finding, finding]);
+  expect(new Set(ofEtcd(rotawatch.result.findings).map(({ group }) => group)).size).toBe(1);
+}
+
 describe('real members laid out as on OpenShift', () => {
   startMembers('openshift');
 
@@ -60,9 +66,9 @@ describe('real members laid out as on OpenShift', () => {
     cluster.hold(cluster.members[1]);
     await cluster.rotate();
     await rotawatch.check();
-    expect(findings(rotawatch)).toEqual(['pending warning rotation-not-reflected etcd-master-1']);
+    expectForBoth(rotawatch, 'pending warning rotation-not-reflected etcd-master-1');
     await rotawatch.check(HOUR);
-    expect(findings(rotawatch)).toEqual(['firing warning rotation-not-reflected etcd-master-1']);
+    expectForBoth(rotawatch, 'firing warning rotation-not-reflected etcd-master-1');
     expect(ofEtcd(rotawatch.result.findings)[0].remedy).toContain('patch etcd/cluster');
 
     cluster.release();
@@ -92,11 +98,11 @@ describe('real members laid out as by kubeadm', () => {
     const [member] = cluster.members;
     await cluster.rotate({ notBefore: fromNow(-350 * DAY), notAfter: fromNow(15 * DAY) }, [member]);
     await rotawatch.check(HOUR);
-    expect(findings(rotawatch)).toEqual(['firing warning renewal-overdue etcd-master-0']);
+    expectForBoth(rotawatch, 'firing warning renewal-overdue etcd-master-0');
 
     await cluster.rotate({ notBefore: fromNow(-366 * DAY), notAfter: fromNow(-DAY) }, [member]);
     await rotawatch.check();
-    expect(findings(rotawatch)).toEqual(['firing critical certificate-expired etcd-master-0']);
+    expectForBoth(rotawatch, 'firing critical certificate-expired etcd-master-0');
     expect(ofEtcd(rotawatch.result.findings)[0].remedy).toContain('kubeadm certs renew etcd-server');
 
     // The remedy says that no restart is needed.

@@ -47,13 +47,14 @@ test('healthy kubelets all differ, raise nothing, and get only a handshake', asy
   for (const { server } of kubelets) expect([server.received.length, server.clientCertificates()]).toEqual([0, []]);
 });
 
-test('self-signed certificates that expire after a year are one finding, which follows the nodes', async () => {
+test('self-signed certificates that expire after a year are a finding for each node, which stays while its node is not ready', async () => {
   const rotawatch = await watchNodes();
   await kubelets[0].selfSign(lived(340));
   expect(await rotawatch.check()).toEqual(['firing renewal-overdue worker-0']);
   await kubelets[0].selfSign(lived(366));
   await kubelets[1].selfSign(lived(367));
-  expect(await rotawatch.check()).toEqual(['firing certificate-expired worker-0,worker-1']);
+  const both = ['firing certificate-expired worker-0', 'firing certificate-expired worker-1'];
+  expect((await rotawatch.check()).sort()).toEqual(both);
   expect(rotawatch.result.findings[0]).toMatchObject({
     area: 'nodes',
     remedy: expect.stringContaining('rm /var/lib/kubelet/pki/kubelet.crt'),
@@ -61,12 +62,12 @@ test('self-signed certificates that expire after a year are one finding, which f
 
   await setReady(kubelets[1], false);
   const { connections } = kubelets[1].server;
-  expect(await rotawatch.check()).toEqual(['firing certificate-expired worker-0']);
+  expect((await rotawatch.check()).sort()).toEqual(both);
   expect([kubelets[1].server.connections, rotawatch.result.unknown]).toEqual([connections, []]);
   await setReady(kubelets[1], true);
   for (const kubelet of kubelets) await kubelet.selfSign();
   expect(await rotawatch.check()).toEqual([]);
-  expect(rotawatch.sent.filter((notice) => notice === 'firing certificate-expired')).toHaveLength(1);
+  expect(rotawatch.sent.filter((notice) => notice === 'firing certificate-expired')).toHaveLength(2);
 });
 
 test('a certificate that was issued and is not served is named, also once its CSR is deleted', async () => {

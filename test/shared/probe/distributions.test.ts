@@ -40,7 +40,8 @@ test.each([
 describe("a leaf with its CA's three-year-old notBefore, behind a proxy with a CA of its own", () => {
   test.each([
     ['v1.31.4+rke2r1', 190, []],
-    ['v1.31.4+rke2r1', 40, ['renewal-overdue']],
+    // The apiserver and the scheduler both serve it.
+    ['v1.31.4+rke2r1', 40, ['renewal-overdue', 'renewal-overdue']],
     ['v1.31.4+k3s1', 190, []],
     ['v1.31.4+k3s1', 40, ['renewal-overdue']],
   ])('on %s with %d days left', async (version, left, rules) => {
