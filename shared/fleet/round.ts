@@ -29,7 +29,7 @@ export interface RoundOptions {
   deployed: boolean;
   /** False raises no notice and retires no cluster. */
   notify: boolean;
-  /** Look at everything now, also at what could wait for its turn. */
+  /** Ask everything now, also what is not due. */
   full?: boolean;
   concurrency?: number;
   /** The time until the next round. */

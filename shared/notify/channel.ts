@@ -17,7 +17,7 @@ export interface Entry {
  */
 export type Message = [Entry, ...Entry[]];
 
-export type Outcome =
+export type SendOutcome =
   | { type: 'sent' }
   /** It may get through later. The cluster's next notices wait behind it. */
   | { type: 'failed'; cause: string }
@@ -53,7 +53,7 @@ export interface Channel {
   /** A message that does not fit is split. One of a single notice is sent anyway, clipped. */
   fits(message: Message): boolean;
   /** An outcome for each message. It throws when the fault is the channel's, which keeps all that waits for it. */
-  send(messages: Message[], delivery: Delivery): Promise<Outcome[]>;
+  send(messages: Message[], delivery: Delivery): Promise<SendOutcome[]>;
   /** False if the channel has no use for announcements of that kind. */
   announce(announcement: Announcement, signal: AbortSignal): Promise<boolean>;
   /** Work that a receiver needs although no notice waits. `run` follows the sending, under the lease. */
@@ -81,4 +81,4 @@ export interface Channel {
 /** What every webhook's channel has, whatever its format. */
 export type ChannelIdentity = Pick<Channel, 'id' | 'name' | 'filter' | 'webhook' | 'destination'>;
 
-export const SENT: Outcome = { type: 'sent' };
+export const SENT: SendOutcome = { type: 'sent' };

@@ -16,7 +16,7 @@ import type { NoticeFilter } from '../model/notify-config.ts';
 import { HOUR, type Instant } from '../model/time.ts';
 import type { AddressedNotice, AddressedRow, FilterValues, Told, ToldLog } from '../store/receiver-log.ts';
 import { isInScope, passes } from './filter.ts';
-import { distinct } from './lists.ts';
+import { withoutRepeats } from './lists.ts';
 import { clipBytes, labelPairs } from './text/wording.ts';
 
 /** `repairedAt` is set while a finding stays open only because it was flapping. */
@@ -124,8 +124,8 @@ function publishedAs({ cluster, audience }: Step, { severity }: Finding, earlier
   if (!audience.subscriptions) return undefined;
   const { labels = [], severities = [], scopes } = earlier?.publishedAs ?? {};
   return {
-    labels: distinct([...labels, ...labelPairs(cluster.labels)]).sort(),
-    severities: distinct([...severities, severity]).sort(),
+    labels: withoutRepeats([...labels, ...labelPairs(cluster.labels)]).sort(),
+    severities: withoutRepeats([...severities, severity]).sort(),
     scopes,
   };
 }
@@ -214,7 +214,7 @@ function inherit({ told }: Step, findings: readonly Finding[], isOpen: (id: stri
         told.set(finding.id, { how, finding: abridged({ ...finding, group }), publishedAs: values });
     }
     if (isOpen(id) || earlier.how === 'withheld') continue;
-    const by = distinct([
+    const by = withoutRepeats([
       ...(earlier.how === 'replaced' ? earlier.by : []),
       ...successors.map(({ finding }) => finding.id),
     ]);

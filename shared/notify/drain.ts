@@ -10,7 +10,7 @@ import { TWO_A_SECOND } from './channels/pace.ts';
 import { type Backlog, backlogOf } from './health.ts';
 import { heldAlerts } from './held-alerts.ts';
 import { type Leases, leasesFor } from './leases.ts';
-import { distinct } from './lists.ts';
+import { withoutRepeats } from './lists.ts';
 import { readLogs } from './logs.ts';
 import { type Receiver, receiversOf } from './receivers.ts';
 import { type SendResult, sendWaiting } from './send.ts';
@@ -104,7 +104,9 @@ export async function drainOutbox(
   const backlog = backlogOf(drain.logs, rows, drain.receivers, now);
   const total = (field: 'sent' | 'messages' | 'parked') => results.reduce((sum, result) => sum + result[field], 0);
   const lines = (field: 'errors' | 'warnings') =>
-    distinct(results.flatMap((result) => result[field].map((line) => printable(`${result.header.name}: ${line}`))));
+    withoutRepeats(
+      results.flatMap((result) => result[field].map((line) => printable(`${result.header.name}: ${line}`))),
+    );
   const ranOut = backlog.waiting > 0 && deadline.aborted;
   return {
     ...{ sent: total('sent'), messages: total('messages'), parked: total('parked'), discarded, ...backlog },

@@ -1,6 +1,6 @@
 import { groupBy } from '../model/group.ts';
 
-export function distinct<T>(values: readonly T[]): T[] {
+export function withoutRepeats<T>(values: readonly T[]): T[] {
   return [...new Set(values)];
 }
 

@@ -6,10 +6,10 @@ import { counted, listed } from '../model/text.ts';
 import { formatDuration, SECOND } from '../model/time.ts';
 import type { OutboxStore } from '../store/delivery.ts';
 import type { DeliveryFailure, LogHeader } from '../store/receiver-log.ts';
-import type { Channel, Delivery, Entry, Message, Outcome } from './channel.ts';
+import type { Channel, Delivery, Entry, Message, SendOutcome } from './channel.ts';
 import { foldIntoWaves, halvesOf, splitMessage } from './fold.ts';
 import { inParallel } from './in-parallel.ts';
-import { chunked, distinct } from './lists.ts';
+import { chunked, withoutRepeats } from './lists.ts';
 import type { Logs } from './logs.ts';
 import { type Queue, queueOf } from './queue.ts';
 import type { Receiver } from './receivers.ts';
@@ -141,7 +141,7 @@ async function sendBatches(sending: Sending, batches: Message[][]): Promise<void
 async function sendBatch(sending: Sending, batch: Message[]): Promise<Message[]> {
   const { channel, queue, delivery, result } = sending;
   const started = performance.now();
-  let outcomes: Outcome[];
+  let outcomes: SendOutcome[];
   try {
     outcomes = await channel.send(batch, delivery);
   } catch (error) {
@@ -189,6 +189,6 @@ function causeOf(error: unknown, signal: AbortSignal): string {
 }
 
 function namesOf(clusters: { cluster: ClusterIdentity }[]): string {
-  const names = distinct(clusters.map(({ cluster }) => cluster.name));
+  const names = withoutRepeats(clusters.map(({ cluster }) => cluster.name));
   return listed(names.length > 4 ? [...names.slice(0, 3), counted(names.length - 3, 'more cluster')] : names);
 }

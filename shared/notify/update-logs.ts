@@ -5,7 +5,7 @@ import type { DrainStore } from '../store/delivery.ts';
 import { emptyLog, NO_RECEIVER, type ReceiverLog } from '../store/receiver-log.ts';
 import { type ClusterNews, decide } from './decide.ts';
 import { inParallel, shuffled } from './in-parallel.ts';
-import { distinct } from './lists.ts';
+import { withoutRepeats } from './lists.ts';
 import { isEmpty, type Logs, withoutWaiting } from './logs.ts';
 import { type Receivers, takes } from './receivers.ts';
 import { findingsReader, type ReadFindings, type StoredFindings } from './stored-findings.ts';
@@ -136,7 +136,7 @@ function markerOf({ logs }: UpdateContext, { key }: ClusterIdentity): ReceiverLo
 /** One for each receiver of the configuration, and those of receivers that it lacks. */
 function logsOf({ logs, receivers }: UpdateContext, cluster: ClusterIdentity): ReceiverLog[] {
   const stored = new Map(logs.ofCluster(cluster.key).map((log) => [log.receiver, log]));
-  const ids = distinct([...receivers.keys(), ...stored.keys()]).filter((id) => id !== NO_RECEIVER);
+  const ids = withoutRepeats([...receivers.keys(), ...stored.keys()]).filter((id) => id !== NO_RECEIVER);
   return ids.map((id) => stored.get(id) ?? emptyLog(cluster, id));
 }
 

@@ -1,7 +1,7 @@
 import { scryptSync } from 'node:crypto';
 import { type NotifyConfig, PAGERDUTY_URL, type Webhook } from '../../model/notify-config.ts';
 import type { Channel, ChannelIdentity } from '../channel.ts';
-import { distinct, grouped } from '../lists.ts';
+import { grouped, withoutRepeats } from '../lists.ts';
 import { digestOf } from '../text/wording.ts';
 import { alertmanagerChannel, alertsEndpoint } from './alertmanager.ts';
 import { type Exchange, exchangeWith } from './http-exchange.ts';
@@ -72,7 +72,7 @@ function identityOf(webhook: Webhook, index: number, all: Webhook[]): ChannelIde
   const address = addressOf(webhook);
   // Webhooks that differ only in a credential may be different tenants of one server.
   const alike = all.filter((other) => addressOf(other) === address);
-  const tenant = distinct(alike.map(credentialsOf)).indexOf(credentialsOf(webhook));
+  const tenant = withoutRepeats(alike.map(credentialsOf)).indexOf(credentialsOf(webhook));
   return {
     id: tenant > 0 ? `${address}-${tenant + 1}` : address,
     webhook: {

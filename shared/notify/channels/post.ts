@@ -2,7 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import { setTimeout as pause } from 'node:timers/promises';
 import type { Webhook } from '../../model/notify-config.ts';
 import { SECOND } from '../../model/time.ts';
-import { type Outcome, SENT } from '../channel.ts';
+import { SENT, type SendOutcome } from '../channel.ts';
 import { type Exchange, NO_ANSWER } from './http-exchange.ts';
 import { readSecretValue } from './secret-values.ts';
 
@@ -30,7 +30,7 @@ const HTTP_URL = {
 };
 const HEADER_VALUE = { test: (text: string) => /^[\t -~]+$/.test(text), description: 'one line of ASCII text' };
 
-export type Post = (body: unknown, signal: AbortSignal) => Promise<Outcome>;
+export type Post = (body: unknown, signal: AbortSignal) => Promise<SendOutcome>;
 
 /** Throws if the fault is the channel's. No error holds a part of the URL or of a header. */
 export function poster(
@@ -59,7 +59,7 @@ export function poster(
   };
 }
 
-function outcomeOf({ status, text }: Awaited<ReturnType<Exchange>>, { format }: Pick<Webhook, 'format'>): Outcome {
+function outcomeOf({ status, text }: Awaited<ReturnType<Exchange>>, { format }: Pick<Webhook, 'format'>): SendOutcome {
   const cause = `HTTP ${status} ${STATUS_CODES[status] ?? ''}`.trim();
   if (status >= 200 && status < 300) return SENT;
   if (status >= 300 && status < 400) throw new Error(`${cause}. Redirects are not followed: configure the final URL.`);
@@ -72,13 +72,13 @@ function outcomeOf({ status, text }: Awaited<ReturnType<Exchange>>, { format }: 
   throw new Error(cause);
 }
 
-export function expectSent(outcome: Outcome): true {
+export function expectSent(outcome: SendOutcome): true {
   if (outcome.type !== 'sent') throw new Error(outcome.cause);
   return true;
 }
 
 /** Stops at the first that is not taken. */
-export async function postInOrder(post: Post, bodies: unknown[], signal: AbortSignal): Promise<Outcome> {
+export async function postInOrder(post: Post, bodies: unknown[], signal: AbortSignal): Promise<SendOutcome> {
   for (const body of bodies) {
     const outcome = await post(body, signal);
     if (outcome.type !== 'sent') return outcome;

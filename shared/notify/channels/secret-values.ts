@@ -1,6 +1,6 @@
 import { InputError } from '../../model/errors.ts';
 import type { NotifyConfig, SecretValue } from '../../model/notify-config.ts';
-import { distinct } from '../lists.ts';
+import { withoutRepeats } from '../lists.ts';
 
 /** `what` names a value that is given directly. No error holds the value. */
 export function readSecretValue(
@@ -23,7 +23,7 @@ export function isCredentialHeader(name: string): boolean {
 /** The names of the variables that hold webhooks' URLs, routing keys and headers. */
 export function webhookVariables({ webhooks }: Pick<NotifyConfig, 'webhooks'>): string[] {
   const values = webhooks.flatMap(({ url, routingKey, headers = {} }) => [url, routingKey, ...Object.values(headers)]);
-  return distinct(values.flatMap((value) => (typeof value === 'object' ? value.env : [])));
+  return withoutRepeats(values.flatMap((value) => (typeof value === 'object' ? value.env : [])));
 }
 
 /** A stack's settings are stored with its code, where anyone who may read the function can see them. */

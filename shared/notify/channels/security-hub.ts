@@ -4,7 +4,7 @@ import { messageOf } from '../../model/errors.ts';
 import type { Finding } from '../../model/finding.ts';
 import { DAY, type Instant, SECOND } from '../../model/time.ts';
 import { asffFinding, type Hub } from '../../report/formats/asff.ts';
-import { type Announcement, type Channel, type Delivery, type Entry, type Outcome, SENT } from '../channel.ts';
+import { type Announcement, type Channel, type Delivery, type Entry, SENT, type SendOutcome } from '../channel.ts';
 import type { AlertKey, HeldAlerts } from '../held-alerts.ts';
 import { chunked } from '../lists.ts';
 import { type RenderOptions, runbookUrlOf } from '../text/next-steps.ts';
@@ -38,7 +38,7 @@ export function securityHubChannel({ client: given, ...hub }: SecurityHubOptions
   const noAccess = (detail: string): Error =>
     new Error(`the hub of ${hub.account} in ${hub.region} is not enabled, or does not take these findings: ${detail}`);
 
-  async function batchImport(Findings: AwsSecurityFinding[], abortSignal: AbortSignal): Promise<Outcome[]> {
+  async function batchImport(Findings: AwsSecurityFinding[], abortSignal: AbortSignal): Promise<SendOutcome[]> {
     const sdk = await import('@aws-sdk/client-securityhub');
     const requestHandler = { connectionTimeout: 3 * SECOND, socketTimeout: 10 * SECOND };
     client ??= new sdk.SecurityHubClient({ region: hub.region, requestHandler });
@@ -50,7 +50,7 @@ export function securityHubChannel({ client: given, ...hub }: SecurityHubOptions
     });
     if (reply instanceof Error) {
       if (Findings.length === 1) return [{ type: 'refused', cause: `${reply.name}: ${messageOf(reply)}` }];
-      const outcomes: Outcome[] = [];
+      const outcomes: SendOutcome[] = [];
       for (const one of Findings) outcomes.push(...(await batchImport([one], abortSignal)));
       return outcomes;
     }
@@ -64,7 +64,7 @@ export function securityHubChannel({ client: given, ...hub }: SecurityHubOptions
     });
   }
 
-  async function importEntries(entries: Entry[], delivery: Delivery): Promise<Outcome[]> {
+  async function importEntries(entries: Entry[], delivery: Delivery): Promise<SendOutcome[]> {
     const imported = importsOf(delivery);
     const imports = entries.map((entry) => {
       const { cluster, notice } = entry;
@@ -116,7 +116,7 @@ export function securityHubChannel({ client: given, ...hub }: SecurityHubOptions
         const imported = importsOf(delivery);
         for (const one of imported.values()) if (isForgotten(one, delivery.now)) imported.delete(one);
         const current = imported.values().filter(({ cluster }) => !behind.has(cluster));
-        const outcomes: Outcome[] = [];
+        const outcomes: SendOutcome[] = [];
         for (const part of chunked(await dueForRefresh(current, delivery), FINDINGS_IN_CALL)) {
           outcomes.push(...(await importEntries(part, delivery)));
         }

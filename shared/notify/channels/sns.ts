@@ -2,7 +2,7 @@ import type { BatchResultErrorEntry, PublishBatchRequestEntry, SNSClient } from 
 import { messageOf } from '../../model/errors.ts';
 import type { NoticeFilter } from '../../model/notify-config.ts';
 import { SECOND } from '../../model/time.ts';
-import { type Channel, type Message, type Outcome, SENT } from '../channel.ts';
+import { type Channel, type Message, SENT, type SendOutcome } from '../channel.ts';
 import { textOf } from '../text/message.ts';
 import type { RenderOptions } from '../text/next-steps.ts';
 import { subjectLine, subjectOf } from '../text/subject.ts';
@@ -68,7 +68,7 @@ export function snsChannel(
   }
 
   /** Undefined for a message whose fate the reply does not tell. */
-  async function publishBatch(batch: Publication[], abortSignal: AbortSignal): Promise<(Outcome | undefined)[]> {
+  async function publishBatch(batch: Publication[], abortSignal: AbortSignal): Promise<(SendOutcome | undefined)[]> {
     const { sdk, client } = await connect();
     const entries = batch.map((publication, index) => ({ Id: String(index), ...publication }));
     const command = new sdk.PublishBatchCommand({ TopicArn: topic, PublishBatchRequestEntries: entries });
@@ -98,7 +98,7 @@ export function snsChannel(
     },
 
     async send(messages, { signal }) {
-      const outcomes: Outcome[] = [];
+      const outcomes: SendOutcome[] = [];
       try {
         for (const batch of batchesOf(messages.map(publicationOf))) {
           const known = batch.length > 1 ? await publishBatch(batch, signal) : [];
@@ -152,18 +152,18 @@ function isAboutMessage(code: string | undefined, text: string): boolean {
   return aboutContent && !/topic|TargetArn|Invalid namespace|MessageGroupId|DeduplicationId/i.test(text);
 }
 
-function outcomeOf({ Code, Message = '', SenderFault }: BatchResultErrorEntry): Outcome {
+function outcomeOf({ Code, Message = '', SenderFault }: BatchResultErrorEntry): SendOutcome {
   return { type: SenderFault && isAboutMessage(Code, Message) ? 'refused' : 'failed', cause: `${Code}: ${Message}` };
 }
 
-function outcomeOfError(error: unknown): Outcome {
+function outcomeOfError(error: unknown): SendOutcome {
   return {
     type: isAboutMessage((error as Error).name, messageOf(error)) ? 'refused' : 'failed',
     cause: causeOf(error),
   };
 }
 
-function refusalOrThrow(error: unknown): Outcome {
+function refusalOrThrow(error: unknown): SendOutcome {
   const outcome = outcomeOfError(error);
   if (outcome.type === 'failed') throw error;
   return outcome;

@@ -4,7 +4,7 @@ import { remedyLines } from '../../model/remedy-text.ts';
 import { counted } from '../../model/text.ts';
 import { formatDuration, formatInstant } from '../../model/time.ts';
 import type { Entry, Message } from '../channel.ts';
-import { distinct, grouped } from '../lists.ts';
+import { grouped, withoutRepeats } from '../lists.ts';
 import { type RenderOptions, runbookOf, silenceCommand } from './next-steps.ts';
 import { byUrgency, statusWord, subjectOf } from './subject.ts';
 import {
@@ -220,7 +220,7 @@ function fingerprintIfNeeded(
 
 function footerOf(entries: Message, options: RenderOptions): Paragraph[] {
   const open = entries.filter(({ notice }) => notice.kind !== 'resolved');
-  const rules = distinct(open.map(({ notice }) => notice.finding.rule));
+  const rules = withoutRepeats(open.map(({ notice }) => notice.finding.rule));
   const silences = rules.map((rule) =>
     silenceCommand(open.filter(({ notice }) => notice.finding.rule === rule) as Message, options),
   );

@@ -1,7 +1,7 @@
 import type { RuleId } from '../../model/rules.ts';
 import { shellWord } from '../../model/text.ts';
 import type { Entry } from '../channel.ts';
-import { distinct } from '../lists.ts';
+import { withoutRepeats } from '../lists.ts';
 import { commonLabelPairs } from './wording.ts';
 
 export interface RenderOptions {
@@ -27,7 +27,7 @@ export function runbookOf(rule: RuleId, options: RenderOptions): string {
 /** For notices of one rule. `exact` is false if it selects by labels, and so may cover further clusters. */
 export function silenceCommand(entries: [Entry, ...Entry[]], { store = {} }: RenderOptions) {
   const [{ notice }] = entries;
-  const names = distinct(entries.map((entry) => entry.cluster.name));
+  const names = withoutRepeats(entries.map((entry) => entry.cluster.name));
   const namespaces = new Set(entries.map((entry) => entry.notice.finding.namespace));
   const exact = names.length <= NAMED_CLUSTERS;
   const words = [
