@@ -42,13 +42,13 @@ interface ObjectName {
   name: string;
 }
 
-function annotationRef(type: string, { namespace, name }: ObjectName): ProbeRef {
-  return { kind: 'object', type, namespace, name, key: 'annotations' };
+function optOutRef(type: string, { namespace, name }: ObjectName): ProbeRef {
+  return { kind: 'object', type, namespace, name, key: 'opt-out' };
 }
 
 /** For the `dependsOn` of whatever is checked because of this object. It is never made, and skipped if the object opts out. */
 export function optOutProbe(type: string, object: ObjectName): ProbeId {
-  return probeId(annotationRef(type, object));
+  return probeId(optOutRef(type, object));
 }
 
 /** Whether an object has the annotation `rotawatch.io/ignore`. That is recorded, so that its findings end with the reason. */
@@ -58,7 +58,14 @@ export function optsOut(
   metadata: ObjectName & { annotations?: Record<string, string> },
 ): boolean {
   if (!isIgnored(metadata)) return false;
-  probes.push({ ref: annotationRef(type, metadata), skipped: 'annotation' });
+  probes.push({ ref: optOutRef(type, metadata), skipped: 'annotation' });
+  return true;
+}
+
+/** Like `optsOut`, for a namespace that no list by `listTenantObjects` leaves out. Its probe is that of the type `Namespace`. */
+export function isExcluded({ probes }: ConnectedContext, isWanted: (name: string) => boolean, name: string): boolean {
+  if (isWanted(name)) return false;
+  probes.push({ ref: optOutRef('Namespace', { name }), skipped: 'namespace' });
   return true;
 }
 

@@ -14,7 +14,7 @@ export const ANY_HOST = '*';
 /** What an Ingress, a Gateway's listener or a Route asks a proxy to serve. */
 export interface Claim {
   proxy: ProxyPort;
-  owner: { namespace: string; name: string; creationTimestamp?: Instant };
+  owner: { namespace: string; name: string; uid?: string; creationTimestamp?: Instant };
   /** With neither of these, it is the proxy's default certificate. */
   secret?: ObjectKey;
   inline?: { pem: string; writtenAt?: Instant };
@@ -25,7 +25,7 @@ export interface Claim {
    * those that it has. `possible`: the proxy may rightly give them its default certificate.
    */
   binding: 'declared' | 'where-covered' | 'possible';
-  /** The Secret is in another namespace, and nothing shows that the owner may use it. */
+  /** Nothing shows that the owner may use the Secret, so its absence is no fault. */
   unpermitted?: boolean;
   dependsOn: ProbeId[];
 }

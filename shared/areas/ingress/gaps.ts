@@ -16,6 +16,16 @@ export function recordPassthrough(context: ProbeContext): void {
   recordGap(context, { ref, area: AREA, rules: RULES }, cause);
 }
 
+export function recordInvalidSecretName(context: ProbeContext, namespace: string): void {
+  const ref = {
+    kind: 'gap',
+    name: `ingress-secret-name/${namespace}`,
+    label: `some certificates in ${namespace}`,
+  } as const;
+  const cause = 'an Ingress, a Gateway or a Route there refers to a Secret by a name that no Secret can have';
+  recordGap(context, { ref, area: AREA, namespace, rules: RULES }, cause);
+}
+
 /** An object whose proxy was not found. */
 export interface Unserved {
   namespace: string;

@@ -8,14 +8,20 @@ import {
   listenerCondition,
 } from '../../kube/resources/gateways.ts';
 import type { ControllerClass, PublishedService } from '../../kube/resources/ingresses.ts';
-import { type ObjectKey, qualifiedName } from '../../kube/resources/secrets.ts';
+import { type ObjectKey, qualifiedName, secretReference } from '../../kube/resources/secrets.ts';
 import { type ServicePort, targetPortIn } from '../../kube/resources/services.ts';
 import { command } from '../../model/remedy.ts';
 import { ANY_HOST, AREA, type Claim, type Found, RULES } from './claim.ts';
 import { listClasses } from './classes.ts';
 import { controllerIn, isCloudClass, TRAEFIK } from './controllers.ts';
 import type { RefusedCertificate } from './facts.ts';
-import { recordEndsInBalancer, recordPassthrough, recordUnserved, type Unserved } from './gaps.ts';
+import {
+  recordEndsInBalancer,
+  recordInvalidSecretName,
+  recordPassthrough,
+  recordUnserved,
+  type Unserved,
+} from './gaps.ts';
 import { proxyBehind } from './proxy.ts';
 import { configuredService, listServices, podsOf, recogniseService, tcpPorts } from './services.ts';
 
@@ -43,8 +49,10 @@ export async function findGateways(context: ConnectedContext): Promise<Found> {
     const wanted = classes.named(gateway.spec.gatewayClassName);
     if (listener.tls?.mode === 'Passthrough') return recordPassthrough(context);
     if (isCloudClass(wanted)) return recordEndsInBalancer(context, `the Gateways of the class ${wanted.name}`);
-    const restsOn = [optOutProbe('Gateway', gateway.metadata), ...dependsOn(namespace)];
-    const secrets = secretsOf(gateway, listener);
+    const gatewayProbes = [optOutProbe('Gateway', gateway.metadata), ...dependsOn(namespace)];
+    const references = secretsOf(gateway, listener);
+    const secrets = references.filter((each) => each !== undefined);
+    if (secrets.length < references.length) recordInvalidSecretName(context, namespace);
     const resolved = listenerCondition(gateway, listener, 'ResolvedRefs');
     if (resolved?.status === 'False' && REFUSALS.includes(resolved.reason)) {
       refused.push({
@@ -54,7 +62,7 @@ export async function findGateways(context: ConnectedContext): Promise<Found> {
         certificate: qualifiedName(secrets[0] ?? gateway.metadata),
         says: resolved.message || `${resolved.reason}`,
         describe: command`kubectl -n ${namespace} describe gateways.${GATEWAY_GROUP} ${name}`,
-        dependsOn: restsOn,
+        dependsOn: gatewayProbes,
       });
       return;
     }
@@ -65,8 +73,11 @@ export async function findGateways(context: ConnectedContext): Promise<Found> {
     if (!found) return void unserved.push({ namespace, className: wanted.name });
     const proxy = await proxyBehind(context, found.service, found.port);
     if (!proxy) return;
+    // The controller has found a ReferenceGrant only for the references that it has seen.
+    const { generation } = gateway.metadata;
+    const isGranted = resolved?.status === 'True' && (resolved.observedGeneration ?? generation) === generation;
     for (const secret of secrets) {
-      const unpermitted = secret.namespace !== namespace && resolved?.status !== 'True';
+      const unpermitted = secret.namespace !== namespace && !isGranted;
       const ofSeveral = secrets.length > 1 ? 'where-covered' : 'declared';
       claims.push({
         proxy,
@@ -75,7 +86,7 @@ export async function findGateways(context: ConnectedContext): Promise<Found> {
         hosts: [listener.hostname ?? ANY_HOST],
         binding: unpermitted ? 'possible' : ofSeveral,
         unpermitted,
-        dependsOn: [...restsOn, ...classes.dependsOn],
+        dependsOn: [...gatewayProbes, ...classes.dependsOn],
       });
     }
   };
@@ -91,10 +102,10 @@ export async function findGateways(context: ConnectedContext): Promise<Found> {
   return { claims, refused };
 }
 
-function secretsOf({ metadata }: Gateway, { tls }: Listener): ObjectKey[] {
+function secretsOf({ metadata }: Gateway, { tls }: Listener): (ObjectKey | undefined)[] {
   return (tls?.certificateRefs ?? [])
     .filter(({ group, kind = 'Secret' }) => kind === 'Secret' && (!group || group === 'core'))
-    .map(({ namespace = metadata.namespace, name }) => ({ namespace, name }));
+    .map(({ namespace = metadata.namespace, name }) => secretReference(namespace, name));
 }
 
 /** The labels by which a Service says whose it is. */

@@ -1,5 +1,6 @@
 import type { ConnectedContext } from '../../discover/context.ts';
 import { listTenantObjects, optOutProbe } from '../../discover/tenants.ts';
+import { namespaceName } from '../../kube/resources/fields.ts';
 import {
   type ControllerClass,
   type Ingress,
@@ -7,11 +8,18 @@ import {
   type PublishedService,
   publishedAddresses,
 } from '../../kube/resources/ingresses.ts';
+import { type ObjectKey, secretReference } from '../../kube/resources/secrets.ts';
 import { groupBy } from '../../model/group.ts';
 import { AREA, type Claim, type Found, RULES, wildcardOver } from './claim.ts';
 import { type Classes, listClasses } from './classes.ts';
 import { isCloudClass, isTrue } from './controllers.ts';
-import { recordEndsInBalancer, recordPassthrough, recordUnserved, type Unserved } from './gaps.ts';
+import {
+  recordEndsInBalancer,
+  recordInvalidSecretName,
+  recordPassthrough,
+  recordUnserved,
+  type Unserved,
+} from './gaps.ts';
 import { type ProxyPort, proxyBehind } from './proxy.ts';
 import { listRouters } from './routers.ts';
 import { configuredService, httpsPortOf, listServices, recogniseService, type Services } from './services.ts';
@@ -49,12 +57,12 @@ export async function findIngresses(context: ConnectedContext): Promise<Found> {
       // ingress-nginx ignores the TLS settings of a canary.
       if (typeof proxy === 'string' || isPassthrough(ingress) || isAnnotated(ingress, '/canary')) continue;
       // Its controller has not taken it up, as when it watches only some namespaces.
-      const isIgnored = publishes && publishedAddresses(ingress).length === 0;
-      for (const claim of claimsOf(ingress, proxy)) {
+      const isUnpublished = publishes && publishedAddresses(ingress).length === 0;
+      for (const claim of claimsOf(context, ingress, proxy)) {
         claims.push({
           ...claim,
-          hosts: claim.hosts.filter((host) => !yieldsTo(passedThrough.get(host), ingress)),
-          binding: isIgnored || claim.unpermitted ? 'possible' : claim.binding,
+          hosts: claim.hosts.filter((host) => !passedThrough.has(`${metadata.namespace} ${host}`)),
+          binding: isUnpublished || claim.unpermitted ? 'possible' : claim.binding,
           dependsOn: [optOutProbe('Ingress', metadata), ...dependsOn(metadata.namespace), ...classes.dependsOn],
         });
       }
@@ -124,30 +132,34 @@ function ruleHosts({ spec }: Ingress): string[] {
   return (spec.rules ?? []).flatMap(({ host }) => host || []);
 }
 
-function passthroughHosts(ingresses: readonly Ingress[]): Map<string, Ingress> {
-  return new Map(
-    ingresses.filter(isPassthrough).flatMap((ingress) => ruleHosts(ingress).map((host) => [host, ingress] as const)),
-  );
+/** As `namespace host`. An Ingress takes a host out of the check only for its own namespace. */
+function passthroughHosts(ingresses: readonly Ingress[]): Set<string> {
+  const passing = ingresses.filter(isPassthrough);
+  return new Set(passing.flatMap((each) => ruleHosts(each).map((host) => `${each.metadata.namespace} ${host}`)));
 }
 
-/** A later Ingress of another namespace cannot take a host out of the check. */
-function yieldsTo(passthrough: Ingress | undefined, { metadata }: Ingress): boolean {
-  if (!passthrough) return false;
-  const { namespace, creationTimestamp = 0 } = passthrough.metadata;
-  return namespace === metadata.namespace || creationTimestamp < (metadata.creationTimestamp ?? 0);
+/** Contour takes the Secret's namespace from an annotation, and several controllers take `namespace/name`. */
+function secretOf({ metadata }: Ingress, secretName: string): ObjectKey | undefined {
+  const slash = secretName.indexOf('/');
+  if (slash >= 0) return secretReference(secretName.slice(0, slash), secretName.slice(slash + 1));
+  const annotated = namespaceName.safeParse(metadata.annotations['projectcontour.io/tls-cert-namespace']).data;
+  return secretReference(annotated ?? metadata.namespace, secretName);
 }
 
 /** Most controllers serve a certificate only for the hosts that also have a rule. */
-function claimsOf(ingress: Ingress, proxy: ProxyPort): Omit<Claim, 'dependsOn'>[] {
+function claimsOf(context: ConnectedContext, ingress: Ingress, proxy: ProxyPort): Omit<Claim, 'dependsOn'>[] {
   const { metadata, spec } = ingress;
   const routed = new Set(ruleHosts(ingress));
   const listed = new Set(spec.tls?.flatMap(({ hosts = [] }) => hosts));
   const unlisted = [...routed].filter((host) => !listed.has(host));
   const underWildcard = groupBy(unlisted, wildcardOver);
-  const secretNamespace = metadata.annotations['projectcontour.io/tls-cert-namespace'] ?? metadata.namespace;
-  return (spec.tls ?? []).map(({ hosts = [], secretName }) => {
-    const secret = secretName ? { namespace: secretNamespace, name: secretName } : undefined;
-    const common = { proxy, owner: metadata, secret, unpermitted: secretNamespace !== metadata.namespace };
+  return (spec.tls ?? []).flatMap(({ hosts = [], secretName }) => {
+    const secret = secretName ? secretOf(ingress, secretName) : undefined;
+    if (secretName && !secret) {
+      recordInvalidSecretName(context, metadata.namespace);
+      return [];
+    }
+    const common = { proxy, owner: metadata, secret, unpermitted: secret && secret.namespace !== metadata.namespace };
     const declared = secret ? hosts.filter((host) => routed.has(host)) : [];
     if (declared.length > 0) return { ...common, hosts: declared, binding: 'declared' };
     const implied = hosts.length === 0 ? unlisted : hosts.flatMap((host) => underWildcard.get(host) ?? []);

@@ -1,14 +1,22 @@
 import pLimit from 'p-limit';
 import { type ConnectedContext, recordGap, recordProbe } from '../../discover/context.ts';
 import { isGranted } from '../../discover/opt-ins.ts';
-import { listNamespaces, listTenantObjects, namespaceFilter, optOutProbe, optsOut } from '../../discover/tenants.ts';
+import {
+  isExcluded,
+  listNamespaces,
+  listTenantObjects,
+  namespaceFilter,
+  optOutProbe,
+  optsOut,
+} from '../../discover/tenants.ts';
 import { writeTime } from '../../kube/resources/fields.ts';
 import { type OpenShiftRoute, routeSchema } from '../../kube/resources/openshift-routes.ts';
+import { secretReference } from '../../kube/resources/secrets.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { command } from '../../model/remedy.ts';
 import { AREA, type Claim, type Found, RULES } from './claim.ts';
 import type { RefusedCertificate } from './facts.ts';
-import { recordPassthrough } from './gaps.ts';
+import { recordInvalidSecretName, recordPassthrough } from './gaps.ts';
 import { listRouters, type Router } from './routers.ts';
 
 /** The reasons for which a router refuses a Route's certificate. */
@@ -36,11 +44,15 @@ export async function findRoutes(context: ConnectedContext): Promise<Found> {
     );
 
   const lists = await Promise.all((granted.value ?? []).map((namespace) => listRoutes(context, namespace)));
-  const found = lists.flatMap(({ items, dependsOn }) =>
-    items.map((route) => follow(context, routers, route, [granted.probe, ...dependsOn(route.metadata.namespace)])),
+  const found = lists.flatMap(({ type, items, dependsOn }) =>
+    items.map((route) => {
+      const { namespace } = route.metadata;
+      const optOuts = [optOutProbe(type, route.metadata), optOutProbe('Namespace', { name: namespace })];
+      return follow(context, routers, route, [granted.probe, ...optOuts, ...dependsOn(namespace)]);
+    }),
   );
   const defaults = [...routers.values()]
-    .filter(({ namespace }) => isWanted(namespace))
+    .filter(({ namespace }) => !isExcluded(context, isWanted, namespace))
     .flatMap((router) => defaultClaimOf(context, router));
   return {
     claims: [...defaults, ...found.flatMap(({ claims }) => claims)],
@@ -52,7 +64,7 @@ function defaultClaimOf(context: ConnectedContext, router: Router): Claim[] {
   const { metadata, status } = router.controller;
   if (!status?.domain || optsOut(context, 'IngressController', metadata)) return [];
   const { defaultSecret: secret, namespace } = router;
-  const dependsOn = [optOutProbe('IngressController', metadata)];
+  const dependsOn = [optOutProbe('IngressController', metadata), optOutProbe('Namespace', { name: namespace })];
   const owner = { ...metadata, namespace };
   return [{ proxy: router, owner, secret, hosts: [`*.${status.domain}`], binding: 'where-covered', dependsOn }];
 }
@@ -63,22 +75,24 @@ const REVIEWS_AT_ONCE = 16;
 async function grantedNamespaces(context: ConnectedContext): Promise<(string | undefined)[]> {
   if (await isGranted(context, 'routes-in')) return [undefined];
   const [namespaces, isWanted] = await Promise.all([listNamespaces(context), namespaceFilter(context)]);
-  const names = namespaces.map(({ metadata }) => metadata.name).filter(isWanted);
+  const names = namespaces.map(({ metadata }) => metadata.name).filter((name) => !isExcluded(context, isWanted, name));
   const inTurn = pLimit(REVIEWS_AT_ONCE);
   const answers = await Promise.all(names.map((name) => inTurn(() => isGranted(context, 'routes-in', name))));
   return names.filter((_, index) => answers[index]);
 }
 
-function listRoutes(context: ConnectedContext, namespace: string | undefined) {
-  return listTenantObjects(context, {
+async function listRoutes(context: ConnectedContext, namespace: string | undefined) {
+  const type = namespace ? `Route of ${namespace}` : 'Route';
+  const listed = await listTenantObjects(context, {
     area: AREA,
-    type: namespace ? `Route of ${namespace}` : 'Route',
+    type,
     label: 'the Routes',
     path: `/apis/route.openshift.io/v1/${namespace ? `namespaces/${namespace}/` : ''}routes`,
     schema: routeSchema,
     rules: RULES,
     mayBeAbsent: true,
   });
+  return { ...listed, type };
 }
 
 function follow(
@@ -90,7 +104,8 @@ function follow(
   const { namespace, name, managedFields, ownerReferences } = metadata;
   const { termination, certificate: pem, externalCertificate } = spec.tls ?? {};
   if (termination === 'passthrough') recordPassthrough(context);
-  const secret = externalCertificate?.name ? { namespace, name: externalCertificate.name } : undefined;
+  const secret = externalCertificate?.name ? secretReference(namespace, externalCertificate.name) : undefined;
+  if (externalCertificate?.name && !secret) recordInvalidSecretName(context, namespace);
   const isOfIngress = ownerReferences?.some(({ kind }) => kind === 'Ingress');
   if (termination === 'passthrough' || isOfIngress || !(pem || secret)) return { claims: [] };
   const inline = pem

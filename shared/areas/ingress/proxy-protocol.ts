@@ -27,7 +27,7 @@ export async function expectsProxyHeader(
   // Traefik accepts a header where it is told to, and never demands one.
   if (controller === TRAEFIK) return false;
   const configMap = settingsOf(pod, namespace);
-  const settings = configMap && (await probeSettings(context, configMap));
+  const settings = configMap && (await probeSettings(context, configMap, namespace));
   if (settings) return controller?.proxyProtocolIn?.(settings, pod) === true;
   if (controller === CONTOUR) {
     const { value: neighbours = [] } = await listTenantPods(context, AREA, namespace);
@@ -43,7 +43,12 @@ export function settingsOf(pod: Pod, namespace: string): ObjectKey | undefined {
 
 const configMapSchema = z.object({ data: strings });
 
-function probeSettings(context: ConnectedContext, configMap: ObjectKey): Promise<Record<string, string> | undefined> {
+/** A failure is that of the namespace whose pod named the ConfigMap. */
+function probeSettings(
+  context: ConnectedContext,
+  configMap: ObjectKey,
+  owner: string,
+): Promise<Record<string, string> | undefined> {
   const { namespace, name } = configMap;
   return context.once(`ingress/settings/${qualifiedName(configMap)}`, async () => {
     const reading = context.cluster.api.get(`/api/v1/namespaces/${namespace}/configmaps/${name}`, configMapSchema).then(
@@ -51,7 +56,7 @@ function probeSettings(context: ConnectedContext, configMap: ObjectKey): Promise
       (error: unknown) => (probeError(error).kind === 'absent' ? {} : Promise.reject(error)),
     );
     const ref = { kind: 'object', type: 'ConfigMap', namespace, name } as const;
-    return (await recordProbe(context, { ref, area: AREA, namespace, optIn: true }, reading)).value;
+    return (await recordProbe(context, { ref, area: AREA, namespace: owner, optIn: true }, reading)).value;
   });
 }
 

@@ -22,6 +22,8 @@ export const strings = maybe(z.record(z.string(), z.string()));
 /** The name of an object, fit for a path. */
 export const objectName = z.string().regex(/^[a-z0-9]([\w.:-]{0,318}[a-z0-9])?$/i);
 
+export const namespaceName = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/);
+
 /** Whether an object has taken itself out of every area. */
 export function isIgnored({ annotations }: { annotations?: Record<string, string> }): boolean {
   return annotations?.['rotawatch.io/ignore'] === 'true';

@@ -1,10 +1,16 @@
 import * as z from 'zod';
-import { maybe, objectName, text } from './fields.ts';
+import { maybe, text } from './fields.ts';
 import { namespacedMetadata } from './ingresses.ts';
 
 export const GATEWAY_GROUP = 'gateway.networking.k8s.io';
 
-const condition = z.object({ type: text, status: text, reason: maybe(text), message: maybe(text) });
+const condition = z.object({
+  type: text,
+  status: text,
+  reason: maybe(text),
+  message: maybe(text),
+  observedGeneration: maybe(z.number()),
+});
 export const conditions = maybe(z.array(condition));
 
 const listener = z.object({
@@ -16,7 +22,7 @@ const listener = z.object({
     z.object({
       mode: maybe(text),
       certificateRefs: maybe(
-        z.array(z.object({ group: maybe(text), kind: maybe(text), namespace: maybe(objectName), name: text })),
+        z.array(z.object({ group: maybe(text), kind: maybe(text), namespace: maybe(text), name: text })),
       ),
     }),
   ),

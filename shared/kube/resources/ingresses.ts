@@ -5,6 +5,8 @@ import { serviceSchema } from './services.ts';
 export const namespacedMetadata = z.object({
   name: objectName,
   namespace: objectName,
+  uid: maybe(text),
+  generation: maybe(z.number()),
   creationTimestamp: instant,
   labels: strings,
   // kubectl keeps the whole object in one annotation, and that of a Route has its private key.

@@ -9,7 +9,7 @@ import { clip, listed } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import { ProbeError } from '../../net/failure.ts';
 import type { ClusterClient } from '../connect.ts';
-import { managedFields, maybe, strings, writeTime } from './fields.ts';
+import { managedFields, maybe, namespaceName, objectName, strings, writeTime } from './fields.ts';
 
 /** A Secret or a ConfigMap, and one of its keys. */
 export interface ObjectKey {
@@ -22,6 +22,12 @@ export const USUAL_CERTIFICATE_KEY = 'tls.crt';
 
 export function qualifiedName({ namespace, name }: ObjectKey): string {
   return `${namespace}/${name}`;
+}
+
+/** The Secret that an object refers to. Nothing if no Secret can have these names, which are whatever a tenant wrote. */
+export function secretReference(namespace: string, name: string): ObjectKey | undefined {
+  const isValid = namespaceName.safeParse(namespace).success && objectName.safeParse(name).success;
+  return isValid ? { namespace, name } : undefined;
 }
 
 function pathOf(resource: string, { namespace, name }: ObjectKey): string {

@@ -2,6 +2,7 @@ import type { Condition } from '../../../judge/condition.ts';
 import { clusterNow } from '../../../judge/context.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import type { KubeletUsage } from '../../../kube/resources/kubelet-csrs.ts';
+import { probeId } from '../../../model/probe.ts';
 import { byText, counted } from '../../../model/text.ts';
 import { formatInstant } from '../../../model/time.ts';
 import { KUBELET, KUBELET_SERVING, KUBELET_USAGES, type NodeFacts } from '../facts.ts';
@@ -48,7 +49,10 @@ function conditionFor(facts: NodeFacts, usage: KubeletUsage): Condition[] {
         return `${node} has counted ${counted(count, 'failure')}, and ${has}.`;
       }),
       since: Math.min(facts.now, ...failing.map(({ grew }) => grew.first)),
-      dependsOn: [kubelets.listedBy],
+      dependsOn: [
+        kubelets.listedBy,
+        ...failing.map(({ node }) => probeId({ kind: 'on-node', component: KUBELET, node })),
+      ],
     },
   ];
 }
