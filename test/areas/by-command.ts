@@ -25,10 +25,12 @@ export function sceneIn(labOf: () => Lab) {
   }
 
   /** Two pods of ingress-nginx that serve the Secret `tls` for `host`. Its class has the name of the namespace. */
-  async function controller(namespace: string, host: string, options = {}) {
+  async function controller(namespace: string, host: string, { args = [], ...options } = {}) {
     const layout = LAYOUTS['ingress-nginx'];
     const [tls, plain] = [await reservePort(), await reservePort()];
     ending.push(tls.close, plain.close);
+    const pod = layout.pod(tls.port, plain.port, namespace);
+    pod.containers[0].args.push(...args);
     const proxy = await started(
       startService(labOf(), {
         name: layout.service,
@@ -37,7 +39,7 @@ export function sceneIn(labOf: () => Lab) {
         pods: 2,
         certificate: { names: [host], notBefore: fromNow(-DAY) },
         containerPort: tls.port,
-        template: { metadata: { labels: { app: layout.service } }, spec: layout.pod(tls.port, plain.port, namespace) },
+        template: { metadata: { labels: { app: layout.service } }, spec: pod },
         service: { spec: { ports: layout.servicePorts(tls.port, plain.port) } },
         ...options,
       }),
