@@ -6,6 +6,7 @@ import { command, type Remedy } from '../model/remedy.ts';
 import { clip, distinct } from '../model/text.ts';
 import { type Managed, readCertManager } from './cert-manager.ts';
 import type { ConnectedContext } from './context.ts';
+import { optOutProbe } from './tenants.ts';
 
 /** Who renews a Secret. `dependsOn` has the probes that show whether it is in use. */
 export async function renewerOf(
@@ -31,7 +32,11 @@ export async function renewerOf(
     failure: failed ? { at: lastFailureTime, attempts: failedIssuanceAttempts ?? 1 } : undefined,
     reason: reasonOf(managed) ?? (failed ? 'it gives no reason' : undefined),
     remedy: certManagerRemedy(managed),
-    dependsOn: distinct([...dependsOn, ...certificateProbes(secret.namespace)]),
+    dependsOn: distinct([
+      ...dependsOn,
+      optOutProbe('Certificate', certificate.metadata),
+      ...certificateProbes(secret.namespace),
+    ]),
   };
 }
 

@@ -36,7 +36,9 @@ const LOADS_CERTIFICATES: readonly RemedyAction[] = ['reload', 'copy', 'restart'
 
 /** A process that starts with a certificate it cannot use exits, so while there is one, no restart is advised. */
 export function adviserFor(book: RemedyBook, certificates: readonly TrackedCertificate[]): Adviser {
-  const unusable = certificates.filter((certificate) => certificate.unusable.some(({ keyFault }) => keyFault));
+  const unusable = certificates.filter((certificate) =>
+    certificate.unusable.some(({ keyFault }) => keyFault && keyFault !== 'absent'),
+  );
   const isNeededAtStart = (id: string): boolean => !book.notNeededAtStart.has(id);
   const advise: Adviser = (action, request) => {
     const { component, certificate = '', replicas = [] } = request;

@@ -13,7 +13,7 @@ import type { BundleObservation } from './trust.ts';
 export type RouteName = 'direct' | 'port-forward';
 
 /** What is wrong with the private key beside a certificate. */
-export type KeyFault = 'mismatch' | 'unreadable';
+export type KeyFault = 'mismatch' | 'unreadable' | 'absent';
 
 /** A chain in an object of the cluster, such as a Secret. */
 export interface StoredChain {

@@ -11,6 +11,8 @@ export interface StoredBundle {
   location: string;
   namespace?: string;
   certificates: Probed<Certificate[]>;
+  /** Skipped if its object opts out. Only a copy that a list has found can. */
+  optOutProbe?: ProbeId;
   /** The latest moment at which it can have changed, where the cluster records that truthfully. */
   writtenAt?: Instant;
 }

@@ -4,7 +4,7 @@ import type { Lab } from '../lab/index.ts';
 import { pathOf } from '../lab/objects.ts';
 import { DAY, fromNow } from '../lab/pki.ts';
 import { reservePort } from '../lab/ports.ts';
-import { apply, startService } from '../lab/workloads/index.ts';
+import { apply, manageCertificate, startService } from '../lab/workloads/index.ts';
 import { startReceiver } from '../shared/notify/receiver.ts';
 import { ingressOf, LAYOUTS } from './ingress-layouts.ts';
 
@@ -51,6 +51,13 @@ export function sceneIn(labOf: () => Lab) {
     return { ...proxy, ingress };
   }
 
+  async function managed(service) {
+    const certificate = await manageCertificate(labOf(), service);
+    for (const kind of ['certificates', 'certificaterequests'])
+      ending.push(() => labOf().api('DELETE', `/apis/cert-manager.io/v1/namespaces/${service.namespace}/${kind}`));
+    return certificate;
+  }
+
   /** With no grace, a state of its own, and a receiver for all notices. `settings` can be changed between checks. */
   async function rotawatch(settings, kubeconfig = labOf().kubeconfig) {
     const [home, receiver] = [newHome(), await startReceiver()];
@@ -87,5 +94,5 @@ export function sceneIn(labOf: () => Lab) {
     for (const end of ending.splice(0).toReversed()) await end();
   }
 
-  return { started, create, controller, rotawatch, clear, atEnd: (end: () => unknown) => ending.push(end) };
+  return { started, create, controller, managed, rotawatch, clear, atEnd: (end: () => unknown) => ending.push(end) };
 }

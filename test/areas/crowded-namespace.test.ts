@@ -3,7 +3,7 @@ import { LIMITS } from '../../shared/model/limits.ts';
 import * as faults from '../lab/faults/faults.ts';
 import { type Lab, startLab } from '../lab/index.ts';
 import { DAY, fromNow } from '../lab/pki.ts';
-import { defineKinds, manageCertificate, startService } from '../lab/workloads/index.ts';
+import { defineKinds, startService } from '../lab/workloads/index.ts';
 import { startBulkApi } from './bulk-api.ts';
 import { sceneIn } from './by-command.ts';
 import { ingressOf } from './ingress-layouts.ts';
@@ -12,7 +12,7 @@ const REQUESTS = '/apis/cert-manager.io/v1/certificaterequests';
 const STALE = { firing: ['edge rotation-not-reflected'] };
 
 let lab: Lab;
-const { started, create, controller, rotawatch, clear, atEnd } = sceneIn(() => lab);
+const { started, create, controller, managed, rotawatch, clear } = sceneIn(() => lab);
 
 beforeAll(async () => {
   lab = await startLab({ layout: 'plain', apiservers: 1, schedulers: 0 });
@@ -24,13 +24,6 @@ afterAll(() => lab?.stop());
 const objects = (count: number, namespace: string, more = {}) =>
   Array.from({ length: count }, (_, index) => ({ metadata: { namespace, name: `n${index}` }, ...more }));
 const unknownIn = ({ unknown }) => unknown.map(({ namespace, subject }) => `${namespace}: ${subject}`).sort();
-
-async function managed(service) {
-  const certificate = await manageCertificate(lab, service);
-  for (const kind of ['certificates', 'certificaterequests'])
-    atEnd(() => lab.api('DELETE', `/apis/cert-manager.io/v1/namespaces/${service.namespace}/${kind}`));
-  return certificate;
-}
 
 /** Its namespace comes after `busy` in every list. */
 async function staleController() {
@@ -131,7 +124,7 @@ test('20,001 requests in several namespaces cost the largest its requests, and i
   await api.add(REQUESTS, [...others, ...objects(4401, 'busy')]);
   const result = await (await rotawatch({ cover: 'workloads', skip: ['secrets'] }, api.kubeconfig)).check();
   expect(unknownIn(result)).toEqual(["busy: cert-manager's CertificateRequests in busy"]);
-  expect(result.firing).toContain('calm rotation-not-reflected');
+  expect(result.firing).toEqual(['busy replicas-disagree', 'calm rotation-not-reflected']);
 });
 
 test('a list that expires between two pages starts again, and one that always does is unknown', async () => {

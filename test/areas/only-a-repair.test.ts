@@ -2,8 +2,9 @@ import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
 import { type Lab, startLab } from '../lab/index.ts';
 import { readiness } from '../lab/nodes.ts';
 import { corePath } from '../lab/objects.ts';
-import { DAY, fromNow, mint } from '../lab/pki.ts';
-import { manageCertificate, startKubelets, startService, startWebhook } from '../lab/workloads/index.ts';
+import { createCa, DAY, fromNow, mint } from '../lab/pki.ts';
+import { createTrustBundle, startKubelets, startService, startWebhook } from '../lab/workloads/index.ts';
+import { podTemplate } from '../lab/workloads/pod.ts';
 import { sceneIn } from './by-command.ts';
 
 const EXPIRED = { notBefore: fromNow(-90 * DAY), notAfter: fromNow(-DAY) };
@@ -11,7 +12,7 @@ const IGNORED = { metadata: { annotations: { 'rotawatch.io/ignore': 'true' } } }
 const BY_ANNOTATION = expect.stringContaining('rotawatch.io/ignore');
 
 let lab: Lab;
-const { started, controller, rotawatch, clear, atEnd } = sceneIn(() => lab);
+const { started, controller, managed, rotawatch, clear, atEnd } = sceneIn(() => lab);
 
 beforeAll(async () => {
   lab = await startLab({ layout: 'plain', apiservers: 1, schedulers: 0 });
@@ -35,10 +36,7 @@ async function ingress(namespace: string) {
 
 async function workload(namespace: string, options = {}) {
   const service = await started(startService(lab, { namespace, pods: 2, ...options }));
-  const certificate = await manageCertificate(lab, service);
-  const kinds = ['certificates', 'certificaterequests'];
-  for (const kind of kinds) atEnd(() => lab.api('DELETE', `/apis/cert-manager.io/v1/namespaces/${namespace}/${kind}`));
-  return { ...service, ...certificate };
+  return { ...service, ...(await managed(service)) };
 }
 
 /** The pods serve an expired certificate, and their Secret holds a good one. */
@@ -114,6 +112,7 @@ test('the annotation closes a finding without a repair, on whichever object it i
     'hook-pod': [webhook, (hook) => ignore(corePath('pods', hook.pod(0)))],
     'edge-ingress': [ingress, (edge) => edge.setReady(edge.pod(0), false).then(() => ignore(edge.path))],
     'edge-new-pod': [ingress, async (edge) => ignore(corePath('pods', await edge.replace(edge.pod(0))))],
+    'shop-certificate': [workload, ({ path }) => ignore(path)],
     'shop-pods': [workload, ({ pods }) => Promise.all(pods.map((pod) => ignore(corePath('pods', pod))))],
   };
   const optOuts = [];
@@ -133,7 +132,31 @@ test('the annotation closes a finding without a repair, on whichever object it i
   expect(await check()).toMatchObject({ findings: [], endings: eachOf(owners, BY_ANNOTATION) });
 });
 
-test('so do an excluded namespace, an area that is turned off and an endpoint that is removed', async () => {
+test('a Secret that pods only mount stays expired while they are not ready, and a renewal or a copy can opt out too', async () => {
+  const client = await workload('client', { service: false, template: podTemplate('web', {}, 'web-tls', 'volume') });
+  await client.issue(EXPIRED);
+  const edge = await ingress('renewal');
+  const renewal = await managed(edge);
+  await renewal.failRenewal();
+  const [old, next] = [await createCa(), await createCa()];
+  const bundle = await createTrustBundle(lab, [old], { name: 'cas', namespaces: ['behind', 'current'] });
+  atEnd(() => lab.api('DELETE', '/apis/trust.cert-manager.io/v1alpha1/bundles'));
+  bundle.hold('behind');
+  await bundle.set(old, next);
+  const { check } = await rotawatch({ cover: ['ingress', 'workloads'] });
+  const firing = ['behind trust-not-reflected', 'client certificate-expired', 'renewal renewal-overdue'];
+  expect((await check()).firing).toEqual(firing);
+
+  for (const pod of client.pods) await client.setReady(pod, false);
+  expect(await check()).toMatchObject({ firing, told: [] });
+
+  for (const pod of client.pods) await ignore(corePath('pods', pod));
+  await ignore(renewal.path);
+  await ignore(corePath('configmaps', { namespace: 'behind', name: 'cas' }));
+  expect((await check()).endings).toEqual(eachOf(['behind', 'client', 'renewal'], BY_ANNOTATION));
+});
+
+test('an excluded namespace, an area that is turned off and an endpoint that is removed close without a repair', async () => {
   const { services, kubelets, settings, check } = await everyArea();
   for (const service of services) await expireOn(service, service.pod(0));
   await kubelets[0].selfSign(EXPIRED);

@@ -166,6 +166,21 @@ describe("another namespace's older object does not end a finding", () => {
     await expectItStays();
   });
 
+  test('by bringing its own Secret for the only host that got the default certificate', async () => {
+    const proxy = await controller('edge', '*.example.test', { args: ['--default-ssl-certificate=edge/tls'] });
+    await proxy.ingress('shop', { hosts: [HOST], secretName: '' });
+    proxy.hold(proxy.pod(1));
+    await proxy.rotate();
+    const { check } = await rotawatch({ cover: 'ingress' });
+    const firing = ['edge rotation-not-reflected'];
+    expect((await check()).firing).toEqual(firing);
+    const taken = await mint({ names: [HOST] });
+    await writeTlsSecret(lab.api, { namespace: 'tenant', name: 'store' }, taken);
+    await proxy.ingress('tenant', { hosts: [HOST], secretName: 'store' });
+    for (const { server } of proxy.pods) server.serving.byName = { [HOST]: taken };
+    expect(await check()).toMatchObject({ firing, told: [] });
+  });
+
   test('by bringing a certificate for a host that the Secret lacks', async () => {
     const proxy = await controller('edge', HOST);
     await proxy.ingress('edge', { hosts: [HOST, 'www.example.test'] });

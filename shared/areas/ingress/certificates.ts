@@ -20,12 +20,15 @@ export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], 
     const leaf = each.source?.chain.value?.[0];
     return { ...each, leaf, ...serverNamesOf(each.claims, leaf, now) };
   });
-  const servable = candidates.filter(({ source }) => !source?.fault);
-  const claimants = indexBy(servable, ({ claims, names, leaf }) => [
-    ...claims.flatMap(({ hosts }) => hosts),
-    ...names,
-    ...((proxy.picksByName && leaf?.dnsNames) || []),
-  ]);
+  // Anyone can copy a certificate. No proxy serves it without its key.
+  const servable = candidates.filter(
+    ({ source }) => !source?.fault && source?.keyFault !== 'mismatch' && source?.keyFault !== 'absent',
+  );
+  const claimants = indexBy(servable, ({ claims, names, leaf }) => {
+    const hosts = claims.flatMap((claim) => claim.hosts);
+    const isAskedByOwnNames = proxy.picksByName || hosts.some((host) => host.startsWith('*'));
+    return [...hosts, ...names, ...((isAskedByOwnNames && leaf?.dnsNames) || [])];
+  });
   // A Secret that cannot be read may hold a wildcard, which such a proxy also gives to the hosts beside its own.
   const unreadUnder = indexBy(proxy.picksByName ? servable.filter(({ leaf }) => !leaf) : [], ({ names }) =>
     names.map(wildcardOver),
@@ -42,7 +45,9 @@ export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], 
       ...others(claimants.get(wildcardOver(name))),
     ];
     const isInline = own.claims[0].inline !== undefined;
-    const lacking = own.lacking.filter((name) => !rivalsFor(name).some(({ leaf }) => leaf));
+    const makesUpFor = ({ leaf, namespace }: Candidate): boolean =>
+      leaf !== undefined && (namespace === own.namespace || namespace === proxy.namespace);
+    const lacking = own.lacking.filter((name) => !rivalsFor(name).some(makesUpFor));
     // A Route's certificate is served even if it lacks the name, so a handshake shows what clients make of it.
     const serverNames = isInline && lacking.length > 0 ? lacking.slice(0, 1) : fewOf(own, rivalsFor);
     const rivals = serverNames.flatMap(rivalsFor);
@@ -82,21 +87,35 @@ export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], 
   });
 }
 
+/** Of one name and one namespace, since each of them is compared with each of the others. */
+const MOST_RIVALS = 64;
+
 function indexBy(candidates: readonly Candidate[], keysOf: (each: Candidate) => string[]): Map<string, Candidate[]> {
   const entries = candidates.flatMap((candidate) => distinct(keysOf(candidate)).map((key) => ({ key, candidate })));
   const groups = [...groupBy(entries, ({ key }) => key)];
-  return new Map(groups.map(([key, group]) => [key, group.map(({ candidate }) => candidate)]));
+  const fewOfEach = (group: typeof entries): Candidate[] =>
+    [...groupBy(group, ({ candidate }) => candidate.namespace).values()].flatMap((own) =>
+      own.slice(0, MOST_RIVALS).map(({ candidate }) => candidate),
+    );
+  return new Map(groups.map(([key, group]) => [key, fewOfEach(group)]));
 }
 
 /** The oldest name and the two newest, since a replica that has lost its watch lacks the newest hosts. */
-function fewOf({ names, leaf, source, kind }: Candidate, rivalsFor: (name: string) => Candidate[]): string[] {
+function fewOf(
+  { names, leaf, source, kind, namespace }: Candidate,
+  rivalsFor: (name: string) => Candidate[],
+): string[] {
   // Envoy resets a connection for a host whose Secret is missing, which would be a second finding for one cause.
   if (source?.fault) return [];
-  const uncontested = names.filter((name) => rivalsFor(name).length === 0);
-  const best = uncontested.length > 0 ? uncontested : names;
+  const without = (counts: (rival: Candidate) => boolean): string[] => {
+    const uncontested = names.filter((name) => !rivalsFor(name).some(counts));
+    return uncontested.length > 0 ? uncontested : names;
+  };
+  // Another namespace cannot keep the newest hosts from being asked by claiming them.
+  const newest = without((rival) => rival.namespace === namespace).slice(-2);
   // With no source, answers are compared with each other, and two names may rightly get two certificates.
   // A replica that lacks any name of a certificate that it only may have is left out, however stale it is for the others.
-  return [...new Set([...best.slice(0, 1), ...(leaf && kind !== 'possible' ? best.slice(-2) : [])])];
+  return [...new Set([...without(() => true).slice(0, 1), ...(leaf && kind !== 'possible' ? newest : [])])];
 }
 
 function renewRemedy({ name, renewer, claims: [{ secret, inline }] }: Claimed): Remedy | string {

@@ -101,9 +101,11 @@ function withinLimit(context: ConnectedContext, claims: readonly Claim[]): Claim
   return [...groupBy(claims, ({ owner }) => owner.namespace)].flatMap(([namespace, own]) => {
     const label = `the certificates of the Ingresses, Gateways and Routes in ${namespace}`;
     const ref = { kind: 'gap', name: `ingress-limit/${namespace}`, label } as const;
-    if (new Set(own.map(certificateKey)).size <= LIMITS.ingressCertificates)
+    const hasTooManyHosts = own.reduce((sum, { hosts }) => sum + Math.max(1, hosts.length), 0) > LIMITS.listItems;
+    if (!hasTooManyHosts && new Set(own.map(certificateKey)).size <= LIMITS.ingressCertificates)
       return own.map((claim) => ({ ...claim, dependsOn: [probeId(ref), ...claim.dependsOn] }));
-    const cause = `there are more than the limit of ${LIMITS.ingressCertificates} in one namespace`;
+    const limit = hasTooManyHosts ? `${LIMITS.listItems} hosts` : LIMITS.ingressCertificates;
+    const cause = `there are more than the limit of ${limit} in one namespace`;
     const failure = { kind: 'broken', code: 'namespace-crowded', cause } as const;
     context.probes.push({ ref, failure, area: AREA, namespace, rules: RULES });
     return [];

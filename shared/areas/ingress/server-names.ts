@@ -18,18 +18,24 @@ export interface ServerNames {
 /** An object this young may not have reached every replica, which says nothing about its certificate. */
 const SETTLING_TIME = 2 * MINUTE;
 
-function exampleOf(host: string): string {
-  return host === ANY_HOST ? 'rotawatch.invalid' : host.replace('*', 'rotawatch');
-}
-
-/** The names of the certificate that a host stands for. A listener's wildcard spans any number of labels. */
-function namesUnder(host: string, leaf: Certificate): string[] {
-  if (covers(leaf, exampleOf(host))) return [exampleOf(host)];
-  return host.startsWith('*') ? leaf.dnsNames.filter((name) => name.endsWith(host.slice(1))).map(exampleOf) : [];
+/**
+ * Gives the name under which a host is asked for. In place of a wildcard it has a part of its object's uid, which other
+ * namespaces cannot read, and so cannot claim as a host of their own.
+ */
+function examplesFor(claims: readonly Claim[]): (host: string) => string {
+  const uid = claims.find(({ hosts }) => hosts.some((host) => host.startsWith('*')))?.owner.uid;
+  const label = uid ? `rotawatch-${uid.slice(0, 8)}` : 'rotawatch';
+  return (host) => (host === ANY_HOST ? 'rotawatch.invalid' : host.replace('*', label));
 }
 
 /** `leaf` is what the claims' source holds, if that is known. */
 export function serverNamesOf(all: readonly Claim[], leaf: Certificate | undefined, now: Instant): ServerNames {
+  const exampleOf = examplesFor(all);
+  /** The names of the certificate that a host stands for. A listener's wildcard spans any number of labels. */
+  const namesUnder = (host: string, leaf: Certificate): string[] => {
+    if (covers(leaf, exampleOf(host))) return [exampleOf(host)];
+    return host.startsWith('*') ? leaf.dnsNames.filter((name) => name.endsWith(host.slice(1))).map(exampleOf) : [];
+  };
   const hostsOf = (claims: readonly Claim[], ...bindings: Claim['binding'][]): string[] => [
     ...new Set(claims.flatMap(({ binding, hosts }) => (bindings.includes(binding) ? hosts : []))),
   ];

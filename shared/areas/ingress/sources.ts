@@ -11,7 +11,7 @@ import { groupBy } from '../../model/group.ts';
 import { LIMITS } from '../../model/limits.ts';
 import type { StoredChain } from '../../model/observation.ts';
 import { API_PROBE } from '../../model/probe.ts';
-import { AREA, type Claim } from './claim.ts';
+import { ANY_HOST, AREA, type Claim } from './claim.ts';
 
 /** One certificate of one proxy, with all the claims that refer to it. */
 export interface Claimed {
@@ -25,10 +25,17 @@ export interface Claimed {
 
 type Unread = Omit<Claimed, 'source' | 'renewer'>;
 
+/** Whether it refers to another namespace's Secret without that namespace's consent. What comes of that is its own. */
+function isForeign({ owner, secret, unpermitted }: Claim): boolean {
+  return unpermitted === true && secret !== undefined && secret.namespace !== owner.namespace;
+}
+
 /** Equal for the claims that refer to one certificate. */
-export function certificateKey({ owner, secret, inline }: Claim): string {
+export function certificateKey(claim: Claim): string {
+  const { owner, secret, inline } = claim;
   if (inline) return `${owner.namespace} ${inline.pem}`;
-  return secret ? qualifiedName(secret) : 'default';
+  if (!secret) return 'default';
+  return isForeign(claim) ? `${owner.namespace} ${qualifiedName(secret)}` : qualifiedName(secret);
 }
 
 const READS_AT_ONCE = 24;
@@ -45,20 +52,29 @@ export async function readSources(context: ConnectedContext, claims: readonly Cl
   return Promise.all(reading);
 }
 
-/** A host gets the default certificate only if no claim brings another for it. */
+/** A host gets the default certificate only if no claim brings another for it. That certificate is the proxy's choice. */
 function withDefaultResolved(claims: readonly Claim[]): Claim[] {
   const bringsOwn = ({ secret, inline }: Claim): boolean => secret !== undefined || inline !== undefined;
-  const taken = new Set(claims.filter(bringsOwn).flatMap(({ hosts }) => hosts));
+  const withOwn = claims.filter(bringsOwn);
+  const taken = new Set(withOwn.flatMap(({ hosts }) => hosts));
+  const takenAtHome = new Set(withOwn.flatMap(({ owner, hosts }) => hosts.map((host) => `${owner.namespace} ${host}`)));
+  const noneIsLeft = claims.every((claim) => bringsOwn(claim) || claim.hosts.every((host) => taken.has(host)));
   return claims.map((claim) => {
     if (bringsOwn(claim)) return claim;
-    const hosts = claim.hosts.filter((host) => !taken.has(host));
-    return { ...claim, hosts, secret: claim.proxy.defaultSecret, unpermitted: true };
+    const { owner, proxy } = claim;
+    // If other namespaces have taken all of its hosts, it is still asked for, by its own names.
+    const lostToOthers = noneIsLeft && claim.hosts.some((host) => !takenAtHome.has(`${owner.namespace} ${host}`));
+    const hosts = lostToOthers && proxy.defaultSecret ? [ANY_HOST] : claim.hosts.filter((host) => !taken.has(host));
+    const secret = proxy.defaultSecret;
+    return { ...claim, owner: { ...owner, namespace: proxy.namespace }, hosts, secret, unpermitted: true };
   });
 }
 
 function claimedBy(claims: [Claim, ...Claim[]]): Unread {
   const [{ proxy, owner, secret, inline }] = claims;
   if (inline) return { name: `Route ${qualifiedName(owner)}`, namespace: owner.namespace, claims };
+  if (secret && isForeign(claims[0]))
+    return { name: `${qualifiedName(secret)} for ${owner.namespace}`, namespace: owner.namespace, claims };
   if (secret) return { name: qualifiedName(secret), namespace: secret.namespace, claims };
   return { name: `default of ${proxy.component}`, namespace: proxy.namespace, claims };
 }
@@ -73,7 +89,7 @@ function namespacesInTurn(certificates: readonly Unread[]): Unread[] {
 
 async function renewerFor(context: ConnectedContext, { claims }: Unread): Promise<Renewer> {
   const [{ secret, inline }] = claims;
-  if (!secret || inline) return { kind: 'unknown' };
+  if (!secret || inline || isForeign(claims[0])) return { kind: 'unknown' };
   return renewerOf(context, secret, { inUse: true, dependsOn: claims.flatMap(({ dependsOn }) => dependsOn) });
 }
 

@@ -8,6 +8,7 @@ import {
 } from '../../discover/config-map-bundles.ts';
 import { type ConnectedContext, isConnected } from '../../discover/context.ts';
 import { currentIssue } from '../../discover/secret-source.ts';
+import { optOutProbe } from '../../discover/tenants.ts';
 import type { Discoverer } from '../../discover/workload.ts';
 import { casIn } from '../../kube/resources/bundles.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
@@ -42,7 +43,12 @@ function copiesIn(callers: readonly Caller[], [probe = API_PROBE]: readonly Prob
     .toSorted((a, b) => b.cas.length - a.cas.length)
     .map(({ kind, name, cas, service }): StoredBundle => {
       const location = `the caBundle of ${kind} ${name}`;
-      return { location, namespace: service?.namespace, certificates: { probe, value: cas } };
+      return {
+        location,
+        namespace: service?.namespace,
+        optOutProbe: optOutProbe(kind, { name }),
+        certificates: { probe, value: cas },
+      };
     });
   return [...new Map(copies.map((copy) => [copy.location, copy])).values()];
 }

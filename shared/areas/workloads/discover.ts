@@ -13,10 +13,10 @@ import {
   podWorkload,
   type TenantPods,
 } from '../../discover/tenant-pods.ts';
-import { listingEverywhere, listTenantObjects } from '../../discover/tenants.ts';
+import { listingEverywhere, listTenantObjects, optOutProbe, optsOut } from '../../discover/tenants.ts';
 import type { Discoverer, Workload } from '../../discover/workload.ts';
 import { type NamedService, namedServiceSchema, selects } from '../../kube/resources/named-services.ts';
-import { type Pod, podState } from '../../kube/resources/pods.ts';
+import type { Pod } from '../../kube/resources/pods.ts';
 import { secretMountsOf } from '../../kube/resources/secret-mounts.ts';
 import {
   asOtherSources,
@@ -123,7 +123,7 @@ function follow(
   secret: MountedSecret,
   all: readonly MountedSecret[],
 ): Workload[] {
-  const { services, pods, dependsOn } = found;
+  const { services, pods } = found;
   const { namespace } = pods;
   const { mountedBy, renewer, source } = secret;
   const name = `${namespace}/${secret.name}`;
@@ -131,7 +131,11 @@ function follow(
   const serving = mountedBy.filter((_, index) => ports[index]?.length);
   const service = [...secret.services, ...services].find((each) => serving.some((pod) => selects(each, pod)));
   const firstComponent = service ? `${namespace}/${service.metadata.name}` : name;
-  const isMounted = mountedBy.some((pod) => podState(pod) === 'serving');
+  const isMounted = mountedBy.filter(({ metadata }) => !optsOut(context, 'Pod', { ...metadata, namespace })).length > 0;
+  // Pods that are dialled have probes of their own.
+  const undialled =
+    serving.length > 0 ? [] : mountedBy.map(({ metadata }) => optOutProbe('Pod', { ...metadata, namespace }));
+  const dependsOn = [...found.dependsOn, secret.optOutProbe, ...undialled];
   if (isMounted && serving.length === 0 && secret.forServers) {
     const ref = { kind: 'gap', name: `${area}/${name}`, label: `what the pods that mount ${name} serve` } as const;
     const cause = 'no port of theirs is declared to be TLS for it: name the port https, or list it under endpoints';
@@ -154,7 +158,7 @@ function follow(
     const neverUpdated = neverUpdatedIn(podPorts(serving, portIn), secret.name);
     const remedies = { renew: secret.renew, reload: reloadRemedy(namespace, serving, neverUpdated) };
     const isDialled = serving.length > 0;
-    // Where no handshake can tell, a ready pod's mount is taken to be a use.
+    // Where no handshake can tell, a mount is taken to be a use. A pod with an expired certificate is often not ready.
     const binding: Binding =
       isDialled || !isMounted ? { kind: 'inferred', from: 'mount', neverUpdated, otherSources } : DECLARED;
     return {

@@ -1,6 +1,6 @@
 import { FOLLOWING_BUNDLES, isSkipped } from '../../discover/config-map-bundles.ts';
 import { type ConnectedContext, recordGap } from '../../discover/context.ts';
-import { listTenantObjects, type TenantObjects } from '../../discover/tenants.ts';
+import { listTenantObjects, optOutProbe, type TenantObjects } from '../../discover/tenants.ts';
 import { isAllowed } from '../../kube/access-review.ts';
 import { type Action, actionsOf, type Permission } from '../../kube/permission.ts';
 import { type BundleMap, bundleIn, bundleMapSchema } from '../../kube/resources/bundles.ts';
@@ -51,5 +51,11 @@ export function storedIn(
   const { namespace } = map.metadata;
   const { cas, writtenAt } = bundleIn(map, keys, cluster.minor);
   const probe = dependsOn(namespace).at(-1) ?? API_PROBE;
-  return { location: qualifiedName(map.metadata), namespace, certificates: { probe, value: cas }, writtenAt };
+  return {
+    location: qualifiedName(map.metadata),
+    namespace,
+    optOutProbe: optOutProbe('ConfigMap', map.metadata),
+    certificates: { probe, value: cas },
+    writtenAt,
+  };
 }

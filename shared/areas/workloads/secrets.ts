@@ -1,10 +1,12 @@
 import type { Managed } from '../../discover/cert-manager.ts';
 import { certManagerRemedy, serviceCaRemedy } from '../../discover/renewals.ts';
+import { optOutProbe } from '../../discover/tenants.ts';
 import type { ManagedCertificate } from '../../kube/resources/cert-manager.ts';
 import { hostOf, type NamedService, selects, serviceCaSecretOf } from '../../kube/resources/named-services.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
 import { mountsBehind } from '../../kube/resources/secret-mounts.ts';
 import { nameMatches } from '../../model/certificate.ts';
+import type { ProbeId } from '../../model/probe.ts';
 import type { Remedy } from '../../model/remedy.ts';
 import { tlsPortsBehind, tlsPortsOf } from './tls-ports.ts';
 
@@ -16,6 +18,8 @@ export interface IssuedSecret {
   /** The Services that it is for. With none, it may be for any. */
   services: NamedService[];
   serverName?: string;
+  /** That of the object which makes it followed. */
+  optOutProbe: ProbeId;
   renew: Remedy;
 }
 
@@ -30,7 +34,16 @@ function ofServiceCa(service: NamedService): IssuedSecret[] {
   const name = serviceCaSecretOf(service);
   if (!name) return [];
   const serverName = hostOf(service.metadata);
-  return [{ name, forServers: true, services: [service], serverName, renew: serviceCaRemedy(service, name) }];
+  return [
+    {
+      name,
+      forServers: true,
+      services: [service],
+      serverName,
+      optOutProbe: optOutProbe('Service', service.metadata),
+      renew: serviceCaRemedy(service, name),
+    },
+  ];
 }
 
 function ofCertManager(managed: Managed, all: ReadonlyMap<string, NamedService>): IssuedSecret {
@@ -47,6 +60,7 @@ function ofCertManager(managed: Managed, all: ReadonlyMap<string, NamedService>)
     forServers: isForServers(spec) && (services.length > 0 || outside.length > 0 || names.length === 0),
     services,
     serverName: serverName && /^[\w.-]+$/.test(serverName) ? serverName : undefined,
+    optOutProbe: optOutProbe('Certificate', metadata),
     renew: certManagerRemedy(managed),
   };
 }

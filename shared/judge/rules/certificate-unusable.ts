@@ -8,6 +8,7 @@ import { aboutCertificate, adviceRequest, expectedOf, holdingsOf, unusableCause 
 export const KEY_FAULTS: Record<KeyFault, string> = {
   mismatch: 'its private key does not match its certificate',
   unreadable: 'its private key is empty or damaged',
+  absent: 'it has no private key',
 };
 
 const OTHER_FAULTS: Record<NonNullable<StoredChain['fault']>, string> = {

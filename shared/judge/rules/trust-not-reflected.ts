@@ -73,6 +73,8 @@ function conditionOf(
     deadlineOf(facts, since, grace, { steppedAt, node }),
   );
   const inferred = `No source says which CAs are right. The ${bundle ? 'copies' : 'replicas'} that changed first, or else most of them, are taken to be.`;
+  const copiesBehind =
+    bundle?.copies.filter((copy) => copy.namespace === namespace && names.includes(copy.location)) ?? [];
   const unlisted = behind.length - MOST_EVIDENCE;
   return {
     rule: 'trust-not-reflected',
@@ -102,6 +104,7 @@ function conditionOf(
     symptomOf: bundle ? refusalsBy(facts, bundle, names) : [],
     dependsOn: distinct([
       ...behind.map(({ probe }) => probe),
+      ...copiesBehind.flatMap(({ optOutProbe }) => optOutProbe ?? []),
       ...group.dependsOn,
       ...(bundle?.source ? [bundle.source.certificates.probe] : []),
     ]),

@@ -50,7 +50,7 @@ function chainDifferences(
     const wasExpected = sha256 === former?.sha256 || sha256 in clocks;
     if (isInferredFrom({ binding }, 'mount'))
       return !wasExpected && !(isOlder(leaf) && leaf?.issuer === currentLeaf?.issuer);
-    if (!leaf || !currentLeaf || (hasSource && wasExpected)) return false;
+    if (!leaf || !currentLeaf || (hasSource ? wasExpected : sha256 in clocks)) return false;
     return !isOlder(leaf) && binding.otherSources.some((other) => other.kind === 'unread' && covers(leaf, other.host));
   };
   const keyOf = (held: ChainRef, binding: Binding): string | undefined => {

@@ -30,7 +30,9 @@ export function joinEntries(observed: readonly CertificateObservation[], earlier
   const sources = new Set<string>();
   const keyOf = (each: CertificateObservation): string => {
     const source = declaredSource(each);
-    const key = source && JSON.stringify([source.location, source.key]);
+    // A namespace that refers to another's Secret has an entry of its own, and changes nothing of the other's.
+    const isOwn = each.namedByUser || source?.location.startsWith(`${each.namespace}/`);
+    const key = source && JSON.stringify([source.location, source.key, isOwn ? undefined : each.namespace]);
     // A name that the user gave is always shown, so two endpoints of one Secret stay two.
     if (key === undefined || (each.namedByUser && sources.has(key))) return each.id;
     sources.add(key);

@@ -56,7 +56,7 @@ export async function readSecret({ api, minor }: ClusterClient, secret: ObjectKe
   const fields = ['data', 'stringData'].map((field) => [field, key] as const);
   return {
     chain,
-    keyFault: privateKey === undefined ? undefined : keyFaultOf(chain[0], bytesOf(privateKey)),
+    keyFault: privateKey === undefined ? 'absent' : keyFaultOf(chain[0], bytesOf(privateKey)),
     writtenAt: writeTime(metadata?.managedFields, fields, minor),
   };
 }
