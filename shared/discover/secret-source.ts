@@ -35,9 +35,8 @@ export async function sourceOf(
     const probe = requestProbes(secret.namespace).at(-1) ?? API_PROBE;
     return { ...place, chain: { probe, value: issued.chain }, writtenAt: issued.at };
   }
-  const failed = failureIn(secret.namespace);
-  if (failed) return { ...place, chain: failed };
-  if (managed?.certificate.status?.notAfter) {
+  // A list that failed is unknown by its own probe. Meanwhile the replicas are compared as with any unread source.
+  if (managed?.certificate.status?.notAfter && !failureIn(secret.namespace)) {
     const ref = { kind: 'gap', name: `request/${place.location}`, label: `what ${place.location} holds` } as const;
     const cause =
       'none of its CertificateRequests has its dates: the request is gone, or the Secret was replaced by hand';
