@@ -1,28 +1,18 @@
-import { execFile, execFileSync } from 'node:child_process';
-import { mkdirSync, symlinkSync } from 'node:fs';
-import { join, resolve } from 'node:path';
-import { afterAll, expect, test } from '@jest/globals';
-import { newHome } from '../cli/run.ts';
+import { execFile } from 'node:child_process';
+import { afterEach, expect, test } from '@jest/globals';
+import { type Home, newHome } from '../cli/run.ts';
 import { type Lab, MINUTE, startLab } from '../lab/index.ts';
-import { run } from '../lab/process.ts';
-
-/** The release that stored format 1. */
-const RELEASED_COMMIT = '26a182d';
+import { buildReleased } from '../released.ts';
 
 let lab: Lab;
-const home = newHome();
-afterAll(() => Promise.all([lab?.stop(), home.remove()]));
+let home: Home;
+afterEach(() => Promise.all([lab?.stop(), home.remove()]));
 
-test(
-  'what the release of format 1 stored goes on in this one, with no finding announced again',
-  async () => {
-    const released = join(home.folder, 'released');
-    mkdirSync(released);
-    execFileSync('tar', ['-x', '-C', released], {
-      input: execFileSync('git', ['archive', RELEASED_COMMIT], { maxBuffer: 2 ** 28 }),
-    });
-    symlinkSync(resolve('node_modules'), join(released, 'node_modules'));
-    await run([resolve('node_modules/.bin/tsx'), join(released, 'scripts/build.ts'), '--program']);
+test.each([1, 2])(
+  'what the release of format %d stored goes on in this one, with no finding announced again',
+  async (format) => {
+    home = newHome();
+    const released = await buildReleased(format, home.folder);
 
     lab = await startLab();
     const endpoints = [
@@ -42,7 +32,7 @@ test(
     const args = ['check', '--config', config, '--format', 'json'];
     const checkReleased = async () => {
       const ran = await new Promise<string>((done) =>
-        execFile(process.execPath, [join(released, 'dist/cli.js'), ...args], (_, stdout) => done(stdout)),
+        execFile(process.execPath, [released, ...args], (_, stdout) => done(stdout)),
       );
       return JSON.parse(ran).clusters[0];
     };
@@ -65,8 +55,8 @@ test(
       JSON.parse((await home.run(['history', '--config', config, '--format', 'json'])).stdout).clusters[0].events;
     const history = await events();
     const after = await check();
-    // That release did not follow these, so they are seen for the first time.
-    const added = ['aggregator-client', 'kubelet-client', 'etcd-client', 'csr-signer'];
+    // The release of format 1 did not follow these, so they are seen for the first time.
+    const added = format === 1 ? ['aggregator-client', 'kubelet-client', 'etcd-client', 'csr-signer'] : [];
     const others = (await events()).filter(({ certificate }) => !added.includes(certificate));
     expect([identities(after), after.notices, others]).toEqual([identities(before), [], history]);
 

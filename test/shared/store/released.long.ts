@@ -1,13 +1,13 @@
-import { execFile, execFileSync } from 'node:child_process';
-import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { dynamoStore } from '../../../shared/store/dynamodb/store.ts';
 import { newHome } from '../../cli/run.ts';
 import { FIRES_AT_ONCE, kubeconfigOf, startReceiver, writeJson } from '../../cli/unreachable.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';
-import { run } from '../../lab/process.ts';
+import { buildReleased } from '../../released.ts';
 import { restoreTable } from './restore.ts';
 import { change, cluster } from './samples.ts';
 import { itemsOf } from './table.ts';
@@ -19,25 +19,18 @@ beforeAll(async () => {
 });
 afterAll(() => moto.stop());
 
-describe.each([
-  [1, '26a182d'],
-  [2, 'b3cb849'],
-])('the release of format %d', (format, commit) => {
+describe.each([1, 2])('the release of format %d', (format) => {
   const home = newHome();
-  const folder = join(home.folder, 'released');
+  let program: string;
   let receiver: Awaited<ReturnType<typeof startReceiver>>;
   beforeAll(async () => {
     receiver = await startReceiver();
-    mkdirSync(folder);
-    const input = execFileSync('git', ['archive', commit], { maxBuffer: 2 ** 28 });
-    execFileSync('tar', ['-x', '-C', folder], { input });
-    symlinkSync(resolve('node_modules'), join(folder, 'node_modules'));
-    await run([resolve('node_modules/.bin/tsx'), join(folder, 'scripts/build.ts'), '--program']);
+    program = await buildReleased(format, home.folder);
   }, 120_000);
   afterAll(() => Promise.all([home.remove(), receiver.close()]));
 
   const released = (args: string[]) =>
-    promisify(execFile)(process.execPath, [join(folder, 'dist/cli.js'), ...args], {
+    promisify(execFile)(process.execPath, [program, ...args], {
       cwd: home.folder,
       env: { ...process.env, HOME: home.folder },
     }).catch((exited) => exited);
