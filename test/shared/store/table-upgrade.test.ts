@@ -5,11 +5,12 @@ import { checkCluster, retireCluster } from '../../../shared/check.ts';
 import { MINUTE } from '../../../shared/model/time.ts';
 import { entryItem } from '../../../shared/store/dynamodb/fleet.ts';
 import { dynamoStore } from '../../../shared/store/dynamodb/store.ts';
+import { TABLE_ACCESS } from '../../../shared/store/table-shape.ts';
 import { newHome } from '../../cli/run.ts';
 import { allows, needsOf } from '../../functions/iam.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';
 import { watched } from '../judge/world.ts';
-import { digest } from './large-cluster.ts';
+import { digest, largeChange } from './large-cluster.ts';
 import { restoreTable } from './restore.ts';
 import { change, cluster, collect } from './samples.ts';
 import { type SmallCluster, startSmallCluster } from './small-cluster.ts';
@@ -34,6 +35,44 @@ const enforce = (statements) =>
   moto.intercept((request) =>
     needsOf(request).every((need) => allows(statements, need)) ? undefined : dynamoError('AccessDeniedException'),
   );
+
+const roleFor = (table: string, key: string) =>
+  Object.entries(TABLE_ACCESS.check).map(([action, keys]) => ({
+    Effect: 'Allow',
+    Action: `dynamodb:${action}`,
+    Resource: `arn:aws:dynamodb:*:table/${table}`,
+    Condition: {
+      'ForAllValues:StringLike': {
+        'dynamodb:LeadingKeys': action === 'Query' ? keys.map((each) => each.replace('*', key)) : [`cluster#${key}`],
+      },
+    },
+  }));
+
+test.each([
+  ['a new table', () => createTable(moto)],
+  ['a table of format 1', async () => (await restoreTable(1, moto)).table],
+  ['a table of format 2', async () => (await restoreTable(2, moto)).table],
+])("on %s, a role that may write only one cluster's key can do all that a check does", async (_, create) => {
+  const table = await create();
+  const store = dynamoStore({ table });
+  const stopEnforcing = enforce(roleFor(table, 'stuck'));
+  const notices = [];
+  for (const differ of [false, true, true, false]) {
+    small.disagree(differ);
+    notices.push(...(await checkCluster(small.spec('stuck'), { store, openAccess })).notices);
+  }
+  expect(notices.map(({ kind }) => kind)).toContain('firing');
+  expect(await retireCluster('stuck', store, Date.now())).toBe('committed');
+  const { version } = (await store.load('stuck')).head;
+  const large = (next) => largeChange(cluster('stuck'), version + next, { replicas: 2500 });
+  expect([await store.commit(large(1)), await store.commit(large(1))]).toEqual(['committed', 'conflict']);
+
+  await expect(checkCluster(small.spec('healthy'), { store, openAccess })).rejects.toThrow('AccessDenied');
+  await expect(store.commit(change(cluster('stuck-2'), 1))).rejects.toThrow('AccessDenied');
+  await expect(store.fleet()).rejects.toThrow('AccessDenied');
+  stopEnforcing();
+  expect(await names(store)).toContain('stuck');
+});
 
 test("an entry in one cluster's partition does not replace another cluster's", async () => {
   const table = await createTable(moto);
