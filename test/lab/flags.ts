@@ -5,6 +5,7 @@ import { leaseNamespace } from './components.ts';
 import { kubeconfigText } from './kubeconfig.ts';
 import { addressPrefix, LOOPBACK } from './ports.ts';
 import type { Replica } from './replica.ts';
+import { runFolder } from './run-folder.ts';
 import type { Site } from './site.ts';
 
 export const SHARED_FILES = {
@@ -41,6 +42,19 @@ function clientCaFlags({ folder }: Site, replica: Replica): string[] {
   ];
 }
 
+/**
+ * These are four fifths of an apiserver's metrics, and of the time that it takes to serve them. Tests go without them.
+ * Benchmarks, the demo, 1.17.5 and the apiservers under real kubelets have them all.
+ */
+const LARGE_HISTOGRAMS = [
+  'apiserver_request_duration_seconds',
+  'apiserver_request_sli_duration_seconds',
+  'apiserver_request_body_size_bytes',
+  'apiserver_response_sizes',
+  'apiserver_watch_cache_read_wait_seconds',
+  'etcd_request_duration_seconds',
+];
+
 function servingFlags(file: string): string[] {
   return [`--tls-cert-file=${file}`, `--tls-private-key-file=${file}`];
 }
@@ -62,6 +76,7 @@ function apiserverFlags({ settings, folder, etcdUrl, closedPort }: Site, replica
   ];
   return [
     ...(settings.audit ? audit : []),
+    ...(runFolder() && settings.release !== '1.17.5' ? [`--disabled-metrics=${LARGE_HISTOGRAMS.join()}`] : []),
     `--proxy-client-cert-file=${proxyClient}`,
     `--proxy-client-key-file=${proxyClient}`,
     `--etcd-servers=${etcdUrl}`,
