@@ -5,7 +5,7 @@ import type { Lab } from './lab/index.ts';
 import { launch, run } from './lab/process.ts';
 import { oncePerRun } from './lab/run-folder.ts';
 
-export const INSTALL = ['npm', 'install', '--no-audit', '--no-fund', '--prefer-offline'];
+const INSTALL = ['npm', 'install', '--no-audit', '--no-fund', '--prefer-offline'];
 
 /** Packs a copy of the checkout, which builds it, and gives the path of the tarball. */
 export async function pack() {

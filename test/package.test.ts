@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { checkWith, HEALTHY, INSTALL, pack, projectWith } from './installed.ts';
+import { checkWith, HEALTHY, pack, projectWith } from './installed.ts';
 import { type Lab, startLab } from './lab/index.ts';
 import { run, scratchFolder } from './lab/process.ts';
 import { program } from './lab/programs.ts';
@@ -14,6 +14,15 @@ beforeAll(async () => {
   [lab, tarball] = await Promise.all([startLab({ apiservers: 1, schedulers: 0 }), pack()]);
 }, 400_000);
 afterAll(() => Promise.all([lab?.stop(), scratch.remove()]));
+
+/** Links the locked releases, since unpacking the CDK again would take longer than the test. */
+function addFromCheckout(cwd: string, ...packages: string[]) {
+  for (const name of packages) {
+    const link = join(cwd, 'node_modules', name);
+    mkdirSync(dirname(link), { recursive: true });
+    if (!existsSync(link)) symlinkSync(resolve('node_modules', name), link);
+  }
+}
 
 const examplesIn = (page: string) =>
   [...readFileSync(page, 'utf8').matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code);
@@ -37,12 +46,7 @@ test("npm pack's tarball checks a cluster on every Node, needs no CDK, and has a
     /lease/i,
   );
 
-  mkdirSync(join(cwd, 'node_modules/@types'), { recursive: true });
-  for (const name of ['aws-cdk-lib', 'constructs', '@types/node'].filter(
-    (each) => !existsSync(join(cwd, 'node_modules', each)),
-  )) {
-    symlinkSync(resolve('node_modules', name), join(cwd, 'node_modules', name));
-  }
+  addFromCheckout(cwd, 'aws-cdk-lib', 'constructs', '@types/node');
   const library = examplesIn('docs/architecture.md').at(-1);
   const [construct] = examplesIn('docs/deploying.md');
   writeFileSync(
@@ -65,17 +69,12 @@ test("npm pack's tarball checks a cluster on every Node, needs no CDK, and has a
 }, 400_000);
 
 test('in an empty folder with the package and the CDK, init --aws is enough for cdk synth', async () => {
-  const cwd = join(scratch.path, 'deploy');
-  mkdirSync(cwd);
-  const locked = JSON.parse(readFileSync('package-lock.json', 'utf8')).packages;
-  const cdk = ['aws-cdk', 'aws-cdk-lib', 'constructs'].map(
-    (name) => `${name}@${locked[`node_modules/${name}`].version}`,
-  );
-  await run([...INSTALL, '--prefix', '.', tarball, ...cdk], { cwd });
-
-  const npx = (...args: string[]) => run(['npx', '--no', '--', ...args], { cwd });
-  expect(await npx('rotawatch', 'init', '--aws', '--kubeconfig', lab.kubeconfig)).not.toContain('npm install');
-  await npx('cdk', 'synth', '--quiet', '--no-notices', '--no-lookups');
+  const cwd = await projectWith(join(scratch.path, 'deploy'), tarball);
+  addFromCheckout(cwd, 'aws-cdk', 'aws-cdk-lib', 'constructs');
+  const node = (...args: string[]) => run([process.execPath, ...args], { cwd });
+  const advice = await node('node_modules/.bin/rotawatch', 'init', '--aws', '--kubeconfig', lab.kubeconfig);
+  expect(advice).not.toContain('npm install');
+  await node('node_modules/aws-cdk/bin/cdk', 'synth', '--quiet', '--no-notices', '--no-lookups');
   const template = readFileSync(join(cwd, 'cdk.out/rotawatch-main.template.json'), 'utf8');
   expect(template).toContain('arn:aws:ssm:us-east-1:111122223333:parameter/rotawatch/');
   const assets = readdirSync(join(cwd, 'cdk.out')).filter((name) => name.startsWith('asset.'));
