@@ -1,6 +1,6 @@
 import type { Description } from '../../model/finding.ts';
 import type { OpenFinding } from '../../model/memory.ts';
-import { RULE_DEFAULTS, RULE_IDS, type Severity } from '../../model/rules.ts';
+import { RULE_DEFAULTS, RULE_IDS, type RuleId, type Severity } from '../../model/rules.ts';
 import { DAY, type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, type Facts, findingKey } from '../condition.ts';
 import { optOutOf } from './closing.ts';
@@ -45,12 +45,15 @@ export function candidatesOf(facts: Facts, found: readonly Condition[]): Candida
   return [...candidates.values()];
 }
 
+const COMPARISONS: readonly RuleId[] = ['rotation-not-reflected', 'replicas-disagree'];
+
 /** Whether this check could not see well enough to say that the fault has gone. */
 function isUnseen({ coverage, certificates }: Facts, { finding, dependsOn }: OpenFinding): boolean {
   if (dependsOn.some(coverage.isUnknown)) return true;
-  // Replicas are not compared while it is unknown whether their Secret can be read.
+  // While it is unknown what a source holds, neither it nor the replicas' agreement with it is judged.
+  const needsSource = finding.replicas.length === 0 || COMPARISONS.includes(finding.rule);
   return (
-    finding.rule === 'replicas-disagree' &&
+    needsSource &&
     certificates.some(({ basis, observation }) => basis === 'unknown' && observation.name === finding.certificate)
   );
 }

@@ -141,6 +141,13 @@ describe.each([true, false])("a source that stops being readable, with cert-mana
     expect(world.run(HOUR).sent).toEqual(['firing rotation-not-reflected', 'firing rotation-not-reflected']);
   });
 
+  test('keeps its findings open through a read that fails', () => {
+    const { world } = unreadAfterRenewal(PROXIES);
+    world.run(PAST_GRACE).readable = 'failing';
+    world.run(5 * MINUTE).readable = false;
+    expect(world.run(HOUR).sent).toEqual(['firing rotation-not-reflected']);
+  });
+
   test('has no rotation when it is read again unchanged', () => {
     const { world } = unreadAfterRenewal(ALL);
     world.run(HOUR).readable = true;
@@ -153,6 +160,7 @@ describe.each([true, false])("a source that stops being readable, with cert-mana
       each.groups = { ingress: { ...each.groups.ingress, serves: {} } };
     });
     world.readable = false;
-    expect(world.run(HOUR).sent).toEqual(['firing certificate-expired']);
+    world.run(HOUR).readable = 'failing';
+    expect(world.run(5 * MINUTE).sent).toEqual(['firing certificate-expired']);
   });
 });

@@ -5,7 +5,7 @@ import { DECLARED, fromSource } from '../../../shared/model/entry.ts';
 import type { Failure } from '../../../shared/model/failure.ts';
 import type { HistoryRow } from '../../../shared/model/history.ts';
 import { API_PROBE, probeId } from '../../../shared/model/probe.ts';
-import { World } from './world.ts';
+import { BROKEN, World } from './world.ts';
 
 export const SECRET = 'shop/tls';
 const MOUNT = { kind: 'inferred', from: 'mount', neverUpdated: {}, otherSources: [] };
@@ -23,7 +23,8 @@ interface Group {
 /** One Secret, which a controller serves for an Ingress, and which the pods of an application mount and serve. */
 export class EntryWorld extends World {
   holds = this.issue();
-  readable = true;
+  /** `failing` is a read that is expected to work. */
+  readable: boolean | 'failing' = true;
   /** cert-manager's status gives the dates of what the Secret holds. */
   managed = false;
   groups: Record<string, Group> = {
@@ -51,6 +52,9 @@ export class EntryWorld extends World {
 
   observation() {
     const probes = [{ ref: { kind: 'api' } }];
+    const read = { kind: 'object', type: 'Secret', name: 'tls' };
+    if (this.readable === 'failing') probes.push({ ref: read, failure: BROKEN });
+    const unread = this.readable === 'failing' ? { probe: probeId(read), failure: BROKEN } : NOT_READ;
     const certificates = Object.entries(this.groups).flatMap(([area, { name, component, serves, listing }]) => {
       const list = { kind: 'list', type: area, label: area };
       probes.push({ ref: list, area, parents: [API_PROBE], failure: listing });
@@ -63,7 +67,7 @@ export class EntryWorld extends World {
         return { key: `${component}/shop/${pod}`, name: pod, address: `${pod}:443`, answers };
       });
       const { notBefore, notAfter } = this.holds;
-      const chain = this.readable ? { probe: API_PROBE, value: [this.holds] } : NOT_READ;
+      const chain = this.readable === true ? { probe: API_PROBE, value: [this.holds] } : unread;
       return {
         id: `${area}/${name}`,
         ...{ name, component, area, namespace: 'shop', usage: 'serving', arrival: 'reload', served, dependsOn },
