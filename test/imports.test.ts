@@ -28,6 +28,7 @@ test.each([
   ['shared/discover/', /^(shared\/(discover|kube|net|model|input|access)\/|package:)/],
   ['shared/areas/', /^(shared\/(areas|discover|judge|kube|net|model|input|access)\/|package:)/],
   ['shared/probe/', /^(shared\/(probe|discover|kube|net|model|input|access)\/|package:)/],
+  ['shared/store/migrations/format-', /^shared\/store\/migrations\//],
   ['shared/', /^(shared\/|package:(?!aws-cdk-lib|constructs|commander|@middy))/],
   ['cli/', /^(cli\/|shared\/|package\.json$|package:(?!aws-cdk-lib))/],
   ['functions/', /^(functions\/|shared\/|package:)/],

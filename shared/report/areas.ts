@@ -1,9 +1,9 @@
-import { AREAS, type Area, OPTIONAL_AREAS, type Ownership } from '../model/area.ts';
+import { AREAS, type Area, OPTIONAL_AREAS, type Ownership, WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import { groupBy } from '../model/group.ts';
 import { byText } from '../model/text.ts';
 
 /** What concerns the whole cluster, such as a gap in the checks or an unreadable API, is shown with the control plane. */
-export const areaOf = ({ area }: Partial<Ownership>): Area => area ?? 'control-plane';
+export const areaOf = ({ area }: Partial<Ownership>): Area => area ?? WHOLE_CLUSTER_AREA;
 
 export const isOptionalArea = ({ area }: Partial<Ownership>): boolean => OPTIONAL_AREAS.some((one) => one === area);
 

@@ -4,6 +4,7 @@ import { checkCluster } from '../../../shared/check.ts';
 import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
 import { openStore } from '../../../shared/store/open.ts';
+import { FORMAT_VERSION } from '../../../shared/store/store.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';
 import { scratchFolder } from '../../lab/process.ts';
 import { createTopic, subscribe } from '../notify/topic.ts';
@@ -20,7 +21,7 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([moto.stop(), cluster.stop(), scratch.remove()]));
 
-describe.each([1, 2])('format %d', (format) => {
+describe.each(Array.from({ length: FORMAT_VERSION }, (_, index) => index + 1))('format %d', (format) => {
   test.each([
     ['database', async () => restoreDatabase(format, scratch.path)],
     ['table export', () => restoreTable(format, moto)],
