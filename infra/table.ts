@@ -9,8 +9,6 @@ import type { Account } from '../shared/model/config.ts';
 import { INDEX_READERS, TABLE_ACCESS, TABLE_SHAPE, type TableWork } from '../shared/store/table-shape.ts';
 import { grantDecrypt } from './sources.ts';
 
-const READ_ACTIONS = ['Query', 'GetItem', 'BatchGetItem'];
-
 /** Its name is fixed, so that a later stack can adopt the table that an earlier one left. */
 export function addTable(scope: Construct, account: Account, key: kms.IKey | undefined): dynamodb.Table {
   const table = new dynamodb.Table(scope, 'Table', {
@@ -37,7 +35,7 @@ export function addTable(scope: Construct, account: Account, key: kms.IKey | und
 /** Allows each action only in the partitions where these kinds of work use it. */
 export function grantTable(grantee: iam.IGrantable, table: dynamodb.ITable, account: Account, work: TableWork[]): void {
   const partitions = new Map<string, string[]>();
-  for (const [action, keys] of work.flatMap(partitionsByAction)) {
+  for (const [action, keys] of work.flatMap((each) => Object.entries<readonly string[]>(TABLE_ACCESS[each]))) {
     partitions.set(action, [...new Set([...(partitions.get(action) ?? []), ...keys])]);
   }
   for (const [action, keys] of partitions) {
@@ -58,16 +56,6 @@ export function grantTable(grantee: iam.IGrantable, table: dynamodb.ITable, acco
     grantee.grantPrincipal.addToPrincipalPolicy(describe);
   }
   grantDecrypt(grantee, account, 'dynamodb');
-}
-
-/**
- * AWS does not say whether `dynamodb:LeadingKeys` in a transaction holds the keys of one action or of the whole
- * request. So each write action is allowed in every partition that the same work writes, which passes either way.
- */
-function partitionsByAction(work: TableWork): [string, readonly string[]][] {
-  const entries = Object.entries<readonly string[]>(TABLE_ACCESS[work]);
-  const written = entries.flatMap(([action, keys]) => (READ_ACTIONS.includes(action) ? [] : keys));
-  return entries.map(([action, keys]) => [action, READ_ACTIONS.includes(action) ? keys : written]);
 }
 
 /** Lets a grantee in `account` read the tables of other stacks that name a principal of that account as a reader. */

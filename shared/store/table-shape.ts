@@ -14,7 +14,7 @@ export const TABLE_SHAPE = {
     clusters: 'cluster#*',
     fleet: 'fleet',
     silences: 'silences',
-    /** Where formats 1 and 2 kept notices, until a drain moves them. */
+    /** Where formats 1 and 2 kept notices, until a drain has put them in the logs. */
     outbox: 'outbox',
     parked: 'parked',
     delivery: 'delivery',
@@ -25,10 +25,7 @@ const { format, clusters, fleet, silences, outbox, parked, delivery } = TABLE_SH
 
 export type TableAction = 'Query' | 'PutItem' | 'UpdateItem' | 'DeleteItem';
 
-/**
- * The partitions that each kind of work touches, by action. IAM judges a transaction by the actions in it, and may
- * give each of them the keys of the whole request, so a policy allows a work's writes in all that it writes to.
- */
+/** The partitions that each kind of work touches, by action. IAM judges a transaction by the actions in it. */
 export const TABLE_ACCESS = {
   /** `checkCluster` and `retireCluster`. */
   check: {
@@ -44,7 +41,7 @@ export const TABLE_ACCESS = {
   /** `drainOutbox`. */
   drain: {
     Query: [format, clusters, fleet, silences, outbox, delivery],
-    PutItem: [clusters, parked, delivery],
+    PutItem: [outbox, parked, delivery],
     DeleteItem: [clusters, outbox, parked, delivery],
   },
   /** Status, history and reports. */

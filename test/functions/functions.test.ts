@@ -423,5 +423,6 @@ test('no function may do the work of another', async () => {
   expect(whoMay(need('dispatch', 'sqs:SendMessage'))).toEqual(['dispatch']);
   expect(whoMay(need('notify', 'sns:Publish'))).toEqual(['notify', 'report']);
   expect(whoMay(need('check', 'dynamodb:PutItem'))).toEqual(['dispatch', 'check']);
+  expect(whoMay(need('check', 'dynamodb:UpdateItem'))).toEqual(['dispatch', 'check']);
   expect(whoMay({ ...need('check', 'dynamodb:PutItem'), leadingKey: 'silences' })).toEqual([]);
 });

@@ -6,7 +6,7 @@ import type { OutboxRow } from '../../model/finding.ts';
 import { byText, printable } from '../../model/text.ts';
 import { MINUTE } from '../../model/time.ts';
 import { CLOCK_TOLERANCE, OUTBOX_LEASE, type OutboxStore, type ParkedRow } from '../delivery.ts';
-import { headerId, leaseId, logId, logPrefix, outboxId, parkedId, sortable } from '../keys.ts';
+import { headerId, idOf, leaseId, logId, logPrefix, outboxId, parkedId, sortable } from '../keys.ts';
 import { type MigratedDelivery, migrateDelivery, migrateNotices, type OldRow } from '../migrations/delivery.ts';
 import type { LogHeader, ReceiverLog } from '../receiver-log.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
@@ -52,15 +52,27 @@ export function outboxPartitions(table: Table, readOnly: boolean): OutboxStore {
     return rows.sort((a, b) => byText(outboxId(a), outboxId(b)));
   }
 
+  /** The clusters that have had a row in the outbox of formats 1 and 2. A drain may not write to a cluster's own. */
+  const withOldRows = new Set<string>();
+  const oldRowsIn = (items: Item[]) => items.map((item) => migrateNotices(table.unpack<OutboxRow>(item)));
+
   const store: OutboxStore = {
     async outbox(key) {
-      if (key !== undefined) return rowsIn(await itemsOf(key));
-      const old = await migrate();
-      return [...(old?.rows ?? []), ...rowsIn(await table.listed('outbox', itemsOfFleet))];
+      if (key !== undefined) {
+        const old = withOldRows.has(key) ? await table.all(oldOutbox, `${idOf(key)}#`, `${idOf(key)}#~`) : [];
+        return [...oldRowsIn(old), ...rowsIn(await itemsOf(key))];
+      }
+      // While a stack upgrades, a check of the earlier release may still add a row there.
+      const old = (await migrate())?.rows ?? oldRowsIn(await table.all(oldOutbox));
+      for (const { cluster } of old) withOldRows.add(cluster.key);
+      return [...old, ...rowsIn(await table.listed('outbox', itemsOfFleet))];
     },
-    removeFromOutbox: ({ cluster, version }) => table.remove(clusterPartition(cluster.key), rowKey(version)),
+    async removeFromOutbox(row) {
+      if (withOldRows.has(row.cluster.key)) await table.remove(oldOutbox, outboxId(row));
+      await table.remove(clusterPartition(row.cluster.key), rowKey(row.version));
+    },
     async receiverLogs(receiver) {
-      const old = hasLookedForMemos ? undefined : await migrate();
+      const old = await migrate();
       const under = async <T>(prefix: string) =>
         (await table.all(delivery, `${prefix}#`, `${prefix}#~~`)).map(table.unpack<T>);
       const [headers, logs] = await Promise.all([under<LogHeader>('header'), under<ReceiverLog>(logPrefix(receiver))]);
@@ -125,27 +137,23 @@ export function outboxPartitions(table: Table, readOnly: boolean): OutboxStore {
     },
   };
 
-  let hasLookedForMemos = false;
+  let isMigrated = false;
 
-  /**
-   * Converts the records of an old format. A store that may not write is given the result each time instead. While a
-   * stack upgrades, an old check may still add a row, so the old outbox is read each time.
-   */
+  /** Converts the records of an old format. A store that may not write is given the result each time instead. */
   async function migrate(): Promise<MigratedDelivery | undefined> {
-    const old = await readOldFormat(table, !hasLookedForMemos);
+    const old = isMigrated ? undefined : await readOldFormat(table);
     if (old && readOnly) return old.migrated;
     if (old) await replaceOldFormat(table, store);
-    hasLookedForMemos = true;
+    isMigrated = true;
     return undefined;
   }
 
   return store;
 }
 
-async function readOldFormat(table: Table, withMemos: boolean) {
-  const rows = await table.all(oldOutbox);
-  const memos = withMemos || rows.length > 0 ? await table.all(delivery, 'memo#', 'memo#~~') : [];
-  if (rows.length + memos.length === 0) return undefined;
+async function readOldFormat(table: Table) {
+  const [rows, memos] = await Promise.all([table.all(oldOutbox), table.all(delivery, 'memo#', 'memo#~~')]);
+  if (memos.length === 0 && !rows.some(({ progress }) => progress)) return undefined;
   const migrated = migrateDelivery({
     rows: rows.map((item) => ({
       ...table.unpack<OldRow>(item),
@@ -153,7 +161,8 @@ async function readOldFormat(table: Table, withMemos: boolean) {
     })),
     memos: new Map(memos.map((item) => [item.sk?.S?.slice('memo#'.length) ?? '', table.unpack(item)])),
   });
-  return { migrated, items: [...memos, ...rows] };
+  const staying = new Set(migrated.rows.map(outboxId));
+  return { migrated, obsolete: [...memos, ...rows.filter(({ sk }) => !staying.has(sk?.S ?? ''))] };
 }
 
 /** All is written before anything is deleted, and no log is overwritten, so it can be repeated after a crash. */
@@ -167,7 +176,7 @@ async function replaceOldFormat(table: Table, store: OutboxStore): Promise<void>
     await backOff(attempt);
   }
   try {
-    const old = await readOldFormat(table, true);
+    const old = await readOldFormat(table);
     if (!old) return;
     const { rows, headers, logs } = old.migrated;
     const limit = pLimit(REQUESTS_AT_ONCE);
@@ -175,8 +184,8 @@ async function replaceOldFormat(table: Table, store: OutboxStore): Promise<void>
     const missing = headers.filter(({ id }) => !present.has(headerId(id)));
     await limit.map(missing, store.putLogHeader);
     await limit.map(logs, (next) => store.replaceLog(next.cluster.key, next.receiver, { next }));
-    await limit.map(rows, (row) => table.put(outboxItem(row)));
-    await limit.map(old.items, ({ pk, sk }) => table.remove(pk?.S ?? '', sk?.S ?? ''));
+    await limit.map(rows, (row) => table.put(pack(oldOutbox, outboxId(row), row)));
+    await limit.map(old.obsolete, ({ pk, sk }) => table.remove(pk?.S ?? '', sk?.S ?? ''));
   } finally {
     await store.releaseLease(OUTBOX_LEASE, holder);
   }

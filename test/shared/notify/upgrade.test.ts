@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
+import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import Sqlite from 'libsql';
 import { accessOpener } from '../../../shared/access/open.ts';
@@ -16,7 +17,7 @@ import { scratchFolder } from '../../lab/process.ts';
 import { restoreDatabase, restoreTable } from '../store/restore.ts';
 import { cluster, notice, raise, T0 } from '../store/samples.ts';
 import { type SmallCluster, startSmallCluster } from '../store/small-cluster.ts';
-import { dynamoError, itemsOf } from '../store/table.ts';
+import { clientOf, createTable, dynamoError, itemsOf } from '../store/table.ts';
 import { next, useOutbox } from './outbox-rig.ts';
 import { upgradeReceivers } from './upgrade-receivers.ts';
 
@@ -151,6 +152,28 @@ describe('what 0.1.0 left in format 2', () => {
     expect(keys.filter((key) => /^outbox |memo#|unsent#0/.test(key))).toEqual([]);
     await store.close();
   });
+});
+
+test('a row that a check of 0.1.0 commits while its stack upgrades is delivered in order', async () => {
+  const table = await createTable(moto);
+  const store = await openStore({ table });
+  const [prod, firing] = [cluster('prod'), notice('n1')];
+  const drain = () => rig.drain([rig.hook('json', '/a')], { store });
+  await drain();
+  await raise(store, prod, [], [firing.finding]);
+  const finding = { ...firing.finding, group: undefined, remedy: 'Restart it.' };
+  const body = JSON.stringify({ cluster: prod, version: 1, at: T0, notices: [{ ...firing, finding }] });
+  const Item = { pk: { S: 'outbox' }, sk: { S: 'prod#000000000000001' }, format: { N: '2' }, body: { S: body } };
+  await clientOf(moto).send(new PutItemCommand({ TableName: table, Item }));
+  await raise(store, prod, [next(firing, 'resolved')]);
+
+  await drain();
+  expect(rig.bodies('/a').flatMap(({ notices }) => notices)).toMatchObject([
+    { id: 'n1', finding: { group: 'f-n1', remedy: 'Restart it.' } },
+    { kind: 'resolved' },
+  ]);
+  expect(await store.outbox()).toEqual([]);
+  await store.close();
 });
 
 describe('what format 1 left', () => {
