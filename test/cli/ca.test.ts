@@ -48,6 +48,7 @@ test('an apiserver that misses the new CA is named by ca and by check, until it 
   expect(cluster.steps[0].blockers).toContainEqual({
     subject: 'kube-apiserver',
     replica: late.name,
+    reason: 'refuses-new-client',
     cause: 'It answers 401 to a client certificate of the new CA.',
   });
   await watcher.check();
