@@ -67,6 +67,7 @@ export function advanceFindings(facts: Facts, candidates: readonly Candidate[], 
   const recently = Object.entries(earlier.resolvedAt).filter(([, at]) => now - at < FLAPPING_WITHIN);
   const changes: FindingChanges = { findings: {}, resolvedAt: Object.fromEntries(recently), notices: [], fired: [] };
   const recorded = new Map(Object.values(earlier.findings).map(({ finding }) => [finding.id, finding]));
+  const countReplicas = replicaCounter(facts);
   const idOfCandidate = ({ open, key }: Candidate): string => open?.finding.id ?? idOf(rules.spec.key, key, now);
   for (const [candidate, group] of groupsOf(candidates, idOfCandidate)) {
     const open = advance(facts, candidate, { id: idOfCandidate(candidate), group }, rules);
@@ -79,13 +80,21 @@ export function advanceFindings(facts: Facts, candidates: readonly Candidate[], 
     if (finding.state !== recorded.get(finding.id)?.state) events.push(findingEvent(finding.state, finding));
     else if (finding.silencedBy && finding.silencedBy !== was?.silencedBy)
       events.push(findingEvent('silenced', finding));
-    const kind = rules.asleep ? undefined : noticeDue(now, open, was);
+    const affected = countReplicas(finding);
+    const kind = rules.asleep ? undefined : noticeDue(now, open, was, affected);
     if (kind) changes.notices.push(noticeOf(kind, finding, now, rules.version));
-    changes.findings[candidate.key] = kind ? { ...open, notifiedAt: now, toldReplicas: finding.replicas.length } : open;
+    changes.findings[candidate.key] = kind ? { ...open, notifiedAt: now, toldReplicas: affected } : open;
   }
   const takenOver = new Set(candidates.flatMap(({ takesOver }) => takesOver.map(({ finding }) => finding.id)));
   closeEnded(facts, takenOver, rules, changes);
   return changes;
+}
+
+/** A balancer stands for some replica, which may be one that the finding names already. */
+function replicaCounter({ certificates }: Facts): (finding: Finding) => number {
+  const locations = certificates.flatMap((each) => each.locations);
+  const balancers = new Set(locations.flatMap(({ name, sampled }) => (sampled ? name : [])));
+  return ({ replicas }) => replicas.filter((name) => !balancers.has(name)).length || Math.min(1, replicas.length);
 }
 
 /** Closes the earlier findings that no candidate continues. */
@@ -168,9 +177,10 @@ function noticeDue(
   now: Instant,
   { finding, notifiedAt, toldReplicas, clearSince }: OpenFinding,
   was: Finding | undefined,
+  affected: number,
 ): NoticeKind | undefined {
   if (finding.state !== 'firing' || finding.silencedBy || clearSince !== undefined) return undefined;
-  if (notifiedAt === undefined || finding.replicas.length > toldReplicas) return 'firing';
+  if (notifiedAt === undefined || affected > toldReplicas) return 'firing';
   const critical = finding.severity === 'critical';
   const news = was?.silencedBy !== undefined || (critical && was?.severity === 'warning');
   return news || (critical && now - notifiedAt >= REMIND_EVERY) ? 'reminder' : undefined;

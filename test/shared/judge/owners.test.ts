@@ -101,6 +101,12 @@ describe('the replicas of one finding', () => {
     expect(named(world.run(HOUR))).toEqual(['firing api-2', 'firing api-1,api-2']);
   });
 
+  test('the balancer is no second one, when the route to the first is lost', () => {
+    const world = withOneStuck();
+    world.balancer = [0, 1, 2];
+    expect(world.run(10 * MINUTE).sent).toEqual(['firing rotation-not-reflected']);
+  });
+
   test('a second one that catches up within its grace is never named', () => {
     const world = withOneStuck();
     world.rotate('named', [world.apiservers[0]]);
