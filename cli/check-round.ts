@@ -3,14 +3,17 @@ import { withRemedyTexts } from '../shared/model/remedy-text.ts';
 import type { ClusterResult } from '../shared/model/result.ts';
 import { type Duration, formatInstant } from '../shared/model/time.ts';
 import { renderCheckTable } from '../shared/report/check-table.ts';
+import { CURRENT_STATUS_FORMATS } from '../shared/report/current-status-formats.ts';
 import { clustersAsJson } from '../shared/report/formats/json.ts';
-import { STANDING_FORMATS } from '../shared/report/standing-formats.ts';
 import type { ClusterFlags, ListenAddress, OutputFlags, StoreFlags } from './flags.ts';
 import { type LogFormat, type Output, say } from './output.ts';
 import { type ProgressBar, showProgress } from './progress.ts';
 import type { ChosenStore } from './stores.ts';
 
-export interface CheckFlags extends ClusterFlags, StoreFlags, OutputFlags<'table' | keyof typeof STANDING_FORMATS> {
+export interface CheckFlags
+  extends ClusterFlags,
+    StoreFlags,
+    OutputFlags<'table' | keyof typeof CURRENT_STATUS_FORMATS> {
   notify: boolean;
   full?: boolean;
   concurrency?: number;
@@ -62,7 +65,7 @@ export async function runRound(
 
 export function printResults(results: ClusterResult[], output: Output, { format, every, verbose }: CheckFlags) {
   if (format === 'json') return output.write(clustersAsJson(results.map(withRemedyTexts)));
-  if (format !== 'table') return output.write(STANDING_FORMATS[format](results));
+  if (format !== 'table') return output.write(CURRENT_STATUS_FORMATS[format](results));
   const heading = every ? `--- ${formatInstant(Date.now())}\n` : '';
   return output.write(heading + renderCheckTable(results, { screen: output.screen, verbose }));
 }

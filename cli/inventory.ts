@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import type { OptionalArea } from '../shared/model/area.ts';
 import { InputError } from '../shared/model/errors.ts';
-import { READERS, readStanding } from '../shared/report/fleet.ts';
+import type { CurrentStatus } from '../shared/report/current-status.ts';
+import { READERS, readCurrentStatus } from '../shared/report/fleet.ts';
 import { INVENTORY_FORMATS } from '../shared/report/inventory-formats.ts';
-import type { Standing } from '../shared/report/standing.ts';
 import { namesKubeconfig } from './configuration.ts';
 import type { ClusterFlags, OutputFlags, StoreFlags } from './flags.ts';
 import { openOutput, say } from './output.ts';
@@ -16,22 +16,22 @@ export type InventoryFlags = ClusterFlags &
 const CLUSTERS_AT_ONCE = 32;
 
 /** The last check's results, unless the flags ask for clusters or areas that it may not have seen. */
-async function lastResults(flags: InventoryFlags): Promise<Standing[] | undefined> {
+async function lastResults(flags: InventoryFlags): Promise<CurrentStatus[] | undefined> {
   if (namesKubeconfig(flags)) return undefined;
   const reading = withStores(flags, { purpose: 'read' }, async (stores) => {
     const listed = await selectStored(stores, flags, { retired: false });
-    return pLimit(READERS).map(listed, async (cluster) => (await readStanding(cluster, Date.now())).standing);
+    return pLimit(READERS).map(listed, async (cluster) => (await readCurrentStatus(cluster, Date.now())).currentStatus);
   });
   const { cover } = flags;
   if (!cover) return reading;
   const results = await reading.catch((error) =>
     error instanceof InputError && !flags.table ? [] : Promise.reject(error),
   );
-  const isCovered = ({ areasOff }: Standing): boolean => areasOff?.every((area) => !cover.includes(area)) ?? false;
+  const isCovered = ({ areasOff }: CurrentStatus): boolean => areasOff?.every((area) => !cover.includes(area)) ?? false;
   return results.length > 0 && results.every(isCovered) ? results : undefined;
 }
 
-async function checkNow(flags: InventoryFlags): Promise<Standing[]> {
+async function checkNow(flags: InventoryFlags): Promise<CurrentStatus[]> {
   const [{ chooseClusters }, { checkCluster }, { accessOpener }] = await Promise.all([
     import('./clusters.ts'),
     import('../shared/check.ts'),

@@ -1,7 +1,7 @@
 import type { Notice } from '../shared/model/finding.ts';
 import { type ClusterResult, STATUSES } from '../shared/model/result.ts';
 import { type Duration, SECOND } from '../shared/model/time.ts';
-import { tally } from '../shared/report/standing.ts';
+import { tally } from '../shared/report/current-status.ts';
 import { say } from './output.ts';
 
 /** A line for the round, and one for each notice that it raised. */

@@ -3,7 +3,7 @@ import { owns } from '../shared/fleet/owner.ts';
 import type { ChosenFleet } from '../shared/fleet/round.ts';
 import { printable } from '../shared/model/text.ts';
 import { DAY } from '../shared/model/time.ts';
-import { READERS, readStanding } from '../shared/report/fleet.ts';
+import { READERS, readCurrentStatus } from '../shared/report/fleet.ts';
 import type { SelectionFlags } from './flags.ts';
 import { type Pages, PLAIN_TEXT } from './listen.ts';
 import { isSelected } from './selection.ts';
@@ -21,7 +21,7 @@ export async function storedResults(
   const own = (await source.store.fleet()).filter((entry) => owns(chosen, entry));
   const results = await pLimit(READERS).map(
     own.filter((entry) => !entry.retiredAt && isSelected(entry, flags)),
-    async (entry) => (await readStanding({ entry, source, title: entry.name }, Date.now())).standing,
+    async (entry) => (await readCurrentStatus({ entry, source, title: entry.name }, Date.now())).currentStatus,
   );
   return { results, keys: new Set(own.map(({ key }) => key)) };
 }

@@ -1,9 +1,9 @@
 import type { ChosenFleet } from '../shared/fleet/round.ts';
 import { type Duration, formatInstant, type Instant, SECOND } from '../shared/model/time.ts';
 import type { DeliveryHealth } from '../shared/notify/health.ts';
+import type { CurrentStatus } from '../shared/report/current-status.ts';
+import { prometheusMetrics } from '../shared/report/current-status-formats.ts';
 import { counter, gauge, type Sample } from '../shared/report/formats/prometheus.ts';
-import type { Standing } from '../shared/report/standing.ts';
-import { prometheusMetrics } from '../shared/report/standing-formats.ts';
 
 const LEAST_PATIENCE = 5 * SECOND;
 
@@ -11,7 +11,7 @@ const LEAST_PATIENCE = 5 * SECOND;
 export interface ServiceState {
   chosen: ChosenFleet;
   interval: Duration;
-  results: readonly Standing[];
+  results: readonly CurrentStatus[];
   /** Of the stored clusters that are this service's. */
   keys: ReadonlySet<string>;
   hasNamesakes?: boolean;

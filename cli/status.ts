@@ -1,13 +1,16 @@
 import pLimit from 'p-limit';
-import { READERS, readStanding } from '../shared/report/fleet.ts';
-import { exitCodeNow, worstFirst } from '../shared/report/standing.ts';
-import { STANDING_FORMATS } from '../shared/report/standing-formats.ts';
+import { exitCodeNow, worstFirst } from '../shared/report/current-status.ts';
+import { CURRENT_STATUS_FORMATS } from '../shared/report/current-status-formats.ts';
+import { READERS, readCurrentStatus } from '../shared/report/fleet.ts';
 import { renderStatusTable } from '../shared/report/status-table.ts';
 import type { OutputFlags, SelectionFlags, StoreFlags } from './flags.ts';
 import { openOutput } from './output.ts';
 import { selectStored, withStores } from './stores.ts';
 
-export interface StatusFlags extends SelectionFlags, StoreFlags, OutputFlags<'table' | keyof typeof STANDING_FORMATS> {
+export interface StatusFlags
+  extends SelectionFlags,
+    StoreFlags,
+    OutputFlags<'table' | keyof typeof CURRENT_STATUS_FORMATS> {
   verbose?: boolean;
 }
 
@@ -17,11 +20,13 @@ export async function status(flags: StatusFlags): Promise<number> {
   const now = Date.now();
   const clusters = await withStores(flags, { purpose: 'read' }, async (stores) => {
     const listed = await selectStored(stores, flags, { retired: false });
-    return pLimit(READERS).map(listed, async (cluster) => (await readStanding(cluster, now)).standing);
+    return pLimit(READERS).map(listed, async (cluster) => (await readCurrentStatus(cluster, now)).currentStatus);
   });
   clusters.sort(worstFirst);
   await write(
-    format === 'table' ? renderStatusTable(clusters, { now, screen, verbose }) : STANDING_FORMATS[format](clusters),
+    format === 'table'
+      ? renderStatusTable(clusters, { now, screen, verbose })
+      : CURRENT_STATUS_FORMATS[format](clusters),
   );
   return clusters.length ? exitCodeNow(clusters) : 3;
 }

@@ -81,9 +81,9 @@ function nameOf(labels: Labels | undefined): string {
 }
 
 function partFor(report: Report, labels: Labels): Report {
-  const clusters = report.clusters.filter(({ standing }) => hasLabels(standing.labels, labels));
+  const clusters = report.clusters.filter(({ currentStatus }) => hasLabels(currentStatus.labels, labels));
   const silences = report.silences.filter((silence) =>
-    clusters.some(({ standing }) => coversCluster(silence, standing)),
+    clusters.some(({ currentStatus }) => coversCluster(silence, currentStatus)),
   );
   return { ...report, clusters, silences };
 }

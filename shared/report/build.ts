@@ -10,17 +10,17 @@ import { abridgedList, boundedList } from './audit/abridge.ts';
 import type { ClusterAudit, Period, Report } from './audit/audit.ts';
 import { type AuditContext, auditReader } from './audit/cluster.ts';
 import { lookBack, missingReader } from './audit/look-back.ts';
+import { worstFirst } from './current-status.ts';
 import {
   type Listed,
   listClusters,
   type NamedStore,
   READERS,
   type ReadStore,
-  readStanding,
-  type StoredStanding,
-  unreadStanding,
+  readCurrentStatus,
+  type StoredCurrentStatus,
+  unreadCurrentStatus,
 } from './fleet.ts';
-import { worstFirst } from './standing.ts';
 
 export type { Report } from './audit/audit.ts';
 
@@ -45,7 +45,7 @@ async function readAudit(
   options: ReportOptions,
 ): Promise<ClusterAudit> {
   const start = context.period.from;
-  // Rows that a check adds meanwhile would not match the standing that was read.
+  // Rows that a check adds meanwhile would not match the status that was read.
   const end = Math.max(context.checkedAt, entry.retiredAt ?? 0);
 
   async function* history(from: Instant, to: Instant): AsyncIterable<HistoryRow> {
@@ -57,7 +57,7 @@ async function readAudit(
   }
 
   let audit = auditReader(context);
-  const earlier = missingReader(start, context.standing);
+  const earlier = missingReader(start, context.currentStatus);
   for await (const row of history(start, end)) {
     audit.read(row);
     earlier.read(row);
@@ -84,36 +84,36 @@ function untilAborted<T>(signal: AbortSignal | undefined, work: () => Promise<T>
   });
 }
 
-function withoutHistory(standing: StoredStanding, cause: string): StoredStanding {
-  const status = standing.status === 'violation' ? standing.status : 'unknown';
-  return { ...standing, status, unknown: [...standing.unknown, { subject: 'history', cause }] };
+function withoutHistory(currentStatus: StoredCurrentStatus, cause: string): StoredCurrentStatus {
+  const status = currentStatus.status === 'violation' ? currentStatus.status : 'unknown';
+  return { ...currentStatus, status, unknown: [...currentStatus.unknown, { subject: 'history', cause }] };
 }
 
 async function auditCluster(cluster: Listed, period: Period, options: ReportOptions): Promise<ClusterAudit> {
   const { now, signal, abridged = false } = options;
-  const unreadable = (standing: StoredStanding, checkedAt = 0): ClusterAudit =>
-    auditReader({ period, now, standing, checkedAt, abridged }).end({ unreadable: true });
+  const unreadable = (currentStatus: StoredCurrentStatus, checkedAt = 0): ClusterAudit =>
+    auditReader({ period, now, currentStatus, checkedAt, abridged }).end({ unreadable: true });
 
-  const last = await untilAborted(signal, () => readStanding(cluster, now));
-  if (!last) return { ...unreadable(unreadStanding(cluster, OUT_OF_TIME)), outOfTime: true };
-  const { standing, checkedAt } = last;
-  if (checkedAt === undefined) return unreadable(standing);
+  const last = await untilAborted(signal, () => readCurrentStatus(cluster, now));
+  if (!last) return { ...unreadable(unreadCurrentStatus(cluster, OUT_OF_TIME)), outOfTime: true };
+  const { currentStatus, checkedAt } = last;
+  if (checkedAt === undefined) return unreadable(currentStatus);
   try {
-    const context = { period, now, standing, checkedAt, abridged };
+    const context = { period, now, currentStatus, checkedAt, abridged };
     const audit = await untilAborted(signal, () => readAudit(cluster, context, options));
-    return audit ?? { ...unreadable(withoutHistory(standing, OUT_OF_TIME), checkedAt), outOfTime: true };
+    return audit ?? { ...unreadable(withoutHistory(currentStatus, OUT_OF_TIME), checkedAt), outOfTime: true };
   } catch (error) {
     if (!(error instanceof StoreError)) throw error;
-    return unreadable(withoutHistory(standing, error.message), checkedAt);
+    return unreadable(withoutHistory(currentStatus, error.message), checkedAt);
   }
 }
 
 function worstAuditFirst(a: ClusterAudit, b: ClusterAudit): number {
-  const isRetired = ({ standing }: ClusterAudit): number => Number(standing.retiredAt !== undefined);
+  const isRetired = ({ currentStatus }: ClusterAudit): number => Number(currentStatus.retiredAt !== undefined);
   return (
     STATUSES.indexOf(a.verdict) - STATUSES.indexOf(b.verdict) ||
     isRetired(a) - isRetired(b) ||
-    worstFirst(a.standing, b.standing)
+    worstFirst(a.currentStatus, b.currentStatus)
   );
 }
 

@@ -2,8 +2,8 @@ import { groupBy } from '../model/group.ts';
 import { STATUSES } from '../model/result.ts';
 import { byText } from '../model/text.ts';
 import { countCoverage, coverageText, totalCoverage } from './coverage.ts';
+import { type CurrentStatus, findingsToShow, statusNotes, tally, titleOf } from './current-status.ts';
 import { withLargeGroupsAbridged } from './finding-groups.ts';
-import { findingsToShow, type Standing, statusNotes, tally, titleOf } from './standing.ts';
 import { areaLines, areasOffLines } from './terminal/areas.ts';
 import { certificateLines, moreLine } from './terminal/certificates.ts';
 import { blindspotLines, findingLines, some } from './terminal/findings.ts';
@@ -20,7 +20,11 @@ export interface TableOptions {
 const MOST_FINDINGS = 15;
 const MOST_NAMES = 8;
 
-export function clusterLines(cluster: Standing, screen: Screen, detail: 'differences' | 'brief' | 'all'): string[] {
+export function clusterLines(
+  cluster: CurrentStatus,
+  screen: Screen,
+  detail: 'differences' | 'brief' | 'all',
+): string[] {
   const now = Date.parse(cluster.checkedAt);
   const notes = [
     cluster.profile && `profile ${cluster.profile}`,
@@ -48,7 +52,7 @@ export function clusterLines(cluster: Standing, screen: Screen, detail: 'differe
   );
 }
 
-function healthyLines(clusters: Standing[], screen: Screen): string[] {
+function healthyLines(clusters: CurrentStatus[], screen: Screen): string[] {
   const title = shortener(clusters.map(titleOf), screen.width - 46, 'ends');
   const warned = groupBy(
     clusters.flatMap((cluster) => (cluster.warnings ?? []).map((warning) => ({ warning, name: titleOf(cluster) }))),
@@ -76,7 +80,7 @@ function healthyLines(clusters: Standing[], screen: Screen): string[] {
 }
 
 /** What was covered, and then how many clusters have each status. */
-export function totalLines(clusters: readonly Standing[], screen: Screen): string[] {
+export function totalLines(clusters: readonly CurrentStatus[], screen: Screen): string[] {
   const coverage = { ...totalCoverage(clusters.map(countCoverage)), areasOff: [] };
   return [
     ...paragraph('Covered: ', coverageText(coverage), screen.width),
@@ -87,7 +91,7 @@ export function totalLines(clusters: readonly Standing[], screen: Screen): strin
 
 /** One cluster in full. Of a fleet, a line for each healthy cluster and then the others, so the worst stays in sight. */
 export function renderCheckTable(
-  clusters: readonly Standing[],
+  clusters: readonly CurrentStatus[],
   { screen = PLAIN, verbose }: TableOptions = {},
 ): string {
   const [only] = clusters;

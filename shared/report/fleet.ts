@@ -3,8 +3,8 @@ import { groupBy } from '../model/group.ts';
 import type { FleetEntry } from '../model/head.ts';
 import { type Duration, formatInstant, type Instant, MINUTE } from '../model/time.ts';
 import type { Store } from '../store/store.ts';
+import type { CurrentStatus } from './current-status.ts';
 import { withLastSeen } from './last-seen.ts';
-import type { Standing } from './standing.ts';
 
 export type ReadStore = Pick<Store, 'fleet' | 'load' | 'history' | 'silences'>;
 
@@ -22,7 +22,7 @@ export interface Listed {
   title: string;
 }
 
-export interface StoredStanding extends Standing {
+export interface StoredCurrentStatus extends CurrentStatus {
   title: string;
   key: string;
   source: string;
@@ -63,24 +63,24 @@ function namesOf({ entry, source, title }: Listed) {
   return { name, title, key, source: source.name, labels, account, region, retiredAt };
 }
 
-export function unreadStanding(cluster: Listed, cause: string): StoredStanding {
+export function unreadCurrentStatus(cluster: Listed, cause: string): StoredCurrentStatus {
   const nothing = { certificates: [], replicas: [], findings: [], notCovered: [] };
   const unknown = [{ subject: 'stored result', cause }];
   return { ...namesOf(cluster), ...nothing, status: 'unknown', unknown, checkedAt: formatInstant(0), old: true };
 }
 
 /** A cluster whose record cannot be read is unknown, and stops no other. `checkedAt` is then absent. */
-export async function readStanding(
+export async function readCurrentStatus(
   cluster: Listed,
   now: Instant,
-): Promise<{ standing: StoredStanding; checkedAt?: Instant }> {
+): Promise<{ currentStatus: StoredCurrentStatus; checkedAt?: Instant }> {
   try {
     const stored = await cluster.source.store.load(cluster.entry.key);
     if (!stored) throw new StoreError('It is listed, but has no result.');
     const { checkedAt, interval } = stored.head;
     const old = cluster.entry.retiredAt === undefined && isOld(now - checkedAt, interval);
     return {
-      standing: {
+      currentStatus: {
         ...withLastSeen(stored.state.view, stored.head),
         ...namesOf(cluster),
         checkedAt: formatInstant(checkedAt),
@@ -90,6 +90,6 @@ export async function readStanding(
     };
   } catch (error) {
     if (!(error instanceof StoreError)) throw error;
-    return { standing: unreadStanding(cluster, messageOf(error)) };
+    return { currentStatus: unreadCurrentStatus(cluster, messageOf(error)) };
   }
 }

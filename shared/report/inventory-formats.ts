@@ -1,10 +1,10 @@
 import { counted } from '../model/text.ts';
 import type { Instant } from '../model/time.ts';
 import { groupName } from './areas.ts';
+import { type CurrentStatus, titleOf } from './current-status.ts';
 import { renderCsv } from './formats/csv.ts';
 import { renderJson } from './formats/json.ts';
 import { type InventoryItem, inventoryOf, soonestFirst } from './inventory.ts';
-import { type Standing, titleOf } from './standing.ts';
 import { areasOffLines } from './terminal/areas.ts';
 import { expiry } from './terminal/certificates.ts';
 import { some } from './terminal/findings.ts';
@@ -13,7 +13,7 @@ import { paragraph } from './terminal/width.ts';
 
 type Row = InventoryItem & { cluster: string };
 
-const rowsOf = (clusters: readonly Standing[]): Row[] =>
+const rowsOf = (clusters: readonly CurrentStatus[]): Row[] =>
   clusters.flatMap((one) => inventoryOf(one).map((item) => ({ ...item, cluster: titleOf(one) }))).sort(soonestFirst);
 
 export const heldByText = ({ servedBy, storedIn }: InventoryItem): string =>
@@ -24,7 +24,7 @@ const datesOf = (item: InventoryItem, now: Instant): Cell[] => [item.notAfter.sl
 const nameOf = (item: InventoryItem): string => `${item.name} (${groupName(item)}${item.stale ? ', superseded' : ''})`;
 
 /** The first few to expire, a line each, for the report. */
-export function inventoryLines(cluster: Standing, now: Instant, screen: Screen, most: number): string[] {
+export function inventoryLines(cluster: CurrentStatus, now: Instant, screen: Screen, most: number): string[] {
   const items = inventoryOf(cluster);
   if (!items.length) return [];
   const rows = items.slice(0, most).map((item) => [...datesOf(item, now), `${nameOf(item)}, ${heldByText(item)}`]);
@@ -32,7 +32,7 @@ export function inventoryLines(cluster: Standing, now: Instant, screen: Screen, 
   return [...grid([headings('EXPIRES', '', 'CERTIFICATE'), ...rows], screen, '  '), ...rest];
 }
 
-function table(clusters: readonly Standing[], now: Instant, screen: Screen): string {
+function table(clusters: readonly CurrentStatus[], now: Instant, screen: Screen): string {
   if (!clusters.length) return 'No cluster has a current result. Run rotawatch check.\n';
   const items = rowsOf(clusters);
   const rows = items.flatMap((item): Cell[][] => {
@@ -107,4 +107,4 @@ export const INVENTORY_FORMATS = {
         stored_in: row.storedIn.join(' '),
       })),
     ),
-} satisfies Record<string, (clusters: readonly Standing[], now: Instant, screen: Screen) => string>;
+} satisfies Record<string, (clusters: readonly CurrentStatus[], now: Instant, screen: Screen) => string>;

@@ -23,13 +23,13 @@ import {
   VERDICT_WORDS,
 } from './audit/words.ts';
 import { coverageText } from './coverage.ts';
+import { statusNow } from './current-status.ts';
 import { type CsvRow, renderCsv } from './formats/csv.ts';
 import { renderJson } from './formats/json.ts';
 import { renderJunit, type TestCase } from './formats/junit.ts';
 import { gauge, type Sample } from './formats/prometheus.ts';
 import { inventoryOf } from './inventory.ts';
 import { publicSilence } from './silences.ts';
-import { statusNow } from './standing.ts';
 
 const time = (at: Instant | undefined) => (at === undefined ? undefined : formatInstant(at));
 const seconds = (duration: Duration | undefined) => (duration === undefined ? undefined : duration / 1000);
@@ -54,11 +54,11 @@ function json(report: Report): string {
       certificates: _certificates,
       internalCertificates: _internal,
       replicas: _replicas,
-      ...standing
-    } = withRemedyTexts(audit.standing);
+      ...currentStatus
+    } = withRemedyTexts(audit.currentStatus);
     return {
       verdict: audit.verdict,
-      ...standing,
+      ...currentStatus,
       checkedShare: audit.checkedShare,
       coverage: audit.coverage,
       groups: audit.totals.groups,
@@ -71,7 +71,7 @@ function json(report: Report): string {
       })),
       restarts: audit.restarts.map((restart) => ({ ...restart, at: time(restart.at) })),
       gaps: audit.gaps.map(({ kind, from, to }) => ({ kind, from: time(from), to: time(to) })),
-      inventory: inventoryOf(audit.standing),
+      inventory: inventoryOf(audit.currentStatus),
     };
   });
   const period = { from: time(report.from), to: time(report.to), generatedAt: time(report.now) };
@@ -110,13 +110,13 @@ const verdictMessage = (audit: ClusterAudit): string =>
   `For the period, ${periodVerdictText(audit)}. Covered at the last check: ${coverageText(audit.coverage)}.`;
 
 function csvRows(audit: ClusterAudit, report: Report): Row[] {
-  const { standing, rotations, violations, gaps } = audit;
+  const { currentStatus, rotations, violations, gaps } = audit;
   const rows: Row[] = [
     {
       record: 'cluster',
       start: time(report.from),
       end: time(report.to),
-      outcome: standing.retiredAt ? 'retired' : statusNow(standing),
+      outcome: currentStatus.retiredAt ? 'retired' : statusNow(currentStatus),
       detail: verdictMessage(audit),
       verdict: audit.verdict,
       checked_share: audit.checkedShare,
@@ -158,7 +158,7 @@ function csvRows(audit: ClusterAudit, report: Report): Row[] {
       detail: GAP_WORDS[kind],
     })),
   ];
-  return rows.map((row) => ({ ...row, cluster: standing.title }));
+  return rows.map((row) => ({ ...row, cluster: currentStatus.title }));
 }
 
 function csv(report: Report): string {
@@ -223,7 +223,7 @@ function prometheus(report: Report): string {
       `report_${name}`,
       help,
       report.clusters.flatMap((audit) =>
-        samplesOf(audit).map(([labels, value]): Sample => [{ cluster: audit.standing.title, ...labels }, value]),
+        samplesOf(audit).map(([labels, value]): Sample => [{ cluster: audit.currentStatus.title, ...labels }, value]),
       ),
     );
   return [
@@ -266,7 +266,7 @@ export const REPORT_FORMATS = {
   junit: (report) =>
     renderJunit(
       report.clusters.map((audit) => ({
-        name: audit.standing.title,
+        name: audit.currentStatus.title,
         at: formatInstant(report.now),
         properties: { verdict: audit.verdict, summary: verdictMessage(audit) },
         cases: testCases(audit, report),

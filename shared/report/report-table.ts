@@ -19,9 +19,9 @@ import {
   verdictTally,
 } from './audit/words.ts';
 import { coverageText, totalCoverage } from './coverage.ts';
+import { STATUS_WORDS, statusNow, statusTally } from './current-status.ts';
 import { inventoryLines } from './inventory-formats.ts';
 import { silenceLines } from './silences.ts';
-import { STATUS_WORDS, statusNow, statusTally } from './standing.ts';
 import {
   blocks,
   type Cell,
@@ -78,9 +78,11 @@ function violationLines(violations: Violation[], screen: Screen): string[] {
 const MOST_IN_INVENTORY = 10;
 
 function clusterLines(audit: ClusterAudit, report: Report, screen: Screen): string[] {
-  const { standing, rotations, violations, gaps } = audit;
-  const title = paragraph('', `${standing.title} is ${periodVerdictText(audit)}`, screen.width);
-  const now = standing.retiredAt ? `left the fleet ${standing.retiredAt}` : STATUS_WORDS[statusNow(standing)];
+  const { currentStatus, rotations, violations, gaps } = audit;
+  const title = paragraph('', `${currentStatus.title} is ${periodVerdictText(audit)}`, screen.width);
+  const now = currentStatus.retiredAt
+    ? `left the fleet ${currentStatus.retiredAt}`
+    : STATUS_WORDS[statusNow(currentStatus)];
   const groups = groupByArea<Rotation | Violation>([...rotations, ...violations]).map(({ name, items }) => [
     ...(name ? paragraph('  ', name, screen.width).map((line) => paint(screen, 'strong', line)) : []),
     ...blocks(
@@ -106,7 +108,7 @@ function clusterLines(audit: ClusterAudit, report: Report, screen: Screen): stri
       gaps.map(({ from, to, kind }) => [minute(from), minute(to), lengthText(to - from), GAP_WORDS[kind]]),
       screen,
     ),
-    inventoryLines(standing, report.now, screen, MOST_IN_INVENTORY),
+    inventoryLines(currentStatus, report.now, screen, MOST_IN_INVENTORY),
   );
 }
 

@@ -1,12 +1,12 @@
 import type { Instant } from '../model/time.ts';
 import { lengthText } from './audit/words.ts';
 import { clusterLines, totalLines } from './check-table.ts';
-import { type Standing, statusNotes, statusNow, titleOf } from './standing.ts';
+import { type CurrentStatus, statusNotes, statusNow, titleOf } from './current-status.ts';
 import { type Cell, grid, headings, page, type Screen, STATUS_TONES } from './terminal/screen.ts';
 import { shortener } from './terminal/shorten.ts';
 
 export function renderStatusTable(
-  clusters: readonly Standing[],
+  clusters: readonly CurrentStatus[],
   { now, screen, verbose }: { now: Instant; screen: Screen; verbose?: boolean },
 ): string {
   if (!clusters.length) return 'No cluster has a current result. Run rotawatch check.\n';

@@ -18,8 +18,8 @@ import {
   verdictTally,
 } from './audit/words.ts';
 import { coverageText, totalCoverage } from './coverage.ts';
+import { statusNow, statusTally, tally } from './current-status.ts';
 import { withLargeGroupsAbridged } from './finding-groups.ts';
-import { statusNow, statusTally, tally } from './standing.ts';
 
 /** With these, five sections of four-byte characters stay under the 256 KiB of an SNS message. */
 const MOST_ITEMS = 30;
@@ -34,50 +34,55 @@ function section(title: string, items: string[], count = 0): string[] {
   return [[`${title} (${total})`, ...lines, ...rest].join('\n')];
 }
 
-function uncheckedItems({ standing, totals }: ClusterAudit): string[] {
+function uncheckedItems({ currentStatus, totals }: ClusterAudit): string[] {
   const times = Object.entries(totals.gapTime).map(
     ([kind, length]) => `${lengthText(length)} (${GAP_WORDS[kind as Gap['kind']]})`,
   );
-  const [unknown, ...others] = standing.unknown;
+  const [unknown, ...others] = currentStatus.unknown;
   const now =
     unknown && `unknown now: ${unknown.subject}: ${unknown.cause}${others.length ? ` And ${others.length} more.` : ''}`;
   const parts = [times.join(', '), now].filter(Boolean);
-  return parts.length ? [`${standing.title}: ${parts.join('; ')}`] : [];
+  return parts.length ? [`${currentStatus.title}: ${parts.join('; ')}`] : [];
 }
 
 /** The daily message, in plain text that reads well on a phone. The subject is short ASCII, as SNS needs. */
 export function renderSummary(report: Report): { subject: string; body: string } {
   const { clusters } = report;
-  const standings = clusters.map(({ standing }) => standing).filter(({ retiredAt }) => !retiredAt);
+  const currentStatuses = clusters.map(({ currentStatus }) => currentStatus).filter(({ retiredAt }) => !retiredAt);
   const rotations = clusters
-    .flatMap(({ standing, rotations }) => rotations.map((rotation) => ({ ...rotation, cluster: standing.title })))
+    .flatMap(({ currentStatus, rotations }) =>
+      rotations.map((rotation) => ({ ...rotation, cluster: currentStatus.title })),
+    )
     .sort(
       (a, b) =>
         ROTATION_VERDICTS.indexOf(a.verdict) - ROTATION_VERDICTS.indexOf(b.verdict) ||
         (b.took.most ?? 0) - (a.took.most ?? 0),
     );
-  const findings = standings
+  const findings = currentStatuses
     .flatMap(({ title, findings }) =>
       withLargeGroupsAbridged(findings).map((finding) => ({ ...finding, cluster: title })),
     )
     .sort((a, b) => Number(b.state === 'firing') - Number(a.state === 'firing'));
   const counts = addRotationCounts(clusters.map(({ totals }) => totals.rotations));
-  const coverage = totalCoverage(clusters.filter(({ standing }) => !standing.retiredAt).map((audit) => audit.coverage));
-  const stillFiring = standings
-    .flatMap((standing) => standing.findings)
+  const coverage = totalCoverage(
+    clusters.filter(({ currentStatus }) => !currentStatus.retiredAt).map((audit) => audit.coverage),
+  );
+  const stillFiring = currentStatuses
+    .flatMap((currentStatus) => currentStatus.findings)
     .filter((finding) => finding.state === 'firing' && isViolation(finding)).length;
-  const notCovered = standings.filter((standing) => standing.notCovered.length).length;
-  const allWell = standings.length > 0 && standings.every((standing) => statusNow(standing) === 'compliant');
+  const notCovered = currentStatuses.filter((currentStatus) => currentStatus.notCovered.length).length;
+  const allWell =
+    currentStatuses.length > 0 && currentStatuses.every((currentStatus) => statusNow(currentStatus) === 'compliant');
   const fleet = allWell
-    ? `${counted(standings.length, 'cluster')} compliant, ${counted(coverage.certificates, 'certificate')}`
-    : tally(standings);
+    ? `${counted(currentStatuses.length, 'cluster')} compliant, ${counted(coverage.certificates, 'certificate')}`
+    : tally(currentStatuses);
 
   const body = [
     [
       periodText(report),
       '',
       `For this period, ${statusTally(clusters.map(({ verdict }) => verdict))}. Checked ${percentText(meanCheckedShare(clusters))} of the time.`,
-      `Now, ${tally(standings)}.`,
+      `Now, ${tally(currentStatuses)}.`,
       `Covered: ${coverageText(coverage)}.`,
       `${verdictTally(counts)}.`,
     ].join('\n'),
@@ -96,10 +101,10 @@ export function renderSummary(report: Report): { subject: string; body: string }
     ...section('COULD NOT BE CHECKED', clusters.flatMap(uncheckedItems)),
     ...section(
       'FIRED AND ENDED',
-      clusters.flatMap(({ standing, violations }) =>
+      clusters.flatMap(({ currentStatus, violations }) =>
         violations
           .filter(({ ended }) => ended)
-          .map((one) => `${standing.title}: ${one.rule}, ${outcomeText(one)}. ${one.summary}`),
+          .map((one) => `${currentStatus.title}: ${one.rule}, ${outcomeText(one)}. ${one.summary}`),
       ),
       sum(clusters.map(({ totals }) => totals.violations)) - stillFiring,
     ),

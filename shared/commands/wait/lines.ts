@@ -19,7 +19,7 @@ const score = (holders: readonly LocationProgress[]): string =>
   `${holders.filter(isCurrent).length} of ${holders.length}`;
 const who = ({ stage, name }: LocationProgress): string => (stage === 'copy' ? `the copy ${name}` : name);
 
-function standing({ state, stage, serials, clean, cause }: LocationProgress): string {
+function stateText({ state, stage, serials, clean, cause }: LocationProgress): string {
   if (state === 'unseen') return `cannot be seen${cause ? `: ${cause}` : ''}`;
   if (state === 'confirming') return `gave ${clean} of ${CLEAN_CHECKS} clean samples`;
   const verb = stage === 'copy' ? 'holds' : 'serves';
@@ -29,7 +29,7 @@ function standing({ state, stage, serials, clean, cause }: LocationProgress): st
 /** A line for each thing that changed. At first sight, for each that is not as it should be. */
 export function changeLines(now: RotationProgress, before: RotationProgress | undefined): string[] {
   const line = (location: LocationProgress): string =>
-    `${location.certificate}: ${who(location)} ${standing(location)}`;
+    `${location.certificate}: ${who(location)} ${stateText(location)}`;
   const said = new Set([...(before?.holders.map(line) ?? []), ...(before?.obstacles ?? [])]);
   const lines = [
     ...(before || !now.holders.length ? [] : [`${score(now.holders)} copies and replicas are current`]),
@@ -57,7 +57,7 @@ export function boardLines(
       cut(`  ${certificate}  [${group.map((each) => (isCurrent(each) ? '#' : '-')).join('')}] ${score(group)}`),
       ...group.map((location) => {
         const detail =
-          location.state === 'confirming' ? standing(location) : (location.cause ?? location.serials.join(' '));
+          location.state === 'confirming' ? stateText(location) : (location.cause ?? location.serials.join(' '));
         return cut(
           `    ${pad(location.state, 11)}${pad(location.stage === 'copy' ? 'the copy' : location.name, 36)}  ${detail}`,
           TONES[location.state],
@@ -82,7 +82,7 @@ export function outcomeLines(clusters: readonly RotationProgress[], took: Durati
         ...obstacles.flatMap((obstacle) => paragraph('  ', obstacle, width)),
         ...[...groupBy(hopeless ? [] : behind, ({ certificate }) => certificate)].flatMap(([certificate, group]) => [
           ...paragraph('  ', certificate, width),
-          ...group.flatMap((location) => paragraph('    - ', `${who(location)} ${standing(location)}`, width)),
+          ...group.flatMap((location) => paragraph('    - ', `${who(location)} ${stateText(location)}`, width)),
         ]),
         ...(hopeless ? [] : notes).flatMap((note) => paragraph('  ', note, width)),
       ];

@@ -28,22 +28,24 @@ export function boundedList<T>(most: number, routine?: (item: T) => boolean) {
   };
 }
 
-function sizeOf({ standing, rotations, violations, restarts, gaps, timelines, trust = [] }: ClusterAudit): number {
+function sizeOf({ currentStatus, rotations, violations, restarts, gaps, timelines, trust = [] }: ClusterAudit): number {
   const spans = timelines.flatMap(({ current, lanes }) => [
     current.length,
     ...lanes.map(({ spans }) => spans.length + 1),
   ]);
-  const held = standing.certificates.map(
+  const held = currentStatus.certificates.map(
     ({ copies, served, leaves }) => 3 + 2 * (copies.length + served.length + leaves.length),
   );
-  const records = rotations.length + violations.length + standing.findings.length;
+  const records = rotations.length + violations.length + currentStatus.findings.length;
   const trusted = trust.flatMap(({ lanes }) => lanes.map(({ spans }) => 2 * spans.length));
-  return sum(spans) + sum(trusted) + sum(held) + 3 * records + restarts.length + gaps.length + standing.replicas.length;
+  return (
+    sum(spans) + sum(trusted) + sum(held) + 3 * records + restarts.length + gaps.length + currentStatus.replicas.length
+  );
 }
 
 /** Its verdict, totals and open findings, and the last few items of each list. */
 function brief(audit: ClusterAudit): ClusterAudit {
-  const findings = audit.standing.findings.map(({ seen: _seen, ...one }) => ({
+  const findings = audit.currentStatus.findings.map(({ seen: _seen, ...one }) => ({
     ...one,
     replicas: [],
     evidence: [],
@@ -52,7 +54,13 @@ function brief(audit: ClusterAudit): ClusterAudit {
   return {
     ...audit,
     brief: true,
-    standing: { ...audit.standing, certificates: [], internalCertificates: undefined, replicas: [], findings },
+    currentStatus: {
+      ...audit.currentStatus,
+      certificates: [],
+      internalCertificates: undefined,
+      replicas: [],
+      findings,
+    },
     rotations: latest(audit.rotations, MOST_WHEN_BRIEF, isRoutine),
     violations: latest(audit.violations, MOST_WHEN_BRIEF),
     gaps: latest(audit.gaps, MOST_WHEN_BRIEF),

@@ -7,7 +7,7 @@ import type { Silence } from '../../model/silence.ts';
 import type { Duration, Instant } from '../../model/time.ts';
 import type { TrustStage } from '../../model/trust.ts';
 import type { CoverageCounts } from '../coverage.ts';
-import type { StoredStanding } from '../fleet.ts';
+import type { StoredCurrentStatus } from '../fleet.ts';
 
 export interface Period {
   from: Instant;
@@ -120,7 +120,7 @@ export interface ClusterAudit {
   /** The share of the period, up to its leaving the fleet, in which the cluster was checked. */
   checkedShare: number;
   /** These two are as of its last check, whatever the period. */
-  standing: StoredStanding;
+  currentStatus: StoredCurrentStatus;
   coverage: CoverageCounts;
   totals: Totals;
   /** Its detail was dropped to bound the memory: see `abridge.ts`. */

@@ -1,7 +1,7 @@
 import { HISTORY_LIFE, type HistoryRow } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
 import { countCoverage } from '../coverage.ts';
-import type { StoredStanding } from '../fleet.ts';
+import type { StoredCurrentStatus } from '../fleet.ts';
 import { boundedList, isRoutine, latest, MOST_WHILE_READING } from './abridge.ts';
 import {
   type ClusterAudit,
@@ -24,13 +24,13 @@ import { violationReader } from './violations.ts';
 export interface AuditContext {
   period: Period;
   now: Instant;
-  standing: StoredStanding;
+  currentStatus: StoredCurrentStatus;
   checkedAt: Instant;
   abridged: boolean;
 }
 
 /** Turns one cluster's history, row by row, into its audit. With `unreadable`, the whole period is a gap. */
-export function auditReader({ period, now, standing, checkedAt, abridged }: AuditContext) {
+export function auditReader({ period, now, currentStatus, checkedAt, abridged }: AuditContext) {
   const most = abridged ? MOST_WHILE_READING : Infinity;
   const rotations = boundedList<Rotation>(most, isRoutine);
   const violations = boundedList<Violation>(most);
@@ -50,13 +50,13 @@ export function auditReader({ period, now, standing, checkedAt, abridged }: Audi
     violations.add(violation);
   }
 
-  const gapsOf = gapReader(period, { standing, checkedAt, now, keptSince: now - HISTORY_LIFE });
-  const timelinesOf = timelineReader(period, { standing, now, mostSpans: 5 * most });
+  const gapsOf = gapReader(period, { currentStatus, checkedAt, now, keptSince: now - HISTORY_LIFE });
+  const timelinesOf = timelineReader(period, { currentStatus, now, mostSpans: 5 * most });
   const trustOf = trustReader(period, now);
   const readers = [
-    rotationReader(period, { standing, checkedAt }, addRotation),
-    renewalReader(period, standing, addRotation),
-    violationReader(period, standing, addViolation),
+    rotationReader(period, { currentStatus, checkedAt }, addRotation),
+    renewalReader(period, currentStatus, addRotation),
+    violationReader(period, currentStatus, addViolation),
   ];
 
   return {
@@ -70,7 +70,7 @@ export function auditReader({ period, now, standing, checkedAt, abridged }: Audi
     },
     end({ unreadable = false } = {}): ClusterAudit {
       for (const reader of readers) reader.end();
-      const end = Math.min(period.to, standing.retiredAt ? Date.parse(standing.retiredAt) : period.to);
+      const end = Math.min(period.to, currentStatus.retiredAt ? Date.parse(currentStatus.retiredAt) : period.to);
       const length = end - period.from;
       const gaps = unreadable ? [{ kind: 'unreadable' as const, from: period.from, to: end }] : gapsOf.end();
       const totals: Totals = {
@@ -85,8 +85,8 @@ export function auditReader({ period, now, standing, checkedAt, abridged }: Audi
       return {
         verdict: periodVerdict(totals, length, missedDeadline),
         checkedShare: length > 0 ? Math.max(0, 1 - uncheckedTime(totals) / length) : 0,
-        standing,
-        coverage: countCoverage(standing),
+        currentStatus,
+        coverage: countCoverage(currentStatus),
         totals,
         rotations: rotations.all().sort((a, b) => a.when.latest - b.when.latest),
         violations: violations.all().sort((a, b) => a.firedAt - b.firedAt),

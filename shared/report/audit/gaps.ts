@@ -1,6 +1,6 @@
 import type { CheckStatus } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
-import type { StoredStanding } from '../fleet.ts';
+import type { StoredCurrentStatus } from '../fleet.ts';
 import { type Gap, type HistoryReader, type Period, within } from './audit.ts';
 
 function gapKind({ status, unseen, asleep }: CheckStatus): Gap['kind'] | undefined {
@@ -13,11 +13,11 @@ function gapKind({ status, unseen, asleep }: CheckStatus): Gap['kind'] | undefin
 export function gapReader(
   period: Period,
   {
-    standing,
+    currentStatus,
     checkedAt,
     now,
     keptSince,
-  }: { standing: StoredStanding; checkedAt: Instant; now: Instant; keptSince: Instant },
+  }: { currentStatus: StoredCurrentStatus; checkedAt: Instant; now: Instant; keptSince: Instant },
 ): HistoryReader<Gap[]> {
   const gaps: Gap[] = [];
   const add = (kind: Gap['kind'], from: Instant, to: Instant) => gaps.push(...within(period, { kind, from, to }));
@@ -54,14 +54,14 @@ export function gapReader(
     end() {
       if (!statusKnown) {
         // No change of status was read, so the last check's has held throughout.
-        const { status, asleep = false, certificates } = standing;
+        const { status, asleep = false, certificates } = currentStatus;
         const unseen = status === 'unknown' && certificates.every(({ served }) => !served.length);
         become(gapKind({ status, asleep, unseen }), -Infinity);
       }
       if (firstCheck === undefined) add('unreadable', period.from, keptSince);
       else add('before-first-check', period.from, firstCheck);
-      become(undefined, standing.old ? checkedAt : now);
-      if (standing.old) add('since-last-check', checkedAt, now);
+      become(undefined, currentStatus.old ? checkedAt : now);
+      if (currentStatus.old) add('since-last-check', checkedAt, now);
       return withoutOverlaps(gaps);
     },
   };

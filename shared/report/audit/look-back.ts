@@ -1,6 +1,6 @@
 import { HISTORY_LIFE, type HistoryEvent, type HistoryRow } from '../../model/history.ts';
 import { HOUR, type Instant } from '../../model/time.ts';
-import type { Standing } from '../standing.ts';
+import type { CurrentStatus } from '../current-status.ts';
 import { isAboutRotation, isViolation } from './audit.ts';
 import { replacement } from './renewals.ts';
 
@@ -18,7 +18,7 @@ const isEmpty = ({ status, findings, rotations }: Missing): boolean => !status &
 const opensFinding = ({ change }: { change: string }): boolean => change === 'pending' || change === 'firing';
 
 /** Reads the rows from a period's start to the last check, and finds what they continue but do not begin. */
-export function missingReader(start: Instant, standing: Standing) {
+export function missingReader(start: Instant, currentStatus: CurrentStatus) {
   const missing: Missing = { status: false, findings: new Set(), rotations: new Set() };
   const found = { status: false, firstCheck: false, findings: new Set<string>(), rotations: new Set<string>() };
 
@@ -55,9 +55,9 @@ export function missingReader(start: Instant, standing: Standing) {
       }
     },
     end(): Missing | undefined {
-      if (!found.status) missing.status = standing.unknown.length > 0 || standing.asleep === true;
-      for (const finding of standing.findings) needFinding({ ...finding, since: Date.parse(finding.since) });
-      for (const { name, copies, served } of standing.certificates) {
+      if (!found.status) missing.status = currentStatus.unknown.length > 0 || currentStatus.asleep === true;
+      for (const finding of currentStatus.findings) needFinding({ ...finding, since: Date.parse(finding.since) });
+      for (const { name, copies, served } of currentStatus.certificates) {
         if ([...copies, ...served].some(({ stale }) => stale)) needRotation(name);
       }
       return found.firstCheck || isEmpty(missing) ? undefined : missing;

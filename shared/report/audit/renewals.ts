@@ -1,6 +1,6 @@
 import type { CertificateRef } from '../../model/certificate.ts';
 import type { HistoryEvent, Renewal } from '../../model/history.ts';
-import type { Standing } from '../standing.ts';
+import type { CurrentStatus } from '../current-status.ts';
 import { certificateIdOf, type HistoryReader, type Period, type Rotation, touches } from './audit.ts';
 
 type Event<Type> = Extract<HistoryEvent, { type: Type }>;
@@ -35,8 +35,12 @@ function rotationOf({ certificate, component, area, namespace, replica, from, to
   };
 }
 
-export function renewalReader(period: Period, standing: Standing, add: (renewal: Rotation) => void): HistoryReader {
-  const rotating = new Set(standing.certificates.filter(({ expected }) => expected).map(({ name }) => name));
+export function renewalReader(
+  period: Period,
+  currentStatus: CurrentStatus,
+  add: (renewal: Rotation) => void,
+): HistoryReader {
+  const rotating = new Set(currentStatus.certificates.filter(({ expected }) => expected).map(({ name }) => name));
   const counted = new Set<string>();
 
   return {

@@ -1,6 +1,6 @@
 import type { HistoryEvent, HistoryRow } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
-import type { Standing } from '../standing.ts';
+import type { CurrentStatus } from '../current-status.ts';
 import { certificateIdOf, type HistoryReader, isAboutRotation, type Period, type Rotation, touches } from './audit.ts';
 
 type Event<Type> = Extract<HistoryEvent, { type: Type }>;
@@ -47,15 +47,15 @@ function seenStale(rotation: Rotation, at: Instant, overdue: boolean): void {
 
 export function rotationReader(
   period: Period,
-  { standing, checkedAt }: { standing: Standing; checkedAt: Instant },
+  { currentStatus, checkedAt }: { currentStatus: CurrentStatus; checkedAt: Instant },
   add: (rotation: Rotation) => void,
 ): HistoryReader {
   const open = new Map<string, Rotation>();
   // The certificates of which a replica has been seen, and those of which a replica or a copy has.
-  const served = new Set(standing.certificates.filter((one) => one.served.length).map(({ name }) => name));
+  const served = new Set(currentStatus.certificates.filter((one) => one.served.length).map(({ name }) => name));
   const held = new Set([
     ...served,
-    ...standing.certificates.filter((one) => one.copies.length).map(({ name }) => name),
+    ...currentStatus.certificates.filter((one) => one.copies.length).map(({ name }) => name),
   ]);
 
   // Rotations of which no holder was seen. They wait for the end, since their certificate may be merged into another.
@@ -125,20 +125,20 @@ export function rotationReader(
     },
     end() {
       for (const rotation of open.values()) {
-        const now = standing.certificates.find(({ name }) => name === rotation.certificate);
+        const now = currentStatus.certificates.find(({ name }) => name === rotation.certificate);
         const holders = now ? [...now.copies, ...now.served] : [];
-        const finding = standing.findings.find(
+        const finding = currentStatus.findings.find(
           (one) => isAboutRotation(one) && one.certificate === rotation.certificate,
         );
         const pending = finding?.state === 'pending';
         if (finding) rotation.deadline = Math.max(rotation.deadline, Date.parse(finding.deadline));
         if (holders.some(({ stale }) => stale)) seenStale(rotation, checkedAt, !pending);
 
-        if (!held.has(rotation.certificate) || !(now || finding || standing.unknown.length)) {
+        if (!held.has(rotation.certificate) || !(now || finding || currentStatus.unknown.length)) {
           cutShort(rotation, rotation.when.latest + rotation.took.least, 'undetermined', 'It is no longer watched.');
         } else if (rotation.verdict === 'late') {
           keep({ ...rotation, note: 'It has not yet reached every replica.' });
-        } else if (standing.old || checkedAt > rotation.deadline) {
+        } else if (currentStatus.old || checkedAt > rotation.deadline) {
           keep({ ...rotation, verdict: 'undetermined', note: 'Not every replica has been seen since.' });
         } else keep(rotation);
       }

@@ -2,7 +2,7 @@ import type { Ownership } from '../../model/area.ts';
 import { groupBy } from '../../model/group.ts';
 import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
-import type { StoredStanding } from '../fleet.ts';
+import type { StoredCurrentStatus } from '../fleet.ts';
 import {
   type CertificateId,
   certificateIdOf,
@@ -30,7 +30,7 @@ interface Tracks extends Ownership {
 /** Past twice `mostSpans`, the timelines are moved to start later, so that `mostSpans` are left. */
 export function timelineReader(
   whole: Period,
-  { standing, now, mostSpans }: { standing: StoredStanding; now: Instant; mostSpans: number },
+  { currentStatus, now, mostSpans }: { currentStatus: StoredCurrentStatus; now: Instant; mostSpans: number },
 ): HistoryReader<Timeline[]> {
   const certificates = new Map<string, Tracks>();
   const period = { ...whole };
@@ -97,7 +97,9 @@ export function timelineReader(
       if (spanCount > 2 * mostSpans) dropOldest();
     },
     end() {
-      for (const { name, expected, copies, served, ...about } of standing.retiredAt ? [] : standing.certificates) {
+      for (const { name, expected, copies, served, ...about } of currentStatus.retiredAt
+        ? []
+        : currentStatus.certificates) {
         const tracks = tracksOf(name, about);
         if (expected) tracks.current ??= track([expected]);
         const holders = [

@@ -1,5 +1,5 @@
 import type { Instant } from '../../model/time.ts';
-import type { Standing } from '../standing.ts';
+import type { CurrentStatus } from '../current-status.ts';
 import { type HistoryReader, isViolation, type Period, touches, type Violation } from './audit.ts';
 
 type Facts = Omit<Violation, 'firedAt' | 'ended'>;
@@ -11,10 +11,10 @@ function violationOf(facts: Facts, firedAt: Instant): Violation {
 
 export function violationReader(
   period: Period,
-  standing: Standing,
+  currentStatus: CurrentStatus,
   add: (violation: Violation) => void,
 ): HistoryReader {
-  const firingNow = standing.findings.filter((finding) => finding.state === 'firing' && isViolation(finding));
+  const firingNow = currentStatus.findings.filter((finding) => finding.state === 'firing' && isViolation(finding));
   const unrecorded = new Map(firingNow.map((finding) => [finding.id, finding]));
   const open = new Map<string, Violation>();
 

@@ -11,7 +11,7 @@ import {
   MINUTE,
   SECOND,
 } from '../../model/time.ts';
-import { STATUS_WORDS } from '../standing.ts';
+import { STATUS_WORDS } from '../current-status.ts';
 import {
   type ClusterAudit,
   type Gap,

@@ -7,9 +7,9 @@ import type { ClusterAudit, PeriodVerdict, Report } from '../audit/audit.ts';
 import { noRotations, rotationCount } from '../audit/totals.ts';
 import { percentText, periodVerdictText, timeText, verdictTally } from '../audit/words.ts';
 import { coverageText } from '../coverage.ts';
+import { findingsToShow, STATUS_WORDS, statusNotes, statusNow } from '../current-status.ts';
 import { withLargeGroupsAbridged } from '../finding-groups.ts';
 import { type Content, type Markup, markup } from '../formats/markup.ts';
-import { findingsToShow, STATUS_WORDS, statusNotes, statusNow } from '../standing.ts';
 import { chart } from './chart.ts';
 import { type ChartData, chartDataOf, chartPeriods } from './chart-data.ts';
 import { areaTable, evidenceTables, inventoryTable, tableByArea } from './tables.ts';
@@ -101,10 +101,10 @@ const blindspotTable = (caption: string, blindspots: Blindspot[], most: number) 
 
 /** The charts, findings and tables of one cluster. */
 export function clusterDetail(audit: ClusterAudit, report: Report, limits: Limits): Markup {
-  const { standing } = audit;
+  const { currentStatus } = audit;
   const { rows } = limits;
   const { main, rest } = figures(audit, report, limits);
-  const findings = withLargeGroupsAbridged(findingsToShow(standing));
+  const findings = withLargeGroupsAbridged(findingsToShow(currentStatus));
   const hidden = findings.length - rows;
   const open = findings.length > 0 && [
     markup`<p class="title">Open at the last check${hidden > 0 && markup` <small>${hidden} left out: rotawatch status --verbose has them all</small>`}</p>`,
@@ -112,7 +112,7 @@ export function clusterDetail(audit: ClusterAudit, report: Report, limits: Limit
   ];
   const trust = trustFigures(audit, report, limits.troubledCharts);
   const trustLeads = audit.violations.some(({ rule }) => rule === 'trust-not-reflected');
-  return markup`${trustLeads && trust}${main}${open}${!trustLeads && trust}${blindspotTable('Unknown', standing.unknown, rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${blindspotTable('Not covered', standing.notCovered, rows)}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
+  return markup`${trustLeads && trust}${main}${open}${!trustLeads && trust}${blindspotTable('Unknown', currentStatus.unknown, rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${blindspotTable('Not covered', currentStatus.notCovered, rows)}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
 }
 
 const NO_DETAIL = markup`<p>Its detail is left out to keep the page small. A report with --cluster has it.</p>`;
@@ -121,18 +121,20 @@ export function clusterSection(
   audit: ClusterAudit,
   { id, open, detail = NO_DETAIL }: { id: string; open: boolean; detail?: Markup },
 ): Markup {
-  const { verdict, standing, totals, coverage } = audit;
-  const labels = Object.entries(standing.labels).map((pair) => pair.join('='));
-  const place = [standing.profile, standing.account, standing.region, ...labels].filter(Boolean).join(' · ');
-  const checkedAt = Date.parse(standing.checkedAt);
+  const { verdict, currentStatus, totals, coverage } = audit;
+  const labels = Object.entries(currentStatus.labels).map((pair) => pair.join('='));
+  const place = [currentStatus.profile, currentStatus.account, currentStatus.region, ...labels]
+    .filter(Boolean)
+    .join(' · ');
+  const checkedAt = Date.parse(currentStatus.checkedAt);
   const checked = checkedAt ? `last checked ${timeText(checkedAt)}` : 'no result can be read';
-  const status = STATUS_WORDS[statusNow(standing)];
-  const now = standing.retiredAt
-    ? `left the fleet ${standing.retiredAt.slice(0, 10)}`
-    : `now ${status}: ${standing.old ? checked : statusNotes(standing, coverage)}`;
+  const status = STATUS_WORDS[statusNow(currentStatus)];
+  const now = currentStatus.retiredAt
+    ? `left the fleet ${currentStatus.retiredAt.slice(0, 10)}`
+    : `now ${status}: ${currentStatus.old ? checked : statusNotes(currentStatus, coverage)}`;
   const rules = new Set(audit.violations.map(({ rule }) => rule));
   return markup`<details class="cluster" id="${id}" data-status="${verdict}" data-words="${[place, ...rules].join(' ')}"${open && markup` open`}>
-    <summary><span class="badge ${verdict}">${SIGNS[verdict]} ${verdict}</span><h3>${standing.title}</h3><span>${
+    <summary><span class="badge ${verdict}">${SIGNS[verdict]} ${verdict}</span><h3>${currentStatus.title}</h3><span>${
       totals.violations > 0 && markup`<b class="late">${counted(totals.violations, 'violation')}</b> · `
     }${verdictTally(totals.rotations)} · checked ${percentText(audit.checkedShare)}</span><span>${now}</span></summary>
     <div class="body"><p class="note">For this period, ${periodVerdictText(audit)}. Covered: ${coverageText(coverage)}.<br>${[place, checked].filter(Boolean).join(' · ')}</p>

@@ -5,8 +5,8 @@ import { addRotationCounts, rotationCount, sum } from '../audit/totals.ts';
 import { fleetVerdict } from '../audit/verdict.ts';
 import { meanCheckedShare, percentText, periodText, timeText } from '../audit/words.ts';
 import { coverageText, totalCoverage } from '../coverage.ts';
+import { STATUS_WORDS, statusTally, tally } from '../current-status.ts';
 import { type Markup, markup, trusted } from '../formats/markup.ts';
-import { STATUS_WORDS, statusTally, tally } from '../standing.ts';
 import { SIGNS } from './cluster.ts';
 import { SCRIPT } from './script.ts';
 import { clusterSections, tile } from './sections.ts';
@@ -58,8 +58,8 @@ const FEWEST_TILES = 10;
 function overview(clusters: ClusterAudit[], listed: number): Markup | false {
   if (clusters.length < 2) return false;
   const tiles = clusters.slice(0, listed).map(tile);
-  const standings = clusters.map(({ standing }) => standing).filter(({ retiredAt }) => !retiredAt);
-  return markup`<p class="note">For this period, ${statusTally(clusters.map(({ verdict }) => verdict))}. Now, ${tally(standings)}.</p><div class="tiles" aria-hidden="true"${clusters.length < FEWEST_TILES && markup` hidden`}>${tiles}</div>
+  const currentStatuses = clusters.map(({ currentStatus }) => currentStatus).filter(({ retiredAt }) => !retiredAt);
+  return markup`<p class="note">For this period, ${statusTally(clusters.map(({ verdict }) => verdict))}. Now, ${tally(currentStatuses)}.</p><div class="tiles" aria-hidden="true"${clusters.length < FEWEST_TILES && markup` hidden`}>${tiles}</div>
     <search hidden><label>Filter <input type="search" id="words" placeholder="name, label or rule"></label>
     <label>Verdict <select id="status"><option value="">any</option>${Object.keys(SIGNS).map((status) => markup`<option>${status}</option>`)}</select></label>
     <output id="shown"></output></search>`;

@@ -1,6 +1,6 @@
 import type { ClusterAudit, Report } from '../audit/audit.ts';
+import { statusNow } from '../current-status.ts';
 import { type Markup, markup } from '../formats/markup.ts';
-import { statusNow } from '../standing.ts';
 import { clusterDetail, clusterSection, type Limits, SIGNS } from './cluster.ts';
 
 const LEAST: Limits = { rows: 10, troubledCharts: 1, otherCharts: 0 };
@@ -8,8 +8,8 @@ const OPEN_AT_FIRST = 3;
 
 const bytesOf = ({ source }: Markup): number => Buffer.byteLength(source);
 
-export const tile = ({ verdict, standing }: ClusterAudit, index: number): Markup =>
-  markup`<a class="${verdict}" href="#c${index}" tabindex="-1" title="${standing.title}">${SIGNS[verdict]}</a>`;
+export const tile = ({ verdict, currentStatus }: ClusterAudit, index: number): Markup =>
+  markup`<a class="${verdict}" href="#c${index}" tabindex="-1" title="${currentStatus.title}">${SIGNS[verdict]}</a>`;
 
 function limitsFor(clusters: number): Limits {
   const share = (total: number, least: number, most: number): number =>
@@ -25,7 +25,8 @@ export function clusterSections(report: Report, bytes: number): { sections: Mark
   const { clusters } = report;
   function section(audit: ClusterAudit, index: number, detail?: Markup): Markup {
     const troubled =
-      audit.verdict !== 'compliant' || (!audit.standing.retiredAt && statusNow(audit.standing) !== 'compliant');
+      audit.verdict !== 'compliant' ||
+      (!audit.currentStatus.retiredAt && statusNow(audit.currentStatus) !== 'compliant');
     const open = clusters.length === 1 || (index < OPEN_AT_FIRST && troubled);
     return clusterSection(audit, { id: `c${index}`, open, detail });
   }

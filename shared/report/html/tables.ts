@@ -122,8 +122,8 @@ export function evidenceTables({ rotations, violations, gaps, restarts, totals }
   ];
 }
 
-export function inventoryTable({ standing }: ClusterAudit, most: number): Markup | false {
-  const items = inventoryOf(standing);
+export function inventoryTable({ currentStatus }: ClusterAudit, most: number): Markup | false {
+  const items = inventoryOf(currentStatus);
   return plainTable({
     caption: 'Inventory at the last check',
     headings: ['Expires', 'Certificate', 'Subject', 'Issuer', 'Key', 'Where'],

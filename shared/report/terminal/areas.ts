@@ -3,12 +3,12 @@ import { counted } from '../../model/text.ts';
 import { type Instant, MINUTE } from '../../model/time.ts';
 import { areaOf, isOptionalArea } from '../areas.ts';
 import { countCoverage, totalCoverage } from '../coverage.ts';
-import { findingsToShow, type Standing } from '../standing.ts';
+import { type CurrentStatus, findingsToShow } from '../current-status.ts';
 import { expiry } from './certificates.ts';
 import { type Cell, grid, headings, type Screen } from './screen.ts';
 import { paragraph } from './width.ts';
 
-function areaRow(area: Area, cluster: Standing, now: Instant): Cell[] {
+function areaRow(area: Area, cluster: CurrentStatus, now: Instant): Cell[] {
   const own = <T extends Partial<Ownership>>(items: T[]): T[] => items.filter((item) => areaOf(item) === area);
   // A certificate counts in each area whose replicas serve it.
   const certificates = cluster.certificates.flatMap((each) => {
@@ -40,7 +40,7 @@ function areaRow(area: Area, cluster: Standing, now: Instant): Cell[] {
 }
 
 /** A line for each area that is on, if any is on besides the control plane and the endpoints. */
-export function areaLines(cluster: Standing, now: Instant, screen: Screen): string[] {
+export function areaLines(cluster: CurrentStatus, now: Instant, screen: Screen): string[] {
   const { certificates, findings, unknown, notCovered, areasOff = OPTIONAL_AREAS } = cluster;
   const present = new Set([...certificates, ...findings, ...unknown, ...notCovered].map(areaOf));
   const areas = AREAS.filter(
@@ -51,7 +51,7 @@ export function areaLines(cluster: Standing, now: Instant, screen: Screen): stri
   return grid([headings('AREA', 'CERTIFICATES', 'REPLICAS', 'FIRST EXPIRY', 'NOTES'), ...rows], screen, '  ');
 }
 
-export function areasOffLines(clusters: readonly Standing[], screen: Screen): string[] {
+export function areasOffLines(clusters: readonly CurrentStatus[], screen: Screen): string[] {
   const lacking = clusters.filter(({ areasOff }) => areasOff?.length);
   if (!lacking.length) return [];
   const { areasOff } = totalCoverage(lacking.map(countCoverage));

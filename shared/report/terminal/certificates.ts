@@ -3,7 +3,7 @@ import type { CertificateFacts, CertificateResult, FindingResult, ReplicaResult 
 import { counted } from '../../model/text.ts';
 import { formatDuration, type Instant } from '../../model/time.ts';
 import { isOptionalArea } from '../areas.ts';
-import type { Standing } from '../standing.ts';
+import type { CurrentStatus } from '../current-status.ts';
 import { blocks, type Cell, fittedGrid, grid, headings, paint, type Screen } from './screen.ts';
 import { serialNamer, shortener } from './shorten.ts';
 import { paragraph } from './width.ts';
@@ -28,7 +28,7 @@ export function expiry({ notAfter }: Pick<CertificateFacts, 'notAfter'>, now: In
   return { text: `in ${formatDuration(left).replace(/^(\d{2,}d).*/, '$1')}`, tone: undefined };
 }
 
-function rotationOf(certificate: CertificateResult, { findings }: Standing): FindingResult | undefined {
+function rotationOf(certificate: CertificateResult, { findings }: CurrentStatus): FindingResult | undefined {
   return findings.find(
     ({ rule, certificate: name }) =>
       name === certificate.name && (rule === 'rotation-not-reflected' || rule === 'replicas-disagree'),
@@ -38,7 +38,7 @@ function rotationOf(certificate: CertificateResult, { findings }: Standing): Fin
 /** A line for the source and for each holder. */
 function inFull(
   certificate: CertificateResult,
-  cluster: Standing,
+  cluster: CurrentStatus,
   now: Instant,
   screen: Screen,
   most: number,
@@ -129,7 +129,7 @@ function replicaLines(replicas: ReplicaResult[], screen: Screen): string[] {
 
 /** Which holder has which serial: `first` for the certificates on which they differ, and `rest` for all else. */
 export function certificateLines(
-  cluster: Standing,
+  cluster: CurrentStatus,
   { now, screen, detail }: { now: Instant; screen: Screen; detail: 'differences' | 'brief' | 'all' },
 ): { first: string[]; rest: string[] } {
   const verbose = detail === 'all';

@@ -22,7 +22,7 @@ function auditOf({ rows, view, now }: EntryWorld) {
   const reader = auditReader({
     period: { from: START, to: now },
     now,
-    standing: view,
+    currentStatus: view,
     checkedAt: now,
     abridged: false,
   });

@@ -3,6 +3,7 @@ import { parse as parseCsv } from 'csv-parse/sync';
 import { printable } from '../../../shared/model/text.ts';
 import { DAY, formatInstant, MINUTE } from '../../../shared/model/time.ts';
 import { renderCheckTable } from '../../../shared/report/check-table.ts';
+import { CURRENT_STATUS_FORMATS, prometheusMetrics } from '../../../shared/report/current-status-formats.ts';
 import { listClusters } from '../../../shared/report/fleet.ts';
 import { readHistory } from '../../../shared/report/history.ts';
 import { HISTORY_FORMATS } from '../../../shared/report/history-formats.ts';
@@ -11,7 +12,6 @@ import { INVENTORY_FORMATS } from '../../../shared/report/inventory-formats.ts';
 import { withLastSeen } from '../../../shared/report/last-seen.ts';
 import { REPORT_FORMATS } from '../../../shared/report/report-formats.ts';
 import { renderReportTable } from '../../../shared/report/report-table.ts';
-import { prometheusMetrics, STANDING_FORMATS } from '../../../shared/report/standing-formats.ts';
 import { PLAIN } from '../../../shared/report/terminal/screen.ts';
 import { World } from '../judge/world.ts';
 import { crowded, NASTY, NEW, NOW, nasty, OLD, openFinding, reportOf, storeOf, view } from './records.ts';
@@ -78,7 +78,7 @@ test('a finding that is repaired and held open says so, and offers no remedy', a
   }
   const held = world.last.state.view;
   const page = renderHtml(await reportOf([{ ...cluster, state: { view: held } }]));
-  for (const text of [renderCheckTable([checked(held)]), STANDING_FORMATS.junit([checked(held)]), page]) {
+  for (const text of [renderCheckTable([checked(held)]), CURRENT_STATUS_FORMATS.junit([checked(held)]), page]) {
     expect(text).toContain(`Repaired at ${formatInstant(world.now)}`);
     expect(text).not.toMatch(/Fix:|oc patch/);
   }

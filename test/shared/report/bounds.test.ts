@@ -115,7 +115,7 @@ test('at the deadline, a store that never answers leaves its clusters unknown an
   }
   const load = (key) => (key === 'silent' ? never : store.load(key));
   const report = await buildReport([{ ...store, load, history }], { ...LAST_DAY, signal: deadline.signal });
-  expect(report.clusters.map(({ standing, verdict }) => [standing.name, verdict])).toEqual([
+  expect(report.clusters.map(({ currentStatus, verdict }) => [currentStatus.name, verdict])).toEqual([
     ['hung', 'violation'],
     ['silent', 'unknown'],
     ['good', 'compliant'],

@@ -170,7 +170,7 @@ test('the same name in two tables stays two clusters, worst first', async () => 
     { name: 'west', store: storeOf([incidentC('prod')]) },
   ];
   const { clusters } = await buildReport(sources, { from: T, to: NOW, now: NOW });
-  expect(clusters.map(({ standing }) => standing.title)).toEqual(['prod (west)', 'dev', 'prod (east)']);
+  expect(clusters.map(({ currentStatus }) => currentStatus.title)).toEqual(['prod (west)', 'dev', 'prod (east)']);
 });
 
 test('a cluster whose history cannot be read is unknown, and stops no other', async () => {
@@ -181,7 +181,10 @@ test('a cluster whose history cannot be read is unknown, and stops no other', as
   };
   const { clusters } = await buildReport([{ ...store, history }], { from: NOW - 20 * DAY, to: NOW, now: NOW });
   expect(clusters).toMatchObject([
-    { standing: { status: 'unknown', unknown: [{ cause: 'A page is damaged.' }] }, gaps: [{ kind: 'unreadable' }] },
-    { standing: { status: 'compliant' }, rotations: [{ verdict: 'in-time' }] },
+    {
+      currentStatus: { status: 'unknown', unknown: [{ cause: 'A page is damaged.' }] },
+      gaps: [{ kind: 'unreadable' }],
+    },
+    { currentStatus: { status: 'compliant' }, rotations: [{ verdict: 'in-time' }] },
   ]);
 });

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { MINUTE } from '../../../shared/model/time.ts';
+import { CURRENT_STATUS_FORMATS } from '../../../shared/report/current-status-formats.ts';
 import { asffFinding } from '../../../shared/report/formats/asff.ts';
-import { STANDING_FORMATS } from '../../../shared/report/standing-formats.ts';
 import { asffProblems } from './asff-schema.ts';
 import { COMMAND, RESULTS } from './findings.ts';
 import { NOW, openFinding } from './records.ts';
@@ -14,7 +14,7 @@ afterEach(() => {
   process.env = env;
 });
 
-const asff = () => JSON.parse(STANDING_FORMATS.asff(RESULTS));
+const asff = () => JSON.parse(CURRENT_STATUS_FORMATS.asff(RESULTS));
 
 test("ASFF is valid by Security Hub's service model, which refuses what is wrong", async () => {
   const findings = asff();
@@ -58,7 +58,7 @@ test.each([
 });
 
 test('OCSF has a Compliance Finding for each finding, with the ids of the schema', () => {
-  const events = JSON.parse(STANDING_FORMATS.ocsf(RESULTS));
+  const events = JSON.parse(CURRENT_STATUS_FORMATS.ocsf(RESULTS));
   expect(events).toHaveLength(8);
   expect(events[0]).toMatchObject({
     class_uid: 2003,
@@ -78,5 +78,5 @@ test('OCSF has a Compliance Finding for each finding, with the ids of the schema
 });
 
 test.each(['asff', 'ocsf'])('%s of a cluster with no finding is an empty array', (format) => {
-  expect(JSON.parse(STANDING_FORMATS[format](RESULTS.slice(-1)))).toEqual([]);
+  expect(JSON.parse(CURRENT_STATUS_FORMATS[format](RESULTS.slice(-1)))).toEqual([]);
 });

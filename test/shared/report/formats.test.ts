@@ -5,6 +5,7 @@ import { parse as parseJunit } from 'junit2json';
 import { printable } from '../../../shared/model/text.ts';
 import { DAY } from '../../../shared/model/time.ts';
 import { renderCheckTable } from '../../../shared/report/check-table.ts';
+import { CURRENT_STATUS_FORMATS } from '../../../shared/report/current-status-formats.ts';
 import { listClusters } from '../../../shared/report/fleet.ts';
 import { readHistory } from '../../../shared/report/history.ts';
 import { HISTORY_FORMATS } from '../../../shared/report/history-formats.ts';
@@ -12,7 +13,6 @@ import { renderHtml } from '../../../shared/report/html/index.ts';
 import { REPORT_FORMATS } from '../../../shared/report/report-formats.ts';
 import { renderReportTable } from '../../../shared/report/report-table.ts';
 import { renderSilenceTable } from '../../../shared/report/silences.ts';
-import { STANDING_FORMATS } from '../../../shared/report/standing-formats.ts';
 import { renderStatusTable } from '../../../shared/report/status-table.ts';
 import { renderSummary } from '../../../shared/report/summary.ts';
 import { PLAIN } from '../../../shared/report/terminal/screen.ts';
@@ -26,7 +26,7 @@ beforeAll(async () => {
   const { cluster, silence } = nasty();
   const records = [cluster, incidentC('prod'), healthy('dev'), healthy('stopped', { now: NOW - DAY })];
   const report = await reportOf(records, { silences: [silence] });
-  const standings = report.clusters.map(({ standing }) => standing);
+  const currentStatuses = report.clusters.map(({ currentStatus }) => currentStatus);
   const period = { from: 0, to: NOW };
   const history = { ...period, clusters: [] };
   for (const listed of await listClusters([{ name: 'table', store: storeOf(records) }])) {
@@ -35,12 +35,13 @@ beforeAll(async () => {
     history.clusters.push({ ...listed, entries });
   }
   const window = { name: NASTY, days: ['sun'], start: '02:00', duration: DAY, timeZone: 'UTC', clusters: [NASTY] };
-  for (const [format, render] of Object.entries(STANDING_FORMATS)) outputs[`check ${format}`] = render(standings);
+  for (const [format, render] of Object.entries(CURRENT_STATUS_FORMATS))
+    outputs[`check ${format}`] = render(currentStatuses);
   for (const [format, render] of Object.entries(REPORT_FORMATS)) outputs[`report ${format}`] = render(report);
   for (const [format, render] of Object.entries(HISTORY_FORMATS)) outputs[`history ${format}`] = render(history, PLAIN);
   Object.assign(outputs, {
-    'check table': renderCheckTable(standings),
-    'status table': renderStatusTable(standings, { now: NOW, screen: PLAIN, verbose: true }),
+    'check table': renderCheckTable(currentStatuses),
+    'status table': renderStatusTable(currentStatuses, { now: NOW, screen: PLAIN, verbose: true }),
     'report table': renderReportTable(report),
     'report html': renderHtml(report),
     'silence table': renderSilenceTable({ silences: [silence], maintenance: [window] }, NOW, PLAIN),

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { STANDING_FORMATS } from '../../../shared/report/standing-formats.ts';
+import { CURRENT_STATUS_FORMATS } from '../../../shared/report/current-status-formats.ts';
 import { RESULTS } from './findings.ts';
 
 /** A checkout of ocsf/ocsf-schema at v1.2.0. Its makers publish it in no npm, Debian or conda-forge package. */
@@ -59,7 +59,7 @@ function problemsOf(value, { attributes, constraints = {} }, path = '') {
 (CHECKOUT ? test : test.skip)('OCSF is valid by the schema, if ROTAWATCH_OCSF_SCHEMA names a checkout of it', () => {
   const definition = definitionOf('events/findings', 'compliance_finding');
   const category = read('categories.json').attributes[definition.category];
-  const events = JSON.parse(STANDING_FORMATS.ocsf(RESULTS));
+  const events = JSON.parse(CURRENT_STATUS_FORMATS.ocsf(RESULTS));
   expect(events.flatMap((event) => problemsOf(event, definition))).toEqual([]);
   expect(events[0]).toMatchObject({
     metadata: read('version.json'),

@@ -2,13 +2,13 @@ import type { Finding } from '../model/finding.ts';
 import { remedyLines, withRemedyTexts } from '../model/remedy-text.ts';
 import { type FindingResult, STATUSES } from '../model/result.ts';
 import { countCoverage, coverageText } from './coverage.ts';
+import { type CurrentStatus, statusNow, titleOf } from './current-status.ts';
 import { asffFinding, type Hub } from './formats/asff.ts';
 import { type CsvRow, renderCsv } from './formats/csv.ts';
 import { renderJson, safeJson } from './formats/json.ts';
 import { renderJunit, type TestCase } from './formats/junit.ts';
 import { ocsfFinding } from './formats/ocsf.ts';
 import { gauge, type Sample } from './formats/prometheus.ts';
-import { type Standing, statusNow, titleOf } from './standing.ts';
 
 const COLUMNS = [
   'cluster',
@@ -30,7 +30,7 @@ const COLUMNS = [
   'namespace',
 ] as const;
 
-function csvRows(cluster: Standing): CsvRow<(typeof COLUMNS)[number]>[] {
+function csvRows(cluster: CurrentStatus): CsvRow<(typeof COLUMNS)[number]>[] {
   const rows: CsvRow<(typeof COLUMNS)[number]>[] = [
     { record: 'cluster', state: cluster.old ? 'old' : 'current', detail: coverageText(countCoverage(cluster)) },
   ];
@@ -93,8 +93,8 @@ function findingCase(finding: FindingResult): TestCase {
   return { name, outcome: { kind, message: finding.summary, details } };
 }
 
-function testCases(cluster: Standing): TestCase[] {
-  const blindspotCases = (kind: 'error' | 'skipped', title: string, blindspots: Standing['unknown']): TestCase[] =>
+function testCases(cluster: CurrentStatus): TestCase[] {
+  const blindspotCases = (kind: 'error' | 'skipped', title: string, blindspots: CurrentStatus['unknown']): TestCase[] =>
     blindspots.map(({ subject, cause, cure }) => ({
       name: `${title}: ${subject}`,
       outcome: { kind, message: cause, details: cure ? [cure] : [] },
@@ -116,13 +116,13 @@ function testCases(cluster: Standing): TestCase[] {
 }
 
 /** With `clusterLabels`, each series also has its cluster's labels, as `label_KEY`. */
-export function prometheusMetrics(clusters: readonly Standing[], { clusterLabels = false } = {}): string {
-  const labelsOf = (cluster: Standing): Sample[0] => {
+export function prometheusMetrics(clusters: readonly CurrentStatus[], { clusterLabels = false } = {}): string {
+  const labelsOf = (cluster: CurrentStatus): Sample[0] => {
     const own = Object.entries(clusterLabels ? cluster.labels : {});
     const named = own.map(([key, value]) => [`label_${key.replace(/\W/g, '_')}`, value]);
     return { cluster: titleOf(cluster), ...Object.fromEntries(named) };
   };
-  const each = (name: string, help: string, samplesOf: (cluster: Standing) => Sample[]): string =>
+  const each = (name: string, help: string, samplesOf: (cluster: CurrentStatus) => Sample[]): string =>
     gauge(
       name,
       help,
@@ -180,8 +180,8 @@ export function prometheusMetrics(clusters: readonly Standing[], { clusterLabels
 
 /** One JSON array of every cluster's open findings. */
 function findingArray(
-  clusters: readonly Standing[],
-  map: (finding: Finding, cluster: Standing, checkedAt: number) => object,
+  clusters: readonly CurrentStatus[],
+  map: (finding: Finding, cluster: CurrentStatus, checkedAt: number) => object,
 ): string {
   const findings = clusters.flatMap((cluster) =>
     cluster.findings.map((result) => {
@@ -194,7 +194,7 @@ function findingArray(
 }
 
 /** The format requires an account and a region, also for a cluster that has nothing to do with AWS. */
-function hubFor({ account, region }: Standing, env = process.env): Hub {
+function hubFor({ account, region }: CurrentStatus, env = process.env): Hub {
   return {
     account: env.AWS_ACCOUNT_ID || account || '000000000000',
     region: env.AWS_REGION || env.AWS_DEFAULT_REGION || region || 'us-east-1',
@@ -202,7 +202,7 @@ function hubFor({ account, region }: Standing, env = process.env): Hub {
 }
 
 /** What `check` and `status` print for other tools. */
-export const STANDING_FORMATS = {
+export const CURRENT_STATUS_FORMATS = {
   json: (clusters) => renderJson({ clusters: clusters.map(withRemedyTexts) }),
   csv: (clusters) => renderCsv(COLUMNS, clusters.flatMap(csvRows)),
   junit: (clusters) =>
@@ -213,4 +213,4 @@ export const STANDING_FORMATS = {
       asffFinding(finding, { cluster, updatedAt, hub: hubFor(cluster) }),
     ),
   ocsf: (clusters) => findingArray(clusters, ocsfFinding),
-} satisfies Record<string, (clusters: readonly Standing[]) => string>;
+} satisfies Record<string, (clusters: readonly CurrentStatus[]) => string>;

@@ -3,7 +3,7 @@ import { byText, counted } from '../model/text.ts';
 import { type CoverageCounts, countCoverage } from './coverage.ts';
 
 /** How a cluster stood at its last check: the result of `check`, or what `status` read from a table. */
-export interface Standing extends ClusterView {
+export interface CurrentStatus extends ClusterView {
   checkedAt: string;
   /** The name with what tells it apart, where two clusters have one name. */
   title?: string;
@@ -14,18 +14,18 @@ export interface Standing extends ClusterView {
   region?: string;
 }
 
-export const titleOf = ({ title, name }: Pick<Standing, 'title' | 'name'>): string => title ?? name;
+export const titleOf = ({ title, name }: Pick<CurrentStatus, 'title' | 'name'>): string => title ?? name;
 
 /** An old result proves nothing about today, but a violation stays one until a check resolves it. */
-export function statusNow({ status, old }: Pick<Standing, 'status' | 'old'>): Status {
+export function statusNow({ status, old }: Pick<CurrentStatus, 'status' | 'old'>): Status {
   return old && status !== 'violation' ? 'unknown' : status;
 }
 
-export function exitCodeNow(clusters: readonly Standing[]): 0 | 1 | 3 {
+export function exitCodeNow(clusters: readonly CurrentStatus[]): 0 | 1 | 3 {
   return exitCodeOf(clusters.map((cluster) => ({ status: statusNow(cluster) })));
 }
 
-export function worstFirst(a: Standing, b: Standing): number {
+export function worstFirst(a: CurrentStatus, b: CurrentStatus): number {
   return STATUSES.indexOf(statusNow(a)) - STATUSES.indexOf(statusNow(b)) || byText(titleOf(a), titleOf(b));
 }
 
@@ -45,15 +45,15 @@ export function statusTally(statuses: readonly Status[]): string {
   return counted(statuses.length, 'cluster') + (parts.length ? `: ${parts.join(', ')}` : '');
 }
 
-export const tally = (clusters: readonly Standing[]): string => statusTally(clusters.map(statusNow));
+export const tally = (clusters: readonly CurrentStatus[]): string => statusTally(clusters.map(statusNow));
 
 /** Until it fires, `not-observable` only repeats what is listed as unknown. */
-export function findingsToShow({ findings, unknown }: Standing): Standing['findings'] {
+export function findingsToShow({ findings, unknown }: CurrentStatus): CurrentStatus['findings'] {
   return findings.filter(({ rule, state }) => rule !== 'not-observable' || state === 'firing' || !unknown.length);
 }
 
 /** What there is to say of a cluster in a few words. */
-export function statusNotes(cluster: Standing, coverage: CoverageCounts = countCoverage(cluster)): string {
+export function statusNotes(cluster: CurrentStatus, coverage: CoverageCounts = countCoverage(cluster)): string {
   const rules = (state: string) => [
     ...new Set(
       findingsToShow(cluster)
