@@ -40,10 +40,12 @@ test('the released stack is deployed, upgraded with its data and topics, and des
   const store = dynamoStore({ table: 'rotawatch-main' });
   const silence = { id: 'kept', startsAt: Date.now(), endsAt: Date.now() + 3_600_000, by: 'test', reason: 'upgrade' };
   await store.putSilence(silence);
+  expect(await store.isUpgraded()).toBe(false);
 
   // moto gives the wrong error for a change set that is gone, and forgets a parameter that had its default.
   await deploy(currentApp, '--method', 'direct', '--no-previous-parameters');
   expect([await topics(), await watchesSubscriptions()]).toEqual([topicsBefore, true]);
+  expect(await store.isUpgraded()).toBe(true);
   expect(await store.silences(Date.now())).toEqual([silence]);
 
   await withApp(currentApp, 'destroy', '--all', '--force');

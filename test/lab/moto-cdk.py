@@ -4,6 +4,8 @@ from urllib.parse import urlparse
 
 from moto.cloudformation import responses, utils
 from moto.core.common_models import CloudFormationModel
+from moto.dynamodb.models import dynamodb_backends
+from moto.dynamodb.models.table import Table
 from moto.server import main
 
 
@@ -36,5 +38,19 @@ def template_at(template_url, account_id, partition):
     return utils.get_stack_from_s3_url(f"http://localhost{urlparse(template_url).path}", account_id, partition)
 
 
+def update_table(original_resource, cloudformation_json, account_id, region_name, **_):
+    """moto cannot update a table. This adds an index, of which CloudFormation takes one in an update."""
+    properties = cloudformation_json["Properties"]
+    present = {index.name for index in original_resource.global_indexes}
+    added = [index for index in properties.get("GlobalSecondaryIndexes", []) if index["IndexName"] not in present]
+    if len(added) > 1 or properties["KeySchema"] != original_resource.schema:
+        raise ValueError("CloudFormation cannot update this table in place")
+    original_resource.attr = properties["AttributeDefinitions"]
+    updates = [{"Create": index} for index in added]
+    dynamodb_backends[account_id][region_name].update_table_global_indexes(original_resource, updates)
+    return original_resource
+
+
+Table.update_from_cloudformation_json = staticmethod(update_table)
 responses.get_stack_from_s3_url = template_at
 main()
