@@ -29,7 +29,7 @@ export interface ClusterNews {
   findings: readonly CurrentFinding[];
   /** The notices of the checks up to that one, oldest first. Those that the log has seen are skipped. */
   rows: readonly OutboxRow[];
-  /** Set if no receiver has a log of the cluster: how to record findings that fire and have no notice in `rows`. */
+  /** Set while no drain with a channel has seen the cluster fire: how to record findings that fire and have no notice in `rows`. */
   earlierFindings?: 'assumed' | 'withheld';
 }
 
@@ -73,7 +73,9 @@ export function decide(
   const lastNoticeVersions = new Map(
     rows.flatMap((row) => row.notices.map(({ finding }) => [finding.id, row.version])),
   );
-  const startedInRows = new Set<string>();
+  const starts = news.rows.flatMap(({ notices }) => notices.filter(({ kind }) => kind !== 'resolved'));
+  const started = new Set(starts.map(({ finding }) => finding.id));
+  const howIfEarlier = ({ id }: Finding) => (started.has(id) ? undefined : news.earlierFindings);
   const messages: AddressedRow[] = [];
 
   for (const { cluster, version, at, notices } of rows) {
@@ -81,12 +83,11 @@ export function decide(
     const isOpen = (id: string): boolean => current.has(id) || (lastNoticeVersions.get(id) ?? 0) >= version;
     const open = notices.filter(({ kind }) => kind !== 'resolved');
     const resolved = notices.filter(({ kind }) => kind === 'resolved');
-    for (const { finding } of open) startedInRows.add(finding.id);
 
     inherit(step, [...notices.map(({ finding }) => finding), ...news.findings], isOpen);
     announceNotices(step, open);
     for (const notice of resolved) {
-      const mayHaveHeard = news.earlierFindings === 'assumed' && !startedInRows.has(notice.finding.id);
+      const mayHaveHeard = howIfEarlier(notice.finding) === 'assumed';
       if (told.has(notice.finding.id) || (mayHaveHeard && wants(step, notice.finding))) end(step, notice);
     }
     endReplaced(step);
@@ -95,7 +96,7 @@ export function decide(
 
   const last: Step = { cluster: news.cluster, version: news.version, at: now, audience, told, current, drafts: [] };
   inherit(last, news.findings, (id) => current.has(id));
-  announceToNewAudience(last, news.earlierFindings);
+  announceToNewAudience(last, howIfEarlier);
   endVanished(last);
   endReplaced(last);
   messages.push(...messageOf(last));
@@ -130,10 +131,15 @@ function publishedAs({ cluster, audience }: Step, { severity }: Finding, earlier
   };
 }
 
+/** Such a finding may never have been announced. Only a resolved notice from the judge shows that it was. */
+function wasSilencedWhenAssumed({ how, finding }: Told): boolean {
+  return how === 'assumed' && Boolean(finding.silencedBy);
+}
+
 /** Whether a notice of the finding would reach someone who has not heard of it. */
 function reachesNewAudience({ cluster, told, audience }: Step, finding: Finding): boolean {
   const known = told.get(finding.id);
-  if (!known || known.how === 'withheld') return true;
+  if (!known || known.how === 'withheld' || wasSilencedWhenAssumed(known)) return true;
   if (!known.publishedAs) return false;
   const { labels, severities, scopes = [] } = known.publishedAs;
   if (labelPairs(cluster.labels).some((pair) => !labels.includes(pair))) return true;
@@ -181,13 +187,14 @@ function announceNotices(step: Step, notices: Notice[]): void {
 }
 
 /** An edit of a label, a severity or a filter, or a new receiver, needs no notice from the judge. */
-function announceToNewAudience(step: Step, earlierFindings: ClusterNews['earlierFindings']): void {
+function announceToNewAudience(step: Step, howIfEarlier: (finding: Finding) => ClusterNews['earlierFindings']): void {
   const { told, audience } = step;
   for (const finding of step.current.values()) {
     const known = told.get(finding.id);
     // The reminder that ends a silence is news, however recent the group's last one.
     if (known?.how === 'announced' && finding.silencedBy) told.set(finding.id, { ...known, remindedAt: undefined });
     if (finding.state !== 'firing' || known?.how === 'withheld' || !wants(step, finding)) continue;
+    const earlierFindings = howIfEarlier(finding);
     if (!known && earlierFindings && !audience.keepsFindingsOpen) {
       const values = earlierFindings === 'assumed' ? publishedAs(step, finding) : undefined;
       told.set(finding.id, { how: earlierFindings, finding: abridged(finding), publishedAs: values });
@@ -233,11 +240,10 @@ function end({ told, drafts }: Step, notice: Notice): void {
 
 /** A finding that is gone with no notice and no successor was not seen to be repaired. */
 function endVanished(step: Step): void {
-  for (const [id, { how, finding }] of step.told) {
-    if (step.current.has(id) || how === 'replaced') continue;
-    const wasNeverAnnounced = how === 'assumed' && finding.silencedBy;
-    if (wasNeverAnnounced) step.told.delete(id);
-    else end(step, { ...followUp(step, 'resolved', finding, CLOSED), unrepaired: true });
+  for (const [id, known] of step.told) {
+    if (step.current.has(id) || known.how === 'replaced') continue;
+    if (wasSilencedWhenAssumed(known)) step.told.delete(id);
+    else end(step, { ...followUp(step, 'resolved', known.finding, CLOSED), unrepaired: true });
   }
 }
 

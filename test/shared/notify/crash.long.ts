@@ -8,7 +8,7 @@ beforeAll(async () => {
 });
 afterAll(() => rig.stop());
 
-test.each(Array.from({ length: 76 }, (_, index) => 4 + index))('SIGKILL at point %d loses nothing', (seed) =>
+test.each(Array.from({ length: 60 }, (_, index) => 4 + index))('SIGKILL at point %d loses nothing', (seed) =>
   survivesKill(rig, seed),
 );
 

@@ -165,3 +165,12 @@ test('a cluster whose state was deleted, so that its versions start again, is st
   const { messages } = decide({ version: 90, told: {} }, { cluster: prod, version: 1, findings: [a], rows }, ALL, T0);
   expect(messages).toMatchObject([{ notices: [{ id: 'n1' }] }]);
 });
+
+test('a finding whose team changed before the first drain is announced to the new team, not taken as heard', () => {
+  const [before, after] = ['web', 'data'].map((team) => cluster('prod', { labels: { team } }));
+  const rows = [{ cluster: before, version: 1, at: T0, notices: [{ id: 'n1', kind: 'firing', at: T0, finding: a }] }];
+  const news = { cluster: after, version: 2, findings: [a, b], rows, earlierFindings: 'assumed' };
+  const { messages, log } = decide(EMPTY_LOG, news, { filters: [{ labels: { team: 'data' } }] }, T0);
+  expect(messages).toMatchObject([{ notices: [{ kind: 'firing', finding: { id: 'a' } }] }]);
+  expect(log.told.b.how).toBe('assumed');
+});

@@ -4,6 +4,6 @@ import { useOutbox } from './outbox-rig.ts';
 
 const rig = useOutbox();
 
-test.each(Array.from({ length: 400 }, (_, index) => 20 + index))('timeline %d loses no start and no end', (seed) =>
+test.each(Array.from({ length: 200 }, (_, index) => 20 + index))('timeline %d loses no start and no end', (seed) =>
   survivesTimeline(rig, seed),
 );

@@ -38,7 +38,7 @@ export async function survivesTimeline(rig: ReturnType<typeof useOutbox>, seed: 
     await rig.drain(config.webhooks(), { at, store }).catch((error) => expect(error.message).toBe('crashed'));
   }
 
-  await drain();
+  if (seed % 2 === 0) await drain();
   for (const ends of [false, false, true]) {
     for (let step = 0; step < 4; step++) {
       config.edit();
