@@ -10,8 +10,10 @@ export function withLastSeen(view: ClusterView, { checkedAt, earlierChecks }: He
     ...served,
     lastSeenAt: formatInstant(schedule ? lastAskedAt(schedule, checkedAt, earlierChecks) : checkedAt),
   });
-  const certificates = view.certificates.map((each) =>
-    isOptional(each.area) ? { ...each, served: each.served.map(withTime) } : each,
-  );
+  // An entry of the control plane or of an endpoint may also have replicas that an area found.
+  const certificates = view.certificates.map((each) => ({
+    ...each,
+    served: each.served.map((one) => (isOptional(each.area) || one.schedule ? withTime(one) : one)),
+  }));
   return { ...view, certificates };
 }
