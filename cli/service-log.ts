@@ -11,8 +11,9 @@ export function logRound(results: readonly ClusterResult[], took: Duration): voi
   const fields = { event: 'round', seconds, clusters: results.length, ...Object.fromEntries(counts) };
   say(`Round took ${seconds.toFixed(1)}s. ${tally(results)}.`, fields);
   for (const { name: cluster, notices, findings } of results) {
+    const summaries = new Map(findings.map(({ id, summary }) => [id, summary]));
     for (const { id, noticeId, kind, rule } of notices) {
-      const summary = findings.find((finding) => finding.id === id)?.summary;
+      const summary = summaries.get(id);
       const about = { event: 'notice', cluster, kind, rule, id, noticeId };
       say(`Notice for ${cluster}: ${rule} ${kind} (${id}).${summary ? ` ${summary}` : ''}`, about);
     }

@@ -25,7 +25,7 @@ import { withLargeGroupsAbridged } from './finding-groups.ts';
 const MOST_ITEMS = 30;
 const ITEM_LENGTH = 400;
 
-/** `count` also counts the items that an abridged report has dropped. */
+/** `count` also counts the items that an abridged report has dropped, and findings that are shown as one. */
 function section(title: string, items: string[], count = 0): string[] {
   const total = Math.max(count, items.length);
   if (!total) return [];
@@ -97,6 +97,7 @@ export function renderSummary(report: Report): { subject: string; body: string }
         ];
         return `${cluster}: ${rule} (${facts.filter(Boolean).join(', ')}). ${summary}`;
       }),
+      sum(currentStatuses.map((one) => one.findings.length)),
     ),
     ...section('COULD NOT BE CHECKED', clusters.flatMap(uncheckedItems)),
     ...section(

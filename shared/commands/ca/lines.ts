@@ -1,4 +1,5 @@
 import type { Certificate } from '../../model/certificate.ts';
+import { groupBy } from '../../model/group.ts';
 import { counted, listed } from '../../model/text.ts';
 import { blocks, grid, paint, type Screen, type Tone } from '../../report/terminal/screen.ts';
 import { paragraph } from '../../report/terminal/width.ts';
@@ -24,14 +25,13 @@ function stateOf({ status, blockers }: StepProgress): string {
 
 /** Those with one cause share its sentence. */
 function blockerLines(blockers: readonly Blocker[], mark: string, screen: Screen): string[] {
-  const byCause = new Map<string, string[]>();
-  for (const blocker of blockers) byCause.set(blocker.cause, [...(byCause.get(blocker.cause) ?? []), nameOf(blocker)]);
+  const byCause = groupBy(blockers, ({ cause }) => cause);
   const item = (text: string): string[] => paragraph(`     ${mark} `, text, screen.width);
   const shown = [...byCause].slice(0, MOST_BLOCKERS);
-  const more = blockers.length - shown.reduce((sum, [, names]) => sum + Math.min(names.length, MOST_BLOCKERS), 0);
+  const more = blockers.length - shown.reduce((sum, [, group]) => sum + Math.min(group.length, MOST_BLOCKERS), 0);
   return [
-    ...shown.flatMap(([cause, names]) => [
-      ...names.slice(0, MOST_BLOCKERS).flatMap(item),
+    ...shown.flatMap(([cause, group]) => [
+      ...group.slice(0, MOST_BLOCKERS).map(nameOf).flatMap(item),
       ...paragraph('         ', cause, screen.width).map((line) => paint(screen, 'faint', line)),
     ]),
     ...(more > 0 ? item(`${more} more, which --format json lists`) : []),
@@ -80,8 +80,9 @@ function clusterLines(progress: CaProgress, gate: Step, screen: Screen): string[
 }
 
 export function caLines(all: readonly CaProgress[], next: Certificate, gate: Step, screen: Screen): string[] {
-  const notSeen = [...new Set(all.flatMap((progress) => progress.notSeen))].map((text) => {
-    const where = all.filter((progress) => progress.notSeen.includes(text)).map(({ name }) => name);
+  const texts = all.flatMap(({ name, notSeen }) => [...new Set(notSeen)].map((text) => ({ name, text })));
+  const notSeen = [...groupBy(texts, ({ text }) => text)].map(([text, group]) => {
+    const where = group.map(({ name }) => name);
     return where.length === all.length
       ? text
       : `${text} (${where.length > 3 ? counted(where.length, 'cluster') : listed(where)})`;
@@ -117,7 +118,8 @@ export function changeLines(now: CaProgress, before: CaProgress | undefined, gat
     const state = earlier && stateOf(earlier) === stateOf(step) ? [] : [stateOf(step)];
     return [...changes, ...state].map((line) => `${step.step}: ${line}`);
   });
-  const newlyUnknown = now.unknown.filter(({ subject }) => !before?.unknown.some((each) => each.subject === subject));
+  const wasUnknown = new Set(before?.unknown.map(({ subject }) => subject));
+  const newlyUnknown = now.unknown.filter(({ subject }) => !wasUnknown.has(subject));
   return [...lines, ...newlyUnknown.map(({ subject, cause }) => `cannot see ${subject}: ${cause}`)].map(
     (line) => `${now.name}: ${line}`,
   );

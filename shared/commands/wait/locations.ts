@@ -22,6 +22,7 @@ export interface LocationProgress {
   cause?: string;
 }
 
+/** `before` is what the last poll said of this certificate. */
 export function locationsOf(
   facts: Tracking['facts'],
   tracked: TrackedCertificate,
@@ -30,8 +31,10 @@ export function locationsOf(
 ): LocationProgress[] {
   const { observation, locations, stale, current } = tracked;
   const certificate = observation.name;
+  const cleanBefore = new Map(before.map(({ name, clean }) => [name, clean]));
+  const staleChains = new Set(stale.map(({ held }) => held));
   const isWrong = (held: ChainRef): boolean =>
-    !isWanted(held) || (held.sha256 === current?.sha256 && stale.some((each) => each.held === held));
+    !isWanted(held) || (held.sha256 === current?.sha256 && staleChains.has(held));
 
   const progressAt = (location: CertificateLocation): LocationProgress => {
     const { name, stage, held, probe } = location;
@@ -46,10 +49,9 @@ export function locationsOf(
       serials: (wrong.length > 0 ? wrong : seen).map(({ serial }) => serial),
     };
     if (wrong.length > 0) return { ...progress, state: 'stale' };
-    const earlier = before.find((each) => each.certificate === certificate && each.name === name);
     // An address that has given the wrong one may stand for several servers, as a balancer does.
     if (!location.sampled && !held.some(isWrong)) return { ...progress, state: 'current' };
-    const clean = Math.min(CLEAN_CHECKS, (earlier?.clean ?? 0) + 1);
+    const clean = Math.min(CLEAN_CHECKS, (cleanBefore.get(name) ?? 0) + 1);
     return { ...progress, state: clean < CLEAN_CHECKS ? 'confirming' : 'current', clean };
   };
   const known = new Set(locations.map(({ name }) => name));
@@ -83,7 +85,7 @@ function unseen(
   return { certificate, name, stage, state: 'unseen', serials: [], cause };
 }
 
-/** The replicas that a check may excuse and a gate cannot. */
+/** `check` ignores replicas that it never reached. `wait` must not. */
 function neverSeen(
   { observation }: Tracking['facts'],
   { observation: { name: certificate, component, served } }: TrackedCertificate,

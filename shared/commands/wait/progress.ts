@@ -5,6 +5,7 @@ import type { TrackedCertificate } from '../../judge/track/certificates.ts';
 import type { Tracking } from '../../judge/track.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
 import { declaredSource } from '../../model/entry.ts';
+import { groupBy } from '../../model/group.ts';
 import { type ProbeId, probeId } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
 import { distinct, shellWord } from '../../model/text.ts';
@@ -53,12 +54,13 @@ export function rotationProgress(
   before: RotationProgress | undefined,
 ): RotationProgress {
   const certificates = awaitedGroups(facts, goal, before);
+  const earlier = groupBy(before?.holders ?? [], ({ certificate }) => certificate);
   const locations = certificates.flatMap((certificate) => {
     const { newerThan, sha256: wanted = certificate.current?.sha256 } = goal;
     if (newerThan === undefined && !wanted) return [];
     const isWanted = (leaf: CertificateRef): boolean =>
       newerThan === undefined ? leaf.sha256 === wanted : isNewer(facts, certificate, leaf, newerThan);
-    return locationsOf(facts, certificate, isWanted, before?.holders ?? []);
+    return locationsOf(facts, certificate, isWanted, earlier.get(certificate.observation.name) ?? []);
   });
   const holders = oncePerHolder(locations);
 
@@ -73,12 +75,11 @@ export function rotationProgress(
   if (wrongGoal && obstacles.length === 0) obstacles.push(wrongGoal);
 
   if (obstacles.length === 0) {
-    const isShown = ({ observation }: TrackedCertificate): boolean =>
-      holders.some(
-        ({ certificate, stage }) =>
-          certificate === observation.name && (stage === 'replica' || observation.usage !== 'serving'),
-      );
-    const unshown = certificates.filter((each) => !isShown(each));
+    const holdersOf = groupBy(holders, ({ certificate }) => certificate);
+    const unshown = certificates.filter(
+      ({ observation: { name, usage } }) =>
+        !holdersOf.get(name)?.some(({ stage }) => stage === 'replica' || usage !== 'serving'),
+    );
     if (goal.certificates)
       obstacles.push(
         ...distinct(unshown.map(({ observation }) => `No replica was seen to serve ${observation.name}.`)),
@@ -120,19 +121,19 @@ export function rotationProgress(
 
 /** All the server groups of each entry that the goal is about. */
 export function awaitedGroups(facts: Facts, goal: Goal, before: RotationProgress | undefined): TrackedCertificate[] {
-  return facts.entries.flatMap(({ groups }) => (groups.some((each) => isConcerned(each, goal, before)) ? groups : []));
+  const awaitedBefore = new Set(before?.holders.map(({ certificate }) => certificate));
+  return facts.entries.flatMap(({ groups }) =>
+    groups.some((each) => isConcerned(each, goal, awaitedBefore)) ? groups : [],
+  );
 }
 
-function isConcerned(certificate: TrackedCertificate, goal: Goal, before: RotationProgress | undefined): boolean {
+function isConcerned(certificate: TrackedCertificate, goal: Goal, awaitedBefore: ReadonlySet<string>): boolean {
   const { observation, memory, source, locations } = certificate;
   if (goal.certificates) return namesOf(certificate).some((name) => goal.certificates?.includes(name));
   if (goal.newerThan !== undefined) return isNodesOwn(certificate);
   if (!goal.sha256) return memory.current !== undefined;
   const chains = [source?.chain, ...locations.flatMap(({ seen = [] }) => seen)];
-  return (
-    chains.some((chain) => chain?.[0].sha256 === goal.sha256) ||
-    before?.holders.some((each) => each.certificate === observation.name) === true
-  );
+  return chains.some((chain) => chain?.[0].sha256 === goal.sha256) || awaitedBefore.has(observation.name);
 }
 
 function faultOfGoal(facts: Facts, certificates: readonly TrackedCertificate[], goal: Goal): string | undefined {
@@ -185,10 +186,10 @@ function failuresThatMatter(
   const balancers = unserved.flatMap(({ observation }) =>
     observation.served.filter(({ sampled }) => sampled).map(({ answers }) => answers.probe),
   );
-  // A check excuses these, as never seen. A gate cannot.
-  const inexcusable = new Set([...listsOf(unserved), ...balancers]);
+  // `check` ignores what it never reached. `wait` must not.
+  const required = new Set([...listsOf(unserved), ...balancers]);
   return [
     ...coverage.unknown.filter((probe) => needed.has(probe.id) || (everything && mayHideCertificates(probe))),
-    ...coverage.notCovered.filter(({ id }) => inexcusable.has(id)),
+    ...coverage.notCovered.filter(({ id }) => required.has(id)),
   ];
 }

@@ -1,5 +1,6 @@
 import type { Tracking } from '../../judge/track.ts';
 import { declaredSource } from '../../model/entry.ts';
+import { groupBy } from '../../model/group.ts';
 import { hasName, type ObservationParts, type WaitPlan } from '../../probe/plan.ts';
 import { awaitedGroups, type Goal, type RotationProgress } from './progress.ts';
 
@@ -31,9 +32,12 @@ export function discoverersWith(
   if ((!goal.certificates && goal.newerThan === undefined) || progress.obstacles.length > 0) return 'all';
   const awaited = awaitedGroups(facts, goal, progress).map(({ observation }) => observation);
   // One that is shown under another name would lose it without the discoverer that has its own.
-  if (awaited.some(({ name }) => !awaited.some(({ foundAs }) => foundAs === name))) return 'all';
-  const owners = awaited.map(({ id }) =>
-    [...areas].find(([, { workloads }]) => workloads.some((each) => each.certificates.some((one) => one.id === id))),
+  const foundNames = new Set(awaited.map(({ foundAs }) => foundAs));
+  if (awaited.some(({ name }) => !foundNames.has(name))) return 'all';
+  const found = [...areas].flatMap(([discoverer, { workloads }]) =>
+    workloads.flatMap(({ certificates }) => certificates.map(({ id }) => ({ id, discoverer }))),
   );
-  return owners.includes(undefined) ? 'all' : new Set(owners.flatMap((owner) => owner?.[0] ?? []));
+  const byId = groupBy(found, ({ id }) => id);
+  const needed = awaited.map(({ id }) => byId.get(id)?.[0].discoverer);
+  return needed.every((discoverer) => discoverer !== undefined) ? new Set(needed) : 'all';
 }

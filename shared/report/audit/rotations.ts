@@ -1,3 +1,4 @@
+import { groupBy } from '../../model/group.ts';
 import type { HistoryEvent, HistoryRow } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
 import type { CurrentStatus } from '../current-status.ts';
@@ -124,12 +125,12 @@ export function rotationReader(
       for (const event of row.events) follow(event, row);
     },
     end() {
+      const certificates = new Map(currentStatus.certificates.map((one) => [one.name, one]));
+      const findings = groupBy(currentStatus.findings.filter(isAboutRotation), ({ certificate }) => certificate);
       for (const rotation of open.values()) {
-        const now = currentStatus.certificates.find(({ name }) => name === rotation.certificate);
+        const now = certificates.get(rotation.certificate);
         const holders = now ? [...now.copies, ...now.served] : [];
-        const finding = currentStatus.findings.find(
-          (one) => isAboutRotation(one) && one.certificate === rotation.certificate,
-        );
+        const finding = findings.get(rotation.certificate)?.[0];
         const pending = finding?.state === 'pending';
         if (finding) rotation.deadline = Math.max(rotation.deadline, Date.parse(finding.deadline));
         if (holders.some(({ stale }) => stale)) seenStale(rotation, checkedAt, !pending);

@@ -26,6 +26,7 @@ export function violationReader(
 
   return {
     read({ at, events }) {
+      const isRetired = events.some(({ type }) => type === 'retired');
       for (const event of events) {
         if (event.type !== 'finding' || !isViolation(event)) continue;
         const known = open.get(event.id);
@@ -33,17 +34,12 @@ export function violationReader(
         else if (event.change === 'silenced' && known) known.silencedBy = event.silencedBy ?? known.silencedBy;
         else if (event.change === 'absorbed' && known) keep(known, { at, as: 'absorbed' });
         else if (event.change === 'resolved') {
-          const as = events.some(({ type }) => type === 'retired')
-            ? 'retired'
-            : event.unrepaired
-              ? 'unrepaired'
-              : 'resolved';
+          const as = isRetired ? 'retired' : event.unrepaired ? 'unrepaired' : 'resolved';
           // Its firing may be older than the history that was read.
           keep(known ?? violationOf(event, event.since), { at, as });
         }
       }
-      if (events.some(({ type }) => type === 'retired'))
-        for (const one of open.values()) keep(one, { at, as: 'retired' });
+      if (isRetired) for (const one of open.values()) keep(one, { at, as: 'retired' });
     },
     end() {
       for (const violation of open.values()) keep(violation);

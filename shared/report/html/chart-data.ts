@@ -1,3 +1,4 @@
+import { groupBy } from '../../model/group.ts';
 import type { Instant } from '../../model/time.ts';
 import {
   type ClusterAudit,
@@ -70,33 +71,40 @@ function segmentsOf(span: Span, current: Span[], allOverdue: Period[]): Segment[
   return segments;
 }
 
-export function chartDataOf(timeline: Timeline, audit: ClusterAudit): ChartData {
-  const { certificate, current } = timeline;
+/** For each certificate that has a timeline. */
+export function chartDataOf(audit: ClusterAudit): ChartData[] {
   // A renewal shows as a change of one lane, and has no deadline to draw.
-  const rotations = audit.rotations.filter((one) => one.certificate === certificate && one.replica === undefined);
-  const overdue = merged([
-    ...rotations
-      .filter(({ verdict }) => verdict === 'late')
-      .map(({ deadline, endedAt = Infinity }) => ({ from: deadline, to: endedAt })),
-    ...audit.violations
-      .filter((violation) => isAboutRotation(violation) && violation.certificate === certificate)
-      .map(({ firedAt, ended }) => ({ from: firedAt, to: ended?.at ?? Infinity })),
-  ]);
-  const lanes = timeline.lanes.map(({ spans, ...lane }) => ({
-    ...lane,
-    segments: spans.flatMap((span) => segmentsOf(span, current, overdue)),
-    restarts: audit.restarts.filter(({ replica }) => replica === lane.holder),
-  }));
-  const reasons = [
-    lanes.some(({ segments }) => segments.length > 1) ||
-      rotations.length > 0 ||
-      lanes.some(({ restarts }) => restarts.length),
-    rotations.length > 0,
-    overdue.length > 0,
-    lanes.some(({ segments }) => segments.at(-1)?.condition === 'stale'),
-    lanes.some(({ segments }) => segments.at(-1)?.condition === 'overdue'),
-  ];
-  return { ...timeline, lanes, rotations, gaps: audit.gaps, priority: reasons.lastIndexOf(true) + 1 };
+  const withDeadline = audit.rotations.filter(({ replica }) => replica === undefined);
+  const rotationsOf = groupBy(withDeadline, ({ certificate }) => certificate);
+  const violationsOf = groupBy(audit.violations.filter(isAboutRotation), ({ certificate }) => certificate);
+  const restartsOf = groupBy(audit.restarts, ({ replica }) => replica);
+
+  return audit.timelines.map((timeline) => {
+    const { certificate, current } = timeline;
+    const rotations = rotationsOf.get(certificate) ?? [];
+    const violations = violationsOf.get(certificate) ?? [];
+    const overdue = merged([
+      ...rotations
+        .filter(({ verdict }) => verdict === 'late')
+        .map(({ deadline, endedAt = Infinity }) => ({ from: deadline, to: endedAt })),
+      ...violations.map(({ firedAt, ended }) => ({ from: firedAt, to: ended?.at ?? Infinity })),
+    ]);
+    const lanes = timeline.lanes.map(({ spans, ...lane }) => ({
+      ...lane,
+      segments: spans.flatMap((span) => segmentsOf(span, current, overdue)),
+      restarts: restartsOf.get(lane.holder) ?? [],
+    }));
+    const reasons = [
+      lanes.some(({ segments }) => segments.length > 1) ||
+        rotations.length > 0 ||
+        lanes.some(({ restarts }) => restarts.length),
+      rotations.length > 0,
+      overdue.length > 0,
+      lanes.some(({ segments }) => segments.at(-1)?.condition === 'stale'),
+      lanes.some(({ segments }) => segments.at(-1)?.condition === 'overdue'),
+    ];
+    return { ...timeline, lanes, rotations, gaps: audit.gaps, priority: reasons.lastIndexOf(true) + 1 };
+  });
 }
 
 const ROTATIONS_A_CHART = 4;

@@ -69,9 +69,7 @@ const MOST_OPEN_CHARTS = 8;
 const MOST_IN_INVENTORY = 100;
 
 function figures(audit: ClusterAudit, report: Report, limits: Limits): { main: Content; rest: Content } {
-  const charts = audit.timelines
-    .map((timeline) => chartDataOf(timeline, audit))
-    .sort((a, b) => b.priority - a.priority);
+  const charts = chartDataOf(audit).sort((a, b) => b.priority - a.priority);
   const troubled = charts.filter(({ priority }) => priority >= TROUBLE).slice(0, limits.troubledCharts);
   const others = charts.filter(({ priority }) => priority < TROUBLE).slice(0, limits.otherCharts);
   const changed = others.filter(({ priority }) => priority > 0).length;

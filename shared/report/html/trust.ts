@@ -1,3 +1,4 @@
+import { groupBy } from '../../model/group.ts';
 import { areaLabel } from '../areas.ts';
 import type { ClusterAudit, Period, TrustSpan, TrustTimeline } from '../audit/audit.ts';
 import { within } from '../audit/audit.ts';
@@ -22,10 +23,12 @@ function segmentsOf(span: TrustSpan, firing: readonly Period[]): Segment[] {
 }
 
 function chartDataOf({ bundle, component, area, lanes }: TrustTimeline, { violations, gaps }: ClusterAudit): ChartData {
-  const firingFor = (holder: string): Period[] =>
-    violations
-      .filter(({ rule, replicas }) => rule === 'trust-not-reflected' && replicas.includes(holder))
-      .map(({ firedAt, ended }) => ({ from: firedAt, to: ended?.at ?? Infinity }));
+  const periods = violations
+    .filter(({ rule }) => rule === 'trust-not-reflected')
+    .flatMap(({ replicas, firedAt, ended }) =>
+      replicas.map((holder) => ({ holder, from: firedAt, to: ended?.at ?? Infinity })),
+    );
+  const firing = groupBy(periods, ({ holder }) => holder);
   return {
     certificate: bundle,
     component,
@@ -39,7 +42,7 @@ function chartDataOf({ bundle, component, area, lanes }: TrustTimeline, { violat
         // Copies differ by their namespace, which a chart leaves out of a certificate's copy.
         holder,
         stage: 'replica',
-        segments: spans.flatMap((span) => segmentsOf(span, firingFor(holder))),
+        segments: spans.flatMap((span) => segmentsOf(span, firing.get(holder) ?? [])),
         restarts: [],
       })),
     rotations: [],

@@ -3,6 +3,7 @@ import type { CertificateFacts, CertificateResult, FindingResult, ReplicaResult 
 import { counted } from '../../model/text.ts';
 import { formatDuration, type Instant } from '../../model/time.ts';
 import { isOptionalArea } from '../areas.ts';
+import { isAboutRotation } from '../audit/audit.ts';
 import type { CurrentStatus } from '../current-status.ts';
 import { blocks, type Cell, fittedGrid, grid, headings, paint, type Screen } from './screen.ts';
 import { serialNamer, shortener } from './shorten.ts';
@@ -28,22 +29,14 @@ export function expiry({ notAfter }: Pick<CertificateFacts, 'notAfter'>, now: In
   return { text: `in ${formatDuration(left).replace(/^(\d{2,}d).*/, '$1')}`, tone: undefined };
 }
 
-function rotationOf(certificate: CertificateResult, { findings }: CurrentStatus): FindingResult | undefined {
-  return findings.find(
-    ({ rule, certificate: name }) =>
-      name === certificate.name && (rule === 'rotation-not-reflected' || rule === 'replicas-disagree'),
-  );
-}
-
 /** A line for the source and for each holder. */
 function inFull(
   certificate: CertificateResult,
-  cluster: CurrentStatus,
+  finding: FindingResult | undefined,
   now: Instant,
   screen: Screen,
   most: number,
 ): string[] {
-  const finding = rotationOf(certificate, cluster);
   const { expected, source } = certificate;
   const all = [
     ...certificate.copies.map((copy) => ({ ...copy, kind: 'copy', holder: copy.location, unseen: false })),
@@ -134,9 +127,9 @@ export function certificateLines(
 ): { first: string[]; rest: string[] } {
   const verbose = detail === 'all';
   const most = verbose ? { inFull: Infinity, holders: Infinity, rows: Infinity } : MOST;
+  const findings = groupBy(cluster.findings.filter(isAboutRotation), ({ certificate }) => certificate);
   const isTroubled = (certificate: CertificateResult): boolean =>
-    [...certificate.copies, ...certificate.served].some(({ stale }) => stale) ||
-    rotationOf(certificate, cluster) !== undefined;
+    [...certificate.copies, ...certificate.served].some(({ stale }) => stale) || findings.has(certificate.name);
   const differs = ({ copies, served }: CertificateResult): boolean =>
     new Set([...copies, ...served].map(({ sha256 }) => sha256)).size > 1;
   // An optional area has one line, so only its trouble is listed here.
@@ -148,7 +141,7 @@ export function certificateLines(
   });
   const full = [...(groups.get('troubled') ?? []), ...(groups.get('full') ?? [])];
   const first = blocks(
-    ...full.slice(0, most.inFull).map((certificate) => inFull(certificate, cluster, now, screen, most.holders)),
+    ...full.slice(0, most.inFull).map((one) => inFull(one, findings.get(one.name)?.[0], now, screen, most.holders)),
     moreLine(full.length - most.inFull, 'certificate'),
   );
   if (detail === 'differences') return { first, rest: [] };
