@@ -1,6 +1,7 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { readCertificates } from '../input/certificates.ts';
 import { decodeText } from '../input/text.ts';
+import type { Certificate } from '../model/certificate.ts';
 import { InputError, messageOf } from '../model/errors.ts';
 import type { Credential } from './access.ts';
 
@@ -9,7 +10,7 @@ export function clientCertificate(
   cert: Buffer | string,
   key: Buffer | string,
 ): Required<Pick<Credential, 'client' | 'life'>> {
-  let chain: ReturnType<typeof readCertificates>;
+  let chain: Certificate[];
   try {
     chain = readCertificates(cert);
   } catch (error) {
@@ -18,7 +19,7 @@ export function clientCertificate(
   const privateKey = readKey(decodeText(key));
   const own = chain.find(({ pem }) => new X509Certificate(pem).checkPrivateKey(privateKey));
   if (!own) throw new InputError('the client key does not belong to the client certificate');
-  const { notBefore, notAfter } = own.certificate;
+  const { notBefore, notAfter } = own;
   return {
     client: {
       cert: [...new Set([own, ...chain])].map(({ pem }) => pem).join(''),

@@ -81,7 +81,7 @@ export function currentIssue(
 function chainIn({ status }: CertificateRequest, described?: Described): Chain | undefined {
   try {
     const parsed = readCertificates(Buffer.from(status?.certificate ?? '', 'base64'), described);
-    return parsed.slice(0, LIMITS.chainLength).map(({ certificate }) => certificate) as Chain;
+    return parsed.slice(0, LIMITS.chainLength) as Chain;
   } catch {
     return undefined;
   }

@@ -8,27 +8,19 @@ import { isPkcs7, unpackPkcs7 } from './pkcs7.ts';
 import { decodeText } from './text.ts';
 import { describeCertificate, sha256Of } from './x509.ts';
 
-/** Shared between callers through a cache: do not change it. */
-export interface ParsedCertificate {
-  certificate: Certificate;
-  pem: string;
-}
-
 const CERTIFICATE_LABEL = /^((X509 |TRUSTED )?CERTIFICATE|PKCS7|PKCS #7 SIGNED DATA|CMS)$/;
 const LARGEST_CACHED = 16 * 1024;
 const LARGEST_PKCS7 = 1024 * 1024;
-const cache = new QuickLRU<string, ParsedCertificate>({ maxSize: 4096 });
+/** Its certificates are shared between callers, so none may be changed. */
+const cache = new QuickLRU<string, Certificate>({ maxSize: 4096 });
 
 /** Gives what an earlier process read of the certificate with this SHA-256, which spares parsing it. */
 export type Described = (sha256: string) => Omit<Certificate, 'pem'> | undefined;
 
-export function fromDer(der: Buffer, described?: Described): ParsedCertificate {
+export function fromDer(der: Buffer, described?: Described): Certificate {
   const key = sha256Of(der);
   const facts = cache.has(key) ? undefined : described?.(key);
-  if (facts) {
-    const pem = toPem(der);
-    return { certificate: { ...facts, pem }, pem };
-  }
+  if (facts) return { ...facts, pem: toPem(der) };
   const parsed = cache.get(key) ?? parse(der);
   if (der.length <= LARGEST_CACHED) cache.set(key, parsed);
   return parsed;
@@ -38,24 +30,23 @@ export function fromDer(der: Buffer, described?: Described): ParsedCertificate {
  * Every certificate in PEM, DER or PKCS#7, once each, the leaf first. There is at least one.
  * An error never quotes the input, which may be a private key.
  */
-export function readCertificates(bytes: Uint8Array | string, described?: Described): ParsedCertificate[] {
+export function readCertificates(bytes: Uint8Array | string, described?: Described): Certificate[] {
   if (bytes.length > LIMITS.fileBytes) throw new InputError(`it is ${TOO_LARGE}`);
   const values = typeof bytes !== 'string' && isDer(bytes) ? splitDer(Buffer.from(bytes)) : fromText(decodeText(bytes));
-  const distinct = new Map<string, ParsedCertificate>();
+  const distinct = new Map<string, Certificate>();
   for (const der of values.flatMap(unpacked)) {
     const parsed = fromDer(der, described);
-    distinct.set(parsed.certificate.sha256, parsed);
+    distinct.set(parsed.sha256, parsed);
   }
   if (distinct.size === 0) throw new InputError('it is a PKCS#7 bundle with no certificate');
   return leafFirst([...distinct.values()]);
 }
 
-function parse(der: Buffer): ParsedCertificate {
+function parse(der: Buffer): Certificate {
   const length = derLength(der);
   if (length > der.length) throw new InputError('a certificate in it is cut off');
   try {
-    const pem = toPem(der.subarray(0, length));
-    return { certificate: describeCertificate(pem), pem };
+    return describeCertificate(toPem(der.subarray(0, length)));
   } catch {
     throw new InputError('it is damaged, or is not an X.509 certificate');
   }
@@ -106,16 +97,16 @@ function unpacked(der: Buffer): Buffer[] {
 }
 
 /** The leaf, then its issuers in turn, then the rest. Of several leaves the first in the file is the leaf. */
-function leafFirst(all: ParsedCertificate[]): ParsedCertificate[] {
-  const issuers = new Set(all.map(({ certificate: { subject, issuer } }) => (subject === issuer ? undefined : issuer)));
-  const height = ({ certificate: { isCa, subject, issuer } }: ParsedCertificate): number =>
+function leafFirst(all: Certificate[]): Certificate[] {
+  const issuers = new Set(all.map(({ subject, issuer }) => (subject === issuer ? undefined : issuer)));
+  const height = ({ isCa, subject, issuer }: Certificate): number =>
     (isCa ? 4 : 0) + (issuers.has(subject) ? 2 : 0) + (isCa && subject === issuer ? 1 : 0);
-  const bySubject = new Map(all.toReversed().map((parsed) => [parsed.certificate.subject, parsed]));
-  const chain = new Set<ParsedCertificate>();
+  const bySubject = new Map(all.toReversed().map((parsed) => [parsed.subject, parsed]));
+  const chain = new Set<Certificate>();
   let next = all.toSorted((a, b) => height(a) - height(b))[0];
   while (next && !chain.has(next)) {
     chain.add(next);
-    next = bySubject.get(next.certificate.issuer);
+    next = bySubject.get(next.issuer);
   }
   return [...new Set([...chain, ...all])];
 }

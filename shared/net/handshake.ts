@@ -217,7 +217,7 @@ function chainOf([leaf, ...rest]: readonly Buffer[]): Chain {
   if (!leaf) throw new ProbeError('broken', 'it sent no certificate');
   if (rest.length >= LIMITS.chainLength)
     throw new ProbeError('broken', `its chain is longer than the limit of ${LIMITS.chainLength} certificates`);
-  return [fromDer(leaf).certificate, ...rest.map((der) => fromDer(der).certificate)];
+  return [fromDer(leaf), ...rest.map((der) => fromDer(der))];
 }
 
 /** Closes in good order. Dropping the socket could discard our last handshake message, which the server would log. */

@@ -1,9 +1,9 @@
 import type { ProbeContext } from '../discover/context.ts';
 import type { Discoverer } from '../discover/workload.ts';
-import { readCertificates } from '../input/certificates.ts';
+import { casIn } from '../kube/resources/bundles.ts';
 import type { ApiServer } from '../kube/server.ts';
 import type { Area } from '../model/area.ts';
-import { type Certificate, covers } from '../model/certificate.ts';
+import { covers } from '../model/certificate.ts';
 import { APISERVER } from '../model/cluster.ts';
 import { DECLARED } from '../model/entry.ts';
 import type { Answer, KubeconfigServer } from '../model/observation.ts';
@@ -52,7 +52,7 @@ export async function probeKubeconfigServer(
     : undefined;
 
   const answers = distinctAnswers(server.answers);
-  const trust = { location: 'the kubeconfig', certificates: [access?.ca, ...spec.extraCas].flatMap(certificatesIn) };
+  const trust = { location: 'the kubeconfig', certificates: [access?.ca, ...spec.extraCas].flatMap(casIn) };
   const own = answers.filter(isOwn);
   return {
     server: { url: access?.server, trust, answers, insecure: access?.insecure, metrics },
@@ -120,12 +120,4 @@ function ownCertificate(
     },
     served: [{ key: address, name: address, sampled: true, answers: { probe: API_PROBE, value: answers } }],
   };
-}
-
-function certificatesIn(pem: string | undefined): Certificate[] {
-  try {
-    return pem ? readCertificates(pem).map(({ certificate }) => certificate) : [];
-  } catch {
-    return [];
-  }
 }

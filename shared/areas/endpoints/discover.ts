@@ -116,7 +116,7 @@ async function sourceOf(context: ProbeContext, { secret }: Endpoint): Promise<St
 
 function certificateOf(endpoint: Endpoint, source: StoredChain | undefined): Omit<PlannedCertificate, 'dependsOn'> {
   const { name, service, serverName, ca, shared = true, arrival = 'reload' } = endpoint;
-  const certificates = ca?.flatMap((pem) => readCertificates(pem).map(({ certificate }) => certificate));
+  const certificates = ca?.flatMap((pem) => readCertificates(pem));
   return {
     name,
     usage: 'serving',

@@ -98,8 +98,7 @@ async function sourceFor(context: ConnectedContext, { name, claims }: Unread): P
   const isReferredTo = claims.some(({ unpermitted }) => !unpermitted);
   if (!inline) return secret && sourceOf(context, secret, AREA, isReferredTo);
   try {
-    const chain = readCertificates(inline.pem).map(({ certificate }) => certificate);
-    const value = chain.slice(0, LIMITS.chainLength) as Chain;
+    const value = readCertificates(inline.pem).slice(0, LIMITS.chainLength) as Chain;
     const probe = dependsOn.at(-1) ?? API_PROBE;
     return { location: name, name: owner.name, chain: { probe, value }, writtenAt: inline.writtenAt };
   } catch {

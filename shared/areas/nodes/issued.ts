@@ -35,7 +35,7 @@ function issuedBy(
   toLocalTime: (stamp: Instant) => Instant,
 ): IssuedCertificate | undefined {
   try {
-    const leaf = readCertificates(Buffer.from(certificate, 'base64'))[0]?.certificate;
+    const [leaf] = readCertificates(Buffer.from(certificate, 'base64'));
     if (leaf?.commonName !== `${NODE_USER}${node}`) return undefined;
     return {
       ...refOf(leaf),

@@ -114,7 +114,7 @@ function casIn(base64: string): Certificate[] {
     .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
   return (blocks ?? []).slice(0, MOST_CAS).flatMap((block) => {
     try {
-      return readCertificates(block).map(({ certificate }) => certificate);
+      return readCertificates(block);
     } catch {
       return [];
     }

@@ -17,7 +17,7 @@ export type GivenCas = Pick<Cas, 'next'> & Partial<Cas>;
 function readCaFile(path: string, flag: string): Certificate[] {
   const bytes = readBounded(path, `the file of ${flag}`);
   try {
-    const all = readCertificates(bytes).map(({ certificate }) => certificate);
+    const all = readCertificates(bytes);
     // A root of X.509 version 1 cannot say that it is a CA.
     const leaf = all.find(({ isCa, subject, issuer }) => !isCa && subject !== issuer);
     if (leaf) throw new InputError(`"${clip(leaf.subject, 100)}" is not a CA; give the CA that issued it`);

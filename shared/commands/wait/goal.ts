@@ -19,7 +19,7 @@ export function parseFingerprint(text: string): string {
 export function fingerprintOfFile(path: string): string | undefined {
   const bytes = readBounded(path, 'the certificate file');
   try {
-    return readCertificates(bytes)[0]?.certificate.sha256;
+    return readCertificates(bytes)[0]?.sha256;
   } catch (error) {
     throw new InputError(`${printable(path)} holds no certificate: ${messageOf(error)}`);
   }

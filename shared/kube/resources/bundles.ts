@@ -16,7 +16,7 @@ export function casIn(pem: string | undefined): Certificate[] {
   const key = sha256Of(Buffer.from(pem ?? ''));
   let cas = parsed.get(key);
   try {
-    cas ??= readCertificates(pem ?? '').map(({ certificate }) => certificate);
+    cas ??= readCertificates(pem ?? '');
   } catch {
     cas = [];
   }

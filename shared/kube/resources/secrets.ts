@@ -79,7 +79,7 @@ function checkSize(bytes: number): void {
 
 function certificatesUnder(key: string, bytes: Buffer | string): Certificate[] {
   try {
-    return readCertificates(bytes).map(({ certificate }) => certificate);
+    return readCertificates(bytes);
   } catch (error) {
     throw new ProbeError('broken', `its key ${clip(key, 60)} holds no certificate: ${messageOf(error)}`, {
       code: 'secret-holds-no-certificate',
@@ -97,7 +97,7 @@ function certificateKeyIn(data: Record<string, string>, wanted: string): string 
   const leaves = keys.flatMap((key) => {
     try {
       const [first] = readCertificates(Buffer.from(data[key] ?? '', 'base64'));
-      return first ? [{ key, ...first.certificate }] : [];
+      return first ? [{ key, ...first }] : [];
     } catch {
       return [];
     }

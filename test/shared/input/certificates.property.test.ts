@@ -8,7 +8,7 @@ import { FUZZ, outcome } from './fuzz.ts';
 const root = await createCa({ commonName: 'root' });
 const middle = await createCa({ commonName: 'middle', issuer: root });
 const leaf = await issue(middle, { names: ['api.example.com'] });
-const hashes = (input) => readCertificates(input).map(({ certificate }) => certificate.sha256);
+const hashes = (input) => readCertificates(input).map(({ sha256 }) => sha256);
 
 test('order, repeats, remarks, indentation and encoding do not change the chain', () => {
   const blocks = fc.shuffledSubarray([leaf.cert, leaf.cert, middle.cert, root.cert, leaf.key], { minLength: 5 });
@@ -55,8 +55,8 @@ test('damage gives a certificate or an error that quotes nothing', () => {
       for (const [at, byte] of changes) bytes[at % bytes.length] = byte;
       const result = outcome(() => readCertificates(bytes));
       if (typeof result === 'string') expect(result).not.toMatch(/[\w+/]{14}/);
-      else expect(Number.isFinite(result[0].certificate.notAfter)).toBe(true);
-      if (changes.length === 0) expect(result[0].certificate.sha256).toBe(leaf.sha256);
+      else expect(Number.isFinite(result[0].notAfter)).toBe(true);
+      if (changes.length === 0) expect(result[0].sha256).toBe(leaf.sha256);
     }),
     FUZZ,
   );

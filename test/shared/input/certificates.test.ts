@@ -14,7 +14,7 @@ const root = await createCa({ commonName: 'root' });
 const middle = await createCa({ commonName: 'middle', issuer: root });
 const leaf = await issue(middle, { names: ['API.example.com', '*.apps.example.com', '192.0.2.1'] });
 const clean = chain(leaf);
-const hashes = (input) => readCertificates(input).map(({ certificate }) => certificate.sha256);
+const hashes = (input) => readCertificates(input).map(({ sha256 }) => sha256);
 const der = ({ cert }) => Buffer.from(cert.replace(/-----.*-----/g, ''), 'base64');
 
 let binary: string;
@@ -91,17 +91,19 @@ describe('agrees with openssl x509', () => {
     ['the years 1 and 9999', `${ec} -not_before 00010101000000Z -not_after 99991231235959Z`],
   ])('%s', (_, options) => {
     const pem = openssl(`req -x509 -nodes -keyout key.pem -subj /CN=x ${options}`.split(' '));
-    expect(readCertificates(pem)[0].certificate).toMatchObject(byOpenssl(pem));
+    expect(readCertificates(pem)[0]).toMatchObject(byOpenssl(pem));
   });
 });
 
 test('describes the subject and the names', async () => {
   expect(fromDer(der(leaf))).toMatchObject({
     pem: leaf.cert,
-    certificate: { issuer: 'CN=middle', dnsNames: ['api.example.com', '*.apps.example.com'], isCa: false },
+    issuer: 'CN=middle',
+    dnsNames: ['api.example.com', '*.apps.example.com'],
+    isCa: false,
   });
   const odd = await issue(root, { commonName: 'é, O=x\nCN=y', organizations: ['a'], names: ['a, DNS:b'] });
-  expect(fromDer(der(odd)).certificate).toMatchObject({
+  expect(fromDer(der(odd))).toMatchObject({
     subject: 'O=a, CN=é\\, O=x\\0ACN=y',
     commonName: 'é, O=x\nCN=y',
     dnsNames: ['a, dns:b'],
@@ -137,7 +139,7 @@ describeRecorded('recorded certificates', () => {
     const expected = JSON.parse(readFileSync(join(certs, 'expected.json'), 'utf8'));
     for (const name of readdirSync(certs).filter((file) => file.endsWith('.pem'))) {
       const text = readFileSync(join(certs, name), 'utf8');
-      const read = readCertificates(text).map(({ certificate }) => certificate);
+      const read = readCertificates(text);
       expect(read).toHaveLength(text.split('-----END CERTIFICATE').length - 1);
       expect(read[0]).toMatchObject(byOpenssl(text.replace(/^[ \t]+/gm, '')));
       expect(

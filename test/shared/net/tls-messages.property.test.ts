@@ -15,7 +15,7 @@ import { startTlsServer } from '../../lab/workloads/tls-server.ts';
 
 const SEEDED = { seed: 13, numRuns: 200 };
 const VERSIONS = ['TLSv1.2', 'TLSv1.3'];
-const subjectOf = ({ cert }) => readCertificates(cert)[0].certificate.subject;
+const subjectOf = ({ cert }) => readCertificates(cert)[0].subject;
 
 function vector(size, ...parts) {
   const body = Buffer.concat(parts);

@@ -13,7 +13,7 @@ import { createCa, crossSign, issue, pem, reissue, withNewKey } from '../../../l
 import { NO_ROUTE, START, World } from '../../judge/world.ts';
 import { observationOf } from '../../judge/world-observation.ts';
 
-const parsed = ({ cert }) => readCertificates(cert)[0].certificate;
+const parsed = ({ cert }) => readCertificates(cert)[0];
 const folder = mkdtempSync(join(tmpdir(), 'rotawatch-ca-'));
 const made = {};
 let files = 0;
