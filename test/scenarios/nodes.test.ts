@@ -84,6 +84,16 @@ test('a certificate that was issued and is not served is named, also once its CS
   expect(await rotawatch.check()).toEqual([]);
 });
 
+test('it is also named when an endpoint has taken the name kubelet-serving', async () => {
+  const [other, stuck] = kubelets;
+  await stuck.issue();
+  const endpoints = [{ name: 'kubelet-serving', component: 'mine', addresses: [other.server.address] }];
+  const rotawatch = await watchNodes({ endpoints });
+  await stuck.issue({ serve: false });
+  await rotawatch.check();
+  expect(await rotawatch.check(HOUR)).toEqual(['firing rotation-not-reflected worker-1']);
+});
+
 describe('metrics', () => {
   const report = (kubelet, errors, secondsLeft) => {
     kubelet.metrics = `# TYPE x counter\nkubelet_certificate_manager_client_expiration_renew_errors ${errors}\nkubelet_certificate_manager_client_ttl_seconds ${secondsLeft}\n`;

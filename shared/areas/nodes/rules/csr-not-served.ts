@@ -12,7 +12,7 @@ const NEAR_ITS_END = 0.9;
 export function kubeletCsrNotServed(facts: NodeFacts): Condition[] {
   const issuedTo = new Map(Object.entries(facts.observation.kubelets?.issued ?? {}));
   const tracked = facts.certificates.find(
-    ({ observation }) => observation.area === 'nodes' && observation.name === KUBELET_SERVING,
+    ({ observation }) => observation.area === 'nodes' && observation.foundAs === KUBELET_SERVING,
   );
   if (!tracked) return [];
   return tracked.locations.flatMap((location): Condition[] => {
