@@ -39,21 +39,20 @@ export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], 
     ({ kind, names, source }) => kind !== 'possible' || names.length > 0 || source?.fault,
   );
   return inUse.map((own) => {
-    const others = (found: readonly Candidate[] = []): Candidate[] => found.filter((each) => each !== own);
-    const rivalsFor = (name: string): Candidate[] => [
-      ...others(claimants.get(name)),
-      ...others(claimants.get(wildcardOver(name))),
-    ];
+    const others = (index: Index, key: string): Candidate[] =>
+      index(key, [own.namespace, proxy.namespace]).filter((each) => each !== own);
+    const rivalsFor = (name: string): Candidate[] =>
+      [name, wildcardOver(name)].flatMap((key) => others(claimants, key));
     const isInline = own.claims[0].inline !== undefined;
-    const makesUpFor = ({ leaf, namespace }: Candidate): boolean =>
+    const servesInstead = ({ leaf, namespace }: Candidate): boolean =>
       leaf !== undefined && (namespace === own.namespace || namespace === proxy.namespace);
-    const lacking = own.lacking.filter((name) => !rivalsFor(name).some(makesUpFor));
+    const lacking = own.lacking.filter((name) => !rivalsFor(name).some(servesInstead));
     // A Route's certificate is served even if it lacks the name, so a handshake shows what clients make of it.
-    const serverNames = isInline && lacking.length > 0 ? lacking.slice(0, 1) : fewOf(own, rivalsFor);
+    const serverNames = isInline && lacking.length > 0 ? lacking.slice(0, 1) : namesToAsk(own, rivalsFor);
     const rivals = serverNames.flatMap(rivalsFor);
     const unreadHosts = serverNames.flatMap((name) => [
       ...(rivalsFor(name).some(({ leaf }) => !leaf) ? [name] : []),
-      ...(others(unreadUnder.get(wildcardOver(name))?.slice(0, 2))[0]?.names.slice(0, 1) ?? []),
+      ...(others(unreadUnder, wildcardOver(name))[0]?.names.slice(0, 1) ?? []),
     ]);
     const rivalLeaves = new Map(rivals.flatMap(({ leaf }) => (leaf ? [[leaf.sha256, leaf]] : [])));
     const otherSources: OtherSource[] = [
@@ -90,18 +89,28 @@ export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], 
 /** Of one name and one namespace, since each of them is compared with each of the others. */
 const MOST_RIVALS = 64;
 
-function indexBy(candidates: readonly Candidate[], keysOf: (each: Candidate) => string[]): Map<string, Candidate[]> {
+/** The candidates with a key. Those of other namespaces than these count only by their leaf, so repeats are left out. */
+type Index = (key: string, namespaces: readonly string[]) => Candidate[];
+
+function indexBy(candidates: readonly Candidate[], keysOf: (each: Candidate) => string[]): Index {
   const entries = candidates.flatMap((candidate) => distinct(keysOf(candidate)).map((key) => ({ key, candidate })));
-  const groups = [...groupBy(entries, ({ key }) => key)];
-  const fewOfEach = (group: typeof entries): Candidate[] =>
-    [...groupBy(group, ({ candidate }) => candidate.namespace).values()].flatMap((own) =>
-      own.slice(0, MOST_RIVALS).map(({ candidate }) => candidate),
-    );
-  return new Map(groups.map(([key, group]) => [key, fewOfEach(group)]));
+  const index = new Map<string, { byNamespace: Map<string, Candidate[]>; ofEachLeaf: Candidate[] }>();
+  for (const [key, group] of groupBy(entries, ({ key }) => key)) {
+    const all = group.map(({ candidate }) => candidate);
+    const byNamespace: Map<string, Candidate[]> = groupBy(all, ({ namespace }) => namespace);
+    for (const own of byNamespace.values()) own.splice(MOST_RIVALS);
+    const byLeaf = groupBy([...byNamespace.values()].flat(), ({ leaf }) => leaf?.sha256);
+    // Two, since one of them may be the candidate whose rivals are wanted.
+    index.set(key, { byNamespace, ofEachLeaf: [...byLeaf.values()].flatMap((same) => same.slice(0, 2)) });
+  }
+  return (key, namespaces) => {
+    const { byNamespace, ofEachLeaf = [] } = index.get(key) ?? {};
+    return [...ofEachLeaf, ...namespaces.flatMap((namespace) => byNamespace?.get(namespace) ?? [])];
+  };
 }
 
 /** The oldest name and the two newest, since a replica that has lost its watch lacks the newest hosts. */
-function fewOf(
+function namesToAsk(
   { names, leaf, source, kind, namespace }: Candidate,
   rivalsFor: (name: string) => Candidate[],
 ): string[] {
