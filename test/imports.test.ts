@@ -77,17 +77,19 @@ test('the observer reads neither the judge nor its memory', () => {
   expect(readers.filter((file) => /^shared\/(probe|areas|discover|kube|net)\//.test(file))).toEqual([]);
 });
 
-describe('the probe, the judge and the model name no area but in the list of areas', () => {
+describe('discovery, the probe, the judge and the model name no area but in the list of areas', () => {
   const names = AREAS.filter((name) => name !== 'nodes').join('|');
   // `nodes` is also a field and a kind of probe, so it counts only on a line that speaks of an area.
   const NAMES_AN_AREA = new RegExp(
     `['"\`](${names})['"\`/|]|area.*'nodes'|'nodes'.*area|\\bisOptional\\b|_AREAS\\b|/areas/`,
     'i',
   );
+  // In a distribution, `etcd` is a component.
+  const MAY_NAME_AREAS = /^shared\/(model\/area\.ts$|discover\/distributions\/)/;
   const isComment = (line: string) => /^\s*(\/\/|\/?\*)/.test(line);
 
-  test.each(['probe', 'judge', 'model'])('%s', (folder) => {
-    const own = files.filter((file) => file.startsWith(`shared/${folder}/`) && file !== 'shared/model/area.ts');
+  test.each(['discover', 'probe', 'judge', 'model'])('%s', (folder) => {
+    const own = files.filter((file) => file.startsWith(`shared/${folder}/`) && !MAY_NAME_AREAS.test(file));
     const lines = own.flatMap((file) =>
       readFileSync(file, 'utf8')
         .split('\n')

@@ -8,11 +8,13 @@ import {
   managedCertificateSchema,
 } from '../kube/resources/cert-manager.ts';
 import { type ObjectKey, qualifiedName } from '../kube/resources/secrets.ts';
+import { type Area, WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import type { Failure } from '../model/failure.ts';
 import { type ProbeId, probeId } from '../model/probe.ts';
 import type { RuleId } from '../model/rules.ts';
 import type { ConnectedContext } from './context.ts';
 import { listingEverywhere, listTenantObjects } from './tenants.ts';
+import type { Discoverer } from './workload.ts';
 
 const RULES: RuleId[] = ['rotation-not-reflected', 'renewal-overdue'];
 
@@ -50,10 +52,17 @@ export function secretOf({ metadata, spec }: ManagedCertificate): ObjectKey {
   return { namespace: metadata.namespace, name: spec.secretName };
 }
 
+/** A probe belongs to one area, which must be the same at each check. It is the last that declares these lists. */
+function areaOfLists({ discoverers, spec, profile }: ConnectedContext): Area {
+  const declaresLists = ({ permissions }: Discoverer): boolean =>
+    permissions(spec, profile).some((permission) => CERT_MANAGER_PERMISSIONS.includes(permission));
+  return discoverers.findLast(declaresLists)?.area ?? WHOLE_CLUSTER_AREA;
+}
+
 /** Read once for all areas. A cluster without cert-manager has no Certificates. */
 export function readCertManager(context: ConnectedContext): Promise<CertManager> {
   return context.once('cert-manager', async () => {
-    const area = (['workloads', 'webhooks'] as const).find((each) => context.spec.cover?.includes(each)) ?? 'ingress';
+    const area = areaOfLists(context);
     const common = { area, rules: RULES, mayBeAbsent: true } as const;
     const certificates = await listTenantObjects(context, {
       ...common,

@@ -7,10 +7,13 @@ import type { Instant } from '../model/time.ts';
 import type { Deadline } from '../net/deadline.ts';
 import { outcomeOf } from '../net/failure.ts';
 import type { Profile } from './distributions/profile.ts';
+import type { Discoverer } from './workload.ts';
 
 /** One observation under way: what every probe needs, and where each records its result. */
 export interface ProbeContext extends Connection {
   spec: ClusterSpec;
+  /** Those of the areas that are on, also if this observation runs only some. */
+  discoverers: readonly Discoverer[];
   deadline: Deadline;
   now: Instant;
   probes: ProbeResult[];

@@ -8,11 +8,13 @@ import { type DeadlineOptions, startDeadline } from '../net/deadline.ts';
 import { outcomeOf } from '../net/failure.ts';
 import { type ConnectedContext, isConnected, type ProbeContext } from './context.ts';
 import { detectProfile, startDetection } from './distributions/detect.ts';
+import type { Discoverer } from './workload.ts';
 
 export interface OpenOptions extends Partial<Omit<DeadlineOptions, 'timeout'>> {
   openAccess: OpenAccess;
   remembered?: ObserverMemory | undefined;
   now?: Instant;
+  discoverers?: readonly Discoverer[];
 }
 
 /** Connects, finds the distribution, and does some work within the cluster's deadline, also if the API is down. */
@@ -21,15 +23,8 @@ export async function withProbeContext<T>(
   options: OpenOptions,
   work: (context: ProbeContext) => Promise<T>,
 ): Promise<T> {
-  const {
-    openAccess,
-    signal,
-    trace,
-    clock = Date.now,
-    now = clock(),
-    remaining = spec.timeout,
-    remembered = emptyObserverMemory(),
-  } = options;
+  const { openAccess, discoverers = [], remembered = emptyObserverMemory() } = options;
+  const { signal, trace, clock = Date.now, now = clock(), remaining = spec.timeout } = options;
   const deadline = startDeadline({ timeout: spec.timeout, remaining, clock, signal, trace });
   const reads = new Map<string, Promise<unknown>>();
   const once = <R>(key: string, read: () => Promise<R>): Promise<R> => {
@@ -39,16 +34,7 @@ export async function withProbeContext<T>(
   // What is known of replicas is written anew by the probes of those that are still there.
   const { replicas, routes, sampled, handshakes, waitingSince } = emptyObserverMemory();
   const memory = structuredClone({ ...remembered, replicas, routes, sampled, handshakes, waitingSince });
-  const context: ProbeContext = {
-    spec,
-    deadline,
-    now,
-    probes: [],
-    optIns: [],
-    remembered,
-    memory,
-    once,
-  };
+  const context: ProbeContext = { spec, discoverers, deadline, now, probes: [], optIns: [], remembered, memory, once };
   try {
     Object.assign(
       context,
