@@ -57,7 +57,7 @@ export interface PodPort {
 /** The parts of a workload whose replicas are the pods for which `portIn` gives a port. */
 export function podWorkload(
   context: ConnectedContext,
-  { component }: { area: Area; component: string },
+  component: string,
   { namespace, value: pods = [], probe, listAgain }: TenantPods,
   portIn: (pod: Pod) => number | undefined,
 ): Omit<Workload, 'certificates' | 'remedies'> {

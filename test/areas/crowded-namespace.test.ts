@@ -71,6 +71,16 @@ test("a namespace's Secrets that take much memory to parse cost no other namespa
   expect([firing, unknown]).toEqual([expect.arrayContaining(STALE.firing), []]);
 });
 
+test('too many hosts for one Secret make only their namespace unknown', async () => {
+  await staleController();
+  const hosts = Array.from({ length: LIMITS.listItems + 1 }, (_, index) => `h${index}.test`);
+  await create(ingressOf('busy', 'many', 'edge', [{ hosts, secretName: 'tls' }]));
+  expect(await (await rotawatch({ cover: 'ingress' })).check()).toMatchObject({
+    ...STALE,
+    unknown: [{ namespace: 'busy', cause: expect.stringContaining('limit of 20000 hosts') }],
+  });
+});
+
 test('too many of each kind make only their namespace unknown, and are not even sent once it is excluded', async () => {
   const proxy = await staleController();
   await managed(proxy);

@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { type Lab, startLab, until } from '../lab/index.ts';
 import { base64 } from '../lab/kubeconfig.ts';
-import { writeTlsSecret } from '../lab/objects.ts';
+import { ensureNamespace, writeTlsSecret } from '../lab/objects.ts';
 import { chain, DAY, fromNow, mint, withWrongKey } from '../lab/pki.ts';
 import { defineKinds } from '../lab/workloads/index.ts';
 import { sceneIn } from './by-command.ts';
@@ -17,6 +17,7 @@ const { create, controller, rotawatch, clear } = sceneIn(() => lab);
 beforeAll(async () => {
   lab = await startLab({ layout: 'plain', apiservers: 1, schedulers: 0 });
   await defineKinds(lab, 'gateway');
+  await ensureNamespace(lab.api, 'tenant');
 }, 300_000);
 afterEach(clear);
 afterAll(() => lab?.stop());
@@ -106,6 +107,32 @@ describe('what a tenant writes as the name of a Secret', () => {
     await gateway('portal', own, REFERENCE, { observedGeneration: 1 });
     expect((await check()).firing).toEqual(['victim rotation-not-reflected']);
   });
+});
+
+test("a Gateway that no controller has taken up does not get the controller's plain port dialled", async () => {
+  const proxy = await controller('edge', HOST);
+  await proxy.ingress();
+  const { check } = await rotawatch({ cover: 'ingress' });
+  const before = partOf(await check(), 'edge');
+  const listeners = [
+    {
+      name: 'plain',
+      protocol: 'HTTPS',
+      port: 80,
+      hostname: 'own.example.org',
+      tls: { certificateRefs: [{ name: 'tls' }] },
+    },
+  ];
+  await writeTlsSecret(lab.api, { namespace: 'tenant', name: 'tls' }, await mint({ names: ['own.example.org'] }));
+  await create({
+    apiVersion: 'gateway.networking.k8s.io/v1',
+    kind: 'Gateway',
+    metadata: { namespace: 'tenant', name: 'portal' },
+    spec: { gatewayClassName: 'nginx', listeners },
+  });
+  const after = await check();
+  await lab.api('DELETE', '/api/v1/namespaces/tenant/secrets/tls');
+  expect([after.status, partOf(after, 'edge')]).toEqual(['compliant', before]);
 });
 
 describe("another namespace's older object does not end a finding", () => {

@@ -143,7 +143,7 @@ function withDistinctNames(proxies: readonly ProxyCertificates[]): ProxyCertific
 function workloadOf(context: ConnectedContext, proxy: ProxyPort, certificates: PlannedCertificate[]): Workload {
   const { component, namespace, pods, portIn, published } = proxy;
   const { listAgain, replicas, ...rest } = pods
-    ? podWorkload(context, { area: AREA, component }, pods, portIn)
+    ? podWorkload(context, component, pods, portIn)
     : { component, namespace, membership: 'transient' as const, replicas: [], listAgain: undefined };
   const prepared = (replica: Replica): Replica => ({
     ...replica,

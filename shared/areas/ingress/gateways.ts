@@ -23,7 +23,7 @@ import {
   type Unserved,
 } from './gaps.ts';
 import { proxyBehind } from './proxy.ts';
-import { configuredService, listServices, podsOf, recogniseService, tcpPorts } from './services.ts';
+import { configuredService, httpsPortOf, listServices, podsOf, recogniseService, tcpPorts } from './services.ts';
 
 /** The reasons for which a controller refuses a listener's certificate. Others are about its routes. */
 const REFUSALS: unknown[] = ['InvalidCertificateRef', 'RefNotPermitted'];
@@ -136,10 +136,14 @@ async function servicePortOf(
   listener: Listener,
   wanted: ControllerClass,
 ): Promise<{ service: PublishedService; port: ServicePort } | undefined> {
+  // Until a controller reports on the listener, only its owner says that this port of a shared Service speaks TLS.
+  const isTakenUp = gateway.status?.listeners?.some(({ name }) => name === listener.name);
+  const isOwn = (service: PublishedService): boolean =>
+    service.metadata.namespace === gateway.metadata.namespace || isMadeFor(gateway, service);
   const firstWithPort = async (services: readonly (PublishedService | undefined)[]) => {
     for (const service of services) {
       const port = service && (await portFor(context, service, listener));
-      if (port) return { service, port };
+      if (port && (isTakenUp || isOwn(service) || port === httpsPortOf(service))) return { service, port };
     }
     return undefined;
   };

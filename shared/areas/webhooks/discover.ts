@@ -181,7 +181,7 @@ async function behindService(
   const { component } = target;
   const pods = await listTenantPods(context, area, namespace, { name, selector: leads.value.selector });
   const portIn = (pod: Pod): number | undefined => targetPortIn(pod, leads.value.port);
-  const found = podWorkload(context, { area, component }, pods, portIn);
+  const found = podWorkload(context, component, pods, portIn);
   if (pods.value && found.replicas.length === 0) notCovered(context, target, namespace, 'none of its pods is ready');
   const all = podPorts(pods.value ?? [], portIn);
   const ready = all.filter(({ pod }) => podState(pod) === 'serving');

@@ -162,12 +162,7 @@ function follow(
     const binding: Binding =
       isDialled || !isMounted ? { kind: 'inferred', from: 'mount', neverUpdated, otherSources } : DECLARED;
     return {
-      ...podWorkload(
-        context,
-        { area, component: firstComponent + suffix },
-        { ...pods, value: serving, failure: undefined },
-        portIn,
-      ),
+      ...podWorkload(context, firstComponent + suffix, { ...pods, value: serving, failure: undefined }, portIn),
       bothKeyFamilies: hasOtherKeyFamily({ expected, binding }),
       remedies,
       certificates: [
