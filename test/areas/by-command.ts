@@ -39,8 +39,16 @@ export function sceneIn(labOf: () => Lab) {
         pods: 2,
         certificate: { names: [host], notBefore: fromNow(-DAY) },
         containerPort: tls.port,
+        otherPorts: { [plain.port]: { plain: true } },
         template: { metadata: { labels: { app: layout.service } }, spec: pod },
-        service: { spec: { ports: layout.servicePorts(tls.port, plain.port) } },
+        service: {
+          spec: {
+            ports: [
+              ...layout.servicePorts(tls.port, plain.port),
+              { name: 'metrics', port: 10254, targetPort: plain.port },
+            ],
+          },
+        },
         ...options,
       }),
     );

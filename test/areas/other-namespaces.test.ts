@@ -118,7 +118,7 @@ test("a Gateway that no controller has taken up does not get the controller's pl
     {
       name: 'plain',
       protocol: 'HTTPS',
-      port: 80,
+      port: 10254,
       hostname: 'own.example.org',
       tls: { certificateRefs: [{ name: 'tls' }] },
     },
@@ -132,6 +132,7 @@ test("a Gateway that no controller has taken up does not get the controller's pl
   });
   const after = await check();
   await lab.api('DELETE', '/api/v1/namespaces/tenant/secrets/tls');
+  expect(proxy.pods.map(({ otherServers }) => otherServers[0].connections)).toEqual([0, 0]);
   expect([after.status, partOf(after, 'edge')]).toEqual(['compliant', before]);
 });
 
