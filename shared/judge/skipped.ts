@@ -63,10 +63,15 @@ export function trackSkipped(context: CheckContext, coverage: Coverage): Skipped
     if (!skippedPods.get(ref.component)?.push(pod)) skippedPods.set(ref.component, [pod]);
   }
 
+  const mayBeReplacement = ({ id }: SkippedPod): boolean => {
+    const known = earlier.probes[id];
+    const neverAnswered = known?.unknown !== undefined && !known.seen;
+    return !known || neverAnswered;
+  };
   const replacements = new Set<ProbeId>();
   const replacementsIn = new Map<string, SkippedPod[]>();
   for (const [component, pods] of skippedPods)
-    replacementsIn.set(component, withReadyPods.has(component) ? pods.filter(({ id }) => !earlier.probes[id]) : pods);
+    replacementsIn.set(component, withReadyPods.has(component) ? pods.filter(mayBeReplacement) : pods);
   for (const id of faulty) {
     const { component, parents = [], seen = false, absentSince = now } = earlier.probes[id] ?? {};
     const hasLeftItsList = !made.has(id) && !coverage.isUnknown(id) && parents.every((parent) => memory[parent]);

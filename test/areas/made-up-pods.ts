@@ -10,18 +10,27 @@ export interface MadeUpPod {
   app?: string;
   node?: string;
   justStarted?: boolean;
+  ready?: boolean;
 }
 
 const LONG_AGO = fromNow(-DAY);
 
-function podObject({ namespace, name, port, app = 'web', node = `node-of-${name}`, justStarted }: MadeUpPod) {
+function podObject({
+  namespace,
+  name,
+  port,
+  app = 'web',
+  node = `node-of-${name}`,
+  justStarted,
+  ready = true,
+}: MadeUpPod) {
   const { metadata, spec } = podTemplate(app, { https: port }, `${app}-tls`, 'volume');
   return {
     metadata: { ...metadata, namespace, name },
     spec: { ...spec, nodeName: node },
     status: {
       podIP: '127.0.0.1',
-      conditions: [{ type: 'Ready', status: 'True' }],
+      conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
       containerStatuses: [{ name: app, state: { running: { startedAt: justStarted ? new Date() : LONG_AGO } } }],
     },
   };

@@ -71,6 +71,9 @@ describe('faulty pods are replaced', () => {
     for (let checks = 0; checks < 2; checks++) expect((await cluster.check(5 * MINUTE)).status).toBe('violation');
     expect(cluster.sent).toEqual([`firing ${rule}`]);
 
+    cluster.pods = [...good, ...pods(1, 'new', good[0].port, { ...more, ready: false })];
+    for (let checks = 0; checks < 2; checks++) expect((await cluster.check(5 * MINUTE)).status).toBe('violation');
+
     cluster.pods = [...good, ...pods(1, 'new', good[0].port, more)];
     expect((await cluster.check(5 * MINUTE)).status).toBe('compliant');
     expect(cluster.sent).toEqual([`firing ${rule}`, `resolved ${rule}`]);

@@ -25,6 +25,7 @@ export class Truth {
   readonly log: string[] = [];
   #calmUntil = new Map<Site, number>();
   #restarting = new Map<Site, object>();
+  #justRepaired = new Set<object[]>();
   #sites: Site[];
   #random: Random;
 
@@ -54,6 +55,7 @@ export class Truth {
   async repair(site: Site) {
     this.note(`${site.name}: repaired`);
     this.faults.delete(site);
+    this.#justRepaired.add(site.servers);
     this.#calmUntil.set(site, this.now + PAUSE_BETWEEN_FAULTS);
     await site.rotate();
     await site.reload();
@@ -67,6 +69,7 @@ export class Truth {
 
   checked() {
     this.#lastCheckAt = this.now;
+    this.#justRepaired.clear();
   }
 
   async #oneOf(site: Site, events: Record<string, (() => Promise<unknown>) | false | undefined>) {
@@ -101,8 +104,8 @@ export class Truth {
       fault.servers = replaced;
     };
     const stopBeingReady = () => Promise.all(fault.servers.map((server) => site.setReady(server, false)));
-    // A fault that is hidden before its deadline cannot be promised to fire.
-    const mayHide = this.#faultsOnServersOf(site).every(this.#isKnown);
+    // A fault that is hidden before its deadline cannot be promised to fire, nor a hidden repair to be seen.
+    const mayHide = this.#faultsOnServersOf(site).every(this.#isKnown) && !this.#justRepaired.has(site.servers);
     const mayReplace = site.replace && !fault.disguises.has('its pods are replaced by unreachable ones');
     return {
       'its source vanishes': site.deleteRequests,
@@ -115,12 +118,13 @@ export class Truth {
 
   #healthyEvents(site: Site) {
     const server = this.#random.pick(site.servers);
+    const isCalm = this.#faultsOnServersOf(site).length === 0 && !this.#justRepaired.has(site.servers);
     const restart = () => this.#restarting.set(site, server) && site.setReady(server, false);
     return {
       'a healthy rotation': () => site.rotate(),
       'a healthy source vanishes': site.deleteRequests,
       'a healthy pod is replaced': site.replace && (() => site.replace(server, 'current')),
-      'a healthy server is not ready for a while': this.#faultsOnServersOf(site).length === 0 && restart,
+      'a healthy server is not ready for a while': isCalm && restart,
     };
   }
 }

@@ -81,7 +81,8 @@ export function advanceFindings(facts: Facts, candidates: readonly Candidate[], 
     else if (finding.silencedBy && finding.silencedBy !== was?.silencedBy)
       events.push(findingEvent('silenced', finding));
     const affected = countReplicas(finding);
-    const kind = rules.asleep ? undefined : noticeDue(now, open, was, affected);
+    const hasGrown = !candidate.remembered && affected > open.toldReplicas;
+    const kind = rules.asleep ? undefined : noticeDue(now, open, was, hasGrown);
     if (kind) changes.notices.push(noticeOf(kind, finding, now, rules.version));
     changes.findings[candidate.key] = kind ? { ...open, notifiedAt: now, toldReplicas: affected } : open;
   }
@@ -175,12 +176,12 @@ function advance(
 
 function noticeDue(
   now: Instant,
-  { finding, notifiedAt, toldReplicas, clearSince }: OpenFinding,
+  { finding, notifiedAt, clearSince }: OpenFinding,
   was: Finding | undefined,
-  affected: number,
+  hasGrown: boolean,
 ): NoticeKind | undefined {
   if (finding.state !== 'firing' || finding.silencedBy || clearSince !== undefined) return undefined;
-  if (notifiedAt === undefined || affected > toldReplicas) return 'firing';
+  if (notifiedAt === undefined || hasGrown) return 'firing';
   const critical = finding.severity === 'critical';
   const news = was?.silencedBy !== undefined || (critical && was?.severity === 'warning');
   return news || (critical && now - notifiedAt >= REMIND_EVERY) ? 'reminder' : undefined;

@@ -66,7 +66,7 @@ const NEVER_UPDATED = {
 /** Past this share of its life, a stale certificate is critical wherever it is. */
 const NEAR_ITS_END = 0.9;
 
-/** Once some location is overdue, one that is still within its own grace is not blamed beside it. */
+/** Once some location is overdue, one that is within its own grace or was not seen is not blamed beside it. */
 export function atFault({ now, earlier }: Facts, { observation, stale, source }: TrackedCertificate): Stale[] {
   const open = earlier.findings[findingKey(source ? 'rotation-not-reflected' : 'replicas-disagree', observation.id)];
   const blamed = new Set(open?.finding.state === 'firing' ? open.finding.replicas : []);
@@ -74,9 +74,7 @@ export function atFault({ now, earlier }: Facts, { observation, stale, source }:
     ({ location, deadline, seen }) => blamed.has(location.name) || (seen && deadline <= now),
   );
   const locations = new Set(overdue.map(({ location }) => location));
-  return overdue.length > 0
-    ? stale.filter(({ location, deadline }) => locations.has(location) || deadline <= now)
-    : stale;
+  return overdue.length > 0 ? stale.filter(({ location }) => locations.has(location)) : stale;
 }
 
 /** What the two rules that compare replicas say alike of a certificate's stale locations. */
@@ -153,7 +151,7 @@ export function staleParts(
     fires: { at: firstDeadline(seen.length > 0 ? seen : stale) },
     remembered: seen.length === 0,
     dependsOn: distinct([
-      ...stale.map(({ location }) => location.probe),
+      ...tracked.stale.map(({ location }) => location.probe),
       ...observation.dependsOn,
       ...(source ? [source.probe] : []),
     ]),

@@ -107,6 +107,14 @@ describe('the replicas of one finding', () => {
     expect(world.run(10 * MINUTE).sent).toEqual(['firing rotation-not-reflected']);
   });
 
+  test('one that could not be seen since a rotation is not blamed for it', () => {
+    const world = withOneStuck();
+    world.apiservers[1].failure = NO_ROUTE;
+    world.rotate('named', world.apiservers.slice(0, 2));
+    expect(named(world.run(HOUR))).toEqual(['firing api-2', 'firing api-1']);
+    expect(world.sent.at(-1)).toBe('firing not-observable');
+  });
+
   test('a second one that catches up within its grace is never named', () => {
     const world = withOneStuck();
     world.rotate('named', [world.apiservers[0]]);

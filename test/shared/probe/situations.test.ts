@@ -53,11 +53,13 @@ test("an endpoint on a node that is being updated gets that node's hour", async 
   other.dropping = true;
   for (let each = 0; each < 4; each++) await cluster.check(15 * MINUTE);
   expect(cluster.sent).toEqual([]);
-  await cluster.check(16 * MINUTE);
-  expect(cluster.sent).toEqual(['firing not-observable']);
+  const { findings } = await cluster.check(16 * MINUTE);
+  expect(cluster.sent).toEqual(['firing not-observable', 'firing not-observable']);
+  expect(findings.map(({ area }) => area).sort()).toEqual(['control-plane', 'endpoints']);
+  expect(findings[0].group).toBe(findings[1].group);
 });
 
-test('an endpoint with no Secret, on replicas that the profile follows, gives no second finding', async () => {
+test('an endpoint with no Secret, on replicas that the profile follows, gives no second group', async () => {
   const next = await issue(ca, { names: ['api.example.test'] });
   let current = named;
   const other = await madeUp(VERSION, undefined, (name) => (byName(name) === named ? current : byName(name)));
@@ -70,8 +72,8 @@ test('an endpoint with no Secret, on replicas that the profile follows, gives no
   await cluster.check();
   current = next;
   await cluster.check();
-  await cluster.check(11 * MINUTE);
-  expect(cluster.sent).toHaveLength(1);
+  const { findings } = await cluster.check(11 * MINUTE);
+  expect(findings.map(({ state, group }) => [state, group])).toEqual(Array(2).fill(['firing', findings[0].group]));
 });
 
 test.each(['drops each connection', 'answers 503'])(

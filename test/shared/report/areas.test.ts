@@ -47,13 +47,27 @@ test('check stays short when everything is in trouble, and counts what it leaves
     {
       ...result,
       certificates: names.map((name) => ({ ...stale, name, area: 'workloads' })),
-      findings: names.map((certificate) => openFinding('firing', NOW - DAY, { certificate, area: 'workloads' })),
+      findings: names.map((certificate) =>
+        openFinding('firing', NOW - DAY, { certificate, group: certificate, area: 'workloads' }),
+      ),
       unknown: names.map((name) => ({ subject: name, cause: `${name} timed out.`, cure: `Open a route to ${name}.` })),
     },
   ]);
   expect(table.split('\n').length).toBeLessThan(450);
   for (const count of ['488 more certificates', '485 more findings', '100 of 100 are stale', '484 more'])
     expect(table).toContain(count);
+});
+
+test('check shows a large group as its first finding, so that another cause stays in sight', () => {
+  const stuck = Array.from({ length: 100 }, (_, index) =>
+    openFinding('firing', NOW - DAY, { certificate: `host-${index}`, group: 'stuck' }),
+  );
+  const other = openFinding('firing', NOW - DAY, { rule: 'certificate-expired', group: 'other' });
+  const cluster = { ...result, findings: [...stuck, other] };
+  const table = renderCheckTable([cluster]);
+  expect(table.match(/FIRING \S+/g)).toEqual(['FIRING rotation-not-reflected', 'FIRING certificate-expired']);
+  expect(table.replace(/\s+/g, ' ')).toContain('The same cause has 99 more findings: host-1,');
+  expect(renderCheckTable([cluster], { verbose: true }).match(/FIRING/g)).toHaveLength(101);
 });
 
 test('a fleet names the areas that are off once, and check says what a compliant cluster covered', () => {
