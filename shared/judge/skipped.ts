@@ -65,8 +65,9 @@ export function trackSkipped(context: CheckContext, coverage: Coverage): Skipped
 
   const mayBeReplacement = ({ id }: SkippedPod): boolean => {
     const known = earlier.probes[id];
-    const neverAnswered = known?.unknown !== undefined && !known.seen;
-    return !known || neverAnswered;
+    if (!known) return true;
+    const wasAskedAndNeverAnswered = !known.skipped && !known.seen;
+    return wasAskedAndNeverAnswered;
   };
   const replacements = new Set<ProbeId>();
   const replacementsIn = new Map<string, SkippedPod[]>();
@@ -91,9 +92,9 @@ export function trackSkipped(context: CheckContext, coverage: Coverage): Skipped
   return { coverage: { ...coverage, memory, isUnknown: (id) => held.has(id) || coverage.isUnknown(id) }, optOuts };
 }
 
-function memoryOf({ ref, parents }: ProbeResult, before: ProbeMemory | undefined): ProbeMemory {
+function memoryOf({ ref, parents, skipped }: ProbeResult, before: ProbeMemory | undefined): ProbeMemory {
   const component = ref.kind === 'in-pod' ? ref.component : undefined;
-  return { kind: ref.kind, seen: before?.seen ?? false, parents, component };
+  return { kind: ref.kind, seen: before?.seen ?? false, parents, component, skipped };
 }
 
 /** What open findings rest on, and the replicas that were stale. `wait` has only the latter. */

@@ -3,7 +3,7 @@ import type { CertificateRef } from './certificate.ts';
 import type { Finding } from './finding.ts';
 import type { Between } from './history.ts';
 import type { RouteName } from './observation.ts';
-import type { ProbeId, ProbeRef, ReplicaRef } from './probe.ts';
+import type { ProbeId, ProbeRef, ReplicaRef, SkipReason } from './probe.ts';
 import type { Duration, Instant } from './time.ts';
 import type { ExpectedMemory, LocationMemory } from './tracked.ts';
 import type { TrustMemory } from './trust.ts';
@@ -60,6 +60,8 @@ export interface ProbeMemory {
   component?: string;
   node?: string;
   absentSince?: Instant;
+  /** Why it was not asked. */
+  skipped?: SkipReason;
   /** `checks` stops counting once the rule has enough. `nodeUpdating` gives it the time of a node's update. */
   unknown?: { since: Instant; checks: number; nodeUpdating: boolean };
 }

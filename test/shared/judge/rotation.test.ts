@@ -146,7 +146,9 @@ describe('rotation-not-reflected', () => {
     for (const each of world.apiservers.slice(1)) each.failure = NO_ROUTE;
     expect([world.run(15 * MINUTE).view.status, world.sent]).toEqual(['unknown', []]);
     world.apiservers[2].failure = undefined;
-    expect(world.pass(SECOND).check().findings[0]).toBe(`firing ${STUCK}`);
+    expect(world.pass(SECOND).check().findings[0]).toBe('firing rotation-not-reflected api-2');
+    world.apiservers[1].failure = undefined;
+    expect(world.pass(SECOND).check().findings).toEqual([`firing ${STUCK}`]);
   });
 
   test('stays pending when a second look did not confirm it', () => {
