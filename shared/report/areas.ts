@@ -1,11 +1,11 @@
-import { AREAS, type Area, OPTIONAL_AREAS, type Ownership, WHOLE_CLUSTER_AREA } from '../model/area.ts';
+import { AREAS, type Area, isOptional, type Ownership, WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import { groupBy } from '../model/group.ts';
 import { byText } from '../model/text.ts';
 
 /** What concerns the whole cluster, such as a gap in the checks or an unreadable API, is shown with the control plane. */
 export const areaOf = ({ area }: Partial<Ownership>): Area => area ?? WHOLE_CLUSTER_AREA;
 
-export const isOptionalArea = ({ area }: Partial<Ownership>): boolean => OPTIONAL_AREAS.some((one) => one === area);
+export const isOptionalArea = (item: Partial<Ownership>): boolean => isOptional(areaOf(item));
 
 /** `ingress/shop`. The control plane is one group, whatever namespaces it is in. */
 export function groupName(item: Partial<Ownership>): string {

@@ -7,8 +7,8 @@ import { STATUSES } from '../model/result.ts';
 import { coversCluster } from '../model/silence.ts';
 import type { Instant } from '../model/time.ts';
 import { abridgedList, boundedList } from './audit/abridge.ts';
-import type { ClusterAudit, Period, Report } from './audit/audit.ts';
-import { type AuditContext, auditReader } from './audit/cluster.ts';
+import type { AuditContext, ClusterAudit, Period, Report } from './audit/audit.ts';
+import { auditReader } from './audit/cluster.ts';
 import { lookBack, missingReader } from './audit/look-back.ts';
 import { worstFirst } from './current-status.ts';
 import {

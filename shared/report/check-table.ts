@@ -7,7 +7,7 @@ import { withLargeGroupsAbridged } from './finding-groups.ts';
 import { areaLines, areasOffLines } from './terminal/areas.ts';
 import { certificateLines, moreLine } from './terminal/certificates.ts';
 import { blindspotLines, findingLines, some } from './terminal/findings.ts';
-import { blocks, grid, PLAIN, page, paint, type Screen, STATUS_TONES } from './terminal/screen.ts';
+import { blocks, grid, PLAIN, page, paint, painted, type Screen, STATUS_TONES } from './terminal/screen.ts';
 import { shortener } from './terminal/shorten.ts';
 import { paragraph } from './terminal/width.ts';
 
@@ -38,7 +38,7 @@ export function clusterLines(
   const { first, rest } = certificateLines(cluster, { now, screen, detail });
   return blocks(
     [
-      ...paragraph('', title, screen.width).map((line) => paint(screen, STATUS_TONES[cluster.status], line)),
+      ...painted(screen, STATUS_TONES[cluster.status], '', title),
       ...paragraph('  Covered: ', coverageText({ ...countCoverage(cluster), areasOff: [] }), screen.width),
       ...(cluster.warnings ?? []).flatMap((warning) => paragraph('  Warning: ', warning, screen.width)),
     ],

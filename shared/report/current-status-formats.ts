@@ -29,9 +29,10 @@ const COLUMNS = [
   'area',
   'namespace',
 ] as const;
+type Row = CsvRow<(typeof COLUMNS)[number]>;
 
-function csvRows(cluster: CurrentStatus): CsvRow<(typeof COLUMNS)[number]>[] {
-  const rows: CsvRow<(typeof COLUMNS)[number]>[] = [
+function csvRows(cluster: CurrentStatus): Row[] {
+  const rows: Row[] = [
     { record: 'cluster', state: cluster.old ? 'old' : 'current', detail: coverageText(countCoverage(cluster)) },
   ];
   for (const { name, component, expected, source, copies, served, area, namespace } of cluster.certificates) {
@@ -45,37 +46,10 @@ function csvRows(cluster: CurrentStatus): CsvRow<(typeof COLUMNS)[number]>[] {
       rows.push({ record, component, subject: name, holder, state: stale ? 'stale' : 'current', ...held });
     }
   }
-  for (const {
-    component,
-    subject,
-    replicas,
-    state,
-    rule,
-    since,
-    deadline,
-    summary,
-    area,
-    namespace,
-  } of cluster.findings) {
-    const holder = replicas.join(' ');
-    rows.push({
-      record: 'finding',
-      component,
-      subject,
-      holder,
-      state,
-      rule,
-      since,
-      deadline,
-      detail: summary,
-      area,
-      namespace,
-    });
-  }
-  for (const { subject, cause, area, namespace } of cluster.unknown)
-    rows.push({ record: 'unknown', subject, detail: cause, area, namespace });
-  for (const { subject, cause, area, namespace } of cluster.notCovered)
-    rows.push({ record: 'not-covered', subject, detail: cause, area, namespace });
+  for (const finding of cluster.findings)
+    rows.push({ ...finding, record: 'finding', holder: finding.replicas.join(' '), detail: finding.summary });
+  for (const one of cluster.unknown) rows.push({ ...one, record: 'unknown', detail: one.cause });
+  for (const one of cluster.notCovered) rows.push({ ...one, record: 'not-covered', detail: one.cause });
   const common = { cluster: titleOf(cluster), status: statusNow(cluster), checked_at: cluster.checkedAt };
   return rows.map((row) => ({ ...common, ...row }));
 }
@@ -194,7 +168,8 @@ function findingArray(
 }
 
 /** The format requires an account and a region, also for a cluster that has nothing to do with AWS. */
-function hubFor({ account, region }: CurrentStatus, env = process.env): Hub {
+function hubFor({ account, region }: CurrentStatus): Hub {
+  const { env } = process;
   return {
     account: env.AWS_ACCOUNT_ID || account || '000000000000',
     region: env.AWS_REGION || env.AWS_DEFAULT_REGION || region || 'us-east-1',

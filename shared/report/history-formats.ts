@@ -8,8 +8,7 @@ import { renderCsv } from './formats/csv.ts';
 import { renderJson } from './formats/json.ts';
 import type { HistoryLine } from './history.ts';
 import { some } from './terminal/findings.ts';
-import { type Cell, grid, page, paint, type Screen, type Tone } from './terminal/screen.ts';
-import { paragraph } from './terminal/width.ts';
+import { type Cell, grid, page, painted, type Screen, type Tone } from './terminal/screen.ts';
 
 export interface History extends Period {
   clusters: (Listed & { entries: HistoryLine[] })[];
@@ -46,9 +45,9 @@ function table(history: History, screen: Screen): string {
       return [day, ...grid(rows, screen, '  ')];
     });
   const parts = history.clusters.flatMap(({ title, entries }) => [
-    paragraph('', `${title}, from ${periodText(history)}`, screen.width).map((line) => paint(screen, 'strong', line)),
+    painted(screen, 'strong', '', `${title}, from ${periodText(history)}`),
     ...groupByArea(folded(entries)).flatMap(({ name, items }) => [
-      name ? paragraph('== ', name, screen.width).map((line) => paint(screen, 'strong', line)) : [],
+      name ? painted(screen, 'strong', '== ', name) : [],
       ...days(items),
     ]),
     entries.length ? [] : ['Nothing changed.'],

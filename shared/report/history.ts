@@ -2,7 +2,7 @@ import type { Ownership } from '../model/area.ts';
 import type { HistoryEvent, HistoryRow } from '../model/history.ts';
 import { counted, listed } from '../model/text.ts';
 import { formatDuration, formatInstant, type Instant } from '../model/time.ts';
-import type { CertificateId, Period, Rotation } from './audit/audit.ts';
+import type { CertificateId, EventOf, Period, Rotation } from './audit/audit.ts';
 import { reflectedRotation, startedRotation } from './audit/rotations.ts';
 import { atMost, CAUSE_WORDS, lengthText, timeText, tookText, VERDICT_WORDS } from './audit/words.ts';
 import type { Listed } from './fleet.ts';
@@ -25,7 +25,7 @@ type UntimedLine = Omit<HistoryLine, 'at'>;
 
 const serials = (versions: CertificateId[]): string => listed(versions.map(({ serial }) => serial));
 
-function heldLine(event: Extract<HistoryEvent, { type: 'held' }>, at: Instant, rotation?: Rotation): UntimedLine {
+function heldLine(event: EventOf<'held'>, at: Instant, rotation?: Rotation): UntimedLine {
   const { certificate, component, holder, from, to } = event;
   const about = { component, certificate, holder, serial: to.map(({ serial }) => serial).join(' ') };
   if (!to.length) return { ...about, event: 'gone', text: `${certificate}: ${holder} is no longer there` };

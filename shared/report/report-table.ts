@@ -8,12 +8,12 @@ import {
   graceText,
   lengthText,
   meanCheckedShare,
+  minuteText,
   outcomeText,
   percentText,
   periodText,
   periodVerdictText,
   rotationName,
-  timeText,
   tookText,
   VERDICT_WORDS,
   verdictTally,
@@ -31,6 +31,7 @@ import {
   PLAIN,
   page,
   paint,
+  painted,
   type Screen,
   STATUS_TONES,
   type Tone,
@@ -45,14 +46,12 @@ const TONES: Record<RotationVerdict, Tone | undefined> = {
   'in-time': 'good',
 };
 
-const minute = (at: number): string => timeText(at).slice(0, -3);
-
 function rotationLines(rotations: Rotation[], screen: Screen): string[] {
   if (!rotations.length) return [];
   const notes = [...new Set(rotations.flatMap(({ note }) => note ?? []))];
   const mark = (note?: string): string => (note ? ` [${notes.indexOf(note) + 1}]` : '');
   const rows = rotations.map((rotation): Cell[] => [
-    minute(rotation.when.latest),
+    minuteText(rotation.when.latest),
     rotationName(rotation),
     tookText(rotation.took),
     graceText(rotation),
@@ -69,7 +68,7 @@ const table = (titles: string[], rows: Cell[][], screen: Screen): string[] =>
 
 function violationLines(violations: Violation[], screen: Screen): string[] {
   const rows = violations.flatMap((one): Cell[][] => [
-    [minute(one.firedAt), { text: `${one.rule}, ${outcomeText(one)}`, tone: 'bad' }],
+    [minuteText(one.firedAt), { text: `${one.rule}, ${outcomeText(one)}`, tone: 'bad' }],
     ['', one.summary],
   ]);
   return table(['FIRED', 'VIOLATION'], rows, screen);
@@ -79,33 +78,27 @@ const MOST_IN_INVENTORY = 10;
 
 function clusterLines(audit: ClusterAudit, report: Report, screen: Screen): string[] {
   const { currentStatus, rotations, violations, gaps } = audit;
-  const title = paragraph('', `${currentStatus.title} is ${periodVerdictText(audit)}`, screen.width);
   const now = currentStatus.retiredAt
     ? `left the fleet ${currentStatus.retiredAt}`
     : STATUS_WORDS[statusNow(currentStatus)];
-  const groups = groupByArea<Rotation | Violation>([...rotations, ...violations]).map(({ name, items }) => [
-    ...(name ? paragraph('  ', name, screen.width).map((line) => paint(screen, 'strong', line)) : []),
-    ...blocks(
-      rotationLines(
-        items.filter((item) => 'verdict' in item),
-        screen,
-      ),
-      violationLines(
-        items.filter((item) => 'rule' in item),
-        screen,
-      ),
-    ),
-  ]);
+  const groups = groupByArea<Rotation | Violation>([...rotations, ...violations]).map(({ name, items }) => {
+    const rotated = items.filter((item) => 'verdict' in item);
+    const fired = items.filter((item) => 'rule' in item);
+    return [
+      ...(name ? painted(screen, 'strong', '  ', name) : []),
+      ...blocks(rotationLines(rotated, screen), violationLines(fired, screen)),
+    ];
+  });
   return blocks(
     [
-      ...title.map((line) => paint(screen, STATUS_TONES[audit.verdict], line)),
+      ...painted(screen, STATUS_TONES[audit.verdict], '', `${currentStatus.title} is ${periodVerdictText(audit)}`),
       ...paragraph('  ', `${verdictTally(audit.totals.rotations)}. Now: ${now}.`, screen.width),
       ...paragraph('  Covered: ', coverageText(audit.coverage), screen.width),
     ],
     ...groups,
     table(
       ['GAP FROM', 'TO', 'LENGTH', 'WHY'],
-      gaps.map(({ from, to, kind }) => [minute(from), minute(to), lengthText(to - from), GAP_WORDS[kind]]),
+      gaps.map(({ from, to, kind }) => [minuteText(from), minuteText(to), lengthText(to - from), GAP_WORDS[kind]]),
       screen,
     ),
     inventoryLines(currentStatus, report.now, screen, MOST_IN_INVENTORY),

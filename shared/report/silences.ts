@@ -1,6 +1,6 @@
 import type { MaintenanceWindow, Silence } from '../model/silence.ts';
 import { formatDuration, formatInstant, type Instant } from '../model/time.ts';
-import { lengthText, scopeText, timeText } from './audit/words.ts';
+import { lengthText, minuteText, scopeText } from './audit/words.ts';
 import { type Cell, grid, page, paint, type Screen } from './terminal/screen.ts';
 import { cutMiddle } from './terminal/shorten.ts';
 
@@ -13,7 +13,7 @@ export function silenceLines(silences: readonly Silence[], now: Instant, screen:
     const state = endsAt > now ? `${lengthText(endsAt - now)} left` : `ended${endedBy ? ` by ${endedBy}` : ''}`;
     return [
       [id, { text: scopeText(scope), tone: 'strong' }],
-      ['', `${timeText(startsAt).slice(0, -3)} to ${timeText(endsAt).slice(0, -3)} UTC, ${state}`],
+      ['', `${minuteText(startsAt)} to ${minuteText(endsAt)} UTC, ${state}`],
       ['', `${by}: ${reason}`],
     ];
   });

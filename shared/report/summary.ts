@@ -48,7 +48,7 @@ function uncheckedItems({ currentStatus, totals }: ClusterAudit): string[] {
 /** The daily message, in plain text that reads well on a phone. The subject is short ASCII, as SNS needs. */
 export function renderSummary(report: Report): { subject: string; body: string } {
   const { clusters } = report;
-  const currentStatuses = clusters.map(({ currentStatus }) => currentStatus).filter(({ retiredAt }) => !retiredAt);
+  const active = clusters.map(({ currentStatus }) => currentStatus).filter(({ retiredAt }) => !retiredAt);
   const rotations = clusters
     .flatMap(({ currentStatus, rotations }) =>
       rotations.map((rotation) => ({ ...rotation, cluster: currentStatus.title })),
@@ -58,7 +58,7 @@ export function renderSummary(report: Report): { subject: string; body: string }
         ROTATION_VERDICTS.indexOf(a.verdict) - ROTATION_VERDICTS.indexOf(b.verdict) ||
         (b.took.most ?? 0) - (a.took.most ?? 0),
     );
-  const findings = currentStatuses
+  const findings = active
     .flatMap(({ title, findings }) =>
       withLargeGroupsAbridged(findings).map((finding) => ({ ...finding, cluster: title })),
     )
@@ -67,22 +67,21 @@ export function renderSummary(report: Report): { subject: string; body: string }
   const coverage = totalCoverage(
     clusters.filter(({ currentStatus }) => !currentStatus.retiredAt).map((audit) => audit.coverage),
   );
-  const stillFiring = currentStatuses
-    .flatMap((currentStatus) => currentStatus.findings)
+  const stillFiring = active
+    .flatMap((one) => one.findings)
     .filter((finding) => finding.state === 'firing' && isViolation(finding)).length;
-  const notCovered = currentStatuses.filter((currentStatus) => currentStatus.notCovered.length).length;
-  const allWell =
-    currentStatuses.length > 0 && currentStatuses.every((currentStatus) => statusNow(currentStatus) === 'compliant');
+  const notCovered = active.filter((one) => one.notCovered.length).length;
+  const allWell = active.length > 0 && active.every((one) => statusNow(one) === 'compliant');
   const fleet = allWell
-    ? `${counted(currentStatuses.length, 'cluster')} compliant, ${counted(coverage.certificates, 'certificate')}`
-    : tally(currentStatuses);
+    ? `${counted(active.length, 'cluster')} compliant, ${counted(coverage.certificates, 'certificate')}`
+    : tally(active);
 
   const body = [
     [
       periodText(report),
       '',
       `For this period, ${statusTally(clusters.map(({ verdict }) => verdict))}. Checked ${percentText(meanCheckedShare(clusters))} of the time.`,
-      `Now, ${tally(currentStatuses)}.`,
+      `Now, ${tally(active)}.`,
       `Covered: ${coverageText(coverage)}.`,
       `${verdictTally(counts)}.`,
     ].join('\n'),
@@ -97,7 +96,7 @@ export function renderSummary(report: Report): { subject: string; body: string }
         ];
         return `${cluster}: ${rule} (${facts.filter(Boolean).join(', ')}). ${summary}`;
       }),
-      sum(currentStatuses.map((one) => one.findings.length)),
+      sum(active.map((one) => one.findings.length)),
     ),
     ...section('COULD NOT BE CHECKED', clusters.flatMap(uncheckedItems)),
     ...section(

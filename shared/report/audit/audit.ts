@@ -9,6 +9,8 @@ import type { TrustStage } from '../../model/trust.ts';
 import type { CoverageCounts } from '../coverage.ts';
 import type { StoredCurrentStatus } from '../fleet.ts';
 
+export type EventOf<Type> = Extract<HistoryEvent, { type: Type }>;
+
 export interface Period {
   from: Instant;
   to: Instant;
@@ -52,7 +54,7 @@ export interface Rotation extends Ownership {
 }
 
 /** A finding that fired. */
-export interface Violation extends Omit<Extract<HistoryEvent, { type: 'finding' }>, 'type' | 'change' | 'unrepaired'> {
+export interface Violation extends Omit<EventOf<'finding'>, 'type' | 'change' | 'unrepaired'> {
   firedAt: Instant;
   /** Only `resolved` means that it was seen to be repaired. */
   ended?: { at: Instant; as: 'resolved' | 'unrepaired' | 'absorbed' | 'retired' };
@@ -63,7 +65,7 @@ export interface Gap extends Period {
   kind: 'before-first-check' | 'no-check' | 'since-last-check' | 'unseen' | 'asleep' | 'unreadable' | 'partial';
 }
 
-export type Restart = Omit<Extract<HistoryEvent, { type: 'restart' }>, 'type'>;
+export type Restart = Omit<EventOf<'restart'>, 'type'>;
 
 export interface Span extends Period {
   /** Several only for a sampled balancer. */
@@ -143,6 +145,14 @@ export interface Report extends Period {
   silences: (Silence & { source: string })[];
   /** How many clusters the deadline left unread. */
   unread: number;
+}
+
+export interface AuditContext {
+  period: Period;
+  now: Instant;
+  currentStatus: StoredCurrentStatus;
+  checkedAt: Instant;
+  abridged: boolean;
 }
 
 /** Reads a cluster's history row by row, and keeps only what touches the period. */

@@ -1,11 +1,9 @@
-import { HISTORY_LIFE, type HistoryRow } from '../../model/history.ts';
-import type { Instant } from '../../model/time.ts';
+import type { HistoryRow } from '../../model/history.ts';
 import { countCoverage } from '../coverage.ts';
-import type { StoredCurrentStatus } from '../fleet.ts';
 import { boundedList, isRoutine, latest, MOST_WHILE_READING } from './abridge.ts';
 import {
+  type AuditContext,
   type ClusterAudit,
-  type Period,
   type Restart,
   type Rotation,
   type Totals,
@@ -16,21 +14,14 @@ import { gapReader } from './gaps.ts';
 import { renewalReader } from './renewals.ts';
 import { rotationReader } from './rotations.ts';
 import { timelineReader } from './timelines.ts';
-import { addRotationCounts, gapTimes, groupCounter, uncheckedTime } from './totals.ts';
+import { addRotationCounts, gapTimes, groupCounter, sum, uncheckedTime } from './totals.ts';
 import { trustReader } from './trust-timelines.ts';
 import { periodVerdict } from './verdict.ts';
 import { violationReader } from './violations.ts';
 
-export interface AuditContext {
-  period: Period;
-  now: Instant;
-  currentStatus: StoredCurrentStatus;
-  checkedAt: Instant;
-  abridged: boolean;
-}
-
 /** Turns one cluster's history, row by row, into its audit. With `unreadable`, the whole period is a gap. */
-export function auditReader({ period, now, currentStatus, checkedAt, abridged }: AuditContext) {
+export function auditReader(context: AuditContext) {
+  const { period, now, currentStatus, abridged } = context;
   const most = abridged ? MOST_WHILE_READING : Infinity;
   const rotations = boundedList<Rotation>(most, isRoutine);
   const violations = boundedList<Violation>(most);
@@ -50,13 +41,13 @@ export function auditReader({ period, now, currentStatus, checkedAt, abridged }:
     violations.add(violation);
   }
 
-  const gapsOf = gapReader(period, { currentStatus, checkedAt, now, keptSince: now - HISTORY_LIFE });
-  const timelinesOf = timelineReader(period, { currentStatus, now, mostSpans: 5 * most });
+  const gapsOf = gapReader(context);
+  const timelinesOf = timelineReader(context, 5 * most);
   const trustOf = trustReader(period, now);
   const readers = [
-    rotationReader(period, { currentStatus, checkedAt }, addRotation),
-    renewalReader(period, currentStatus, addRotation),
-    violationReader(period, currentStatus, addViolation),
+    rotationReader(context, addRotation),
+    renewalReader(context, addRotation),
+    violationReader(context, addViolation),
   ];
 
   return {
@@ -75,7 +66,7 @@ export function auditReader({ period, now, currentStatus, checkedAt, abridged }:
       const gaps = unreadable ? [{ kind: 'unreadable' as const, from: period.from, to: end }] : gapsOf.end();
       const totals: Totals = {
         rotations: addRotationCounts(groups.all().map((group) => group.rotations)),
-        violations: groups.all().reduce((count, group) => count + group.violations, 0),
+        violations: sum(groups.all().map((group) => group.violations)),
         restarts: restartCount,
         gaps: gaps.length,
         gapTime: gapTimes(gaps),

@@ -1,7 +1,6 @@
-import type { CheckStatus } from '../../model/history.ts';
+import { type CheckStatus, HISTORY_LIFE } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
-import type { StoredCurrentStatus } from '../fleet.ts';
-import { type Gap, type HistoryReader, type Period, within } from './audit.ts';
+import { type AuditContext, type Gap, type HistoryReader, within } from './audit.ts';
 
 function gapKind({ status, unseen, asleep }: CheckStatus): Gap['kind'] | undefined {
   if (asleep) return 'asleep';
@@ -9,16 +8,9 @@ function gapKind({ status, unseen, asleep }: CheckStatus): Gap['kind'] | undefin
   return status === 'unknown' ? 'partial' : undefined;
 }
 
-/** History from before `keptSince` is gone, and with it the record of which checks ran. */
-export function gapReader(
-  period: Period,
-  {
-    currentStatus,
-    checkedAt,
-    now,
-    keptSince,
-  }: { currentStatus: StoredCurrentStatus; checkedAt: Instant; now: Instant; keptSince: Instant },
-): HistoryReader<Gap[]> {
+export function gapReader({ period, currentStatus, checkedAt, now }: AuditContext): HistoryReader<Gap[]> {
+  // Older history is gone, and with it the record of which checks ran.
+  const keptSince = now - HISTORY_LIFE;
   const gaps: Gap[] = [];
   const add = (kind: Gap['kind'], from: Instant, to: Instant) => gaps.push(...within(period, { kind, from, to }));
   let open: Omit<Gap, 'to'> | undefined;

@@ -1,8 +1,7 @@
-import { HISTORY_LIFE, type HistoryEvent, type HistoryRow } from '../../model/history.ts';
+import { HISTORY_LIFE, type HistoryRow } from '../../model/history.ts';
 import { HOUR, type Instant } from '../../model/time.ts';
 import type { CurrentStatus } from '../current-status.ts';
-import { isAboutRotation, isViolation } from './audit.ts';
-import { replacement } from './renewals.ts';
+import { type EventOf, isAboutRotation, isViolation } from './audit.ts';
 
 /** What was already going on when a period began, so that its start is in earlier rows. */
 export interface Missing {
@@ -17,6 +16,8 @@ const isEmpty = ({ status, findings, rotations }: Missing): boolean => !status &
 
 const opensFinding = ({ change }: { change: string }): boolean => change === 'pending' || change === 'firing';
 
+const isReplacement = ({ from, to }: EventOf<'held'>): boolean => from.length === 1 && to.length === 1;
+
 /** Reads the rows from a period's start to the last check, and finds what they continue but do not begin. */
 export function missingReader(start: Instant, currentStatus: CurrentStatus) {
   const missing: Missing = { status: false, findings: new Set(), rotations: new Set() };
@@ -26,9 +27,7 @@ export function missingReader(start: Instant, currentStatus: CurrentStatus) {
     if (!found.rotations.has(certificate)) missing.rotations.add(certificate);
   }
 
-  function needFinding(
-    finding: Pick<Extract<HistoryEvent, { type: 'finding' }>, 'id' | 'rule' | 'certificate' | 'since'>,
-  ): void {
+  function needFinding(finding: Pick<EventOf<'finding'>, 'id' | 'rule' | 'certificate' | 'since'>): void {
     if (!isViolation(finding)) return;
     if (!found.findings.has(finding.id)) missing.findings.add(finding.id);
     if (isAboutRotation(finding) && finding.certificate && finding.since < start)
@@ -48,7 +47,7 @@ export function missingReader(start: Instant, currentStatus: CurrentStatus) {
         // A rotation that is under way may have begun under the other name.
         if (event.type === 'merged') needRotation(event.from);
         if (event.type === 'reflected') needRotation(event.certificate);
-        if (event.type === 'held' && replacement(event) && !renewed.has(event.certificate))
+        if (event.type === 'held' && isReplacement(event) && !renewed.has(event.certificate))
           needRotation(event.certificate);
         if (event.type === 'status' && !found.status) missing.status = !event.before;
         found.status ||= event.type === 'status';

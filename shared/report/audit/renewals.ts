@@ -1,14 +1,5 @@
-import type { CertificateRef } from '../../model/certificate.ts';
-import type { HistoryEvent, Renewal } from '../../model/history.ts';
-import type { CurrentStatus } from '../current-status.ts';
-import { certificateIdOf, type HistoryReader, type Period, type Rotation, touches } from './audit.ts';
-
-type Event<Type> = Extract<HistoryEvent, { type: Type }>;
-
-/** The two certificates, if this is one giving way to another. */
-export function replacement({ from, to }: Event<'held'>): { from: CertificateRef; to: CertificateRef } | undefined {
-  return from[0] && to[0] && from.length + to.length === 2 ? { from: from[0], to: to[0] } : undefined;
-}
+import type { Renewal } from '../../model/history.ts';
+import { type AuditContext, certificateIdOf, type HistoryReader, type Rotation, touches } from './audit.ts';
 
 /** No source says when a replica's own certificate was issued, so its deadline is the old one's expiry. */
 function rotationOf({ certificate, component, area, namespace, replica, from, to, when }: Renewal): Rotation {
@@ -36,8 +27,7 @@ function rotationOf({ certificate, component, area, namespace, replica, from, to
 }
 
 export function renewalReader(
-  period: Period,
-  currentStatus: CurrentStatus,
+  { period, currentStatus }: AuditContext,
   add: (renewal: Rotation) => void,
 ): HistoryReader {
   const rotating = new Set(currentStatus.certificates.filter(({ expected }) => expected).map(({ name }) => name));

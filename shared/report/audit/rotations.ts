@@ -1,12 +1,17 @@
 import { groupBy } from '../../model/group.ts';
 import type { HistoryEvent, HistoryRow } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
-import type { CurrentStatus } from '../current-status.ts';
-import { certificateIdOf, type HistoryReader, isAboutRotation, type Period, type Rotation, touches } from './audit.ts';
+import {
+  type AuditContext,
+  certificateIdOf,
+  type EventOf,
+  type HistoryReader,
+  isAboutRotation,
+  type Rotation,
+  touches,
+} from './audit.ts';
 
-type Event<Type> = Extract<HistoryEvent, { type: Type }>;
-
-export function startedRotation(event: Event<'rotation'>, row: HistoryRow): Rotation {
+export function startedRotation(event: EventOf<'rotation'>, row: HistoryRow): Rotation {
   const { certificate, component, area, namespace, from, to, when, arrival, grace } = event;
   return {
     certificate,
@@ -31,7 +36,7 @@ export function startedRotation(event: Event<'rotation'>, row: HistoryRow): Rota
  * In time only if the longest that it can have taken was allowed. The grace clock gives a rotation that happened
  * between two distant checks the benefit of the doubt; evidence must not.
  */
-export function reflectedRotation(rotation: Rotation, { when, deadline }: Event<'reflected'>): Rotation {
+export function reflectedRotation(rotation: Rotation, { when, deadline }: EventOf<'reflected'>): Rotation {
   const least = Math.max(0, when.earliest - rotation.when.latest);
   const most = rotation.startKnown ? Math.max(least, when.latest - rotation.when.earliest) : undefined;
   const late = when.earliest >= deadline && when.earliest > rotation.when.earliest;
@@ -47,8 +52,7 @@ function seenStale(rotation: Rotation, at: Instant, overdue: boolean): void {
 }
 
 export function rotationReader(
-  period: Period,
-  { currentStatus, checkedAt }: { currentStatus: CurrentStatus; checkedAt: Instant },
+  { period, currentStatus, checkedAt }: AuditContext,
   add: (rotation: Rotation) => void,
 ): HistoryReader {
   const open = new Map<string, Rotation>();
@@ -79,7 +83,7 @@ export function rotationReader(
     }
   }
 
-  function start(event: Event<'rotation'>, row: HistoryRow): void {
+  function start(event: EventOf<'rotation'>, row: HistoryRow): void {
     const earlier = open.get(event.certificate);
     if (earlier && event.from) cutShort(earlier, event.when.latest, 'overtaken', 'The next rotation came first.');
     else if (earlier) cutShort(earlier, row.at, 'undetermined', 'The certificate was out of sight.');
@@ -87,7 +91,7 @@ export function rotationReader(
   }
 
   /** Both names recorded each rotation of their source, and it is over when the holders of both have it. */
-  function merge({ certificate, from }: Event<'merged'>): void {
+  function merge({ certificate, from }: EventOf<'merged'>): void {
     unheld = unheld.filter((rotation) => rotation.certificate !== from);
     const [merged, own] = [open.get(from), open.get(certificate)];
     open.delete(from);

@@ -2,13 +2,12 @@ import type { Ownership } from '../../model/area.ts';
 import { groupBy } from '../../model/group.ts';
 import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
-import type { StoredCurrentStatus } from '../fleet.ts';
 import {
+  type AuditContext,
   type CertificateId,
   certificateIdOf,
   type HistoryReader,
   type HolderSpans,
-  type Period,
   type Span,
   type Timeline,
   within,
@@ -28,12 +27,10 @@ interface Tracks extends Ownership {
 }
 
 /** Past twice `mostSpans`, the timelines are moved to start later, so that `mostSpans` are left. */
-export function timelineReader(
-  whole: Period,
-  { currentStatus, now, mostSpans }: { currentStatus: StoredCurrentStatus; now: Instant; mostSpans: number },
-): HistoryReader<Timeline[]> {
+export function timelineReader(context: AuditContext, mostSpans: number): HistoryReader<Timeline[]> {
+  const { currentStatus, now } = context;
   const certificates = new Map<string, Tracks>();
-  const period = { ...whole };
+  const period = { ...context.period };
   let spanCount = 0;
 
   const allTracks = (): Track[] =>
@@ -97,9 +94,8 @@ export function timelineReader(
       if (spanCount > 2 * mostSpans) dropOldest();
     },
     end() {
-      for (const { name, expected, copies, served, ...about } of currentStatus.retiredAt
-        ? []
-        : currentStatus.certificates) {
+      const present = currentStatus.retiredAt ? [] : currentStatus.certificates;
+      for (const { name, expected, copies, served, ...about } of present) {
         const tracks = tracksOf(name, about);
         if (expected) tracks.current ??= track([expected]);
         const holders = [

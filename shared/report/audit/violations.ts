@@ -1,6 +1,5 @@
 import type { Instant } from '../../model/time.ts';
-import type { CurrentStatus } from '../current-status.ts';
-import { type HistoryReader, isViolation, type Period, touches, type Violation } from './audit.ts';
+import { type AuditContext, type HistoryReader, isViolation, touches, type Violation } from './audit.ts';
 
 type Facts = Omit<Violation, 'firedAt' | 'ended'>;
 
@@ -10,8 +9,7 @@ function violationOf(facts: Facts, firedAt: Instant): Violation {
 }
 
 export function violationReader(
-  period: Period,
-  currentStatus: CurrentStatus,
+  { period, currentStatus }: AuditContext,
   add: (violation: Violation) => void,
 ): HistoryReader {
   const firingNow = currentStatus.findings.filter((finding) => finding.state === 'firing' && isViolation(finding));

@@ -53,8 +53,10 @@ export const CAUSE_WORDS: Record<RestartCause | 'redeployment', string> = {
 /** `2030-01-31 18:00:05`, in UTC. */
 export const timeText = (at: Instant): string => formatInstant(at).slice(0, -1).replace('T', ' ');
 
+export const minuteText = (at: Instant): string => timeText(at).slice(0, -3);
+
 export function periodText({ from, to }: Period): string {
-  const [start, end] = [from, to].map((at) => timeText(at).slice(0, to - from < HOUR ? undefined : -3));
+  const [start, end] = [from, to].map(to - from < HOUR ? timeText : minuteText);
   return `${start} to ${end} UTC`;
 }
 

@@ -1,4 +1,5 @@
 import type { AwsSecurityFinding } from '@aws-sdk/client-securityhub';
+import { partitionOf } from '../../aws/arn.ts';
 import type { Labels } from '../../model/cluster.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Remedy } from '../../model/remedy.ts';
@@ -28,12 +29,6 @@ export interface AsffOptions {
 }
 
 const MOST_PAIRS = 50;
-
-function partitionOf(region: string): string {
-  if (region.startsWith('cn-')) return 'aws-cn';
-  if (region.startsWith('eusc-')) return 'aws-eusc';
-  return region.startsWith('us-gov-') ? 'aws-us-gov' : 'aws';
-}
 
 /** The limits may count UTF-16 units, of which a character can take two. */
 function cutTo(text: string, length: number): string {

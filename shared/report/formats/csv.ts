@@ -1,11 +1,12 @@
 import { printable } from '../../model/text.ts';
 
-export type CsvRow<Column extends string> = Partial<Record<Column, string | number | boolean | undefined>>;
+type Value = string | number | boolean | null | undefined;
+export type CsvRow<Column extends string> = Partial<Record<Column, Value>>;
 
 /** Also after a semicolon, where a spreadsheet in a European locale starts a new cell. */
 const FORMULA = /(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g;
 
-function field(value: string | number | boolean | undefined): string {
+function field(value: Value): string {
   if (typeof value !== 'string') return String(value ?? '');
   const text = printable(value).replace(FORMULA, "$1'");
   return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;

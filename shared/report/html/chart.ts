@@ -1,6 +1,6 @@
 import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
-import { type CertificateId, type Period, type Span, within } from '../audit/audit.ts';
+import { type CertificateId, type Period, type Rotation, type Span, within } from '../audit/audit.ts';
 import { CAUSE_WORDS, GAP_WORDS, timeText } from '../audit/words.ts';
 import { type Markup, markup } from '../formats/markup.ts';
 import { serialNamer, shortener } from '../terminal/shorten.ts';
@@ -144,37 +144,29 @@ export function chart(data: ChartData, period: Period): Markup {
   const lanes = lanesToDraw(allLanes);
   const segments = lanes.flatMap((lane) => lane.segments);
   const gaps = data.gaps.filter(({ kind }) => kind !== 'partial').flatMap((gap) => within(period, gap));
+  const late = data.rotations.filter(({ verdict }) => verdict === 'late');
+  // A deadline that comes after the next rotation would be taken for that one's.
+  const others = data.rotations.filter(
+    ({ verdict, deadline }, index, all) => verdict !== 'late' && deadline < (all[index + 1]?.when.latest ?? Infinity),
+  );
+  const deadlineLine = ({ deadline }: Rotation) => ({ at: deadline, kind: 'deadline' });
   const lines = [
-    ...data.rotations
-      .filter(({ verdict }) => verdict === 'late')
-      .map(({ deadline }) => ({ at: deadline, kind: 'deadline' })),
+    ...late.map(deadlineLine),
     ...data.rotations.map(({ when }) => ({ at: when.latest, kind: 'rotation' })),
-    ...data.rotations
-      // A deadline that comes after the next rotation would be taken for that one's.
-      .filter(
-        ({ verdict, deadline }, index, all) =>
-          verdict !== 'late' && deadline < (all[index + 1]?.when.latest ?? Infinity),
-      )
-      .map(({ deadline }) => ({ at: deadline, kind: 'deadline' })),
+    ...others.map(deadlineLine),
   ].filter(inside);
   const wrong = segments.filter(({ condition }) => condition !== 'current');
-  const axis = eventAxis(
-    period,
-    [...[...segments, ...gaps.slice(-4)].flatMap(({ from, to }) => [from, to]), ...lines.map(({ at }) => at)],
-    (at) =>
-      Math.max(
-        1,
-        ...wrong
-          .filter(({ from, to }) => from <= at && at < to)
-          .map(({ condition }) => (condition === 'overdue' ? 4 : 2)),
-      ),
-  );
+  const crossings = lines.map(({ at }) => at);
+  const edges = [...segments, ...gaps.slice(-4)].flatMap(({ from, to }) => [from, to]);
+  const axis = eventAxis(period, [...edges, ...crossings], (at) => {
+    const wrongThen = wrong.filter(({ from, to }) => from <= at && at < to);
+    return Math.max(1, ...wrongThen.map(({ condition }) => (condition === 'overdue' ? 4 : 2)));
+  });
   const names = lettering(segments);
   const short = shortener(
     lanes.filter(({ stage }) => stage === 'replica').map(({ holder }) => holder),
     30,
   );
-  const crossings = lines.map(({ at }) => at);
   const bottom = TOP + lanes.length * LANE;
 
   const labels = lanes.map(({ holder, stage }) => {

@@ -28,20 +28,13 @@ export interface Table<T> {
   items: readonly T[];
   cells(item: T): Content[];
   /** How many there are, of which `items` are shown, and where the others are. */
-  total?: number;
+  total: number;
   elsewhere?: string;
 }
 
 /** Each cell also carries its heading, for a phone, where a row is a list. */
 function render<T>(table: Table<T>, groups: { name?: string; items: readonly T[] }[]): Markup | false {
-  const {
-    caption,
-    headings,
-    items,
-    cells,
-    total = items.length,
-    elsewhere = 'the CSV and JSON formats have them all',
-  } = table;
+  const { caption, headings, items, cells, total, elsewhere = 'the CSV and JSON formats have them all' } = table;
   if (!total) return false;
   const note =
     total > items.length && markup` <small>${total - items.length} of ${total} left out: ${elsewhere}</small>`;
@@ -55,7 +48,7 @@ function render<T>(table: Table<T>, groups: { name?: string; items: readonly T[]
   return markup`<table><caption>${caption}${note}</caption><thead><tr>${headings.map((heading) => markup`<th>${heading}</th>`)}</tr></thead>${bodies}</table>`;
 }
 
-export const plainTable = <T>(table: Table<T>): Markup | false => render(table, [table]);
+const plainTable = <T>(table: Table<T>): Markup | false => render(table, [table]);
 
 export const tableByArea = <T extends Partial<Ownership>>(table: Table<T>): Markup | false =>
   render(table, groupByArea(table.items));

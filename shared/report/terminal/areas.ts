@@ -1,7 +1,7 @@
-import { AREAS, type Area, OPTIONAL_AREAS, type Ownership } from '../../model/area.ts';
+import { AREAS, type Area, isOptional, OPTIONAL_AREAS, type Ownership } from '../../model/area.ts';
 import { counted } from '../../model/text.ts';
 import { type Instant, MINUTE } from '../../model/time.ts';
-import { areaOf, isOptionalArea } from '../areas.ts';
+import { areaOf } from '../areas.ts';
 import { countCoverage, totalCoverage } from '../coverage.ts';
 import { type CurrentStatus, findingsToShow } from '../current-status.ts';
 import { expiry } from './certificates.ts';
@@ -28,14 +28,14 @@ function areaRow(area: Area, cluster: CurrentStatus, now: Instant): Cell[] {
   ].filter(Boolean);
   const [seenAt] = certificates.flatMap(({ served }) => served.flatMap(({ lastSeenAt }) => lastSeenAt ?? [])).sort();
   const minutes = seenAt ? Math.ceil((Date.parse(cluster.checkedAt) - Date.parse(seenAt)) / MINUTE) : 0;
-  const turns = minutes > 0 ? `; seen within ${minutes}m` : '';
+  const freshness = minutes > 0 ? `; seen within ${minutes}m` : '';
   const tone = firing ? 'bad' : unknown ? 'unsure' : findings.length ? 'wait' : undefined;
   return [
     area,
     String(coverage.certificates),
     String(coverage.replicas),
     notAfter ? expiry({ notAfter }, now) : '-',
-    { text: (notes.join(', ') || (coverage.certificates ? 'no finding' : 'nothing seen')) + turns, tone },
+    { text: (notes.join(', ') || (coverage.certificates ? 'no finding' : 'nothing seen')) + freshness, tone },
   ];
 }
 
@@ -43,10 +43,8 @@ function areaRow(area: Area, cluster: CurrentStatus, now: Instant): Cell[] {
 export function areaLines(cluster: CurrentStatus, now: Instant, screen: Screen): string[] {
   const { certificates, findings, unknown, notCovered, areasOff = OPTIONAL_AREAS } = cluster;
   const present = new Set([...certificates, ...findings, ...unknown, ...notCovered].map(areaOf));
-  const areas = AREAS.filter(
-    (area) => present.has(area) || (isOptionalArea({ area }) && !areasOff.some((off) => off === area)),
-  );
-  if (!areas.some((area) => isOptionalArea({ area }))) return [];
+  const areas = AREAS.filter((area) => present.has(area) || (isOptional(area) && !areasOff.includes(area)));
+  if (!areas.some(isOptional)) return [];
   const rows = areas.map((area) => areaRow(area, cluster, now));
   return grid([headings('AREA', 'CERTIFICATES', 'REPLICAS', 'FIRST EXPIRY', 'NOTES'), ...rows], screen, '  ');
 }

@@ -5,9 +5,8 @@ import { formatDuration, type Instant } from '../../model/time.ts';
 import { isOptionalArea } from '../areas.ts';
 import { isAboutRotation } from '../audit/audit.ts';
 import type { CurrentStatus } from '../current-status.ts';
-import { blocks, type Cell, fittedGrid, grid, headings, paint, type Screen } from './screen.ts';
+import { blocks, type Cell, fittedGrid, grid, headings, painted, type Screen } from './screen.ts';
 import { serialNamer, shortener } from './shorten.ts';
-import { paragraph } from './width.ts';
 
 const SERIAL_WIDTH = 19;
 
@@ -67,7 +66,7 @@ function inFull(
   if (expected) rows.unshift(['Secret', secretName(source ?? ''), serial(expected), 'expected']);
   const title = `${certificate.name} (${certificate.component})${finding ? `, grace: ${graceOf(finding, now)}` : ''}`;
   return [
-    ...paragraph('  ', title, screen.width).map((line) => paint(screen, finding ? tone : 'strong', line)),
+    ...painted(screen, finding ? tone : 'strong', '  ', title),
     ...grid(rows, screen, '    '),
     ...(all.length > most
       ? [

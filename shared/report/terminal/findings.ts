@@ -4,7 +4,7 @@ import { listed } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import { areaLabel } from '../areas.ts';
 import { graceOf } from './certificates.ts';
-import { paint, type Screen, type Tone } from './screen.ts';
+import { paint, painted, type Screen, type Tone } from './screen.ts';
 import { instructions, paragraph } from './width.ts';
 
 /** `most` is how many replicas are named. */
@@ -22,17 +22,12 @@ export function findingLines(finding: FindingResult, now: Instant, screen: Scree
     ({ sha256 }) => sha256,
   );
   const replicas = stale.size ? [] : finding.replicas;
-  const staleLines = [...stale.values()].map(
-    (group) =>
-      `${group[0].serial} on ${some(
-        group.map(({ holder }) => holder),
-        most,
-      )}`,
-  );
+  const staleLines = [...stale.values()].map((group) => {
+    const holders = group.map(({ holder }) => holder);
+    return `${group[0].serial} on ${some(holders, most)}`;
+  });
   return [
-    ...paragraph('  ', title.filter(Boolean).join(', '), width).map((line) =>
-      paint(screen, firing ? 'bad' : 'wait', line),
-    ),
+    ...painted(screen, firing ? 'bad' : 'wait', '  ', title.filter(Boolean).join(', ')),
     ...paragraph('    ', finding.summary, width),
     ...(finding.expected ? paragraph('    Expected ', finding.expected.serial, width) : []),
     ...withCount(staleLines, most).flatMap((line) => paragraph('    Stale    ', line, width)),

@@ -1,7 +1,7 @@
 import type { Status } from '../../model/result.ts';
 import { printable } from '../../model/text.ts';
 import { shortener } from './shorten.ts';
-import { pad, widthOf, wrap } from './width.ts';
+import { pad, paragraph, widthOf, wrap } from './width.ts';
 
 export interface Screen {
   width: number;
@@ -23,6 +23,11 @@ export const STATUS_TONES: Record<Status, Tone> = {
 /** Colour only repeats what the words say. Paint last: escapes have no width. */
 export function paint(screen: Screen, tone: Tone | undefined, text: string): string {
   return screen.color && tone && text ? `\x1b[${CODES[tone]}m${text}\x1b[0m` : text;
+}
+
+/** A `paragraph` in one tone. */
+export function painted(screen: Screen, tone: Tone, lead: string, text: string): string[] {
+  return paragraph(lead, text, screen.width).map((line) => paint(screen, tone, line));
 }
 
 export type Cell = string | { text: string; tone: Tone | undefined };
