@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { accessOpener } from '../shared/access/open.ts';
 import { fingerprintOfFile, parseFingerprint } from '../shared/commands/wait/goal.ts';
 import { boardLines, changeLines, outcomeLines } from '../shared/commands/wait/lines.ts';
-import type { RotationProgress } from '../shared/commands/wait/progress.ts';
+import { noProgress, type RotationProgress } from '../shared/commands/wait/progress.ts';
 import { type WatchOptions, watchClusters } from '../shared/commands/wait/watch.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { type Duration, formatDuration, formatInstant, type Instant, MINUTE, SECOND } from '../shared/model/time.ts';
@@ -106,16 +106,7 @@ export async function wait(flags: WaitFlags): Promise<number> {
   }).finally(display.end);
   clearTimeout(timer);
 
-  const all: RotationProgress[] = [
-    ...watched,
-    ...unlisted.map(({ id, cause }) => ({
-      name: `discovery ${id}`.trim(),
-      done: false,
-      holders: [],
-      obstacles: [cause],
-      notes: [],
-    })),
-  ];
+  const all = [...watched, ...unlisted.map(({ id, cause }) => noProgress(`discovery ${id}`.trim(), cause))];
   const done = all.every((progress) => progress.done);
   await output.write(
     format === 'json'

@@ -3,7 +3,7 @@ import { APISERVER } from '../../model/cluster.ts';
 import type { ReplicaObservation } from '../../model/observation.ts';
 import { counted, distinct, listed } from '../../model/text.ts';
 import { type Cas, issuerOf, keepsItsKey, type Trusted } from './cas.ts';
-import type { Blocker, CaFacts, Sign } from './steps.ts';
+import { type BLOCKED_STEP, blocker, type CaFacts, type Evidence } from './steps.ts';
 
 /** How a replica answered a request with a client certificate of one of the CAs. */
 interface Proof {
@@ -77,19 +77,19 @@ const CANNOT_TELL = 'It names one CA with the subject that both have, and a hand
 const HOW_TO_TELL = 'Run this with a kubeconfig whose client certificate is from the new CA.';
 
 /** What the client CAs that replicas name, and their answers to rotawatch's own certificate, show. */
-export function clientCaSigns(seen: CaFacts): Sign[] {
+export function clientCaEvidence(seen: CaFacts): Evidence[] {
   const { cas } = seen;
   const { servers, misleading, unreadable } = serversOf(seen);
   const apiservers = servers.filter(({ subject }) => subject === APISERVER);
   const apiserversAreDone =
     apiservers.length > 0 && apiservers.every((each) => acceptedBy(each, cas)?.old === false && each.proof?.accepted);
 
-  const signs = servers.flatMap((server): Sign[] => {
+  const evidence = servers.flatMap((server): Evidence[] => {
     const { subject, replica, proof } = server;
     const accepted = acceptedBy(server, cas);
-    const concerned: Sign = { kind: 'concerned', what: 'replica', key: replica };
+    const concerned: Evidence = { kind: 'concerned', what: 'replica', key: replica };
     if (!accepted) {
-      // Nothing can settle a replica that is sent no credential, so it must not keep the last gate shut for ever.
+      // A replica that is sent no credential can never show which CA it has, so it must not block the last step.
       if (apiserversAreDone)
         return [
           concerned,
@@ -99,19 +99,18 @@ export function clientCaSigns(seen: CaFacts): Sign[] {
       return [
         concerned,
         ...(['trust', 'drop'] as const).map(
-          (step): Sign => ({ kind: 'unsettled', step, subject, replica, reason: 'same-subject', cause }),
+          (step): Evidence => ({ kind: 'unsettled', step, subject, replica, reason: 'same-subject', cause }),
         ),
       ];
     }
     const refused = proof?.of === 'next' && !proof.accepted;
     if (!accepted.old && !accepted.next && !(refused && subject === APISERVER)) return [];
-    const found: Sign[] = [concerned];
-    const block = (step: 'trust' | 'drop', reason: Blocker['reason'], cause: string): number =>
-      found.push({ kind: 'blocker', step, subject, replica, reason, cause });
-    if (refused) block('trust', 'refuses-new-client', 'It answers 401 to a client certificate of the new CA.');
-    else if (!accepted.next)
-      block('trust', 'lacks-new-ca', 'It accepts clients of the old CA, and not of the new one.');
-    if (accepted.old) block('drop', 'keeps-old-ca', 'It still accepts clients of the old CA.');
+    const found: Evidence[] = [concerned];
+    const block = (reason: keyof typeof BLOCKED_STEP, cause: string): number =>
+      found.push(blocker({ subject, replica, reason, cause }));
+    if (refused) block('refuses-new-client', 'It answers 401 to a client certificate of the new CA.');
+    else if (!accepted.next) block('lacks-new-ca', 'It accepts clients of the old CA, and not of the new one.');
+    if (accepted.old) block('keeps-old-ca', 'It still accepts clients of the old CA.');
     if (subject === APISERVER && proof?.of === 'next' && proof.accepted) found.push({ kind: 'proven', replica });
     return found;
   });
@@ -119,7 +118,7 @@ export function clientCaSigns(seen: CaFacts): Sign[] {
   const unproven = apiservers.filter(({ proof }) => proof?.of !== 'next').map(({ replica }) => replica);
   const hasNewClient = seen.client && issuerOf(seen.client.chain, cas) === 'next';
   const notes = [
-    signs.length > 0 &&
+    evidence.length > 0 &&
       unproven.length > 0 &&
       (hasNewClient
         ? `Whether ${listed(unproven)} would accept a client of the new CA: no request there proved it.`
@@ -128,5 +127,5 @@ export function clientCaSigns(seen: CaFacts): Sign[] {
       `The client CAs of ${counted(distinct(misleading).length, 'kubelet')}: before 1.36 a kubelet names those that it started with.`,
     ...distinct(unreadable).map((name) => `The client CAs of ${name}: its list could not be read.`),
   ];
-  return [...signs, ...notes.flatMap((text): Sign[] => (text ? [{ kind: 'not-seen', text }] : []))];
+  return [...evidence, ...notes.flatMap((text): Evidence[] => (text ? [{ kind: 'not-seen', text }] : []))];
 }

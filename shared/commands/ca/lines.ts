@@ -1,7 +1,7 @@
 import type { Certificate } from '../../model/certificate.ts';
 import { groupBy } from '../../model/group.ts';
 import { counted, listed } from '../../model/text.ts';
-import { blocks, grid, paint, type Screen, type Tone } from '../../report/terminal/screen.ts';
+import { blocks, type Cell, grid, painted, type Screen, type Tone } from '../../report/terminal/screen.ts';
 import { paragraph } from '../../report/terminal/width.ts';
 import { blockerKey, type CaProgress, type GateStatus, type StepProgress, stepsUpTo } from './progress.ts';
 import type { Blocker, Step } from './steps.ts';
@@ -32,7 +32,7 @@ function blockerLines(blockers: readonly Blocker[], mark: string, screen: Screen
   return [
     ...shown.flatMap(([cause, group]) => [
       ...group.slice(0, MOST_BLOCKERS).map(nameOf).flatMap(item),
-      ...paragraph('         ', cause, screen.width).map((line) => paint(screen, 'faint', line)),
+      ...painted(screen, 'faint', '         ', cause),
     ]),
     ...(more > 0 ? item(`${more} more, which --format json lists`) : []),
   ];
@@ -44,6 +44,11 @@ function verdictOf({ status, steps }: CaProgress, gate: Step): string {
   return status === 'clear' ? `NO BLOCKER SEEN up to the step ${gate}` : 'UNKNOWN';
 }
 
+function stepRow(progress: StepProgress, index: number): Cell[] {
+  const { step, status } = progress;
+  return [`${index + 1}. ${step.padEnd(7)}`, GOALS[step].padEnd(27), { text: stateOf(progress), tone: TONES[status] }];
+}
+
 function clusterLines(progress: CaProgress, gate: Step, screen: Screen): string[] {
   const { name, status, old, steps, seen, proven, unknown, warnings } = progress;
   const text = (lead: string, words: string): string[] => paragraph(lead, words, screen.width);
@@ -53,22 +58,12 @@ function clusterLines(progress: CaProgress, gate: Step, screen: Screen): string[
     counted(seen.certificates, 'certificate'),
   ];
   return [
-    ...text('', `${name}: ${verdictOf(progress, gate)}`).map((line) => paint(screen, TONES[status], line)),
+    ...painted(screen, TONES[status], '', `${name}: ${verdictOf(progress, gate)}`),
     ...old.slice(0, MOST_BLOCKERS).flatMap((ca) => text('  Old CA: ', caName(ca))),
     ...text('  Seen: ', `${listed(counts)} that have to do with these CAs.`),
     ...(proven.length > 0 ? text('  Proven: ', `${listed(proven)} accepted a client certificate of the new CA.`) : []),
     ...steps.flatMap((step, index) => [
-      ...grid(
-        [
-          [
-            `${index + 1}. ${step.step.padEnd(7)}`,
-            GOALS[step.step].padEnd(27),
-            { text: stateOf(step), tone: TONES[step.status] },
-          ],
-        ],
-        screen,
-        '  ',
-      ),
+      ...grid([stepRow(step, index)], screen, '  '),
       ...blockerLines(step.blockers, '-', screen),
       ...blockerLines(step.unsettled, '?', screen),
     ]),

@@ -1,7 +1,7 @@
 import { hasOrigin } from '../../model/entry.ts';
 import { formatInstant, type Instant, SECOND } from '../../model/time.ts';
 import { issuerOf, trustedIn } from './cas.ts';
-import type { CaFacts, Sign, Step } from './steps.ts';
+import type { CaFacts, Evidence, Step } from './steps.ts';
 
 /** The earliest moment at which a node's files can have had a step. */
 interface FileChange {
@@ -24,7 +24,7 @@ function bundleChanges({ facts, cas }: CaFacts): FileChange[] {
 }
 
 /** No handshake shows what a client trusts or presents, so a process that reads its files once is judged by its age. */
-export function processSigns(seen: CaFacts): Sign[] {
+export function processEvidence(seen: CaFacts): Evidence[] {
   const { facts, cas } = seen;
   const apiservers = facts.certificates
     .filter(({ observation }) => hasOrigin(observation, 'node-files'))
@@ -33,7 +33,7 @@ export function processSigns(seen: CaFacts): Sign[] {
   if (!apiservers.some(({ issuer }) => issuer)) return [];
   const ofBundles = bundleChanges(seen);
 
-  return facts.replicas.flatMap(({ component, observation: { name, node }, startedAt }): Sign[] => {
+  return facts.replicas.flatMap(({ component, observation: { name, node }, startedAt }): Evidence[] => {
     if (!component.readsAtStart || startedAt === undefined) return [];
     const renewals = apiservers
       .filter((each) => each.node === node && each.issuer === 'next')

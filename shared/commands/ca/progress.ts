@@ -2,12 +2,12 @@ import type { Certificate } from '../../model/certificate.ts';
 import type { ClusterSpec } from '../../model/cluster.ts';
 import type { Blindspot } from '../../model/result.ts';
 import { byText } from '../../model/text.ts';
-import { bundleSigns } from './bundles.ts';
+import { bundleEvidence } from './bundles.ts';
 import { issuerOf } from './cas.ts';
-import { clientCaSigns } from './client-cas.ts';
-import { leafSigns } from './leaves.ts';
-import { processSigns } from './processes.ts';
-import { type Blocker, type CaFacts, type Sign, STEPS, type Step } from './steps.ts';
+import { clientCaEvidence } from './client-cas.ts';
+import { leafEvidence } from './leaves.ts';
+import { processEvidence } from './processes.ts';
+import { type Blocker, blocker, type CaFacts, type Evidence, STEPS, type Step } from './steps.ts';
 import { unseenIn } from './unseen.ts';
 
 /** `clear` is "no blocker seen", which is less than safe. */
@@ -61,22 +61,13 @@ export function unknownProgress(name: string, why: Blindspot): CaProgress {
 }
 
 /** With every apiserver refusing it, no replica can be listed, and this is all that is seen. */
-function refusalSigns({ facts, cas, client }: CaFacts): Sign[] {
+function refusalEvidence({ facts, cas, client }: CaFacts): Evidence[] {
   const [leaf] = client?.chain ?? [];
   const isValid = leaf !== undefined && leaf.notBefore <= facts.now && facts.now < leaf.notAfter;
   const refused = facts.coverage.apiFailure?.kind === 'unauthorized' && isValid;
   if (!refused || !client?.alone || issuerOf(client.chain, cas) !== 'next') return [];
   const cause = 'It answers 401 to a client certificate of the new CA.';
-  return [
-    {
-      kind: 'blocker',
-      step: 'trust',
-      subject: "the kubeconfig's server",
-      replica: null,
-      reason: 'refuses-new-client',
-      cause,
-    },
-  ];
+  return [blocker({ subject: "the kubeconfig's server", replica: null, reason: 'refuses-new-client', cause })];
 }
 
 const NOTHING_CONCERNED: Blindspot = {
@@ -85,30 +76,32 @@ const NOTHING_CONCERNED: Blindspot = {
   cure: 'Check the files, and name with --cover the areas in which this CA is used.',
 };
 
-/** Pure: how far one look shows the rotation to be. */
+/** Pure: how far one poll shows the rotation to be. */
 export function caProgress(spec: ClusterSpec, seen: CaFacts, gate: Step, warnings: string[]): CaProgress {
-  const signs = [clientCaSigns, refusalSigns, bundleSigns, leafSigns, processSigns].flatMap((signsOf) => signsOf(seen));
+  const evidence = [clientCaEvidence, refusalEvidence, bundleEvidence, leafEvidence, processEvidence].flatMap(
+    (evidenceOf) => evidenceOf(seen),
+  );
   const { unknown, notSeen } = unseenIn(seen, spec.cover ?? []);
-  if (unknown.length === 0 && !signs.some(({ kind }) => kind === 'concerned')) unknown.push(NOTHING_CONCERNED);
+  if (unknown.length === 0 && !evidence.some(({ kind }) => kind === 'concerned')) unknown.push(NOTHING_CONCERNED);
 
   const steps = STEPS.map((step): StepProgress => {
     const [blockers = [], unsettled = []] = (['blocker', 'unsettled'] as const).map((kind) =>
-      inOrder(signs.flatMap((sign) => (sign.kind === kind && sign.step === step ? sign : []))),
+      inOrder(evidence.flatMap((one) => (one.kind === kind && one.step === step ? one : []))),
     );
     const status = blockers.length > 0 ? 'blocked' : unsettled.length + unknown.length > 0 ? 'unknown' : 'clear';
     return { step, status, blockers, unsettled };
   });
   const count = (what: string): number =>
-    new Set(signs.flatMap((sign) => (sign.kind === 'concerned' && sign.what === what ? sign.key : []))).size;
+    new Set(evidence.flatMap((one) => (one.kind === 'concerned' && one.what === what ? one.key : []))).size;
   return {
     name: spec.name,
     status: worstOf(stepsUpTo(steps, gate)),
     old: seen.cas.old.map(({ subject, sha256 }) => ({ subject, sha256 })),
     steps,
     seen: { replicas: count('replica'), bundles: count('bundle'), certificates: count('certificate') },
-    proven: signs.flatMap((sign) => (sign.kind === 'proven' ? sign.replica : [])),
+    proven: evidence.flatMap((one) => (one.kind === 'proven' ? one.replica : [])),
     unknown,
-    notSeen: [...signs.flatMap((sign) => (sign.kind === 'not-seen' ? sign.text : [])), ...notSeen],
+    notSeen: [...evidence.flatMap((one) => (one.kind === 'not-seen' ? one.text : [])), ...notSeen],
     warnings,
   };
 }

@@ -6,18 +6,20 @@ import type { Cas } from './cas.ts';
 export const STEPS = ['trust', 'reissue', 'drop'] as const;
 export type Step = (typeof STEPS)[number];
 
+/** The step that each reason blocks, where it is only one. */
+export const BLOCKED_STEP = {
+  'lacks-new-ca': 'trust',
+  'refuses-new-client': 'trust',
+  'issued-by-old-ca': 'reissue',
+  'keeps-old-ca': 'drop',
+} as const;
+
 export interface Blocker {
   /** A component, a certificate or a bundle. */
   subject: string;
   /** Null for what is stored. */
   replica: string | null;
-  reason:
-    | 'lacks-new-ca'
-    | 'keeps-old-ca'
-    | 'refuses-new-client'
-    | 'issued-by-old-ca'
-    | 'not-restarted'
-    | 'same-subject';
+  reason: keyof typeof BLOCKED_STEP | 'not-restarted' | 'same-subject';
   /** Of the certificate that the old CA issued. */
   serial?: string;
   /** A sentence about the replica or, without one, the subject. */
@@ -25,7 +27,7 @@ export interface Blocker {
 }
 
 /** What one part of the cluster shows of a rotation. */
-export type Sign =
+export type Evidence =
   /** `unsettled` may be a blocker, and what was seen cannot tell. */
   | (Blocker & { kind: 'blocker' | 'unsettled'; step: Step })
   /** It trusts one of the CAs, or was issued by one. */
@@ -34,7 +36,11 @@ export type Sign =
   | { kind: 'proven'; replica: string }
   | { kind: 'not-seen'; text: string };
 
-/** One look at a cluster. */
+export function blocker(found: Blocker & { reason: keyof typeof BLOCKED_STEP }): Evidence {
+  return { kind: 'blocker', step: BLOCKED_STEP[found.reason], ...found };
+}
+
+/** What one poll saw of a cluster. */
 export interface CaFacts {
   facts: Tracking['facts'];
   cas: Cas;

@@ -1,5 +1,5 @@
 import { blindspotOf, type FailedProbe } from '../../judge/coverage.ts';
-import { OPTIONAL_AREAS, type OptionalArea } from '../../model/area.ts';
+import { areasOff, type OptionalArea } from '../../model/area.ts';
 import { APISERVER } from '../../model/cluster.ts';
 import { isReplicaRef, type ProbeRef } from '../../model/probe.ts';
 import type { Blindspot } from '../../model/result.ts';
@@ -28,15 +28,15 @@ export function unseenIn(
       replicas.filter(({ container }) => container?.ready === false).map(({ probe }) => probe),
     ),
   );
-  // A check excuses a replica that it has never reached. A gate must not open past one that matters.
+  // `check` ignores replicas that it never reached. `ca` must not ignore these.
   const matters = ({ id, ref, area }: FailedProbe): boolean =>
     ref.kind === 'apiserver-addresses' ||
     (isReplicaRef(ref) && (ref.component === APISERVER || area === 'etcd' || down.has(id)));
-  const excused = related(coverage.notCovered);
-  const others = excused.filter((probe) => !matters(probe)).map(blindspotOf);
-  const off = OPTIONAL_AREAS.filter((area) => !cover.includes(area));
+  const notCovered = related(coverage.notCovered);
+  const others = notCovered.filter((probe) => !matters(probe)).map(blindspotOf);
+  const off = areasOff(cover);
   return {
-    unknown: [...related(coverage.unknown), ...excused.filter(matters)].map(blindspotOf),
+    unknown: [...related(coverage.unknown), ...notCovered.filter(matters)].map(blindspotOf),
     notSeen: [
       ...others.slice(0, MOST_LISTED).map(({ subject, cause }) => `Not covered: ${subject}: ${cause}.`),
       ...(others.length > MOST_LISTED

@@ -19,7 +19,7 @@ export interface CaOptions {
   openAccess: OpenAccess;
   /** Ends everything at once. */
   signal: AbortSignal;
-  /** Without it each cluster is looked at once. `over` ends the wait, but never a cluster's first look. */
+  /** Without it each cluster is polled once. `over` ends the wait, but never a cluster's first poll. */
   wait?: { interval: Duration; over: AbortSignal };
   onPoll?(now: CaProgress, before: CaProgress | undefined): void;
 }
@@ -32,7 +32,7 @@ const NO_OLD_CA: Blindspot = {
   cure: 'Name the old one with --old.',
 };
 
-/** Looks at each cluster, and with `wait` again until no blocker is seen. Writes nothing anywhere. */
+/** Polls each cluster, and with `wait` again until no blocker is seen. Writes nothing anywhere. */
 export function watchCaRotation(clusters: readonly ClusterSpec[], options: CaOptions): Promise<CaProgress[]> {
   const limit = pLimit(POLLS_AT_ONCE);
   return Promise.all(clusters.map((cluster) => watch({ ...cluster, canary: undefined }, options, limit)));
@@ -48,14 +48,14 @@ async function watch(spec: ClusterSpec, options: CaOptions, limit: LimitFunction
   let last: CaProgress | undefined;
   do {
     const signal = last ? ended : options.signal;
-    const looked = await limit(() => (signal.aborted ? undefined : look(spec, openAccess, signal, remembered)));
-    // A look that was cut short would call everything unseen.
-    if (signal.aborted || !looked) break;
-    const { observed, now, trusted, client } = looked;
+    const polled = await limit(() => (signal.aborted ? undefined : poll(spec, openAccess, signal, remembered)));
+    // A poll that was cut short would call everything unseen.
+    if (signal.aborted || !polled) break;
+    const { observed, now, trusted, client } = polled;
     remembered = observed.memory;
     const previous = tracking && { checkedAt: tracking.facts.now, memory: tracking.memory };
     tracking = track(spec, previous, observed.observation, now);
-    // Kept from the first look, since the last step takes the old CA out of the kubeconfig.
+    // Kept from the first poll, since the last step takes the old CA out of the kubeconfig.
     old ??= trusted?.filter((ca) => !isSame(next)(ca));
     if (old?.length === 0) return unknownProgress(spec.name, NO_OLD_CA);
 
@@ -69,19 +69,19 @@ async function watch(spec: ClusterSpec, options: CaOptions, limit: LimitFunction
   return last ?? unknownProgress(spec.name, { subject: 'the cluster', cause: 'it was stopped before it had answered' });
 }
 
-interface Looked extends Partial<Pick<CaFacts, 'trusted' | 'client'>> {
+interface Poll extends Partial<Pick<CaFacts, 'trusted' | 'client'>> {
   observed: Observed;
   now: number;
 }
 
 /** An observation, and the public part of the kubeconfig with which it was made. */
-async function look(
+async function poll(
   spec: ClusterSpec,
   open: OpenAccess,
   signal: AbortSignal,
   remembered: ObserverMemory | undefined,
-): Promise<Looked> {
-  const own: Pick<Looked, 'trusted' | 'client'> = {};
+): Promise<Poll> {
+  const own: Pick<Poll, 'trusted' | 'client'> = {};
   const openAccess: OpenAccess = async (...args): Promise<Access> => {
     const access = await open(...args);
     own.trusted = casIn(access.ca);

@@ -75,7 +75,7 @@ export async function diagnose(spec: ClusterSpec, options: OpenOptions): Promise
   };
 }
 
-/** A 403 that the review foretold is said once, as the permission. Any other is an obstacle of its own. */
+/** A 403 for a permission that the review found missing is reported once, as that permission. Any other is an obstacle of its own. */
 function isExplained({ ref, failure }: Failed, { denied, missing }: Rights): boolean {
   if (failure.code !== 'permission-denied') return false;
   if (ref.kind === 'metrics') return denied.some(({ resource }) => resource.endsWith('/metrics'));
@@ -88,7 +88,7 @@ function isExplained({ ref, failure }: Failed, { denied, missing }: Rights): boo
 
 /**
  * Nothing but port-forward reaches a port on a node's loopback, or vouches for a component that signs its own
- * certificate at each start. Where that opt-in was left out, these are its price and no fault.
+ * certificate at each start. Where port-forward is not granted, those failures are expected.
  */
 function isLimit(
   { ref, failure, configured }: Failed,

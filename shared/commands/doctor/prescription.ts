@@ -7,7 +7,7 @@ import type { Diagnosis, Obstacle } from './diagnosis.ts';
 export interface Prescribed extends Diagnosis {
   /** The function in which the diagnosis was made. */
   function?: string;
-  /** The rules that something missing blinds, wholly or for some replicas. */
+  /** The rules that cannot be checked, wholly or for some replicas, because something is missing. */
   blinded: string[];
   /** The command that grants what is missing, and keeps each option as it is. */
   grant: Command;

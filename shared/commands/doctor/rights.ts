@@ -70,13 +70,11 @@ function optionOf(spec: ClusterSpec, tier: (typeof OPTIONAL)[number], all: reado
   const [first] = reviewed;
   if (!first) return [];
   const lacks = reviewed.filter(({ allowed }) => !allowed).map(({ action }) => formatAction(action));
+  const isSkipped = spec.skip.some(
+    (skip) => skip === tier || `${skip}-in` === tier || (skip === 'secrets' && tier === 'client-secrets'),
+  );
   const state = (): Option['state'] => {
-    if (
-      spec.skip.some(
-        (skip) => skip === tier || `${skip}-in` === tier || (skip === 'secrets' && tier === 'client-secrets'),
-      )
-    )
-      return 'skipped';
+    if (isSkipped) return 'skipped';
     if (lacks.length === 0) return tier === 'canary' && !spec.canary ? 'granted, but off' : 'granted';
     if (isNamespaceTier(tier)) return 'not granted';
     // A check takes the first of the bundles to stand for all of them. Without it the rest is not asked for.

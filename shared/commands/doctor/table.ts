@@ -1,7 +1,7 @@
 import { isNamespaceTier } from '../../kube/permission.ts';
 import { groupBy } from '../../model/group.ts';
 import { counted, listed } from '../../model/text.ts';
-import { blocks, page, paint, type Screen, type Tone } from '../../report/terminal/screen.ts';
+import { blocks, page, paint, painted, type Screen, type Tone } from '../../report/terminal/screen.ts';
 import { instructions, paragraph } from '../../report/terminal/width.ts';
 import type { Diagnosis, Obstacle } from './diagnosis.ts';
 import type { Prescribed } from './prescription.ts';
@@ -92,7 +92,7 @@ function clusterLines(diagnosis: Prescribed, screen: Screen, brief: boolean): st
   const { name, status, profile, obstacles, limits, warnings } = diagnosis;
   const short = brief && status === 'ready' && !warnings.length;
   const title = `${name}: ${status.toUpperCase()}${short ? ` (profile ${profile})` : ''}`;
-  const heading = paragraph('', title, screen.width).map((line) => paint(screen, TONES[status], line));
+  const heading = painted(screen, TONES[status], '', title);
   if (short) return heading;
   return blocks(
     [...heading, ...facts(diagnosis, screen)],

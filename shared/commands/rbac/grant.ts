@@ -3,14 +3,7 @@ import * as z from 'zod';
 import { PROFILES } from '../../discover/distributions/index.ts';
 import { type OpenOptions, withCluster } from '../../discover/open.ts';
 import type { ClusterClient } from '../../kube/connect.ts';
-import {
-  isNamespaceTier,
-  NAMESPACE_TIERS,
-  type NamespaceTier,
-  type Permission,
-  type Tier,
-  withoutOverlap,
-} from '../../kube/permission.ts';
+import { isNamespaceTier, NAMESPACE_TIERS, type Permission, type Tier, withoutOverlap } from '../../kube/permission.ts';
 import { maybe, objectName, strings } from '../../kube/resources/fields.ts';
 import type { ClusterSpec, ProfileName } from '../../model/cluster.ts';
 import { InputError } from '../../model/errors.ts';
@@ -35,18 +28,16 @@ export interface RbacOptions {
   portForwardIn?: string[];
 }
 
-function namespacesChosen({
-  secretsIn = [],
-  routesIn = [],
-  portForwardIn = [],
-}: RbacOptions): Record<NamespaceTier, string[]> {
-  return { 'secrets-in': secretsIn, 'routes-in': routesIn, 'port-forward-in': portForwardIn };
-}
+const NAMESPACE_OPTIONS = {
+  'secrets-in': 'secretsIn',
+  'routes-in': 'routesIn',
+  'port-forward-in': 'portForwardIn',
+} as const;
 
 /** Each opt-in once for each of the namespaces that were chosen for it. */
 function inChosenNamespaces(all: readonly Permission[], chosen: RbacOptions): Permission[] {
   return all.flatMap((permission) => {
-    const namespaces = isNamespaceTier(permission.tier) ? namespacesChosen(chosen)[permission.tier] : [];
+    const namespaces = isNamespaceTier(permission.tier) ? (chosen[NAMESPACE_OPTIONS[permission.tier]] ?? []) : [];
     return namespaces.length === 0 || namespaces.includes('*')
       ? permission
       : namespaces.map((namespace) => ({ ...permission, namespace }));
@@ -84,9 +75,8 @@ function nameFor(group: string | undefined): string {
 
 /** The grant for a profile, with no cluster to ask. */
 export function grantByProfile(profile: ProfileName, spec: ClusterSpec, chosen: RbacOptions): Grant {
-  return grantOf(profile, inChosenNamespaces(permissionsFor(spec, PROFILES[profile]), chosen), spec, chosen, {
-    namespaces: new Map(),
-  });
+  const all = inChosenNamespaces(permissionsFor(spec, PROFILES[profile]), chosen);
+  return grantOf(profile, all, spec, chosen, { namespaces: new Map() });
 }
 
 /** Fails unless the cluster told all, since applying a part would take away what an earlier run granted. */
@@ -99,13 +89,8 @@ export async function grantByCluster(spec: ClusterSpec, chosen: RbacOptions, opt
     );
     if (unread) throw new Error(`cannot see ${describeProbe(unread.ref)}: ${unread.failure?.cause}`);
     const namespaces = new Set(all.flatMap(({ namespace }) => namespace ?? []));
-    return grantOf(
-      context.profile.name,
-      all,
-      spec,
-      chosen,
-      await existingObjects(context.cluster, [...namespaces], name),
-    );
+    const existing = await existingObjects(context.cluster, [...namespaces], name);
+    return grantOf(context.profile.name, all, spec, chosen, existing);
   });
   if (value) return value;
   throw new Error(

@@ -7,10 +7,8 @@ import type { ClusterSpec } from '../../model/cluster.ts';
 
 /** Every request that a check of a cluster with this profile can make. Entries may overlap. */
 export function permissionsFor(spec: ClusterSpec, profile: Profile): Permission[] {
-  return inOrder(
-    spec,
-    discoverersFor(spec).map((discoverer) => discoverer.permissions(spec, profile)),
-  );
+  const declared = discoverersFor(spec).map((discoverer) => discoverer.permissions(spec, profile));
+  return inOrder(spec, declared);
 }
 
 /** The same for one cluster, limited to its own names. A read that failed is among the context's probes. */

@@ -2,7 +2,7 @@ import { CLEAN_CHECKS } from '../../judge/track/locations.ts';
 import { groupBy } from '../../model/group.ts';
 import { counted, listed, printable } from '../../model/text.ts';
 import { type Duration, formatDuration } from '../../model/time.ts';
-import { paint, type Screen, type Tone } from '../../report/terminal/screen.ts';
+import { paint, painted, type Screen, type Tone } from '../../report/terminal/screen.ts';
 import { pad, paragraph, startOf } from '../../report/terminal/width.ts';
 import type { LocationProgress } from './locations.ts';
 import type { RotationProgress } from './progress.ts';
@@ -15,7 +15,7 @@ const TONES: Record<LocationProgress['state'], Tone> = {
 };
 
 const isCurrent = ({ state }: LocationProgress): boolean => state === 'current';
-const score = (holders: readonly LocationProgress[]): string =>
+const currentCount = (holders: readonly LocationProgress[]): string =>
   `${holders.filter(isCurrent).length} of ${holders.length}`;
 const who = ({ stage, name }: LocationProgress): string => (stage === 'copy' ? `the copy ${name}` : name);
 
@@ -32,7 +32,7 @@ export function changeLines(now: RotationProgress, before: RotationProgress | un
     `${location.certificate}: ${who(location)} ${stateText(location)}`;
   const said = new Set([...(before?.holders.map(line) ?? []), ...(before?.obstacles ?? [])]);
   const lines = [
-    ...(before || !now.holders.length ? [] : [`${score(now.holders)} copies and replicas are current`]),
+    ...(before || !now.holders.length ? [] : [`${currentCount(now.holders)} copies and replicas are current`]),
     ...now.holders.filter((location) => before?.holders.length || !isCurrent(location)).map(line),
     ...(now.hopeless ? [] : now.obstacles),
   ];
@@ -51,10 +51,10 @@ export function boardLines(
     ({ certificate }) => certificate,
   );
   return [
-    cut(`${name}: ${score(holders)} current`, 'strong'),
+    cut(`${name}: ${currentCount(holders)} current`, 'strong'),
     ...obstacles.map((obstacle) => cut(`  ${obstacle}`, 'unsure')),
     ...[...shown].flatMap(([certificate, group]) => [
-      cut(`  ${certificate}  [${group.map((each) => (isCurrent(each) ? '#' : '-')).join('')}] ${score(group)}`),
+      cut(`  ${certificate}  [${group.map((each) => (isCurrent(each) ? '#' : '-')).join('')}] ${currentCount(group)}`),
       ...group.map((location) => {
         const detail =
           location.state === 'confirming' ? stateText(location) : (location.cause ?? location.serials.join(' '));
@@ -76,9 +76,9 @@ export function outcomeLines(clusters: readonly RotationProgress[], took: Durati
       const certificates = counted(new Set(holders.map(({ certificate }) => certificate)).size, 'certificate');
       const title = done
         ? `${name}: DONE. Every copy and replica of ${certificates} is current.`
-        : `${name}: NOT DONE.${holders.length && !hopeless ? ` ${score(holders)} copies and replicas are current.` : ''}`;
+        : `${name}: NOT DONE.${holders.length && !hopeless ? ` ${currentCount(holders)} copies and replicas are current.` : ''}`;
       return [
-        ...paragraph('', title, width).map((line) => paint(screen, done ? 'good' : 'bad', line)),
+        ...painted(screen, done ? 'good' : 'bad', '', title),
         ...obstacles.flatMap((obstacle) => paragraph('  ', obstacle, width)),
         ...[...groupBy(hopeless ? [] : behind, ({ certificate }) => certificate)].flatMap(([certificate, group]) => [
           ...paragraph('  ', certificate, width),

@@ -46,6 +46,11 @@ function namesOf({ observation }: TrackedCertificate): string[] {
   return [observation.name, observation.foundAs, ...(source ? [source.location, source.name] : [])];
 }
 
+/** For a cluster that gave no answer. */
+export function noProgress(name: string, obstacle: string): RotationProgress {
+  return { name, done: false, holders: [], obstacles: [obstacle], notes: [] };
+}
+
 /** Pure: what one poll, and the progress before it, say of the goal. */
 export function rotationProgress(
   name: string,
@@ -93,21 +98,14 @@ export function rotationProgress(
     .filter(
       ({ keyFault, chain }) => keyFault === 'mismatch' && (!goal.sha256 || goal.sha256 === chain.value?.[0].sha256),
     );
-  obstacles.push(
-    ...unusable
-      .slice(0, 1)
-      .map(
-        ({ location }) =>
-          `No replica can use the certificate in ${location}: ${KEY_FAULTS.mismatch} (certificate-unusable).`,
-      ),
-  );
+  if (unusable[0])
+    obstacles.push(
+      `No replica can use the certificate in ${unusable[0].location}: ${KEY_FAULTS.mismatch} (certificate-unusable).`,
+    );
   // The Secret may be about to be made, so this does not end the wait.
   const faulty = certificates.flatMap((certificate) => certificate.unusable).filter(({ fault }) => fault);
-  obstacles.push(
-    ...distinct(faulty.map(({ location }) => location)).map(
-      (location) => `The Secret ${location} holds nothing that can be served (certificate-unusable).`,
-    ),
-  );
+  for (const location of distinct(faulty.map(({ location }) => location)))
+    obstacles.push(`The Secret ${location} holds nothing that can be served (certificate-unusable).`);
   return {
     name,
     done: obstacles.length === 0 && holders.every(({ state }) => state === 'current'),
@@ -115,7 +113,7 @@ export function rotationProgress(
     obstacles,
     hopeless,
     unusable: unusable.length > 0 || undefined,
-    notes: bySecrets ? distinct(certificates.flatMap(weakness)) : [],
+    notes: bySecrets ? distinct(certificates.flatMap(comparisonNotes)) : [],
   };
 }
 
@@ -156,7 +154,7 @@ function faultOfGoal(facts: Facts, certificates: readonly TrackedCertificate[], 
     : undefined;
 }
 
-function weakness({ observation, source }: TrackedCertificate): string[] {
+function comparisonNotes({ observation, source }: TrackedCertificate): string[] {
   const { name } = observation;
   if (!source) return [`The replicas of ${name} were compared only with each other: no Secret was read.`];
   const byCopy = source.location !== declaredSource(observation)?.location;

@@ -8,7 +8,7 @@ import type { ObserverMemory } from '../../model/observer-memory.ts';
 import type { Duration } from '../../model/time.ts';
 import { observe } from '../../probe/observe.ts';
 import type { WaitPlan } from '../../probe/plan.ts';
-import { type Goal, type RotationProgress, rotationProgress } from './progress.ts';
+import { type Goal, noProgress, type RotationProgress, rotationProgress } from './progress.ts';
 import { certificatesToAsk, discoverersWith } from './scope.ts';
 
 export interface WatchOptions {
@@ -53,12 +53,8 @@ async function watch(
       continue;
     }
     remembered = observed.memory;
-    tracking = track(
-      spec,
-      tracking && { checkedAt: tracking.facts.now, memory: tracking.memory },
-      observed.observation,
-      now,
-    );
+    const previous = tracking && { checkedAt: tracking.facts.now, memory: tracking.memory };
+    tracking = track(spec, previous, observed.observation, now);
     const before = last;
     last = rotationProgress(spec.name, tracking.facts, goal, before);
     plan = { kind: 'wait', certificates, discoverers: discoverersWith(observed.parts, tracking.facts, goal, last) };
@@ -66,6 +62,5 @@ async function watch(
     if (last.done || last.hopeless || last.unusable) break;
     await sleep(interval, undefined, { signal }).catch(() => undefined);
   }
-  const obstacles = ['The time ran out before it had answered once.'];
-  return last ?? { name: spec.name, done: false, holders: [], obstacles, notes: [] };
+  return last ?? noProgress(spec.name, 'The time ran out before it had answered once.');
 }
