@@ -28,7 +28,7 @@ export async function deliver(
 ): Promise<DeliveryHealth | undefined> {
   // The file is always named, since the command that silences an alert may be run from any folder.
   const channels = channelsFor(notify, { store: { file: name, config } });
-  // What another configuration or a look at some context raised must not page this one's people.
+  // Notices of another configuration, or of a check without one, must not go to this configuration's channels.
   const owns = ({ key }: { key: string }): boolean => keys.has(key);
   try {
     const { sent, waiting, kept, busy, errors, warnings } = await drainOutbox(store, channels, {

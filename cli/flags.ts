@@ -64,6 +64,11 @@ export function duration({ least = 0, most = Infinity } = {}): (value: string) =
   };
 }
 
+export function durationOption(flag: string, description: string, given: string, least: number, most: number): Option {
+  const parse = duration({ least, most });
+  return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(given), given);
+}
+
 export function count(value: string): number {
   if (!/^[1-9]\d{0,5}$/.test(value)) throw new InvalidArgumentError('It must be a whole number, 1 or more.');
   return Number(value);
@@ -111,7 +116,6 @@ export function addSelectionFlags(command: Command): Command {
     .option('--label <key=value>', 'only clusters with this label; repeatable', label);
 }
 
-/** What `chooseClusters` reads, but for `--grace` and `--strict`, which only some commands have. */
 function areas(value: string, earlier: OptionalArea[] = []): OptionalArea[] {
   const known = [...OPTIONAL_AREAS, 'all'] as const;
   const names = value.split(',').map((given) => {
@@ -126,6 +130,7 @@ export function addCoverFlag(command: Command): Command {
   return command.option('--cover <area>', `also ${OPTIONAL_AREAS.join(', ')} or all; repeatable`, areas);
 }
 
+/** What `chooseClusters` reads, but for `--grace` and `--strict`, which only some commands have. */
 export function addClusterFlags(command: Command, { timeout = true } = {}): Command {
   command
     .option(...CONFIG_FLAG)

@@ -16,8 +16,8 @@ interface Written {
   lines: string[];
 }
 
-function create(flags: InitFlags): Written {
-  const { output, contexts } = writeStarter(flags);
+async function create(flags: InitFlags): Promise<Written> {
+  const { output, contexts } = await writeStarter(flags);
   const usable = contexts.filter(({ problem }) => !problem);
   const lines = [`Wrote ${output} with ${counted(usable.length, 'cluster')}, and its schema beside it.`];
   if (!flags.kubeconfig) {
@@ -41,11 +41,11 @@ export async function init(flags: InitFlags): Promise<number> {
   const { output = DEFAULT_FILE } = flags;
   try {
     if (flags.aws) {
-      process.stdout.write(writeAwsStarter(flags));
+      process.stdout.write(await writeAwsStarter(flags));
       return 0;
     }
     if (flags.account ?? flags.region) throw new InputError('--account and --region go with --aws.');
-    const { contexts, lines } = flags.add && existsSync(output) ? await add(flags, output) : create(flags);
+    const { contexts, lines } = flags.add && existsSync(output) ? await add(flags, output) : await create(flags);
     const problems = contexts.flatMap(({ problem }) => problem ?? []);
     for (const problem of new Set(problems)) process.stderr.write(`Left out: ${problem}\n`);
     const next = `Next: rotawatch check${output === DEFAULT_FILE ? '' : ` --config ${shellWord(output)}`}`;

@@ -1,5 +1,4 @@
 import pLimit from 'p-limit';
-import type { OptionalArea } from '../shared/model/area.ts';
 import { InputError } from '../shared/model/errors.ts';
 import type { CurrentStatus } from '../shared/report/current-status.ts';
 import { READERS, readCurrentStatus } from '../shared/report/fleet.ts';
@@ -9,9 +8,7 @@ import type { ClusterFlags, OutputFlags, StoreFlags } from './flags.ts';
 import { openOutput, say } from './output.ts';
 import { selectStored, withStores } from './stores.ts';
 
-export type InventoryFlags = ClusterFlags &
-  StoreFlags &
-  OutputFlags<keyof typeof INVENTORY_FORMATS> & { cover?: OptionalArea[] };
+export type InventoryFlags = ClusterFlags & StoreFlags & OutputFlags<keyof typeof INVENTORY_FORMATS>;
 
 const CLUSTERS_AT_ONCE = 32;
 

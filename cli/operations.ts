@@ -7,16 +7,11 @@ import {
   addCoverFlag,
   addOutputFlags,
   CONFIG_FLAG,
-  duration,
+  durationOption,
   moment,
   repeated,
   text,
 } from './flags.ts';
-
-function durationOption(flag: string, description: string, given: string, least: number, most: number): Option {
-  const parse = duration({ least, most });
-  return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(given), given);
-}
 
 function namespaces(value: string, earlier: string[] = []): string[] {
   const names = value.split(',').map((name) => name.trim());

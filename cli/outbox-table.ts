@@ -1,16 +1,16 @@
+import { groupBy } from '../shared/model/group.ts';
 import { counted, printable } from '../shared/model/text.ts';
 import { formatDuration, type Instant } from '../shared/model/time.ts';
-import { grouped } from '../shared/notify/lists.ts';
 import type { Undelivered } from '../shared/notify/outbox-listing.ts';
 import { fittedGrid, grid, headings, page, type Screen } from '../shared/report/terminal/screen.ts';
 
 /** A block for each channel, state and cause. */
 export function renderOutboxTable(all: Undelivered[], now: Instant, screen: Screen): string {
   if (all.length === 0) return page(['No notice is waiting or parked.']);
-  const groups = grouped(all, ({ state, channel, channelId, cause }) =>
+  const groups = groupBy(all, ({ state, channel, channelId, cause }) =>
     JSON.stringify([state, channel, channelId, cause]),
   );
-  const blocks = groups.map((group) => {
+  const blocks = [...groups.values()].map((group) => {
     const [{ state, channel, channelId, cause }] = group;
     const target = [channel && ` for ${channel}`, channelId && channelId !== channel && `, id ${channelId}`];
     const text = printable(`${counted(group.length, 'notice')} ${state}${target.filter(Boolean).join('')}`);

@@ -1,8 +1,6 @@
-import { randomBytes } from 'node:crypto';
-import { accessSync, constants, realpathSync, statSync } from 'node:fs';
-import { rename, rm, writeFile } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
-import { fileFailure } from '../shared/input/file.ts';
+import { accessSync, constants, statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { fileFailure, replaceFile } from '../shared/input/file.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { printable } from '../shared/model/text.ts';
 import { formatInstant } from '../shared/model/time.ts';
@@ -65,21 +63,6 @@ function standardOutput(): Output {
       return 'written';
     },
   };
-}
-
-async function replaceFile(path: string, text: Text): Promise<void> {
-  const earlier = statSync(path, { throwIfNoEntry: false });
-  // A device or a pipe, such as /dev/stdout, must not be replaced by a file.
-  if (earlier && !earlier.isFile()) return writeFile(path, text);
-  const target = earlier ? realpathSync(path) : path;
-  // The ending keeps the textfile collector from reading it half written.
-  const draft = join(dirname(target), `.${basename(target).slice(0, 50)}.${randomBytes(4).toString('hex')}.tmp`);
-  try {
-    await writeFile(draft, text, { flag: 'wx', mode: earlier?.mode, flush: true });
-    await rename(draft, target);
-  } finally {
-    await rm(draft, { force: true });
-  }
 }
 
 /** Call it before the work, so that a wrong path is refused while nothing has been done. */

@@ -5,7 +5,7 @@ import type { CurrentStatus } from '../shared/report/current-status.ts';
 import { prometheusMetrics } from '../shared/report/current-status-formats.ts';
 import { counter, gauge, type Sample } from '../shared/report/formats/prometheus.ts';
 
-const LEAST_PATIENCE = 5 * SECOND;
+const LEAST_TIME_UNTIL_STUCK = 5 * SECOND;
 
 /** What a running `check --every` knows of itself. */
 export interface ServiceState {
@@ -38,7 +38,7 @@ export function newServiceState(chosen: ChosenFleet, interval: Duration): Servic
 
 /** A round of a large fleet may outlast the interval, so health rests on its steps, not on its end. */
 export function expectProgress(state: ServiceState, within: Duration): void {
-  state.stuckAt = performance.now() + within + Math.max(2 * state.interval, LEAST_PATIENCE);
+  state.stuckAt = performance.now() + within + Math.max(2 * state.interval, LEAST_TIME_UNTIL_STUCK);
 }
 
 /** Whether rounds run. It says nothing about the clusters or the channels, which a restart would not repair. */

@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { STEPS } from '../../shared/commands/ca/steps.ts';
 import { DAY, SECOND } from '../../shared/model/time.ts';
 import { examples, type Run } from '../command.ts';
-import { addClusterFlags, addOutputFlags, duration, text } from '../flags.ts';
+import { addClusterFlags, addOutputFlags, duration, durationOption, text } from '../flags.ts';
 
 const HELP = `
 The steps are trust (the new CA everywhere), reissue (every leaf) and drop (the
@@ -19,11 +19,7 @@ export function addCa(program: Command, run: Run): void {
     .option('--old <file>', 'the old CA (default: what the kubeconfig trusts)', text)
     .addOption(new Option('--step <step>', 'gate on this step and those before it').choices(STEPS).default('reissue'))
     .option('--wait <duration>', 'wait this long for the blockers to clear', duration({ most: 7 * DAY }))
-    .addOption(
-      new Option('--interval <duration>', 'the pause between two polls')
-        .argParser(duration({ least: SECOND, most: DAY }))
-        .default(5 * SECOND, '5s'),
-    );
+    .addOption(durationOption('--interval', 'the pause between two polls', '5s', SECOND, DAY));
   addOutputFlags(addClusterFlags(command), ['table', 'json'])
     .addHelpText('after', HELP)
     .addHelpText(

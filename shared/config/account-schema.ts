@@ -1,7 +1,7 @@
 import type { Account } from '../model/config.ts';
 import { emailAddress, subscription, topicArn } from './notify-schema.ts';
 import { parseSchedule } from './schedule.ts';
-import { fields, flag, list, matching, quoted, refuse, scalar, some, tags } from './values.ts';
+import { count, fields, flag, list, matching, quoted, refuse, scalar, some, tags } from './values.ts';
 
 export const region = matching(/^[a-z]{2,4}(-[a-z]+)+-\d+$/, 'a region, such as us-east-1');
 
@@ -21,11 +21,7 @@ const name = matching(/^[A-Za-z0-9][-A-Za-z0-9]{0,63}$/, 'a name of up to 64 let
 const schedule = scalar({ examples: ['5m', 'rate(5 minutes)', 'cron(0/5 * * * ? *)'] }, parseSchedule);
 
 /** Lambda's own range for the maximum concurrency of a queue. */
-const checkConcurrency = scalar({ type: 'integer', minimum: 2, maximum: 1000 }, (given) =>
-  /^\d+$/.test(given) && Number(given) >= 2 && Number(given) <= 1000
-    ? Number(given)
-    : refuse(`${quoted(given)} is not a whole number from 2 to 1000`),
-);
+const checkConcurrency = count(2, 1000);
 
 const principal = matching(
   /^arn:aws[-a-z]*:iam::\d{12}:(root|(role|user)\/[\w+=,.@/*-]+)$/,

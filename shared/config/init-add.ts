@@ -1,12 +1,12 @@
 import { dirname, resolve } from 'node:path';
 import { isMap, isSeq, parseDocument } from 'yaml';
 import { accessOpener } from '../access/open.ts';
-import { fileFailure, readBounded } from '../input/file.ts';
+import { readBounded, replaceFile } from '../input/file.ts';
 import { decodeText } from '../input/text.ts';
 import { InputError } from '../model/errors.ts';
 import { printable, shellWord } from '../model/text.ts';
 import { SECOND } from '../model/time.ts';
-import { contextsOf, DEFAULT_FILE, type InitOptions, pathFrom, replaceFile } from './init.ts';
+import { contextsOf, DEFAULT_FILE, type InitOptions, pathFrom, refuseToWrite } from './init.ts';
 import { parseConfig } from './load.ts';
 import { clusterNameFor, type StarterContext, yamlText } from './starter.ts';
 
@@ -66,10 +66,6 @@ export async function addContexts({ kubeconfig, output = DEFAULT_FILE }: InitOpt
 
   const text = document.toString({ lineWidth: 0 });
   parseConfig(text, output);
-  try {
-    replaceFile(output, text);
-  } catch (error) {
-    throw new InputError(`cannot write ${printable(output)}: ${fileFailure(error)}`);
-  }
+  await replaceFile(output, text).catch((error) => refuseToWrite(output, error));
   return additions;
 }

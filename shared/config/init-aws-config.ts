@@ -1,5 +1,5 @@
 import { SCHEMA_FILE } from './json-schema.ts';
-import { idLines, yamlText } from './starter.ts';
+import { clusterNameFor, idLines, yamlText } from './starter.ts';
 
 /** The id that AWS's own documentation uses, so that a deploy to it fails before it makes anything. */
 export const EXAMPLE_ACCOUNT = '111122223333';
@@ -32,9 +32,7 @@ export function starterClusters(contexts: string[]): AwsStarter['clusters'] {
   return contexts.map((context) => {
     const eks = eksClusterOf(context);
     const words = context.slice(0, 100).match(/[\w.]+/g) ?? ['cluster'];
-    const base = eks?.name ?? words.join('-');
-    let name = base;
-    for (let number = 2; taken.has(name); number++) name = `${base}-${number}`;
+    const name = clusterNameFor(eks?.name ?? words.join('-'), taken);
     taken.add(name);
     return eks ? { name, context, eks } : { name, context, parameter: `/rotawatch/${name}` };
   });

@@ -2,11 +2,11 @@ import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { kubeconfigPaths, loadKubeconfig } from '../access/kubeconfig-file.ts';
-import { fileFailure } from '../input/file.ts';
+import { replaceFile } from '../input/file.ts';
 import { InputError } from '../model/errors.ts';
 import { counted, printable, shellWord } from '../model/text.ts';
 import { accountId, region as regionSchema } from './account-schema.ts';
-import { DEFAULT_FILE, type InitOptions, idFor, replaceFile, writeConfigFile } from './init.ts';
+import { DEFAULT_FILE, type InitOptions, idFor, refuseToWrite, writeConfigFile } from './init.ts';
 import {
   type AwsStarter,
   awsStarterConfig,
@@ -35,7 +35,7 @@ const CDK_CONTEXT = { '@aws-cdk/core:enablePartitionLiterals': true, '@aws-cdk/c
  * Writes a configuration for a stack, and a CDK app in the current folder. A configuration that has accounts is kept.
  * It contacts neither AWS nor a cluster. Returns what to tell the user.
  */
-export function writeAwsStarter(options: AwsInitOptions, env: NodeJS.ProcessEnv = process.env): string {
+export async function writeAwsStarter(options: AwsInitOptions): Promise<string> {
   const { output = DEFAULT_FILE, force } = options;
   const context = { ...(output !== DEFAULT_FILE && { config: output }), ...CDK_CONTEXT };
   const cdkJson = `${JSON.stringify({ app: `node ${APP_FILE}`, context }, undefined, 2)}\n`;
@@ -48,15 +48,9 @@ export function writeAwsStarter(options: AwsInitOptions, env: NodeJS.ProcessEnv 
 
   const keepsConfig = !force && existsSync(output);
   if (keepsConfig) refuseToKeep(options, output);
-  const starter = keepsConfig ? undefined : starterOf(options, env);
-  if (starter) writeConfigFile(options, awsStarterConfig(idFor(output), starter));
-  for (const [name, text] of appFiles) {
-    try {
-      replaceFile(name, text);
-    } catch (error) {
-      throw new InputError(`cannot write ${name}: ${fileFailure(error)}`);
-    }
-  }
+  const starter = keepsConfig ? undefined : starterOf(options);
+  if (starter) await writeConfigFile(options, awsStarterConfig(idFor(output), starter));
+  for (const [name, text] of appFiles) await replaceFile(name, text).catch((error) => refuseToWrite(name, error));
   const written = starter
     ? `Wrote ${output} with ${counted(starter.clusters.length, 'cluster')}, its schema, cdk.json and ${APP_FILE}.`
     : `Wrote cdk.json and ${APP_FILE}, for the accounts in ${output}.`;
@@ -79,7 +73,8 @@ function refuseToKeep({ account, region }: AwsInitOptions, output: string): void
   }
 }
 
-function starterOf(options: AwsInitOptions, env: NodeJS.ProcessEnv): AwsStarter {
+function starterOf(options: AwsInitOptions): AwsStarter {
+  const { env } = process;
   const hasKubeconfig = options.kubeconfig !== undefined || kubeconfigPaths(undefined, env).some(existsSync);
   const contexts = hasKubeconfig ? loadKubeconfig(options.kubeconfig, { env }).contexts.map(({ name }) => name) : [];
   const [eks] = contexts.flatMap((context) => eksClusterOf(context) ?? []);

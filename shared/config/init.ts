@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { accessFromKubeconfig } from '../access/kubeconfig.ts';
 import { type Kubeconfig, kubeconfigPaths, loadKubeconfig } from '../access/kubeconfig-file.ts';
-import { fileFailure, readBounded } from '../input/file.ts';
+import { fileFailure, readBounded, replaceFile } from '../input/file.ts';
 import { isRecord } from '../input/record.ts';
 import { readYaml } from '../input/yaml.ts';
 import { InputError } from '../model/errors.ts';
@@ -21,10 +21,11 @@ export interface InitOptions {
 }
 
 /** Writes rotawatch.yaml and its schema from the user's contexts. It contacts no cluster and runs no plugin. */
-export function writeStarter(options: InitOptions): { output: string; contexts: StarterContext[] } {
+export async function writeStarter(options: InitOptions): Promise<{ output: string; contexts: StarterContext[] }> {
   const { kubeconfig: given, output = DEFAULT_FILE } = options;
   const contexts = contextsOf(given);
-  writeConfigFile(options, starterConfig(idFor(output), contexts, given && pathFrom(dirname(resolve(output)), given)));
+  const path = given && pathFrom(dirname(resolve(output)), given);
+  await writeConfigFile(options, starterConfig(idFor(output), contexts, path));
   return { output, contexts };
 }
 
@@ -54,7 +55,8 @@ export function contextsOf(path: string | undefined): StarterContext[] {
 }
 
 /** Writes a configuration, and the schema beside it. A file is replaced only with `force`, and a kubeconfig never. */
-export function writeConfigFile({ kubeconfig, output = DEFAULT_FILE, force }: InitOptions, text: string): void {
+export async function writeConfigFile(options: InitOptions, text: string): Promise<void> {
+  const { kubeconfig, output = DEFAULT_FILE, force } = options;
   const shown = printable(output);
   if (basename(output) === SCHEMA_FILE) throw new InputError(`${shown} is where the schema goes; name another file`);
   if (existsSync(output)) {
@@ -71,10 +73,10 @@ export function writeConfigFile({ kubeconfig, output = DEFAULT_FILE, force }: In
   const folder = dirname(resolve(output));
   try {
     mkdirSync(folder, { recursive: true });
-    replaceFile(output, text);
-    replaceFile(join(folder, SCHEMA_FILE), jsonSchemaText());
+    await replaceFile(output, text);
+    await replaceFile(join(folder, SCHEMA_FILE), jsonSchemaText());
   } catch (error) {
-    throw new InputError(`cannot write ${shown}: ${fileFailure(error)}`);
+    refuseToWrite(output, error);
   }
 }
 
@@ -95,14 +97,6 @@ export function pathFrom(folder: string, file: string): string {
   return /^(\.\.|~)/.test(path) || isAbsolute(path) ? resolve(file) : path;
 }
 
-/** A full disk leaves the old file as it was, and a link stays a link. */
-export function replaceFile(name: string, text: string): void {
-  const path = existsSync(name) ? realpathSync(name) : name;
-  const draft = `${path}.${process.pid}.tmp`;
-  try {
-    writeFileSync(draft, text, { flag: 'wx', mode: statSync(path, { throwIfNoEntry: false })?.mode });
-    renameSync(draft, path);
-  } finally {
-    rmSync(draft, { force: true });
-  }
+export function refuseToWrite(name: string, error: unknown): never {
+  throw new InputError(`cannot write ${printable(name)}: ${fileFailure(error)}`);
 }

@@ -17,7 +17,7 @@ export function loadConfig(path: string): Config {
 /** Throws an InputError with a line `file:line: cause` for each problem. Paths are relative to `path`. */
 export function parseConfig(bytes: Uint8Array | string, path: string): Config {
   const file = readYaml(bytes, path);
-  const refuse = (cause: string): Error => refusal([{ path: [], cause }], file, path);
+  const refuse = (cause: string, at: Problem['path'] = []): Error => refusal([{ path: at, cause }], file, path);
   if (file.value === null) throw refuse('the file is empty; "rotawatch init" writes one');
   if (!isRecord(file.value)) throw refuse('the file must be a map with keys such as "clusters:"');
   if (file.value.kind === 'Config' || 'current-context' in file.value) {
@@ -38,11 +38,7 @@ export function parseConfig(bytes: Uint8Array | string, path: string): Config {
   const ids = config.discover.map(({ id }) => id);
   const again = ids.findIndex((id, index) => ids.indexOf(id) < index);
   if (again < 0) return config;
-  throw refusal(
-    [{ path: ['discover', again], cause: 'an earlier item of discover finds the same clusters' }],
-    file,
-    path,
-  );
+  throw refuse('an earlier item of discover finds the same clusters', ['discover', again]);
 }
 
 /** What applies without a file. */

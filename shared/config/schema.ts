@@ -97,7 +97,7 @@ export const configFile = fields({
   accounts: list(account.meta({ id: 'account' })).describe(
     'The AWS accounts and regions to deploy to, one stack each.',
   ),
-  concurrency: count(1000).optional().describe('How many clusters the command line checks at once.'),
+  concurrency: count(1, 1000).optional().describe('How many clusters the command line checks at once.'),
   state: text(4096).optional().describe('The embedded database, relative to this file.'),
   ...SETTINGS,
 });

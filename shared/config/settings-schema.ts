@@ -1,18 +1,17 @@
 import * as z from 'zod';
 import { OPTIONAL_AREAS } from '../model/area.ts';
-import { CANARY_NAMESPACE, NAMESPACE_PATTERN, PROFILE_NAMES } from '../model/cluster.ts';
+import { CANARY_NAMESPACE, NAMESPACE_PATTERN, PROFILE_NAMES, SKIPPABLE } from '../model/cluster.ts';
 import { RULE_DEFAULTS, RULE_IDS, type RuleId, type RuleSettings } from '../model/rules.ts';
 import { HOUR, SECOND } from '../model/time.ts';
 import { ingressClass } from './endpoint-schema.ts';
 import { choice, count, duration, fields, flag, labels, list, matching, share, tags, text } from './values.ts';
 
 export const severity = choice(['critical', 'warning']);
-const SKIPPABLE = ['secrets', 'client-secrets', 'port-forward', 'trust-bundles'] as const;
 
 const THRESHOLDS = {
   after: duration().describe('How long the condition must hold before the finding fires.'),
-  checks: count(100).describe('How many checks in a row must see it.'),
-  count: count(1000).describe('How many 401s, restarts or rotations make it hold.'),
+  checks: count(1, 100).describe('How many checks in a row must see it.'),
+  count: count(1, 1000).describe('How many 401s, restarts or rotations make it hold.'),
   within: duration(SECOND).describe('The period in which those are counted.'),
   clearsAfter: duration().describe('How long it holds after the last evidence.'),
   lifeUsed: share.describe('The share of a lifetime past which it holds, such as 85%.'),

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { AREAS, OPTIONAL_AREAS } from '../model/area.ts';
-import { type ClusterSpec, NAMESPACE_PATTERN, PROFILE_NAMES, STARTTLS_PROTOCOLS } from '../model/cluster.ts';
+import { type ClusterSpec, NAMESPACE_PATTERN, PROFILE_NAMES, SKIPPABLE, STARTTLS_PROTOCOLS } from '../model/cluster.ts';
 import { InputError } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import { RULE_IDS } from '../model/rules.ts';
@@ -90,7 +90,7 @@ const spec: z.ZodType<ClusterSpec> = z.object({
   extraCas: z.array(name),
   canary: z.object({ namespace: name }).optional(),
   kubeletMetrics: z.boolean().optional(),
-  skip: z.array(z.enum(['secrets', 'client-secrets', 'port-forward', 'trust-bundles'])),
+  skip: z.array(z.enum(SKIPPABLE)),
   timeout: z.number().positive(),
   policy: z.object({
     grace: z.object({ reload: duration, rollout: duration }).partial(),

@@ -63,11 +63,11 @@ export const flag = scalar(
   },
 );
 
-export function count(maximum: number): z.ZodType<number, string> {
-  return scalar({ type: 'integer', minimum: 1, maximum }, (given) =>
-    /^\d+$/.test(given) && Number(given) >= 1 && Number(given) <= maximum
+export function count(minimum: number, maximum: number): z.ZodType<number, string> {
+  return scalar({ type: 'integer', minimum, maximum }, (given) =>
+    /^\d+$/.test(given) && Number(given) >= minimum && Number(given) <= maximum
       ? Number(given)
-      : refuse(`${quoted(given)} is not a whole number from 1 to ${maximum}`),
+      : refuse(`${quoted(given)} is not a whole number from ${minimum} to ${maximum}`),
   );
 }
 

@@ -1,4 +1,7 @@
-import { closeSync, openSync, readSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { closeSync, openSync, readSync, realpathSync, statSync } from 'node:fs';
+import { rename, rm, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
 import { InputError } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import { printable } from '../model/text.ts';
@@ -46,4 +49,20 @@ export function readBounded(path: string, what: string): Buffer {
   }
   if (size > LIMITS.fileBytes) throw refuse(`it is ${TOO_LARGE}`);
   return Buffer.concat(chunks);
+}
+
+/** A full disk leaves the old file as it was, and a link stays a link. */
+export async function replaceFile(path: string, text: string | Iterable<string>): Promise<void> {
+  const earlier = statSync(path, { throwIfNoEntry: false });
+  // A device or a pipe, such as /dev/stdout, must not be replaced by a file.
+  if (earlier && !earlier.isFile()) return writeFile(path, text);
+  const target = earlier ? realpathSync(path) : path;
+  // The ending keeps the textfile collector from reading it half written.
+  const draft = join(dirname(target), `.${basename(target).slice(0, 50)}.${randomBytes(4).toString('hex')}.tmp`);
+  try {
+    await writeFile(draft, text, { flag: 'wx', mode: earlier?.mode, flush: true });
+    await rename(draft, target);
+  } finally {
+    await rm(draft, { force: true });
+  }
 }

@@ -71,7 +71,8 @@ export type StartTls = (typeof STARTTLS_PROTOCOLS)[number];
 export type Arrival = 'reload' | 'rollout';
 
 /** Things that a check tries by default, and that a user can tell it not to ask for. */
-export type Skippable = 'secrets' | 'client-secrets' | 'port-forward' | 'trust-bundles';
+export const SKIPPABLE = ['secrets', 'client-secrets', 'port-forward', 'trust-bundles'] as const;
+export type Skippable = (typeof SKIPPABLE)[number];
 
 export interface Policy {
   /** A window that is set is exact. One that is not has its default, which shrinks for short-lived certificates. */
