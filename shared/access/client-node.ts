@@ -3,11 +3,11 @@ import type { User } from '@kubernetes/client-node';
 import type { Credential } from './access.ts';
 
 /** The headers with which @kubernetes/client-node authenticates a user. Its exec plugins have no deadline. */
-export async function authenticate(
-  { client, ...user }: Pick<User, 'token' | 'username' | 'password'> & Pick<Credential, 'client'>,
+export async function authorizationHeaders(
+  user: Pick<User, 'token' | 'username' | 'password'>,
   server: string,
-): Promise<Credential> {
-  if (!user.token && !user.username) return { headers: {}, ...(client && { client }) };
+): Promise<Credential['headers']> {
+  if (!user.token && !user.username) return {};
   const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
   const config = new KubeConfig();
   const name = 'rotawatch';
@@ -23,5 +23,5 @@ export async function authenticate(
   const headers: Credential['headers'] = {};
   for (const [header, value] of Object.entries(options.headers ?? {})) headers[header.toLowerCase()] = String(value);
   if (options.auth) headers.authorization = `Basic ${Buffer.from(options.auth).toString('base64')}`;
-  return { headers, ...(client && { client }) };
+  return headers;
 }

@@ -22,16 +22,13 @@ export function execPlugin(
   cluster: ClusterBody & { ca: string | undefined },
 ): Issuer {
   const { command, apiVersion = '' } = exec;
+  const refuse = (key: string, cause: string): InputError => entryError(user, ['exec', key], cause);
   if (!command) throw entryError(user, 'exec', 'exec has no command');
   if (!API_VERSIONS.includes(apiVersion)) {
-    throw entryError(user, ['exec', 'apiVersion'], `the apiVersion of exec must be ${API_VERSIONS.join(' or ')}`);
+    throw refuse('apiVersion', `the apiVersion of exec must be ${API_VERSIONS.join(' or ')}`);
   }
   if (exec.interactiveMode === 'Always') {
-    throw entryError(
-      user,
-      ['exec', 'interactiveMode'],
-      'its exec plugin always needs a terminal, and a check has none',
-    );
+    throw refuse('interactiveMode', 'its exec plugin always needs a terminal, and a check has none');
   }
   const own = Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value ?? '']));
   const spec = { interactive: false, ...(exec.provideClusterInfo && { cluster: clusterInfo(cluster) }) };

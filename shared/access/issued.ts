@@ -1,3 +1,4 @@
+import QuickLRU from 'quick-lru';
 import { sha256Of } from '../input/x509.ts';
 import { type Instant, MINUTE } from '../model/time.ts';
 import type { Credential } from './access.ts';
@@ -11,15 +12,14 @@ export interface IssuedCredential {
 
 export type Issuer = (signal: AbortSignal) => Promise<IssuedCredential>;
 
-const MOST_KEPT = 5000;
-const kept = new Map<string, IssuedCredential>();
+const kept = new QuickLRU<string, IssuedCredential>({ maxSize: 5000 });
 
 /**
  * Asks once for all the requests of a check, and keeps the answer for later checks until just before it expires.
  * One with no expiry serves a single check. `identity` must tell both the user and the cluster from any other.
  */
 export function untilExpiry(identity: unknown, issue: Issuer): Issuer {
-  const key = sha256Of(Buffer.from(JSON.stringify(identity)));
+  const key = sha256Of(JSON.stringify(identity));
   let current: Promise<IssuedCredential> | undefined;
   let renewAt = Number.POSITIVE_INFINITY;
 
@@ -28,7 +28,6 @@ export function untilExpiry(identity: unknown, issue: Issuer): Issuer {
     const issued = earlier?.expiresAt && earlier.expiresAt > Date.now() + MINUTE ? earlier : await issue(signal);
     kept.delete(key);
     if (issued.expiresAt) kept.set(key, issued);
-    if (kept.size > MOST_KEPT) kept.delete(kept.keys().next().value as string);
     renewAt = issued.expiresAt ?? Number.POSITIVE_INFINITY;
     return issued;
   }

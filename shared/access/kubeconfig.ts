@@ -71,15 +71,7 @@ export function accessFromKubeconfigText(
 }
 
 /** A cluster whose bearer token is made on demand. `ca` is PEM. */
-export function tokenAccess({
-  server,
-  ca,
-  token,
-}: {
-  server: string;
-  ca: string | undefined;
-  token: () => Promise<string>;
-}): Access {
+export function tokenAccess(server: string, ca: string | undefined, token: () => Promise<string>): Access {
   const url = shownServer(server);
   if (!url.startsWith('https:')) throw new InputError(`the server ${printable(url)} is not an https URL`);
   return {

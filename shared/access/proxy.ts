@@ -1,5 +1,6 @@
-import { BlockList, isIP } from 'node:net';
+import { isIP } from 'node:net';
 import { InputError } from '../model/errors.ts';
+import { inSubnets, isLoopback } from '../net/address.ts';
 import type { Access } from './access.ts';
 
 /** As Go's net/http picks a proxy for https, which is what kubectl does. `proxy-url` applies to every host. */
@@ -13,15 +14,12 @@ export function proxyRule(proxyUrl: string | undefined, env: NodeJS.ProcessEnv =
   const exceptions = (env.NO_PROXY || env.no_proxy || '').toLowerCase().split(',').map(exception);
   return (target, port) => {
     const host = target.toLowerCase().replace(/^\[(.*)\]$/, '$1');
-    if (host === 'localhost' || LOOPBACK.some((matches) => matches(host, port))) return undefined;
-    if (exceptions.some((matches) => matches(host, port))) return undefined;
+    if (isLoopback(host) || exceptions.some((matches) => matches(host, port))) return undefined;
     return checked(given.includes('://') ? given : `http://${given}`, 'HTTPS_PROXY');
   };
 }
 
 type Matcher = (host: string, port: number) => boolean;
-
-const LOOPBACK = ['127.0.0.0/8', '::1'].map(exception);
 
 /** The URL may hold a password, so an error does not show it. */
 function checked(url: string, setting: string): string {
@@ -42,11 +40,7 @@ function exception(written: string): Matcher {
 }
 
 function inNetwork(address: string, bits: number): (host: string) => boolean {
-  const family = (ip: string): 'ipv4' | 'ipv6' => (isIP(ip) === 4 ? 'ipv4' : 'ipv6');
-  if (bits > (isIP(address) === 4 ? 32 : 128)) return () => false;
-  const network = new BlockList();
-  network.addSubnet(address, bits, family(address));
-  return (host) => isIP(host) !== 0 && network.check(host, family(host));
+  return bits > (isIP(address) === 4 ? 32 : 128) ? () => false : inSubnets(`${address}/${bits}`);
 }
 
 /** `example.com` matches itself and the names under it; `.example.com` and `*.example.com` only those under it. */

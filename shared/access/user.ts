@@ -2,7 +2,7 @@ import { decodeText } from '../input/text.ts';
 import { InputError, messageOf } from '../model/errors.ts';
 import type { Access, Credential } from './access.ts';
 import { clientCertificate } from './client-certificate.ts';
-import { authenticate } from './client-node.ts';
+import { authorizationHeaders } from './client-node.ts';
 import { type ClusterBody, entryError, type KubeconfigEntry, type UserBody } from './entries.ts';
 import { entryFile, fileOrData, REDACTED } from './entry-files.ts';
 import { execPlugin } from './exec.ts';
@@ -10,7 +10,6 @@ import { type Issuer, tokenDates, untilExpiry } from './issued.ts';
 import { oidcProvider } from './oidc.ts';
 
 type Cluster = ClusterBody & { server: string; ca: string | undefined };
-type Life = Credential['life'];
 
 /** Picks among a user's ways to authenticate as kubectl does, and refuses the combinations that it refuses. */
 export function userCredential(entry: KubeconfigEntry, user: UserBody, cluster: Cluster): Access['credential'] {
@@ -30,11 +29,11 @@ export function userCredential(entry: KubeconfigEntry, user: UserBody, cluster: 
       throw entryError(entry, 'token', 'its token has a line break or another character that a header cannot hold');
     }
     const client = stored?.client ?? issued?.client;
-    const credential = await authenticate({ token, username, password, client }, cluster.server);
+    const headers = await authorizationHeaders({ token, username, password }, cluster.server);
     // A token in a file is renewed by whoever keeps that file, such as the kubelet.
     const lives = [stored?.life, user.token && !user.tokenFile ? tokenLife(user.token) : undefined];
     const [life] = lives.filter((each) => each !== undefined).sort((a, b) => a.notAfter - b.notAfter);
-    return { ...credential, headers: { ...credential.headers, ...impersonation }, ...(life && { life }) };
+    return { headers: { ...headers, ...impersonation }, ...(client && { client }), ...(life && { life }) };
   };
 }
 
@@ -64,7 +63,7 @@ function storedToken(entry: KubeconfigEntry, { token, tokenFile }: UserBody): st
   }
 }
 
-function tokenLife(token: string): Life {
+function tokenLife(token: string): Credential['life'] {
   const { notBefore, notAfter } = tokenDates(token);
   return notBefore && notAfter ? { kind: 'token', notBefore, notAfter } : undefined;
 }

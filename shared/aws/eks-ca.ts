@@ -1,9 +1,10 @@
-import { DescribeCertificateAuthorityCommand, EKSClient, ListCertificateAuthoritiesCommand } from '@aws-sdk/client-eks';
+import { DescribeCertificateAuthorityCommand, ListCertificateAuthoritiesCommand } from '@aws-sdk/client-eks';
 import QuickLRU from 'quick-lru';
 import { messageOf } from '../model/errors.ts';
 import { formatInstant, MINUTE, SECOND } from '../model/time.ts';
-import { CLIENT_OPTIONS, callAws } from './call.ts';
-import { type Caller, credentialsOf } from './sts.ts';
+import { callAws } from './call.ts';
+import { connectEks } from './eks.ts';
+import type { Caller } from './sts.ts';
 
 /** The answer is only a warning, and must leave the check its time. */
 const TIME_LIMIT = 3 * SECOND;
@@ -33,27 +34,22 @@ async function readChange(
   { region, roleArn }: Caller,
   abortSignal: AbortSignal,
 ): Promise<string[]> {
-  const credentials = roleArn ? () => credentialsOf({ region, roleArn }) : undefined;
-  const client = new EKSClient({ ...CLIENT_OPTIONS, region, credentials });
-  try {
-    const listing = new ListCertificateAuthoritiesCommand({ clusterName });
-    const { certificateAuthorities = [] } = await client.send(listing, { abortSignal });
-    if (certificateAuthorities.some(({ signingStatus }) => signingStatus === 'ACTIVATING'))
-      return ["EKS is changing the cluster's CA now. Clients that lack the new one will be locked out."];
-    // The CA that was replaced is not in use either. It is the older of the two.
-    const createdAt = (status: string): number =>
-      Number(certificateAuthorities.find(({ signingStatus }) => signingStatus === status)?.createdAt ?? 0);
-    const successor = certificateAuthorities.find(({ signingStatus }) => signingStatus === 'NOT_USED');
-    if (!successor || createdAt('NOT_USED') < createdAt('IN_USE')) return [];
-    const describing = new DescribeCertificateAuthorityCommand({ clusterName, certificateAuthorityId: successor.id });
-    const { certificateAuthority } = await client.send(describing, { abortSignal });
-    const { firstAutoActivation, finalAutoActivation } = certificateAuthority?.scheduledEvents ?? {};
-    const dates = [
-      firstAutoActivation && `from ${formatInstant(Number(firstAutoActivation))}`,
-      finalAutoActivation && `by ${formatInstant(Number(finalAutoActivation))} at the latest`,
-    ].filter(Boolean);
-    return [`EKS will change to a new cluster CA ${dates.join(', and ') || 'when it is activated'}. ${WHAT_TO_DO}`];
-  } finally {
-    client.destroy();
-  }
+  const client = connectEks(region, roleArn);
+  const listing = new ListCertificateAuthoritiesCommand({ clusterName });
+  const { certificateAuthorities = [] } = await client.send(listing, { abortSignal });
+  if (certificateAuthorities.some(({ signingStatus }) => signingStatus === 'ACTIVATING'))
+    return ["EKS is changing the cluster's CA now. Clients that lack the new one will be locked out."];
+  // The CA that was replaced is not in use either. It is the older of the two.
+  const createdAt = (status: string): number =>
+    Number(certificateAuthorities.find(({ signingStatus }) => signingStatus === status)?.createdAt ?? 0);
+  const successor = certificateAuthorities.find(({ signingStatus }) => signingStatus === 'NOT_USED');
+  if (!successor || createdAt('NOT_USED') < createdAt('IN_USE')) return [];
+  const describing = new DescribeCertificateAuthorityCommand({ clusterName, certificateAuthorityId: successor.id });
+  const { certificateAuthority } = await client.send(describing, { abortSignal });
+  const { firstAutoActivation, finalAutoActivation } = certificateAuthority?.scheduledEvents ?? {};
+  const dates = [
+    firstAutoActivation && `from ${formatInstant(Number(firstAutoActivation))}`,
+    finalAutoActivation && `by ${formatInstant(Number(finalAutoActivation))} at the latest`,
+  ].filter(Boolean);
+  return [`EKS will change to a new cluster CA ${dates.join(', and ') || 'when it is activated'}. ${WHAT_TO_DO}`];
 }

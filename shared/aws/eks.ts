@@ -3,7 +3,7 @@ import type { Labels } from '../model/cluster.ts';
 import { CLIENT_OPTIONS, callAws, memoize } from './call.ts';
 import { type Caller, credentialsOf } from './sts.ts';
 
-const connect = memoize((region: string | undefined, roleArn: string | undefined) => {
+export const connectEks = memoize((region: string | undefined, roleArn: string | undefined) => {
   const credentials = roleArn ? () => credentialsOf({ region, roleArn }) : undefined;
   return new EKSClient({ ...CLIENT_OPTIONS, region, credentials });
 });
@@ -20,7 +20,7 @@ export interface EksCluster {
 /** Undefined if there is no such cluster. */
 export function describeCluster(name: string, caller: Caller, signal?: AbortSignal): Promise<EksCluster | undefined> {
   return callAws(`describe the EKS cluster ${name}`, signal, async () => {
-    const client = connect(caller.region, caller.roleArn);
+    const client = connectEks(caller.region, caller.roleArn);
     try {
       const { cluster } = await client.send(new DescribeClusterCommand({ name }), { abortSignal: signal });
       if (!cluster?.arn) throw new Error('the reply held no cluster');
@@ -39,7 +39,7 @@ export async function* clusterNames(caller: Caller, signal?: AbortSignal): Async
   let nextToken: string | undefined;
   do {
     const page = await callAws('list the EKS clusters', signal, async () => {
-      const client = connect(caller.region, caller.roleArn);
+      const client = connectEks(caller.region, caller.roleArn);
       return client.send(new ListClustersCommand({ maxResults: 100, nextToken }), { abortSignal: signal });
     });
     yield page.clusters ?? [];

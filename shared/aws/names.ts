@@ -12,12 +12,12 @@ const LONGEST = 64;
 
 /** The name of an account's stack, and of its table. */
 export function stackName({ name }: Pick<Account, 'name'>): string {
-  return fitted(`rotawatch-${name}`);
+  return validName(`rotawatch-${name}`);
 }
 
 /** The name of a function and of its role. Each network has a `check` of its own, and may have a `relay`. */
 export function functionName({ name }: Pick<Account, 'name'>, kind: FunctionName, network?: string): string {
-  return fitted(`rotawatch-${name}-${kind}${network === undefined ? '' : `-${network}`}`);
+  return validName(`rotawatch-${name}-${kind}${network === undefined ? '' : `-${network}`}`);
 }
 
 /** The name of a topic that a stack makes. */
@@ -30,7 +30,7 @@ export function webhookSecret(variable: string): string {
   return `webhooks/rotawatch/${variable}`;
 }
 
-function fitted(name: string): string {
+function validName(name: string): string {
   if (name.length <= LONGEST && /^[A-Za-z0-9-]+$/.test(name)) return name;
   const digest = createHash('sha256').update(name).digest('hex').slice(0, 8);
   return `${name.replace(/[^A-Za-z0-9-]/g, '-').slice(0, LONGEST - digest.length - 1)}-${digest}`;

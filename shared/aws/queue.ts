@@ -59,10 +59,9 @@ async function sendBatch<T>(QueueUrl: string, batch: Message<T>[], signal?: Abor
     if (attempt > 1) await pause(50 * 2 ** attempt * Math.random());
     const Entries = left.map(({ body }, index) => ({ Id: String(index), MessageBody: body }));
     try {
-      const { Successful = [], Failed = [] } = await callAws('send to the queue', signal, async () => {
-        const client = connect();
-        return client.send(new SendMessageBatchCommand({ QueueUrl, Entries }), { abortSignal: signal });
-      });
+      const { Successful = [], Failed = [] } = await callAws('send to the queue', signal, () =>
+        connect().send(new SendMessageBatchCommand({ QueueUrl, Entries }), { abortSignal: signal }),
+      );
       left = left.filter(({ value }, index) => {
         if (Successful.some(({ Id }) => Id === String(index))) return false;
         const failure = Failed.find(({ Id }) => Id === String(index));

@@ -1,4 +1,4 @@
-import { ListSubscriptionsByTopicCommand, SNSClient } from '@aws-sdk/client-sns';
+import { paginateListSubscriptionsByTopic, SNSClient } from '@aws-sdk/client-sns';
 import { parseArn } from './arn.ts';
 import { CLIENT_OPTIONS, callAws, memoize } from './call.ts';
 
@@ -15,17 +15,13 @@ export function emailSubscriptionsOf(TopicArn: string, signal?: AbortSignal): Pr
   return callAws(`list the subscriptions of ${TopicArn}`, signal, async () => {
     const client = connect(parseArn(TopicArn)?.region);
     const found: EmailSubscription[] = [];
-    let NextToken: string | undefined;
     try {
-      do {
-        const command = new ListSubscriptionsByTopicCommand({ TopicArn, NextToken });
-        const page = await client.send(command, { abortSignal: signal });
+      for await (const page of paginateListSubscriptionsByTopic({ client }, { TopicArn }, { abortSignal: signal })) {
         for (const { Protocol, Endpoint: address = '', SubscriptionArn = '' } of page.Subscriptions ?? []) {
           if (Protocol === 'email' || Protocol === 'email-json')
             found.push({ address, state: stateOf(SubscriptionArn) });
         }
-        NextToken = page.NextToken;
-      } while (NextToken);
+      }
     } catch (error) {
       if ((error as Error).name === 'NotFoundException') return undefined;
       throw error;

@@ -5,7 +5,7 @@ import type { Instant } from '../model/time.ts';
 const IP_PREFIX = 'IP Address:';
 const MONTHS = 'JanFebMarAprMayJunJulAugSepOctNovDec';
 
-export function sha256Of(bytes: Buffer): string {
+export function sha256Of(bytes: Buffer | string): string {
   return createHash('sha256').update(bytes).digest('hex');
 }
 

@@ -40,8 +40,8 @@ const CAUSES: Partial<Record<ErrorCode, string>> = {
   MULTILINE_IMPLICIT_KEY: 'a colon or the space after it is missing, or the indentation is wrong',
 };
 
-/** What comes along when text is copied from a page. The parser stumbles on these only lines later. */
-const SLIPS: [RegExp, string][] = [
+/** What comes along when text is copied from a page. The parser reports these only some lines later. */
+const PASTING_MISTAKES: [RegExp, string][] = [
   [/^```/m, 'remove the Markdown fence'],
   [/^ {0,99}\/\//m, 'a comment starts with #, not //'],
   [/^ {0,99}(-|(- )?[\w-]{1,99}:)?\u00a0/m, 'it has a no-break space where a space belongs'],
@@ -61,9 +61,9 @@ export function readYaml(bytes: Uint8Array | string, name: string, { likeKubectl
   // Left to itself it collects every error, each with a stack, which a damaged file turns into gigabytes.
   function onError(at: number | number[] | { offset: number }, code: ErrorCode, _?: string, warning?: boolean): void {
     if (warning) return;
-    const [pattern, slip] = SLIPS.find(([each]) => each.test(text)) ?? [];
+    const [pattern, mistake] = PASTING_MISTAKES.find(([each]) => each.test(text)) ?? [];
     const offset = typeof at === 'number' ? at : Array.isArray(at) ? (at[0] ?? 0) : at.offset;
-    const cause = slip ?? CAUSES[code] ?? code.toLowerCase().replaceAll('_', ' ');
+    const cause = mistake ?? CAUSES[code] ?? code.toLowerCase().replaceAll('_', ' ');
     failure ??= refuse(pattern ? text.search(pattern) : offset, `not valid YAML: ${cause}`);
     throw failure;
   }

@@ -14,7 +14,8 @@ export function addressOf(url: URL, defaultPort = 443): Address {
   return { host: url.hostname.replace(/^\[|\]$/g, ''), port: Number(url.port || defaultPort) };
 }
 
-function ranges(...subnets: string[]): (ip: string) => boolean {
+/** Gives the test of whether a text is an IP address in one of the subnets. */
+export function inSubnets(...subnets: string[]): (ip: string) => boolean {
   const list = new BlockList();
   const family = (ip: string): 'ipv4' | 'ipv6' => (isIP(ip) === 6 ? 'ipv6' : 'ipv4');
   for (const [network = '', bits] of subnets.map((subnet) => subnet.split('/'))) {
@@ -23,9 +24,9 @@ function ranges(...subnets: string[]): (ip: string) => boolean {
   return (ip) => isIP(ip) !== 0 && list.check(ip, family(ip));
 }
 
-const loopback = ranges('127.0.0.0/8', '::1/128');
+const loopback = inSubnets('127.0.0.0/8', '::1/128');
 /** Link-local, and the other addresses at which clouds serve instance metadata, also through NAT64. */
-const linkLocal = ranges(
+const linkLocal = inSubnets(
   '169.254.0.0/16',
   'fe80::/10',
   'fd00:ec2::/32',
@@ -33,7 +34,7 @@ const linkLocal = ranges(
   '168.63.129.16/32',
   '64:ff9b::a9fe:0/112',
 );
-const noHost = ranges('0.0.0.0/8', '224.0.0.0/3', '::/96', 'ff00::/8');
+const noHost = inSubnets('0.0.0.0/8', '224.0.0.0/3', '::/96', 'ff00::/8');
 
 export function isLoopback(host: string): boolean {
   return host === 'localhost' || loopback(host);

@@ -58,8 +58,8 @@ async function tunnel(address: Address, proxy: URL, ca: string | undefined, onCa
       return httpConnect(address, proxy, ca, onCancel);
     });
   } catch (thrown) {
-    const { kind, message, details } = probeError(thrown);
-    throw new ProbeError(kind, `through the proxy ${proxy.host}, ${message}`, details);
+    const error = probeError(thrown);
+    throw error.with({}, `through the proxy ${proxy.host}, ${error.message}`);
   }
 }
 

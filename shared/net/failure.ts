@@ -22,6 +22,11 @@ export class ProbeError extends Error {
     this.kind = kind;
     this.details = details;
   }
+
+  /** A copy with some other details, and perhaps another message. */
+  with(details: FailureDetails, cause = this.message): ProbeError {
+    return new ProbeError(this.kind, cause, { ...this.details, ...details });
+  }
 }
 
 const NO_ROUTE: Record<string, string> = {
@@ -63,6 +68,11 @@ export function probeError(error: unknown): ProbeError {
 export function failureOf(error: unknown): Failure {
   const { kind, message, details } = probeError(error);
   return { kind, code: details.code, cause: message };
+}
+
+/** For `catch`, where it is no failure that something does not exist. */
+export function ignoreAbsent(error: unknown): undefined {
+  if (probeError(error).kind !== 'absent') throw error;
 }
 
 export async function outcomeOf<T>(work: Promise<T>): Promise<Outcome<T>> {

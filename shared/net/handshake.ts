@@ -92,31 +92,23 @@ export function handshake(
     ].join('');
   const limiter = limiters.get(route) ?? pLimit(HANDSHAKES_AT_ONCE);
   limiters.set(route, limiter);
+  const notedRefusal: Refusal = (peer) => {
+    const refused = refusal?.(peer);
+    withheld = refused !== undefined;
+    return refused;
+  };
   let connected = false;
   const attempt = async (onCancel: OnCancel): Promise<Handshake> => {
     const raw = await route.open(onCancel);
     connected = true;
-    const peer = await secure(
-      raw,
-      options,
-      onCancel,
-      refusal &&
-        ((shown) => {
-          const refused = refusal(shown);
-          withheld = refused !== undefined;
-          return refused;
-        }),
-    );
+    const peer = await secure(raw, options, onCancel, refusal && notedRefusal);
     deadline.atEnd(() => hangUp(peer.socket));
     return peer;
   };
   return limiter(() => deadline.step(label, limit, 'no-route', attempt)).catch((thrown: unknown) => {
     const error = probeError(thrown);
     if (!connected || !error.details.timedOut) throw error;
-    throw new ProbeError(error.kind, `${error.message}: the port is open, and did not speak TLS`, {
-      ...error.details,
-      code: 'not-tls',
-    });
+    throw error.with({ code: 'not-tls' }, `${error.message}: the port is open, and did not speak TLS`);
   });
 }
 
@@ -182,7 +174,7 @@ function secure(
       const received = recording.stop();
       const sent = readServerMessages(received, tls13Secret);
       // In TLS 1.2 a server that demands a client certificate shows its own, and then ends the handshake.
-      const refusedUs = sent.asksForCertificate && !client && !refusal;
+      const refusedUs = sent.clientCas !== undefined && !client && !refusal;
       if (refusedUs) resolve(Promise.resolve().then(() => peerOf(sent, UNFINISHED)));
       else reject(received.length === 0 ? withoutTls(error) : error);
     });
@@ -196,9 +188,8 @@ function secure(
 
 function withoutTls(thrown: unknown): ProbeError {
   const error = probeError(thrown);
-  const { kind, message, details } = error;
-  return details.reset
-    ? new ProbeError(kind, `${message}, and the port did not speak TLS`, { ...details, code: 'not-tls' })
+  return error.details.reset
+    ? error.with({ code: 'not-tls' }, `${error.message}, and the port did not speak TLS`)
     : error;
 }
 

@@ -5,8 +5,6 @@ import { subjectOfName } from '../input/distinguished-name.ts';
 export interface ServerMessages {
   /** DER, in the order in which they came. Empty if they could not be read. */
   certificates: Buffer[];
-  /** It asked for a client certificate. */
-  asksForCertificate: boolean;
   /** The subjects of the CAs whose clients it accepts. Absent if it asked for no client certificate. */
   clientCas?: string[] | 'unreadable';
 }
@@ -47,7 +45,6 @@ export function readServerMessages(received: Buffer, tls13Secret: Buffer | undef
   const request = find(MESSAGE.certificateRequest);
   return {
     certificates: certificate ? certificatesIn(certificate, tls13Secret !== undefined) : [],
-    asksForCertificate: request !== undefined,
     clientCas: request && clientCasIn(request, tls13Secret !== undefined),
   };
 }

@@ -116,10 +116,10 @@ test('the opener follows a file that changes, breaks and is mended', async () =>
 
 test('a token made on demand goes only to https', async () => {
   const token = async () => 't';
-  expect(await tokenAccess({ server: 'https://a.test/', ca: undefined, token }).credential(signal)).toEqual({
+  expect(await tokenAccess('https://a.test/', undefined, token).credential(signal)).toEqual({
     headers: { authorization: 'Bearer t' },
   });
-  expect(() => tokenAccess({ server: 'http://a.test', ca: undefined, token })).toThrow('not an https URL');
+  expect(() => tokenAccess('http://a.test', undefined, token)).toThrow('not an https URL');
 });
 
 test.each([

@@ -138,7 +138,7 @@ test('random bytes never throw, with or without a secret', () => {
   fc.assert(
     fc.property(bytes, fc.option(bytes, { nil: undefined }), (noise, secret) => {
       expect(readServerMessages(noise, secret).certificates).toEqual([]);
-      expect(readServerMessages(requestInClear(noise), undefined).asksForCertificate).toBe(true);
+      expect(readServerMessages(requestInClear(noise), undefined).clientCas).toBeDefined();
     }),
     SEEDED,
   );
