@@ -47,7 +47,7 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
     deadline.atEnd(opened.close);
     return opened;
   };
-  const channel = async (): Promise<HttpSession> => {
+  const usableSession = async (): Promise<HttpSession> => {
     opening ??= open();
     const mine = opening;
     let usable = false;
@@ -75,34 +75,30 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
   });
 
   const call = <T>(request: Request, attempts: number, consume: (reply: Reply) => Promise<T>): Promise<T> => {
+    const label = `${request.method} ${request.path}`;
     let refusals = 0;
     return retrying(deadline, attempts, async () => {
-      const over = await channel();
+      const session = await usableSession();
       try {
-        return await deadline.step(
-          `${request.method} ${request.path}`,
-          deadline.requestTime,
-          'broken',
-          async (onCancel) => {
-            const reply = await over.send(request, onCancel);
-            // A proxy's page has the proxy's time.
-            if (!isHtml(reply) && reply.status < 500) deadline.noteDate(reply.headers.date);
-            await expectSuccess(reply, request.method === 'POST' ? (body) => refusalIn(body, credential) : undefined);
-            return consume(reply);
-          },
-        );
+        return await deadline.step(label, deadline.requestTime, 'broken', async (onCancel) => {
+          const reply = await session.send(request, onCancel);
+          // A proxy's page has the proxy's time.
+          if (!isHtml(reply) && reply.status < 500) deadline.noteDate(reply.headers.date);
+          await expectSuccess(reply, request.method === 'POST' ? (body) => refusalIn(body, credential) : undefined);
+          return consume(reply);
+        });
       } catch (thrown) {
-        const { kind, message, details } = probeError(thrown);
-        const { timedOut, status = 0 } = details;
-        const firstRefusal = kind === 'unauthorized' && ++refusals === 1;
+        const error = probeError(thrown);
+        const { timedOut, status = 0 } = error.details;
+        const firstRefusal = error.kind === 'unauthorized' && ++refusals === 1;
         // Behind a balancer, a new connection may lead to a replica that is well, or that knows our CA.
-        if (timedOut || status >= 500 || firstRefusal) over.close();
-        throw firstRefusal ? new ProbeError(kind, message, { ...details, retryAfter: 0 }) : thrown;
+        if (timedOut || status >= 500 || firstRefusal) session.close();
+        throw firstRefusal ? error.with({ retryAfter: 0 }) : error;
       }
     });
   };
 
-  const api: Api = {
+  return {
     read: (path, consume) => {
       const request = requestFor('GET', path);
       return call({ ...request, headers: { ...request.headers, accept: '*/*' } }, ATTEMPTS, consume);
@@ -116,16 +112,16 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
       }
       const { value, bytes } = await call(requestFor('GET', path), ATTEMPTS, (reply) => json(reply, 'passing'));
       if (namespace) bytesRead.set(namespace, (bytesRead.get(namespace) ?? 0) + bytes);
-      return shaped(schema, value);
+      return parseReply(schema, value);
     },
     async page(path, schema, part) {
       const request = requestFor('GET', path);
       if (part === 'metadata') request.headers.accept = ONLY_METADATA;
       const { value, bytes } = await call(request, ATTEMPTS, (reply) => jsonReader()(reply, 'passing'));
-      return { value: shaped(schema, value), bytes };
+      return { value: parseReply(schema, value), bytes };
     },
     create: async (path, object, schema) =>
-      shaped(schema, await call(requestFor('POST', path, JSON.stringify(object)), 1, held)),
+      parseReply(schema, await call(requestFor('POST', path, JSON.stringify(object)), 1, held)),
     delete: async (path) =>
       void (await call(requestFor('DELETE', path), ATTEMPTS, (reply) => wholeBody(reply, LIMITS.apiReplyBytes))),
     connection: async (path) => ({ socket: await server.connect(credential), request: requestFor('GET', path) }),
@@ -137,7 +133,6 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
       return retrying(deadline, ATTEMPTS, () => allPages(page, item));
     },
   };
-  return api;
 }
 
 export const COMMON_HEADERS = { accept: 'application/json', 'accept-encoding': 'gzip', 'user-agent': 'rotawatch' };
@@ -147,15 +142,15 @@ async function allPages<T>(page: (token: string) => Promise<unknown>, item: z.Zo
   let token = '';
   for (let pages = 0; pages < MOST_PAGES; pages++) {
     const reply = (await page(token).catch((thrown: unknown) => {
-      const { kind, message, details } = probeError(thrown);
-      if (details.status === 410)
+      const error = probeError(thrown);
+      if (error.details.status === 410)
         throw new ProbeError('broken', 'the list expired while it was read (HTTP 410)', { retryAfter: 0 });
-      throw new ProbeError(kind, message, { ...details, retryAfter: undefined });
+      throw error.with({ retryAfter: undefined });
     })) as { items?: unknown; metadata?: { continue?: unknown } } | null;
     if (reply?.items !== null && !Array.isArray(reply?.items))
       throw new ProbeError('broken', 'the reply is not a list');
     if (items.length + (reply.items?.length ?? 0) > LIMITS.listItems) break;
-    for (const each of reply.items ?? []) items.push(shaped(item, each));
+    for (const each of reply.items ?? []) items.push(parseReply(item, each));
     const next = reply.metadata?.continue;
     if (typeof next !== 'string' || next === '') return items;
     token = next;
@@ -166,7 +161,7 @@ async function allPages<T>(page: (token: string) => Promise<unknown>, item: z.Zo
   );
 }
 
-function shaped<T>(schema: z.ZodType<T>, value: unknown): T {
+function parseReply<T>(schema: z.ZodType<T>, value: unknown): T {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
   const field = parsed.error.issues[0]?.path.slice(0, 2).join('.');

@@ -4,7 +4,7 @@ import type { ClusterSpec } from '../model/cluster.ts';
 import type { Failure } from '../model/failure.ts';
 import { formatDuration, formatInstant, type Instant } from '../model/time.ts';
 import type { Deadline } from '../net/deadline.ts';
-import { failureOf, outcomeOf, ProbeError, probeError } from '../net/failure.ts';
+import { failureOf, ignoreAbsent, outcomeOf, ProbeError, probeError } from '../net/failure.ts';
 import { type Api, apiOf } from './api.ts';
 import { maybe, text } from './resources/fields.ts';
 import { type ApiServer, serverOf } from './server.ts';
@@ -64,11 +64,12 @@ export async function connectToCluster(spec: ClusterSpec, options: ConnectOption
     onApi?.(api);
     const mustBeKubernetes = spec.profile !== 'none';
     const anonymous = !credential.client && !credential.headers.authorization;
-    const [version] = await Promise.all([
-      api.get('/version', versionSchema).then(({ gitVersion = '' }) => gitVersion, withoutVersion),
+    const [reply] = await Promise.all([
+      api.get('/version', versionSchema).catch(ignoreAbsent),
       // Anyone may read the version, so that does not show that a caller with no credential is let in.
       anonymous && mustBeKubernetes && api.get('/api', z.object({})).catch(withoutCredential),
     ]);
+    const version = reply?.gitVersion ?? '';
     // Some other server's 404s would make everything not covered, and the cluster compliant.
     if (!version && mustBeKubernetes)
       await api.get('/api', z.object({ versions: z.array(z.string()) })).catch(notKubernetes);
@@ -100,11 +101,6 @@ function localStep<T>(deadline: Deadline, label: string, work: (signal: AbortSig
         details.timedOut ? `${label} did not finish within ${formatDuration(limit)}` : message,
       );
     });
-}
-
-function withoutVersion(error: unknown): string {
-  if (probeError(error).kind === 'absent') return '';
-  throw error;
 }
 
 function notKubernetes(error: unknown): never {

@@ -56,7 +56,7 @@ export async function listByNamespace<T>(
 }
 
 /** For a list of one namespace, or of a kind that has none. It fails as a whole. */
-export async function listAll<T>(api: Api, path: string, schema: z.ZodType<T>): Promise<T[]> {
+export async function listAll<T>(api: Api, path: string, schema: z.ZodType<T | null>): Promise<T[]> {
   const found = await listByNamespace(api, path, schema);
   const failure = found.find((each) => each.failure)?.failure;
   if (failure) throw new ProbeError(failure.kind, failure.cause, { code: failure.code });

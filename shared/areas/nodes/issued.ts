@@ -1,5 +1,6 @@
 import { readCertificates } from '../../input/certificates.ts';
-import { type KubeletCsr, NODE_USER } from '../../kube/resources/kubelet-csrs.ts';
+import { NODE_USER } from '../../kube/resources/csrs.ts';
+import type { KubeletCsr } from '../../kube/resources/kubelet-csrs.ts';
 import type { Kubelet } from '../../kube/resources/kubelets.ts';
 import { refOf } from '../../model/certificate.ts';
 import type { Instant } from '../../model/time.ts';

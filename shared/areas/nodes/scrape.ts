@@ -2,7 +2,7 @@ import type { ConnectedContext } from '../../discover/context.ts';
 import { routeToReported } from '../../discover/routes.ts';
 import { isAllowed } from '../../kube/access-review.ts';
 import { COMMON_HEADERS } from '../../kube/api.ts';
-import { NODE_USER } from '../../kube/resources/kubelet-csrs.ts';
+import { NODE_USER } from '../../kube/resources/csrs.ts';
 import type { Kubelet } from '../../kube/resources/kubelets.ts';
 import { whyUnverified } from '../../kube/server.ts';
 import { LIMITS } from '../../model/limits.ts';

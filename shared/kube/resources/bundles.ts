@@ -6,14 +6,14 @@ import type { Certificate } from '../../model/certificate.ts';
 import type { Instant } from '../../model/time.ts';
 import type { ClusterClient } from '../connect.ts';
 import { managedFields, maybe, objectName, strings, text, writeTime } from './fields.ts';
-import type { ObjectKey } from './secrets.ts';
+import { type ObjectKey, objectPath } from './secrets.ts';
 
 /** Thousands of namespaces hold the same text. */
 const parsed = new QuickLRU<string, Certificate[]>({ maxSize: 64 });
 
 /** A bundle that is missing or damaged gives its readers no CA to trust. */
 export function casIn(pem: string | undefined): Certificate[] {
-  const key = sha256Of(Buffer.from(pem ?? ''));
+  const key = sha256Of(pem ?? '');
   let cas = parsed.get(key);
   try {
     cas ??= readCertificates(pem ?? '');
@@ -46,9 +46,8 @@ export function bundleIn({ metadata, data }: BundleMap, keys: readonly string[],
   };
 }
 
-export function readBundleMap({ api }: ClusterClient, { namespace, name }: ObjectKey): Promise<BundleMap> {
-  const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/configmaps/${encodeURIComponent(name)}`;
-  return api.get(path, bundleMapSchema);
+export function readBundleMap({ api }: ClusterClient, configMap: ObjectKey): Promise<BundleMap> {
+  return api.get(objectPath('configmaps', configMap), bundleMapSchema);
 }
 
 const keyed = z.object({ name: maybe(objectName), key: maybe(text) });

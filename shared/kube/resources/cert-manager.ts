@@ -1,16 +1,7 @@
 import * as z from 'zod';
-import { instant, maybe, objectName, strings, text } from './fields.ts';
+import { instant, maybe, objectName, statusConditions, strings, text } from './fields.ts';
 
 export const CERT_MANAGER_GROUP = 'cert-manager.io';
-
-/** The end of an issuer's message is its cause, so more of it is kept than of other text. */
-const message = z.string().transform((value) => value.slice(0, 1000));
-
-const conditions = maybe(
-  z.array(
-    z.object({ type: text, status: text, reason: maybe(text), message: maybe(message), lastTransitionTime: instant }),
-  ),
-);
 
 const metadata = z.object({
   name: objectName,
@@ -34,7 +25,7 @@ export const managedCertificateSchema = z.object({
   }),
   status: maybe(
     z.object({
-      conditions,
+      conditions: statusConditions,
       revision: maybe(z.number()),
       /** The dates of what the Secret holds, whoever wrote it. */
       notBefore: instant,
@@ -49,13 +40,13 @@ export const managedCertificateSchema = z.object({
 export const certificateRequestSchema = z.object({
   metadata,
   /** `certificate` is the base64 of the very bytes that cert-manager writes to the Secret. */
-  status: maybe(z.object({ conditions, certificate: maybe(z.string()), ca: maybe(z.string()) })),
+  status: maybe(z.object({ conditions: statusConditions, certificate: maybe(z.string()), ca: maybe(z.string()) })),
 });
 
 /** cert-manager's kind `Certificate`. */
 export type ManagedCertificate = z.output<typeof managedCertificateSchema>;
 export type CertificateRequest = z.output<typeof certificateRequestSchema>;
-export type StatusCondition = NonNullable<z.output<typeof conditions>>[number];
+export type StatusCondition = NonNullable<z.output<typeof statusConditions>>[number];
 
 export function conditionOf(
   { status }: ManagedCertificate | CertificateRequest,

@@ -18,23 +18,31 @@ export interface WaitingCsr {
   replaced?: boolean;
 }
 
-export const csrSchema = z.object({
-  metadata: z.object({ name: text, creationTimestamp: instant }),
-  spec: z.object({ signerName: maybe(text), username: maybe(text), request: maybe(z.string()) }),
-  status: maybe(z.object({ conditions: maybe(z.array(condition)), certificate: maybe(z.string()).transform(Boolean) })),
+const csrSchema = z.object({
+  metadata: z.object({ name: text, creationTimestamp: instant, resourceVersion: maybe(z.string()) }),
+  spec: z.object({
+    signerName: maybe(text),
+    username: maybe(text),
+    usages: maybe(z.array(z.string())),
+    request: maybe(z.string()),
+  }),
+  status: maybe(z.object({ conditions: maybe(z.array(condition)), certificate: maybe(z.string()) })),
 });
 type Csr = z.output<typeof csrSchema>;
 
 const NODE_SIGNERS = ['kubernetes.io/kubelet-serving', 'kubernetes.io/kube-apiserver-client-kubelet'];
 const NODE_USERS = /^system:(node:|bootstrap:|serviceaccount:openshift-machine-config-operator:node-bootstrapper$)/;
-const NODE_PREFIX = 'system:node:';
+export const NODE_USER = 'system:node:';
 const V1_FROM = 19;
+
+export function listCsrs({ api, minor }: ClusterClient): Promise<Csr[]> {
+  const version = minor > 0 && minor < V1_FROM ? 'v1beta1' : 'v1';
+  return api.list(`/apis/certificates.k8s.io/${version}/certificatesigningrequests`, csrSchema);
+}
 
 /** The node CSRs that wait for approval or for their signer, oldest first. */
 export async function readPendingCsrs(cluster: ClusterClient): Promise<WaitingCsr[]> {
-  const { api, minor } = cluster;
-  const version = minor > 0 && minor < V1_FROM ? 'v1beta1' : 'v1';
-  const all = await api.list(`/apis/certificates.k8s.io/${version}/certificatesigningrequests`, csrSchema);
+  const all = await listCsrs(cluster);
   const ofNodes = all.filter(isFromNode).sort((a, b) => createdAt(a) - createdAt(b));
   const waiting = ofNodes.filter(isWaiting);
   if (waiting.length === 0) return [];
@@ -78,7 +86,7 @@ function approvedAt(csr: Csr): Instant | undefined {
 }
 
 function registeredNode({ spec: { username } }: Csr): string | undefined {
-  return username?.startsWith(NODE_PREFIX) ? username.slice(NODE_PREFIX.length) : undefined;
+  return username?.startsWith(NODE_USER) ? username.slice(NODE_USER.length) : undefined;
 }
 
 /** The same for two requests only if they are for one node and one signer. */

@@ -11,23 +11,20 @@ const endpointsSchema = z.object({
 });
 
 export const SLICES_FROM = 21;
+const ENDPOINTS = '/api/v1/namespaces/default/endpoints/kubernetes';
+const SLICE = '/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes';
 
 /** The addresses that the apiservers advertise. */
 export async function readApiserverAddresses({ api, minor }: ClusterClient): Promise<Address[]> {
   const found: Address[] = [];
   if (minor > 0 && minor < SLICES_FROM) {
-    const { subsets = [] } = await api.get('/api/v1/namespaces/default/endpoints/kubernetes', endpointsSchema);
+    const { subsets = [] } = await api.get(ENDPOINTS, endpointsSchema);
     for (const { ports, addresses = [] } of subsets)
       found.push(...addresses.map(({ ip }) => ({ host: ip, port: ports?.[0]?.port ?? 443 })));
   } else {
-    const { ports, endpoints = [] } = await api.get(
-      '/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes',
-      sliceSchema,
-    );
-    for (const {
-      addresses: [host],
-    } of endpoints)
-      if (host) found.push({ host, port: ports?.[0]?.port ?? 443 });
+    const { ports, endpoints = [] } = await api.get(SLICE, sliceSchema);
+    for (const { addresses } of endpoints)
+      if (addresses[0]) found.push({ host: addresses[0], port: ports?.[0]?.port ?? 443 });
   }
   return found.sort((a, b) => byText(a.host, b.host));
 }

@@ -17,6 +17,15 @@ export const instant: z.ZodType<Instant | undefined> = maybe(z.string()).transfo
   return parsed > 0 && parsed < YEAR_10000 ? parsed : undefined;
 });
 
+/** The end of a condition's message is its cause, so more of it is kept than of other text. */
+const message = z.string().transform((value) => value.slice(0, 1000));
+
+export const statusConditions = maybe(
+  z.array(
+    z.object({ type: text, status: text, reason: maybe(text), message: maybe(message), lastTransitionTime: instant }),
+  ),
+);
+
 export const strings = maybe(z.record(z.string(), z.string()));
 
 /** The name of an object, fit for a path. */

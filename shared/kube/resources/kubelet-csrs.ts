@@ -1,7 +1,6 @@
-import * as z from 'zod';
 import type { Instant } from '../../model/time.ts';
 import type { ClusterClient } from '../connect.ts';
-import { instant, maybe, text } from './fields.ts';
+import { listCsrs, NODE_USER } from './csrs.ts';
 
 /** A request that a kubelet made as its own node. */
 export interface KubeletCsr {
@@ -16,26 +15,11 @@ export interface KubeletCsr {
   certificate?: string;
 }
 
-const csrSchema = z.object({
-  metadata: z.object({ name: text, creationTimestamp: instant, resourceVersion: maybe(z.string()) }),
-  spec: z.object({ username: maybe(text), usages: maybe(z.array(z.string())) }),
-  status: maybe(
-    z.object({
-      conditions: maybe(z.array(z.object({ type: z.string(), lastUpdateTime: instant }))),
-      certificate: maybe(z.string()),
-    }),
-  ),
-});
-
 export type KubeletUsage = 'client' | 'serving';
 
-export const NODE_USER = 'system:node:';
-const V1_FROM = 19;
-
 /** Oldest first. */
-export async function listKubeletCsrs({ api, minor }: ClusterClient): Promise<KubeletCsr[]> {
-  const version = minor > 0 && minor < V1_FROM ? 'v1beta1' : 'v1';
-  const all = await api.list(`/apis/certificates.k8s.io/${version}/certificatesigningrequests`, csrSchema);
+export async function listKubeletCsrs(cluster: ClusterClient): Promise<KubeletCsr[]> {
+  const all = await listCsrs(cluster);
   return all
     .filter(({ spec }) => spec.username?.startsWith(NODE_USER))
     .sort(

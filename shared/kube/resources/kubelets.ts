@@ -16,14 +16,12 @@ export interface Kubelet {
   minor?: number;
   /** Changes when the node is replaced, reboots, is upgraded or becomes ready again. */
   life: string;
-  /** A provider that stands for a node, and is no kubelet. */
-  virtual: boolean;
   /** Why it is not asked, although its node stays. */
   skipped?: SkipReason;
 }
 
 /** A Node is tens of kilobytes, of which only this much outlives its page. */
-const kubeletSchema: z.ZodType<Kubelet> = z
+const kubeletSchema: z.ZodType<Kubelet | null> = z
   .object({
     metadata: z.object({
       name: objectName,
@@ -44,6 +42,8 @@ const kubeletSchema: z.ZodType<Kubelet> = z
     ),
   })
   .transform(({ metadata, status }) => {
+    // A provider that stands for a node, and is no kubelet.
+    if (metadata.labels?.type === 'virtual-kubelet') return null;
     const ready = status?.conditions?.find((each) => each.type === 'Ready' && each.status === 'True');
     const addressOfType = (wanted: string): string | undefined =>
       status?.addresses?.find(({ type }) => type === wanted)?.address;
@@ -64,12 +64,11 @@ const kubeletSchema: z.ZodType<Kubelet> = z
         status?.nodeInfo?.kubeletVersion,
         ready?.lastTransitionTime,
       ].join(),
-      virtual: metadata.labels?.type === 'virtual-kubelet',
     };
   });
 
 /** In the order of the nodes' names. */
 export async function listKubelets(api: Api): Promise<Kubelet[]> {
   const all = await listAll(api, '/api/v1/nodes', kubeletSchema);
-  return all.filter(({ virtual }) => !virtual).sort((a, b) => byText(a.node, b.node));
+  return all.sort((a, b) => byText(a.node, b.node));
 }

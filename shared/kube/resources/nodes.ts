@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import type { NodeObservation } from '../../model/observation.ts';
-import { probeError } from '../../net/failure.ts';
+import { ignoreAbsent, probeError } from '../../net/failure.ts';
 import type { ClusterClient } from '../connect.ts';
 import { instant, maybe, objectName, strings } from './fields.ts';
 
@@ -22,18 +22,15 @@ export async function readNodes(
   updateAnnotation?: readonly [key: string, value: string],
 ): Promise<Record<string, NodeObservation>> {
   const read = async (name: string): Promise<[string, NodeObservation][]> => {
-    try {
-      const { metadata, spec, status } = await api.get(`/api/v1/nodes/${name}`, nodeSchema);
-      const condition = status?.conditions?.find(({ type }) => type === 'Ready');
-      const ready = condition === undefined || condition.status === 'True';
-      const marked =
-        updateAnnotation !== undefined && metadata?.annotations?.[updateAnnotation[0]] === updateAnnotation[1];
-      const updating = !ready || spec?.unschedulable === true || marked;
-      return [[name, { updating, ready, changedAt: condition?.lastTransitionTime }]];
-    } catch (error) {
-      if (probeError(error).kind === 'absent') return [];
-      throw error;
-    }
+    const node = await api.get(`/api/v1/nodes/${name}`, nodeSchema).catch(ignoreAbsent);
+    if (!node) return [];
+    const { metadata, spec, status } = node;
+    const condition = status?.conditions?.find(({ type }) => type === 'Ready');
+    const ready = condition === undefined || condition.status === 'True';
+    const marked =
+      updateAnnotation !== undefined && metadata?.annotations?.[updateAnnotation[0]] === updateAnnotation[1];
+    const updating = !ready || spec?.unschedulable === true || marked;
+    return [[name, { updating, ready, changedAt: condition?.lastTransitionTime }]];
   };
   return Object.fromEntries((await Promise.all(names.map(read))).flat());
 }

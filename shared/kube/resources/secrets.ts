@@ -30,7 +30,7 @@ export function secretReference(namespace: string, name: string): ObjectKey | un
   return isValid ? { namespace, name } : undefined;
 }
 
-function pathOf(resource: string, { namespace, name }: ObjectKey): string {
+export function objectPath(resource: string, { namespace, name }: ObjectKey): string {
   return `/api/v1/namespaces/${encodeURIComponent(namespace)}/${resource}/${encodeURIComponent(name)}`;
 }
 
@@ -45,7 +45,7 @@ export interface SecretContents {
 
 /** The private key is compared with the certificate here, and only the answer leaves this function. */
 export async function readSecret({ api, minor }: ClusterClient, secret: ObjectKey): Promise<SecretContents> {
-  const { metadata, data = {} } = await api.get(pathOf('secrets', secret), secretSchema);
+  const { metadata, data = {} } = await api.get(objectPath('secrets', secret), secretSchema);
   checkSize(Object.values(data).reduce((sum, value) => sum + Buffer.byteLength(value, 'base64'), 0));
   const bytesOf = (key: string): Buffer => Buffer.from(data[key] ?? '', 'base64');
   const key = certificateKeyIn(data, secret.key ?? USUAL_CERTIFICATE_KEY);
@@ -117,7 +117,7 @@ const configMapSchema = z.object({ data: strings });
 
 /** The CAs in a ConfigMap. */
 export async function readCaBundle({ api }: ClusterClient, configMap: Required<ObjectKey>): Promise<Certificate[]> {
-  const { data } = await api.get(pathOf('configmaps', configMap), configMapSchema);
+  const { data } = await api.get(objectPath('configmaps', configMap), configMapSchema);
   const text = data?.[configMap.key] ?? '';
   checkSize(text.length);
   return certificatesUnder(configMap.key, text);

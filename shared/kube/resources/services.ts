@@ -4,6 +4,7 @@ import { ProbeError } from '../../net/failure.ts';
 import type { ClusterClient } from '../connect.ts';
 import { maybe, strings, text } from './fields.ts';
 import type { Pod } from './pods.ts';
+import { objectPath } from './secrets.ts';
 
 const servicePort = z.object({
   name: maybe(text),
@@ -21,10 +22,7 @@ export type Service = z.output<typeof serviceSchema>;
 export type ServicePort = z.output<typeof servicePort>;
 
 export function readService({ api }: ClusterClient, namespace: string, name: string): Promise<Service> {
-  return api.get(
-    `/api/v1/namespaces/${encodeURIComponent(namespace)}/services/${encodeURIComponent(name)}`,
-    serviceSchema,
-  );
+  return api.get(objectPath('services', { namespace, name }), serviceSchema);
 }
 
 /** As a label selector. An ExternalName is never followed, since a tenant could point it anywhere. */

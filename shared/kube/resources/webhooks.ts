@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Instant } from '../../model/time.ts';
-import { instant, maybe, objectName, strings, text } from './fields.ts';
+import { maybe, objectName, statusConditions, strings, text } from './fields.ts';
 
 const service = maybe(z.object({ namespace: objectName, name: objectName, port: maybe(z.number()) }));
 /** `caBundle` is base64. */
@@ -22,17 +22,10 @@ export const customResourceDefinitionSchema = z.object({
   }),
 });
 
-const condition = z.object({
-  type: text,
-  status: text,
-  message: maybe(z.string().transform((value) => value.slice(0, 1000))),
-  lastTransitionTime: instant,
-});
-
 export const apiServiceSchema = z.object({
   metadata,
   spec: z.object({ service, caBundle: maybe(z.string()), insecureSkipTLSVerify: maybe(z.boolean()) }),
-  status: maybe(z.object({ conditions: maybe(z.array(condition)) })),
+  status: maybe(z.object({ conditions: statusConditions })),
 });
 
 export type ApiService = z.output<typeof apiServiceSchema>;
