@@ -62,10 +62,8 @@ export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Pr
   const first = await observeBy(full ? { kind: 'full' } : planAfter(earlier));
   const { warnings, parts } = first;
   let verdict = judged(first);
-  const {
-    fired,
-    state: { memory },
-  } = verdict;
+  const { fired } = verdict;
+  const { memory } = verdict.state;
   const findingsOf = (keys: readonly string[]) => keys.flatMap((key) => memory?.findings[key] ?? []);
   const toConfirm = findingsOf(fired).filter(({ finding }) => finding.rule !== 'not-observable');
   const plan = memory && confirmationPlan(parts, dependenciesOf(toConfirm), probesToRefresh(memory));

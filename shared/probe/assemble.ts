@@ -21,6 +21,7 @@ export function assemble(
 ): { observation: Observation; remedies: RemedyBook } {
   const areas = [...parts.areas.values()];
   const workloads = areas.flatMap((area) => area.workloads);
+  const ranked = fixedFirst(workloads);
   const { server, certificate: serverCertificate } = parts.server;
   const found = [
     ...workloads.flatMap(({ certificates, workload, component: { name: component, area } }) => {
@@ -46,7 +47,7 @@ export function assemble(
     probes: context.probes.filter(({ skipped }) => !skipped),
     skipped: context.probes.filter(({ skipped }) => skipped),
     certificates,
-    components: mergedByName(fixedFirst(workloads).map(({ component }) => component)),
+    components: mergedByName(ranked.map(({ component }) => component)),
     server,
     signers: signersOf(certificates, server, cachedSigners(context.remembered.handshakes)),
     nodes: Object.assign({}, ...areas.map(({ nodes }) => nodes)),
@@ -56,11 +57,7 @@ export function assemble(
   const remedies: RemedyBook = {
     certificates: new Map(found.map(({ each }) => [each.id, each.planned.remedies])),
     notNeededAtStart: new Set(found.flatMap(({ each }) => (each.planned.notNeededAtStart ? each.id : []))),
-    components: new Map(
-      fixedFirst(workloads)
-        .toReversed()
-        .map(({ workload }) => [workload.component, workload.remedies]),
-    ),
+    components: new Map(ranked.toReversed().map(({ workload }) => [workload.component, workload.remedies])),
     cluster: Object.assign({}, ...areas.map((area) => area.remedies)),
   };
   return { observation, remedies };

@@ -1,11 +1,12 @@
 import * as z from 'zod';
-import { type ConnectedContext, recordProbe } from '../discover/context.ts';
+import type { ConnectedContext, Probe } from '../discover/context.ts';
 import { maybe, objectName, text } from '../kube/resources/fields.ts';
+import { podsPath } from '../kube/resources/pods.ts';
 import type { Metrics } from '../model/metrics.ts';
 import type { Observation } from '../model/observation.ts';
 import { listed } from '../model/text.ts';
 import { SECOND } from '../model/time.ts';
-import { ProbeError, probeError } from '../net/failure.ts';
+import { ignoreAbsent, ProbeError } from '../net/failure.ts';
 import type { ProbedWorkload } from './workload.ts';
 
 const LABEL = 'rotawatch.io/canary';
@@ -57,33 +58,20 @@ type CanaryPod = z.output<typeof podSchema>;
 
 type Result = NonNullable<NonNullable<Observation['canary']>['value']>;
 
-/** The only thing that rotawatch ever changes in a cluster. */
-export function runCanary(
-  context: ConnectedContext,
-  namespace: string,
-  scheduler: ProbedWorkload | undefined,
-): Promise<NonNullable<Observation['canary']>> {
-  return recordProbe(
-    context,
-    { ref: { kind: 'canary' }, configured: true, rules: ['scheduler-stalled'] },
-    runPod(context, namespace, scheduler),
-  );
-}
+export const CANARY_PROBE: Probe = { ref: { kind: 'canary' }, configured: true, rules: ['scheduler-stalled'] };
 
-async function runPod(
+/** The only thing that rotawatch ever changes in a cluster. */
+export async function runCanary(
   context: ConnectedContext,
   namespace: string,
   scheduler: ProbedWorkload | undefined,
 ): Promise<Result> {
   const { deadline } = context;
   const { api } = context.cluster;
-  const pods = `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods`;
-  const remove = (name: string): Promise<void> =>
-    api.delete(`${pods}/${name}`).catch((error: unknown) => {
-      if (probeError(error).kind !== 'absent') throw error;
-    });
+  const pods = podsPath(namespace, undefined);
+  const remove = (name: string): Promise<void> => api.delete(`${pods}/${name}`).catch(ignoreAbsent);
 
-  const left = await api.list(`${pods}?labelSelector=${encodeURIComponent(`${LABEL}=true`)}`, podSchema);
+  const left = await api.list(podsPath(namespace, `${LABEL}=true`), podSchema);
   await Promise.all(left.map(({ metadata }) => remove(metadata.name)));
 
   // The rest of the time is kept for deleting the pod. If too little is left, a healthy scheduler would seem stalled.
@@ -113,17 +101,13 @@ async function runPod(
     const leader = scheduler?.component.replicas.find(
       ({ metrics, electionOff }) => metrics?.value && (metrics.value.leader || electionOff),
     );
-    const again = leader && scheduler?.rescrape.get(leader.key);
+    const scrapeAgain = leader && scheduler?.rescrape.get(leader.key);
     const before = leader?.metrics?.value;
-    const moved =
-      handled && again && before
-        ? await eventually(() =>
-            again().then(
-              (after) => movedFrom(before, after),
-              () => undefined,
-            ),
-          )
-        : undefined;
+    const hasMoved = async (): Promise<boolean | undefined> => {
+      const after = await scrapeAgain?.().catch(() => undefined);
+      return before && after && movedFrom(before, after);
+    };
+    const moved = handled ? await eventually(hasMoved) : undefined;
     return { handled: handled === true, moved, leader: leader?.name };
   } finally {
     await remove(name);

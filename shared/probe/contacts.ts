@@ -7,8 +7,8 @@ import { outcomeOf } from '../net/failure.ts';
 import type { CachedHandshake } from './handshake-cache.ts';
 import { type Contact, contact } from './handshakes.ts';
 import { pinnedFingerprints, workloadKey } from './remember.ts';
-import { scrapeHandshake } from './replica-metrics.ts';
 import { handshakeKey, type Server } from './schedule.ts';
+import { scrapeHandshake } from './scrape.ts';
 import { longestUnaskedFirst, waitingSince } from './unasked.ts';
 import type { AreaRun, ProbedCertificate, ProbedWorkload } from './workload.ts';
 
@@ -116,8 +116,8 @@ async function reachReplica(
     since: due[0] ? waitingSince(context, handshakeKey(due[0], server)) : context.now,
     contact: (paced) => contact(context, paced, planned, expected, scrape),
   });
-  const hadItsTime = silent && reached.failure !== undefined;
-  if (schedule && context.deadline.signal.aborted && !hadItsTime) {
+  const timedOutByItself = silent && reached.failure !== undefined;
+  if (schedule && context.deadline.signal.aborted && !timedOutByItself) {
     const soFar = reached.failure && asBefore ? { value: asBefore } : reached;
     return { replica, server, reached: soFar, reused, cutShort: true };
   }

@@ -5,7 +5,7 @@ import type { RouteName } from '../model/observation.ts';
 import { replicaKey } from '../model/probe.ts';
 import { retrying } from '../net/deadline.ts';
 import type { Route } from '../net/dial.ts';
-import { outcomeOf, ProbeError, probeError } from '../net/failure.ts';
+import { outcomeOf, probeError } from '../net/failure.ts';
 import {
   HANDSHAKES_AT_ONCE,
   type Handshake,
@@ -85,10 +85,8 @@ export function contact(
       questions.map(async (question, index): Promise<Contact['results'][number]> => {
         const { value, failure } = await outcomeOf(finish(question, index));
         if (value) return { ...question, outcome: { value } };
-        return {
-          ...question,
-          outcome: { failure: { kind: 'broken', cause: `for ${question.options.name}: ${failure.cause}` } },
-        };
+        const cause = `for ${question.options.name}: ${failure.cause}`;
+        return { ...question, outcome: { failure: { kind: 'broken', cause } } };
       }),
     );
     return { route, routeName, results };
@@ -99,11 +97,8 @@ export function contact(
 function retryingReset({ deadline }: ProbeContext, attempt: () => Promise<Handshake>): Promise<Handshake> {
   return retrying(deadline, 2, () =>
     attempt().catch((thrown: unknown) => {
-      const { kind, message, details } = probeError(thrown);
-      throw new ProbeError(kind, message, {
-        ...details,
-        retryAfter: kind === 'broken' ? details.retryAfter : undefined,
-      });
+      const error = probeError(thrown);
+      throw error.kind === 'broken' ? error : error.with({ retryAfter: undefined });
     }),
   );
 }

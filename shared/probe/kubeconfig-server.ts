@@ -1,4 +1,4 @@
-import type { ProbeContext } from '../discover/context.ts';
+import { isConnected, type ProbeContext, recordGap } from '../discover/context.ts';
 import type { Discoverer } from '../discover/workload.ts';
 import { casIn } from '../kube/resources/bundles.ts';
 import type { ApiServer } from '../kube/server.ts';
@@ -10,8 +10,8 @@ import type { Answer, KubeconfigServer } from '../model/observation.ts';
 import { API_PROBE } from '../model/probe.ts';
 import { formatAddress } from '../net/address.ts';
 import { storedFingerprints } from './remember.ts';
+import { probeHiddenReplica } from './replica-metrics.ts';
 import { distinctAnswers, sample } from './sampling.ts';
-import { probeServerMetrics } from './server-metrics.ts';
 import type { ProbedCertificate, ProbedWorkload } from './workload.ts';
 
 const SAMPLES = 6;
@@ -44,13 +44,7 @@ export async function probeKubeconfigServer(
   if (cluster && reachedApiserver) await lookForMisnamed(context, server, apiservers);
   else if (cluster && server.answers.some(isOwn)) await sampleServer(context, server);
 
-  const metrics = withMetrics
-    ? await probeServerMetrics(
-        context,
-        apiservers.flatMap(({ component }) => component.replicas),
-      )
-    : undefined;
-
+  const metrics = withMetrics ? await probeServerMetrics(context, apiservers) : undefined;
   const answers = distinctAnswers(server.answers);
   const trust = { location: 'the kubeconfig', certificates: [access?.ca, ...spec.extraCas].flatMap(casIn) };
   const own = answers.filter(isOwn);
@@ -83,12 +77,28 @@ async function lookForMisnamed(
   const shown = (): Set<string> => new Set(server.answers.map(leafOf));
   if (isReplica || !leaves.some(({ sha256 }) => shown().has(sha256))) return;
   const misnamed = leaves.filter((leaf) => !covers(leaf, server.name));
-  for (
-    let round = 0;
-    round < (shown().size > 1 ? 5 : 2) && misnamed.some(({ sha256 }) => !shown().has(sha256));
-    round++
-  )
-    await sampleServer(context, server);
+  const isAnyUnseen = (): boolean => misnamed.some(({ sha256 }) => !shown().has(sha256));
+  for (let round = 0; round < (shown().size > 1 ? 5 : 2) && isAnyUnseen(); round++) await sampleServer(context, server);
+}
+
+/**
+ * Where only metrics tell when certificates end and no apiserver could be asked for them, the kubeconfig's server is.
+ * Records a gap if no metrics have the expiries.
+ */
+async function probeServerMetrics(
+  context: ProbeContext,
+  apiservers: readonly ProbedWorkload[],
+): Promise<KubeconfigServer['metrics']> {
+  if (!isConnected(context) || !context.profile.expiryMetric) return undefined;
+  const ofReplicas = apiservers.flatMap(({ component }) => component.replicas).map(({ metrics }) => metrics);
+  const noneAsked = ofReplicas.every((metrics) => !metrics || metrics.failure?.kind === 'unverified');
+  const own = noneAsked ? (await probeHiddenReplica(context, APISERVER, '/metrics')).metrics : undefined;
+  if (![own, ...ofReplicas].some((metrics) => metrics?.value?.expiries)) {
+    const ref = { kind: 'gap', name: 'reported-expiries', label: 'internal certificates' } as const;
+    const cause = `no metrics were read that have ${context.profile.expiryMetric}`;
+    recordGap(context, { ref, rules: ['renewal-overdue', 'certificate-expired'] }, cause);
+  }
+  return own;
 }
 
 const RENEW =

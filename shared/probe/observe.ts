@@ -1,4 +1,4 @@
-import { isConnected, type ProbeContext } from '../discover/context.ts';
+import { isConnected, type ProbeContext, recordProbe } from '../discover/context.ts';
 import { type OpenOptions, withProbeContext } from '../discover/open.ts';
 import type { Discoverer } from '../discover/workload.ts';
 import { type ClusterSpec, SCHEDULER } from '../model/cluster.ts';
@@ -8,7 +8,7 @@ import { probeId } from '../model/probe.ts';
 import type { RemedyBook } from '../model/remedy.ts';
 import { type ProbedArea, probeTrustedArea, probeUntrustedArea } from './area.ts';
 import { assemble, fixedFirst } from './assemble.ts';
-import { runCanary } from './canary.ts';
+import { CANARY_PROBE, runCanary } from './canary.ts';
 import { handshakeCacheOf } from './handshake-cache.ts';
 import { probeKubeconfigServer } from './kubeconfig-server.ts';
 import { sawRotation } from './metrics-plan.ts';
@@ -76,7 +76,7 @@ async function probeParts(
       ? probeKubeconfigServer(context, serverOwner, workloads, plan.kind !== 'wait')
       : (first?.server ?? {}),
     spec.canary && !first && isConnected(context)
-      ? runCanary(context, spec.canary.namespace, scheduler)
+      ? recordProbe(context, CANARY_PROBE, runCanary(context, spec.canary.namespace, scheduler))
       : first?.canary,
   ]);
 

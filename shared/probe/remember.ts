@@ -13,7 +13,7 @@ export function storedFingerprints(planned: PlannedCertificate): string[] {
   return storedChains(planned).flatMap(({ chain }) => chain.value?.[0].sha256 ?? []);
 }
 
-/** The leaves that the cluster vouches for. A stale replica serves what its Secret held before. */
+/** The leaves that are known to be the cluster's. A stale replica serves what its Secret held before. */
 export function pinnedFingerprints(
   { server, remembered }: ProbeContext,
   certificates: readonly ProbedCertificate[],
@@ -26,15 +26,15 @@ export function pinnedFingerprints(
 }
 
 /** A replica can go back to a former certificate, so a few are kept besides those that are served. */
-const MOST_VOUCHED = 5;
+const MOST_FINGERPRINTS = 5;
 
-export function rememberVouched({ memory }: ProbeContext, certificates: readonly ProbedCertificate[]): void {
+export function rememberStoredFingerprints({ memory }: ProbeContext, certificates: readonly ProbedCertificate[]): void {
   for (const { id, planned, served } of certificates) {
     const [current] = storedFingerprints(planned);
     if (!current) continue;
     const inUse = served.flatMap(({ answers }) => answers.value?.map(({ chain }) => chain[0].sha256) ?? []);
     const all = [...new Set([current, ...(memory.vouched[id] ?? [])])];
-    memory.vouched[id] = all.filter((sha256, index) => index < MOST_VOUCHED || inUse.includes(sha256));
+    memory.vouched[id] = all.filter((sha256, index) => index < MOST_FINGERPRINTS || inUse.includes(sha256));
   }
 }
 

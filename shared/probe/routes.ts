@@ -77,7 +77,7 @@ export async function byFirstRoute<T>(
 }
 
 /** What a direct route's failure shows beyond "no route". */
-const TELLING: readonly (FailureCode | undefined)[] = ['not-tls', 'starttls-refused', 'deadline-passed'];
+const MORE_SPECIFIC: readonly (FailureCode | undefined)[] = ['not-tls', 'starttls-refused', 'deadline-passed'];
 
 function combined(tried: readonly { route: RouteOption; failure: Failure | undefined }[]): Failure {
   const causes = tried.map(({ route, failure }) => {
@@ -90,7 +90,7 @@ function combined(tried: readonly { route: RouteOption; failure: Failure | undef
   const forwardAllowed = forward !== undefined && forward.kind !== 'forbidden';
   let code: FailureCode | undefined = forward?.kind === 'forbidden' ? 'port-forward-denied' : 'replica-unreachable';
   if (forward?.code === 'port-forward-not-in-use') code = forward.code;
-  if (direct?.kind === 'broken' || TELLING.includes(direct?.code)) code = direct?.code ?? 'handshake-failed';
+  if (direct?.kind === 'broken' || MORE_SPECIFIC.includes(direct?.code)) code = direct?.code ?? 'handshake-failed';
   else if (direct?.code === 'replica-on-loopback' && !forwardAllowed) code = direct.code;
   // A port that answers wrongly is a fault. A port-forward that does not work is one more missing route.
   return { kind: direct?.kind === 'broken' ? 'broken' : 'no-route', code, cause: causes.join('; ') };

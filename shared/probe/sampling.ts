@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import type { ProbeContext } from '../discover/context.ts';
 import type { PlannedCertificate, Replica, Workload } from '../discover/workload.ts';
+import { sha256Of } from '../input/x509.ts';
 import { covers } from '../model/certificate.ts';
 import { declaredSource } from '../model/entry.ts';
 import type { Failure, Outcome } from '../model/failure.ts';
@@ -81,10 +81,7 @@ export async function answersAt(
   if (samples > 1) {
     const key = samplesKey(replica, certificate);
     const digest = (): string =>
-      createHash('sha256')
-        .update(`${declaredSource(certificate)?.chain.value?.[0].sha256} ${answers.map(answerKey)}`)
-        .digest('hex')
-        .slice(0, 12);
+      sha256Of(`${declaredSource(certificate)?.chain.value?.[0].sha256} ${answers.map(answerKey)}`).slice(0, 12);
     await add(samples - 1);
     const changed = answers.length > 1 || digest() !== remembered.sampled[key];
     if (changed) await add(samples * (AFTER_A_CHANGE - 1));

@@ -24,14 +24,8 @@ export async function servedBy(
   const showing = (value: Answer[], handshake: CachedHandshake | undefined): ServedChains | undefined => {
     const hasIt =
       !isInferredFrom(planned, 'name') || value.every(({ chain, serverName = '' }) => covers(chain[0], serverName));
-    return hasIt
-      ? {
-          ...place,
-          answers: { probe, value },
-          schedule: handshake?.schedule,
-          previousSchedule: handshake?.previousSchedule,
-        }
-      : undefined;
+    const timing = { schedule: handshake?.schedule, previousSchedule: handshake?.previousSchedule };
+    return hasIt ? { ...place, answers: { probe, value }, ...timing } : undefined;
   };
 
   const earlier = reused.get(certificate);

@@ -10,9 +10,10 @@ import { hangUpAll } from './handshakes.ts';
 import type { Pacer } from './pacing.ts';
 import type { ProbePlan } from './plan.ts';
 import { samplePublished } from './published.ts';
-import { pinnedFingerprints, rememberReplica, rememberVouched, workloadKey } from './remember.ts';
-import { type ProbedMetrics, probeHiddenReplica, probeMetrics, readMetrics } from './replica-metrics.ts';
+import { pinnedFingerprints, rememberReplica, rememberStoredFingerprints, workloadKey } from './remember.ts';
+import { type ProbedMetrics, probeHiddenReplica, probeMetrics } from './replica-metrics.ts';
 import type { AreaSchedule } from './schedule.ts';
+import { readMetrics } from './scrape.ts';
 import { servedBy } from './served.ts';
 import { OUT_OF_TIME } from './unasked.ts';
 
@@ -76,7 +77,7 @@ export async function probeWorkload(context: ProbeContext, run: AreaRun, workloa
   if (workload.behindKubeconfigServer && isConnected(context) && seen.every(({ reached }) => reached.failure))
     await sampleBalancer(context, asked, seen.length);
   if (seen.every(({ reached }) => reached.failure)) await samplePublished(context, workload, run, asked);
-  if (workload.metrics) rememberVouched(context, certificates);
+  if (workload.metrics) rememberStoredFingerprints(context, certificates);
   const own = seen.flatMap(({ replica, observation }) => (replica.duplicate ? [] : (observation ?? [])));
   probed.component = {
     ...probed.component,
@@ -125,7 +126,7 @@ async function observeReplica(
     const { readInFull, ...read } = await probeMetrics(context, plan, discoverer.area, workload, request);
     keep(read);
     if (readInFull) probed.readInFull.push(() => readInFull().then(keep));
-    probed.rescrape.set(key, () => readMetrics(context, { ...request, limit: context.deadline.requestTime }));
+    probed.rescrape.set(key, () => readMetrics(context, request, context.deadline.requestTime));
   } else {
     hangUpAll(reached.value);
     keep({});
