@@ -2,9 +2,9 @@
 // reports a Service that a renewal job has annotated example.test/renewal-error.
 import type { AreaDefinition } from '../shared/areas/area.ts';
 import { type ConnectedContext, isConnected } from '../shared/discover/context.ts';
-import { READ } from '../shared/discover/permissions.ts';
+import { listingEverywhere, READ } from '../shared/discover/permissions.ts';
 import { podsBehind } from '../shared/discover/service-pods.ts';
-import { listingEverywhere, listTenantObjects } from '../shared/discover/tenants.ts';
+import { allOfKind, listTenantObjects } from '../shared/discover/tenants.ts';
 import type { Discoverer, PlannedCertificate, Workload } from '../shared/discover/workload.ts';
 import type { AreaFacts, Condition } from '../shared/judge/condition.ts';
 import { hostOf, namedServiceSchema } from '../shared/kube/resources/named-services.ts';
@@ -49,7 +49,7 @@ const discoverer: Discoverer = {
 };
 
 async function findServices(context: ConnectedContext): Promise<AnnotatedService[]> {
-  const list = { type: 'Service', label: 'the Services', path: '/api/v1/services', schema: namedServiceSchema };
+  const list = { ...allOfKind('Service'), schema: namedServiceSchema };
   const { items, dependsOn } = await listTenantObjects(context, { ...list, area, rules: [] });
   return items.flatMap(({ metadata: { namespace, name, annotations = {} } }) => {
     if (annotations['example.test/tls'] !== 'true') return [];

@@ -10,10 +10,12 @@ import {
 import { type ObjectKey, qualifiedName } from '../kube/resources/secrets.ts';
 import { type Area, WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import type { Failure } from '../model/failure.ts';
+import { groupBy } from '../model/group.ts';
 import { type ProbeId, probeId } from '../model/probe.ts';
 import type { RuleId } from '../model/rules.ts';
 import type { ConnectedContext } from './context.ts';
-import { listingEverywhere, listTenantObjects } from './tenants.ts';
+import { listingEverywhere } from './permissions.ts';
+import { allOfKind, listTenantObjects, type TenantList, type TenantObjects } from './tenants.ts';
 import type { Discoverer } from './workload.ts';
 
 const RULES: RuleId[] = ['rotation-not-reflected', 'renewal-overdue'];
@@ -37,7 +39,7 @@ export interface Managed {
   requests: CertificateRequest[];
 }
 
-export interface CertManager {
+interface CertManager {
   /** By the `namespace/name` of their Secrets. Where two Certificates claim one Secret, the first by name. */
   bySecret: ReadonlyMap<string, Managed>;
   inNamespace(namespace: string): Managed[];
@@ -48,7 +50,7 @@ export interface CertManager {
   failureIn(namespace: string): { probe: ProbeId; failure: Failure } | undefined;
 }
 
-export function secretOf({ metadata, spec }: ManagedCertificate): ObjectKey {
+function secretOf({ metadata, spec }: ManagedCertificate): ObjectKey {
   return { namespace: metadata.namespace, name: spec.secretName };
 }
 
@@ -63,33 +65,18 @@ function areaOfLists({ discoverers, spec, profile }: ConnectedContext): Area {
 export function readCertManager(context: ConnectedContext): Promise<CertManager> {
   return context.once('cert-manager', async () => {
     const area = areaOfLists(context);
-    const common = { area, rules: RULES, mayBeAbsent: true } as const;
-    const certificates = await listTenantObjects(context, {
-      ...common,
-      type: 'Certificate',
-      label: "cert-manager's Certificates",
-      path: `/apis/${CERT_MANAGER_GROUP}/v1/certificates`,
-      schema: managedCertificateSchema,
-    });
+    const list = <T>(type: string, schema: TenantList<T>['schema']): Promise<TenantObjects<T>> => {
+      const kind = { ...allOfKind(type, CERT_MANAGER_GROUP), label: `cert-manager's ${type}s` };
+      return listTenantObjects(context, { ...kind, schema, area, rules: RULES, mayBeAbsent: true });
+    };
+    const certificates = await list('Certificate', managedCertificateSchema);
     // Read second, so that it has the request of every revision that the first list knows.
     const requests =
-      certificates.items.length > 0
-        ? await listTenantObjects(context, {
-            ...common,
-            type: 'CertificateRequest',
-            label: "cert-manager's CertificateRequests",
-            path: `/apis/${CERT_MANAGER_GROUP}/v1/certificaterequests`,
-            schema: certificateRequestSchema,
-          })
-        : undefined;
+      certificates.items.length > 0 ? await list('CertificateRequest', certificateRequestSchema) : undefined;
 
     const all = withRequests(certificates.items, requests?.items ?? []);
     const bySecret = new Map(all.toReversed().map((each) => [qualifiedName(secretOf(each.certificate)), each]));
-    const byNamespace = new Map<string, Managed[]>();
-    for (const each of all) {
-      const { namespace } = each.certificate.metadata;
-      if (!byNamespace.get(namespace)?.push(each)) byNamespace.set(namespace, [each]);
-    }
+    const byNamespace = groupBy(all, ({ certificate }) => certificate.metadata.namespace);
     const failed = new Map(context.probes.flatMap(({ ref, failure }) => (failure ? [[probeId(ref), failure]] : [])));
     const requestProbes = (namespace: string): ProbeId[] => requests?.dependsOn(namespace) ?? [];
     return {

@@ -4,10 +4,11 @@ import { type ObjectKey, qualifiedName } from '../kube/resources/secrets.ts';
 import type { Outcome } from '../model/failure.ts';
 import { API_PROBE, probeId } from '../model/probe.ts';
 import { command, type Remedy } from '../model/remedy.ts';
-import type { StoredBundle } from '../model/trust.ts';
+import type { BundleObservation, StoredBundle } from '../model/trust.ts';
 import { outcomeOf } from '../net/failure.ts';
-import type { ConnectedContext } from './context.ts';
-import { READ } from './permissions.ts';
+import { type ConnectedContext, isConnected } from './context.ts';
+import { readingNamed } from './permissions.ts';
+import type { Discoverer } from './workload.ts';
 
 /** A ConfigMap, and the keys that hold its CAs. */
 export interface BundlePlace extends Omit<ObjectKey, 'key'> {
@@ -43,14 +44,7 @@ export const FOLLOWING_BUNDLES = {
 } satisfies Partial<Permission>;
 
 export function readingBundles(places: readonly BundlePlace[]): Permission[] {
-  return [...new Set(places.map(({ namespace }) => namespace))].map((namespace) => ({
-    ...READ,
-    ...FOLLOWING_BUNDLES,
-    resource: 'configmaps',
-    namespace,
-    names: places.filter((place) => place.namespace === namespace).map(({ name }) => name),
-    exposes: 'public CA certificates',
-  }));
+  return readingNamed('configmaps', places, { ...FOLLOWING_BUNDLES, exposes: 'public CA certificates' });
 }
 
 export function isSkipped({ spec }: ConnectedContext): boolean {
@@ -86,4 +80,17 @@ export function probeBundle(context: ConnectedContext, place: BundlePlace): Prom
 export async function probeSource(context: ConnectedContext, place: BundlePlace): Promise<StoredBundle | undefined> {
   const source = await probeBundle(context, place);
   return source?.certificates.failure?.kind === 'forbidden' ? undefined : source;
+}
+
+/** The parts of a discoverer that finds trust bundles and no workloads. */
+export function findingBundles(
+  read: (context: ConnectedContext) => Promise<BundleObservation[]>,
+): Pick<Discoverer, 'onlyBundles' | 'discover'> {
+  return {
+    onlyBundles: true,
+    discover: async (context) => ({
+      workloads: [],
+      signals: isConnected(context) ? read(context).then((bundles) => ({ bundles })) : undefined,
+    }),
+  };
 }

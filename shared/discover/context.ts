@@ -1,9 +1,10 @@
 import type { ClusterClient, Connection } from '../kube/connect.ts';
 import type { NamespaceTier } from '../kube/permission.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
+import type { Failure, FailureCode } from '../model/failure.ts';
 import type { ObserverMemory } from '../model/observer-memory.ts';
 import { API_PROBE, type Probed, type ProbeResult, probeId } from '../model/probe.ts';
-import type { Instant } from '../model/time.ts';
+import type { Duration, Instant } from '../model/time.ts';
 import type { Deadline } from '../net/deadline.ts';
 import { outcomeOf } from '../net/failure.ts';
 import type { Profile } from './distributions/profile.ts';
@@ -36,7 +37,7 @@ export function isConnected(context: ProbeContext): context is ConnectedContext 
 
 export type Probe = Omit<ProbeResult, 'failure'>;
 
-/** Whatever goes wrong in the work becomes this probe's failure, and spoils nothing else. */
+/** Whatever goes wrong in the work becomes this probe's failure, and affects no other probe. */
 export async function recordProbe<T>(context: ProbeContext, probe: Probe, work: Promise<T>): Promise<Probed<T>> {
   const outcome = await outcomeOf(work);
   const { grantedBy } = probe;
@@ -46,7 +47,26 @@ export async function recordProbe<T>(context: ProbeContext, probe: Probe, work: 
   return { ...outcome, probe: probeId(probe.ref) };
 }
 
-/** Records something that this cluster does not have or cannot show. */
-export function recordGap(context: ProbeContext, probe: Probe, cause: string): void {
-  context.probes.push({ ...probe, failure: { kind: 'absent', cause } });
+/** Something that this cluster does not have or cannot show. `name` identifies it, and `label` is for people. */
+export interface Gap extends Omit<Probe, 'ref'> {
+  name: string;
+  label: string;
+  cause: string;
+  code?: FailureCode;
+}
+
+export function recordGap(context: ProbeContext, { name, label, cause, code, ...probe }: Gap): void {
+  const failure: Failure = code ? { kind: 'absent', code, cause } : { kind: 'absent', cause };
+  context.probes.push({ ...probe, ref: { kind: 'gap', name, label }, failure });
+}
+
+export interface Clocks {
+  /** When the check began, by our clock. */
+  now: Instant;
+  /** The cluster's clock minus ours. */
+  offset: Duration;
+}
+
+export function clocksOf({ now, deadline }: ProbeContext): Clocks {
+  return { now, offset: Math.round(deadline.clockOffset() ?? 0) };
 }

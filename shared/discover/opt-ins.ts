@@ -6,14 +6,14 @@ import type { StoredChain } from '../model/observation.ts';
 import { API_PROBE, probeId } from '../model/probe.ts';
 import { outcomeOf } from '../net/failure.ts';
 import { type ConnectedContext, recordGap } from './context.ts';
+import { FORWARDING_PORTS, READ } from './permissions.ts';
 import { probeSecret, secretRef } from './stored.ts';
 
 /** What users can grant for the namespaces that they choose. A discoverer that uses one lists it among its permissions. */
 export const OPT_INS: Record<NamespaceTier, Permission> = {
   'secrets-in': {
+    ...READ,
     tier: 'secrets-in',
-    verbs: ['get'],
-    group: '',
     resource: 'secrets',
     purpose: 'know which certificate an Ingress, a webhook or a pod should serve, and whether its key matches',
     exposes: 'EVERY SECRET of the namespace whose name is known, PRIVATE KEYS and tokens included',
@@ -29,12 +29,9 @@ export const OPT_INS: Record<NamespaceTier, Permission> = {
     rules: ['rotation-not-reflected', 'certificate-expired'],
   },
   'port-forward-in': {
+    ...FORWARDING_PORTS,
     tier: 'port-forward-in',
-    verbs: ['get', 'create'],
-    group: '',
-    resource: 'pods/portforward',
     purpose: "reach pods from outside the cluster's network",
-    exposes: 'EVERY PORT of every pod in the namespace, since pods change their names',
     rules: ['rotation-not-reflected', 'certificate-expired', 'certificate-untrusted'],
   },
 };
@@ -45,11 +42,8 @@ export const OPT_INS: Record<NamespaceTier, Permission> = {
  */
 export async function isGranted(context: ConnectedContext, tier: NamespaceTier, namespace?: string): Promise<boolean> {
   if (namespace !== undefined && (await isGranted(context, tier))) return true;
-  const {
-    verbs: [verb = ''],
-    group,
-    resource,
-  } = OPT_INS[tier];
+  const { verbs, group, resource } = OPT_INS[tier];
+  const [verb = ''] = verbs;
   const granted = await context.once(`granted/${tier}/${namespace}`, () =>
     isAllowed(context, { verb, group, resource, namespace }),
   );
@@ -71,11 +65,11 @@ export async function probeOptInSecret(
   const skipped = context.spec.skip.includes('secrets');
   const granted = skipped ? { value: false } : await outcomeOf(isGranted(context, 'secrets-in', namespace));
   if (granted.value === false) {
-    const ref = { kind: 'gap', name: `secrets/${area}`, label: `Secrets of the area ${area}` } as const;
+    const { rules } = OPT_INS['secrets-in'];
     const cause = skipped
       ? 'the configuration skips them'
       : 'not in use: rotawatch rbac --secrets-in NAMESPACE grants those of a namespace';
-    recordGap(context, { ref, area, rules: OPT_INS['secrets-in'].rules }, cause);
+    recordGap(context, { name: `secrets/${area}`, label: `Secrets of the area ${area}`, cause, area, rules });
     return undefined;
   }
   const ref = secretRef(secret);
@@ -90,13 +84,7 @@ export async function probeOptInSecret(
   const holdsNone = failure.code === 'secret-lacks-key' || failure.code === 'secret-holds-no-certificate';
   if (!referredTo && (isAbsent || holdsNone)) return undefined;
   // That the Secret is missing or useless has been seen, so the probe itself has succeeded.
-  context.probes.push({
-    ref,
-    area,
-    namespace,
-    parents: [API_PROBE],
-    failure: isAbsent || holdsNone ? undefined : failure,
-  });
   const fault = isAbsent ? 'missing' : holdsNone ? 'no-certificate' : undefined;
+  context.probes.push({ ref, area, namespace, parents: [API_PROBE], failure: fault ? undefined : failure });
   return { ...place, chain: { probe: probeId(ref), failure }, fault };
 }

@@ -49,8 +49,13 @@ function reasonOf({ certificate, requests }: Managed): string | undefined {
   const denial = next && conditionOf(next, 'Denied');
   const isUnapproved = next && !denial && !conditionOf(next, 'Approved') && !conditionOf(next, 'Ready');
   if (isUnapproved) return `its request ${next.metadata.name} has not been approved`;
-  const telling = [denial, unready[0], conditionOf(certificate, 'Issuing'), unready[1]].find((each) => each?.message);
-  return telling?.message && `${telling.message}${telling.reason ? ` (${telling.reason})` : ''}`.replace('. (', ' (');
+  const withMessage = [denial, unready[0], conditionOf(certificate, 'Issuing'), unready[1]].find(
+    (each) => each?.message,
+  );
+  return (
+    withMessage?.message &&
+    `${withMessage.message}${withMessage.reason ? ` (${withMessage.reason})` : ''}`.replace('. (', ' (')
+  );
 }
 
 export function certManagerRemedy({ certificate: { metadata } }: Managed): Remedy {

@@ -4,9 +4,10 @@ import { portForwardRoute } from '../kube/port-forward.ts';
 import { type Address, formatAddress, refusalToDial } from '../net/address.ts';
 import { directRoute, type Route } from '../net/dial.ts';
 import { ProbeError } from '../net/failure.ts';
+import { type Preamble, withPreamble } from '../net/preamble.ts';
 import type { ConnectedContext, ProbeContext } from './context.ts';
 import { isGranted } from './opt-ins.ts';
-import type { RouteOption } from './workload.ts';
+import type { Replica, ReplicaList, RouteOption } from './workload.ts';
 
 /** To an address that the user gave. */
 export function routeToConfigured({ access, server }: ProbeContext, address: Address): RouteOption {
@@ -66,4 +67,15 @@ export function routeByPortForward(
   return spec.skip.includes('port-forward')
     ? []
     : [{ name: 'port-forward', value: portForwardRoute(cluster.api, pod, port) }];
+}
+
+/** The same replicas, with routes that first send what their port expects before the handshake. */
+export function withPreambles({ replicas, listAgain }: ReplicaList, preamble: Preamble): ReplicaList {
+  const prepared = (replica: Replica): Replica => ({
+    ...replica,
+    routes: replica.routes.map((route) =>
+      route.value ? { ...route, value: withPreamble(route.value, preamble) } : route,
+    ),
+  });
+  return { replicas: replicas.map(prepared), listAgain: listAgain && (async () => (await listAgain()).map(prepared)) };
 }

@@ -1,9 +1,8 @@
-import { type Described, readCertificates } from '../input/certificates.ts';
+import type { Described } from '../input/certificates.ts';
 import { type CertificateRequest, conditionOf, revisionOf } from '../kube/resources/cert-manager.ts';
 import { type ObjectKey, qualifiedName } from '../kube/resources/secrets.ts';
 import type { Area } from '../model/area.ts';
 import { type Chain, shortFingerprint } from '../model/certificate.ts';
-import { LIMITS } from '../model/limits.ts';
 import type { StoredChain } from '../model/observation.ts';
 import type { ObserverMemory } from '../model/observer-memory.ts';
 import { API_PROBE } from '../model/probe.ts';
@@ -11,9 +10,7 @@ import type { Instant } from '../model/time.ts';
 import { type Managed, readCertManager } from './cert-manager.ts';
 import { type ConnectedContext, recordGap } from './context.ts';
 import { probeOptInSecret } from './opt-ins.ts';
-import { unreadSource } from './stored.ts';
-
-export { CERT_MANAGER_PERMISSIONS } from './cert-manager.ts';
+import { chainIn, unreadSource } from './stored.ts';
 
 /**
  * What a Secret outside the control plane holds: from the Secret where its namespace has opted in, and else from
@@ -37,10 +34,10 @@ export async function sourceOf(
   }
   // A list that failed is unknown by its own probe. Meanwhile the replicas are compared as with any unread source.
   if (managed?.certificate.status?.notAfter && !failureIn(secret.namespace)) {
-    const ref = { kind: 'gap', name: `request/${place.location}`, label: `what ${place.location} holds` } as const;
+    const gap = { name: `request/${place.location}`, label: `what ${place.location} holds` };
     const cause =
       'none of its CertificateRequests has its dates: the request is gone, or the Secret was replaced by hand';
-    recordGap(context, { ref, area, namespace: secret.namespace, rules: ['rotation-not-reflected'] }, cause);
+    recordGap(context, { ...gap, cause, area, namespace: secret.namespace, rules: ['rotation-not-reflected'] });
   }
   return unreadSource(place);
 }
@@ -69,20 +66,11 @@ export function currentIssue(
   // The dates and the revision are written one after the other, so either can be one step ahead.
   const distance = (request: CertificateRequest): number => Math.abs(revisionOf(request) - revision - 0.25);
   for (const request of requests.toSorted((a, b) => distance(a) - distance(b)).slice(0, MOST_REQUESTS)) {
-    const chain = chainIn(request, described);
+    const chain = chainIn(Buffer.from(request.status?.certificate ?? '', 'base64'), described);
     if (!chain || chain[0].notBefore !== status?.notBefore || chain[0].notAfter !== status.notAfter) continue;
     const signedAt = conditionOf(request, 'Ready')?.lastTransitionTime;
     // The time is cut to the second, and grace must not start before the write.
     return { request, chain, at: signedAt && signedAt + 999 };
   }
   return undefined;
-}
-
-function chainIn({ status }: CertificateRequest, described?: Described): Chain | undefined {
-  try {
-    const parsed = readCertificates(Buffer.from(status?.certificate ?? '', 'base64'), described);
-    return parsed.slice(0, LIMITS.chainLength) as Chain;
-  } catch {
-    return undefined;
-  }
 }

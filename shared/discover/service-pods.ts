@@ -8,9 +8,9 @@ import { MINUTE } from '../model/time.ts';
 import { formatAddress } from '../net/address.ts';
 import { type ConnectedContext, type Probe, recordGap, recordProbe } from './context.ts';
 import { routeByOptInPortForward, routeByPortForward, routeToReported } from './routes.ts';
-import type { Replica, Workload } from './workload.ts';
+import type { Replica, ReplicaList } from './workload.ts';
 
-export interface ServicePods extends Pick<Workload, 'replicas' | 'listAgain'> {
+export interface ServicePods extends ReplicaList {
   /** The probes that the list of replicas rests on. */
   dependsOn: ProbeId[];
 }
@@ -27,11 +27,8 @@ export async function podsBehind(
     .once(`service/${namespace}/${name}`, () => readService(cluster, namespace, name))
     .then((service) => ({ selector: selectorOf(service), port: portOf(service, wanted) }));
   const key = wanted === undefined ? undefined : `port ${wanted}`;
-  const service = await recordProbe(
-    context,
-    { ...probe, ref: { kind: 'object', type: 'Service', namespace, name, key } },
-    reading,
-  );
+  const serviceRef = { kind: 'object', type: 'Service', namespace, name, key } as const;
+  const service = await recordProbe(context, { ...probe, ref: serviceRef }, reading);
   if (!service.value) return { replicas: [], dependsOn: [service.probe] };
 
   const { selector, port } = service.value;
@@ -44,12 +41,8 @@ export async function podsBehind(
     readyReplicas(context, owner, pods, (pod) => targetPortIn(pod, port), readinessOf);
 
   const replicas = replicasIn(listing.value ?? []);
-  if (listing.value && replicas.length === 0)
-    recordGap(
-      context,
-      { ...probe, configured: false, ref: { kind: 'gap', name: `pods/${namespace}/${name}`, label } },
-      'none is ready and has that port',
-    );
+  const gap = { name: `pods/${namespace}/${name}`, label, cause: 'none is ready and has that port' };
+  if (listing.value && replicas.length === 0) recordGap(context, { ...probe, ...gap, configured: false });
   return {
     replicas,
     listAgain: async () => replicasIn(await list()),

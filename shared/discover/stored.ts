@@ -1,3 +1,4 @@
+import { type Described, readCertificates } from '../input/certificates.ts';
 import {
   type ObjectKey,
   qualifiedName,
@@ -5,6 +6,8 @@ import {
   readSecret,
   USUAL_CERTIFICATE_KEY,
 } from '../kube/resources/secrets.ts';
+import type { Chain } from '../model/certificate.ts';
+import { LIMITS } from '../model/limits.ts';
 import type { StoredChain, TrustBundle } from '../model/observation.ts';
 import { API_PROBE, type Probed, type ProbeRef, probeId } from '../model/probe.ts';
 import { type ConnectedContext, type Probe, recordProbe } from './context.ts';
@@ -15,9 +18,18 @@ export function secretRef(secret: ObjectKey): ProbeRef {
   return { kind: 'object', type: 'Secret', namespace: secret.namespace, name: secret.name, key: unusualKey(secret) };
 }
 
-/** A source that nothing was expected to show. What an earlier check read there stands. */
+/** A source that was not read, which is no failure. What an earlier check read there still counts. */
 export function unreadSource(place: Pick<StoredChain, 'location' | 'name'>): StoredChain {
   return { ...place, chain: { probe: API_PROBE, failure: { kind: 'absent', cause: 'it was not read' } } };
+}
+
+/** Nothing if the bytes hold no certificate, or a damaged one. */
+export function chainIn(bytes: Uint8Array | string, described?: Described): Chain | undefined {
+  try {
+    return readCertificates(bytes, described).slice(0, LIMITS.chainLength) as Chain;
+  } catch {
+    return undefined;
+  }
 }
 
 export async function probeSecret(

@@ -8,8 +8,8 @@ import type { NeverUpdated } from '../model/entry.ts';
 import type { Probed } from '../model/probe.ts';
 import type { RuleId } from '../model/rules.ts';
 import { type ConnectedContext, recordProbe } from './context.ts';
+import { listingEverywhere } from './permissions.ts';
 import { readyReplicas } from './service-pods.ts';
-import { listingEverywhere } from './tenants.ts';
 import type { Replica, Workload } from './workload.ts';
 
 export const POD_RULES: RuleId[] = ['rotation-not-reflected', 'certificate-expired', 'certificate-untrusted'];
@@ -31,10 +31,10 @@ export async function listTenantPods(
   namespace: string,
   service?: { name: string; selector: string },
 ): Promise<TenantPods> {
-  const inTurn = await context.once(`pod-lists/${area}`, async () => pLimit(LISTS_AT_ONCE));
+  const limited = await context.once(`pod-lists/${area}`, async () => pLimit(LISTS_AT_ONCE));
   const path = podsPath(namespace, service?.selector);
   const list = (): Promise<Pod[]> =>
-    inTurn(async () =>
+    limited(async () =>
       (await listAll(context.cluster.api, path, podSchema)).filter((pod) => podState(pod) !== 'ending'),
     );
   const label = service ? `the pods of Service ${namespace}/${service.name}` : `the pods in ${namespace}`;

@@ -9,7 +9,7 @@ import type { RuleId } from '../model/rules.ts';
 import { hasLabels } from '../model/silence.ts';
 import { probeError } from '../net/failure.ts';
 import { type ConnectedContext, recordProbe } from './context.ts';
-import { READ } from './permissions.ts';
+import { listingEverywhere } from './permissions.ts';
 
 export interface TenantList<T> {
   area: Area;
@@ -31,6 +31,12 @@ export interface TenantList<T> {
   large?: boolean;
 }
 
+/** The list of one kind over all namespaces, in version v1 of its API group. */
+export function allOfKind(type: string, group = ''): Pick<TenantList<never>, 'type' | 'label' | 'path'> {
+  const plural = type.endsWith('s') ? `${type}es` : `${type}s`;
+  return { type, label: `the ${plural}`, path: `${group ? `/apis/${group}` : '/api'}/v1/${plural.toLowerCase()}` };
+}
+
 export interface TenantObjects<T> {
   items: T[];
   /** The probes on which anything found in a namespace, or in none, depends. */
@@ -46,7 +52,7 @@ function optOutRef(type: string, { namespace, name }: ObjectName): ProbeRef {
   return { kind: 'object', type, namespace, name, key: 'opt-out' };
 }
 
-/** For the `dependsOn` of whatever is checked because of this object. It is never made, and skipped if the object opts out. */
+/** For the `dependsOn` of whatever is checked because of this object. This probe is recorded only when the object opts out. */
 export function optOutProbe(type: string, object: ObjectName): ProbeId {
   return probeId(optOutRef(type, object));
 }
@@ -62,7 +68,7 @@ export function optsOut(
   return true;
 }
 
-/** Like `optsOut`, for a namespace that no list by `listTenantObjects` leaves out. Its probe is that of the type `Namespace`. */
+/** Like `optsOut`, for a namespace that is not read through `listTenantObjects`. Its probe has the type `Namespace`. */
 export function isExcluded({ probes }: ConnectedContext, isWanted: (name: string) => boolean, name: string): boolean {
   if (isWanted(name)) return false;
   probes.push({ ref: optOutRef('Namespace', { name }), skipped: 'namespace' });
@@ -143,15 +149,6 @@ export async function namespaceFilter(context: ConnectedContext): Promise<(names
     const hasExcludedLabel = Object.entries(excludeLabels ?? {}).some(([key, value]) => own[key] === value);
     return included.test(namespace) && !excluded.test(namespace) && hasLabels(own, labels) && !hasExcludedLabel;
   };
-}
-
-/** Listing one kind in all namespaces. */
-export function listingEverywhere(
-  group: string,
-  resource: string,
-  use: Pick<Permission, 'purpose' | 'exposes' | 'rules'>,
-): Permission {
-  return { ...READ, verbs: ['list'], group, resource, ...use };
 }
 
 /** What `namespaceFilter` needs. */

@@ -1,6 +1,7 @@
 import type { Permission } from '../kube/permission.ts';
 import type { Area } from '../model/area.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
+import { DECLARED } from '../model/entry.ts';
 import type { Failure, Outcome } from '../model/failure.ts';
 import type {
   ClusterSignals,
@@ -76,6 +77,8 @@ export interface Workload {
   remedies: Remedies;
 }
 
+export type ReplicaList = Pick<Workload, 'replicas' | 'listAgain'>;
+
 /** A route to one replica, or the reason that it may not be tried. */
 export type RouteOption = { name: RouteName } & Outcome<Route>;
 
@@ -108,7 +111,7 @@ export interface Replica {
 export interface PlannedCertificate extends DeclaredCertificate {
   /** The names to ask for. None for a certificate that is not served. */
   serverNames: (string | undefined)[];
-  /** It is served, and this observation does not care by whom. */
+  /** It is served, but no replica is asked for it in this observation. */
   unasked?: boolean;
   /** Where many tenants share the replicas, a failed handshake for its names is this probe's and not the replica's. */
   ownProbe?: Probe;
@@ -116,3 +119,13 @@ export interface PlannedCertificate extends DeclaredCertificate {
   notNeededAtStart?: boolean;
   remedies: Remedies;
 }
+
+/** What holds for a served certificate, unless its discoverer knows more. */
+export const SERVING_DEFAULTS = {
+  usage: 'serving',
+  arrival: 'reload',
+  binding: DECLARED,
+  renewer: { kind: 'unknown' },
+  mustHaveName: false,
+  staleSeverity: 'warning',
+} as const satisfies Partial<PlannedCertificate>;

@@ -94,9 +94,9 @@ async function probeServerMetrics(
   const noneAsked = ofReplicas.every((metrics) => !metrics || metrics.failure?.kind === 'unverified');
   const own = noneAsked ? (await probeHiddenReplica(context, APISERVER, '/metrics')).metrics : undefined;
   if (![own, ...ofReplicas].some((metrics) => metrics?.value?.expiries)) {
-    const ref = { kind: 'gap', name: 'reported-expiries', label: 'internal certificates' } as const;
+    const gap = { name: 'reported-expiries', label: 'internal certificates' };
     const cause = `no metrics were read that have ${context.profile.expiryMetric}`;
-    recordGap(context, { ref, rules: ['renewal-overdue', 'certificate-expired'] }, cause);
+    recordGap(context, { ...gap, cause, rules: ['renewal-overdue', 'certificate-expired'] });
   }
   return own;
 }

@@ -1,5 +1,6 @@
 import {
   type BundlePlace,
+  findingBundles,
   probeBundle,
   ROOT_CA,
   ROOT_CA_REMEDY,
@@ -8,7 +9,7 @@ import {
   SERVICE_CA,
   SERVICE_CA_REMEDY,
 } from '../../discover/config-map-bundles.ts';
-import { type ConnectedContext, isConnected } from '../../discover/context.ts';
+import type { ConnectedContext } from '../../discover/context.ts';
 import type { Profile } from '../../discover/distributions/profile.ts';
 import type { Discoverer } from '../../discover/workload.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
@@ -86,15 +87,11 @@ function bundlesOf({ name }: Profile): KnownBundle[] {
 /** The trust bundles of the control plane itself. */
 export const controlPlaneBundles: Discoverer = {
   name: 'bundles',
-  onlyBundles: true,
   area: 'control-plane',
   kind: 'trusted',
   permissions: (_, profile) =>
     readingBundles(bundlesOf(profile).flatMap(({ source, copies }) => (source ? [source, ...copies] : copies))),
-  discover: async (context) => ({
-    workloads: [],
-    signals: isConnected(context) ? readBundles(context).then((bundles) => ({ bundles })) : undefined,
-  }),
+  ...findingBundles(readBundles),
 };
 
 async function readBundles(context: ConnectedContext): Promise<BundleObservation[]> {

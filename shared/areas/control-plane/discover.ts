@@ -1,8 +1,8 @@
-import { type ConnectedContext, isConnected, recordGap, recordProbe } from '../../discover/context.ts';
+import { type ConnectedContext, type Gap, isConnected, recordGap, recordProbe } from '../../discover/context.ts';
 import { profileByVersion } from '../../discover/distributions/detect.ts';
 import { PROFILES } from '../../discover/distributions/index.ts';
 import { loopbackCertificate, planCertificate, planStoredOnly } from '../../discover/distributions/plan-certificate.ts';
-import type { ComponentProfile, Gap } from '../../discover/distributions/profile.ts';
+import type { ComponentProfile } from '../../discover/distributions/profile.ts';
 import type { Discoverer, PlannedCertificate, Replica, Workload } from '../../discover/workload.ts';
 import { readPendingCsrs } from '../../kube/resources/csrs.ts';
 import { readLease } from '../../kube/resources/leases.ts';
@@ -25,8 +25,7 @@ export const controlPlane: Discoverer = {
     const { lifetimes } = PROFILES[context.memory.profile?.name ?? 'generic'];
     if (!isConnected(context)) return { workloads: [], signals: Promise.resolve({ lifetimes }) };
     const { profile, cluster } = context;
-    for (const { name, label, cause, rules } of gapsOf(context))
-      recordGap(context, { ref: { kind: 'gap', name, label }, rules }, cause);
+    for (const gap of gapsOf(context)) recordGap(context, gap);
     const { cli } = profile;
     const approve = cli === 'oc' ? ['oc', 'adm', 'certificate', 'approve'] : ['kubectl', 'certificate', 'approve'];
     return {

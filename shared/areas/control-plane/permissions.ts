@@ -1,7 +1,16 @@
 import { type ConnectedContext, recordProbe } from '../../discover/context.ts';
 import { listControlPlanePods } from '../../discover/distributions/detect.ts';
 import type { CertificateProfile, ComponentProfile, Profile } from '../../discover/distributions/profile.ts';
-import { metricsRules, READ, readingMetrics, readingPods, readingSecrets } from '../../discover/permissions.ts';
+import {
+  FORWARDING_PORTS,
+  listingCsrs,
+  metricsRules,
+  READ,
+  readingCaBundle,
+  readingMetrics,
+  readingNamed,
+  readingPods,
+} from '../../discover/permissions.ts';
 import type { Permission } from '../../kube/permission.ts';
 import { SLICES_FROM } from '../../kube/resources/endpoint-slice.ts';
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
@@ -36,7 +45,8 @@ export async function controlPlanePermissionsIn(context: ConnectedContext): Prom
 
 /** Every request that a check of this control plane can make. Entries may overlap. */
 export function controlPlanePermissions(spec: ClusterSpec, profile: Profile, names: ClusterNames = {}): Permission[] {
-  const certificates = [...profile.components.flatMap((component) => component.certificates), ...(names.added ?? [])];
+  const own = profile.components.flatMap(({ certificates, storedOnly = [] }) => [...certificates, ...storedOnly]);
+  const certificates = [...own, ...(names.added ?? [])];
   const secretsOf = ({ source, copies = [] }: CertificateProfile): ObjectKey[] => (source ? [source, ...copies] : []);
   const stored = (usage: CertificateProfile['usage']): ObjectKey[] =>
     certificates.filter((each) => each.usage === usage).flatMap(secretsOf);
@@ -44,24 +54,21 @@ export function controlPlanePermissions(spec: ClusterSpec, profile: Profile, nam
     ...(profile.permissions ?? []),
     ...ofCluster(spec, profile),
     ...profile.components.flatMap((component) => ofComponent(component, names)),
-    ...readingSecrets(stored('serving'), {
+    ...readingNamed('secrets', stored('serving'), {
       tier: 'secrets',
       purpose: 'know which serving certificate is the current one',
       exposes: 'their PRIVATE KEYS, with which someone on the network path can pose as the server',
       rules: ['rotation-not-reflected', 'certificate-unusable'],
       caveat: names.added ? undefined : profile.addedCertificates?.caveat,
     }),
-    ...readingSecrets(
-      profile.components.flatMap(({ storedOnly = [] }) => storedOnly.flatMap(secretsOf)),
-      {
-        tier: 'client-secrets',
-        purpose: "follow the apiserver's client certificates and the signer of the kubelets' certificates",
-        exposes:
-          'their PRIVATE KEYS, with which someone can act as any user, and read etcd. This amounts to cluster-admin',
-        rules: ['rotation-not-reflected', 'renewal-overdue', 'certificate-expired'],
-      },
-    ),
-    ...readingSecrets(stored('client'), {
+    ...readingNamed('secrets', stored('stored-only'), {
+      tier: 'client-secrets',
+      purpose: "follow the apiserver's client certificates and the signer of the kubelets' certificates",
+      exposes:
+        'their PRIVATE KEYS, with which someone can act as any user, and read etcd. This amounts to cluster-admin',
+      rules: ['rotation-not-reflected', 'renewal-overdue', 'certificate-expired'],
+    }),
+    ...readingNamed('secrets', stored('client'), {
       tier: 'client-secrets',
       purpose: "follow the scheduler's and the controller manager's client certificates",
       exposes: "their PRIVATE KEYS. The controller manager's can read every Secret, so this amounts to cluster-admin",
@@ -89,17 +96,7 @@ function ofCluster(spec: ClusterSpec, { name, components, csrs }: Profile): Perm
       rules: [],
     });
   }
-  if (csrs) {
-    found.push({
-      ...READ,
-      verbs: ['list'],
-      group: 'certificates.k8s.io',
-      resource: 'certificatesigningrequests',
-      purpose: 'find the requests of nodes that nobody has approved',
-      exposes: 'who asked for which certificate, and no private key',
-      rules: ['csr-pending'],
-    });
-  }
+  if (csrs) found.push(listingCsrs('find the requests of nodes that nobody has approved', ['csr-pending']));
   return found;
 }
 
@@ -129,14 +126,7 @@ function ofComponent(component: ComponentProfile, { minor }: ClusterNames): Perm
   }
   for (const { trust } of certificates) {
     if (typeof trust !== 'object') continue;
-    add({
-      resource: 'configmaps',
-      namespace: trust.namespace,
-      names: [trust.name],
-      purpose: 'verify replicas against the CAs that their clients use',
-      exposes: 'public CA certificates',
-      rules: ['certificate-untrusted'],
-    });
+    found.push(...readingCaBundle(trust, 'verify replicas against the CAs that their clients use'));
   }
   if (metricsPath) {
     const [, , group, , resource, object = '', subresource] = metricsPath.split('/');
@@ -156,11 +146,7 @@ function portForward({ name, pods }: ComponentProfile, names: string[] | undefin
   if (!pods || names?.length === 0) return [];
   return [
     {
-      tier: 'port-forward',
-      // A WebSocket is opened with GET, and from 1.35 the apiserver asks for create as well.
-      verbs: ['get', 'create'],
-      group: '',
-      resource: 'pods/portforward',
+      ...FORWARDING_PORTS,
       namespace: pods.namespace,
       names,
       purpose: 'reach a replica whose port is firewalled or bound to loopback',

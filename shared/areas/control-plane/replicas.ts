@@ -1,4 +1,4 @@
-import { type ConnectedContext, recordGap, recordProbe } from '../../discover/context.ts';
+import { type ConnectedContext, recordProbe } from '../../discover/context.ts';
 import type { ComponentProfile } from '../../discover/distributions/profile.ts';
 import { type PodProfile, replicasIn, type StaticPod } from '../../discover/distributions/static-pod-replicas.ts';
 import { routeByPortForward, routeToReported } from '../../discover/routes.ts';
@@ -24,12 +24,10 @@ export function listReplicas(context: ConnectedContext, component: ComponentProf
     const neverAllowed = listing.failure?.kind === 'forbidden' && !podsListed.includes(name);
     if (neverAllowed && endpointSlice) return listByAddress(context);
     if (listing.value) context.memory.podsListed = [...new Set([...podsListed, name])].sort();
-    if (listing.value?.length === 0)
-      recordGap(
-        context,
-        { ref: { kind: 'replicas', component: name }, rules: POD_RULES },
-        `${pods.namespace} has no pod of it`,
-      );
+    if (listing.value?.length === 0) {
+      const failure = { kind: 'absent', cause: `${pods.namespace} has no pod of it` } as const;
+      context.probes.push({ ref: { kind: 'replicas', component: name }, rules: POD_RULES, failure });
+    }
     return (listing.value ?? []).map((pod) => staticPodReplica(context, name, pods, pod, listing.probe));
   });
 }
@@ -70,7 +68,7 @@ const ON_LOOPBACK: RouteOption = {
   failure: { kind: 'no-route', code: 'replica-on-loopback', cause: "it listens only on its node's loopback address" },
 };
 
-export function staticPodReplica(
+function staticPodReplica(
   context: ConnectedContext,
   component: string,
   { namespace }: PodProfile,

@@ -1,20 +1,20 @@
 import { type ConnectedContext, isConnected, type ProbeContext } from '../../discover/context.ts';
-import { readingMetrics, readingPods, readingSecrets } from '../../discover/permissions.ts';
-import { routeToConfigured } from '../../discover/routes.ts';
+import { FORWARDING_PORTS, READ, readingMetrics, readingNamed, readingPods } from '../../discover/permissions.ts';
+import { routeToConfigured, withPreambles } from '../../discover/routes.ts';
 import { podsBehind, type ServicePods } from '../../discover/service-pods.ts';
 import { probeSecret } from '../../discover/stored.ts';
 import type { Discoverer, PlannedCertificate, Replica, Workload } from '../../discover/workload.ts';
+import { SERVING_DEFAULTS } from '../../discover/workload.ts';
 import { readCertificates } from '../../input/certificates.ts';
 import type { Permission } from '../../kube/permission.ts';
-import { qualifiedName } from '../../kube/resources/secrets.ts';
+import { type ObjectKey, qualifiedName } from '../../kube/resources/secrets.ts';
 import { covers } from '../../model/certificate.ts';
 import { CONTROL_PLANE_COMPONENTS, type Endpoint } from '../../model/cluster.ts';
-import { DECLARED, fromSource } from '../../model/entry.ts';
+import { fromSource } from '../../model/entry.ts';
 import type { StoredChain } from '../../model/observation.ts';
 import { API_PROBE, type ReplicaRef, replicaKey } from '../../model/probe.ts';
 import { command, type Remedies } from '../../model/remedy.ts';
 import { addressOf } from '../../net/address.ts';
-import { withPreamble } from '../../net/preamble.ts';
 import { listReplicas } from '../control-plane/replicas.ts';
 
 /** The endpoints that the user listed. Those with addresses are probed even when the API is down. */
@@ -26,44 +26,26 @@ export const endpoints: Discoverer = {
   permissions: ({ endpoints }) => [
     ...readingMetrics(endpoints.filter(hasMetrics).map(({ component }) => component)),
     ...endpoints.flatMap(({ service }) => (service ? ofService(service) : [])),
-    ...readingSecrets(
-      endpoints.flatMap(({ secret }) => secret ?? []),
-      {
-        tier: 'endpoints',
-        purpose: 'know which certificate a configured endpoint should serve',
-        exposes: 'all that these Secrets hold, PRIVATE KEYS included',
-        rules: ['rotation-not-reflected', 'certificate-unusable'],
-      },
-    ),
+    ...ofSecrets(endpoints.flatMap(({ secret }) => secret ?? [])),
   ],
 };
+
+function ofSecrets(secrets: readonly ObjectKey[]): Permission[] {
+  return readingNamed('secrets', secrets, {
+    tier: 'endpoints',
+    purpose: 'know which certificate a configured endpoint should serve',
+    exposes: 'all that these Secrets hold, PRIVATE KEYS included',
+    rules: ['rotation-not-reflected', 'certificate-unusable'],
+  });
+}
 
 function ofService({ namespace, name }: NonNullable<Endpoint['service']>): Permission[] {
   const purpose = "find the pods behind an endpoint's Service";
   const rules: Permission['rules'] = ['rotation-not-reflected', 'certificate-expired'];
   return [
-    {
-      tier: 'base',
-      verbs: ['get'],
-      group: '',
-      resource: 'services',
-      namespace,
-      names: [name],
-      purpose,
-      exposes: 'its ports and selector',
-      rules,
-    },
+    { ...READ, resource: 'services', namespace, names: [name], purpose, exposes: 'its ports and selector', rules },
     readingPods(namespace, purpose, rules),
-    {
-      tier: 'port-forward',
-      verbs: ['get', 'create'],
-      group: '',
-      resource: 'pods/portforward',
-      namespace,
-      purpose: "reach a Service's pods from outside the cluster's network",
-      exposes: 'EVERY PORT of every pod in the namespace, since pods change their names',
-      rules,
-    },
+    { ...FORWARDING_PORTS, namespace, purpose: "reach a Service's pods from outside the cluster's network", rules },
   ];
 }
 
@@ -81,21 +63,13 @@ function samplesFor({ service, starttls }: Endpoint): number {
 async function workloadOf(context: ProbeContext, endpoint: Endpoint): Promise<Workload> {
   const { component, service, starttls } = endpoint;
   const [source, found] = await Promise.all([sourceOf(context, endpoint), replicasOf(context, endpoint)]);
-  const { replicas, listAgain, dependsOn } = found;
-  const prepared = (replica: Replica): Replica => ({
-    ...replica,
-    routes: replica.routes.map((route) =>
-      route.value ? { ...route, value: withPreamble(route.value, endpoint) } : route,
-    ),
-  });
   return {
     component,
     namespace: service?.namespace ?? endpoint.secret?.namespace,
     membership: service ? 'transient' : 'listed',
     configured: true,
-    replicas: replicas.map(prepared),
-    listAgain: listAgain && (async () => (await listAgain()).map(prepared)),
-    certificates: [{ ...certificateOf(endpoint, source), dependsOn }],
+    ...withPreambles(found, endpoint),
+    certificates: [{ ...certificateOf(endpoint, source), dependsOn: found.dependsOn }],
     samples: samplesFor(endpoint),
     // Databases and Kubernetes's own components hold one certificate for a name, and would log the other request.
     bothKeyFamilies: !starttls && !CONTROL_PLANE_COMPONENTS.includes(component),
@@ -118,12 +92,10 @@ function certificateOf(endpoint: Endpoint, source: StoredChain | undefined): Omi
   const { name, service, serverName, ca, shared = true, arrival = 'reload' } = endpoint;
   const certificates = ca?.flatMap((pem) => readCertificates(pem));
   return {
+    ...SERVING_DEFAULTS,
     name,
-    usage: 'serving',
     arrival,
     expected: shared ? fromSource(source) : { from: 'none' },
-    binding: DECLARED,
-    renewer: { kind: 'unknown' },
     serverNames: [serverName ?? (service && nameInCluster(service, source))],
     mustHaveName: serverName !== undefined,
     trust: certificates && { value: { location: `the ca of the endpoint ${name}`, certificates } },
@@ -157,11 +129,8 @@ async function replicasOf(context: ProbeContext, endpoint: Endpoint): Promise<Se
   const { component, service, addresses } = endpoint;
   if (service) {
     if (!isConnected(context)) return { replicas: [], dependsOn: [API_PROBE] };
-    return podsBehind(context, component, service, {
-      configured: true,
-      area: 'endpoints',
-      namespace: service.namespace,
-    });
+    const { namespace } = service;
+    return podsBehind(context, component, service, { configured: true, area: 'endpoints', namespace });
   }
   const controlPlane = isConnected(context) ? await controlPlaneReplicas(context) : [];
   const earlier = context.spec.endpoints.slice(0, context.spec.endpoints.indexOf(endpoint));

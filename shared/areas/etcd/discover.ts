@@ -1,11 +1,11 @@
 import { type ConnectedContext, isConnected, recordGap } from '../../discover/context.ts';
 import { OPT_INS, probeOptInSecret } from '../../discover/opt-ins.ts';
-import { READ, readingPods } from '../../discover/permissions.ts';
+import { FORWARDING_PORTS, readingCaBundle, readingPods } from '../../discover/permissions.ts';
 import { probeCaBundle, unreadSource } from '../../discover/stored.ts';
 import type { Discoverer, PlannedCertificate, Replica, Workload } from '../../discover/workload.ts';
+import { SERVING_DEFAULTS } from '../../discover/workload.ts';
 import type { Permission } from '../../kube/permission.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
-import { DECLARED } from '../../model/entry.ts';
 import { type Probed, probeId } from '../../model/probe.ts';
 import { type EtcdLayout, etcdLayouts, OPENSHIFT_ETCD_NAMESPACE, whyNoPods } from './layouts.ts';
 import { ETCD_USES, type EtcdUse } from './listeners.ts';
@@ -26,11 +26,8 @@ export const etcd: Discoverer = {
   permissions: (_, profile) => etcdLayouts(profile).flatMap((layout) => permissionsOf(layout)),
   async permissionsIn(context) {
     const named = etcdLayouts(context.profile).map(async (layout) => {
-      const members = await listMembers(context, layout);
-      return permissionsOf(
-        layout,
-        members.value?.map(({ pod }) => pod.metadata.name),
-      );
+      const pods = (await listMembers(context, layout)).value?.map(({ pod }) => pod.metadata.name);
+      return permissionsOf(layout, pods);
     });
     return (await Promise.all(named)).flat();
   },
@@ -41,8 +38,7 @@ function permissionsOf(layout: EtcdLayout, pods?: string[]): Permission[] {
   const permissions = [readingPods(namespace, 'find the members of etcd', ETCD_RULES)];
   if (pods?.length !== 0) {
     permissions.push({
-      ...OPT_INS['port-forward-in'],
-      tier: 'port-forward',
+      ...FORWARDING_PORTS,
       namespace,
       names: pods,
       purpose: 'reach a member of etcd whose port is firewalled',
@@ -50,23 +46,14 @@ function permissionsOf(layout: EtcdLayout, pods?: string[]): Permission[] {
       rules: ETCD_RULES,
     });
   }
-  if (trust) {
-    permissions.push({
-      ...READ,
-      resource: 'configmaps',
-      namespace: trust.namespace,
-      names: [trust.name],
-      purpose: 'verify the members of etcd against the CAs that their clients use',
-      exposes: 'public CA certificates',
-      rules: ['certificate-untrusted'],
-    });
-  }
+  if (trust)
+    permissions.push(...readingCaBundle(trust, 'verify the members of etcd against the CAs that their clients use'));
   const caveat = `Where --secrets-in includes ${OPENSHIFT_ETCD_NAMESPACE}: the keys there can read and change all that etcd holds, which is more than cluster-admin.`;
   return secretOf ? [...permissions, { ...OPT_INS['secrets-in'], caveat }] : permissions;
 }
 
 function recordEtcdGap(context: ConnectedContext, name: string, label: string, cause: string): void {
-  recordGap(context, { ref: { kind: 'gap', name: `etcd/${name}`, label }, area: 'etcd', rules: ETCD_RULES }, cause);
+  recordGap(context, { name: `etcd/${name}`, label, cause, area: 'etcd', rules: ETCD_RULES });
 }
 
 async function workloadsOf(context: ConnectedContext, layout: EtcdLayout): Promise<Workload[]> {
@@ -118,8 +105,8 @@ async function certificateOf(
     layout.trust && probeCaBundle(context, layout.trust, { area: 'etcd' }),
   ]);
   return {
+    ...SERVING_DEFAULTS,
     name: secret?.name ?? `${layout.component}-${use}`,
-    usage: 'serving',
     // OpenShift's operator makes a revision for each new certificate.
     arrival: secret ? 'rollout' : 'reload',
     expected: secret
@@ -130,14 +117,11 @@ async function certificateOf(
           otherwise: 'none',
         }
       : { from: 'per-replica', origin: 'file' },
-    binding: DECLARED,
     renewer: { kind: 'distribution' },
     // While a member's mirror pod is away, its own certificate is unknown and not gone.
     dependsOn: secret ? [probeId({ kind: 'on-node', component: componentAt(layout, use), node })] : [],
     trust,
     serverNames: [undefined],
-    mustHaveName: false,
-    staleSeverity: 'warning',
     remedies: layout.remedies(secret),
   };
 }

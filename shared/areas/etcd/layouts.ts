@@ -51,6 +51,10 @@ const RENEW_WITH_KOPS = [
   'etcd-manager issues new certificates when it starts. This replaces the nodes one at a time:',
   command`kops rolling-update cluster --instance-group-roles=control-plane --force --yes`,
 ];
+const RENEW_WITH_MINIKUBE = [
+  'minikube renews an expired certificate when it starts:',
+  command`minikube stop && minikube start`,
+];
 const RENEW_BY_HAND =
   'Put new certificates where --cert-file and --peer-cert-file point on each node named. etcd reads the files at each handshake, so it needs no restart.';
 
@@ -67,34 +71,23 @@ function inKubeSystem(renew: Remedy, restart: Remedy = [RESTART]): EtcdLayout {
   };
 }
 
+const LAYOUTS: Partial<Record<ProfileName, EtcdLayout[]>> = {
+  openshift: [openshift],
+  kubeadm: [inKubeSystem(RENEW_WITH_KUBEADM, RESTART_WITH_CRICTL)],
+  generic: [inKubeSystem([RENEW_BY_HAND])],
+  minikube: [inKubeSystem(RENEW_WITH_MINIKUBE)],
+  rke2: [inKubeSystem(RENEW_WITH_RKE2)],
+  kops: ['main', 'events'].map((name) => ({
+    ...inKubeSystem(RENEW_WITH_KOPS),
+    component: name === 'main' ? 'etcd' : `etcd-${name}`,
+    selector: `k8s-app=etcd-manager-${name}`,
+    container: 'etcd-manager',
+  })),
+};
+
 /** None where no pod shows etcd. */
-export function etcdLayouts({ name: profile }: Profile): EtcdLayout[] {
-  switch (profile) {
-    case 'openshift':
-      return [openshift];
-    case 'kubeadm':
-      return [inKubeSystem(RENEW_WITH_KUBEADM, RESTART_WITH_CRICTL)];
-    case 'generic':
-      return [inKubeSystem([RENEW_BY_HAND])];
-    case 'minikube':
-      return [
-        inKubeSystem([
-          'minikube renews an expired certificate when it starts:',
-          command`minikube stop && minikube start`,
-        ]),
-      ];
-    case 'rke2':
-      return [inKubeSystem(RENEW_WITH_RKE2)];
-    case 'kops':
-      return ['main', 'events'].map((name) => ({
-        ...inKubeSystem(RENEW_WITH_KOPS),
-        component: name === 'main' ? 'etcd' : `etcd-${name}`,
-        selector: `k8s-app=etcd-manager-${name}`,
-        container: 'etcd-manager',
-      }));
-    default:
-      return [];
-  }
+export function etcdLayouts({ name }: Profile): EtcdLayout[] {
+  return LAYOUTS[name] ?? [];
 }
 
 export function whyNoPods(profile: ProfileName): string {

@@ -1,4 +1,5 @@
 import type { PlannedCertificate } from '../../discover/workload.ts';
+import { SERVING_DEFAULTS } from '../../discover/workload.ts';
 import type { Certificate } from '../../model/certificate.ts';
 import { fromSource, INFERRED_FROM_NAME, type OtherSource } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
@@ -7,7 +8,7 @@ import { probeId } from '../../model/probe.ts';
 import type { Remedy } from '../../model/remedy.ts';
 import { distinct, listed } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
-import { AREA, RULES, wildcardOver } from './claim.ts';
+import { IN_AREA, wildcardOver } from './claim.ts';
 import type { ProxyPort } from './proxy.ts';
 import { type ServerNames, serverNamesOf } from './server-names.ts';
 import type { Claimed } from './sources.ts';
@@ -65,10 +66,9 @@ export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], 
     const label = `what ${proxy.component} serves for ${listed(serverNames)}`;
     const ref = { kind: 'object', type: 'ServerName', namespace, name, label } as const;
     return {
+      ...SERVING_DEFAULTS,
       name,
       namespace,
-      usage: 'serving',
-      arrival: 'reload',
       expected: fromSource(source),
       binding:
         own.kind === 'possible' && !source?.fault
@@ -77,9 +77,8 @@ export function planCertificates(proxy: ProxyPort, claimed: readonly Claimed[], 
       renewer: own.renewer,
       serverNames,
       mustHaveName: own.kind !== 'any',
-      ownProbe: { ref, area: AREA, namespace, rules: RULES },
+      ownProbe: { ...IN_AREA, ref, namespace },
       dependsOn: distinct([...proxy.dependsOn, ...own.claims.flatMap(({ dependsOn }) => dependsOn), probeId(ref)]),
-      staleSeverity: 'warning',
       notNeededAtStart: true,
       remedies: { renew: renewRemedy(own) },
     };

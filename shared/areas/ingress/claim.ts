@@ -7,6 +7,8 @@ import type { ProxyPort } from './proxy.ts';
 
 export const AREA = 'ingress';
 export const RULES: RuleId[] = ['rotation-not-reflected', 'replicas-disagree', 'certificate-expired'];
+/** What the area's probes, lists and gaps have in common. */
+export const IN_AREA = { area: AREA, rules: RULES } as const;
 
 /** The host of a listener that takes every name. */
 export const ANY_HOST = '*';

@@ -1,8 +1,8 @@
 import type { ConnectedContext } from '../../discover/context.ts';
-import { listTenantObjects } from '../../discover/tenants.ts';
+import { allOfKind, listTenantObjects } from '../../discover/tenants.ts';
 import { type ControllerClass, classSchema } from '../../kube/resources/ingresses.ts';
 import type { ProbeId } from '../../model/probe.ts';
-import { AREA, RULES } from './claim.ts';
+import { IN_AREA } from './claim.ts';
 
 export interface Classes {
   all: ControllerClass[];
@@ -15,15 +15,7 @@ export async function listClasses(
   type: 'IngressClass' | 'GatewayClass',
   group: string,
 ): Promise<Classes> {
-  const { items, dependsOn } = await listTenantObjects(context, {
-    area: AREA,
-    type,
-    label: `the ${type}es`,
-    path: `/apis/${group}/v1/${type.toLowerCase()}es`,
-    schema: classSchema,
-    rules: RULES,
-    mayBeAbsent: true,
-    unfiltered: true,
-  });
+  const list = { ...IN_AREA, ...allOfKind(type, group), schema: classSchema, mayBeAbsent: true, unfiltered: true };
+  const { items, dependsOn } = await listTenantObjects(context, list);
   return { all: items, named: (name) => items.find((each) => each.name === name) ?? { name }, dependsOn: dependsOn() };
 }

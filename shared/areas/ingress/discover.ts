@@ -1,11 +1,11 @@
+import { CERT_MANAGER_PERMISSIONS } from '../../discover/cert-manager.ts';
 import { type ConnectedContext, isConnected } from '../../discover/context.ts';
 import { OPT_INS } from '../../discover/opt-ins.ts';
+import { listingEverywhere } from '../../discover/permissions.ts';
 import { replacingPods } from '../../discover/pod-remedies.ts';
-import { routeToReportedHost } from '../../discover/routes.ts';
-import { CERT_MANAGER_PERMISSIONS } from '../../discover/secret-source.ts';
+import { routeToReportedHost, withPreambles } from '../../discover/routes.ts';
 import { listingAllPods, podWorkload } from '../../discover/tenant-pods.ts';
-import { listingEverywhere } from '../../discover/tenants.ts';
-import type { Discovered, Discoverer, PlannedCertificate, Replica, Workload } from '../../discover/workload.ts';
+import type { Discovered, Discoverer, PlannedCertificate, Workload } from '../../discover/workload.ts';
 import type { Permission } from '../../kube/permission.ts';
 import { GATEWAY_GROUP } from '../../kube/resources/gateways.ts';
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
@@ -16,9 +16,8 @@ import { probeId } from '../../model/probe.ts';
 import { command, startingWith } from '../../model/remedy.ts';
 import { byText } from '../../model/text.ts';
 import { formatAddress } from '../../net/address.ts';
-import { withPreamble } from '../../net/preamble.ts';
 import { planCertificates } from './certificates.ts';
-import { AREA, type Claim, RULES } from './claim.ts';
+import { AREA, type Claim, IN_AREA, RULES } from './claim.ts';
 import type { IngressSignals } from './facts.ts';
 import { findGateways } from './gateways.ts';
 import { findIngresses, INGRESS_GROUP } from './ingresses.ts';
@@ -72,21 +71,18 @@ function permissionsWith(settings: readonly ObjectKey[]): Permission[] {
 
 async function discover(context: ConnectedContext): Promise<Discovered> {
   const found = await Promise.all([findIngresses(context), findGateways(context), findRoutes(context)]);
-  const claims = withinLimit(
-    context,
-    found.flatMap((each) => each.claims),
-  ).sort(oldestFirst);
+  const allClaims = found.flatMap((each) => each.claims);
+  const claims = withinLimit(context, allClaims).sort(oldestFirst);
   const proxies = await Promise.all(
     [...groupBy(claims, ({ proxy }) => proxy)].map(async ([proxy, own]) => ({
       proxy,
       claimed: await readSources(context, own),
     })),
   );
+  makeNamesDistinct(proxies.flatMap(({ claimed }) => claimed));
   const now = context.now + (context.deadline.clockOffset() ?? 0);
   return {
-    workloads: withDistinctNames(proxies).map(({ proxy, claimed }) =>
-      workloadOf(context, proxy, planCertificates(proxy, claimed, now)),
-    ),
+    workloads: proxies.map(({ proxy, claimed }) => workloadOf(context, proxy, planCertificates(proxy, claimed, now))),
     signals: Promise.resolve<IngressSignals>({ refusedCertificates: found.flatMap(({ refused = [] }) => refused) }),
   };
 }
@@ -107,54 +103,32 @@ function withinLimit(context: ConnectedContext, claims: readonly Claim[]): Claim
     const limit = hasTooManyHosts ? `${LIMITS.listItems} hosts` : LIMITS.ingressCertificates;
     const cause = `there are more than the limit of ${limit} in one namespace`;
     const failure = { kind: 'broken', code: 'namespace-crowded', cause } as const;
-    context.probes.push({ ref, failure, area: AREA, namespace, rules: RULES });
+    context.probes.push({ ...IN_AREA, ref, failure, namespace });
     return [];
   });
 }
 
-interface ProxyCertificates {
-  proxy: ProxyPort;
-  claimed: Claimed[];
-}
-
-/** A Secret that several proxies serve keeps its own name on the one with its oldest claim. */
-function withDistinctNames(proxies: readonly ProxyCertificates[]): ProxyCertificates[] {
-  const inOrder = proxies
-    .flatMap(({ claimed }) => claimed)
-    .sort(
-      (a, b) =>
-        oldestFirst(a.claims[0], b.claims[0]) || byText(a.claims[0].proxy.component, b.claims[0].proxy.component),
-    );
-  const names = new Map<Claimed, string>();
+/** Renames repeats. A Secret that several proxies serve keeps its own name on the one with its oldest claim. */
+function makeNamesDistinct(certificates: readonly Claimed[]): void {
+  const oldestClaimFirst = ({ claims: [a] }: Claimed, { claims: [b] }: Claimed): number =>
+    oldestFirst(a, b) || byText(a.proxy.component, b.proxy.component);
   const taken = new Set<string>();
-  for (const certificate of inOrder) {
+  for (const certificate of certificates.toSorted(oldestClaimFirst)) {
     const onProxy = `${certificate.name} on ${certificate.claims[0].proxy.component}`;
-    let name = taken.has(certificate.name) ? onProxy : certificate.name;
-    for (let number = 2; taken.has(name); number++) name = `${onProxy} (${number})`;
-    taken.add(name);
-    names.set(certificate, name);
+    if (taken.has(certificate.name)) certificate.name = onProxy;
+    for (let number = 2; taken.has(certificate.name); number++) certificate.name = `${onProxy} (${number})`;
+    taken.add(certificate.name);
   }
-  return proxies.map(({ proxy, claimed }) => ({
-    proxy,
-    claimed: claimed.map((each) => ({ ...each, name: names.get(each) ?? each.name })),
-  }));
 }
 
 function workloadOf(context: ConnectedContext, proxy: ProxyPort, certificates: PlannedCertificate[]): Workload {
   const { component, namespace, pods, portIn, published } = proxy;
-  const { listAgain, replicas, ...rest } = pods
-    ? podWorkload(context, component, pods, portIn)
-    : { component, namespace, membership: 'transient' as const, replicas: [], listAgain: undefined };
-  const prepared = (replica: Replica): Replica => ({
-    ...replica,
-    routes: replica.routes.map((route) =>
-      route.value ? { ...route, value: withPreamble(route.value, proxy) } : route,
-    ),
-  });
+  const found = pods ? podWorkload(context, component, pods, portIn) : { replicas: [] };
   return {
-    ...rest,
-    replicas: replicas.map(prepared),
-    listAgain: listAgain && (async () => (await listAgain()).map(prepared)),
+    component,
+    namespace,
+    membership: 'transient',
+    ...withPreambles(found, proxy),
     certificates,
     // Where the pods expect a PROXY header, the balancer adds it.
     published: published && { name: formatAddress(published), route: routeToReportedHost(context, published) },
@@ -164,13 +138,9 @@ function workloadOf(context: ConnectedContext, proxy: ProxyPort, certificates: P
         const pod = pods?.value?.find(({ metadata }) => metadata.name === first?.name);
         const cause =
           'A controller takes up a new certificate within seconds, so a pod that has not is cut off from its configuration or has refused the certificate. Read its log. If it names the certificate, repair that and leave the pod running.';
-        const replacing = replacingPods(namespace, pod);
-        if (!pod) return startingWith(cause, replacing);
-        return [
-          cause,
-          command`kubectl -n ${namespace} logs ${pod.metadata.name} --all-containers --tail=100`,
-          ...replacing,
-        ];
+        if (!pod) return startingWith(cause, replacingPods(namespace, pod));
+        const logs = command`kubectl -n ${namespace} logs ${pod.metadata.name} --all-containers --tail=100`;
+        return [cause, logs, ...replacingPods(namespace, pod)];
       },
     },
   };

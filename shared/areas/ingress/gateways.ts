@@ -1,5 +1,5 @@
 import type { ConnectedContext } from '../../discover/context.ts';
-import { listTenantObjects, optOutProbe } from '../../discover/tenants.ts';
+import { allOfKind, listTenantObjects, optOutProbe } from '../../discover/tenants.ts';
 import {
   GATEWAY_GROUP,
   type Gateway,
@@ -11,7 +11,7 @@ import type { ControllerClass, PublishedService } from '../../kube/resources/ing
 import { type ObjectKey, qualifiedName, secretReference } from '../../kube/resources/secrets.ts';
 import { type ServicePort, targetPortIn } from '../../kube/resources/services.ts';
 import { command } from '../../model/remedy.ts';
-import { ANY_HOST, AREA, type Claim, type Found, RULES } from './claim.ts';
+import { ANY_HOST, type Claim, type Found, IN_AREA } from './claim.ts';
 import { listClasses } from './classes.ts';
 import { controllerIn, isCloudClass, TRAEFIK } from './controllers.ts';
 import type { RefusedCertificate } from './facts.ts';
@@ -29,15 +29,8 @@ import { configuredService, httpsPortOf, listServices, podsOf, recogniseService,
 const REFUSALS: unknown[] = ['InvalidCertificateRef', 'RefNotPermitted'];
 
 export async function findGateways(context: ConnectedContext): Promise<Found> {
-  const { items, dependsOn } = await listTenantObjects(context, {
-    area: AREA,
-    type: 'Gateway',
-    label: 'the Gateways',
-    path: `/apis/${GATEWAY_GROUP}/v1/gateways`,
-    schema: gatewaySchema,
-    rules: RULES,
-    mayBeAbsent: true,
-  });
+  const list = { ...IN_AREA, ...allOfKind('Gateway', GATEWAY_GROUP), schema: gatewaySchema, mayBeAbsent: true };
+  const { items, dependsOn } = await listTenantObjects(context, list);
   if (items.length === 0) return { claims: [] };
   const classes = await listClasses(context, 'GatewayClass', GATEWAY_GROUP);
   const claims: Claim[] = [];

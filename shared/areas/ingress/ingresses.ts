@@ -1,5 +1,5 @@
 import type { ConnectedContext } from '../../discover/context.ts';
-import { listTenantObjects, optOutProbe } from '../../discover/tenants.ts';
+import { allOfKind, listTenantObjects, optOutProbe } from '../../discover/tenants.ts';
 import { namespaceName } from '../../kube/resources/fields.ts';
 import {
   type ControllerClass,
@@ -10,7 +10,7 @@ import {
 } from '../../kube/resources/ingresses.ts';
 import { type ObjectKey, secretReference } from '../../kube/resources/secrets.ts';
 import { groupBy } from '../../model/group.ts';
-import { AREA, type Claim, type Found, RULES, wildcardOver } from './claim.ts';
+import { type Claim, type Found, IN_AREA, wildcardOver } from './claim.ts';
 import { type Classes, listClasses } from './classes.ts';
 import { isCloudClass, isTrue } from './controllers.ts';
 import {
@@ -27,15 +27,8 @@ import { configuredService, httpsPortOf, listServices, recogniseService, type Se
 export const INGRESS_GROUP = 'networking.k8s.io';
 
 export async function findIngresses(context: ConnectedContext): Promise<Found> {
-  const { items, dependsOn } = await listTenantObjects(context, {
-    area: AREA,
-    type: 'Ingress',
-    label: 'the Ingresses',
-    path: `/apis/${INGRESS_GROUP}/v1/ingresses`,
-    schema: ingressSchema,
-    rules: RULES,
-    mayBeAbsent: true,
-  });
+  const list = { ...IN_AREA, ...allOfKind('Ingress', INGRESS_GROUP), schema: ingressSchema, mayBeAbsent: true };
+  const { items, dependsOn } = await listTenantObjects(context, list);
   if (items.length === 0) return { claims: [] };
   const [classes, services] = await Promise.all([
     listClasses(context, 'IngressClass', INGRESS_GROUP),

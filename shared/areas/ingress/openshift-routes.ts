@@ -14,7 +14,7 @@ import { type OpenShiftRoute, routeSchema } from '../../kube/resources/openshift
 import { secretReference } from '../../kube/resources/secrets.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { command } from '../../model/remedy.ts';
-import { AREA, type Claim, type Found, RULES } from './claim.ts';
+import { AREA, type Claim, type Found, IN_AREA } from './claim.ts';
 import type { RefusedCertificate } from './facts.ts';
 import { recordInvalidSecretName, recordPassthrough } from './gaps.ts';
 import { listRouters, type Router } from './routers.ts';
@@ -26,22 +26,16 @@ const REFUSALS: unknown[] = ['ExtendedValidationFailed', 'ExternalCertificateVal
 export async function findRoutes(context: ConnectedContext): Promise<Found> {
   const routers = await listRouters(context);
   if (routers.size === 0) return { claims: [] };
-  const ref = {
-    kind: 'list',
-    type: 'Namespace',
-    name: AREA,
-    label: 'the namespaces whose Routes may be read',
-  } as const;
+  const label = 'the namespaces whose Routes may be read';
+  const ref = { kind: 'list', type: 'Namespace', name: AREA, label } as const;
   const [granted, isWanted] = await Promise.all([
-    recordProbe(context, { ref, area: AREA, rules: RULES }, grantedNamespaces(context)),
+    recordProbe(context, { ...IN_AREA, ref }, grantedNamespaces(context)),
     namespaceFilter(context).catch(() => () => true),
   ]);
-  if (granted.value?.length === 0)
-    recordGap(
-      context,
-      { ref: { kind: 'gap', name: 'routes', label: 'the certificates that Routes bring' }, area: AREA, rules: RULES },
-      'not in use: rotawatch rbac --routes-in NAMESPACE grants those of a namespace',
-    );
+  if (granted.value?.length === 0) {
+    const cause = 'not in use: rotawatch rbac --routes-in NAMESPACE grants those of a namespace';
+    recordGap(context, { ...IN_AREA, name: 'routes', label: 'the certificates that Routes bring', cause });
+  }
 
   const lists = await Promise.all((granted.value ?? []).map((namespace) => listRoutes(context, namespace)));
   const found = lists.flatMap(({ type, items, dependsOn }) =>
@@ -76,20 +70,18 @@ async function grantedNamespaces(context: ConnectedContext): Promise<(string | u
   if (await isGranted(context, 'routes-in')) return [undefined];
   const [namespaces, isWanted] = await Promise.all([listNamespaces(context), namespaceFilter(context)]);
   const names = namespaces.map(({ metadata }) => metadata.name).filter((name) => !isExcluded(context, isWanted, name));
-  const inTurn = pLimit(REVIEWS_AT_ONCE);
-  const answers = await Promise.all(names.map((name) => inTurn(() => isGranted(context, 'routes-in', name))));
+  const answers = await pLimit(REVIEWS_AT_ONCE).map(names, (name) => isGranted(context, 'routes-in', name));
   return names.filter((_, index) => answers[index]);
 }
 
 async function listRoutes(context: ConnectedContext, namespace: string | undefined) {
   const type = namespace ? `Route of ${namespace}` : 'Route';
   const listed = await listTenantObjects(context, {
-    area: AREA,
+    ...IN_AREA,
     type,
     label: 'the Routes',
     path: `/apis/route.openshift.io/v1/${namespace ? `namespaces/${namespace}/` : ''}routes`,
     schema: routeSchema,
-    rules: RULES,
     mayBeAbsent: true,
   });
   return { ...listed, type };

@@ -1,12 +1,12 @@
 import type { ConnectedContext } from '../../discover/context.ts';
 import { listTenantPods } from '../../discover/tenant-pods.ts';
-import { listTenantObjects } from '../../discover/tenants.ts';
+import { allOfKind, listTenantObjects } from '../../discover/tenants.ts';
 import { publishedAddresses } from '../../kube/resources/ingresses.ts';
 import { type IngressController, ingressControllerSchema } from '../../kube/resources/openshift-routes.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { endsInBalancer } from './balancers.ts';
-import { AREA, RULES } from './claim.ts';
+import { AREA, IN_AREA } from './claim.ts';
 import { isTrue } from './controllers.ts';
 import type { ProxyPort } from './proxy.ts';
 import { httpsPortOf, listServices } from './services.ts';
@@ -24,12 +24,9 @@ export interface Router extends ProxyPort {
 export function listRouters(context: ConnectedContext): Promise<Map<string, Router>> {
   return context.once('ingress/routers', async () => {
     const { items, dependsOn } = await listTenantObjects(context, {
-      area: AREA,
-      type: 'IngressController',
-      label: 'the IngressControllers',
-      path: `/apis/${OPERATOR_GROUP}/v1/ingresscontrollers`,
+      ...IN_AREA,
+      ...allOfKind('IngressController', OPERATOR_GROUP),
       schema: ingressControllerSchema,
-      rules: RULES,
       mayBeAbsent: true,
       unfiltered: true,
     });

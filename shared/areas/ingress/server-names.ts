@@ -16,7 +16,7 @@ export interface ServerNames {
 }
 
 /** An object this young may not have reached every replica, which says nothing about its certificate. */
-const SETTLING_TIME = 2 * MINUTE;
+const PROPAGATION_TIME = 2 * MINUTE;
 
 /**
  * Gives the name under which a host is asked for. In place of a wildcard it has a part of its object's uid, which other
@@ -42,13 +42,13 @@ export function serverNamesOf(all: readonly Claim[], leaf: Certificate | undefin
   const isLacking = (host: string): boolean => !!leaf && host !== ANY_HOST && namesUnder(host, leaf).length === 0;
   const lacking = hostsOf(all, 'declared').filter(isLacking).map(exampleOf);
 
-  const settled = all.filter(({ owner }) => now - (owner.creationTimestamp ?? 0) > SETTLING_TIME);
-  const claims = hostsOf(settled, 'declared', 'where-covered').length > 0 ? settled : all;
+  const propagated = all.filter(({ owner }) => now - (owner.creationTimestamp ?? 0) > PROPAGATION_TIME);
+  const claims = hostsOf(propagated, 'declared', 'where-covered').length > 0 ? propagated : all;
   const bound = hostsOf(claims, 'declared', 'where-covered');
-  const sure = leaf
+  const required = leaf
     ? bound.flatMap((host) => namesUnder(host, leaf))
     : hostsOf(claims, 'declared').filter((host) => !host.startsWith('*'));
-  if (sure.length > 0 || lacking.length > 0) return { names: [...new Set(sure)], lacking, kind: 'own' };
+  if (required.length > 0 || lacking.length > 0) return { names: [...new Set(required)], lacking, kind: 'own' };
   if (bound.length > 0 && !all[0]?.proxy.picksByName) return { names: bound.map(exampleOf), lacking, kind: 'any' };
 
   const possible = [...bound, ...hostsOf(all, 'possible')];

@@ -1,6 +1,6 @@
 import { type ConnectedContext, recordProbe } from '../../discover/context.ts';
 import { listTenantPods, type TenantPods } from '../../discover/tenant-pods.ts';
-import { listTenantObjects } from '../../discover/tenants.ts';
+import { allOfKind, listTenantObjects } from '../../discover/tenants.ts';
 import {
   type ControllerClass,
   type PublishedService,
@@ -13,7 +13,7 @@ import { portOf, type ServicePort, selectorOf } from '../../kube/resources/servi
 import { groupBy } from '../../model/group.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { ProbeError } from '../../net/failure.ts';
-import { AREA, RULES } from './claim.ts';
+import { AREA, IN_AREA } from './claim.ts';
 import { CONTROLLERS, controllerIn } from './controllers.ts';
 
 /** All Services, the oldest first: one that a tenant makes in imitation of a controller's never takes its place. */
@@ -27,15 +27,8 @@ export interface Services {
 
 export function listServices(context: ConnectedContext): Promise<Services> {
   return context.once('ingress/services', async () => {
-    const { items, dependsOn } = await listTenantObjects(context, {
-      area: AREA,
-      type: 'Service',
-      label: 'the Services',
-      path: '/api/v1/services',
-      schema: publishedServiceSchema,
-      rules: RULES,
-      unfiltered: true,
-    });
+    const list = { ...IN_AREA, ...allOfKind('Service'), schema: publishedServiceSchema, unfiltered: true };
+    const { items, dependsOn } = await listTenantObjects(context, list);
     const all = items.toSorted((a, b) => (a.metadata.creationTimestamp ?? 0) - (b.metadata.creationTimestamp ?? 0));
     // Not `externalIPs`, which a tenant can set to any address.
     const addressed = all.flatMap((service) =>

@@ -2,13 +2,10 @@ import pLimit from 'p-limit';
 import type { ConnectedContext } from '../../discover/context.ts';
 import { renewerOf } from '../../discover/renewals.ts';
 import { sourceOf } from '../../discover/secret-source.ts';
-import { unreadSource } from '../../discover/stored.ts';
-import { readCertificates } from '../../input/certificates.ts';
+import { chainIn, unreadSource } from '../../discover/stored.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
-import type { Chain } from '../../model/certificate.ts';
 import type { Renewer } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
-import { LIMITS } from '../../model/limits.ts';
 import type { StoredChain } from '../../model/observation.ts';
 import { API_PROBE } from '../../model/probe.ts';
 import { ANY_HOST, AREA, type Claim } from './claim.ts';
@@ -25,7 +22,7 @@ export interface Claimed {
 
 type Unread = Omit<Claimed, 'source' | 'renewer'>;
 
-/** Whether it refers to another namespace's Secret without that namespace's consent. What comes of that is its own. */
+/** Whether it refers to another namespace's Secret without consent. Its findings then go to its own namespace. */
 function isForeign({ owner, secret, unpermitted }: Claim): boolean {
   return unpermitted === true && secret !== undefined && secret.namespace !== owner.namespace;
 }
@@ -42,11 +39,11 @@ const READS_AT_ONCE = 24;
 
 /** Takes the claims of one proxy, the oldest first. */
 export async function readSources(context: ConnectedContext, claims: readonly Claim[]): Promise<Claimed[]> {
-  const inTurn = await context.once('ingress/reads', async () => pLimit(READS_AT_ONCE));
+  const limited = await context.once('ingress/reads', async () => pLimit(READS_AT_ONCE));
   const certificates = [...groupBy(withDefaultResolved(claims), certificateKey).values()].map(claimedBy);
   const reading = namespacesInTurn(certificates).map(async (certificate) => ({
     ...certificate,
-    source: await inTurn(() => sourceFor(context, certificate)),
+    source: await limited(() => sourceFor(context, certificate)),
     renewer: await renewerFor(context, certificate),
   }));
   return Promise.all(reading);
@@ -57,13 +54,16 @@ function withDefaultResolved(claims: readonly Claim[]): Claim[] {
   const bringsOwn = ({ secret, inline }: Claim): boolean => secret !== undefined || inline !== undefined;
   const withOwn = claims.filter(bringsOwn);
   const taken = new Set(withOwn.flatMap(({ hosts }) => hosts));
-  const takenAtHome = new Set(withOwn.flatMap(({ owner, hosts }) => hosts.map((host) => `${owner.namespace} ${host}`)));
+  const takenInOwnNamespace = new Set(
+    withOwn.flatMap(({ owner, hosts }) => hosts.map((host) => `${owner.namespace} ${host}`)),
+  );
   const noneIsLeft = claims.every((claim) => bringsOwn(claim) || claim.hosts.every((host) => taken.has(host)));
   return claims.map((claim) => {
     if (bringsOwn(claim)) return claim;
     const { owner, proxy } = claim;
     // If other namespaces have taken all of its hosts, it is still asked for, by its own names.
-    const lostToOthers = noneIsLeft && claim.hosts.some((host) => !takenAtHome.has(`${owner.namespace} ${host}`));
+    const lostToOthers =
+      noneIsLeft && claim.hosts.some((host) => !takenInOwnNamespace.has(`${owner.namespace} ${host}`));
     const hosts = lostToOthers && proxy.defaultSecret ? [ANY_HOST] : claim.hosts.filter((host) => !taken.has(host));
     const secret = proxy.defaultSecret;
     return { ...claim, owner: { ...owner, namespace: proxy.namespace }, hosts, secret, unpermitted: true };
@@ -97,12 +97,9 @@ async function sourceFor(context: ConnectedContext, { name, claims }: Unread): P
   const [{ owner, secret, inline, dependsOn }] = claims;
   const isReferredTo = claims.some(({ unpermitted }) => !unpermitted);
   if (!inline) return secret && sourceOf(context, secret, AREA, isReferredTo);
-  try {
-    const value = readCertificates(inline.pem).slice(0, LIMITS.chainLength) as Chain;
-    const probe = dependsOn.at(-1) ?? API_PROBE;
-    return { location: name, name: owner.name, chain: { probe, value }, writtenAt: inline.writtenAt };
-  } catch {
-    // The router refuses such a Route, and its status says so.
-    return unreadSource({ location: name, name: owner.name });
-  }
+  const place = { location: name, name: owner.name };
+  const value = chainIn(inline.pem);
+  // The router refuses a Route whose certificate is damaged, and its status says so.
+  if (!value) return unreadSource(place);
+  return { ...place, chain: { probe: dependsOn.at(-1) ?? API_PROBE, value }, writtenAt: inline.writtenAt };
 }

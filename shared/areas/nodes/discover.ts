@@ -1,21 +1,21 @@
-import { type ConnectedContext, isConnected, recordProbe } from '../../discover/context.ts';
+import { type Clocks, type ConnectedContext, clocksOf, isConnected, recordProbe } from '../../discover/context.ts';
+import { listingCsrs, listingEverywhere } from '../../discover/permissions.ts';
 import { routeToReported } from '../../discover/routes.ts';
-import { listingEverywhere } from '../../discover/tenants.ts';
 import type { Discoverer, Replica, Workload } from '../../discover/workload.ts';
+import { SERVING_DEFAULTS } from '../../discover/workload.ts';
 import { type KubeletCsr, listKubeletCsrs } from '../../kube/resources/kubelet-csrs.ts';
 import { type Kubelet, listKubelets } from '../../kube/resources/kubelets.ts';
-import { DECLARED } from '../../model/entry.ts';
 import type { Failure } from '../../model/failure.ts';
 import { type ProbeId, probeId, replicaKey } from '../../model/probe.ts';
 import type { RuleId } from '../../model/rules.ts';
 import { MINUTE } from '../../model/time.ts';
 import { formatAddress } from '../../net/address.ts';
-import { type Clocks, clocksOf } from './clocks.ts';
 import {
   KUBELET,
   KUBELET_SERVING,
   type KubeletMemory,
   type KubeletSignals,
+  kubeletRef,
   type NodeObserverMemory,
   type NodeSignals,
 } from './facts.ts';
@@ -39,11 +39,7 @@ export const nodes: Discoverer = {
       exposes: 'the labels, addresses, conditions and images of all nodes',
       rules: DATE_RULES,
     }),
-    listingEverywhere('certificates.k8s.io', 'certificatesigningrequests', {
-      purpose: 'know which certificate was issued to a kubelet',
-      exposes: 'who asked for which certificate, and no private key',
-      rules: ['rotation-not-reflected'],
-    }),
+    listingCsrs('know which certificate was issued to a kubelet', ['rotation-not-reflected']),
     ...(kubeletMetrics ? [READING_KUBELET_METRICS] : []),
   ],
   async discover(context) {
@@ -69,8 +65,7 @@ export const nodes: Discoverer = {
 async function kubeletsOf({ cluster, probes }: ConnectedContext): Promise<Kubelet[]> {
   const all = await listKubelets(cluster.api);
   for (const { node, skipped } of all)
-    if (skipped)
-      probes.push({ ref: { kind: 'on-node', component: KUBELET, node }, parents: [probeId(NODES)], skipped });
+    if (skipped) probes.push({ ref: kubeletRef(node), parents: [probeId(NODES)], skipped });
   return all.filter(({ skipped }) => skipped !== 'annotation');
 }
 
@@ -86,7 +81,7 @@ function workloadOf(context: ConnectedContext, { kubelets, csrs, issued, listedB
     if (!address) return [];
     return [
       {
-        ref: { kind: 'on-node', component: KUBELET, node },
+        ref: kubeletRef(node),
         name: node,
         node,
         address: formatAddress(address),
@@ -107,11 +102,9 @@ function workloadOf(context: ConnectedContext, { kubelets, csrs, issued, listedB
     listAgain: async () => (await kubeletsOf(context)).flatMap(replicaOf),
     certificates: [
       {
+        ...SERVING_DEFAULTS,
         name: KUBELET_SERVING,
-        usage: 'serving',
-        arrival: 'reload',
         expected: { from: 'per-replica', origin: 'csr' },
-        binding: DECLARED,
         renewer: { kind: 'distribution' },
         staleSeverity: 'critical',
         dependsOn: [listedBy],
@@ -145,7 +138,7 @@ async function signalsOf(
   const older = kubelets.filter(({ minor = 0 }) => minor < NAMES_CURRENT_CAS_FROM);
   return {
     kubelets: { issued, errors, awaitingApproval: leftWaiting(csrs, clocksOf(context)), listedBy },
-    namesOutdatedCas: new Set(older.map(({ node }) => replicaKey({ kind: 'on-node', component: KUBELET, node }))),
+    namesOutdatedCas: new Set(older.map(({ node }) => replicaKey(kubeletRef(node)))),
   };
 }
 

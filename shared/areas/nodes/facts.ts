@@ -3,11 +3,15 @@ import type { KubeletUsage } from '../../kube/resources/kubelet-csrs.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
 import type { ClusterSignals } from '../../model/observation.ts';
 import type { ObserverMemory } from '../../model/observer-memory.ts';
-import type { ProbeId } from '../../model/probe.ts';
+import type { ProbeId, ReplicaRef } from '../../model/probe.ts';
 import type { Instant } from '../../model/time.ts';
 
 export const KUBELET = 'kubelet';
 export const KUBELET_SERVING = 'kubelet-serving';
+
+export function kubeletRef(node: string): ReplicaRef {
+  return { kind: 'on-node', component: KUBELET, node };
+}
 
 /** A kubelet renews two certificates, each by CSRs of its own. */
 export const KUBELET_USAGES: readonly KubeletUsage[] = ['client', 'serving'];

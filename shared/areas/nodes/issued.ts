@@ -1,10 +1,10 @@
-import { readCertificates } from '../../input/certificates.ts';
+import type { Clocks } from '../../discover/context.ts';
+import { chainIn } from '../../discover/stored.ts';
 import { NODE_USER } from '../../kube/resources/csrs.ts';
 import type { KubeletCsr } from '../../kube/resources/kubelet-csrs.ts';
 import type { Kubelet } from '../../kube/resources/kubelets.ts';
 import { refOf } from '../../model/certificate.ts';
 import type { Instant } from '../../model/time.ts';
-import type { Clocks } from './clocks.ts';
 import type { IssuedCertificate, KubeletMemory } from './facts.ts';
 
 /**
@@ -35,17 +35,9 @@ function issuedBy(
   { name, node, requestedAt, approvedAt = 0, certificate = '' }: KubeletCsr,
   toLocalTime: (stamp: Instant) => Instant,
 ): IssuedCertificate | undefined {
-  try {
-    const [leaf] = readCertificates(Buffer.from(certificate, 'base64'));
-    if (leaf?.commonName !== `${NODE_USER}${node}`) return undefined;
-    return {
-      ...refOf(leaf),
-      csr: name,
-      requestedAt,
-      issuedAt: toLocalTime(Math.max(requestedAt, approvedAt, leaf.notBefore)),
-    };
-  } catch {
-    // No kubelet could serve it either, so it is nothing to expect.
-    return undefined;
-  }
+  const leaf = chainIn(Buffer.from(certificate, 'base64'))?.[0];
+  // A kubelet cannot serve a damaged certificate or another node's, so neither is expected of it.
+  if (leaf?.commonName !== `${NODE_USER}${node}`) return undefined;
+  const issuedAt = toLocalTime(Math.max(requestedAt, approvedAt, leaf.notBefore));
+  return { ...refOf(leaf), csr: name, requestedAt, issuedAt };
 }

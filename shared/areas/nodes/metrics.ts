@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { type ConnectedContext, type Probe, recordGap } from '../../discover/context.ts';
+import { type ConnectedContext, clocksOf, type Probe, recordGap } from '../../discover/context.ts';
 import { READ } from '../../discover/permissions.ts';
 import type { Permission } from '../../kube/permission.ts';
 import type { Kubelet } from '../../kube/resources/kubelets.ts';
@@ -7,7 +7,6 @@ import type { Failure } from '../../model/failure.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { byText } from '../../model/text.ts';
 import { outcomeOf } from '../../net/failure.ts';
-import { clocksOf } from './clocks.ts';
 import type { KubeletMemory } from './facts.ts';
 import { renewalErrorsIn } from './renewal-errors.ts';
 import { checkCredential, scrape } from './scrape.ts';
@@ -22,11 +21,8 @@ export const READING_KUBELET_METRICS: Permission = {
     "With kubeletMetrics, whoever controls one node can take rotawatch's token and use ALL that this grants. A client certificate cannot be taken in that way.",
 };
 
-const PROBE: Probe = {
-  ref: { kind: 'list', type: 'KubeletMetrics', label: 'the metrics of kubelets' },
-  area: 'nodes',
-  rules: ['renewal-overdue'],
-};
+const LABEL = 'the metrics of kubelets';
+const USE: Omit<Probe, 'ref'> = { area: 'nodes', rules: ['renewal-overdue'] };
 
 /** A renewal fails for hours or days before the certificate ends, so the kubelets of a large cluster take turns. */
 const TURNS_IN_A_CHECK = 100;
@@ -42,13 +38,12 @@ export async function readRenewalErrors(
   listedBy: ProbeId,
 ): Promise<ErrorMemory> {
   const { spec, deadline } = context;
-  const probe = { ...PROBE, parents: [listedBy] };
   if (!spec.kubeletMetrics) {
-    const ref = { kind: 'gap', name: 'kubelet-metrics', label: 'the metrics of kubelets' } as const;
-    recordGap(context, { ...PROBE, ref }, 'not in use: the setting kubeletMetrics shows kubelets the credential');
+    const cause = 'not in use: the setting kubeletMetrics shows kubelets the credential';
+    recordGap(context, { ...USE, name: 'kubelet-metrics', label: LABEL, cause });
     return { errors: {} };
   }
-  // A node whose client certificate has expired is not ready, and is no less at fault for that.
+  // A node whose client certificate has expired is not ready, so the errors of such nodes are kept.
   const known = new Map(Object.entries(before.errors));
   const errors = new Map(kubelets.map(({ node }) => [node, known.get(node)]));
   const { failure: refused } = await outcomeOf(checkCredential(context));
@@ -75,10 +70,11 @@ export async function readRenewalErrors(
   });
 
   const [failure] = failures.sort((a, b) => byText(a.cause, b.cause));
-  context.probes.push({ ...probe, failure: read > 0 ? undefined : failure });
+  const ref = { kind: 'list', type: 'KubeletMetrics', label: LABEL } as const;
+  context.probes.push({ ...USE, ref, parents: [listedBy], failure: read > 0 ? undefined : failure });
   if (failure && read > 0) {
-    const ref = { kind: 'gap', name: 'some-kubelet-metrics', label: 'the metrics of some kubelets' } as const;
-    recordGap(context, { ...PROBE, ref }, failure.cause);
+    const label = 'the metrics of some kubelets';
+    recordGap(context, { ...USE, name: 'some-kubelet-metrics', label, cause: failure.cause });
   }
   const firstLeftOut = turns.findIndex((kubelet) => !tried.has(kubelet));
   const hadTheirTurn = firstLeftOut < 0 ? turns : turns.slice(0, firstLeftOut);

@@ -1,6 +1,6 @@
+import type { Clocks } from '../../discover/context.ts';
 import type { KubeletUsage } from '../../kube/resources/kubelet-csrs.ts';
 import { type Instant, MINUTE, SECOND } from '../../model/time.ts';
-import type { Clocks } from './clocks.ts';
 import { KUBELET_USAGES, type KubeletMemory, type RenewalErrors } from './facts.ts';
 
 const SERIES: Record<KubeletUsage, { errors: string; secondsLeft: string }> = {

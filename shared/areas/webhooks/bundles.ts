@@ -1,17 +1,19 @@
 import { readCertManager } from '../../discover/cert-manager.ts';
 import {
   asksForServiceCa,
+  findingBundles,
   probeSource,
   readingBundles,
   SERVICE_CA,
   SERVICE_CA_REMEDY,
 } from '../../discover/config-map-bundles.ts';
-import { type ConnectedContext, isConnected } from '../../discover/context.ts';
+import type { ConnectedContext } from '../../discover/context.ts';
 import { currentIssue } from '../../discover/secret-source.ts';
 import { optOutProbe } from '../../discover/tenants.ts';
 import type { Discoverer } from '../../discover/workload.ts';
 import { casIn } from '../../kube/resources/bundles.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
+import { groupBy } from '../../model/group.ts';
 import { API_PROBE, type ProbeId } from '../../model/probe.ts';
 import { command } from '../../model/remedy.ts';
 import type { BundleObservation, StoredBundle } from '../../model/trust.ts';
@@ -27,29 +29,22 @@ const INJECTOR_REMEDY = [
 /** The `caBundle`s that a controller keeps in webhooks, CRDs and APIServices. The area's own discoverer lists those. */
 export const injectedBundles: Discoverer = {
   name: 'injected-bundles',
-  onlyBundles: true,
   area: 'webhooks',
   kind: 'untrusted',
   permissions: (_, { cli }) => (cli === 'oc' ? readingBundles([SERVICE_CA]) : []),
-  discover: async (context) => ({
-    workloads: [],
-    signals: isConnected(context) ? readInjected(context).then((bundles) => ({ bundles })) : undefined,
-  }),
+  ...findingBundles(readInjected),
 };
 
 /** An injector gives all webhooks of one object the same bundle. Where they differ, the one with fewest CAs is taken. */
 function copiesIn(callers: readonly Caller[], [probe = API_PROBE]: readonly ProbeId[]): StoredBundle[] {
   const copies = callers
     .toSorted((a, b) => b.cas.length - a.cas.length)
-    .map(({ kind, name, cas, service }): StoredBundle => {
-      const location = `the caBundle of ${kind} ${name}`;
-      return {
-        location,
-        namespace: service?.namespace,
-        optOutProbe: optOutProbe(kind, { name }),
-        certificates: { probe, value: cas },
-      };
-    });
+    .map(({ kind, name, cas, service }) => ({
+      location: `the caBundle of ${kind} ${name}`,
+      namespace: service?.namespace,
+      optOutProbe: optOutProbe(kind, { name }),
+      certificates: { probe, value: cas },
+    }));
   return [...new Map(copies.map((copy) => [copy.location, copy])).values()];
 }
 
@@ -73,7 +68,8 @@ async function readInjected(context: ConnectedContext): Promise<BundleObservatio
   }
 
   for (const annotation of [FROM_CERTIFICATE, FROM_SECRET]) {
-    for (const from of new Set(callers.flatMap(({ annotations }) => annotations?.[annotation] ?? []))) {
+    for (const [from, own] of groupBy(callers, ({ annotations }) => annotations?.[annotation])) {
+      if (from === undefined) continue;
       const source = annotation === FROM_CERTIFICATE ? await caOfCertificate(context, from) : undefined;
       bundles.push({
         ...common,
@@ -81,10 +77,7 @@ async function readInjected(context: ConnectedContext): Promise<BundleObservatio
         name: `the CA of ${from}`,
         component: 'cainjector',
         source,
-        copies: copiesIn(
-          callers.filter(({ annotations }) => annotations?.[annotation] === from),
-          dependsOn,
-        ),
+        copies: copiesIn(own, dependsOn),
         // From 1.19 the injector keeps the CAs that a bundle had, until they expire.
         copiesMayKeep: true,
         remedy: INJECTOR_REMEDY,

@@ -1,6 +1,7 @@
 import type { ConnectedContext } from '../../discover/context.ts';
-import { listingEverywhere, listTenantObjects, type TenantList, type TenantObjects } from '../../discover/tenants.ts';
-import { readCertificates } from '../../input/certificates.ts';
+import { listingEverywhere } from '../../discover/permissions.ts';
+import { chainIn } from '../../discover/stored.ts';
+import { allOfKind, listTenantObjects, type TenantList, type TenantObjects } from '../../discover/tenants.ts';
 import type { Permission } from '../../kube/permission.ts';
 import {
   apiServiceSchema,
@@ -51,10 +52,8 @@ export function listCallers(context: ConnectedContext): Promise<{ callers: Calle
 async function readCallers(context: ConnectedContext): ReturnType<typeof listCallers> {
   const list = <T>(type: Caller['kind'], schema: TenantList<T>['schema']): Promise<TenantObjects<T>> =>
     listTenantObjects(context, {
+      ...allOfKind(type, KINDS[type].group),
       area: 'webhooks',
-      type,
-      label: `the ${type}s`,
-      path: `/apis/${KINDS[type].group}/v1/${type.toLowerCase()}s`,
       schema,
       rules: RULES,
       clusterScoped: true,
@@ -112,11 +111,5 @@ function casIn(base64: string): Certificate[] {
   const blocks = Buffer.from(base64, 'base64')
     .toString('latin1')
     .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
-  return (blocks ?? []).slice(0, MOST_CAS).flatMap((block) => {
-    try {
-      return readCertificates(block);
-    } catch {
-      return [];
-    }
-  });
+  return (blocks ?? []).slice(0, MOST_CAS).flatMap((block) => chainIn(block) ?? []);
 }

@@ -15,6 +15,7 @@ import {
 } from '../../discover/tenant-pods.ts';
 import { namespaceFilter, optOutProbe, optsOut } from '../../discover/tenants.ts';
 import type { Discoverer, PlannedCertificate, Workload } from '../../discover/workload.ts';
+import { SERVING_DEFAULTS } from '../../discover/workload.ts';
 import {
   hostOf,
   type NamedService,
@@ -24,7 +25,7 @@ import {
 import { type Pod, podState } from '../../kube/resources/pods.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
 import { portOf, type ServicePort, selectorOf, targetPortIn } from '../../kube/resources/services.ts';
-import { asOtherSources, DECLARED, fromSource } from '../../model/entry.ts';
+import { asOtherSources, fromSource } from '../../model/entry.ts';
 import type { Outcome } from '../../model/failure.ts';
 import { type ProbeId, type ProbeRef, probeId } from '../../model/probe.ts';
 import type { Remedies, Remedy } from '../../model/remedy.ts';
@@ -122,14 +123,9 @@ function portSuffix({ port = 443 }: { port?: number }): string {
   return port === 443 ? '' : `:${port}`;
 }
 
-function notCovered(
-  context: ConnectedContext,
-  { component: name }: Target,
-  namespace: string | undefined,
-  cause: string,
-): void {
-  const ref = { kind: 'gap', name: `${area}/${name}`, label: `the webhook at ${name}` } as const;
-  recordGap(context, { ref, area, namespace, rules: POD_RULES }, cause);
+function notCovered(context: ConnectedContext, { component }: Target, cause: string, namespace?: string): void {
+  const label = `the webhook at ${component}`;
+  recordGap(context, { name: `${area}/${component}`, label, cause, area, namespace, rules: POD_RULES });
 }
 
 const SAMPLES = 4;
@@ -137,15 +133,14 @@ const SAMPLES = 4;
 function atAddress(context: ConnectedContext, target: Target, address: Address): FoundWebhook {
   const { name } = target;
   if (isLoopback(address.host) && !context.cluster.server.isLoopback) {
-    notCovered(context, target, undefined, "it listens on the apiserver's own machine");
+    notCovered(context, target, "it listens on the apiserver's own machine");
     return {};
   }
   const remedies = { renew: `Have whoever runs ${name} give it a new certificate.` };
   const certificates = certificatesOf(context, target, trustsOf(target.callers), {
+    ...SERVING_DEFAULTS,
     serverNames: [address.host],
     expected: { from: 'none' },
-    binding: DECLARED,
-    renewer: { kind: 'unknown' },
     dependsOn: target.dependsOn,
     remedies,
   });
@@ -171,18 +166,18 @@ async function behindService(
   const service = read.value || undefined;
   if (service && optsOut(context, 'Service', service.metadata)) return {};
   const withoutPods = (cause: string | undefined): FoundWebhook => {
-    if (cause) notCovered(context, target, namespace, cause);
+    if (cause) notCovered(context, target, cause, namespace);
     return { unavailable: unavailableAmong(context, target, namespace, ['Give its server a new certificate.']) };
   };
   if (!service) return withoutPods(read.failure ? undefined : 'its Service does not exist');
-  const leads = leadsOf(service, port);
-  if (leads.failure) return withoutPods(`its Service leads to no pod: ${leads.failure.cause}`);
+  const backend = backendOf(service, port);
+  if (backend.failure) return withoutPods(`its Service leads to no pod: ${backend.failure.cause}`);
 
   const { component } = target;
-  const pods = await listTenantPods(context, area, namespace, { name, selector: leads.value.selector });
-  const portIn = (pod: Pod): number | undefined => targetPortIn(pod, leads.value.port);
+  const pods = await listTenantPods(context, area, namespace, { name, selector: backend.value.selector });
+  const portIn = (pod: Pod): number | undefined => targetPortIn(pod, backend.value.port);
   const found = podWorkload(context, component, pods, portIn);
-  if (pods.value && found.replicas.length === 0) notCovered(context, target, namespace, 'none of its pods is ready');
+  if (pods.value && found.replicas.length === 0) notCovered(context, target, 'none of its pods is ready', namespace);
   const all = podPorts(pods.value ?? [], portIn);
   const ready = all.filter(({ pod }) => podState(pod) === 'serving');
   const servers = ready.length > 0 ? ready : all;
@@ -200,6 +195,7 @@ async function behindService(
   const dependsOn = [...target.dependsOn, pods.probe];
   const use = { inUse: all.length > 0, dependsOn };
   const certificates = certificatesOf(context, target, trusts, {
+    ...SERVING_DEFAULTS,
     serverNames: [hostOf(service.metadata)],
     expected: source ? fromSource(source) : { from: 'none' },
     binding: { kind: 'inferred', from: 'mount', neverUpdated, otherSources: asOtherSources(alternatives) },
@@ -213,7 +209,7 @@ async function behindService(
   };
 }
 
-function leadsOf(service: NamedService, port: number): Outcome<{ selector: string; port: ServicePort }> {
+function backendOf(service: NamedService, port: number): Outcome<{ selector: string; port: ServicePort }> {
   try {
     return { value: { selector: selectorOf(service), port: portOf(service, port) } };
   } catch (error) {
@@ -237,7 +233,7 @@ function renewRemedy(service: NamedService, { name, managed }: WebhookSecret, is
 
 const MOST_BUNDLES = 8;
 
-type Plan = Omit<PlannedCertificate, 'name' | 'usage' | 'arrival' | 'mustHaveName' | 'staleSeverity'>;
+type Plan = Omit<PlannedCertificate, 'name'>;
 
 /** A handshake verifies with one `caBundle`, so the server is asked once for each that differs. */
 function certificatesOf(
@@ -246,7 +242,6 @@ function certificatesOf(
   [first, ...others]: readonly CallerTrust[],
   plan: Plan,
 ): PlannedCertificate[] {
-  const common = { usage: 'serving', arrival: 'reload', staleSeverity: 'warning' } as const;
   const trusting = (trust: CallerTrust | undefined): Pick<Plan, 'trust' | 'remedies'> => ({
     trust: trust && { value: trust.bundle },
     remedies: { ...plan.remedies, trust: trust?.remedy },
@@ -265,8 +260,8 @@ function certificatesOf(
     }),
   );
   return [
-    { ...plan, ...common, ...trusting(first), name: target.name, mustHaveName },
-    ...[...further].map(([name, trust]) => ({ ...plan, ...common, ...trusting(trust), name, mustHaveName: false })),
+    { ...plan, ...trusting(first), name: target.name, mustHaveName },
+    ...[...further].map(([name, trust]) => ({ ...plan, ...trusting(trust), name, mustHaveName: false })),
   ];
 }
 
@@ -284,7 +279,6 @@ function unavailableAmong(
       'server-expired': renew,
       'server-untrusted': trustsOf([caller])[0]?.remedy ?? renew,
     };
-    const about = { area, namespace, component, certificate, dependsOn } as const;
-    return { ...about, ...unavailable, name, remedy: remedies[unavailable.cause] };
+    return { ...unavailable, name, namespace, component, certificate, dependsOn, remedy: remedies[unavailable.cause] };
   });
 }

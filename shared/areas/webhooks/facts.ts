@@ -1,6 +1,5 @@
 import type { AreaFacts } from '../../judge/condition.ts';
 import type { Unavailability } from '../../kube/resources/webhooks.ts';
-import type { Area } from '../../model/area.ts';
 import type { ClusterSignals } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import type { Remedy } from '../../model/remedy.ts';
@@ -8,7 +7,6 @@ import type { Remedy } from '../../model/remedy.ts';
 /** An APIService that the apiserver calls unavailable because of a certificate. */
 export interface UnavailableApi extends Unavailability {
   name: string;
-  area: Area;
   namespace: string;
   component: string;
   /** The name of the certificate that its pods serve. */

@@ -29,7 +29,7 @@ export async function secretBehind(
   const host = hostOf(service.metadata);
   const { inNamespace, bySecret } = await readCertManager(context);
   const managedIn = (name: string): Managed | undefined => bySecret.get(`${namespace}/${name}`);
-  const atHand = distinct(servers.flatMap(secretsAtHand));
+  const referencedByPods = distinct(servers.flatMap(secretsReferencedBy));
 
   const issuedForService = [
     ...inNamespace(namespace)
@@ -37,17 +37,18 @@ export async function secretBehind(
       .map(({ certificate }) => certificate.spec.secretName),
     serviceCaSecretOf(service) ?? [],
   ].flat();
-  const issuedAndAtHand = issuedForService.filter((name) => atHand.includes(name));
+  const issuedAndReferenced = issuedForService.filter((name) => referencedByPods.includes(name));
   const [likely = [], ...ofOtherPods] = servers.map(likelyServingSecrets);
   const likelyInAll = likely.filter((name) => ofOtherPods.every((own) => own.includes(name)));
 
   // A server may also read its Secret through the API, and then its pod shows none.
-  const names = issuedAndAtHand.length > 0 ? issuedAndAtHand : [...likelyInAll, ...issuedForService, ...atHand];
+  const names =
+    issuedAndReferenced.length > 0 ? issuedAndReferenced : [...likelyInAll, ...issuedForService, ...referencedByPods];
   const candidates = [...new Set(names)].slice(0, MOST_READ);
   const read = (name: string): Promise<StoredChain> => sourceOf(context, { namespace, name }, 'webhooks');
   const sources = await Promise.all(candidates.map(read));
   const [named, ...alternatives] = sources.filter(({ chain }) => chain.value && covers(chain.value[0], host));
-  const name = named?.name ?? issuedAndAtHand[0] ?? likelyInAll[0] ?? issuedForService[0];
+  const name = named?.name ?? issuedAndReferenced[0] ?? likelyInAll[0] ?? issuedForService[0];
   if (name === undefined) return { alternatives: [] };
   return {
     name,
@@ -57,7 +58,7 @@ export async function secretBehind(
   };
 }
 
-function secretsAtHand(server: PodPort): string[] {
+function secretsReferencedBy(server: PodPort): string[] {
   return [...mountsBehind(server.pod, server.port).map(({ secret }) => secret), ...namedInFlags(server)];
 }
 

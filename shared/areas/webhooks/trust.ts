@@ -1,6 +1,7 @@
 import { isSignedBy } from '../../input/signatures.ts';
 import type { Certificate } from '../../model/certificate.ts';
 import type { ProfileName } from '../../model/cluster.ts';
+import { groupBy } from '../../model/group.ts';
 import type { TrustBundle } from '../../model/observation.ts';
 import { command, type Remedy } from '../../model/remedy.ts';
 import { counted, distinct } from '../../model/text.ts';
@@ -18,12 +19,8 @@ export interface CallerTrust {
  * No public CA signs a Service's name, so there it means that the bundle was never filled in.
  */
 export function trustsOf(callers: readonly Caller[]): CallerTrust[] {
-  const groups = new Map<string, [Caller, ...Caller[]]>();
-  for (const caller of callers) {
-    if (caller.insecure || (caller.url && caller.cas.length === 0)) continue;
-    const key = distinct(caller.cas.map(({ sha256 }) => sha256)).join();
-    if (!groups.get(key)?.push(caller)) groups.set(key, [caller]);
-  }
+  const verifying = callers.filter(({ insecure, url, cas }) => !insecure && (!url || cas.length > 0));
+  const groups = groupBy(verifying, ({ cas }) => distinct(cas.map(({ sha256 }) => sha256)).join());
   return [...groups.values()].map((group) => {
     const [first] = group;
     const others = new Set(group.map(({ kind, name }) => `${kind} ${name}`)).size - 1;

@@ -1,6 +1,7 @@
 import {
   asksForServiceCa,
   FOLLOWING_BUNDLES,
+  findingBundles,
   probeSource,
   ROOT_CA,
   ROOT_CA_REMEDY,
@@ -8,8 +9,8 @@ import {
   SERVICE_CA,
   SERVICE_CA_REMEDY,
 } from '../../discover/config-map-bundles.ts';
-import { type ConnectedContext, isConnected } from '../../discover/context.ts';
-import { listingEverywhere } from '../../discover/tenants.ts';
+import type { ConnectedContext } from '../../discover/context.ts';
+import { listingEverywhere } from '../../discover/permissions.ts';
 import type { Discoverer } from '../../discover/workload.ts';
 import { CONTROLLER_MANAGER } from '../../model/cluster.ts';
 import type { BundleObservation } from '../../model/trust.ts';
@@ -24,7 +25,6 @@ const LISTING_CONFIG_MAPS = listingEverywhere('', 'configmaps', {
 /** The copies of trust bundles that controllers keep in namespaces. */
 export const workloadBundles: Discoverer = {
   name: 'workload-bundles',
-  onlyBundles: true,
   area: 'workloads',
   kind: 'untrusted',
   permissions: (_, { cli }) => [
@@ -32,10 +32,7 @@ export const workloadBundles: Discoverer = {
     LISTING_CONFIG_MAPS,
     LISTING_BUNDLES,
   ],
-  discover: async (context) => ({
-    workloads: [],
-    signals: isConnected(context) ? readBundles(context).then((bundles) => ({ bundles })) : undefined,
-  }),
+  ...findingBundles(readBundles),
 };
 
 async function readBundles(context: ConnectedContext): Promise<BundleObservation[]> {

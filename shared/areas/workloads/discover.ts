@@ -1,6 +1,7 @@
 import { CERT_MANAGER_PERMISSIONS, readCertManager } from '../../discover/cert-manager.ts';
 import { type ConnectedContext, isConnected, recordGap } from '../../discover/context.ts';
 import { OPT_INS } from '../../discover/opt-ins.ts';
+import { listingEverywhere } from '../../discover/permissions.ts';
 import { reloadRemedy } from '../../discover/pod-remedies.ts';
 import { renewerOf } from '../../discover/renewals.ts';
 import { sourceOf } from '../../discover/secret-source.ts';
@@ -13,8 +14,9 @@ import {
   podWorkload,
   type TenantPods,
 } from '../../discover/tenant-pods.ts';
-import { listingEverywhere, listTenantObjects, optOutProbe, optsOut } from '../../discover/tenants.ts';
+import { allOfKind, listTenantObjects, optOutProbe, optsOut } from '../../discover/tenants.ts';
 import type { Discoverer, Workload } from '../../discover/workload.ts';
+import { SERVING_DEFAULTS } from '../../discover/workload.ts';
 import { type NamedService, namedServiceSchema, selects } from '../../kube/resources/named-services.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
 import { secretMountsOf } from '../../kube/resources/secret-mounts.ts';
@@ -26,6 +28,7 @@ import {
   hasOtherKeyFamily,
   type Renewer,
 } from '../../model/entry.ts';
+import { groupBy } from '../../model/group.ts';
 import type { StoredChain } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { distinct } from '../../model/text.ts';
@@ -68,20 +71,9 @@ interface MountedSecret extends IssuedSecret {
 async function findWorkloads(context: ConnectedContext): Promise<Workload[]> {
   const [certManager, allServices] = await Promise.all([
     readCertManager(context),
-    listTenantObjects(context, {
-      area,
-      type: 'Service',
-      label: 'the Services',
-      path: '/api/v1/services',
-      schema: namedServiceSchema,
-      rules: POD_RULES,
-    }),
+    listTenantObjects(context, { ...allOfKind('Service'), area, schema: namedServiceSchema, rules: POD_RULES }),
   ]);
-  const servicesIn = new Map<string, NamedService[]>();
-  for (const service of allServices.items) {
-    const { namespace } = service.metadata;
-    if (!servicesIn.get(namespace)?.push(service)) servicesIn.set(namespace, [service]);
-  }
+  const servicesIn = groupBy(allServices.items, ({ metadata }) => metadata.namespace);
   const withCertificates = [...certManager.bySecret.values()].map(({ certificate }) => certificate.metadata.namespace);
   const inEach = distinct([...withCertificates, ...servicesIn.keys()]).map(async (namespace) => {
     const services = servicesIn.get(namespace) ?? [];
@@ -137,9 +129,9 @@ function follow(
     serving.length > 0 ? [] : mountedBy.map(({ metadata }) => optOutProbe('Pod', { ...metadata, namespace }));
   const dependsOn = [...found.dependsOn, secret.optOutProbe, ...undialled];
   if (isMounted && serving.length === 0 && secret.forServers) {
-    const ref = { kind: 'gap', name: `${area}/${name}`, label: `what the pods that mount ${name} serve` } as const;
+    const label = `what the pods that mount ${name} serve`;
     const cause = 'no port of theirs is declared to be TLS for it: name the port https, or list it under endpoints';
-    recordGap(context, { ref, area, namespace, rules: POD_RULES }, cause);
+    recordGap(context, { name: `${area}/${name}`, label, cause, area, namespace, rules: POD_RULES });
   }
   // A pod with an RSA and an ECDSA certificate for one name may give either.
   const alsoMounted = new Set(serving.flatMap((pod) => secretMountsOf(pod).map((mount) => mount.secret)));
@@ -167,15 +159,12 @@ function follow(
       remedies,
       certificates: [
         {
+          ...SERVING_DEFAULTS,
           name: name + suffix,
-          usage: 'serving',
-          arrival: 'reload',
           expected,
           binding,
           renewer,
           serverNames: isDialled ? [secret.serverName] : [],
-          mustHaveName: false,
-          staleSeverity: 'warning',
           dependsOn,
           remedies,
         },

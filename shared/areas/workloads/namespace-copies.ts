@@ -14,9 +14,9 @@ export async function mayList(context: ConnectedContext, permission: Permission,
   const skipped = isSkipped(context);
   if (!skipped && (await outcomeOf(isAllowed(context, actionsOf(permission)[0] as Action))).value !== false)
     return true;
-  const ref = { kind: 'gap', name: `bundles/${permission.resource}`, label } as const;
+  const { resource, rules } = permission;
   const cause = skipped ? 'the configuration skips them' : 'not in use: rotawatch rbac --trust-bundles grants them';
-  recordGap(context, { ref, area: 'workloads', rules: permission.rules }, cause);
+  recordGap(context, { name: `bundles/${resource}`, label, cause, area: 'workloads', rules });
   return false;
 }
 

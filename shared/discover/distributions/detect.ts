@@ -42,7 +42,7 @@ export function startDetection(context: ProbeContext, api: Api): void {
   if (mayBeOpenShift(context.spec)) void outcomeOf(readInfrastructure(context, api));
 }
 
-/** The configured profile, or else the detected one. A failure that leaves it in doubt is recorded as a probe. */
+/** The configured profile, or else the detected one. An inconclusive detection is recorded as a failed probe. */
 export async function detectProfile(context: ProbeContext, cluster: ClusterClient): Promise<Profile> {
   const { profile } = context.spec;
   const { name, failures = [] } = profile === 'auto' ? await detect(context, cluster) : { name: profile };
@@ -52,12 +52,12 @@ export async function detectProfile(context: ProbeContext, cluster: ClusterClien
     context.memory = emptyObserverMemory();
   }
   context.memory.profile = { name, server: cluster.server.authority };
-  const doubt = failures.find(leavesDoubt);
-  if (doubt) context.probes.push({ ref: { kind: 'distribution' }, failure: doubt, parents: [API_PROBE] });
+  const failure = failures.find(isInconclusive);
+  if (failure) context.probes.push({ ref: { kind: 'distribution' }, failure, parents: [API_PROBE] });
   return PROFILES[name];
 }
 
-function leavesDoubt({ kind }: Failure): boolean {
+function isInconclusive({ kind }: Failure): boolean {
   return kind !== 'absent' && kind !== 'forbidden';
 }
 
@@ -101,8 +101,8 @@ async function detect(
     failures.push(pods.failure);
     break;
   }
-  const lostItsVersion = KNOWN_BY_VERSION.includes(known) && version !== '' && !failures.some(leavesDoubt);
-  const name = lostItsVersion ? byVersion : (known ?? byVersion);
+  const versionContradictsKnown = KNOWN_BY_VERSION.includes(known) && version !== '' && !failures.some(isInconclusive);
+  const name = versionContradictsKnown ? byVersion : (known ?? byVersion);
   return name ? { name } : { name: 'generic', failures };
 }
 

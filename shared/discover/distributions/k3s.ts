@@ -1,11 +1,11 @@
 import { covers } from '../../model/certificate.ts';
-import { APISERVER, IN_CLUSTER_NAME } from '../../model/cluster.ts';
+import { APISERVER } from '../../model/cluster.ts';
 import { declaredSource } from '../../model/entry.ts';
 import { command, type Remedy, startingWith } from '../../model/remedy.ts';
 import type { ConnectedContext } from '../context.ts';
 import type { PlannedCertificate } from '../workload.ts';
 import { controllers, NO_PODS } from './podless.ts';
-import { notFollowed, ONE_AT_A_TIME, type Profile } from './profile.ts';
+import { APISERVER_SERVING, notFollowed, ONE_AT_A_TIME, type Profile } from './profile.ts';
 
 const HOW: Remedy = [`Pods keep running. ${ONE_AT_A_TIME}`, command`sudo systemctl restart k3s`];
 const RESTART = startingWith('Restart k3s on each server named.', HOW);
@@ -43,13 +43,9 @@ export const k3s: Profile = {
       assignNames: onlyNamesItHas,
       certificates: [
         {
+          ...APISERVER_SERVING,
           name: 'k3s-serving',
-          usage: 'serving',
-          arrival: 'reload',
           source: { namespace: 'kube-system', name: 'k3s-serving' },
-          serverNames: [IN_CLUSTER_NAME],
-          mustHaveName: false,
-          trust: 'kubeconfig',
           remedies: { renew: RENEW },
         },
       ],

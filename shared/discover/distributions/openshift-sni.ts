@@ -25,12 +25,8 @@ const BALANCER_HOSTS: Record<string, 'external' | 'internal'> = {
 };
 
 function probeNamedCertificates(context: ConnectedContext): Promise<Probed<NamedCertificates>> {
-  const ref = {
-    kind: 'object',
-    type: 'APIServer',
-    name: 'cluster',
-    label: 'the named certificates of APIServer cluster',
-  } as const;
+  const label = 'the named certificates of APIServer cluster';
+  const ref = { kind: 'object', type: 'APIServer', name: 'cluster', label } as const;
   const reading = readNamedCertificates(context.cluster).then((named) => {
     if (named.entries.length <= LIMITS.certificates) return named;
     throw new ProbeError('broken', `there are more than the limit of ${LIMITS.certificates}`);
@@ -40,11 +36,8 @@ function probeNamedCertificates(context: ConnectedContext): Promise<Probed<Named
 
 function probeInfrastructure(context: ConnectedContext): Promise<Probed<Infrastructure>> {
   const ref = { kind: 'object', type: 'Infrastructure', name: 'cluster' } as const;
-  return recordProbe(
-    context,
-    { ref, rules: ['rotation-not-reflected'] },
-    readInfrastructure(context, context.cluster.api),
-  );
+  const reading = readInfrastructure(context, context.cluster.api);
+  return recordProbe(context, { ref, rules: ['rotation-not-reflected'] }, reading);
 }
 
 export async function namedCertificateProfiles(context: ConnectedContext): Promise<CertificateProfile[] | undefined> {

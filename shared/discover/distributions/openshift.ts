@@ -2,6 +2,7 @@ import type { Permission } from '../../kube/permission.ts';
 import { APISERVER, CONTROLLER_MANAGER, IN_CLUSTER_NAME, SCHEDULER } from '../../model/cluster.ts';
 import { startingWith } from '../../model/remedy.ts';
 import { READ } from '../permissions.ts';
+import { APISERVER_CLIENTS, CSR_SIGNER, operatorSigned } from './openshift-certificates.ts';
 import { afterCertSyncer, redeploy, reissue, reissueByServiceCa, restartOperator } from './openshift-remedies.ts';
 import { rolloutByOperator } from './openshift-rollout.ts';
 import {
@@ -11,27 +12,7 @@ import {
   namedCertificateProfiles,
   withNamedCertificates,
 } from './openshift-sni.ts';
-import { APISERVER_CLIENTS, CSR_SIGNER } from './openshift-stored.ts';
-import { type CertificateProfile, type ComponentProfile, notFollowed, type Profile } from './profile.ts';
-
-function operatorSigned(
-  name: string,
-  serverNames: string[],
-  arrival: CertificateProfile['arrival'] = 'reload',
-): CertificateProfile {
-  const source = { namespace: APISERVER_NAMESPACE, name };
-  return {
-    name,
-    usage: 'serving',
-    arrival,
-    source,
-    serverNames,
-    remedies: {
-      renew: reissue(APISERVER_NAMESPACE, name),
-      ...(arrival === 'rollout' && { reload: redeploy(APISERVER) }),
-    },
-  };
-}
+import { type ComponentProfile, notFollowed, type Profile } from './profile.ts';
 
 const apiserver: ComponentProfile = {
   name: APISERVER,
@@ -61,7 +42,7 @@ const apiserver: ComponentProfile = {
 
 function controller(
   name: string,
-  facts: { app: string; port: number; service: string; operator: string; leaseNamespace: string },
+  facts: { app: string; port: number; service: string; leaseNamespace: string },
 ): ComponentProfile {
   const namespace = `openshift-${name}`;
   const client = `${name}-client-cert-key`;
@@ -70,7 +51,7 @@ function controller(
     name,
     pods: { namespace, selector: `app=${facts.app}`, label: ['app', facts.app], container: name, port: facts.port },
     lease: { namespace: facts.leaseNamespace, name, orConfigMap: true },
-    ...rolloutByOperator(name, namespace, `${facts.operator}s`),
+    ...rolloutByOperator(name, namespace, `${name.replaceAll('-', '')}s`),
     certificates: [
       {
         name: `${name}-serving-cert`,
@@ -145,14 +126,12 @@ export const openshift: Profile = {
       app: 'openshift-kube-scheduler',
       port: 10259,
       service: 'scheduler',
-      operator: 'kubescheduler',
       leaseNamespace: 'openshift-kube-scheduler',
     }),
     controller(CONTROLLER_MANAGER, {
       app: CONTROLLER_MANAGER,
       port: 10257,
       service: CONTROLLER_MANAGER,
-      operator: 'kubecontrollermanager',
       leaseNamespace: 'kube-system',
     }),
   ],

@@ -1,8 +1,8 @@
-import { APISERVER, CONTROLLER_MANAGER, IN_CLUSTER_NAME, type ProfileName, SCHEDULER } from '../../model/cluster.ts';
+import { APISERVER, CONTROLLER_MANAGER, type ProfileName, SCHEDULER } from '../../model/cluster.ts';
 import type { Remedy } from '../../model/remedy.ts';
 import { DAY } from '../../model/time.ts';
 import { READING_INFRASTRUCTURE } from './openshift.ts';
-import { type ComponentProfile, ONE_AT_A_TIME, type Profile } from './profile.ts';
+import { APISERVER_SERVING, type ComponentProfile, ONE_AT_A_TIME, type Profile } from './profile.ts';
 
 /** The scheduler and the controller manager where no pod shows them. Their leases still do. */
 export function controllers(restart: Remedy, metricsPaths: Record<string, string> = {}): ComponentProfile[] {
@@ -63,13 +63,9 @@ export const generic: Profile = {
       endpointSlice: true,
       certificates: [
         {
+          ...APISERVER_SERVING,
           name: `${APISERVER}-serving`,
-          usage: 'serving',
-          arrival: 'reload',
           expected: { from: 'per-replica', origin: 'file' },
-          serverNames: [IN_CLUSTER_NAME],
-          mustHaveName: false,
-          trust: 'kubeconfig',
           remedies: {
             renew: 'Issue a new certificate, and put it where --tls-cert-file points on each replica named.',
           },

@@ -1,12 +1,11 @@
 import type { Permission } from '../../kube/permission.ts';
 import type { LeaseProfile } from '../../kube/resources/leases.ts';
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
-import type { ProfileName } from '../../model/cluster.ts';
+import { IN_CLUSTER_NAME, type ProfileName } from '../../model/cluster.ts';
 import type { Expected } from '../../model/entry.ts';
 import type { ComponentSignals, Lifetimes } from '../../model/observation.ts';
 import type { Remedies, Remedy } from '../../model/remedy.ts';
-import type { RuleId } from '../../model/rules.ts';
-import type { ConnectedContext } from '../context.ts';
+import type { ConnectedContext, Gap } from '../context.ts';
 import type { PlannedCertificate, Replica } from '../workload.ts';
 import type { PodProfile } from './static-pod-replicas.ts';
 
@@ -31,14 +30,6 @@ export interface Profile {
   addedCertificates?: { read(context: ConnectedContext): Promise<CertificateProfile[] | undefined>; caveat: string };
 }
 
-/** Something that a distribution cannot show. */
-export interface Gap {
-  name: string;
-  label: string;
-  cause: string;
-  rules: RuleId[];
-}
-
 /** The certificates of a control plane that rotawatch knows of and does not judge. */
 export function notFollowed(certificates: string): Gap {
   return {
@@ -48,6 +39,15 @@ export function notFollowed(certificates: string): Gap {
     rules: [],
   };
 }
+
+/** The certificate that an apiserver serves to pods. */
+export const APISERVER_SERVING = {
+  usage: 'serving',
+  arrival: 'reload',
+  serverNames: [IN_CLUSTER_NAME],
+  mustHaveName: false,
+  trust: 'kubeconfig',
+} satisfies Partial<CertificateProfile>;
 
 /** Goes before a command that stops an apiserver. */
 export const ONE_AT_A_TIME =

@@ -13,7 +13,7 @@ export interface Claim {
 
 const HOST_NAME = /^(\*\.)?[a-z0-9_]([a-z0-9_.-]{0,251}[a-z0-9])?$/;
 
-export function isHostName(name: string): boolean {
+function isHostName(name: string): boolean {
   return HOST_NAME.test(name) && !isIP(name);
 }
 

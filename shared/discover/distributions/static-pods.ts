@@ -1,7 +1,7 @@
-import { APISERVER, CONTROLLER_MANAGER, IN_CLUSTER_NAME, type ProfileName, SCHEDULER } from '../../model/cluster.ts';
+import { APISERVER, CONTROLLER_MANAGER, type ProfileName, SCHEDULER } from '../../model/cluster.ts';
 import { command, type Remedy, startingWith } from '../../model/remedy.ts';
 import { commandLine } from '../../model/remedy-text.ts';
-import { type ComponentProfile, notFollowed, ONE_AT_A_TIME, type Profile } from './profile.ts';
+import { APISERVER_SERVING, type ComponentProfile, notFollowed, ONE_AT_A_TIME, type Profile } from './profile.ts';
 import type { PodProfile } from './static-pod-replicas.ts';
 
 const PORTS = { [APISERVER]: 6443, [SCHEDULER]: 10259, [CONTROLLER_MANAGER]: 10257 };
@@ -24,7 +24,7 @@ interface StaticPodDistribution {
 }
 
 /** kubeadm and its relatives: static pods in kube-system, and certificates in files on each node. */
-function staticPods(name: ProfileName, how: StaticPodDistribution): Profile {
+function staticPods(distribution: ProfileName, how: StaticPodDistribution): Profile {
   const components = Object.entries(PORTS).map(([component, port]): ComponentProfile => {
     const podsBy = (label: string): PodProfile => ({
       namespace: 'kube-system',
@@ -40,12 +40,7 @@ function staticPods(name: ProfileName, how: StaticPodDistribution): Profile {
       ...how.restart(component),
     ];
     const { renew } = how;
-    const own = {
-      name: `${component}-serving`,
-      usage: 'serving',
-      expected: { from: 'per-replica', origin: 'file' },
-      mustHaveName: false,
-    } as const;
+    const name = `${component}-serving`;
     const common = {
       name: component,
       pods: podsBy(label),
@@ -53,20 +48,9 @@ function staticPods(name: ProfileName, how: StaticPodDistribution): Profile {
       remedies: { restart, 'renew-client': renew },
     };
     if (component === APISERVER) {
-      return {
-        ...common,
-        endpointSlice: true,
-        certificates: [
-          {
-            ...own,
-            arrival: 'reload',
-            serverNames: [IN_CLUSTER_NAME],
-            trust: 'kubeconfig',
-            expected: { from: 'per-replica', origin: how.restartsByHand ? 'node-files' : 'file' },
-            remedies: { renew },
-          },
-        ],
-      };
+      const expected = { from: 'per-replica', origin: how.restartsByHand ? 'node-files' : 'file' } as const;
+      const certificate = { ...APISERVER_SERVING, name, expected, remedies: { renew } };
+      return { ...common, endpointSlice: true, certificates: [certificate] };
     }
     return {
       ...common,
@@ -74,8 +58,11 @@ function staticPods(name: ProfileName, how: StaticPodDistribution): Profile {
       readsAtStart: true,
       certificates: [
         {
-          ...own,
+          name,
+          usage: 'serving',
           arrival: 'rollout',
+          expected: { from: 'per-replica', origin: 'file' },
+          mustHaveName: false,
           serverNames: ['localhost'],
           remedies: {
             renew: how.servesFiles
@@ -89,7 +76,7 @@ function staticPods(name: ProfileName, how: StaticPodDistribution): Profile {
   const cause = 'this distribution keeps them in files on each node, and in no Secret';
   const rules = ['rotation-not-reflected', 'replicas-disagree', 'restart-on-rotation'] as const;
   return {
-    name,
+    name: distribution,
     cli: 'kubectl',
     csrs: true,
     components,

@@ -23,19 +23,11 @@ export function trackClients(context: ControlPlaneFacts): ClientMemory {
     (each) => each?.notAfter ?? [],
   );
 
-  const fresh = clients.flatMap(({ observation, rotated }): SupersededClientCertificate[] =>
-    rotated
-      ? [
-          {
-            certificate: observation.id,
-            old: rotated.from,
-            since: rotated.when.latest,
-            grace: rotated.grace,
-            quietFor: 0,
-          },
-        ]
-      : [],
-  );
+  const fresh = clients.flatMap(({ observation, rotated }): SupersededClientCertificate[] => {
+    if (!rotated) return [];
+    const { from: old, when, grace } = rotated;
+    return [{ certificate: observation.id, old, since: when.latest, grace, quietFor: 0 }];
+  });
   const stillUsed = [...rememberedClients(context), ...fresh].flatMap((replaced): SupersededClientCertificate[] => {
     const tracked = clients.find(({ observation }) => observation.id === replaced.certificate);
     if (!tracked?.current) {

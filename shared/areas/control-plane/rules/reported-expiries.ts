@@ -34,10 +34,8 @@ function conditionFor(facts: Facts, rule: DateRule): Condition[] {
   const all = atFault.flatMap(({ ending }) => ending);
   const count = distinct(all.map(({ subject }) => subject)).length;
   // The gauge is set twice an hour, so only the day is known.
-  const day = formatInstant(clusterNow(facts) + Math.min(...all.map(({ secondsLeft }) => secondsLeft)) * 1000).slice(
-    0,
-    10,
-  );
+  const secondsLeft = Math.min(...all.map((each) => each.secondsLeft));
+  const day = formatInstant(clusterNow(facts) + secondsLeft * 1000).slice(0, 10);
   const these =
     count === 1
       ? 'An internal certificate of the control plane has'

@@ -41,7 +41,7 @@ export function kubeletCsrNotServed(facts: NodeFacts): Condition[] {
         remedy: facts.advise('reload', { component: KUBELET, replicas: [location] }),
         evidence: [`What ${node} serves expires at ${formatInstant(held.notAfter)}.`],
         since,
-        // A kubelet that asks again and again is no less late for each new certificate.
+        // A newly issued certificate does not move the deadline of a finding that already fires.
         fires: { at: open?.state === 'firing' ? Math.min(deadline, open.deadline) : deadline },
         remembered: !seenNow(location, held),
         dependsOn: [probe, ...tracked.observation.dependsOn],

@@ -2,6 +2,8 @@ import { type Condition, cause, findingKey } from '../../../judge/condition.ts';
 import { toLocalTime } from '../../../judge/context.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import { APISERVER } from '../../../model/cluster.ts';
+import { groupBy } from '../../../model/group.ts';
+import type { RuleId } from '../../../model/rules.ts';
 import { distinct, listed } from '../../../model/text.ts';
 import type { UnavailableApi, WebhookFacts } from '../facts.ts';
 
@@ -32,7 +34,7 @@ export function frontProxyRejected(facts: WebhookFacts): Condition[] {
       rule: 'client-rejected',
       about: FRONT_PROXY_CLIENT,
       subject: FRONT_PROXY_CLIENT,
-      area: first.area,
+      area: 'webhooks',
       namespace: apis.every(({ namespace }) => namespace === first.namespace) ? first.namespace : undefined,
       component: APISERVER,
       certificate: FRONT_PROXY_CLIENT,
@@ -48,19 +50,25 @@ export function frontProxyRejected(facts: WebhookFacts): Condition[] {
 }
 
 /** This needs no route to the pods. Where there is one, the finding about what they serve absorbs it. */
-function refusedByApiserver(facts: WebhookFacts, why: UnavailableApi['cause']): Omit<Condition, 'rule'>[] {
-  const apis = unavailableFor(facts, why);
-  return apis.flatMap((first) => {
-    const { area, namespace, component, certificate } = first;
-    const sharing = apis.filter((api) => api.certificate === certificate);
-    if (sharing[0] !== first) return [];
+export function aggregatedApiRefused(facts: WebhookFacts): Condition[] {
+  return [
+    ...refusedByApiserver(facts, 'server-expired', 'certificate-expired'),
+    ...refusedByApiserver(facts, 'server-untrusted', 'certificate-untrusted'),
+  ];
+}
+
+function refusedByApiserver(facts: WebhookFacts, why: UnavailableApi['cause'], rule: RuleId): Condition[] {
+  return [...groupBy(unavailableFor(facts, why), ({ certificate }) => certificate).values()].map((sharing) => {
+    const [first] = sharing;
+    const { namespace, component, certificate } = first;
     const held = facts.certificates
       .filter(({ observation }) => observation.component === component)
       .flatMap(({ locations }) => locations.flatMap((location) => location.held));
     return {
+      rule,
       about: `apiservice/${certificate}`,
       subject: `APIService behind ${certificate}`,
-      area,
+      area: 'webhooks',
       namespace,
       component,
       certificate,
@@ -74,12 +82,4 @@ function refusedByApiserver(facts: WebhookFacts, why: UnavailableApi['cause']): 
       symptomOf: distinct(held.map(cause.refused)),
     };
   });
-}
-
-export function apiUntrusted(facts: WebhookFacts): Condition[] {
-  return refusedByApiserver(facts, 'server-untrusted').map((each) => ({ ...each, rule: 'certificate-untrusted' }));
-}
-
-export function apiExpired(facts: WebhookFacts): Condition[] {
-  return refusedByApiserver(facts, 'server-expired').map((each) => ({ ...each, rule: 'certificate-expired' }));
 }

@@ -1,28 +1,35 @@
-import { CONTROLLER_MANAGER } from '../../model/cluster.ts';
+import { APISERVER, CONTROLLER_MANAGER } from '../../model/cluster.ts';
 import { command } from '../../model/remedy.ts';
-import { reissue } from './openshift-remedies.ts';
+import { redeploy, reissue } from './openshift-remedies.ts';
 import { APISERVER_NAMESPACE } from './openshift-sni.ts';
 import type { CertificateProfile } from './profile.ts';
 
 const STORED_ONLY = { usage: 'stored-only' } as const;
 
-/** The apiserver's operator mints these where the apiserver reads them, so they have no copy. */
-function minted(name: string): CertificateProfile {
+/** The apiserver's operator writes these where the apiserver reads them, so they have no copy. */
+export function operatorSigned(
+  name: string,
+  serverNames: string[],
+  arrival: CertificateProfile['arrival'] = 'reload',
+): CertificateProfile {
   const source = { namespace: APISERVER_NAMESPACE, name };
   return {
-    ...STORED_ONLY,
     name,
-    arrival: 'reload',
+    usage: 'serving',
+    arrival,
     source,
-    serverNames: [],
-    remedies: { renew: reissue(source.namespace, name) },
+    serverNames,
+    remedies: {
+      renew: reissue(APISERVER_NAMESPACE, name),
+      ...(arrival === 'rollout' && { reload: redeploy(APISERVER) }),
+    },
   };
 }
 
 /** What the apiserver shows to aggregated APIs, to kubelets and to etcd. */
 export const APISERVER_CLIENTS: CertificateProfile[] = [
-  minted('aggregator-client'),
-  minted('kubelet-client'),
+  { ...operatorSigned('aggregator-client', []), ...STORED_ONLY },
+  { ...operatorSigned('kubelet-client', []), ...STORED_ONLY },
   {
     ...STORED_ONLY,
     name: 'etcd-client',
