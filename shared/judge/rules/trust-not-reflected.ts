@@ -6,6 +6,7 @@ import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { distinctCas } from '../track/ca-sets.ts';
 import { deadlineOf, windowOf } from '../track/grace.ts';
 import type { BehindLocation, TrackedTrust } from '../track/trust.ts';
+import type { TrustGroup } from '../track/trust-groups.ts';
 
 const MOST_NAMED = 3;
 const MOST_EVIDENCE = 12;
@@ -13,20 +14,33 @@ const MOST_REPLICAS = 200;
 
 /** One finding for each owner of what is behind. Those of one bundle, or of one component's replicas, are a group. */
 export function trustNotReflected(facts: Facts): Condition[] {
-  return facts.trust.flatMap((tracked) => {
-    const { id, bundle, namespace } = tracked.group;
-    const byOwner = groupBy(tracked.behind, (copy) => (bundle ? copy.namespace : namespace));
-    const isKnown = byOwner.size > 0 && Object.values(facts.earlier.findings).some((open) => open.groupBy.includes(id));
-    return [...byOwner].map(([owner, behind]) => {
-      // An owner whose copy falls behind after another's gets a grace of its own.
-      const open = facts.earlier.findings[findingKey('trust-not-reflected', aboutOf(id, owner))];
-      const since = Math.max(tracked.since, open?.finding.since ?? (isKnown ? facts.now : 0));
-      return conditionOf(facts, { ...tracked, since }, owner, behind);
-    });
+  const knownCauses = new Set(Object.values(facts.earlier.findings).flatMap((open) => open.groupBy));
+  const all = facts.trust.flatMap((tracked) =>
+    tracked.behind.map((location) => {
+      const owner = tracked.group.bundle ? location.namespace : tracked.group.namespace;
+      return { tracked, location, owner, about: aboutOf(tracked.group, owner) };
+    }),
+  );
+  return [...groupBy(all, ({ about }) => about)].map(([about, owned]) => {
+    const [{ tracked, owner }] = owned;
+    // An owner whose copy falls behind after another's gets a grace of its own.
+    const open = facts.earlier.findings[findingKey('trust-not-reflected', about)];
+    const ownSince = open?.finding.since ?? (knownCauses.has(causeOf(tracked.group)) ? facts.now : 0);
+    const since = Math.max(ownSince, Math.min(...owned.map((each) => each.tracked.since)));
+    const steppedAt = Math.max(...owned.map((each) => each.tracked.steppedAt ?? 0));
+    const behind = new Map(owned.map(({ location }) => [location.key, location]));
+    return conditionOf(facts, { ...tracked, since, steppedAt, behind: [...behind.values()] }, owner);
   });
 }
 
-const aboutOf = (id: string, namespace: string | undefined): string => (namespace ? `${id}|${namespace}` : id);
+/** A component's replicas have one cause, however many of its ports or certificates show the difference. */
+function causeOf({ id, bundle, area, component }: TrustGroup): string {
+  return bundle ? id : `clients|${area}|${component}`;
+}
+
+function aboutOf(group: TrustGroup, owner: string | undefined): string {
+  return owner ? `${causeOf(group)}|${owner}` : causeOf(group);
+}
 
 function some(names: readonly string[]): string {
   const more = names.length - MOST_NAMED;
@@ -57,11 +71,10 @@ function refusalsBy({ observation }: Facts, { area, copies }: BundleObservation,
 
 function conditionOf(
   facts: Facts,
-  { group, source, since, steppedAt: lastCaughtUp = 0 }: TrackedTrust,
+  { group, source, behind, since, steppedAt: lastCaughtUp = 0 }: TrackedTrust,
   namespace: string | undefined,
-  behind: readonly BehindLocation[],
 ): Condition {
-  const { id, name, component, area, bundle } = group;
+  const { name, component, area, bundle } = group;
   const names = distinct(behind.map((location) => location.name));
   const fault = `${some(names)} ${difference(behind, names.length > 1)}`;
 
@@ -78,8 +91,8 @@ function conditionOf(
   const unlisted = behind.length - MOST_EVIDENCE;
   return {
     rule: 'trust-not-reflected',
-    about: aboutOf(id, namespace),
-    groupBy: [bundle ? id : `clients|${area}|${component}`],
+    about: aboutOf(group, namespace),
+    groupBy: [causeOf(group)],
     subject: name,
     component,
     area,
