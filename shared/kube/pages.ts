@@ -14,7 +14,8 @@ const metadataSchema = z.looseObject({
 
 const pageSchema = z.object({
   metadata: maybe(z.object({ continue: maybe(z.string()) })),
-  items: maybe(z.array(z.looseObject({ metadata: metadataSchema }))),
+  // Required, since some other JSON must not pass for a list from which every object has been deleted.
+  items: z.array(z.looseObject({ metadata: metadataSchema })).nullable(),
 });
 
 /** An object whose metadata alone has been parsed. One of the whole cluster has the namespace ''. */
@@ -50,9 +51,13 @@ export function pageReader(
     const read = async (size: number, part: 'whole' | 'metadata'): Promise<Page> => {
       query.set('limit', String(size));
       const { value, bytes } = await api.page(`${base}?${query}`, pageSchema, part);
-      const { items = [], metadata } = value;
+      const items = value.items ?? [];
       for (const each of sizes) each.objectsAhead -= items.length;
-      return { items, bytes: part === 'whole' ? bytes : Number.POSITIVE_INFINITY, next: metadata?.continue ?? '' };
+      return {
+        items,
+        bytes: part === 'whole' ? bytes : Number.POSITIVE_INFINITY,
+        next: value.metadata?.continue ?? '',
+      };
     };
 
     if (without.join() !== leftOut) for (const each of sizes) each.objectsAhead = 0;

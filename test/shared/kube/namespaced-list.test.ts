@@ -73,3 +73,9 @@ test.each([
 ])('a list of objects with no namespace fails as a whole for %s', (_, list, cause) =>
   expect(listAll(apiWith(list), '/things', schema)).rejects.toThrow(cause),
 );
+
+test('a reply with no items field is not taken for an empty list', async () => {
+  const answering = (reply) => ({ page: async (_, pageSchema) => ({ value: pageSchema.parse(reply), bytes: 2 }) });
+  await expect(outcomes(answering({ status: 'ok' }))).rejects.toThrow('items');
+  expect(await outcomes(answering({ items: null }))).toEqual({});
+});
