@@ -11,7 +11,7 @@ import type { Notice } from './model/finding.ts';
 import type { ClusterResult } from './model/result.ts';
 import { formatInstant, type Instant } from './model/time.ts';
 import { type Observed, observe } from './probe/observe.ts';
-import { confirmationPlan, type ProbePlan, usesEarlierAnswers } from './probe/plan.ts';
+import { confirmationPlan, earlierAnswersTest, type ProbePlan } from './probe/plan.ts';
 import { withLastSeen } from './report/last-seen.ts';
 import type { CheckStore, ClusterSnapshot, Commit } from './store/store.ts';
 
@@ -73,7 +73,8 @@ export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Pr
     const second = judged(await observeBy(plan), fired);
     const finished = !signal?.aborted && performance.now() < endsAt - 1;
     // Nothing fires on the answers of an earlier check. The next check asks for them anew.
-    const isFresh = (key: string): boolean => !usesEarlierAnswers(parts, dependenciesOf(findingsOf([key])));
+    const usesEarlierAnswers = earlierAnswersTest(parts);
+    const isFresh = (key: string): boolean => !usesEarlierAnswers(dependenciesOf(findingsOf([key])));
     verdict = finished && sawAsMuch(second, verdict) ? second : judged(first, fired.filter(isFresh));
   }
 

@@ -1,6 +1,7 @@
 import type { Discoverer, PlannedCertificate, Workload } from '../discover/workload.ts';
 import { declaredSource } from '../model/entry.ts';
 import type { FindingDependencies } from '../model/finding-dependencies.ts';
+import { groupBy } from '../model/group.ts';
 import type { Observation } from '../model/observation.ts';
 import type { ObserverMemory } from '../model/observer-memory.ts';
 import { type ProbeId, type ProbeResult, probeId } from '../model/probe.ts';
@@ -68,8 +69,11 @@ export function confirmationPlan(
   return repeated.size > 0 ? { kind: 'confirm', first, areas: repeated, components, probes, reusable } : undefined;
 }
 
-export function usesEarlierAnswers({ handshakes }: ObservationParts, { probes }: FindingDependencies): boolean {
-  return [...handshakes.values()].some((each) => each.fromEarlierCheck && isAmong(probes, each));
+/** Gives the test of whether a finding depends on a handshake that an earlier check made. */
+export function earlierAnswersTest({ handshakes }: ObservationParts): (finding: FindingDependencies) => boolean {
+  const earlier = [...handshakes.values()].filter(({ fromEarlierCheck }) => fromEarlierCheck);
+  const byProbe = groupBy(earlier, ({ probes }) => probes.at(-1));
+  return ({ probes }) => [...probes].some((probe) => byProbe.get(probe)?.some((each) => isAmong(probes, each)));
 }
 
 export function discoverersToRun(plan: ProbePlan, all: readonly Discoverer[]): readonly Discoverer[] {
