@@ -5,7 +5,7 @@ import { formatInstant } from '../../model/time.ts';
 import type { Announcement, Entry, Message } from '../channel.ts';
 import { type RenderOptions, runbookOf, silenceCommand } from '../text/next-steps.ts';
 import { byUrgency, subjectOf } from '../text/subject.ts';
-import { clipBytes, isOneGroup, messageId } from '../text/wording.ts';
+import { clipBytes, clipLines, isOneGroup, messageId } from '../text/wording.ts';
 
 /**
  * A message for programs. Past `bytes`, a group that fires has one notice and names its other findings, and then a
@@ -64,7 +64,7 @@ function clipped(finding: JsonFinding): JsonFinding & { clipped: true } {
   return {
     ...finding,
     summary: clipBytes(finding.summary, 2000),
-    remedy: clipBytes(finding.remedy, 8000),
+    remedy: clipLines(finding.remedy, 8000, '\n...'),
     replicas: finding.replicas.slice(0, 32),
     seen: finding.seen?.slice(0, 32),
     evidence: finding.evidence.slice(0, 10).map((fact) => clipBytes(fact, 500)),

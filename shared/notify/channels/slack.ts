@@ -2,7 +2,7 @@ import type { Channel, ChannelIdentity } from '../channel.ts';
 import { type Text, textOf } from '../text/message.ts';
 import type { RenderOptions } from '../text/next-steps.ts';
 import { subjectLine } from '../text/subject.ts';
-import { clipBytes, isOneGroup } from '../text/wording.ts';
+import { clipLines, isOneGroup } from '../text/wording.ts';
 import { expectSent, type Post, postInOrder } from './post.ts';
 
 /** Slack splits a text at about 4,000 characters, and the second part would be outside the code block. */
@@ -26,7 +26,7 @@ export function slackChannel(identity: ChannelIdentity, post: Post, given: Rende
     send: (messages, { signal }) =>
       Promise.all(messages.map((message) => postInOrder(post, postsOf(textOf(message, options, BODY_BYTES)), signal))),
     async announce({ subject, body }, signal) {
-      const text = { subject: subjectLine(subject), body: clipBytes(body, BODY_BYTES, '\n\n[Clipped to fit.]') };
+      const text = { subject: subjectLine(subject), body: clipLines(body, BODY_BYTES, '\n\n[Clipped to fit.]') };
       return expectSent(await postInOrder(post, postsOf(text), signal));
     },
   };

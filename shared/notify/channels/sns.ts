@@ -6,7 +6,7 @@ import { type Channel, type Message, SENT, type SendOutcome } from '../channel.t
 import { textOf } from '../text/message.ts';
 import type { RenderOptions } from '../text/next-steps.ts';
 import { subjectLine, subjectOf } from '../text/subject.ts';
-import { clipBytes, digestOf, labelPairs, messageId } from '../text/wording.ts';
+import { clipLines, digestOf, labelPairs, messageId } from '../text/wording.ts';
 import { type Attributes, announcementAttributes, attributeBytes, attributesOf } from './attributes.ts';
 import { announcementJson, jsonOf } from './json.ts';
 import { paced, TWO_A_SECOND } from './pace.ts';
@@ -118,7 +118,7 @@ export function snsChannel(
 
     async announce(announcement, signal) {
       const subject = subjectLine(announcement.subject);
-      const body = clipBytes(announcement.body, BODY_BYTES, '\n\n[Clipped to fit.]\n') || subject;
+      const body = clipLines(announcement.body, BODY_BYTES, '\n\n[Clipped to fit.]\n') || subject;
       const publication = {
         Subject: subject,
         Message: form === 'json' ? announcementJson({ ...announcement, body }) : body,

@@ -9,6 +9,7 @@ import { type RenderOptions, runbookOf, silenceCommand } from './next-steps.ts';
 import { byUrgency, statusWord, subjectOf } from './subject.ts';
 import {
   clipBytes,
+  clipLines,
   clusterKeysOf,
   commonLabelPairs,
   groupKeyOf,
@@ -45,10 +46,13 @@ export function renderMessage(
 /** Past `bytes`, the details are clipped, and the runbook and the silence command are kept. */
 export function textOf(message: Message, options: RenderOptions, bytes = Infinity): Text {
   const entries = message.toSorted(byUrgency) as Message;
-  const details = join(isStorm(entries) ? stormParagraphs(entries) : clusterParagraphs(entries, options));
+  const paragraphs = isStorm(entries) ? stormParagraphs(entries) : clusterParagraphs(entries, options);
   const footer = `\n\n${join(footerOf(entries, options))}\n`;
-  const body = clipBytes(details, Math.max(bytes - Buffer.byteLength(footer), bytes / 2), CLIPPED) + footer;
-  return { subject: subjectOf(entries), body: clipBytes(body, bytes, CLIPPED) };
+  const room = Math.max(bytes - Buffer.byteLength(footer), bytes / 2);
+  // The first paragraph says what is wrong and holds no command, so a part of its line is better than none.
+  const firstFits = Buffer.byteLength(join(paragraphs.slice(0, 1)) + CLIPPED) < room;
+  const details = firstFits ? clipLines(join(paragraphs), room, CLIPPED) : clipBytes(join(paragraphs), room, CLIPPED);
+  return { subject: subjectOf(entries), body: clipLines(details + footer, bytes, CLIPPED) };
 }
 
 function join(paragraphs: Paragraph[]): string {
@@ -179,17 +183,15 @@ function findingDetails(notice: Notice): Paragraph[] {
     namespace && `Namespace: ${namespace}`,
   ];
   if (notice.kind === 'resolved') return [[...what, period(notice)]];
+  const ambiguous = ambiguousSerials(expected ? [expected, ...seen] : seen);
+  const serialLine = ({ serial, sha256 }: CertificateIds): string =>
+    `  serial ${serial}${ambiguous.has(serial) ? `, SHA-256 ${sha256.slice(0, 16)}` : ''}`;
   return [
     [...what, stage && `Stopped at: ${STAGES[stage]}`, period(notice)],
-    expected
-      ? [`Expected, from ${expected.from}:`, `  serial ${expected.serial}${fingerprintIfNeeded(expected, finding)}`]
-      : [],
+    expected ? [`Expected, from ${expected.from}:`, serialLine(expected)] : [],
     list(
       'Seen:',
-      seen.flatMap((holding) => [
-        `- ${holding.holder}${staleMark(holding, finding)}`,
-        `  serial ${holding.serial}${fingerprintIfNeeded(holding, finding)}`,
-      ]),
+      seen.flatMap((holding) => [`- ${holding.holder}${staleMark(holding, finding)}`, serialLine(holding)]),
     ),
     list('At fault:', seen.length > 0 ? [] : replicas.map((replica) => `- ${replica}`)),
     list(
@@ -209,13 +211,12 @@ function staleMark({ stale, unseen }: Holding, { expected }: Finding): string {
   return words.length > 0 ? `: ${words.join(' ')}` : '';
 }
 
-/** Serials repeat, and two equal ones would look like a false alarm. */
-function fingerprintIfNeeded(
-  { serial, sha256 }: Pick<Holding, 'serial' | 'sha256'>,
-  { expected, seen = [] }: Finding,
-): string {
-  const repeats = [expected, ...seen].some((other) => other?.serial === serial && other.sha256 !== sha256);
-  return repeats ? `, SHA-256 ${sha256.slice(0, 16)}` : '';
+type CertificateIds = Pick<Holding, 'serial' | 'sha256'>;
+
+/** The serials that different certificates share. Without their fingerprints, those would look like a false alarm. */
+function ambiguousSerials(all: CertificateIds[]): Set<string> {
+  const lastFingerprints = new Map(all.map(({ serial, sha256 }) => [serial, sha256]));
+  return new Set(all.filter(({ serial, sha256 }) => lastFingerprints.get(serial) !== sha256).map((one) => one.serial));
 }
 
 function footerOf(entries: Message, options: RenderOptions): Paragraph[] {

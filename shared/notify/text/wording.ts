@@ -17,6 +17,13 @@ export function clipBytes(text: string, bytes: number, mark = '...'): string {
   return text.slice(0, read) + mark;
 }
 
+/** The same, but a line is kept whole or left out. Half a command would still run, and could do something else. */
+export function clipLines(text: string, bytes: number, mark: string): string {
+  if (Buffer.byteLength(text) <= bytes) return text;
+  const start = clipBytes(text, bytes - Buffer.byteLength(mark), '');
+  return start.slice(0, start.lastIndexOf('\n') + 1).trimEnd() + mark;
+}
+
 export function labelPairs(labels: Labels): string[] {
   return Object.entries(labels)
     .map(([key, value]) => `${key}=${value}`)

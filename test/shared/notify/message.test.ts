@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { attributesOf } from '../../../shared/notify/channels/attributes.ts';
 import { jsonOf } from '../../../shared/notify/channels/json.ts';
@@ -135,4 +135,30 @@ test('a notice that is too long is clipped, says so, and keeps its silence comma
   expect(body).toContain('[Clipped to fit.');
   expect(commandIn(body)).toContain('--cluster prod');
   expect(JSON.parse(jsonOf(message, {}, 20_000)).notices[0].finding).toMatchObject({ id: 'f-1', clipped: true });
+});
+
+describe('clipping leaves no part of a command', () => {
+  const steps = Array.from({ length: 300 }, (_, index) => ['kubectl', 'delete', 'pods', '-l', `app=web-${index}-é`]);
+  const commands = steps.map((words) => `kubectl delete pods -l '${words[4]}'`);
+  const message = [{ cluster: prod, notice: notice('n1', { remedy: steps }) }];
+
+  test('in a text, wherever the limit falls', () => {
+    for (let bytes = 4000; bytes < 4050; bytes++) {
+      const { body } = textOf(message, {}, bytes);
+      const shown = body.split('What to do:\n')[1].split('\n\n[Clipped to fit.')[0].split('\n');
+      expect(shown).toEqual(commands.slice(0, shown.length).map((command) => `  ${command}`));
+      expect(Buffer.byteLength(body)).toBeLessThanOrEqual(bytes);
+    }
+  });
+
+  test('in JSON', () => {
+    const shown = JSON.parse(jsonOf(message, {}, 10_000)).notices[0].finding.remedy.split('\n');
+    expect(shown).toEqual([...commands.slice(0, shown.length - 1).map((command) => `$ ${command}`), '...']);
+    expect(shown.length).toBeGreaterThan(100);
+  });
+
+  test('and keeps the start of a summary that is too long by itself', () => {
+    const long = [{ cluster: prod, notice: notice('n1', { summary: 'x'.repeat(9000) }) }];
+    expect(textOf(long, {}, 4000).body).toMatch(/x{3000}\n\n\[Clipped to fit/);
+  });
 });
