@@ -1,8 +1,12 @@
+import { randomUUID } from 'node:crypto';
+import type { OutboxRow } from '../../model/finding.ts';
 import type { FleetEntry } from '../../model/head.ts';
 import type { HistoryRow } from '../../model/history.ts';
 import type { ClusterState } from '../../model/state.ts';
+import type { StoredLogs } from '../delivery.ts';
 import { FORMAT_VERSION } from '../store.ts';
 import { fromFormat1 } from './format-1.ts';
+import { makeReceiverLogs, type OldDelivery } from './format-2/delivery.ts';
 import { ENTRY_STEPS, HISTORY_STEPS, STATE_STEPS } from './format-2.ts';
 
 /** From format 3 on, a stored state, history row or fleet entry names its format. Format 2 named it in the state's memory. */
@@ -37,4 +41,15 @@ export function migrateHistoryRow({ format, ...row }: Stored): HistoryRow {
 export function migrateFleetEntry({ format, ...entry }: Stored): FleetEntry {
   if (format !== FORMAT_VERSION) for (const step of ENTRY_STEPS) step(entry as never);
   return entry as FleetEntry;
+}
+
+export interface MigratedDelivery extends StoredLogs {
+  /** Those that stay in the outbox. */
+  rows: OutboxRow[];
+}
+
+/** Takes freshly parsed JSON of format 1 or 2, and may change it. */
+export function migrateDelivery(old: OldDelivery): MigratedDelivery {
+  const { rows, headers, logs } = makeReceiverLogs(old);
+  return { rows, headers, logs: logs.map((log) => ({ ...log, revision: randomUUID() })) } as MigratedDelivery;
 }

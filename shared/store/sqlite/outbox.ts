@@ -2,7 +2,8 @@ import { hostname } from 'node:os';
 import type { OutboxRow } from '../../model/finding.ts';
 import { CLOCK_TOLERANCE, type Lease, type OutboxStore, type ParkedRow } from '../delivery.ts';
 import { headerId, idOf, leaseId, logId, logPrefix, outboxId, parkedId } from '../keys.ts';
-import { type MigratedDelivery, migrateDelivery, migrateNotices } from '../migrations/delivery.ts';
+import { migrateNotices } from '../migrations/format-2/delivery.ts';
+import { type MigratedDelivery, migrateDelivery } from '../migrations/migrate.ts';
 import type { ReceiverLog } from '../receiver-log.ts';
 import type { Database } from './file.ts';
 

@@ -2,21 +2,27 @@
  * Formats 1 and 2 noted in each outbox row which channels were owed its notices, and kept the rest of what delivery
  * knew in memos. All of that becomes the receivers' logs. A store does this once, before it first reads either.
  */
-import type { ClusterIdentity, Labels } from '../../model/cluster.ts';
-import type { Finding, OutboxRow } from '../../model/finding.ts';
-import type { StoredLogs } from '../delivery.ts';
-import {
-  type DeliveryFailure,
-  emptyLog,
-  type FilterValues,
-  type LogHeader,
-  NO_RECEIVER,
-  type ReceiverLog,
-} from '../receiver-log.ts';
-import { splitRemedy } from './format-2/remedies.ts';
+import { splitRemedy } from './remedies.ts';
+
+interface Cluster {
+  key: string;
+}
+
+interface Finding {
+  id: string;
+  group?: string;
+  area?: string;
+}
+
+interface Row {
+  cluster: Cluster;
+  version: number;
+  at: number;
+  notices: { kind: string; finding: Finding }[];
+}
 
 /** `progress` is absent until a drain has seen the row, and empty if that drain had no channel. */
-export interface OldRow extends OutboxRow {
+export interface OldRow extends Row {
   progress?: Record<string, number[]>;
   /** Set on a row that delivery added, which no check committed. */
   addition?: string;
@@ -28,23 +34,18 @@ export interface OldDelivery {
   memos: ReadonlyMap<string, unknown>;
 }
 
-/** `rows` are those that stay in the outbox. */
-export interface MigratedDelivery extends StoredLogs {
-  rows: OutboxRow[];
-}
-
 interface OldOpenFinding {
-  cluster: ClusterIdentity;
+  cluster: Cluster;
   finding: Finding;
-  told: Record<string, { firedAs?: FilterValues }>;
+  told: Record<string, { firedAs?: object }>;
   ended?: boolean;
   predatesChannels?: boolean;
 }
 
 interface OldFailures {
-  channel?: DeliveryFailure;
-  upkeep?: DeliveryFailure;
-  clusters: [string, DeliveryFailure][];
+  channel?: object;
+  upkeep?: object;
+  clusters: [string, object][];
 }
 
 interface Format1Alert {
@@ -52,36 +53,50 @@ interface Format1Alert {
   notice: string;
   finding: string;
   since: number;
-  labels: Labels;
+  labels: object;
   withdrawn?: boolean;
 }
 
-type LogOf = (cluster: ClusterIdentity, receiver: string) => ReceiverLog;
+/** A receiver's log in format 3, but for its revision. */
+interface Log {
+  receiver: string;
+  cluster: Cluster;
+  version: number;
+  told: Record<string, { how: 'announced' | 'withheld'; finding: Finding; publishedAs?: object }>;
+  waiting: Row[];
+  held: Record<string, object>;
+  failure?: object;
+  absentSince?: number;
+}
+
+const NO_RECEIVER = 'nobody';
+
+type LogOf = (cluster: Cluster, receiver: string) => Log;
 
 /** Gives the findings of a waiting or parked row the present shape, in place. It leaves a present row as it is. */
-export function migrateNotices<Row extends OutboxRow>(row: Row): Row {
+export function migrateNotices<T extends Row>(row: T): T {
   for (const { finding } of row.notices) migrateFinding(finding);
   return row;
 }
 
-function migrateFinding(finding: Finding): Finding {
+function migrateFinding(finding: Finding): void {
   splitRemedy(finding as never);
   finding.group ??= finding.id;
   finding.area ??= 'control-plane';
-  return finding;
 }
 
 const isReadByPeople = (id: string): boolean => /^(sns|slack-)/.test(id);
 
-export function migrateDelivery({ rows, memos }: OldDelivery): MigratedDelivery {
-  const logs = new Map<string, ReceiverLog>();
+/** The result's `rows` are those that stay in the outbox. */
+export function makeReceiverLogs({ rows, memos }: OldDelivery): { rows: Row[]; headers: object[]; logs: Log[] } {
+  const logs = new Map<string, Log>();
   const logOf: LogOf = (cluster, receiver) => {
     const id = JSON.stringify([cluster.key, receiver]);
-    const log = logs.get(id) ?? emptyLog(cluster, receiver);
+    const log = logs.get(id) ?? { receiver, cluster, version: 0, told: {}, waiting: [], held: {} };
     logs.set(id, log);
     return log;
   };
-  const known = memos.get('channels') as { names: Record<string, string>; unread: ClusterIdentity[] } | undefined;
+  const known = memos.get('channels') as { names: Record<string, string>; unread: Cluster[] } | undefined;
   const names = known?.names ?? {};
   const unread = new Set(known?.unread.map(({ key }) => key));
 
@@ -120,7 +135,7 @@ export function migrateDelivery({ rows, memos }: OldDelivery): MigratedDelivery 
   };
 }
 
-function headerOf(id: string, name: string | undefined, failures: OldFailures | undefined): LogHeader {
+function headerOf(id: string, name: string | undefined, failures: OldFailures | undefined): object {
   // The id of a webhook was its address and its place among those at that address. In format 1 it had ten digits.
   const [, address] = /^([a-z]+-[0-9a-f]{12})(?:-\d+)?$/.exec(id) ?? [];
   return {
@@ -183,15 +198,17 @@ function fromRanges(ranges: number[]): number[] {
 
 /** These memos name a cluster only by its key. The next drain that reads the cluster puts in the rest. */
 function addHeldAlerts(memos: OldDelivery['memos'], logOf: LogOf): void {
-  const heldBy = (receiver: string, key: string) =>
-    logOf({ key, name: key, labels: {}, origin: 'config' }, receiver).held;
+  function heldBy(receiver: string, key: string): Log['held'] {
+    const cluster = { key, name: key, labels: {}, origin: 'config' };
+    return logOf(cluster, receiver).held;
+  }
   for (const [name, memo] of memos) {
     const [, receiver, kind] = /^(.+)\/(alerts|imported)\/0$/.exec(name) ?? [];
     for (const one of receiver ? pagedMemo<{ cluster: string; finding: string }>(memos, `${receiver}/${kind}`) : []) {
       heldBy(receiver ?? '', one.cluster)[one.finding] = one;
     }
-    for (const { key, notice, finding, since, labels, withdrawn } of (memo as { raised?: Format1Alert[] }).raised ??
-      []) {
+    const { raised } = memo as { raised?: Format1Alert[] };
+    for (const { key, notice, finding, since, labels, withdrawn } of raised ?? []) {
       const state = withdrawn ? { withdrawn } : { active: { labels, endsAt: 0 } };
       heldBy(name, key)[finding] = { cluster: key, finding, notice, since, ended: [], ...state };
     }
