@@ -1,5 +1,5 @@
-import { forgetCluster } from '../shared/fleet/forget.ts';
 import { type Configuration, owns } from '../shared/fleet/owner.ts';
+import { forgetCluster } from '../shared/fleet/retire.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { counted, listed, printable, shellWord } from '../shared/model/text.ts';
 import type { Listed } from '../shared/report/fleet.ts';
@@ -38,7 +38,7 @@ export async function forget(name: string, flags: ForgetFlags): Promise<void> {
   await withStores(flags, { purpose: 'write', config }, async (stores) => {
     const { entry, source, title } = await findCluster(name, stores, flags, configuration);
     const target = stores.find((one) => one === source) ?? stores[0];
-    const findings = await forgetCluster(entry, target.store, Date.now);
+    const findings = await forgetCluster(entry, target.store);
     const closed = findings.map(({ id, rule, subject, state }) => ({ id, rule, subject, state }));
     const isOwn = owns(configuration, entry);
     const hasFired = closed.some(({ state }) => state === 'firing');

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
-import { forgetCluster } from '../shared/fleet/forget.ts';
 import { owns } from '../shared/fleet/owner.ts';
+import { forgetCluster } from '../shared/fleet/retire.ts';
 import { shellWord } from '../shared/model/text.ts';
 import { defaultStateFile } from '../shared/store/open.ts';
 import { loadConfiguration } from './configuration.ts';
@@ -22,7 +22,7 @@ export async function startAnew(names: readonly string[], path: string): Promise
         lines.push('What only the earlier credential could see will be unknown until you run:');
         lines.push(`  rotawatch forget ${shellWord(name)} --config ${shellWord(path)}`);
       } else {
-        await forgetCluster(entry, store, Date.now);
+        await forgetCluster(entry, store);
         lines.push(`${name} starts anew with this credential. Its history is kept.`);
       }
     }

@@ -1,6 +1,9 @@
-import { filtersFindings, pairsOf, subscriptionLabels, teamsOf, WHOLE_FLEET } from '../shared/fleet/audiences.ts';
+import { teamsOf, WHOLE_FLEET } from '../shared/fleet/audiences.ts';
 import { InputError } from '../shared/model/errors.ts';
 import type { Subscription } from '../shared/model/notify-config.ts';
+import { subscriptionLabels } from '../shared/notify/channels/attributes.ts';
+import { filtersFindings } from '../shared/notify/filter.ts';
+import { labelPairs } from '../shared/notify/text/wording.ts';
 
 type FilterPolicy = Record<string, unknown[]>;
 
@@ -23,7 +26,7 @@ export function filterPolicies(email: Subscription[]): Map<string, FilterPolicy 
 
 function choicesOf(subscription: Subscription, teamSummaries: boolean): FilterPolicy[] {
   const { address, labels, severity, area, namespace } = subscription;
-  const pairs = pairsOf(labels);
+  const pairs = labelPairs(labels);
   if (pairs.length > 1) {
     throw new InputError(
       `The subscription of ${address} asks for ${pairs.length} labels together, and SNS can match only one. ` +
@@ -36,7 +39,7 @@ function choicesOf(subscription: Subscription, teamSummaries: boolean): FilterPo
   const getsSummaries = !filtersFindings(subscription) && (severity?.includes('warning') ?? true);
   if (!teamSummaries || !getsSummaries) return [base];
   // Everything but the summaries of single teams, which repeat the fleet's.
-  return [{ ...base, kind: ['firing', 'reminder', 'resolved', 'test'] }, { labels: pairsOf(WHOLE_FLEET) }];
+  return [{ ...base, kind: ['firing', 'reminder', 'resolved', 'test'] }, { labels: labelPairs(WHOLE_FLEET) }];
 }
 
 function refuseTooComplex(address: string, choices: FilterPolicy[]): void {

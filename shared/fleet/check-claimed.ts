@@ -16,12 +16,12 @@ function storingClaim(store: CheckStore, { spec, owner, entry }: Claim): CheckSt
   const isStored = isDeepStrictEqual(entry?.owner, owner && JSON.parse(JSON.stringify(owner)));
   const claimed: OwnedEntry = { ...identityOf(spec), owner };
   return {
+    ...store,
     async load(key) {
       const stored = await store.load(key);
       if (owner && !entry && stored) throw new KeyTakenError();
       return stored;
     },
-    silences: (endingAfter) => store.silences(endingAfter),
     commit: (commit) => store.commit({ ...commit, entry: commit.entry || !isStored ? claimed : undefined }),
   };
 }

@@ -5,10 +5,11 @@ import { coversCluster, hasLabels } from '../model/silence.ts';
 import { formatInstant } from '../model/time.ts';
 import { publishText } from '../notify/announce.ts';
 import type { Channel } from '../notify/channels/index.ts';
+import { labelPairs } from '../notify/text/wording.ts';
 import type { Report } from '../report/build.ts';
 import { renderHtml } from '../report/html/index.ts';
 import { renderSummary } from '../report/summary.ts';
-import { pairsOf, teamsOf, WHOLE_FLEET } from './audiences.ts';
+import { teamsOf, WHOLE_FLEET } from './audiences.ts';
 import type { NotifyTargets } from './notify-targets.ts';
 import { describeSubscriptionProblem, type SubscriptionProblem } from './subscription-problems.ts';
 
@@ -77,7 +78,7 @@ function problemsOfTeam(
 }
 
 function nameOf(labels: Labels | undefined): string {
-  return pairsOf(labels).join(' ');
+  return labelPairs(labels).join(' ');
 }
 
 function partFor(report: Report, labels: Labels): Report {

@@ -1,5 +1,6 @@
 import { enqueue } from '../aws/queue.ts';
 import type { ConfiguredCluster } from '../model/config.ts';
+import { groupBy } from '../model/group.ts';
 import type { Store } from '../store/store.ts';
 import { type Fleet, type FleetConfig, listFleet } from './list.ts';
 import { departed, retireAll } from './retire.ts';
@@ -27,10 +28,10 @@ export async function dispatchFleet(config: FleetConfig, options: DispatchOption
   const known = await store.fleet();
   const fleet = await listFleet(config, { known, signal: listingSignal });
 
-  const networks = [...new Set(fleet.clusters.map(({ network = '' }) => network))];
+  const networks = groupBy(fleet.clusters, ({ network = '' }) => network);
   const unsent = await Promise.all(
-    networks.map((name) => {
-      const specs = fleet.clusters.filter(({ network = '' }) => network === name).map(withoutPlacement);
+    [...networks].map(([name, clusters]) => {
+      const specs = clusters.map(withoutPlacement);
       const queue = queues[name];
       return queue
         ? enqueue(queue, specs, signal)

@@ -30,7 +30,7 @@ export async function listFleet(config: FleetConfig, { stack, known = [], signal
   const configured = config.clusters.filter(watched);
   const listings = await Promise.all(config.discover.filter(watched).map((each) => discover(each, signal)));
 
-  const isNew = firstSightFilter(configured);
+  const isNew = notYetListedFilter(configured);
   for (const listing of listings) listing.found = listing.found.filter(isNew);
   const chooseName = nameChooser(configured, listings, known);
   const discovered = listings.flatMap((listing) =>
@@ -53,7 +53,7 @@ function failureOf({ discovery, failure }: Listing): Fleet['failed'] {
 }
 
 /** A cluster that is configured, or was found by an earlier discovery, is watched once, with those settings. */
-function firstSightFilter(configured: readonly ConfiguredCluster[]): (found: Found) => boolean {
+function notYetListedFilter(configured: readonly ConfiguredCluster[]): (found: Found) => boolean {
   const seen = new Set<string>();
   for (const { source, account } of configured) {
     if (source.type === 'secretsManager') {

@@ -1,7 +1,8 @@
 import { retireCluster } from '../check.ts';
 import type { RetireReason } from '../judge/retire.ts';
-import { messageOf } from '../model/errors.ts';
+import { messageOf, StoreError } from '../model/errors.ts';
 import type { FleetEntry } from '../model/head.ts';
+import type { FindingResult } from '../model/result.ts';
 import type { Instant } from '../model/time.ts';
 import type { CheckStore } from '../store/store.ts';
 import type { Fleet, FleetConfig } from './list.ts';
@@ -57,4 +58,16 @@ export async function retireAll(
     }
   }
   return outcome;
+}
+
+const FORGET_ATTEMPTS = 5;
+
+/** Closes a cluster's findings, which it returns, and drops all but its history. Its next check starts anew. */
+export async function forgetCluster(entry: OwnedEntry, store: CheckStore): Promise<FindingResult[]> {
+  for (let attempt = 0; attempt < FORGET_ATTEMPTS; attempt++) {
+    const findings = (await store.load(entry.key))?.state.view.findings ?? [];
+    const outcome = await retireEntry(entry, store, Date.now(), 'forgotten');
+    if (outcome === 'committed') return findings;
+  }
+  throw new StoreError('A check of the cluster came first each time, so nothing was forgotten. Try again.');
 }

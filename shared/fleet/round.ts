@@ -59,8 +59,7 @@ function unknownResult(name: string, labels: Labels, subject: string, cause: str
 /** A check that a signal cut short says nothing about its cluster, so it must not be recorded as unknown. */
 function untilStopped(store: CheckStore, signal: AbortSignal): CheckStore {
   return {
-    load: (key) => store.load(key),
-    silences: (endingAfter) => store.silences(endingAfter),
+    ...store,
     commit: (commit) => (signal.aborted ? Promise.reject(new Error('stopped')) : store.commit(commit)),
   };
 }

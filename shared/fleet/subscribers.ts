@@ -1,7 +1,8 @@
 import { parseArn } from '../aws/arn.ts';
 import type { Account, Config } from '../model/config.ts';
 import type { Subscription } from '../model/notify-config.ts';
-import { filtersFindings, pairsOf } from './audiences.ts';
+import { filtersFindings } from '../notify/filter.ts';
+import { labelPairs } from '../notify/text/wording.ts';
 
 /** The addresses that a stack subscribes to each of its topics. */
 export interface Subscribers {
@@ -27,7 +28,7 @@ export function listenersOf(account: Account, config: Config): { email: Subscrip
 
 export function alarmAddresses(account: Account, config: Config): string[] {
   const unfiltered = [...config.notify.email, ...account.email].filter(
-    (each) => pairsOf(each.labels).length === 0 && !each.severity && !filtersFindings(each),
+    (each) => labelPairs(each.labels).length === 0 && !each.severity && !filtersFindings(each),
   );
   return [...new Set(account.alarmEmail ?? unfiltered.map(({ address }) => address))];
 }

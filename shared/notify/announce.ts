@@ -4,7 +4,7 @@ import { hasLabels } from '../model/silence.ts';
 import { printable } from '../model/text.ts';
 import { formatInstant, type Instant, SECOND } from '../model/time.ts';
 import type { Announcement, Channel } from './channel.ts';
-import { filtersFindings } from './filter.ts';
+import { takesSummaries } from './filter.ts';
 import type { Text } from './text/message.ts';
 import { plain } from './text/wording.ts';
 
@@ -47,10 +47,7 @@ export function publishText(
   { subject, body }: Text,
   { labels = {}, signal }: { labels?: Labels; signal?: AbortSignal } = {},
 ): Promise<Announced> {
-  const wanting = channels.filter(
-    ({ filter }) =>
-      !filtersFindings(filter) && hasLabels(labels, filter.labels) && (filter.severity?.includes('warning') ?? true),
-  );
+  const wanting = channels.filter(({ filter }) => takesSummaries(filter) && hasLabels(labels, filter.labels));
   const text = body.split('\n').map(plain).join('\n');
   return announce(wanting, { kind: 'summary', subject, body: text, severities: ['warning'], labels: [labels] }, signal);
 }

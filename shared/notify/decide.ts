@@ -15,7 +15,7 @@ import { groupBy } from '../model/group.ts';
 import type { NoticeFilter } from '../model/notify-config.ts';
 import { HOUR, type Instant } from '../model/time.ts';
 import type { AddressedNotice, AddressedRow, FilterValues, Told, ToldLog } from '../store/receiver-log.ts';
-import { isInScope, passes } from './filter.ts';
+import { isInScope, passes, passesAny } from './filter.ts';
 import { withoutRepeats } from './lists.ts';
 import { clipBytes, labelPairs } from './text/wording.ts';
 
@@ -51,7 +51,7 @@ const CLOSED = 'The last check no longer has this finding.';
 
 type Draft = Omit<AddressedNotice, 'openInGroup'>;
 
-/** The making of one message. */
+/** The state while one message is put together. */
 interface Step extends Omit<OutboxRow, 'notices'> {
   audience: Audience;
   told: Map<string, Told>;
@@ -105,7 +105,7 @@ export function decide(
 }
 
 function wants({ cluster, audience }: Step, finding: Finding): boolean {
-  return audience.filters.some((filter) => passes(filter, cluster, finding));
+  return passesAny(audience.filters, cluster, finding);
 }
 
 function isAlarming({ state, silencedBy, repairedAt }: CurrentFinding): boolean {

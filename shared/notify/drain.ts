@@ -15,7 +15,7 @@ import { readLogs } from './logs.ts';
 import { type Receiver, receiversOf } from './receivers.ts';
 import { type SendResult, sendWaiting } from './send.ts';
 import { findingsReader, type ReadFindings } from './stored-findings.ts';
-import { findOutdatedClusters, hasOutdatedHeaders, type UpdateContext, updateLogs } from './update-logs.ts';
+import { findOutdatedClusters, outdatedReceivers, type UpdateContext, updateLogs } from './update-logs.ts';
 
 export interface DrainOptions {
   /** Nothing is sent after this long, 45 s by default. Recording what was sent takes a moment more. */
@@ -56,7 +56,7 @@ interface Drain extends UpdateContext, Pick<DrainOptions, 'onSent'> {
 /**
  * Brings the receivers' logs up to date under the outbox's lease, and then sends what waits in them, each receiver
  * under a lease of its own. A drain that finds nothing to do writes nothing. A channel's failure is in the result. The
- * store's is thrown as a `StoreError`, after the other clusters have had their turn.
+ * store's is thrown as a `StoreError`, after the other clusters have been handled.
  */
 export async function drainOutbox(
   store: DrainStore,
@@ -83,7 +83,7 @@ export async function drainOutbox(
   const clusters = await clustersToUpdate(drain, rows, readFindings);
 
   let discarded = 0;
-  const needsUpdate = clusters.length > 0 || hasOutdatedHeaders(drain);
+  const needsUpdate = clusters.length > 0 || outdatedReceivers(drain).length > 0;
   const hasLease = needsUpdate && (await takeOutboxLease(drain));
   if (hasLease) {
     try {

@@ -68,7 +68,7 @@ type Trait = (entry: Entry) => string;
 
 /**
  * One message for each team, whatever the rules and kinds. A topic's known subscriptions and its `team` label always
- * keep messages apart. So do other labels, the most telling first, and then severity, while the backlog stays short.
+ * keep messages apart. So do other labels, those with the most values first, and then severity, while the backlog stays short.
  */
 function foldBacklog(entries: Entry[], subscriptions: NoticeFilter[] | undefined): Wave[] {
   const pairs = new Map(entries.map((entry) => [entry, filterValuesOf(entry).labels]));

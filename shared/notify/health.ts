@@ -3,8 +3,9 @@ import type { OutboxRow } from '../model/finding.ts';
 import type { Duration, Instant } from '../model/time.ts';
 import type { OutboxStore } from '../store/delivery.ts';
 import type { Channel } from './channel.ts';
+import { passesAny } from './filter.ts';
 import { type Logs, readLogs } from './logs.ts';
-import { type Receivers, receiversOf, takes } from './receivers.ts';
+import { type Receivers, receiversOf } from './receivers.ts';
 
 export interface Backlog {
   /** Notices that one of the channels is still owed, and the age of the oldest, or 0. */
@@ -26,11 +27,10 @@ export interface DeliveryHealth extends Omit<Backlog, 'kept'> {
 export function backlogOf(logs: Logs, rows: OutboxRow[], receivers: Receivers, now: Instant): Backlog {
   const waitingOf = (isConfigured: boolean): OutboxRow[] =>
     logs.all().flatMap(({ receiver, waiting }) => (receivers.has(receiver) === isConfigured ? waiting : []));
+  const filters = [...receivers.values()].flatMap((receiver) => receiver.filters);
   const wanted = rows.map((row) => ({
     ...row,
-    notices: row.notices.filter(({ finding }) =>
-      [...receivers.values()].some((one) => takes(one, row.cluster, finding)),
-    ),
+    notices: row.notices.filter(({ finding }) => passesAny(filters, row.cluster, finding)),
   }));
   const waiting = [...waitingOf(true), ...wanted.filter(({ notices }) => notices.length > 0)];
   const count = (all: OutboxRow[]): number =>

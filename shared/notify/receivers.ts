@@ -1,9 +1,7 @@
-import type { ClusterIdentity } from '../model/cluster.ts';
-import type { Finding } from '../model/finding.ts';
 import type { LogHeader } from '../store/receiver-log.ts';
 import type { Channel } from './channel.ts';
 import type { Audience } from './decide.ts';
-import { passes } from './filter.ts';
+import { passesAny } from './filter.ts';
 import { grouped } from './lists.ts';
 import type { Logs } from './logs.ts';
 import { digestOf } from './text/wording.ts';
@@ -17,10 +15,6 @@ export interface Receiver extends Audience {
 
 /** By the id of their logs, in the order of the channels. */
 export type Receivers = ReadonlyMap<string, Receiver>;
-
-export function takes({ filters }: Audience, cluster: ClusterIdentity, finding: Finding): boolean {
-  return filters.some((filter) => passes(filter, cluster, finding));
-}
 
 /** Gives each receiver of the configuration the logs that were its own, or else an id that no other has had. */
 export function receiversOf(channels: Channel[], logs: Logs): Receivers {
@@ -67,7 +61,7 @@ function findHeaders(configured: Receiver[], logs: Logs): Map<Receiver, LogHeade
   const takesAllOf = (receiver: Receiver, { id }: LogHeader): boolean =>
     logs.ofReceiver(id).every(({ cluster, told, waiting }) => {
       const findings = [...Object.values(told), ...waiting.flatMap(({ notices }) => notices)];
-      return findings.every(({ finding }) => takes(receiver, cluster, finding));
+      return findings.every(({ finding }) => passesAny(receiver.filters, cluster, finding));
     });
 
   type Rule = (receiver: Receiver, stored: LogHeader) => boolean;

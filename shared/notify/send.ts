@@ -9,7 +9,7 @@ import type { DeliveryFailure, LogHeader } from '../store/receiver-log.ts';
 import type { Channel, Delivery, Entry, Message, SendOutcome } from './channel.ts';
 import { foldIntoWaves, halvesOf, splitMessage } from './fold.ts';
 import { inParallel } from './in-parallel.ts';
-import { chunked, withoutRepeats } from './lists.ts';
+import { chunked, grouped, withoutRepeats } from './lists.ts';
 import type { Logs } from './logs.ts';
 import { type Queue, queueOf } from './queue.ts';
 import type { Receiver } from './receivers.ts';
@@ -87,7 +87,7 @@ export async function sendWaiting(
       )
     : undefined;
 
-  const byCause = groupBy([...sending.failed.values()], ({ cause }) => cause);
+  const byCause = groupBy(sending.failed.values(), ({ cause }) => cause);
   for (const [cause, clusters] of byCause) result.errors.push(`${cause}, for ${namesOf(clusters)}`);
   for (const cause of [sending.fault, upkeepFault]) if (cause) result.errors.push(cause);
 
@@ -162,7 +162,7 @@ async function sendBatch(sending: Sending, batch: Message[]): Promise<Message[]>
     const [{ cluster }] = message;
     sending.failuresInARow = outcome.type === 'failed' ? sending.failuresInARow + 1 : 0;
     if (outcome.type === 'failed') {
-      const clusters = [...groupBy(message, (entry) => entry.cluster.key).values()];
+      const clusters = grouped(message, (entry) => entry.cluster.key);
       if (clusters.length > 1) again.push(...halvesOf(clusters).map((half) => half.flat() as Message));
       else sending.failed.set(cluster.key, { cluster, cause: outcome.cause });
       if (sending.failuresInARow >= MOST_FAILURES_IN_A_ROW) sending.fault ??= outcome.cause;
@@ -182,7 +182,7 @@ async function park({ queue, result }: Sending, message: Message, cause: string)
   result.errors.push(`parked ${what} of ${message[0].cluster.name}: ${cause}`);
 }
 
-/** Throws the store's own failure on. */
+/** Rethrows a failure of the store. */
 function causeOf(error: unknown, signal: AbortSignal): string {
   if ((error as Error | undefined)?.name === 'StoreError') throw error;
   return signal.aborted ? 'stopped before it answered' : messageOf(error);

@@ -4,10 +4,11 @@ import { DAY, type Duration, formatDuration, HOUR, type Instant } from '../model
 import type { DrainStore } from '../store/delivery.ts';
 import { emptyLog, NO_RECEIVER, type ReceiverLog } from '../store/receiver-log.ts';
 import { type ClusterNews, decide } from './decide.ts';
+import { passesAny } from './filter.ts';
 import { inParallel, shuffled } from './in-parallel.ts';
 import { withoutRepeats } from './lists.ts';
 import { isEmpty, type Logs, withoutWaiting } from './logs.ts';
-import { type Receivers, takes } from './receivers.ts';
+import type { Receiver, Receivers } from './receivers.ts';
 import { findingsReader, type ReadFindings, type StoredFindings } from './stored-findings.ts';
 
 /** Long enough for someone who sees a finding to configure a channel and run the check again. */
@@ -55,11 +56,8 @@ export async function findOutdatedClusters(
   return outdated;
 }
 
-export function hasOutdatedHeaders({ logs, receivers }: UpdateContext): boolean {
-  return outdatedReceivers(logs, receivers).length > 0;
-}
-
-function outdatedReceivers(logs: Logs, receivers: Receivers) {
+/** The receivers whose stored header is missing or out of date. */
+export function outdatedReceivers({ logs, receivers }: UpdateContext): Receiver[] {
   const stored = new Set(logs.headers.map((header) => JSON.stringify(header)));
   return [...receivers.values()].filter(({ header }) => !stored.has(JSON.stringify(header)));
 }
@@ -112,20 +110,18 @@ export async function updateLogs(
   return outcome;
 }
 
-async function updateHeaders({ store, logs, receivers }: UpdateContext): Promise<void> {
-  for (const receiver of outdatedReceivers(logs, receivers)) {
-    const { id } = receiver.header;
-    const isUnfiltered = logs.headers.some((stored) => stored.id === id && stored.isUnfiltered);
-    await inParallel(isUnfiltered ? logs.ofReceiver(id) : [], ({ cluster }) =>
-      logs.update(cluster, id, (log) => {
-        const told = Object.entries(log.told).filter(([, { finding }]) => takes(receiver, cluster, finding));
-        return {
-          ...withoutWaiting(log, ({ finding }) => !takes(receiver, cluster, finding)),
-          told: Object.fromEntries(told),
-        };
+async function updateHeaders(context: UpdateContext): Promise<void> {
+  const { store, logs } = context;
+  for (const { header, filters } of outdatedReceivers(context)) {
+    const isUnfiltered = logs.headers.some((stored) => stored.id === header.id && stored.isUnfiltered);
+    await inParallel(isUnfiltered ? logs.ofReceiver(header.id) : [], ({ cluster }) =>
+      logs.update(cluster, header.id, (log) => {
+        const told = Object.entries(log.told).filter(([, { finding }]) => passesAny(filters, cluster, finding));
+        const filtered = withoutWaiting(log, ({ finding }) => !passesAny(filters, cluster, finding));
+        return { ...filtered, told: Object.fromEntries(told) };
       }),
     );
-    await store.putLogHeader(receiver.header);
+    await store.putLogHeader(header);
   }
 }
 

@@ -1,3 +1,4 @@
+import { StoreError } from '../model/errors.ts';
 import type { OutboxRow } from '../model/finding.ts';
 import type { FleetEntry, Head } from '../model/head.ts';
 import type { HistoryRow } from '../model/history.ts';
@@ -9,6 +10,15 @@ import type { OutboxStore } from './delivery.ts';
 export * from './delivery.ts';
 
 export const FORMAT_VERSION = 3;
+
+/** `place` starts a sentence, such as "The table fleet". */
+export function refuseNewer(place: string, format: number): void {
+  if (format <= FORMAT_VERSION) return;
+  throw new StoreError(
+    `${place} has format ${format}, from a newer rotawatch; this one knows format ${FORMAT_VERSION}. ` +
+      'Nothing was changed. Upgrade rotawatch.',
+  );
+}
 
 /** A cluster as one commit left it. */
 export interface ClusterSnapshot {

@@ -43,7 +43,7 @@ export function announcementAttributes(
   // A test alert has every value that a subscription to a part of a cluster asks for.
   const tested = kind === 'test' ? subscriptions : [];
   const pairs = labels.flatMap(labelPairs);
-  const reached = tested.filter((one) => labelPairs(one.labels ?? {}).every((pair) => pairs.includes(pair)));
+  const reached = tested.filter((one) => labelPairs(one.labels).every((pair) => pairs.includes(pair)));
   return {
     kind: oneOrMany([kind]),
     severity: oneOrMany(severities),
@@ -56,7 +56,7 @@ export function announcementAttributes(
  * The values of `labels` that a subscription's policy matches. A certificate has no attribute of its own, as that
  * would be the eleventh. A policy cannot ask for two values of one attribute, so label and certificate are joined.
  */
-export function subscriptionLabels({ labels = {}, certificate }: NoticeFilter): string[] {
+export function subscriptionLabels({ labels, certificate }: NoticeFilter): string[] {
   const pairs = labelPairs(labels);
   return certificate?.map((name) => [...pairs, `rotawatch/certificate=${name}`].join(',')) ?? pairs;
 }

@@ -17,12 +17,12 @@ export function paced<T>(
   signal: AbortSignal,
   request: () => Promise<T>,
 ): Promise<T> {
-  const turn = (lastRequests.get(destination) ?? Promise.resolve(-Infinity)).then(async (endedAt) => {
+  const answer = (lastRequests.get(destination) ?? Promise.resolve(-Infinity)).then(async (endedAt) => {
     const wait = endedAt + interval - performance.now();
     if (wait > 0) await pause(wait, undefined, { signal });
     return request();
   });
   const ended = (): number => performance.now();
-  lastRequests.set(destination, turn.then(ended, ended));
-  return turn;
+  lastRequests.set(destination, answer.then(ended, ended));
+  return answer;
 }

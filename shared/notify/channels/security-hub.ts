@@ -10,6 +10,7 @@ import { chunked } from '../lists.ts';
 import { type RenderOptions, runbookUrlOf } from '../text/next-steps.ts';
 import { digestOf } from '../text/wording.ts';
 import { paced } from './pace.ts';
+import { expectSent } from './post.ts';
 
 /** A call holds 6 MB, and a finding 240 kB. */
 const FINDINGS_IN_CALL = 25;
@@ -101,9 +102,7 @@ export function securityHubChannel({ client: given, ...hub }: SecurityHubOptions
 
     async announce(announcement, signal) {
       if (announcement.kind !== 'test') return false;
-      const [outcome] = await batchImport([testFinding(announcement, hub)], signal);
-      if (outcome && outcome.type !== 'sent') throw new Error(outcome.cause);
-      return true;
+      return (await batchImport([testFinding(announcement, hub)], signal)).every(expectSent);
     },
 
     upkeep: {

@@ -20,8 +20,6 @@ import {
   plain,
 } from './wording.ts';
 
-export type { RenderOptions };
-
 export interface Text {
   subject: string;
   body: string;

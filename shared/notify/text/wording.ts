@@ -24,7 +24,7 @@ export function clipLines(text: string, bytes: number, mark: string): string {
   return start.slice(0, start.lastIndexOf('\n') + 1).trimEnd() + mark;
 }
 
-export function labelPairs(labels: Labels): string[] {
+export function labelPairs(labels: Labels = {}): string[] {
   return Object.entries(labels)
     .map(([key, value]) => `${key}=${value}`)
     .sort(byText);

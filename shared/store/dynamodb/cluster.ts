@@ -4,7 +4,7 @@ import { sortable } from '../keys.ts';
 import { migrateHistoryRow, withFormat } from '../migrations/migrate.ts';
 import { isStoredWhole } from '../state-parts.ts';
 import { type Commit, FORMAT_VERSION, type Store } from '../store.ts';
-import { isConditionFailure, retryTransient } from './failure.ts';
+import { conditionHeld, retryTransient } from './failure.ts';
 import { entryItem } from './fleet.ts';
 import { type Item, keptAsHistory, keyOf, numeric, pack, splitRow } from './item.ts';
 import { outboxItem } from './outbox.ts';
@@ -86,10 +86,7 @@ async function moveHead(table: Table, commit: Commit, token: string, items: Item
     items.length === 0
       ? table.client.send(new UpdateItemCommand(update))
       : table.client.send(new TransactWriteItemsCommand({ TransactItems, ClientRequestToken: randomUUID() }));
-  return retryTransient(send).then(
-    () => true,
-    (error) => (isConditionFailure(error) ? false : Promise.reject(error)),
-  );
+  return conditionHeld(retryTransient(send));
 }
 
 function headUpdate({ key, head, state }: Commit, token: string) {

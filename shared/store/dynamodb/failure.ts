@@ -22,8 +22,16 @@ function codesOf(error: unknown): string[] {
   return [name, ...reasons.map(({ Code }) => Code ?? '')];
 }
 
-export function isConditionFailure(error: unknown): boolean {
+function isConditionFailure(error: unknown): boolean {
   return codesOf(error).some((code) => code === 'ConditionalCheckFailedException' || code === 'ConditionalCheckFailed');
+}
+
+/** Whether a write's condition held. Any other failure is thrown. */
+export function conditionHeld(write: Promise<unknown>): Promise<boolean> {
+  return write.then(
+    () => true,
+    (error) => (isConditionFailure(error) ? false : Promise.reject(error)),
+  );
 }
 
 /** The index is absent or still being filled, or the role has no access to it. */
@@ -47,7 +55,7 @@ export function backOff(attempt: number): Promise<void> {
   return pause((1 + Math.random()) * 10 * 2 ** attempt);
 }
 
-/** Words what the SDK said for the user. */
+/** Turns the SDK's error into a message for the user. */
 export function tableFailure(place: string, verb: string, error: unknown): StoreError {
   const { name } = error as Error;
   if (name === 'StoreError') return error as StoreError;

@@ -11,7 +11,7 @@ import { migrateNotices, type OldRow } from '../migrations/format-2/delivery.ts'
 import { type MigratedDelivery, migrateDelivery } from '../migrations/migrate.ts';
 import type { LogHeader, ReceiverLog } from '../receiver-log.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
-import { backOff, isConditionFailure } from './failure.ts';
+import { backOff, conditionHeld } from './failure.ts';
 import { readFleet } from './fleet.ts';
 import { type Item, keptAsHistory, keyOf, listedIn, numeric, pack, splitRow } from './item.ts';
 import { clusterPartition } from './state.ts';
@@ -32,14 +32,8 @@ export function outboxItem(row: OutboxRow): Item {
 
 export function outboxPartitions(table: Table, readOnly: boolean): OutboxStore {
   const { client, name: TableName } = table;
-  /** Whether the write's condition held. */
   const conditional = (request: () => Promise<unknown>): Promise<boolean> =>
-    table.write(() =>
-      request().then(
-        () => true,
-        (error) => (isConditionFailure(error) ? false : Promise.reject(error)),
-      ),
-    );
+    table.write(() => conditionHeld(request()));
   const itemsOf = (key: string) => table.all(clusterPartition(key), rowKey(0), rowKey(Infinity));
   const itemsOfFleet = async () =>
     (await pLimit(REQUESTS_AT_ONCE).map(await readFleet(table), ({ key }) => itemsOf(key))).flat();
@@ -106,7 +100,7 @@ export function outboxPartitions(table: Table, readOnly: boolean): OutboxStore {
         const { Attributes: oldRow } = row
           ? await client.send(new PutItemCommand({ ...request, Item: row }))
           : await client.send(new DeleteItemCommand({ ...request, Key: keyOf(delivery, id) }));
-        await table.removeRowParts(delivery, oldRow?.partsToken?.S === token ? undefined : oldRow);
+        await table.removeRowParts(delivery, oldRow, token);
       });
     },
     putLogHeader: async (header) => table.put(pack(delivery, headerId(header.id), header)),

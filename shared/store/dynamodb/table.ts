@@ -11,10 +11,9 @@ import pLimit from 'p-limit';
 import { StoreError } from '../../model/errors.ts';
 import { printable } from '../../model/text.ts';
 import { DAY } from '../../model/time.ts';
-import { refuseNewer } from '../format.ts';
-import { FORMAT_VERSION } from '../store.ts';
+import { FORMAT_VERSION, refuseNewer } from '../store.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
-import { ATTEMPTS, isConditionFailure, isIndexUnavailable, retryTransient, tableFailure } from './failure.ts';
+import { ATTEMPTS, conditionHeld, isIndexUnavailable, retryTransient, tableFailure } from './failure.ts';
 import {
   bodyText,
   hasExpired,
@@ -50,8 +49,8 @@ export interface Table {
   /** These two write and delete a row of any size, and delete the abandoned parts that reads of its partition met. */
   put(item: Item): Promise<void>;
   remove(partition: string, sort: string): Promise<void>;
-  /** What those two do after their request, for a caller that deletes a row with a condition of its own. */
-  removeRowParts(partition: string, oldRow: Item | undefined): Promise<void>;
+  /** What those two do after their request, for a caller with a condition of its own. `token` is that of the new row. */
+  removeRowParts(partition: string, oldRow: Item | undefined, token: string): Promise<void>;
   putParts(parts: Item[]): Promise<void>;
   /** Never fails: a part that stays does no harm, and a later read meets it again. */
   removeParts(keys: Item[]): Promise<void>;
@@ -154,12 +153,10 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
       ExpressionAttributeNames: { '#format': 'format' },
       ExpressionAttributeValues: { ':format': numeric(FORMAT_VERSION) },
     });
-    await write(() =>
-      client.send(put).catch((error) =>
-        // Another process marked it first. Reading the mark refuses it if that was a newer release.
-        isConditionFailure(error) ? page(TABLE_SHAPE.partitions.format, FIRST, LAST) : Promise.reject(error),
-      ),
-    );
+    await write(async () => {
+      // If another process marked it first, reading the mark refuses it if that was a newer release.
+      if (!(await conditionHeld(client.send(put)))) await page(TABLE_SHAPE.partitions.format, FIRST, LAST);
+    });
     marked = true;
   }
 
@@ -229,8 +226,10 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
     await limit.map(keys, remove).catch(() => limit.clearQueue());
   }
 
-  function removeRowParts(partition: string, oldRow: Item = {}): Promise<void> {
-    const sorts = [...rowPartKeys(oldRow), ...(abandoned.get(partition) ?? [])];
+  function removeRowParts(partition: string, oldRow: Item = {}, token?: string): Promise<void> {
+    // When the SDK repeats a request whose reply was lost, the old row is the new one.
+    const replaced = oldRow.partsToken?.S === token ? [] : rowPartKeys(oldRow);
+    const sorts = [...replaced, ...(abandoned.get(partition) ?? [])];
     abandoned.delete(partition);
     return removeParts(sorts.map((sort) => keyOf(partition, sort)));
   }
@@ -264,8 +263,7 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
         await putParts(parts);
         const put = new PutItemCommand({ TableName: name, Item: row, ReturnValues: 'ALL_OLD' });
         const { Attributes: oldRow } = await client.send(put);
-        // When the SDK repeats a request whose reply was lost, the old row is this one.
-        await removeRowParts(row.pk?.S ?? '', oldRow?.partsToken?.S === token ? undefined : oldRow);
+        await removeRowParts(row.pk?.S ?? '', oldRow, token);
       }),
     remove: (partition, sort) =>
       write(async () => {

@@ -19,7 +19,7 @@ export function codeOf(error: unknown): string {
   return code || name || '';
 }
 
-/** Words what SQLite or the file system said for the user. */
+/** Turns an error of SQLite or of the file system into a message for the user. */
 export function failure(place: string, error: unknown): StoreError {
   if (error instanceof StoreError) return error;
   const explanation = EXPLANATIONS.find(([pattern]) => pattern.test(codeOf(error)))?.[1];

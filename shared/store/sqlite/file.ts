@@ -5,8 +5,7 @@ import { pathToFileURL } from 'node:url';
 import Sqlite from 'libsql';
 import { StoreError } from '../../model/errors.ts';
 import { printable } from '../../model/text.ts';
-import { refuseNewer } from '../format.ts';
-import { FORMAT_VERSION } from '../store.ts';
+import { FORMAT_VERSION, refuseNewer } from '../store.ts';
 import { codeOf, failure } from './failure.ts';
 import { createTables, missingTables, standInForMissingTables } from './schema.ts';
 

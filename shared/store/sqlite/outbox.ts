@@ -7,13 +7,6 @@ import { type MigratedDelivery, migrateDelivery } from '../migrations/migrate.ts
 import type { ReceiverLog } from '../receiver-log.ts';
 import type { Database } from './file.ts';
 
-/** The columns of each table. A file that lacks a table gets it when it is opened. Only old formats set `progress`. */
-export const OUTBOX_TABLES = {
-  outbox: 'id TEXT PRIMARY KEY, body TEXT NOT NULL, progress TEXT',
-  parked: 'id TEXT PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL',
-  delivery: 'id TEXT PRIMARY KEY, body TEXT NOT NULL',
-};
-
 interface HeldLease extends Lease {
   host: string;
   pid: number;

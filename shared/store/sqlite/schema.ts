@@ -1,5 +1,4 @@
 import type Sqlite from 'libsql';
-import { OUTBOX_TABLES } from './outbox.ts';
 
 /** The columns of each table. A table that a file lacks is added; the columns of a released table never change. */
 const TABLES: Record<string, string> = {
@@ -9,7 +8,10 @@ const TABLES: Record<string, string> = {
   fleet: 'id TEXT PRIMARY KEY, body TEXT NOT NULL',
   history: 'id TEXT, at INTEGER, version INTEGER, body TEXT NOT NULL, PRIMARY KEY (id, at, version)',
   silences: 'id TEXT PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL',
-  ...OUTBOX_TABLES,
+  // Only old formats set `progress`.
+  outbox: 'id TEXT PRIMARY KEY, body TEXT NOT NULL, progress TEXT',
+  parked: 'id TEXT PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL',
+  delivery: 'id TEXT PRIMARY KEY, body TEXT NOT NULL',
 };
 
 const INDEXES = `

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from '@jest/globals';
-import { subscriptionLabels } from '../../../shared/fleet/audiences.ts';
 import { publishText, sendTestAlert } from '../../../shared/notify/announce.ts';
+import { subscriptionLabels } from '../../../shared/notify/channels/attributes.ts';
 import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { drainOutbox } from '../../../shared/notify/drain.ts';
 import { openStore } from '../../../shared/store/open.ts';
