@@ -1,5 +1,6 @@
 import type { ClusterSource } from '../model/cluster.ts';
 import type { Instant } from '../model/time.ts';
+import type { ClientKeyPair } from '../net/handshake.ts';
 
 /** The way into one cluster. It holds secrets: never log or store it. */
 export interface Access {
@@ -21,8 +22,7 @@ export interface Access {
 export interface Credential {
   /** `authorization` and impersonation headers, with names in lower case. */
   headers: Record<string, string | string[]>;
-  /** A client certificate and its key, as PEM. */
-  client?: { cert: string; key: string };
+  client?: ClientKeyPair;
   /** Present only where someone has to renew it: a stored certificate, or a stored token that has an expiry. */
   life?: { kind: 'client certificate' | 'token'; notBefore: Instant; notAfter: Instant };
 }

@@ -4,7 +4,6 @@ import type { Duplex } from 'node:stream';
 import { connect, createSecureContext, type SecureContext, TLSSocket } from 'node:tls';
 import pLimit, { type LimitFunction } from 'p-limit';
 import QuickLRU from 'quick-lru';
-import type { Credential } from '../access/access.ts';
 import { fromDer } from '../input/certificates.ts';
 import type { Chain } from '../model/certificate.ts';
 import { LIMITS } from '../model/limits.ts';
@@ -16,6 +15,12 @@ import { ProbeError, probeError } from './failure.ts';
 import { readServerMessages, type ServerMessages } from './tls-messages.ts';
 import { record } from './tls-recording.ts';
 
+/** A client certificate and its key, as PEM. */
+export interface ClientKeyPair {
+  cert: string;
+  key: string;
+}
+
 export interface HandshakeOptions {
   /** The name or IP address that the certificate should have. Only a name is sent. */
   name: string | undefined;
@@ -23,7 +28,7 @@ export interface HandshakeOptions {
   ca: string | undefined;
   /** Offers only the signatures of this family of keys. */
   onlyFamily?: keyof typeof SIGNATURES;
-  client?: Credential['client'];
+  client?: ClientKeyPair;
   protocols?: string[];
   limit?: Duration;
 }
@@ -228,7 +233,7 @@ export function handshakeForRequest(
   deadline: Deadline,
   route: Route,
   options: HandshakeOptions,
-  client: Credential['client'],
+  client: ClientKeyPair | undefined,
   refusal: Refusal,
 ): Promise<Handshake> {
   if (!client) return handshake(deadline, route, options);
@@ -244,7 +249,7 @@ export async function withCredential(
   route: Route,
   options: HandshakeOptions,
   first: Handshake | undefined,
-  { client }: Credential,
+  { client }: { client?: ClientKeyPair },
   refusal: Refusal,
 ): Promise<TLSSocket> {
   const isOpen = first?.socket.writable && first.answer.verifyError !== UNFINISHED;

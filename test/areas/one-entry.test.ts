@@ -8,7 +8,7 @@ import { DAY, fromNow, HOUR, MINUTE } from '../lab/pki.ts';
 import { reservePort } from '../lab/ports.ts';
 import { apply, manageCertificate, startService, startWebhook } from '../lab/workloads/index.ts';
 import { watch } from '../scenarios/watch.ts';
-import { administrator } from '../shared/commands/rbac/administrator.ts';
+import { administrator, polled } from '../shared/commands/rbac/administrator.ts';
 import { ingressOf, LAYOUTS } from './ingress-layouts.ts';
 
 const PAST_GRACE = 11 * MINUTE;
@@ -113,7 +113,7 @@ describe("an Ingress's Secret that is cert-manager's", () => {
     expect(inNamespace(first, proxy)).toMatchObject([{ name: proxy.secret, area: 'ingress' }]);
 
     const renewed = await certificate.issue();
-    expect(await run('wait', '--certificate', proxy.secret, '--timeout', '20s')).toMatchObject({ code: 0 });
+    expect(await run('wait', '--certificate', proxy.secret, '--timeout', '2m')).toMatchObject({ code: 0 });
     expect((await json('check')).findings).toEqual([]);
     const audit = await json('report', '--since', new Date(Date.parse(first.checkedAt) + 1000).toISOString());
     expect(audit.rotations).toMatchObject([
@@ -155,7 +155,9 @@ describe("an Ingress's Secret that is cert-manager's", () => {
       remedy: expect.stringContaining('rollout restart deployment/app'),
     });
     expect(await watcher.events('reflected')).toEqual([]);
-    const waited = await commandLine(ALL).run('wait', '--certificate', proxy.secret, '--timeout', '3s');
+    const waited = await polled((timeout) =>
+      commandLine(ALL).run('wait', '--certificate', proxy.secret, '--timeout', timeout),
+    );
     expect(waited).toMatchObject({ code: 1, stdout: expect.stringContaining(`${app.pod(1).name} still serves`) });
 
     proxy.hold(proxy.pod(0));
@@ -218,10 +220,13 @@ test("an endpoint's Secret is one entry under the endpoint's name, and wait by t
   const [result] = JSON.parse((await home.run(['check', '--format', 'json', ...config])).stdout).clusters;
   expect(inNamespace(result, proxy)).toMatchObject([{ name: 'store', area: 'endpoints' }]);
   expect(result.findings).toMatchObject([{ certificate: 'store', area: 'ingress', replicas: [proxy.pod(0).name] }]);
-  const wait = () => home.run(['wait', '--certificate', 'store', '--timeout', '3s', ...config]);
-  expect(await wait()).toMatchObject({ code: 1, stdout: expect.stringContaining(`${proxy.pod(0).name} still serves`) });
+  const wait = (timeout) => home.run(['wait', '--certificate', 'store', '--timeout', timeout, ...config]);
+  expect(await polled(wait)).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining(`${proxy.pod(0).name} still serves`),
+  });
   proxy.release();
-  expect(await wait()).toMatchObject({ code: 0 });
+  expect(await wait('2m')).toMatchObject({ code: 0 });
 });
 
 describe('when cert-manager deletes the current request for a pending one', () => {

@@ -237,9 +237,16 @@ test('a finding that the last release stored for two teams is not announced agai
   });
 
   const [{ events }] = JSON.parse((await run('history', '--format', 'json')).stdout).clusters;
-  expect(
-    events.flatMap(({ type, change, namespace }) => (type === 'finding' ? `${change} ${namespace}` : [])).sort(),
-  ).toEqual(['absorbed edge', 'firing a', 'firing b', 'firing edge', 'pending edge', 'resolved a', 'resolved b']);
+  const changes = events.filter(({ text }) => text.startsWith('rotation-not-reflected'));
+  expect(changes.map(({ event, namespace }) => `${event} ${namespace}`).sort()).toEqual([
+    'absorbed edge',
+    'firing a',
+    'firing b',
+    'firing edge',
+    'pending edge',
+    'resolved a',
+    'resolved b',
+  ]);
 });
 
 test('kubelets that the last release stored as one finding are not announced again', async () => {
