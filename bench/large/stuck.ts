@@ -44,7 +44,8 @@ export async function stuckRotations({ lab, kubeconfig, areas }: LargeCluster): 
         const own = findings.filter(
           ({ rule, area, replicas }) => rule === RULE && area === stuck.area && replicas.join() === stuck.replica,
         );
-        states.push(own.map(({ state }) => state).join('+') || 'absent');
+        // An etcd member has a finding for each of its certificates.
+        states.push([...new Set(own.map(({ state }) => state))].join('+') || 'absent');
         for (const finding of own) unexplained.delete(finding);
       }
       for (const { rule, subject } of unexplained) others.add(`${rule} ${subject}`);
