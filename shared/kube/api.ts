@@ -1,4 +1,5 @@
 import type { TLSSocket } from 'node:tls';
+import pLimit, { type LimitFunction } from 'p-limit';
 import type * as z from 'zod';
 import type { Credential } from '../access/access.ts';
 import { redacted } from '../access/redact.ts';
@@ -31,6 +32,8 @@ export interface Api {
 }
 
 const ATTEMPTS = 3;
+/** By name, in one namespace. So many of the largest Secrets take under half of the memory for all replies. */
+const READS_AT_ONCE = 24;
 const PAGE = 500;
 const MOST_PAGES = 200;
 const ONLY_METADATA = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
@@ -38,7 +41,7 @@ const ONLY_METADATA = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.
 export function apiOf(deadline: Deadline, server: ApiServer, credential: Credential): Api {
   const json = jsonReader();
   const held = async (reply: Reply): Promise<unknown> => (await json(reply, 'held')).value;
-  const bytesRead = new Map<string | undefined, number>();
+  const readsIn = new Map<string | undefined, { bytes: number; limit: LimitFunction }>();
   let opening: Promise<HttpSession> | undefined;
   const open = async (): Promise<HttpSession> => {
     const socket = await server.connect(credential, ['h2', 'http/1.1']);
@@ -103,16 +106,20 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
       const request = requestFor('GET', path);
       return call({ ...request, headers: { ...request.headers, accept: '*/*' } }, ATTEMPTS, consume);
     },
-    async get(path, schema) {
-      // Each namespace has a limit of its own, so that its large Secrets cost no other namespace a read.
+    get(path, schema) {
+      // Each namespace has limits of its own, so that its large Secrets cost no other namespace a read.
       const namespace = /\/namespaces\/([^/]+)\//.exec(path)?.[1];
-      if ((bytesRead.get(namespace) ?? 0) > LIMITS.bytesInNamespace) {
-        const cause = `what was read there is past the limit of ${LIMITS.bytesInNamespace / 2 ** 20} MiB for one namespace`;
-        throw new ProbeError('broken', cause, { code: 'namespace-crowded' });
-      }
-      const { value, bytes } = await call(requestFor('GET', path), ATTEMPTS, (reply) => json(reply, 'passing'));
-      if (namespace) bytesRead.set(namespace, (bytesRead.get(namespace) ?? 0) + bytes);
-      return parseReply(schema, value);
+      const reads = readsIn.get(namespace) ?? { bytes: 0, limit: pLimit(READS_AT_ONCE) };
+      if (namespace) readsIn.set(namespace, reads);
+      return reads.limit(async () => {
+        if (reads.bytes > LIMITS.bytesInNamespace) {
+          const cause = `what was read there is past the limit of ${LIMITS.bytesInNamespace / 2 ** 20} MiB for one namespace`;
+          throw new ProbeError('broken', cause, { code: 'namespace-crowded' });
+        }
+        const { value, bytes } = await call(requestFor('GET', path), ATTEMPTS, (reply) => json(reply, 'passing'));
+        reads.bytes += bytes;
+        return parseReply(schema, value);
+      });
     },
     async page(path, schema, part) {
       const request = requestFor('GET', path);
