@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { type ClusterSpec, clusterSpec } from '../../../shared/model/cluster.ts';
-import { type Certificate, createCa, DAY, fromNow, issue } from '../../lab/pki.ts';
+import { type Certificate, createCa, DAY, fromNow, HOUR, issue } from '../../lab/pki.ts';
 import { LOOPBACK, listen } from '../../lab/ports.ts';
 
 export interface SmallCluster {
@@ -15,8 +15,10 @@ export interface SmallCluster {
 /** The cheapest real fault: an API that answers `/version`, and an endpoint of two TLS servers. */
 export async function startSmallCluster(folder: string): Promise<SmallCluster> {
   const ca = await createCa();
-  const leaf = () => issue(ca, { names: [LOOPBACK, 'app.example.test'], notAfter: fromNow(365 * DAY) });
-  const [usual, other] = [await leaf(), await leaf()];
+  const leaf = (age: number) =>
+    issue(ca, { names: [LOOPBACK, 'app.example.test'], notBefore: fromNow(-age), notAfter: fromNow(365 * DAY) });
+  // The other one is older, so that the second replica is the stale one and its repair is no rollback.
+  const [usual, other] = [await leaf(HOUR), await leaf(2 * HOUR)];
   const serve = ({ cert, key }: Certificate) =>
     createServer({ cert, key }, (request, response) => {
       const known = request.url?.startsWith('/version');
