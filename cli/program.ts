@@ -45,7 +45,7 @@ const runForReal: Run = async (start) => {
 export function buildProgram({ version = 'unknown', parseOnly = false } = {}): Command {
   const run: Run = parseOnly ? async () => {} : runForReal;
   const program = new Command('rotawatch')
-    .description('Checks that a rotated control-plane certificate is in use on every replica.')
+    .description('Checks that a rotated certificate is in use on every replica.')
     .version(version)
     .exitOverride()
     .hook('preAction', (_, command) => inferFormat(command))

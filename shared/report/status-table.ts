@@ -24,7 +24,7 @@ export function renderStatusTable(
   });
   const old = clusters.filter((cluster) => cluster.old).length;
   return page(
-    ...(verbose ? clusters.map((cluster) => clusterLines(cluster, screen, 'brief')) : []),
+    ...(verbose ? clusters.map((cluster) => clusterLines(cluster, screen, 'all')) : []),
     grid([headings('CLUSTER', 'STATUS', 'CHECKED', 'NOTES'), ...rows], screen),
     [
       ...totalLines(clusters, screen),

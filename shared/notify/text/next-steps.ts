@@ -14,6 +14,8 @@ export interface RenderOptions {
 
 /** Beyond this many, a command that names each cluster is no longer one that people read before they run it. */
 const NAMED_CLUSTERS = 25;
+/** The same for namespaces and for certificates. */
+const NAMED_OTHERS = 5;
 
 export function runbookUrlOf(rule: RuleId, { runbookUrl }: RenderOptions): string | undefined {
   return runbookUrl ? `${runbookUrl.replace(/#.*/s, '')}#${rule}` : undefined;
@@ -24,11 +26,19 @@ export function runbookOf(rule: RuleId, options: RenderOptions): string {
   return runbookUrlOf(rule, options) ?? `rotawatch explain ${rule}`;
 }
 
-/** For notices of one rule. `exact` is false if it selects by labels, and so may cover further clusters. */
+/**
+ * For notices of one rule. It covers as little else as a short command can, so that it hides no later fault of another
+ * certificate. `exact` is false if it selects by labels, and so may cover further clusters.
+ */
 export function silenceCommand(entries: [Entry, ...Entry[]], { store = {} }: RenderOptions) {
   const [{ notice }] = entries;
   const names = withoutRepeats(entries.map((entry) => entry.cluster.name));
-  const namespaces = new Set(entries.map((entry) => entry.notice.finding.namespace));
+  const selecting = (field: 'area' | 'namespace' | 'certificate'): string[] => {
+    const values = [...new Set(entries.map((entry) => entry.notice.finding[field]))];
+    const namesAll = values.length <= NAMED_OTHERS && !values.includes(undefined);
+    return namesAll ? values.map((value) => option(`--${field}`, value)) : [];
+  };
+  const certificates = selecting('certificate');
   const exact = names.length <= NAMED_CLUSTERS;
   const words = [
     'rotawatch silence add',
@@ -36,7 +46,8 @@ export function silenceCommand(entries: [Entry, ...Entry[]], { store = {} }: Ren
       ? names.map((name) => option('--cluster', name))
       : commonLabelPairs(entries).map((pair) => option('--label', pair))),
     option('--rule', notice.finding.rule),
-    option('--namespace', namespaces.size === 1 ? notice.finding.namespace : undefined),
+    ...selecting('namespace'),
+    ...(certificates.length > 0 ? certificates : selecting('area')),
     "--for 4h --reason '...'",
     option('--table', store.table),
     option('--region', store.region),

@@ -2,7 +2,9 @@ import { expect, test } from '@jest/globals';
 import { DAY, formatInstant, MINUTE } from '../../../shared/model/time.ts';
 import { renderCheckTable } from '../../../shared/report/check-table.ts';
 import { renderHtml } from '../../../shared/report/html/index.ts';
+import { renderStatusTable } from '../../../shared/report/status-table.ts';
 import { renderSummary } from '../../../shared/report/summary.ts';
+import { PLAIN } from '../../../shared/report/terminal/screen.ts';
 import { finding, firstCheck, NOW, openFinding, record, reportOf, row, view } from './records.ts';
 
 const SINCE = NOW - DAY;
@@ -23,6 +25,12 @@ test('1,000 findings of one cause are shown once, and all are counted', async ()
   expect(body).toContain('OPEN FINDINGS (1000)');
   for (const text of [body, renderHtml(report), renderCheckTable([{ ...cluster, checkedAt: formatInstant(NOW) }])])
     expect(text.match(/The\s+same\s+cause\s+has\s+999\s+more/g)).toHaveLength(1);
+});
+
+test('status --verbose has every finding of a group, as the messages that point to it say', () => {
+  const cluster = { ...clusterWith(namesOf(40), grouped), checkedAt: formatInstant(NOW) };
+  const text = renderStatusTable([cluster], { now: NOW, screen: PLAIN, verbose: true });
+  expect(text.match(/^ {2}FIRING /gm)).toHaveLength(40);
 });
 
 /** How often the fields of findings and their events are read while a cluster is reported on. */
