@@ -61,6 +61,8 @@ export interface ObserverMemory {
   handshakes: HandshakeCache;
   /** For each handshake or replica that was due and was not asked, the first check that left it out. */
   waitingSince: Record<string, Instant>;
+  /** For each controller that is recognised by what tenants can imitate, the namespace in which it was last found. */
+  chosenNamespaces?: Record<string, string>;
 }
 
 export function emptyObserverMemory(): ObserverMemory {

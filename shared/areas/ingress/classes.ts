@@ -1,3 +1,4 @@
+import type { NamespaceChoice } from '../../discover/chosen-namespaces.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
 import { allOfKind, listTenantObjects } from '../../discover/tenants.ts';
 import { type ControllerClass, classSchema } from '../../kube/resources/ingresses.ts';
@@ -8,6 +9,15 @@ export interface Classes {
   all: ControllerClass[];
   named(name: string): ControllerClass;
   dependsOn: ProbeId[];
+}
+
+/** What a class says of where its controller runs. Only administrators write classes. */
+export function evidenceOf(wanted: ControllerClass): Pick<NamespaceChoice, 'key' | 'named'> {
+  const { name, controller, annotations, parametersNamespace } = wanted;
+  return {
+    key: controller && `${controller} ${name}`,
+    named: [annotations?.['meta.helm.sh/release-namespace'], parametersNamespace],
+  };
 }
 
 export async function listClasses(

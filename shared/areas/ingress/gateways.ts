@@ -22,6 +22,7 @@ import {
   recordUnserved,
   type Unserved,
 } from './gaps.ts';
+import { servicesMadeFor } from './gateway-services.ts';
 import { proxyBehind } from './proxy.ts';
 import { configuredService, httpsPortOf, listServices, podsOf, recogniseService, tcpPorts } from './services.ts';
 
@@ -62,7 +63,7 @@ export async function findGateways(context: ConnectedContext): Promise<Found> {
     const isRejected = listenerCondition(gateway, listener, 'Accepted')?.status === 'False';
     if (isRejected || secrets.length === 0) return;
 
-    const found = await servicePortOf(context, gateway, listener, wanted);
+    const found = await servicePortOf(context, gateway, listener, wanted, items);
     if (!found) return void unserved.push({ namespace, className: wanted.name });
     const proxy = await proxyBehind(context, found.service, found.port);
     if (!proxy) return;
@@ -101,38 +102,19 @@ function secretsOf({ metadata }: Gateway, { tls }: Listener): (ObjectKey | undef
     .map(({ namespace = metadata.namespace, name }) => secretReference(namespace, name));
 }
 
-/** The labels by which a Service says whose it is. */
-const OWNER = {
-  name: `${GATEWAY_GROUP}/gateway-name`,
-  envoyName: 'gateway.envoyproxy.io/owning-gateway-name',
-  envoyNamespace: 'gateway.envoyproxy.io/owning-gateway-namespace',
-  envoyClass: 'gateway.envoyproxy.io/owning-gatewayclass',
-};
-
-function labelOf({ metadata, spec }: PublishedService, key: string): string | undefined {
-  return metadata.labels?.[key] ?? spec.selector?.[key];
-}
-
-/** Whether a controller has made this Service for the Gateway. Envoy Gateway makes them in its own namespace. */
-function isMadeFor({ metadata, spec }: Gateway, service: PublishedService): boolean {
-  const label = (key: string): string | undefined => labelOf(service, key);
-  if (label(OWNER.name) === metadata.name && service.metadata.namespace === metadata.namespace) return true;
-  const owner = label(OWNER.envoyName);
-  if (owner === undefined) return label(OWNER.envoyClass) === spec.gatewayClassName;
-  return owner === metadata.name && label(OWNER.envoyNamespace) === metadata.namespace;
-}
-
 /** The setting decides first. Then the address that the controller has published, its labels, and what its pods say. */
 async function servicePortOf(
   context: ConnectedContext,
   gateway: Gateway,
   listener: Listener,
   wanted: ControllerClass,
+  gateways: readonly Gateway[],
 ): Promise<{ service: PublishedService; port: ServicePort } | undefined> {
   // Until a controller reports on the listener, only its owner says that this port of a shared Service speaks TLS.
   const isTakenUp = gateway.status?.listeners?.some(({ name }) => name === listener.name);
+  const made = await servicesMadeFor(context, gateway, wanted, gateways);
   const isOwn = (service: PublishedService): boolean =>
-    service.metadata.namespace === gateway.metadata.namespace || isMadeFor(gateway, service);
+    service.metadata.namespace === gateway.metadata.namespace || made.includes(service);
   const firstWithPort = async (services: readonly (PublishedService | undefined)[]) => {
     for (const service of services) {
       const port = service && (await portFor(context, service, listener));
@@ -142,15 +124,11 @@ async function servicePortOf(
   };
   const configured = await configuredService(context, wanted.name);
   if (configured) return firstWithPort([configured.service]);
-  const { all, at } = await listServices(context);
+  const { at } = await listServices(context);
   const published = at(gateway.status?.addresses?.map(({ value }) => value) ?? []);
-  const owned = await context.once('ingress/gateway-services', async () =>
-    all.filter((service) => Object.values(OWNER).some((key) => labelOf(service, key))),
-  );
-  const own = await context.once(`ingress/gateway/${qualifiedName(gateway.metadata)}`, async () => {
-    const made = owned.filter((service) => isMadeFor(gateway, service));
-    return made.length > 0 ? made : [await recogniseService(context, wanted)];
-  });
+  const recognised = () =>
+    context.once(`ingress/gateway-class/${wanted.name}`, () => recogniseService(context, wanted));
+  const own = made.length > 0 ? made : [await recognised()];
   // Services can share an address, so the one that is known to be the class's comes before the others there.
   return firstWithPort([...published.filter((service) => own.includes(service)), ...published, ...own]);
 }

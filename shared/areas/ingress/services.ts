@@ -1,3 +1,4 @@
+import { chooseNamespace } from '../../discover/chosen-namespaces.ts';
 import { type ConnectedContext, recordProbe } from '../../discover/context.ts';
 import { listTenantPods, type TenantPods } from '../../discover/tenant-pods.ts';
 import { allOfKind, listTenantObjects } from '../../discover/tenants.ts';
@@ -14,9 +15,10 @@ import { groupBy } from '../../model/group.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { ProbeError } from '../../net/failure.ts';
 import { AREA, IN_AREA } from './claim.ts';
+import { evidenceOf } from './classes.ts';
 import { CONTROLLERS, controllerIn } from './controllers.ts';
 
-/** All Services, the oldest first: one that a tenant makes in imitation of a controller's never takes its place. */
+/** All Services, the oldest first. */
 export interface Services {
   all: PublishedService[];
   /** Those with an address that an Ingress or a Gateway reports as its own. */
@@ -97,9 +99,11 @@ export function likelyControllers(context: ConnectedContext): Promise<{ service:
       const words = [metadata.name, ...Object.values(spec.selector ?? {})].join();
       return CONTROLLERS.some(({ serviceWords }) => serviceWords.test(words));
     });
-    // No namespace can take all the places.
-    const few = [...groupBy(likely, ({ metadata }) => metadata.namespace).values()]
-      .flatMap((own) => own.slice(0, MOST_CANDIDATES.inNamespace))
+    // No namespace can take all the places, or that of a controller which was found before.
+    const known = new Set(Object.values(context.remembered.chosenNamespaces ?? {}));
+    const few = [...groupBy(likely, ({ metadata }) => metadata.namespace)]
+      .sort(([a], [b]) => Number(known.has(b)) - Number(known.has(a)))
+      .flatMap(([, own]) => own.slice(0, MOST_CANDIDATES.inNamespace))
       .slice(0, MOST_CANDIDATES.inAll);
     return Promise.all(few.map(async (service) => ({ service, pod: (await podsOf(context, service))?.value?.[0] })));
   });
@@ -110,17 +114,23 @@ export async function recogniseService(
   context: ConnectedContext,
   wanted: ControllerClass,
 ): Promise<PublishedService | undefined> {
+  const evidence = evidenceOf(wanted);
+  const before = evidence.key && context.remembered.chosenNamespaces?.[evidence.key];
   const candidates = await likelyControllers(context);
   const serving = candidates.flatMap(({ service, pod }) =>
     pod && controllerIn(pod)?.serves(wanted, pod) ? service : [],
   );
-  const { labels, annotations } = wanted;
-  const installedWithClass = serving.filter(
-    ({ metadata }) =>
-      metadata.namespace === (annotations?.['meta.helm.sh/release-namespace'] ?? metadata.namespace) &&
-      metadata.labels?.[INSTANCE] === (labels?.[INSTANCE] ?? metadata.labels?.[INSTANCE]),
-  );
-  const chosen = installedWithClass.length > 0 ? installedWithClass : serving;
-  const together = chosen.filter(({ metadata }) => metadata.namespace === chosen[0]?.metadata.namespace);
+  const release = wanted.labels?.[INSTANCE];
+  const preferringRelease = (services: PublishedService[]): PublishedService[] => {
+    const ofRelease = services.filter(({ metadata }) => release && metadata.labels?.[INSTANCE] === release);
+    return ofRelease.length > 0 ? ofRelease : services;
+  };
+  const claiming = serving.map(({ metadata }) => metadata.namespace);
+  // A controller that has no pod for a while keeps its place.
+  const isIdle = candidates.some(({ service, pod }) => service.metadata.namespace === before && !pod);
+  const key = before && isIdle && !claiming.includes(before) ? undefined : evidence.key;
+  const otherwise = preferringRelease(serving)[0]?.metadata.namespace;
+  const namespace = chooseNamespace(context, { ...evidence, key, claiming, otherwise });
+  const together = preferringRelease(serving.filter(({ metadata }) => metadata.namespace === namespace));
   return together.find(httpsPortOf) ?? together[0];
 }

@@ -1,3 +1,4 @@
+import { chooseNamespace } from '../../discover/chosen-namespaces.ts';
 import { FOLLOWING_BUNDLES } from '../../discover/config-map-bundles.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
 import { listingEverywhere } from '../../discover/permissions.ts';
@@ -80,7 +81,9 @@ async function readSource(
       unfiltered: true,
     }),
   );
-  const [only] = named.items.length === 1 ? named.items : [];
-  const map = named.items.find(({ metadata }) => metadata.namespace === USUAL_NAMESPACE) ?? only;
+  const claiming = named.items.map(({ metadata }) => metadata.namespace);
+  const otherwise = claiming.length === 1 ? claiming[0] : undefined;
+  const chosen = chooseNamespace(context, { key: `${GROUP} ${name}`, claiming, named: [USUAL_NAMESPACE], otherwise });
+  const map = named.items.find(({ metadata }) => metadata.namespace === chosen);
   return map && storedIn(context, named, map, key === undefined ? Object.keys(map.data ?? {}) : [key]);
 }

@@ -36,10 +36,20 @@ export const ingressSchema = z.object({
 export const classSchema = z
   .object({
     metadata: z.object({ name: text, labels: strings, annotations: strings }),
-    spec: maybe(z.object({ controller: maybe(text), controllerName: maybe(text) })),
+    spec: maybe(
+      z.object({
+        controller: maybe(text),
+        controllerName: maybe(text),
+        parametersRef: maybe(z.object({ namespace: maybe(text) })),
+      }),
+    ),
   })
   .transform(
-    ({ metadata, spec }): ControllerClass => ({ ...metadata, controller: spec?.controller ?? spec?.controllerName }),
+    ({ metadata, spec }): ControllerClass => ({
+      ...metadata,
+      controller: spec?.controller ?? spec?.controllerName,
+      parametersNamespace: spec?.parametersRef?.namespace,
+    }),
   );
 
 export const publishedServiceSchema = z.object({
@@ -55,6 +65,7 @@ export type PublishedService = z.output<typeof publishedServiceSchema>;
 export interface ControllerClass {
   name: string;
   controller?: string;
+  parametersNamespace?: string;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
 }
