@@ -113,6 +113,8 @@ export interface PlannedCertificate extends DeclaredCertificate {
   serverNames: (string | undefined)[];
   /** It is served, but no replica is asked for it in this observation. */
   unasked?: boolean;
+  /** Set by the probe for a workload that is past its limit: only this many of the replicas are asked for it. */
+  mostReplicas?: number;
   /** Where many tenants share the replicas, a failed handshake for its names is this probe's and not the replica's. */
   ownProbe?: Probe;
   /** Its replicas start without it, as a proxy does without one tenant's. Otherwise a bad key keeps them from starting. */

@@ -33,6 +33,8 @@ export function describeProbe(ref: ProbeRef): string {
       return ref.component;
     case 'metrics':
       return `the metrics of ${describeProbe(ref.replica)}`;
+    case 'port':
+      return `the port on which ${ref.component} serves the certificates in ${ref.owner}`;
     case 'balancer':
       return `${ref.certificate} behind ${ref.address}`;
     case 'object': {

@@ -17,6 +17,8 @@ export type ProbeRef =
   | { kind: 'api' | 'distribution' | 'apiserver-addresses' | 'nodes' | 'csrs' | 'canary' }
   | { kind: 'pods' | 'replicas' | 'lease' | 'operator' | 'revision'; component: string }
   | { kind: 'metrics'; replica: ReplicaRef }
+  /** A port of a component's pods that serves the certificates of the namespace `owner`. Only its failure is recorded. */
+  | { kind: 'port'; component: string; namespace: string; owner: string }
   | { kind: 'balancer'; certificate: string; address: string }
   /** `type` is a Kubernetes kind. */
   | { kind: 'object'; type: string; namespace?: string; name: string; key?: string; label?: string }
@@ -86,6 +88,8 @@ function idParts(ref: ProbeRef): (string | undefined)[] {
   switch (ref.kind) {
     case 'metrics':
       return [ref.kind, replicaKey(ref.replica)];
+    case 'port':
+      return [ref.kind, ref.component, ref.namespace, ref.owner];
     case 'balancer':
       return [ref.kind, ref.certificate, ref.address];
     case 'object':

@@ -2,7 +2,6 @@ import { isConnected, type ProbeContext, recordProbe } from '../discover/context
 import type { Discovered, Discoverer, Workload } from '../discover/workload.ts';
 import { readNodes } from '../kube/resources/nodes.ts';
 import type { Failure } from '../model/failure.ts';
-import { LIMITS } from '../model/limits.ts';
 import type { ClusterSignals, Observation } from '../model/observation.ts';
 import { API_PROBE, probeId } from '../model/probe.ts';
 import type { Remedies } from '../model/remedy.ts';
@@ -11,6 +10,8 @@ import type { CachedHandshake } from './handshake-cache.ts';
 import { areaPacer, plainPacer } from './pacing.ts';
 import { type ProbePlan, plannedPartOf, reusableWorkload } from './plan.ts';
 import { areaSchedule, handshakesIn } from './schedule.ts';
+import { withinLimit } from './served-limit.ts';
+import { recordReplicaProbes } from './shared-replicas.ts';
 import { countUnasked } from './unasked.ts';
 import { type ProbedWorkload, probeWorkload } from './workload.ts';
 
@@ -39,6 +40,7 @@ export async function probeTrustedArea(
     discovered.signals,
     discoverer.kind === 'components' ? probeNodes(context, discovered) : {},
   ]);
+  recordReplicaProbes(context, workloads);
   return { workloads, signals, nodes, remedies: discovered.remedies, handshakes: new Map() };
 }
 
@@ -63,6 +65,7 @@ export async function probeUntrustedArea(
       Promise.all(found.map((workload) => probeWorkload(context, run, workload))),
       discovered.signals,
     ]);
+    recordReplicaProbes(context, workloads);
     const certificates = workloads.flatMap((each) => each.certificates);
     const [all, unasked] = [handshakesIn(found), countUnasked(certificates)];
     const cause = `only ${Math.max(0, all - unasked)} of its ${all} served certificates were seen before the time ran out`;
@@ -75,22 +78,6 @@ export async function probeUntrustedArea(
   const { value, failure } = await outcomeOf(probeAll());
   context.probes.push({ ref, area, parents: [API_PROBE], failure: failure ?? unfinished });
   return value ?? { workloads: [], nodes: {}, handshakes: new Map() };
-}
-
-/** What each replica serves for each certificate is kept in memory, which all the clusters of a process share. */
-function withinLimit({ probes }: ProbeContext, { area }: Discoverer, workload: Workload): Workload {
-  const { component, namespace, replicas } = workload;
-  const served = handshakesIn([workload]);
-  if (served <= LIMITS.servedByWorkload || replicas.length < 2) return workload;
-  const checked = Math.max(1, Math.floor((replicas.length * LIMITS.servedByWorkload) / served));
-  const cause = `its ${replicas.length} replicas serve ${served} certificates in all, more than the limit of ${LIMITS.servedByWorkload}, so only ${checked} are checked`;
-  const ref = {
-    kind: 'gap',
-    name: `served-limit/${area}/${component}`,
-    label: `all replicas of ${component}`,
-  } as const;
-  probes.push({ ref, area, namespace, failure: { kind: 'broken', cause } });
-  return { ...workload, replicas: replicas.slice(0, checked) };
 }
 
 /** The nodes of the replicas, and of those that have left their list, since such a node may be rebooting. */

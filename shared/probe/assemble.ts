@@ -36,7 +36,7 @@ export function assemble(
       : []),
   ];
   const certificates = found.map(({ each: { id, planned, served }, owner }): CertificateObservation => {
-    const { serverNames: _, notNeededAtStart: _start, remedies: __, unasked: ___, ...declared } = planned;
+    const { serverNames, notNeededAtStart, remedies, unasked, mostReplicas, ...declared } = planned;
     return { ...declared, id, served, ...owner };
   });
   const observation: Observation = {

@@ -16,13 +16,15 @@ export interface Reached {
   replica: Replica;
   server: Server;
   reached: Outcome<Contact>;
+  /** The certificates that it should serve. Past the workload's limit, only some of them. */
+  asked: readonly ProbedCertificate[];
   /** The certificates that it was not asked for, since its earlier answers stand. */
   reused: Map<ProbedCertificate, CachedHandshake>;
   /** The deadline passed before its handshakes were done, so a failure says nothing about it. */
   cutShort: boolean;
 }
 
-function probeOf({ area }: Discoverer, workload: Workload, { ref, node, listedBy }: Replica): Probe {
+export function probeOf({ area }: Discoverer, workload: Workload, { ref, node, listedBy }: Replica): Probe {
   const { component, namespace, membership, configured, metrics } = workload;
   return {
     ref,
@@ -47,15 +49,16 @@ export function contactReplicas(
   context: ProbeContext,
   run: AreaRun,
   probed: ProbedWorkload,
-  asked: readonly ProbedCertificate[],
+  certificates: readonly ProbedCertificate[],
 ): Promise<Reached | undefined>[] {
   const { workload } = probed;
   const { replicas, listAgain } = workload;
   const expected = isExpected(context, workload);
-  const reach = (replica: Replica): Promise<Reached> =>
-    reachReplica(context, run, probed, { replica, asked, expected });
   let relisted: Promise<Outcome<Replica[]>> | undefined;
-  return replicas.map(async (replica) => {
+  return replicas.map(async (replica, index) => {
+    const asked = certificates.filter(({ planned: { mostReplicas = replicas.length } }) => index < mostReplicas);
+    const reach = (at: Replica): Promise<Reached> =>
+      reachReplica(context, run, probed, { replica: at, asked, expected });
     const first = await reach(replica);
     if (first.reached.value || first.cutShort || !listAgain) return first;
     relisted ??= outcomeOf(listAgain());
@@ -66,7 +69,7 @@ export function contactReplicas(
     const { newestStart = Number.POSITIVE_INFINITY } = context.remembered.replicas[workloadKey(workload)] ?? {};
     const isStarting = now.mayNotListenYet && (now.container?.startedAt ?? 0) > newestStart;
     if (!isStarting) return first;
-    context.probes.push({ ...first.server.probe, failure: STARTING });
+    probed.replicaProbes.push({ ...first.server.probe, failure: STARTING });
     return undefined;
   });
 }
@@ -99,7 +102,7 @@ async function reachReplica(
   if (asBefore && due.length === 0) {
     const failedRoutes = context.remembered.routes[server.key];
     if (failedRoutes) context.memory.routes[server.key] ??= failedRoutes;
-    return { replica, server, reached: { value: asBefore }, reused, cutShort: false };
+    return { replica, server, asked, reached: { value: asBefore }, reused, cutShort: false };
   }
 
   // A proxy may refuse just the names that are due. One that it is known to serve shows whether it is up.
@@ -119,8 +122,8 @@ async function reachReplica(
   const timedOutByItself = silent && reached.failure !== undefined;
   if (schedule && context.deadline.signal.aborted && !timedOutByItself) {
     const soFar = reached.failure && asBefore ? { value: asBefore } : reached;
-    return { replica, server, reached: soFar, reused, cutShort: true };
+    return { replica, server, asked, reached: soFar, reused, cutShort: true };
   }
   for (const certificate of reached.failure ? asked : knownGood) reused.delete(certificate);
-  return { replica, server, reached, reused, cutShort: false };
+  return { replica, server, asked, reached, reused, cutShort: false };
 }

@@ -119,5 +119,5 @@ export function reusableWorkload(
     ?.workloads.find(
       ({ workload }) => workload.component === component && workload.certificates[0]?.name === certificates[0]?.name,
     );
-  return before && { ...before, readInFull: [] };
+  return before && { ...before, readInFull: [], replicaProbes: [] };
 }

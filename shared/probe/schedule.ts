@@ -34,10 +34,16 @@ export function handshakeKey({ id }: ProbedCertificate, { key }: Server): string
 /** An area with no more handshakes than this makes them all in every check. */
 const FEW = 24;
 
+export function isAsked({ serverNames, unasked }: PlannedCertificate): boolean {
+  return serverNames.length > 0 && !unasked;
+}
+
 export function handshakesIn(workloads: readonly Workload[]): number {
-  const askedOf = ({ certificates }: Workload): number => certificates.filter((each) => each.serverNames.length).length;
-  const serversOf = ({ replicas, published }: Workload): number => replicas.length || (published ? 1 : 0);
-  return workloads.reduce((count, workload) => count + askedOf(workload) * serversOf(workload), 0);
+  const counts = workloads.flatMap(({ certificates, replicas, published }) => {
+    const servers = replicas.length || (published ? 1 : 0);
+    return certificates.filter(isAsked).map(({ mostReplicas = servers }) => mostReplicas);
+  });
+  return counts.reduce((sum, count) => sum + count, 0);
 }
 
 export function areaSchedule(

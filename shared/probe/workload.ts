@@ -3,7 +3,7 @@ import type { Discoverer, PlannedCertificate, Workload } from '../discover/workl
 import { isInferredFrom } from '../model/entry.ts';
 import type { Metrics } from '../model/metrics.ts';
 import type { ComponentObservation, ReplicaObservation, ServedChains } from '../model/observation.ts';
-import { probeId } from '../model/probe.ts';
+import { type ProbeResult, probeId } from '../model/probe.ts';
 import { sampleBalancer } from './balancer.ts';
 import { contactReplicas, isExpected, type Reached } from './contacts.ts';
 import { hangUpAll } from './handshakes.ts';
@@ -12,7 +12,7 @@ import type { ProbePlan } from './plan.ts';
 import { samplePublished } from './published.ts';
 import { pinnedFingerprints, rememberReplica, rememberStoredFingerprints, workloadKey } from './remember.ts';
 import { type ProbedMetrics, probeHiddenReplica, probeMetrics } from './replica-metrics.ts';
-import type { AreaSchedule } from './schedule.ts';
+import { type AreaSchedule, isAsked } from './schedule.ts';
 import { readMetrics } from './scrape.ts';
 import { servedBy } from './served.ts';
 import { OUT_OF_TIME } from './unasked.ts';
@@ -27,6 +27,8 @@ export interface ProbedWorkload {
   workload: Workload;
   component: ComponentObservation;
   certificates: ProbedCertificate[];
+  /** Those of its replicas' handshakes. They are recorded once all the workloads of its area have been probed. */
+  replicaProbes: ProbeResult[];
   /** Reads a replica's metrics again, by its key. */
   rescrape: Map<string, () => Promise<Metrics>>;
   /** For each replica of which only `/metrics/slis` was read, puts its whole metrics in place of those. */
@@ -48,11 +50,12 @@ export async function probeWorkload(context: ProbeContext, run: AreaRun, workloa
   const certificates = workload.certificates.map(
     (planned): ProbedCertificate => ({ id: `${name}/${planned.name}`, planned, served: [] }),
   );
-  const asked = certificates.filter(({ planned }) => planned.serverNames.length > 0 && !planned.unasked);
+  const asked = certificates.filter(({ planned }) => isAsked(planned));
   const probed: ProbedWorkload = {
     workload,
     certificates,
     component: { name: workload.component, area, replicas: [] },
+    replicaProbes: [],
     rescrape: new Map(),
     readInFull: [],
   };
@@ -66,14 +69,14 @@ export async function probeWorkload(context: ProbeContext, run: AreaRun, workloa
       if (!each) return [];
       const [observation, ...served] = await Promise.all([
         observeReplica(context, run, probed, each),
-        ...asked.map((certificate) => servedBy(context, workload, run, each, certificate)),
+        ...each.asked.map((certificate) => servedBy(context, workload, run, each, certificate)),
       ]);
       return [{ ...each, observation, served }];
     }),
   ).then((all) => all.flat());
 
-  for (const [index, certificate] of asked.entries())
-    certificate.served = seen.flatMap(({ served }) => served[index] ?? []);
+  for (const each of seen)
+    for (const [index, served] of each.served.entries()) if (served) each.asked[index]?.served.push(served);
   if (workload.behindKubeconfigServer && isConnected(context) && seen.every(({ reached }) => reached.failure))
     await sampleBalancer(context, asked, seen.length);
   if (seen.every(({ reached }) => reached.failure)) await samplePublished(context, workload, run, asked);
@@ -87,14 +90,14 @@ export async function probeWorkload(context: ProbeContext, run: AreaRun, workloa
   return probed;
 }
 
-/** Records the probe of a replica's handshakes, and reads its metrics if it has any. */
+/** Keeps the probe of a replica's handshakes, and reads its metrics if it has any. */
 async function observeReplica(
   context: ProbeContext,
   { plan, discoverer }: AreaRun,
   probed: ProbedWorkload,
   { replica, server: { key, probe }, reached, cutShort }: Reached,
 ): Promise<ReplicaObservation | undefined> {
-  if (cutShort && reached.failure) return void context.probes.push({ ...probe, failure: OUT_OF_TIME });
+  if (cutShort && reached.failure) return void probed.replicaProbes.push({ ...probe, failure: OUT_OF_TIME });
   const { workload } = probed;
   const { ref, name, node, container, electionOff } = replica;
   const transient = workload.membership === 'transient' || undefined;
@@ -105,7 +108,7 @@ async function observeReplica(
   const failure = knownCause ?? reached.failure ?? required?.find(({ outcome }) => outcome.failure)?.outcome.failure;
   // A tenant's port that was declared to be TLS and never was has no certificate to miss.
   const isPlainPort = failure?.code === 'not-tls' && discoverer.kind === 'untrusted' && !isExpected(context, workload);
-  context.probes.push({ ...probe, failure: isPlainPort ? { ...failure, kind: 'absent' } : failure });
+  probed.replicaProbes.push({ ...probe, failure: isPlainPort ? { ...failure, kind: 'absent' } : failure });
   const observation: ReplicaObservation = {
     key,
     name,

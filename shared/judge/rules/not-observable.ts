@@ -16,7 +16,7 @@ export function notObservable(facts: Facts): Condition[] {
 
 type Part = Pick<Condition, 'about' | 'subject' | 'groupBy'>;
 
-function partOf({ id, ref, node, area = WHOLE_CLUSTER_AREA }: FailedProbe): Part {
+function partOf({ id, ref, node, group, area = WHOLE_CLUSTER_AREA }: FailedProbe): Part {
   if (node !== undefined) return { about: `node|${node}|${area}`, subject: `node ${node}`, groupBy: [`node|${node}`] };
   if (ref.kind === 'on-node') return { about: `on-nodes|${ref.component}`, subject: ref.component };
   if (ref.kind === 'in-pod')
@@ -24,7 +24,11 @@ function partOf({ id, ref, node, area = WHOLE_CLUSTER_AREA }: FailedProbe): Part
       about: `in-pods|${ref.component}|${ref.namespace}`,
       subject: `pods of ${ref.component} in ${ref.namespace}`,
     };
-  return { about: id, subject: describeProbe(ref) };
+  if (ref.kind === 'port') {
+    const pods = `in-pods|${ref.component}|${ref.namespace}`;
+    return { about: `${pods}|${ref.owner}`, subject: describeProbe(ref), groupBy: [pods] };
+  }
+  return { about: id, subject: describeProbe(ref), groupBy: ref.kind === 'gap' && group ? [group] : undefined };
 }
 
 const MOST_EVIDENCE = 20;
@@ -43,8 +47,9 @@ function conditionOf(facts: Facts, part: Part, probes: readonly FailedProbe[]): 
     failedEnough.length > 0
       ? Math.min(...failedEnough.map(endOf))
       : Math.max(facts.now + 1, Math.min(...clocks.map(endOf)));
+  const ofReplicas = probes.flatMap(({ id, ref, parents = [] }) => (ref.kind === 'port' ? parents : id));
   const replicas = facts.observation.components.flatMap(({ name: component, replicas }) =>
-    replicas.filter(({ probe }) => ids.includes(probe)).map(({ name }) => ({ component, name })),
+    replicas.filter(({ probe }) => ofReplicas.includes(probe)).map(({ name }) => ({ component, name })),
   );
   const onlyUnlisted = ids.every((id) => facts.coverage.memory[id]?.absentSince !== undefined);
   const wasOpen = findingKey('not-observable', part.about) in facts.earlier.findings;

@@ -76,18 +76,20 @@ export async function madeUp(
     names,
     dropping: false,
     sent: [] as string[],
+    notices: [],
     spec: clusterSpec({ name: 'c', source: { type: 'kubeconfig' }, skip: ['port-forward'] }),
     stored: () => stored,
     openAccess: async () => access,
     async check(after = 0, options = {}) {
       ahead += after;
-      const { result } = await checkCluster(cluster.spec, {
+      const { result, notices } = await checkCluster(cluster.spec, {
         store,
         openAccess: cluster.openAccess,
         clock: () => Date.now() + ahead,
         ...options,
       });
       cluster.sent.push(...result.notices.map(({ kind, rule }) => `${kind} ${rule}`));
+      cluster.notices.push(...notices);
       return withRemedyTexts(result);
     },
   };
