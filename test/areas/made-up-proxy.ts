@@ -35,7 +35,7 @@ export const serviceOf = (namespace: string, name: string, { age = 9, labels = {
 export async function clusterOf(cover: string[], lists, secrets = {}) {
   const api = await madeUp('v1.31.4', () => {
     const kinds = ['ingresses', 'ingressclasses', 'gateways', 'gatewayclasses', 'apiservices', 'services', 'nodes'];
-    const others = ['webhookconfigurations', 'customresourcedefinitions'];
+    const others = ['validatingwebhookconfigurations', 'mutatingwebhookconfigurations', 'customresourcedefinitions'];
     const ofServices = (lists.services ?? []).flatMap((service) => {
       const { namespace, name } = service.metadata;
       const items = (lists.pods ?? [])
@@ -48,7 +48,7 @@ export async function clusterOf(cover: string[], lists, secrets = {}) {
     });
     return Object.fromEntries([
       ['reviews', { status: { allowed: true } }],
-      ...[...kinds, ...others].map((kind) => [kind, { items: lists[kind] ?? [] }]),
+      ...[...kinds, ...others].map((kind) => [`/${kind}`, { items: lists[kind] ?? [] }]),
       ...ofServices,
       ...Object.entries(secrets).map(([namespace, { cert, key }]) => [
         `/${namespace}/secrets/tls`,

@@ -278,7 +278,9 @@ function unavailableAmong(
       'client-refused': frontProxyRemedy(profile.name),
       'server-expired': renew,
       'server-untrusted': trustsOf([caller])[0]?.remedy ?? renew,
+      other: [],
     };
-    return { ...unavailable, name, namespace, component, certificate, dependsOn, remedy: remedies[unavailable.cause] };
+    const [probe, remedy] = [optOutProbe(caller.kind, caller), remedies[unavailable.cause]];
+    return { ...unavailable, name, namespace, component, certificate, probe, dependsOn, remedy };
   });
 }

@@ -31,7 +31,7 @@ export const apiServiceSchema = z.object({
 export type ApiService = z.output<typeof apiServiceSchema>;
 
 export interface Unavailability {
-  cause: 'client-refused' | 'server-expired' | 'server-untrusted';
+  cause: 'client-refused' | 'server-expired' | 'server-untrusted' | 'other';
   /** The apiserver's own words. */
   message: string;
   since?: Instant;
@@ -43,10 +43,11 @@ const CAUSES: [Unavailability['cause'], RegExp][] = [
   ['client-refused', /bad status from \S+: 401\b|remote error: tls: .*certificate/],
 ];
 
-/** Why the apiserver cannot use an aggregated API, if that is a certificate. All of these have the reason `FailedDiscoveryCheck`, so only Go's own wording tells them apart. */
+/** Why the apiserver cannot use an aggregated API. All faults of certificates have the reason `FailedDiscoveryCheck`, so only Go's own wording tells them apart. */
 export function unavailabilityOf({ status }: ApiService): Unavailability | undefined {
-  const { message = '', lastTransitionTime } =
-    status?.conditions?.find((each) => each.type === 'Available' && each.status === 'False') ?? {};
-  const [cause] = CAUSES.find(([, wording]) => wording.test(message)) ?? [];
-  return cause && { cause, message, since: lastTransitionTime };
+  const condition = status?.conditions?.find((each) => each.type === 'Available' && each.status === 'False');
+  if (!condition) return undefined;
+  const { message = '', lastTransitionTime } = condition;
+  const [cause = 'other'] = CAUSES.find(([, wording]) => wording.test(message)) ?? [];
+  return { cause, message, since: lastTransitionTime };
 }

@@ -8,8 +8,8 @@ test.each([
   ['remote error: tls: expired certificate', 'client-refused'],
   ['x509: certificate has expired or is not yet valid', 'server-expired'],
   ['x509: certificate signed by unknown authority', 'server-untrusted'],
-  [`bad status from ${URL}: 503`, undefined],
-  ['connect: connection refused', undefined],
+  [`bad status from ${URL}: 503`, 'other'],
+  ['connect: connection refused', 'other'],
 ])('an APIService that is down with "%s" has the cause %s', (error, cause) => {
   const conditions = [
     { type: 'Available', status: 'False', message: `failing or missing response from ${URL}: ${error}` },

@@ -10,43 +10,50 @@ import type { UnavailableApi, WebhookFacts } from '../facts.ts';
 const FRONT_PROXY_CLIENT = 'front-proxy-client';
 const MOST_NAMED = 5;
 
-function unavailableFor({ observation }: WebhookFacts, wanted: UnavailableApi['cause']): UnavailableApi[] {
-  return observation.unavailableApis?.filter((api) => api.cause === wanted) ?? [];
-}
-
 function named(apis: readonly UnavailableApi[]): string {
   const more = apis.length > MOST_NAMED ? [`${apis.length - MOST_NAMED} more`] : [];
   return listed([...apis.slice(0, MOST_NAMED).map(({ name }) => name), ...more]);
 }
 
-/** The apiserver has one client certificate for all aggregated APIs, so their refusals are one finding. */
+/** An API that is now down for a reason which comes before its certificates shows no repair, so its finding stays. */
+function keptOpen(facts: WebhookFacts, rule: RuleId, about: string, down: readonly UnavailableApi[]): Condition[] {
+  const open = facts.earlier.findings[findingKey(rule, about)];
+  if (open?.finding.state !== 'firing' || !down.some(({ probe }) => open.dependsOn.includes(probe))) return [];
+  return [{ ...open.finding, ...open, about, remembered: true }];
+}
+
+/** The apiserver has one client certificate for all aggregated APIs, so the findings of their owners are one group. */
 export function frontProxyRejected(facts: WebhookFacts): Condition[] {
-  const apis = unavailableFor(facts, 'client-refused');
-  const [first] = apis;
-  if (!first) return [];
-  const open = facts.earlier.findings[findingKey('client-rejected', FRONT_PROXY_CLIENT)];
-  const since =
-    open?.finding.since ??
-    Math.min(...apis.map((api) => (api.since === undefined ? facts.now : toLocalTime(facts, api.since))));
-  const [refuse, are] = apis.length === 1 ? ['refuses', 'is'] : ['refuse', 'are'];
-  return [
-    {
-      rule: 'client-rejected',
-      about: FRONT_PROXY_CLIENT,
-      subject: FRONT_PROXY_CLIENT,
-      area: 'webhooks',
-      namespace: apis.every(({ namespace }) => namespace === first.namespace) ? first.namespace : undefined,
-      component: APISERVER,
-      certificate: FRONT_PROXY_CLIENT,
-      replicas: [],
-      summary: `${named(apis)} ${refuse} the apiserver's front-proxy client certificate and ${are} unavailable: it has expired, or its CA is not trusted there.`,
-      remedy: first.remedy,
-      evidence: [`The apiserver says: ${first.message}`],
-      since,
-      fires: { at: since + windowOf(facts.policy, 'reload') },
-      dependsOn: distinct(apis.flatMap(({ dependsOn }) => dependsOn)),
-    },
-  ];
+  const byOwner = groupBy(facts.observation.unavailableApis ?? [], ({ namespace }) => namespace);
+  return [...byOwner].flatMap(([namespace, down]): Condition[] => {
+    const about = `${FRONT_PROXY_CLIENT}|${namespace}`;
+    const apis = down.filter((api) => api.cause === 'client-refused');
+    const [first] = apis;
+    if (!first) return keptOpen(facts, 'client-rejected', about, down);
+    const since =
+      facts.earlier.findings[findingKey('client-rejected', about)]?.finding.since ??
+      Math.min(...apis.map((api) => (api.since === undefined ? facts.now : toLocalTime(facts, api.since))));
+    const [refuse, are] = apis.length === 1 ? ['refuses', 'is'] : ['refuse', 'are'];
+    return [
+      {
+        rule: 'client-rejected',
+        about,
+        groupBy: [FRONT_PROXY_CLIENT],
+        subject: FRONT_PROXY_CLIENT,
+        area: 'webhooks',
+        namespace,
+        component: APISERVER,
+        certificate: FRONT_PROXY_CLIENT,
+        replicas: [],
+        summary: `${named(apis)} ${refuse} the apiserver's front-proxy client certificate and ${are} unavailable: it has expired, or its CA is not trusted there.`,
+        remedy: first.remedy,
+        evidence: [`The apiserver says: ${first.message}`],
+        since,
+        fires: { at: since + windowOf(facts.policy, 'reload') },
+        dependsOn: distinct(apis.flatMap(({ dependsOn }) => dependsOn)),
+      },
+    ];
+  });
 }
 
 /** This needs no route to the pods. Where there is one, the finding about what they serve absorbs it. */
@@ -58,15 +65,20 @@ export function aggregatedApiRefused(facts: WebhookFacts): Condition[] {
 }
 
 function refusedByApiserver(facts: WebhookFacts, why: UnavailableApi['cause'], rule: RuleId): Condition[] {
-  return [...groupBy(unavailableFor(facts, why), ({ certificate }) => certificate).values()].map((sharing) => {
+  const byCertificate = groupBy(facts.observation.unavailableApis ?? [], ({ certificate }) => certificate);
+  return [...byCertificate].flatMap(([certificate, down]) => {
+    const about = `apiservice/${certificate}`;
+    const sharing = down.filter((api) => api.cause === why);
     const [first] = sharing;
-    const { namespace, component, certificate } = first;
+    const unreached = down.filter((api) => api.cause === 'other');
+    if (!first) return keptOpen(facts, rule, about, unreached);
+    const { namespace, component } = first;
     const held = facts.certificates
       .filter(({ observation }) => observation.component === component)
       .flatMap(({ locations }) => locations.flatMap((location) => location.held));
     return {
       rule,
-      about: `apiservice/${certificate}`,
+      about,
       subject: `APIService behind ${certificate}`,
       area: 'webhooks',
       namespace,

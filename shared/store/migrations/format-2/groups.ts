@@ -19,6 +19,7 @@ interface Stored {
 }
 
 const FOLDED_DATES = /^(renewal-overdue|certificate-expired) component\|/;
+const FRONT_PROXY = 'client-rejected front-proxy-client';
 
 /**
  * Each finding is a group of its own. One that stood for several certificates is left under the key of their group,
@@ -29,8 +30,9 @@ export function addGroups({ view, memory }: Stored): void {
   if (!memory) return;
   const entries = Object.entries(memory.findings).map(([key, open]): [string, StoredOpenFinding] => {
     const { id, namespace = '', replicas } = open.finding;
+    const isOfOneOwner = FOLDED_DATES.test(key) || (key === FRONT_PROXY && namespace !== '');
     return [
-      FOLDED_DATES.test(key) ? `${key}|${namespace}` : key,
+      isOfOneOwner ? `${key}|${namespace}` : key,
       {
         ...open,
         absorbed: open.absorbed ?? [],
