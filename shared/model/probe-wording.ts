@@ -41,6 +41,7 @@ export function describeProbe(ref: ProbeRef): string {
       const name = ref.namespace ? `${ref.namespace}/${ref.name}` : ref.name;
       return ref.label ?? `${ref.type} ${name}${ref.key ? ` (${ref.key})` : ''}`;
     }
+    case 'setting':
     case 'group':
       return ref.name;
     case 'list':

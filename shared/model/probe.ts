@@ -25,6 +25,8 @@ export type ProbeRef =
   | { kind: 'list'; type: string; namespace?: string; name?: string; label: string }
   /** Something that this cluster cannot show. */
   | { kind: 'gap'; name: string; label: string }
+  /** A setting by which something is judged. It succeeds for as long as the configuration has it. */
+  | { kind: 'setting'; name: string }
   /** The replicas of one workload, or their metrics, whatever their names. Only its members are probed. */
   | { kind: 'group'; name: string };
 
@@ -97,6 +99,7 @@ function idParts(ref: ProbeRef): (string | undefined)[] {
     case 'list':
       return [ref.kind, ref.type, ref.namespace, ref.name];
     case 'gap':
+    case 'setting':
     case 'group':
       return [ref.kind, ref.name];
     default:

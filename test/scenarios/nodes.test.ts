@@ -160,6 +160,26 @@ describe('metrics', () => {
     await setReady(failing, true);
     report(failing, 3, 3e7);
     expect(await rotawatch.check()).toEqual([]);
+    expect(rotawatch.notices.map(({ unrepaired }) => unrepaired)).toEqual([undefined, undefined]);
+  });
+
+  async function failingToRenew() {
+    const [, failing] = kubelets;
+    await failing.issue();
+    const rotawatch = await withMetrics();
+    for (const errors of [1, 2, 3]) {
+      report(failing, errors, 9e5);
+      await rotawatch.check(15 * MINUTE);
+    }
+    expect(rotawatch.sent).toEqual(['firing renewal-overdue']);
+    return { failing, rotawatch };
+  }
+
+  test('turning the setting off closes that finding without a repair', async () => {
+    const { rotawatch } = await failingToRenew();
+    rotawatch.cluster.kubeletMetrics = false;
+    expect(await rotawatch.check()).toEqual([]);
+    expect(rotawatch.notices[1]).toMatchObject({ kind: 'resolved', unrepaired: true });
   });
 
   test('nodes/metrics is granted only with the setting, and nodes/proxy never', () => {

@@ -12,7 +12,7 @@ import { covers } from '../../model/certificate.ts';
 import { CONTROL_PLANE_COMPONENTS, type Endpoint } from '../../model/cluster.ts';
 import { fromSource } from '../../model/entry.ts';
 import type { StoredChain } from '../../model/observation.ts';
-import { API_PROBE, type ReplicaRef, replicaKey } from '../../model/probe.ts';
+import { API_PROBE, type ProbeId, probeId, type ReplicaRef, replicaKey } from '../../model/probe.ts';
 import { command, type Remedies } from '../../model/remedy.ts';
 import { addressOf } from '../../net/address.ts';
 import { listReplicas } from '../control-plane/replicas.ts';
@@ -63,19 +63,30 @@ function samplesFor({ service, starttls }: Endpoint): number {
 async function workloadOf(context: ProbeContext, endpoint: Endpoint): Promise<Workload> {
   const { component, service, starttls } = endpoint;
   const [source, found] = await Promise.all([sourceOf(context, endpoint), replicasOf(context, endpoint)]);
+  const dependsOn = [...found.dependsOn, ...recordSettings(context, endpoint)];
   return {
     component,
     namespace: service?.namespace ?? endpoint.secret?.namespace,
     membership: service ? 'transient' : 'listed',
     configured: true,
     ...withPreambles(found, endpoint),
-    certificates: [{ ...certificateOf(endpoint, source), dependsOn: found.dependsOn }],
+    certificates: [{ ...certificateOf(endpoint, source), dependsOn }],
     samples: samplesFor(endpoint),
     // Databases and Kubernetes's own components hold one certificate for a name, and would log the other request.
     bothKeyFamilies: !starttls && !CONTROL_PLANE_COMPONENTS.includes(component),
     metrics: hasMetrics(endpoint) ? 'if-any' : undefined,
     remedies: { restart: RELOAD, 'renew-client': `Renew the client certificate in its kubeconfig. ${RELOAD}` },
   };
+}
+
+/** A finding that ends because one of these was taken away has not been repaired. */
+function recordSettings({ probes }: ProbeContext, { name, ca, serverName, shared = true }: Endpoint): ProbeId[] {
+  const settings = [ca ? 'ca' : [], serverName ? `serverName=${serverName}` : [], shared ? 'shared' : []].flat();
+  return settings.map((setting) => {
+    const ref = { kind: 'setting', name: `endpoints/${name}/${setting}` } as const;
+    probes.push({ ref, area: 'endpoints' });
+    return probeId(ref);
+  });
 }
 
 const RELOAD = 'Make each replica named load its certificate again, or restart it.';

@@ -13,6 +13,8 @@ export function kubeletRef(node: string): ReplicaRef {
   return { kind: 'on-node', component: KUBELET, node };
 }
 
+export const KUBELET_METRICS = { kind: 'list', type: 'KubeletMetrics', label: 'the metrics of kubelets' } as const;
+
 /** A kubelet renews two certificates, each by CSRs of its own. */
 export const KUBELET_USAGES: readonly KubeletUsage[] = ['client', 'serving'];
 

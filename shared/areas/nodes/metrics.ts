@@ -7,7 +7,7 @@ import type { Failure } from '../../model/failure.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { byText } from '../../model/text.ts';
 import { outcomeOf } from '../../net/failure.ts';
-import type { KubeletMemory } from './facts.ts';
+import { KUBELET_METRICS, type KubeletMemory } from './facts.ts';
 import { renewalErrorsIn } from './renewal-errors.ts';
 import { checkCredential, scrape } from './scrape.ts';
 
@@ -21,7 +21,6 @@ export const READING_KUBELET_METRICS: Permission = {
     "With kubeletMetrics, whoever controls one node can take rotawatch's token and use ALL that this grants. A client certificate cannot be taken in that way.",
 };
 
-const LABEL = 'the metrics of kubelets';
 const USE: Omit<Probe, 'ref'> = { area: 'nodes', rules: ['renewal-overdue'] };
 
 /** A renewal fails for hours or days before the certificate ends, so the kubelets of a large cluster take turns. */
@@ -40,7 +39,7 @@ export async function readRenewalErrors(
   const { spec, deadline } = context;
   if (!spec.kubeletMetrics) {
     const cause = 'not in use: the setting kubeletMetrics shows kubelets the credential';
-    recordGap(context, { ...USE, name: 'kubelet-metrics', label: LABEL, cause });
+    recordGap(context, { ...USE, name: 'kubelet-metrics', label: KUBELET_METRICS.label, cause });
     return { errors: {} };
   }
   // A node whose client certificate has expired is not ready, so the errors of such nodes are kept.
@@ -70,8 +69,7 @@ export async function readRenewalErrors(
   });
 
   const [failure] = failures.sort((a, b) => byText(a.cause, b.cause));
-  const ref = { kind: 'list', type: 'KubeletMetrics', label: LABEL } as const;
-  context.probes.push({ ...USE, ref, parents: [listedBy], failure: read > 0 ? undefined : failure });
+  context.probes.push({ ...USE, ref: KUBELET_METRICS, parents: [listedBy], failure: read > 0 ? undefined : failure });
   if (failure && read > 0) {
     const label = 'the metrics of some kubelets';
     recordGap(context, { ...USE, name: 'some-kubelet-metrics', label, cause: failure.cause });

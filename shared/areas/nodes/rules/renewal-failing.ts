@@ -5,7 +5,7 @@ import type { KubeletUsage } from '../../../kube/resources/kubelet-csrs.ts';
 import { probeId } from '../../../model/probe.ts';
 import { byText, counted } from '../../../model/text.ts';
 import { formatInstant } from '../../../model/time.ts';
-import { KUBELET, KUBELET_SERVING, KUBELET_USAGES, kubeletRef, type NodeFacts } from '../facts.ts';
+import { KUBELET, KUBELET_METRICS, KUBELET_SERVING, KUBELET_USAGES, kubeletRef, type NodeFacts } from '../facts.ts';
 
 const MOST_EVIDENCE = 20;
 
@@ -49,7 +49,7 @@ function conditionFor(facts: NodeFacts, usage: KubeletUsage): Condition[] {
         return `${node} has counted ${counted(count, 'failure')}, and ${has}.`;
       }),
       since: Math.min(facts.now, ...failing.map(({ grew }) => grew.first)),
-      dependsOn: [kubelets.listedBy, ...failing.map(({ node }) => probeId(kubeletRef(node)))],
+      dependsOn: [kubelets.listedBy, probeId(KUBELET_METRICS), ...failing.map(({ node }) => probeId(kubeletRef(node)))],
     },
   ];
 }
