@@ -51,6 +51,8 @@ export interface Condition extends Description {
   /** A condition is absorbed by one of the same owner and certificate that explains it, and grouped with any other. */
   explains?: string[];
   symptomOf?: string[];
+  /** One for each leaf at fault. They count as `symptomOf` only if every one is explained. */
+  symptomOfAll?: string[];
 }
 
 export function findingKey(rule: RuleId, about: string): string {

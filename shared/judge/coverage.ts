@@ -22,6 +22,8 @@ export interface Coverage {
   onLostNode: ReadonlySet<ProbeId>;
   /** Whether a probe is unknown, or was not made: for lack of time, or because one that it depends on is unknown. */
   isUnknown(probe: ProbeId): boolean;
+  /** The pods that had an inferred certificate which others lack, and that are not ready or are being replaced. */
+  awaited: ReadonlySet<ProbeId>;
   /** Why the API could not be read. */
   apiFailure: Failure | undefined;
 }
@@ -107,6 +109,7 @@ export function coverageOf(context: CheckContext): Coverage {
     notCovered: inOrder(notCovered),
     onLostNode,
     isUnknown: (id) => unknownIds.has(id),
+    awaited: new Set(),
     apiFailure: probes.get(API_PROBE)?.failure,
   };
 }

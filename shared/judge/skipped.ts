@@ -3,7 +3,7 @@ import { type OptOut, type ProbeId, type ProbeResult, probeId, type SkipReason }
 import { MINUTE } from '../model/time.ts';
 import type { CheckContext } from './context.ts';
 import type { Coverage } from './coverage.ts';
-import { staleLocationsIn } from './track/rotations.ts';
+import { locationsIn, staleLocationsIn } from './track/rotations.ts';
 
 /** How long a workload may have no pod at all before it counts as scaled to zero, and not as being recreated. */
 const RECREATE_TIME = 15 * MINUTE;
@@ -28,6 +28,7 @@ interface SkippedPod {
 export function trackSkipped(context: CheckContext, coverage: Coverage): SkippedTracking {
   const { earlier, observation, now } = context;
   const faulty = faultyProbes(earlier);
+  const needed = new Set([...faulty, ...probesAhead(earlier)]);
   const memory = { ...coverage.memory };
   const made = new Set<ProbeId>();
   const withReadyPods = new Set<string>();
@@ -57,7 +58,7 @@ export function trackSkipped(context: CheckContext, coverage: Coverage): Skipped
     if (made.has(id)) continue;
     made.add(id);
     const known = memoryOf(probe, earlier.probes[id]);
-    if (faulty.has(id) || reason !== 'not-ready') standFor(id, reason, known);
+    if (needed.has(id) || reason !== 'not-ready') standFor(id, reason, known);
     if (faulty.has(id) || ref.kind !== 'in-pod') continue;
     const pod = { id, reason, memory: known };
     if (!skippedPods.get(ref.component)?.push(pod)) skippedPods.set(ref.component, [pod]);
@@ -73,7 +74,7 @@ export function trackSkipped(context: CheckContext, coverage: Coverage): Skipped
   const replacementsIn = new Map<string, SkippedPod[]>();
   for (const [component, pods] of skippedPods)
     replacementsIn.set(component, withReadyPods.has(component) ? pods.filter(mayBeReplacement) : pods);
-  for (const id of faulty) {
+  for (const id of needed) {
     const { component, parents = [], seen = false, absentSince = now } = earlier.probes[id] ?? {};
     const hasLeftItsList = !made.has(id) && !coverage.isUnknown(id) && parents.every((parent) => memory[parent]);
     if (component === undefined || !hasLeftItsList) continue;
@@ -89,12 +90,24 @@ export function trackSkipped(context: CheckContext, coverage: Coverage): Skipped
 
   // A pod that is remembered here was there beside the faulty one, and so is never taken for its replacement.
   for (const pod of [...skippedPods.values()].flat()) if (!replacements.has(pod.id)) memory[pod.id] = pod.memory;
-  return { coverage: { ...coverage, memory, isUnknown: (id) => held.has(id) || coverage.isUnknown(id) }, optOuts };
+  const isUnknown = (id: ProbeId): boolean => (held.has(id) && faulty.has(id)) || coverage.isUnknown(id);
+  const awaited = new Set([...held].filter((id) => !isUnknown(id)));
+  return { coverage: { ...coverage, memory, isUnknown, awaited }, optOuts };
 }
 
 function memoryOf({ ref, parents, skipped }: ProbeResult, before: ProbeMemory | undefined): ProbeMemory {
   const component = ref.kind === 'in-pod' ? ref.component : undefined;
   return { kind: ref.kind, seen: before?.seen ?? false, parents, component, skipped };
+}
+
+/** With no source, the replicas that have the current certificate are all that shows the others to be stale. */
+function probesAhead({ certificates }: Memory): ProbeId[] {
+  return Object.values(certificates)
+    .filter((entry) => entry.source === undefined && staleLocationsIn(entry).length > 0)
+    .flatMap((entry) =>
+      locationsIn(entry).filter(({ held }) => held.some(({ sha256 }) => sha256 === entry.current?.sha256)),
+    )
+    .map(({ probe }) => probe);
 }
 
 /** What open findings rest on, and the replicas that were stale. `wait` has only the latter. */

@@ -2,7 +2,7 @@ import type { Ownership } from './area.ts';
 import type { CertificateRef } from './certificate.ts';
 import type { Finding } from './finding.ts';
 import type { Between } from './history.ts';
-import type { RouteName } from './observation.ts';
+import type { KeyFault, RouteName } from './observation.ts';
 import type { ProbeId, ProbeRef, ReplicaRef, SkipReason } from './probe.ts';
 import type { Duration, Instant } from './time.ts';
 import type { ExpectedMemory, LocationMemory } from './tracked.ts';
@@ -97,6 +97,8 @@ export interface CertificateMemory extends Ownership, ExpectedMemory<ChainRef> {
   lastSeenAt?: Instant;
   /** Each process makes its own, so the history has nothing of it. */
   madeAtStart: boolean;
+  /** What was wrong with the source's key when this probe last read it. */
+  keyFault?: { fault: KeyFault; probe: ProbeId };
   sniConfig?: { hash: string; changedAt?: Instant };
   rotation?: RotationMemory;
 }

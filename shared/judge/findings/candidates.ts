@@ -5,6 +5,7 @@ import { DAY, type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, type Facts, findingKey } from '../condition.ts';
 import { optOutOf } from './closing.ts';
 import { type Predecessors, withPredecessors } from './predecessors.ts';
+import { podsOfStoredFault } from './unserved.ts';
 
 /** A condition with its clock worked out, or an open finding that this check could not see well enough to resolve. */
 export interface Candidate
@@ -26,12 +27,14 @@ export function candidatesOf(facts: Facts, found: readonly Condition[]): Candida
   const { earlier, policy } = facts;
   const enabled = RULE_IDS.filter((rule) => policy.rules[rule]?.enabled !== false);
   const conditions = found.filter(({ rule }) => enabled.includes(rule));
+  const unseen = Object.values(earlier.findings).filter(({ dependsOn }) => dependsOn.some(facts.coverage.isUnknown));
+  const explained = new Set([...conditions, ...unseen].flatMap(({ explains = [] }) => explains));
   const candidates = new Map<string, Candidate>();
   const continued = new Set<string>();
   for (const { condition, ...predecessors } of withPredecessors(facts, conditions)) {
     const { open, takesOver } = predecessors;
     if (condition.remembered && !open) continue;
-    const candidate = timed(facts, condition, predecessors);
+    const candidate = timed(facts, withWholeCauses(condition, explained), predecessors);
     candidates.set(candidate.key, candidate);
     for (const { finding } of open ? [open, ...takesOver] : takesOver) continued.add(finding.id);
   }
@@ -45,11 +48,20 @@ export function candidatesOf(facts: Facts, found: readonly Condition[]): Candida
   return [...candidates.values()];
 }
 
+/** A cause of one of a condition's leaves must not hide the others. */
+function withWholeCauses(condition: Condition, explained: ReadonlySet<string>): Condition {
+  const { symptomOf = [], symptomOfAll = [] } = condition;
+  const isWhole = symptomOfAll.length === 1 || symptomOfAll.every((tag) => explained.has(tag));
+  return isWhole ? { ...condition, symptomOf: [...symptomOf, ...symptomOfAll] } : condition;
+}
+
 const COMPARISONS: readonly RuleId[] = ['rotation-not-reflected', 'replicas-disagree'];
 
 /** Whether this check could not see well enough to say that the fault has gone. */
-function isUnseen({ coverage, certificates }: Facts, { finding, dependsOn }: OpenFinding): boolean {
-  if (dependsOn.some(coverage.isUnknown)) return true;
+function isUnseen(facts: Facts, open: OpenFinding): boolean {
+  const { coverage, certificates } = facts;
+  const { finding, dependsOn } = open;
+  if (dependsOn.some(coverage.isUnknown) || podsOfStoredFault(facts, open) === 'not-ready') return true;
   // While it is unknown what a source holds, neither it nor the replicas' agreement with it is judged.
   const needsSource = finding.replicas.length === 0 || COMPARISONS.includes(finding.rule);
   return (

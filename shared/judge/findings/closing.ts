@@ -1,9 +1,11 @@
 import { isOn } from '../../model/area.ts';
+import type { Finding } from '../../model/finding.ts';
 import type { OpenFinding, ProbeMemory } from '../../model/memory.ts';
 import { type OptOut, type ProbeId, probeId } from '../../model/probe.ts';
-import type { Facts } from '../condition.ts';
+import { type Facts, findingKey } from '../condition.ts';
 import { settingsOf } from '../context.ts';
 import type { TrackedCertificate } from '../track/certificates.ts';
+import { podsOfStoredFault } from './unserved.ts';
 
 /** What a notice says about the end of a finding. A plain repair has neither field. */
 export interface Closing {
@@ -12,6 +14,8 @@ export interface Closing {
 }
 
 const REPLICA_KINDS: readonly (ProbeMemory['kind'] | undefined)[] = ['on-node', 'at-address', 'in-pod'];
+
+const PODS_GONE = 'Its pods have gone, and no other pod shows a repair.';
 
 const OPT_OUT_NOTES: Record<OptOut, string> = {
   annotation: 'The annotation rotawatch.io/ignore took it out of the check.',
@@ -40,7 +44,7 @@ export function closerFor(facts: Facts): (open: OpenFinding) => Closing {
     observation.probes.some(({ ref, failure }) => ref.kind === 'in-pod' && ref.component === component && !failure);
 
   /** Why a probe that a finding rested on no longer shows anything. Undefined if it does, or if nothing is lost. */
-  const lossOf = (id: ProbeId, certificate: TrackedCertificate | undefined): string | undefined => {
+  const lossOf = (id: ProbeId, finding: Finding, certificate: TrackedCertificate | undefined): string | undefined => {
     const known = earlier.probes[id];
     if (!known || succeeded(id) || nodes[known.node ?? '']?.deleted) return undefined;
     const { kind, fixed, seen, component, parents = [] } = known;
@@ -49,11 +53,11 @@ export function closerFor(facts: Facts): (open: OpenFinding) => Closing {
       if (!leftItsList) return 'A replica that had the fault is no longer checked.';
       if (fixed) return 'A replica that had the fault is no longer listed, and its node was not deleted.';
       const isLastPod = seen && component !== undefined && !somePodAnswers(component);
-      return isLastPod ? 'Its pods have gone, and no other pod shows a repair.' : undefined;
+      return isLastPod ? PODS_GONE : undefined;
     }
     const reachedAnotherWay = kind === 'balancer' && certificate?.locations.some((location) => location.seen);
-    const hasAnotherSource = kind === 'object' && certificate?.source !== undefined;
-    return seen && !reachedAnotherWay && !hasAnotherSource ? 'What showed the fault is no longer read.' : undefined;
+    const isShownElsewhere = kind === 'object' && certificate !== undefined && showsRepairUnread(certificate, finding);
+    return seen && !reachedAnotherWay && !isShownElsewhere ? 'What showed the fault is no longer read.' : undefined;
   };
 
   const whyUnrepaired = (open: OpenFinding): string | undefined => {
@@ -62,14 +66,17 @@ export function closerFor(facts: Facts): (open: OpenFinding) => Closing {
     const optOut = optOutOf(facts, open) ?? (ofReplica && OPT_OUT_NOTES[ofReplica]);
     if (optOut) return optOut;
 
-    const certificate = facts.certificates.find((each) => each.observation.id === certificateId);
+    const certificate = groupOf(facts, open);
     const wasServed = dependsOn.some((id) => REPLICA_KINDS.includes(earlier.probes[id]?.kind));
     if (certificateId !== undefined && wasServed && !certificate) return 'Its certificate is no longer checked.';
 
     const link = finding.rule === 'restart-on-rotation' ? earlier.components[finding.component]?.link : undefined;
     if (link && facts.now - link.at >= settingsOf(policy, 'restart-on-rotation').clearsAfter)
       return 'No later rotation has shown whether it still happens.';
-    return dependsOn.flatMap((id) => lossOf(id, certificate) ?? [])[0];
+    if (podsOfStoredFault(facts, open)) return PODS_GONE;
+    if (finding.rule === 'replicas-disagree' && certificate && agreeByLoss(facts, certificate, finding))
+      return 'The replicas that had the newest certificate have gone, and the others have not changed.';
+    return dependsOn.flatMap((id) => lossOf(id, finding, certificate) ?? [])[0];
   };
 
   return (open) => {
@@ -78,4 +85,36 @@ export function closerFor(facts: Facts): (open: OpenFinding) => Closing {
     const deleted = open.dependsOn.map((id) => earlier.probes[id]?.node ?? '').find((node) => nodes[node]?.deleted);
     return deleted ? { note: `The node ${deleted} was deleted.` } : {};
   };
+}
+
+/** The servers that a finding is about. Two groups of one component can become one, as when two bundles become equal. */
+function groupOf(
+  { certificates, earlier }: Facts,
+  { certificateId = '', finding }: OpenFinding,
+): TrackedCertificate | undefined {
+  const own = certificates.find(({ observation }) => observation.id === certificateId);
+  if (own) return own;
+  const entry = Object.values(earlier.certificates).find(({ servers }) => certificateId in servers);
+  return certificates.find(({ observation: { id, area, component } }) => {
+    const isSibling = entry?.servers[id] && area === finding.area && component === finding.component;
+    return isSibling && !earlier.findings[findingKey(finding.rule, id)];
+  });
+}
+
+/** Whether a repair shows without an object that the finding rested on. */
+function showsRepairUnread({ source, current, currentIsSeen }: TrackedCertificate, { rule, seen }: Finding): boolean {
+  if (rule !== 'certificate-unusable') return source !== undefined;
+  // Only the Secret has the key. Without it, a replica must have loaded a certificate that none had before.
+  return currentIsSeen && !seen?.some(({ sha256 }) => sha256 === current?.sha256);
+}
+
+/** Whether the replicas agree on a former certificate though none of them has changed or is new. */
+function agreeByLoss(
+  { certificates }: Facts,
+  { basis, rotated, memory }: TrackedCertificate,
+  finding: Finding,
+): boolean {
+  if (basis !== 'peers' || !rotated || rotated.from.sha256 !== finding.expected?.sha256) return false;
+  const locations = certificates.flatMap((group) => (group.memory === memory ? group.locations : []));
+  return locations.every(({ before, gained }) => before?.held.length === 1 && gained.length === 0);
 }

@@ -74,10 +74,8 @@ export function certificateUntrusted(facts: Facts): Condition[] {
           ...metricsCauses(facts, replicas),
           ...(current && accepted.length > 0 ? [cause.rotation(current, component)] : []),
         ],
-        symptomOf: [
-          ...distinct(refused.map(({ leaf }) => cause.outdated(leaf))),
-          ...(allStale || !source ? unusableCause(tracked) : []),
-        ],
+        symptomOf: allStale || !source ? unusableCause(tracked) : [],
+        symptomOfAll: distinct(refused.map(({ leaf }) => cause.outdated(leaf))),
       },
     ];
   });

@@ -156,6 +156,7 @@ export function staleParts(
       ...(source ? [source.probe] : []),
     ]),
     explains: same,
-    symptomOf: [...same, ...unusableCause(tracked), ...distinct(stale.map(({ held }) => cause.refused(held)))],
+    symptomOf: [...same, ...unusableCause(tracked)],
+    symptomOfAll: distinct(stale.map(({ held }) => cause.refused(held))),
   };
 }

@@ -59,7 +59,8 @@ export function locationsOfGroup(
     const failedQuietly = isInferredFrom(group, 'name') && failed.some((each) => each.key === key);
     // What a balancer showed may be on a replica that still cannot be reached, now that others can.
     const wasBehindBalancer = known.sampled === true && someUnknown;
-    return notAsked || coverage.isUnknown(known.probe) || failedQuietly || wasBehindBalancer;
+    const isAway = coverage.isUnknown(known.probe) || coverage.awaited.has(known.probe);
+    return notAsked || isAway || failedQuietly || wasBehindBalancer;
   });
   return locations.map((each) => ({ ...each, ...details.get(each.key), group: group.id, binding: group.binding }));
 }

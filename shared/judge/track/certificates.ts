@@ -10,7 +10,7 @@ import {
 } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
 import type { CertificateMemory, ChainRef, ServerGroupMemory } from '../../model/memory.ts';
-import type { StoredChain } from '../../model/observation.ts';
+import type { KeyFault, StoredChain } from '../../model/observation.ts';
 import { API_PROBE, type ProbeId } from '../../model/probe.ts';
 import type { Instant } from '../../model/time.ts';
 import type { CheckContext } from '../context.ts';
@@ -133,21 +133,25 @@ function trackEntry(
   const { servers, ...identity } = entry;
   const { memory: before, continued } = past;
   const madeAtStart = hasOrigin(servers[0], 'process-start');
-  const locations = [
+  const all = [
     ...servers.flatMap((group) => locationsOfGroup(context, coverage, group, before?.servers[group.id])),
     ...hidden.flatMap(([id, group]) => locationsOfHiddenGroup(context, id, group)),
   ];
-  recordMerges(context, entry, continued);
-  if (!madeAtStart) recordHolders(context, entry, continued.flatMap(locationsIn), locations);
-
   const { reading, stored } = readSource(context, coverage, entry);
   const sniConfig = trackSniConfig(context, entry, before?.sniConfig);
   const started = startedClock(context, entry, sniConfig);
   const sniChanged = sniConfig?.hash !== before?.sniConfig?.hash;
   const sourceLeaf = stored?.chain.value?.[0];
-  const comparison = chainComparison(context, { entry, locations, before, sourceLeaf, started, sniChanged });
-  const { basis, expected: current, behind, memory: expected } = follow(reading, locations, before, comparison);
-  const stale = behind.map((each) => withDeadline(context, rollouts, entry, each));
+  const comparison = chainComparison(context, { entry, locations: all, before, sourceLeaf, started, sniChanged });
+  const { basis, expected: current, behind, memory: expected } = follow(reading, all, before, comparison);
+  // A pod that is not ready and had no fault is not blamed for what it has missed since.
+  const overtaken = new Set(behind.flatMap(({ location }) => (coverage.awaited.has(location.probe) ? location : [])));
+  const locations = all.filter((location) => !overtaken.has(location));
+  const stale = behind
+    .filter(({ location }) => !overtaken.has(location))
+    .map((each) => withDeadline(context, rollouts, entry, each));
+  recordMerges(context, entry, continued);
+  if (!madeAtStart) recordHolders(context, entry, continued.flatMap(locationsIn), locations);
 
   const locationsBy = groupBy(locations, ({ group }) => group);
   const groups = [...servers.map((group) => [group.id, group] as const), ...hidden];
@@ -184,6 +188,8 @@ function trackEntry(
   const currentIsSeen = locations.some((each) =>
     each.held.some((held) => held.sha256 === current?.sha256 && seenNow(each, held)),
   );
+  const knownKeyFault = standingKeyFault(entry, before, memory, currentIsSeen);
+  memory.keyFault = stored?.keyFault ? { fault: stored.keyFault, probe } : knownKeyFault;
   const shared = {
     basis,
     source,
@@ -195,7 +201,8 @@ function trackEntry(
   };
   const tracked = servers.map((observation): TrackedCertificate => {
     const own = { locations: locationsBy.get(observation.id) ?? [], stale: staleBy.get(observation.id) ?? [] };
-    return { observation, ...shared, ...own, unusable: unusableIn(observation, own.locations, own.stale) };
+    const unusable = unusableIn(observation, own.locations, own.stale, current && knownKeyFault?.fault);
+    return { observation, ...shared, ...own, unusable };
   });
   return { entry, groups: tracked as TrackedEntry['groups'] };
 }
@@ -235,17 +242,34 @@ function withDeadline(
   return { location, held, seen: seenNow(location, held), since: clock.at, deadline };
 }
 
+/** What was known of a source's key stands until the key is read again, the source changes, or a replica has loaded it. */
+function standingKeyFault(
+  { servers }: CertificateEntry,
+  before: CertificateMemory | undefined,
+  { current, source }: CertificateMemory,
+  currentIsSeen: boolean,
+): CertificateMemory['keyFault'] {
+  const known = before?.keyFault;
+  if (!known || currentIsSeen || source === undefined || current?.sha256 !== before.current?.sha256) return undefined;
+  const isRead = servers.flatMap(storedChains).some(({ chain }) => chain.value && chain.probe === known.probe);
+  return isRead ? undefined : known;
+}
+
 /** A key that rotawatch cannot read may be in a form that the server can, so it counts only if no replica took it up. */
 function unusableIn(
   group: ServerGroup,
   locations: readonly CertificateLocation[],
   stale: readonly Stale[],
+  knownOfSource: KeyFault | undefined,
 ): StoredChain[] {
   if (group.binding.kind === 'inferred' && group.served.length === 0) return [];
   const isStale = new Set(stale.map(({ location }) => location));
   const replicas = locations.filter(({ stage }) => stage === 'replica');
   const nobodyLoadedIt = replicas.length > 0 && replicas.every((replica) => isStale.has(replica));
-  return storedChains(group).filter(
+  const stored = storedChains(group).map((each, index) =>
+    index === 0 && knownOfSource ? { ...each, keyFault: knownOfSource } : each,
+  );
+  return stored.filter(
     ({ fault, keyFault }) => fault || keyFault === 'mismatch' || (keyFault === 'unreadable' && nobodyLoadedIt),
   );
 }

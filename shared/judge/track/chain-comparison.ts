@@ -89,7 +89,9 @@ function chainDifferences(
     },
     spareClocks(inUse) {
       const [formerKey] = entry.servers.flatMap(({ binding }) => (former && keyOf(former, binding)) ?? []);
-      const all = formerKey === undefined ? clocks : { [formerKey]: started, ...clocks };
+      // If its pods have gone and none left it, the source may still hold it. On a later pod it then counts as new.
+      const onlyVanished = !hasSource && current.sha256 in clocks && !heldBefore.has(former?.sha256 ?? '');
+      const all = formerKey === undefined || onlyVanished ? clocks : { [formerKey]: started, ...clocks };
       return Object.entries(all)
         .filter(([key]) => !inUse.has(key) && key !== current.sha256 && key !== chainKey(current))
         .sort(([, a], [, b]) => b.at - a.at)

@@ -1,4 +1,4 @@
-import { makeEntries, trackTrustAsChains } from './format-2/entries.ts';
+import { addCertificateIds, makeEntries, trackTrustAsChains } from './format-2/entries.ts';
 import { addGroups } from './format-2/groups.ts';
 import { fillMissingEventFields, fillMissingFields } from './format-2/missing-fields.ts';
 import { markWorkloadsSeen, renameObserverFields } from './format-2/observer.ts';
@@ -21,6 +21,7 @@ export const STATE_STEPS: Step[] = [
   splitRemedies,
   addGroups,
   makeEntries,
+  addCertificateIds,
   trackTrustAsChains,
 ];
 

@@ -138,3 +138,36 @@ test('an API that fails one check in four does not hide a replica that is gone',
   });
   expect(world.sent).toEqual(['firing not-observable']);
 });
+
+describe('beside a replica that serves an expired certificate', () => {
+  const expired = (world: World) => world.issue({ age: 2 * DAY, life: DAY });
+  function withOneExpired() {
+    const world = watched();
+    world.apiservers[0].serves.named = expired(world);
+    return world.run(HOUR);
+  }
+
+  test('one that sticks on a valid certificate is announced, once', () => {
+    const world = withOneExpired();
+    world.rotate('named', [world.apiservers[1]]);
+    world.run(HOUR).api = BROKEN;
+    world.run(5 * MINUTE).api = undefined;
+    expect(world.run(HOUR).sent).toEqual(['firing certificate-expired', 'firing rotation-not-reflected']);
+    expect(world.notices[1].finding.replicas).toContain('api-2');
+    world.load('named', world.apiservers);
+    expect(world.run(5 * MINUTE).findings).toEqual([]);
+  });
+
+  test('one that catches up within its grace is not', () => {
+    const world = withOneExpired();
+    world.rotate('named', [world.apiservers[1]]);
+    world.run(5 * MINUTE).load('named', [world.apiservers[2]]);
+    expect(world.run(HOUR).sent).toEqual(['firing certificate-expired']);
+  });
+
+  test('one with another expired certificate is not also called stale', () => {
+    const world = withOneExpired();
+    world.apiservers[1].serves.named = expired(world);
+    expect(world.run(HOUR).sent).toEqual(['firing certificate-expired', 'firing certificate-expired']);
+  });
+});

@@ -164,3 +164,138 @@ describe.each([true, false])("a source that stops being readable, with cert-mana
     expect(world.run(5 * MINUTE).sent).toEqual(['firing certificate-expired']);
   });
 });
+
+describe('a key that does not match, in a Secret that can then no longer be read', () => {
+  const [FIRING, RESOLVED] = ['firing certificate-unusable', 'resolved certificate-unusable'];
+  function unreadAfter(time: number, renewed = true) {
+    const world = watched(({ groups }) => delete groups.workloads);
+    if (renewed) world.renew();
+    world.keyFault = 'mismatch';
+    world.run(time).readable = false;
+    return world.run(HOUR);
+  }
+
+  test.each([5 * MINUTE, HOUR])('stands after %i ms, with its remedy, until a pod loads that certificate', (time) => {
+    const world = unreadAfter(time);
+    expect(world.told).toEqual([FIRING]);
+    expect(world.view.findings).toMatchObject([{ remedy: [expect.stringContaining('its own private key')] }]);
+    expect(world.serve(PROXIES).run(5 * MINUTE).told).toEqual([FIRING, RESOLVED]);
+  });
+
+  test('is repaired by a later certificate that the pods show', () => {
+    const world = unreadAfter(HOUR);
+    world.renew(PROXIES);
+    expect(world.run(5 * MINUTE).told).toEqual([FIRING, RESOLVED]);
+  });
+
+  test('is repaired when the Secret is read again with the right key', () => {
+    const world = Object.assign(unreadAfter(HOUR), { readable: true, keyFault: undefined });
+    expect(world.run(5 * MINUTE).findings).toEqual(['firing rotation-not-reflected proxy-0,proxy-1']);
+  });
+
+  test('is closed if the pods have that certificate already, and so can show no repair', () => {
+    expect(unreadAfter(HOUR, false).told).toEqual([FIRING, 'closed certificate-unusable']);
+  });
+});
+
+describe('a fault that comes to be found under another id', () => {
+  /** The finding goes on in silence, and ends with the repair. */
+  function expectOneFinding(world: EntryWorld, move: () => void, repair: () => void) {
+    const [{ id }] = world.run(HOUR).view.findings;
+    move();
+    expect(world.run(HOUR).view.findings).toMatchObject([{ id, state: 'firing' }]);
+    repair();
+    expect(world.run(5 * MINUTE).notices).toMatchObject([{ kind: 'firing' }, { kind: 'resolved', finding: { id } }]);
+    expect(world.notices[1].unrepaired).toBeUndefined();
+  }
+
+  test('is one finding when a new area renames an expired certificate', () => {
+    const world = watched(({ groups }) => delete groups.ingress);
+    const { workloads } = world.groups;
+    world.renew(APPS, world.issue({ age: 2 * DAY, life: DAY }));
+    const turnOn = () => Object.assign(world, { groups: { webhooks: { ...workloads, name: 'hook' }, workloads } });
+    expectOneFinding(world, turnOn, () => world.renew(APPS));
+  });
+
+  function withWrongBundle() {
+    const world = new EntryWorld();
+    const hook = { ...world.groups.workloads, name: 'hook', area: 'webhooks', trusts: [], refuses: [world.holds] };
+    world.groups = { hook };
+    const repairFirst = () => {
+      world.groups = { hook: { ...hook, refuses: [] }, second: { ...hook, name: 'hook for second' } };
+    };
+    return { world, hook, repairFirst };
+  }
+
+  test('is one finding when the first of two caBundles is repaired', () => {
+    const { world, hook, repairFirst } = withWrongBundle();
+    expectOneFinding(world, repairFirst, () => Object.assign(world, { groups: { hook: { ...hook, refuses: [] } } }));
+  });
+
+  test('keeps its deadline while it is pending', () => {
+    const { world, repairFirst } = withWrongBundle();
+    const [{ id, deadline }] = world.check().view.findings;
+    repairFirst();
+    expect(world.run(5 * MINUTE).view.findings).toMatchObject([{ id, deadline }]);
+  });
+
+  function withTwoProxies() {
+    const world = new EntryWorld();
+    const outer = { ...world.groups.ingress, area: 'ingress' };
+    const inner = { ...outer, component: 'edge/inner', serves: { 'inner-0': world.holds } };
+    const order = (first, second) => {
+      world.groups = { first: { ...first, name: SECRET }, second: { ...second, name: `${SECRET} again` } };
+    };
+    order(outer, inner);
+    return { world: world.check(), outer, swap: () => order(inner, outer) };
+  }
+
+  test('is one finding when two proxies change places', () => {
+    const { world, swap } = withTwoProxies();
+    world.renew(['proxy-0', 'inner-0']);
+    expectOneFinding(world, swap, () => world.serve(PROXIES));
+  });
+
+  test('stays with its proxy when both are stale', () => {
+    const { world, swap } = withTwoProxies();
+    world.renew(['proxy-0']);
+    const { id } = world.run(HOUR).view.findings.find(({ component }) => component === 'edge/inner');
+    swap();
+    world
+      .run(HOUR)
+      .serve(['inner-0'])
+      .run(5 * MINUTE);
+    expect(world.notices.slice(2)).toMatchObject([{ kind: 'resolved', finding: { id, replicas: ['inner-0'] } }]);
+  });
+
+  test('is not resolved for a proxy whose stale pod is not ready when they change places', () => {
+    const { world, outer, swap } = withTwoProxies();
+    world.renew(['proxy-0']);
+    world.run(HOUR);
+    Object.assign(outer, { serves: { 'proxy-0': world.holds }, notReady: ['proxy-1'] });
+    swap();
+    expect(world.run(HOUR).notices.filter(({ kind }) => kind === 'resolved')).toEqual([]);
+  });
+
+  test('is not the fault of another workload that begins as this one is repaired', () => {
+    const world = watched();
+    const old = world.holds;
+    world.renew([...APPS, 'proxy-0']);
+    world.run(HOUR).serve(['proxy-1']).serve(['app-0'], old);
+    expect(
+      world
+        .run(HOUR)
+        .notices.map(({ kind, finding }) => `${kind} ${finding.replicas}`)
+        .sort(),
+    ).toEqual(['firing app-0', 'firing proxy-1', 'resolved proxy-1']);
+  });
+});
+
+test('an expired certificate on one pod does not hide that clients refuse the valid one of another', () => {
+  const world = watched(({ groups }) => delete groups.workloads);
+  const expired = world.issue({ age: 2 * DAY, life: DAY });
+  Object.assign(world.groups.ingress, { trusts: [], refuses: [expired] });
+  expect(world.serve(['proxy-0'], expired).run(HOUR).sent).toEqual(['firing certificate-expired']);
+  world.groups.ingress.refuses.push(world.holds);
+  expect(world.run(HOUR).sent).toEqual(['firing certificate-expired', 'firing certificate-untrusted']);
+});

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
-import { NO_ROUTE, START, type World, watched } from './world.ts';
+import { BROKEN, NO_ROUTE, START, type World, watched } from './world.ts';
 
 /** Each owner has one certificate on the same two servers. */
 function withOwners(owners: string[]) {
@@ -163,5 +163,36 @@ describe('a bundle that is stuck in two namespaces', () => {
     world.run(2 * HOUR).caBundle.copies[1] = old;
     expect(told(world.run(40 * MINUTE))).toEqual(['firing copy-0']);
     expect(told(world.run(10 * MINUTE))).toEqual(['firing copy-0', 'firing copy-1']);
+  });
+});
+
+describe("one finding of 0.1.0 for two owners, when the second's Secret cannot be read after the upgrade", () => {
+  function upgraded() {
+    const world = withOwners(['a', 'b']);
+    for (const owner of ['a', 'b']) rotate(world, owner, ['one']);
+    const { memory } = world.run(HOUR).last.state;
+    const [a, b] = Object.values(memory.findings);
+    const whole = { ...a, dependsOn: [...a.dependsOn, ...b.dependsOn], groupBy: [] };
+    memory.findings = { [`rotation-not-reflected ${a.groupBy[0]}`]: whole };
+    world.notices = [];
+    world.endpoints.b.failure = BROKEN;
+    return world.run(5 * MINUTE);
+  }
+
+  test('becomes one for each when it can, and neither is announced again', () => {
+    const world = upgraded();
+    world.endpoints.b.failure = undefined;
+    expect([told(world.run(HOUR)), world.view.findings.length, groups(world)]).toEqual([[], 2, 1]);
+    for (const owner of ['a', 'b']) rotate(world, owner, ['one', 'two']);
+    expect(told(world.run(5 * MINUTE)).sort()).toEqual(['resolved a', 'resolved b']);
+  });
+
+  test('is not resolved by the repair of the first, and hides no further replica', () => {
+    const world = upgraded();
+    const faults = () => world.run(HOUR).sent.filter((each) => !each.endsWith('not-observable'));
+    rotate(world, 'a', ['one', 'two']);
+    expect(faults()).toEqual([]);
+    rotate(world, 'a', ['two']);
+    expect(faults()).toEqual(['firing rotation-not-reflected']);
   });
 });

@@ -70,3 +70,10 @@ test('a pod that a stored twin and its entry both blame is repaired for both, an
     ids.map(() => ['resolved', undefined]),
   );
 });
+
+test('a stored finding whose certificate leaves the check at once is closed, though its pod still answers', () => {
+  const world = upgraded('stale');
+  const { workloads } = world.groups;
+  world.groups.workloads = { ...workloads, name: 'another', serves: { 'app-1': world.holds } };
+  expect(world.run(5 * MINUTE).told).toEqual(['closed rotation-not-reflected']);
+});

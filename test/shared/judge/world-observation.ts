@@ -198,7 +198,7 @@ export function observationOf(world: World): Observation {
 
 function endpointsOf(world: World, probe, skipped: ProbeResult[]) {
   return Object.entries(world.endpoints).map(([name, endpoint]) => {
-    const { owner = 'shop', pods, notReady = [], source, writtenAt, serves } = endpoint;
+    const { owner = 'shop', pods, notReady = [], source, failure, writtenAt, serves } = endpoint;
     const own = { area: 'endpoints', namespace: owner, configured: true };
     const list = pods ? [probe({ ...own, ref: { kind: 'list', type: 'Pod', name, label: name } }, true).probe] : [];
     const served = Object.entries(serves).map(([server, leaf]) => {
@@ -213,7 +213,7 @@ function endpointsOf(world: World, probe, skipped: ProbeResult[]) {
         skipped: 'not-ready',
       });
     const chain =
-      source && probe({ ...own, ref: { kind: 'object', type: 'Secret', namespace: 'shop', name } }, [source]);
+      source && probe({ ...own, ref: { kind: 'object', type: 'Secret', namespace: 'shop', name } }, [source], failure);
     return {
       ...own,
       id: `endpoints/${name}`,

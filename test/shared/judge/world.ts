@@ -54,6 +54,8 @@ export interface Endpoint {
   /** The names of further pods. */
   notReady?: string[];
   source?: Certificate;
+  /** Why its Secret cannot be read. */
+  failure?: Failure;
   writtenAt?: number;
   serves: Record<string, Certificate>;
 }

@@ -13,7 +13,11 @@ interface StoredTrust {
 
 interface Stored {
   view: { certificates: { name: string; source?: string }[] };
-  memory?: { certificates: Record<string, object>; trust?: Record<string, object> };
+  memory?: {
+    certificates: Record<string, object>;
+    trust?: Record<string, object>;
+    findings: Record<string, { finding: { certificate?: string }; certificateId?: string }>;
+  };
 }
 
 /**
@@ -28,6 +32,17 @@ export function makeEntries({ view, memory }: Stored): void {
     const source = sources.get(rest.name);
     const servers = { [id]: { dependsOn, locations } };
     memory.certificates[id] = { ...rest, id, madeAtStart, clocks: superseded, servers, ...(source && { source }) };
+  }
+}
+
+/** An open finding knew its certificate only by name. */
+export function addCertificateIds({ memory }: Stored): void {
+  if (!memory) return;
+  const certificates = Object.entries(memory.certificates) as [string, StoredCertificate][];
+  const ids = new Map<string | undefined, string>(certificates.map(([id, { name }]) => [name, id]));
+  for (const open of Object.values(memory.findings)) {
+    const id = ids.get(open.finding.certificate);
+    if (id !== undefined) open.certificateId = id;
   }
 }
 
