@@ -35,7 +35,7 @@ export async function check(flags: CheckFlags): Promise<number> {
       await printResults(results, output, flags);
     } finally {
       const config = hasNamesakes ? chosen.file : undefined;
-      if (flags.notify && !target.deployed) await deliver(target, keys, chosen.config.notify, signal, { config });
+      if (flags.notify && !target.deployed) await deliver(target, keys, chosen, signal, { config });
     }
     return signal.aborted ? signal.reason : exitCodeOf(results);
   });

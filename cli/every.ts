@@ -34,7 +34,7 @@ export interface EveryOptions {
 function startDelivery(state: ServiceState, { flags, target, signal }: EveryOptions): void {
   if (!flags.notify || target.deployed) return;
   const { chosen, deliveries } = state;
-  const delivery = deliver(target, state.keys, chosen.config.notify, signal, {
+  const delivery = deliver(target, state.keys, chosen, signal, {
     config: state.hasNamesakes ? chosen.file : undefined,
     sent(event) {
       state.sent.set(event.channel, (state.sent.get(event.channel) ?? 0) + 1);

@@ -54,6 +54,6 @@ export async function forget(name: string, flags: ForgetFlags): Promise<void> {
         ? renderJson({ clusters: [{ name: entry.name, key: entry.key, source: target.name, closed }] })
         : `${lines.map(printable).join('\n')}\n`,
     );
-    if (isOwn) await deliver(target, new Set([entry.key]), config.notify, stopSignal());
+    if (isOwn) await deliver(target, new Set([entry.key]), configuration, stopSignal());
   });
 }

@@ -67,10 +67,11 @@ export async function retryOutbox(flags: OutboxFlags): Promise<number> {
   let exitCode = 0;
   await withStores(flags, { purpose: 'write', config }, async (stores) => {
     for (const [target, selection] of await select(stores, flags)) {
-      const { requeued, ended, unknownChannel } = await requeueParked(target.store, selection, Date.now());
+      const { requeued, outdated, unknownChannel } = await requeueParked(target.store, selection, Date.now());
       const count = requeued.flatMap(({ notices }) => notices).length;
       say(count > 0 ? `Put ${counted(count, 'parked notice')} back in the outbox.` : 'No parked notice to send again.');
-      if (ended.length > 0) say(`Left ${counted(ended.length, 'notice')} parked: the finding has ended since.`);
+      if (outdated.length > 0)
+        say(`Left ${counted(outdated.length, 'notice')} parked: the finding has ended or fired again since.`);
       if (unknownChannel.length > 0)
         say(`Left ${counted(unknownChannel.length, 'notice')} parked: the channel is not known.`);
 
@@ -86,7 +87,7 @@ export async function retryOutbox(flags: OutboxFlags): Promise<number> {
       }
       if (own.length === 0) continue;
       const keys = new Set(own.map(({ cluster }) => cluster.key));
-      await deliver(target, keys, config.notify, stopSignal());
+      await deliver(target, keys, { config, file }, stopSignal());
       const retried = new Set(own.flatMap(({ channelId, notices }) => notices.map(({ id }) => `${channelId} ${id}`)));
       const left = await listUndelivered(target.store);
       if (left.some(({ channelId, notice }) => retried.has(`${channelId} ${notice.id}`))) exitCode = 3;

@@ -38,7 +38,7 @@ const COMMANDS = [
 
 const runForReal: Run = async (start) => {
   const code = await start();
-  if (typeof code === 'number') process.exitCode = code;
+  if (typeof code === 'number' && code !== 0) process.exitCode = code;
 };
 
 /** Parsing throws a `CommanderError` instead of exiting. With `parseOnly`, no command is loaded or run. */

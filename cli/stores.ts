@@ -5,10 +5,12 @@ import type { Config } from '../shared/model/config.ts';
 import { InputError, StoreError } from '../shared/model/errors.ts';
 import { printable } from '../shared/model/text.ts';
 import { type Listed, listClusters } from '../shared/report/fleet.ts';
+import type { OnCorrupt } from '../shared/store/corrupt-items.ts';
 import { defaultStateFile, openStore, type StoreLocation } from '../shared/store/open.ts';
-import type { Store } from '../shared/store/store.ts';
+import { type Store, skippingCorruptItems } from '../shared/store/store.ts';
 import { configurationFile, loadConfiguration } from './configuration.ts';
 import type { SelectionFlags, StoreFlags } from './flags.ts';
+import { say } from './output.ts';
 import { isSelected, refuseMisses } from './selection.ts';
 
 export interface ChosenStore {
@@ -46,7 +48,7 @@ async function openTable(location: { table: string; region?: string }, purpose: 
   );
 }
 
-async function open(location: StoreLocation, purpose: Purpose): Promise<ChosenStore> {
+async function open(location: StoreLocation, purpose: Purpose, onCorrupt: OnCorrupt): Promise<ChosenStore> {
   const deployed = 'table' in location;
   const name = deployed ? location.table : location.file;
   if (!deployed && purpose !== 'check' && !existsSync(name)) {
@@ -58,7 +60,7 @@ async function open(location: StoreLocation, purpose: Purpose): Promise<ChosenSt
     const store = deployed
       ? await openTable(location, purpose)
       : await openStore(location, { readOnly: purpose === 'read' });
-    return { name, deployed, store };
+    return { name, deployed, store: skippingCorruptItems(store, onCorrupt) };
   } catch (error) {
     throw error instanceof StoreError ? new InputError(error.message) : error;
   }
@@ -73,11 +75,15 @@ async function withoutNamesakes(target: ChosenStore, flags: StoreFlags, known?: 
   const entries = await target.store.fleet();
   refuseCopiedId(configuration, entries);
   const namesakes = namesakesOf(configuration, entries);
-  const fleet = async () => (await target.store.fleet()).filter(({ key }) => !namesakes.has(key));
+  const fleet: Store['fleet'] = async (onCorrupt) =>
+    (await target.store.fleet(onCorrupt)).filter(({ key }) => !namesakes.has(key));
   return { ...target, namesakes, store: { ...target.store, fleet } };
 }
 
-/** Opens `--state` and each `--table`, or else the configuration's file or the default one, and closes them after. */
+/**
+ * Opens `--state` and each `--table`, or else the configuration's file or the default one, and closes them after.
+ * A corrupt item is named and left out. A command that only reads then does not exit 0, as it has not shown everything.
+ */
 export async function withStores<T>(
   flags: StoreFlags,
   { purpose, config: known }: { purpose: Purpose; config?: Config },
@@ -88,8 +94,14 @@ export async function withStores<T>(
   const locations = locate(flags, config);
   if (purpose === 'check' && locations.length > 1) throw new InputError('give one --state or one --table, not more.');
   const stores: ChosenStore[] = [];
+  const corrupt = new Set<string>();
+  const onCorrupt: OnCorrupt = ({ message }) => {
+    if (!corrupt.has(message)) say(message);
+    corrupt.add(message);
+    if (purpose === 'read') process.exitCode = 3;
+  };
   try {
-    for (const location of locations) stores.push(await open(location, purpose));
+    for (const location of locations) stores.push(await open(location, purpose, onCorrupt));
     const views =
       purpose === 'check' ? stores : await Promise.all(stores.map((one) => withoutNamesakes(one, flags, config)));
     return await work(views as ChosenStores);

@@ -11,7 +11,7 @@ const queues: Record<string, string> = JSON.parse(setting('ROTAWATCH_QUEUES'));
 
 export const handler = handlerOf(async (_event: unknown, whenLeft) => {
   const subscriptions = ownSubscriptionProblems();
-  const { sent, retired, failedDiscoveries, faults } = await dispatchFleet(config, {
+  const { sent, retired, failedDiscoveries, faults, corruptItems } = await dispatchFleet(config, {
     store,
     queues,
     listingSignal: whenLeft(60 * SECOND),
@@ -22,8 +22,10 @@ export const handler = handlerOf(async (_event: unknown, whenLeft) => {
   for (const { id, cause } of failedDiscoveries) logger.error('A discovery failed', { discovery: id, cause });
   for (const cluster of retired) logger.info('A cluster left the fleet', { cluster });
   for (const fault of faults) logger.error('A cluster could not be dispatched', fault);
+  for (const cause of corruptItems) logger.error('An entry was left out', { cause });
   await store.markFormat();
   if (faults.length > 0) throw new Error(`${counted(faults.length, 'cluster')} could not be dispatched.`);
+  if (corruptItems.length > 0) throw new Error(corruptItems[0]);
   return { sent, retired: retired.length, failedDiscoveries };
 });
 

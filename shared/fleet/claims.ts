@@ -6,6 +6,7 @@ import { SECOND } from '../model/time.ts';
 import type { CheckStore } from '../store/store.ts';
 import {
   type Configuration,
+  configurationIdOf,
   isOrphaned,
   type OwnedEntry,
   type Owner,
@@ -84,7 +85,7 @@ export async function claimRecords(
       if (stored?.state.view.findings.length === 0) return take(tried, 'restart');
     }
 
-    const choices = [cluster.key, `${cluster.name}@${config.id ?? file ?? 'pipe'}`];
+    const choices = [cluster.key, `${cluster.name}@${configurationIdOf(claimant)}`];
     const key = firstKey(choices, (each) => !byKey.has(each) && !newKeys.has(each));
     newKeys.add(key);
     return { spec: { ...cluster, key }, owner: { id: config.id, file, ...address }, use: 'continue' };

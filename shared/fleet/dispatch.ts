@@ -20,12 +20,15 @@ export interface Dispatched {
   failedDiscoveries: Fleet['failed'];
   /** Clusters that could not be sent or retired. */
   faults: { cluster: string; cause: string }[];
+  /** A sentence for each entry of the table that was left out. Its cluster is still checked, and is never retired. */
+  corruptItems: string[];
 }
 
 /** Queues one message for each cluster, and retires those that left. */
 export async function dispatchFleet(config: FleetConfig, options: DispatchOptions): Promise<Dispatched> {
   const { store, queues, listingSignal, signal } = options;
-  const known = await store.fleet();
+  const corruptItems: string[] = [];
+  const known = await store.fleet(({ message }) => corruptItems.push(message));
   const fleet = await listFleet(config, { known, signal: listingSignal });
 
   const networks = groupBy(fleet.clusters, ({ network = '' }) => network);
@@ -46,6 +49,7 @@ export async function dispatchFleet(config: FleetConfig, options: DispatchOption
     retired,
     failedDiscoveries: fleet.failed,
     faults: [...faults, ...failed],
+    corruptItems,
   };
 }
 

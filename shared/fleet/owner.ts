@@ -29,6 +29,9 @@ export interface OwnedEntry extends FleetEntry {
 
 export const ownerIdOf = ({ owner }: OwnedEntry): string | undefined => owner?.id ?? owner?.file;
 
+/** The name under which a configuration's receivers are remembered. Pipes without an `id` share one. */
+export const configurationIdOf = ({ config, file }: Configuration): string => config.id ?? file ?? 'pipe';
+
 /** The path as given, made absolute with its links kept. Undefined for a pipe, which may hold anything next time. */
 export function configFileAt(given: string): string | undefined {
   // The working directory has its links resolved. A shell keeps them in PWD.

@@ -63,7 +63,14 @@ export interface Channel {
     run(delivery: Delivery, behind: ReadonlySet<string>): Promise<void>;
   };
   /** What a webhook is known by in the store, where its place in the configuration means nothing. */
-  webhook?: { address: string; credentials(): string; format1Id: string };
+  webhook?: {
+    address: string;
+    /** A digest of what tells apart the receivers at one address: the secrets, and the network that a stack uses. */
+    credentials(): string;
+    /** The address has a user's name and the only secret is that user's password, so it is one tenant's. */
+    namesUser: boolean;
+    format1Id: string;
+  };
   /** Tells apart channels that have one id in two configurations, so that neither waits for the other's lease. */
   destination?(): string;
   /** Present for a topic, whose subscribers filter by attributes. It lists the subscriptions that are known. */

@@ -1,30 +1,38 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as pause } from 'node:timers/promises';
 import type { ClusterIdentity } from '../model/cluster.ts';
+import { messageOf, StoreError } from '../model/errors.ts';
 import type { OutboxRow } from '../model/finding.ts';
-import { printable } from '../model/text.ts';
+import { counted, printable } from '../model/text.ts';
 import { type Duration, type Instant, SECOND } from '../model/time.ts';
 import { type DrainStore, OUTBOX_LEASE } from '../store/delivery.ts';
+import { skippingCorruptItems } from '../store/store.ts';
 import type { Channel, Delivery, Entry } from './channel.ts';
 import { TWO_A_SECOND } from './channels/pace.ts';
 import { type Backlog, backlogOf } from './health.ts';
 import { heldAlerts } from './held-alerts.ts';
 import { type Leases, leasesFor } from './leases.ts';
 import { withoutRepeats } from './lists.ts';
-import { readLogs } from './logs.ts';
+import { type LogScope, readLogs } from './logs.ts';
 import { type Receiver, receiversOf } from './receivers.ts';
 import { type SendResult, sendWaiting } from './send.ts';
 import { findingsReader, type ReadFindings } from './stored-findings.ts';
-import { findOutdatedClusters, outdatedReceivers, type UpdateContext, updateLogs } from './update-logs.ts';
+import {
+  findOutdatedClusters,
+  nothingUpdated,
+  outdatedReceivers,
+  type UpdateContext,
+  updateLogs,
+} from './update-logs.ts';
 
-export interface DrainOptions {
+const MOST_NAMED_FAILURES = 5;
+
+export interface DrainOptions extends LogScope {
   /** Nothing is sent after this long, 45 s by default. Recording what was sent takes a moment more. */
   timeout?: Duration;
   signal?: AbortSignal;
   /** How long to wait for another drain, which may have read the outbox before the latest notice. 15 s by default. */
   patience?: Duration;
-  /** Where configurations share a store, the clusters whose notices are for these channels. The default is all. */
-  owns?: (cluster: ClusterIdentity) => boolean;
   clock?: () => Instant;
   /** Called for each notice that a channel took. */
   onSent?: (channel: Channel, entry: Entry) => void;
@@ -56,10 +64,10 @@ interface Drain extends UpdateContext, Pick<DrainOptions, 'onSent'> {
 /**
  * Brings the receivers' logs up to date under the outbox's lease, and then sends what waits in them, each receiver
  * under a lease of its own. A drain that finds nothing to do writes nothing. A channel's failure is in the result. The
- * store's is thrown as a `StoreError`, after the other clusters have been handled.
+ * store's, or a corrupt item, is thrown as a `StoreError`, after the other clusters have been handled.
  */
 export async function drainOutbox(
-  store: DrainStore,
+  given: DrainStore,
   channels: Channel[],
   options: DrainOptions = {},
 ): Promise<Drained> {
@@ -68,28 +76,28 @@ export async function drainOutbox(
   const signal = options.signal ? AbortSignal.any([deadline, options.signal]) : deadline;
   setMaxListeners(0, signal);
   const storeErrors: unknown[] = [];
+  const onError = (error: unknown): void => void storeErrors.push(error);
+  const store = skippingCorruptItems(given, onError);
   const readReceivers = async () => {
-    const logs = await readLogs(store, owns);
+    const logs = await readLogs(store, { owns, owner: options.owner }, onError);
     return { logs, receivers: receiversOf(channels, logs) };
   };
 
   let rows = (await store.outbox()).filter(({ cluster }) => owns(cluster));
   const drain: Drain = {
-    ...{ store, owns, signal, onSent, now: clock(), stepTime: timeout / 3, ...(await readReceivers()) },
+    ...{ store, owns, signal, onSent, onError, now: clock(), stepTime: timeout / 3, ...(await readReceivers()) },
     leases: leasesFor(store, { timeout, patience, clock, signal }),
-    onError: (error) => void storeErrors.push(error),
   };
   const readFindings = findingsReader(store);
   const clusters = await clustersToUpdate(drain, rows, readFindings);
 
-  let discarded = 0;
+  let updated = nothingUpdated();
   const needsUpdate = clusters.length > 0 || outdatedReceivers(drain).length > 0;
   const hasLease = needsUpdate && (await takeOutboxLease(drain));
   if (hasLease) {
     try {
-      const outcome = await updateLogs(Object.assign(drain, await readReceivers()), clusters, rows);
-      discarded = outcome.discarded;
-      rows = rows.filter(({ cluster }) => !outcome.updated.has(cluster.key));
+      updated = await updateLogs(Object.assign(drain, await readReceivers()), clusters, rows);
+      rows = rows.filter(({ cluster }) => !updated.keys.has(cluster.key));
     } finally {
       await drain.leases.release(OUTBOX_LEASE);
     }
@@ -98,7 +106,6 @@ export async function drainOutbox(
   const isLockedOut = needsUpdate && !hasLease;
   const withWork = isLockedOut ? [] : await receiversWithWork(drain, readFindings);
   const results = await sendAll(drain, withWork);
-  if (storeErrors.length > 0) throw storeErrors[0];
 
   const now = clock();
   const backlog = backlogOf(drain.logs, rows, drain.receivers, now);
@@ -108,13 +115,30 @@ export async function drainOutbox(
       results.flatMap((result) => result[field].map((line) => printable(`${result.header.name}: ${line}`))),
     );
   const ranOut = backlog.waiting > 0 && deadline.aborted;
+  const errors = [
+    ...updated.errors.map(printable),
+    ...lines('errors'),
+    ...(ranOut ? ['The time for sending ran out.'] : []),
+  ];
+  if (storeErrors.length > 0) throw failureOf(storeErrors, errors);
   return {
-    ...{ sent: total('sent'), messages: total('messages'), parked: total('parked'), discarded, ...backlog },
+    ...{ sent: total('sent'), messages: total('messages'), parked: total('parked') + updated.parked, ...backlog },
+    discarded: updated.discarded,
     busy: isLockedOut || results.length < withWork.length,
     upkeepFailingFor: Math.max(0, ...results.map(({ header }) => now - (header.upkeepFailure?.since ?? now))),
-    errors: [...lines('errors'), ...(ranOut ? ['The time for sending ran out.'] : [])],
+    errors,
     warnings: lines('warnings'),
   };
+}
+
+/** A corrupt item fails every drain until it is removed, so the error must not hide the channels' failures. */
+function failureOf(storeErrors: unknown[], channelErrors: string[]): StoreError {
+  const someOf = (lines: string[]): string[] =>
+    lines.length > MOST_NAMED_FAILURES
+      ? [...lines.slice(0, MOST_NAMED_FAILURES), `And ${counted(lines.length - MOST_NAMED_FAILURES, 'more failure')}.`]
+      : lines;
+  const lines = [...someOf(withoutRepeats(storeErrors.map(messageOf))), ...someOf(channelErrors)];
+  return new StoreError(lines.join(' '), { cause: storeErrors[0] });
 }
 
 async function clustersToUpdate(
@@ -127,7 +151,8 @@ async function clustersToUpdate(
   if (receivers.size === 0) return [...withRows.values()];
 
   // A finding that fired before any log was kept is found only by reading its cluster.
-  const isKnown = (id: string) => logs.headers.some((header) => header.id === id && !header.isUnfiltered);
+  const isKnown = (id: string) =>
+    logs.headers.some((header) => header.id === id && header.owner === logs.owner && !header.isUnfiltered);
   const fleet = [...receivers.keys()].every(isKnown) ? [] : await store.fleet();
   const watched = [
     ...fleet.filter((entry) => !entry.retiredAt && owns(entry)),
@@ -144,8 +169,8 @@ async function takeOutboxLease({ leases, receivers }: Drain): Promise<boolean> {
   return true;
 }
 
-function deliveryOf({ store, logs, now, signal }: Drain, { header }: Receiver, read: ReadFindings): Delivery {
-  return { now, signal, held: heldAlerts(header.id, logs, read), silences: () => store.silences(now) };
+function deliveryOf({ store, logs, now, signal, onError }: Drain, { header }: Receiver, read: ReadFindings): Delivery {
+  return { now, signal, held: heldAlerts(header.id, logs, read, onError), silences: () => store.silences(now) };
 }
 
 async function receiversWithWork(drain: Drain, readFindings: ReadFindings): Promise<Receiver[]> {

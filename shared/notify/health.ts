@@ -1,10 +1,9 @@
-import type { ClusterIdentity } from '../model/cluster.ts';
 import type { OutboxRow } from '../model/finding.ts';
 import type { Duration, Instant } from '../model/time.ts';
 import type { OutboxStore } from '../store/delivery.ts';
 import type { Channel } from './channel.ts';
 import { passesAny } from './filter.ts';
-import { type Logs, readLogs } from './logs.ts';
+import { type LogScope, type Logs, readLogs } from './logs.ts';
 import { type Receivers, receiversOf } from './receivers.ts';
 
 export interface Backlog {
@@ -43,10 +42,10 @@ export function backlogOf(logs: Logs, rows: OutboxRow[], receivers: Receivers, n
 export async function deliveryHealth(
   store: OutboxStore,
   channels: Channel[],
-  { owns = () => true, now = Date.now() }: { owns?: (cluster: ClusterIdentity) => boolean; now?: Instant } = {},
+  { owns = () => true, owner, now = Date.now() }: LogScope & { now?: Instant } = {},
 ): Promise<DeliveryHealth> {
   const rows = (await store.outbox()).filter(({ cluster }) => owns(cluster));
-  const [logs, parked] = await Promise.all([readLogs(store, owns), store.parked()]);
+  const [logs, parked] = await Promise.all([readLogs(store, { owns, owner }), store.parked()]);
   const receivers = receiversOf(channels, logs);
   const { waiting, oldestAge } = backlogOf(logs, rows, receivers, now);
   const each = [...receivers.values()].map(({ header: { id, name, failure, upkeepFailure } }) => {

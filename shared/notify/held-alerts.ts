@@ -22,11 +22,16 @@ export interface HeldAlerts<T extends AlertKey> {
   set(alert: T): void;
   delete(key: AlertKey): void;
   save(): Promise<void>;
-  /** Stops early when the drain's time is over. */
+  /** Leaves out the alerts of a cluster that cannot be read, and stops early when the drain's time is over. */
   withSources(alerts: T[], signal: AbortSignal): AsyncGenerator<[T, AlertSource | undefined]>;
 }
 
-export function heldAlerts(receiver: string, logs: Logs, readFindings: ReadFindings): HeldAlerts<AlertKey> {
+export function heldAlerts(
+  receiver: string,
+  logs: Logs,
+  readFindings: ReadFindings,
+  onError: (error: unknown) => void,
+): HeldAlerts<AlertKey> {
   const own = new Map(logs.ofReceiver(receiver).map((log) => [log.cluster.key, { log, held: { ...log.held } }]));
   const changed = new Set<string>();
   let saving = Promise.resolve();
@@ -59,9 +64,14 @@ export function heldAlerts(receiver: string, logs: Logs, readFindings: ReadFindi
       const clusters = grouped(alerts, ({ cluster }) => cluster);
       for (const part of shuffled(chunked(clusters, STORE_REQUESTS))) {
         if (signal.aborted) return;
-        const read = await Promise.all(part.map(([{ cluster }]) => readFindings(cluster)));
+        const results = await Promise.allSettled(part.map(([{ cluster }]) => readFindings(cluster)));
         for (const [index, ofCluster] of part.entries()) {
-          const stored = read[index];
+          const result = results[index];
+          if (result?.status !== 'fulfilled') {
+            onError(result?.reason);
+            continue;
+          }
+          const stored = result.value;
           const findingOf = findingFinder(stored?.findings ?? [], own.get(ofCluster[0].cluster)?.log.told ?? {});
           for (const alert of ofCluster) yield [alert, stored && { ...stored, finding: findingOf(alert.finding) }];
         }

@@ -1,5 +1,6 @@
 import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Notice, OutboxRow } from '../model/finding.ts';
+import { byText } from '../model/text.ts';
 import type { Instant } from '../model/time.ts';
 import type { OutboxStore } from '../store/delivery.ts';
 import { type LogHeader, NO_RECEIVER, type ReceiverLog } from '../store/receiver-log.ts';
@@ -29,12 +30,12 @@ export async function listUndelivered(store: OutboxStore): Promise<Undelivered[]
       cause: seenBy.length > 0 ? 'no channel is configured' : 'no delivery has run since it was raised',
     });
   });
-  const waiting = logs.headers.flatMap((header) =>
-    logs.ofReceiver(header.id).flatMap((log) => {
-      const place = { channel: header.name, channelId: header.id, cause: causeOf(log, header) };
-      return log.waiting.flatMap((row) => noticesOf(row, place));
-    }),
-  );
+  const inOrder = logs.all().sort((a, b) => byText(a.receiver, b.receiver));
+  const waiting = inOrder.flatMap((log) => {
+    const header = logs.headerOf(log);
+    const place = { channel: header.name, channelId: header.id, cause: causeOf(log, header) };
+    return log.waiting.flatMap((row) => noticesOf(row, place));
+  });
   const refused = parked.flatMap(({ channel, channelId, cause, parkedAt, ...row }) =>
     noticesOf(row, { state: 'parked', channel, channelId, cause, since: parkedAt }),
   );

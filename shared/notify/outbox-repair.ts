@@ -2,9 +2,9 @@ import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Notice } from '../model/finding.ts';
 import type { Instant } from '../model/time.ts';
 import type { DrainStore, OutboxStore, ParkedRow } from '../store/delivery.ts';
-import type { AddressedRow, ReceiverLog } from '../store/receiver-log.ts';
+import { type AddressedRow, emptyLog, type ReceiverLog } from '../store/receiver-log.ts';
 import { countOpenInGroups } from './decide.ts';
-import { readLogs, withoutWaiting } from './logs.ts';
+import { type Logs, readLogs, withoutWaiting } from './logs.ts';
 import { findingsReader } from './stored-findings.ts';
 
 export interface OutboxSelection {
@@ -14,8 +14,8 @@ export interface OutboxSelection {
 
 export interface Requeued {
   requeued: ParkedRow[];
-  /** Sending these would raise an alert that nothing ends, so they stay parked. */
-  ended: Notice[];
+  /** Sending these would raise an alert that nothing ends, or end one that is open again, so they stay parked. */
+  outdated: Notice[];
   /** Format 1 parked these under a name that no channel has now. They stay parked. */
   unknownChannel: Notice[];
 }
@@ -27,36 +27,48 @@ export async function requeueParked(store: DrainStore, selection: OutboxSelectio
   const selected = (await store.parked()).filter(
     (row) => selection.hasCluster(row.cluster) && selection.hasChannel(row),
   );
-  const endingKey = (row: ParkedRow, { finding }: Notice): string => `${row.channelId ?? row.channel} ${finding.id}`;
-  const parkedEndings = new Set(
-    selected.flatMap((row) =>
-      row.notices.flatMap((notice) => (notice.kind === 'resolved' ? endingKey(row, notice) : [])),
-    ),
-  );
-  const result: Requeued = { requeued: [], ended: [], unknownChannel: [] };
+  const result: Requeued = { requeued: [], outdated: [], unknownChannel: [] };
 
   // The latest first: if this is cut short, no firing notice is back without its resolved one.
   for (const row of selected.toSorted((a, b) => b.version - a.version)) {
-    const id = row.channelId ?? logs.headers.findLast(({ name }) => name === row.channel)?.id;
+    const { cluster, version } = row;
+    const id = row.channelId ?? idOfName(logs, row);
     if (id === undefined) {
       result.unknownChannel.push(...row.notices);
       continue;
     }
-    const { cluster, version } = row;
     const open = (await readFindings(cluster.key))?.findings ?? [];
-    const openIds = new Set(open.flatMap((finding) => [finding.id, ...(finding.replaces ?? [])]));
-    const isCurrent = (notice: Notice): boolean =>
-      notice.kind === 'resolved' || openIds.has(notice.finding.id) || parkedEndings.has(endingKey(row, notice));
+    const log = logs.ofCluster(cluster.key).find(({ receiver }) => receiver === id) ?? emptyLog(cluster, id);
+    const isCurrent = currentIn(log, new Set(open.map((finding) => finding.id)), version);
     const notices = row.notices.filter(isCurrent);
-    const ended = row.notices.filter((notice) => !isCurrent(notice));
-    result.ended.push(...ended);
+    const outdated = row.notices.filter((notice) => !isCurrent(notice));
+    result.outdated.push(...outdated);
     if (notices.length === 0) continue;
-    await logs.update(cluster, id, (log) => withRowAgain(log, { cluster, version, at: now, notices }));
+    await logs.update(cluster, id, (one) => withRowAgain(one, { cluster, version, at: now, notices }));
     await store.removeParked(row);
-    if (ended.length > 0) await store.park({ ...row, notices: ended });
+    if (outdated.length > 0) await store.park({ ...row, notices: outdated });
     result.requeued.push({ ...row, channelId: id, notices });
   }
   return result;
+}
+
+/** Each configuration has a "webhook 1", so that of the cluster's own comes first. */
+function idOfName(logs: Logs, { cluster, channel }: ParkedRow): string | undefined {
+  const owners = logs.ofCluster(cluster.key).flatMap(({ owner }) => owner ?? []);
+  const named = logs.allHeaders.filter(({ name }) => name === channel);
+  return (named.findLast(({ owner }) => owner !== undefined && owners.includes(owner)) ?? named.at(-1))?.id;
+}
+
+/** Whether a notice of this version leaves the receiver as its log says, once all that waits has followed it. */
+function currentIn({ told, waiting }: ReceiverLog, openIds: Set<string>, version: number): (notice: Notice) => boolean {
+  const alertOf = ({ finding }: Notice): string => `${finding.id} ${finding.group}`;
+  const later = waiting.filter((row) => row.version >= version).flatMap(({ notices }) => notices);
+  const laterEndings = new Set(later.filter(({ kind }) => kind === 'resolved').map(alertOf));
+  return (notice) => {
+    const { id, group } = notice.finding;
+    const isOpen = told[id] ? told[id].finding.group === group : openIds.has(id);
+    return notice.kind === 'resolved' ? !isOpen || !told[id] : isOpen || laterEndings.has(alertOf(notice));
+  };
 }
 
 /** The row goes before those of later checks. Its groups may have changed since it was parked. */
@@ -73,15 +85,15 @@ export async function dropUndelivered(
   store: OutboxStore,
   { hasCluster, hasChannel }: OutboxSelection,
 ): Promise<number> {
-  const [logs, parked] = await Promise.all([readLogs(store, hasCluster), store.parked()]);
+  const [logs, parked] = await Promise.all([readLogs(store, { owns: hasCluster }), store.parked()]);
   let dropped = 0;
-  for (const { id } of logs.headers.filter(({ id, name }) => hasChannel({ channel: name, channelId: id }))) {
-    for (const { cluster, waiting } of logs.ofReceiver(id).filter((log) => log.waiting.length > 0)) {
-      const notices = waiting.flatMap((row) => row.notices);
-      const ids = new Set(notices.map((notice) => notice.id));
-      await logs.update(cluster, id, (log) => withoutWaiting(log, (notice) => ids.has(notice.id)));
-      dropped += notices.length;
-    }
+  for (const log of logs.all()) {
+    const { id, name } = logs.headerOf(log);
+    const notices = log.waiting.flatMap((row) => row.notices);
+    if (notices.length === 0 || !hasChannel({ channel: name, channelId: id })) continue;
+    const ids = new Set(notices.map((notice) => notice.id));
+    await logs.update(log.cluster, id, (one) => withoutWaiting(one, (notice) => ids.has(notice.id)));
+    dropped += notices.length;
   }
   for (const row of parked.filter((one) => hasCluster(one.cluster) && hasChannel(one))) {
     await store.removeParked(row);

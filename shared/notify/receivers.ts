@@ -23,9 +23,9 @@ export function receiversOf(channels: Channel[], logs: Logs): Receivers {
   const usedIds = new Set(logs.headers.map(({ id }) => id));
   const receivers = configured.map((receiver): [string, Receiver] => {
     const { header } = receiver;
-    const { id = unusedId(header, usedIds), failure, upkeepFailure } = found.get(receiver) ?? {};
+    const { id = newId(header, usedIds, logs), failure, upkeepFailure } = found.get(receiver) ?? {};
     usedIds.add(id);
-    return [id, { ...receiver, header: { ...header, id, failure, upkeepFailure } }];
+    return [id, { ...receiver, header: { ...header, id, owner: logs.owner, failure, upkeepFailure } }];
   });
   return new Map(receivers);
 }
@@ -43,21 +43,32 @@ function receiverOf(same: [Channel, ...Channel[]]): Receiver {
   return { channel, header, filters, keepsFindingsOpen, subscriptions };
 }
 
-function unusedId({ id, webhook }: LogHeader, usedIds: ReadonlySet<string>): string {
+/** A cluster may pass from one configuration to another, so they share an id only if they have the same webhook. */
+function newId({ id, webhook }: LogHeader, usedIds: ReadonlySet<string>, logs: Logs): string {
+  if (!webhook) return id;
+  const others = logs.allHeaders.filter((other) => !usedIds.has(other.id));
+  const same = others.find(
+    (other) => other.webhook?.address === webhook.address && other.webhook.credentials === webhook.credentials,
+  );
+  if (same) return same.id;
+  const isUsed = (one: string): boolean =>
+    usedIds.has(one) || others.some((other) => other.id === one) || logs.ofReceiver(one).length > 0;
   let unused = id;
-  for (let number = 2; usedIds.has(unused); number++) unused = `${webhook?.address ?? id}-${number}`;
+  for (let number = 2; isUsed(unused); number++) unused = `${webhook.address}-${number}`;
   return unused;
 }
 
 /**
  * Webhooks at one address with different credentials may be different tenants of a server, so one must never get the
- * logs of another. A webhook whose credentials changed keeps its logs only if no other could be meant.
+ * logs of another. A webhook whose credentials changed keeps its logs only if its user or its filter is the same, and
+ * no other could be meant.
  */
 function findHeaders(configured: Receiver[], logs: Logs): Map<Receiver, LogHeader> {
   const countAt = (headers: LogHeader[], { webhook }: LogHeader): number =>
     headers.filter((other) => other.webhook?.address === webhook?.address).length;
   const configuredHeaders = configured.map(({ header }) => header);
   const hasAsManyAsBefore = (stored: LogHeader) => countAt(logs.headers, stored) === countAt(configuredHeaders, stored);
+  const isOnlyOne = (stored: LogHeader) => hasAsManyAsBefore(stored) && countAt(logs.headers, stored) === 1;
   const takesAllOf = (receiver: Receiver, { id }: LogHeader): boolean =>
     logs.ofReceiver(id).every(({ cluster, told, waiting }) => {
       const findings = [...Object.values(told), ...waiting.flatMap(({ notices }) => notices)];
@@ -75,7 +86,7 @@ function findHeaders(configured: Receiver[], logs: Logs): Map<Receiver, LogHeade
   const rules: Rule[] = [
     ({ header }, stored) => !header.webhook && header.id === stored.id,
     atSameAddress(({ header }, { webhook }) => header.webhook?.credentials === webhook?.credentials),
-    atSameAddress((_, stored) => hasAsManyAsBefore(stored) && countAt(logs.headers, stored) === 1),
+    atSameAddress(({ channel }, stored) => Boolean(channel.webhook?.namesUser) && isOnlyOne(stored)),
     atSameAddress(({ header }, { webhook }) => header.webhook?.filters === webhook?.filters),
     withoutCredentials((receiver, stored) => receiver.header.id === stored.id && takesAllOf(receiver, stored)),
     withoutCredentials(takesAllOf),

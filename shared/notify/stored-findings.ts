@@ -1,6 +1,8 @@
 import pLimit from 'p-limit';
 import type { ClusterIdentity } from '../model/cluster.ts';
+import { messageOf, StoreError } from '../model/errors.ts';
 import type { Head } from '../model/head.ts';
+import { printable } from '../model/text.ts';
 import type { DrainStore } from '../store/delivery.ts';
 import type { CurrentFinding } from './decide.ts';
 
@@ -22,7 +24,9 @@ export function findingsReader(store: Pick<DrainStore, 'load'>): ReadFindings {
   const limit = pLimit(READS_AT_ONCE);
   const results = new Map<string, ReturnType<ReadFindings>>();
   const read: ReadFindings = async (key) => {
-    const stored = await store.load(key);
+    const stored = await store.load(key).catch((cause) => {
+      throw new StoreError(`The state of ${printable(key)} cannot be read: ${messageOf(cause)}`, { cause });
+    });
     if (!stored) return undefined;
     const findings = stored.state.view.findings.map((found) => ({
       ...found,

@@ -1,5 +1,6 @@
 import type { ClusterIdentity } from '../model/cluster.ts';
-import type { OutboxRow } from '../model/finding.ts';
+import type { Finding, OutboxRow } from '../model/finding.ts';
+import { counted } from '../model/text.ts';
 import { DAY, type Duration, formatDuration, HOUR, type Instant } from '../model/time.ts';
 import type { DrainStore } from '../store/delivery.ts';
 import { emptyLog, NO_RECEIVER, type ReceiverLog } from '../store/receiver-log.ts';
@@ -62,6 +63,16 @@ export function outdatedReceivers({ logs, receivers }: UpdateContext): Receiver[
   return [...receivers.values()].filter(({ header }) => !stored.has(JSON.stringify(header)));
 }
 
+export interface Updated {
+  /** The keys of the clusters that are up to date. */
+  keys: Set<string>;
+  discarded: number;
+  parked: number;
+  errors: string[];
+}
+
+export const nothingUpdated = (): Updated => ({ keys: new Set(), discarded: 0, parked: 0, errors: [] });
+
 /**
  * Turns the clusters' outbox rows into notices that wait in the receivers' logs. It needs the outbox's lease, and calls
  * no receiver. A row is removed after all logs have it, and a log skips a row that it has, so a crash loses nothing.
@@ -70,13 +81,14 @@ export async function updateLogs(
   context: UpdateContext,
   clusters: ClusterIdentity[],
   found: OutboxRow[],
-): Promise<{ discarded: number; updated: Set<string> }> {
+): Promise<Updated> {
   const { store, receivers, logs, now } = context;
+  const { owner } = logs;
   await updateHeaders(context);
 
   const readFindings = findingsReader(store);
   const lastFound = new Map(found.map(({ cluster, version }) => [cluster.key, version]));
-  const outcome = { discarded: 0, updated: new Set<string>() };
+  const outcome = nothingUpdated();
   await forEachInTime(context, clusters, async (cluster) => {
     // The rows are read after the state, so that none is missed which that state has raised.
     const stored = await readFindings(cluster.key);
@@ -86,26 +98,27 @@ export async function updateLogs(
     const expired = rows.filter(({ version, at }) => version <= seenVersion && now - at > UNADDRESSED_LIFE);
     const fresh = rows.filter((row) => !expired.includes(row));
     const news = newsOf(context, cluster, stored, fresh);
+    const kept = receivers.size === 0 ? fresh : [];
 
     for (const { receiver } of logsOf(context, cluster)) {
-      await logs.update(cluster, receiver, (log) => nextLog(context, log, news));
+      await logs.update(cluster, receiver, (log) => nextLog(context, log, news), { keepEmpty: kept.length > 0 });
     }
     for (const log of logs.ofCluster(cluster.key).filter((one) => isOverdue(context, one))) {
-      const parked = await parkAll(context, log);
-      outcome.discarded += parked;
+      await parkAll(context, log, outcome);
     }
 
-    const kept = receivers.size === 0 ? fresh : [];
     const needsMarker = isFiring(news) || kept.length > 0;
     const version = kept.at(-1)?.version ?? seenVersion;
     // Without the marker, an ending that a crash left behind would pass for that of a finding from before any log.
     if (needsMarker || rows.length > 1) {
-      await logs.update(cluster, NO_RECEIVER, (log) => (log.version === version ? log : { ...log, version }));
+      await logs.update(cluster, NO_RECEIVER, (log) =>
+        log.version === version && log.owner === owner ? log : { ...log, version, owner },
+      );
     }
     for (const row of rows) if (!kept.includes(row)) await store.removeFromOutbox(row);
     if (!needsMarker) await logs.update(cluster, NO_RECEIVER, () => undefined);
     outcome.discarded += expired.flatMap(({ notices }) => notices).length;
-    outcome.updated.add(cluster.key);
+    outcome.keys.add(cluster.key);
   });
   return outcome;
 }
@@ -114,12 +127,14 @@ async function updateHeaders(context: UpdateContext): Promise<void> {
   const { store, logs } = context;
   for (const { header, filters } of outdatedReceivers(context)) {
     const isUnfiltered = logs.headers.some((stored) => stored.id === header.id && stored.isUnfiltered);
+    const filtered = (log: ReceiverLog): ReceiverLog => {
+      const isWanted = ({ finding }: { finding: Finding }): boolean => passesAny(filters, log.cluster, finding);
+      const told = Object.fromEntries(Object.entries(log.told).filter(([, one]) => isWanted(one)));
+      return { ...withoutWaiting(log, (notice) => !isWanted(notice)), told };
+    };
+    // The version of an empty log says which of the rows that are still in the outbox the receiver has had.
     await inParallel(isUnfiltered ? logs.ofReceiver(header.id) : [], ({ cluster }) =>
-      logs.update(cluster, header.id, (log) => {
-        const told = Object.entries(log.told).filter(([, { finding }]) => passesAny(filters, cluster, finding));
-        const filtered = withoutWaiting(log, ({ finding }) => !passesAny(filters, cluster, finding));
-        return { ...filtered, told: Object.fromEntries(told) };
-      }),
+      logs.update(cluster, header.id, filtered, { keepEmpty: true }),
     );
     await store.putLogHeader(header);
   }
@@ -160,13 +175,15 @@ function nextLog({ receivers, logs, now }: UpdateContext, log: ReceiverLog, news
   const decided = decide(log, news, receiver ?? { filters: [], keepsFindingsOpen }, now);
   const waiting = [...log.waiting, ...decided.messages];
   const absentSince = !receiver && waiting.length > 0 ? (log.absentSince ?? now) : undefined;
-  const next = { ...log, ...decided.log, cluster: news.cluster, waiting, absentSince };
+  const owner = receiver ? logs.owner : log.owner;
+  const next = { ...log, ...decided.log, owner, cluster: news.cluster, waiting, absentSince };
   // Nothing will renew or end the alerts of a receiver that has left and is owed nothing.
   const isAbandoned = !receiver && isEmpty({ ...next, held: {} });
   if (isAbandoned) next.held = {};
   const isSame =
     decided.messages.length === 0 &&
     absentSince === log.absentSince &&
+    (owner === log.owner || isEmpty(next)) &&
     isEmpty(next) === isEmpty(log) &&
     JSON.stringify(next.told) === JSON.stringify(log.told);
   return isSame ? log : next;
@@ -176,15 +193,13 @@ function isOverdue({ receivers, now }: UpdateContext, { receiver, absentSince = 
   return !receivers.has(receiver) && now - absentSince > ABSENT_CHANNEL_LIFE;
 }
 
-/** Gives the number of notices. */
-async function parkAll(
-  { store, logs, now }: UpdateContext,
-  { cluster, receiver, waiting }: ReceiverLog,
-): Promise<number> {
-  const channel = logs.headers.find(({ id }) => id === receiver)?.name ?? receiver;
+async function parkAll({ store, logs, now }: UpdateContext, log: ReceiverLog, outcome: Updated): Promise<void> {
+  const { cluster, receiver, waiting } = log;
+  const channel = logs.headerOf(log).name;
   const cause = `the channel was not in the configuration for ${formatDuration(ABSENT_CHANNEL_LIFE)}`;
   for (const row of waiting) await store.park({ ...row, channel, channelId: receiver, cause, parkedAt: now });
   const ids = new Set(waiting.flatMap(({ notices }) => notices.map(({ id }) => id)));
-  await logs.update(cluster, receiver, (log) => withoutWaiting(log, ({ id }) => ids.has(id)));
-  return ids.size;
+  await logs.update(cluster, receiver, (one) => withoutWaiting(one, ({ id }) => ids.has(id)));
+  outcome.parked += ids.size;
+  outcome.errors.push(`${channel}: parked ${counted(ids.size, 'notice')} of ${cluster.name}: ${cause}`);
 }

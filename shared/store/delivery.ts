@@ -1,5 +1,6 @@
 import type { OutboxRow } from '../model/finding.ts';
 import { type Duration, type Instant, MINUTE } from '../model/time.ts';
+import type { OnCorrupt } from './corrupt-items.ts';
 import type { AddressedRow, LogHeader, ReceiverLog } from './receiver-log.ts';
 import type { Store } from './store.ts';
 
@@ -29,10 +30,10 @@ export interface StoredLogs {
 
 export interface OutboxStore {
   /** The rows of one cluster, or of all, each cluster's by version. The list of all may lag by a moment. */
-  outbox(key?: string): Promise<OutboxRow[]>;
+  outbox(key?: string, onCorrupt?: OnCorrupt): Promise<OutboxRow[]>;
   removeFromOutbox(row: OutboxRow): Promise<void>;
   /** All headers, and the logs of one receiver or of all. */
-  receiverLogs(receiver?: string): Promise<StoredLogs>;
+  receiverLogs(receiver?: string, onCorrupt?: OnCorrupt): Promise<StoredLogs>;
   receiverLog(key: string, receiver: string): Promise<ReceiverLog | undefined>;
   /**
    * Writes `next`, or deletes the log if there is none. False, and nothing is changed, unless the stored log has the
@@ -42,7 +43,7 @@ export interface OutboxStore {
   putLogHeader(header: LogHeader): Promise<void>;
   /** Keeps a copy for as long as history. Parking the same notices again replaces it. */
   park(row: ParkedRow): Promise<void>;
-  parked(): Promise<ParkedRow[]>;
+  parked(onCorrupt?: OnCorrupt): Promise<ParkedRow[]>;
   removeParked(row: ParkedRow): Promise<void>;
   /** False while another holds the lease of this name. */
   takeLease(name: string, lease: Lease): Promise<boolean>;

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { OutboxRow } from '../model/finding.ts';
 import { OUTBOX_LEASE, type ParkedRow } from './delivery.ts';
+import type { LogHeader } from './receiver-log.ts';
 
 /** Stands for any text in a key: the text itself where it is short and plain, and else its hash. */
 export function idOf(text: string): string {
@@ -31,8 +32,8 @@ export function logPrefix(receiver?: string): string {
   return receiver === undefined ? 'log' : `log#${idOf(receiver)}`;
 }
 
-export function headerId(receiver: string): string {
-  return `header#${idOf(receiver)}`;
+export function headerId({ id, owner }: LogHeader): string {
+  return `header#${idOf(id)}${owner === undefined ? '' : `#${idOf(owner)}`}`;
 }
 
 export function leaseId(name: string): string {

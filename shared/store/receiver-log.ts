@@ -65,6 +65,8 @@ export interface DeliveryFailure {
 /** All that delivery remembers of one receiver and one cluster. A log with nothing in it is not stored. */
 export interface ReceiverLog extends ToldLog {
   receiver: string;
+  /** The owner of the header under which it was last updated. */
+  owner?: string;
   cluster: ClusterIdentity;
   /** Changes with each write, so that no drain undoes another's. */
   revision: string;
@@ -84,9 +86,11 @@ export interface ReceiverLog extends ToldLog {
  */
 export const NO_RECEIVER = 'nobody';
 
-/** What holds for a receiver's logs of all clusters. */
+/** What holds for a receiver's logs of all the clusters of one configuration. */
 export interface LogHeader {
   id: string;
+  /** The only configuration that writes it. Those of a stack, and those made from an earlier format, have none. */
+  owner?: string;
   name: string;
   keepsFindingsOpen?: boolean;
   /** Digests by which a webhook is found again after an edit. Format 2 knew only the address. */

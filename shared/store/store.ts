@@ -5,6 +5,7 @@ import type { HistoryRow } from '../model/history.ts';
 import type { Silence } from '../model/silence.ts';
 import type { ClusterState } from '../model/state.ts';
 import type { Instant } from '../model/time.ts';
+import type { OnCorrupt } from './corrupt-items.ts';
 import type { OutboxStore } from './delivery.ts';
 
 export * from './delivery.ts';
@@ -50,10 +51,21 @@ export interface CheckStore {
 
 export interface Store extends CheckStore, OutboxStore {
   /** Every cluster that was ever checked, the retired ones too. */
-  fleet(): Promise<FleetEntry[]>;
+  fleet(onCorrupt?: OnCorrupt): Promise<FleetEntry[]>;
   /** Rows with `from <= at <= to`, oldest first. */
   history(key: string, from: Instant, to: Instant): AsyncIterable<HistoryRow>;
   /** Adds a silence, or replaces the one with its id. */
   putSilence(silence: Silence): Promise<void>;
   close(): Promise<void>;
+}
+
+/** The store, with lists that leave out corrupt items and report them. A caller's own `onCorrupt` comes first. */
+export function skippingCorruptItems<T extends OutboxStore & Pick<Store, 'fleet'>>(store: T, report: OnCorrupt): T {
+  return {
+    ...store,
+    fleet: (onCorrupt = report) => store.fleet(onCorrupt),
+    outbox: (key?: string, onCorrupt = report) => store.outbox(key, onCorrupt),
+    receiverLogs: (receiver?: string, onCorrupt = report) => store.receiverLogs(receiver, onCorrupt),
+    parked: (onCorrupt = report) => store.parked(onCorrupt),
+  };
 }

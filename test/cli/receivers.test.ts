@@ -1,4 +1,6 @@
+import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import Sqlite from 'libsql';
 import { until } from '../lab/index.ts';
 import { startReceiver } from '../shared/notify/receiver.ts';
 import { type SmallCluster, startSmallCluster } from '../shared/store/small-cluster.ts';
@@ -21,14 +23,14 @@ beforeEach(async () => {
 afterEach(() => Promise.all([home.remove(), receiver.close()]));
 
 /** The clusters a and b, each of the team of its name. */
-function configure(webhooks: object[]) {
+function configure(webhooks: object[], file = 'rotawatch.yaml') {
   const { source, endpoints } = cluster.spec('any');
   const [{ name, component, serverName, addresses }] = endpoints;
   const clusters = ['a', 'b'].map((team) => ({
     ...{ name: team, labels: { team }, kubeconfig: source.path, profile: 'none' },
     endpoints: [{ name, component, serverName, addresses }],
   }));
-  home.write('rotawatch.yaml', JSON.stringify({ grace: '0s', notify: { webhooks }, clusters }));
+  home.write(file, JSON.stringify({ grace: '0s', notify: { webhooks }, clusters }));
 }
 
 const undelivered = async () => JSON.parse((await home.run(['outbox', 'list', '--format', 'json'])).stdout).notices;
@@ -101,6 +103,37 @@ describe('of two webhooks at one URL', () => {
     await home.run(['check']);
     expect([heard(), await undelivered()]).toEqual([['a2: a firing', 'b2: b firing'], []]);
   });
+});
+
+test("a configuration's webhook stays its own while another that shares the state adds tenants at that URL", async () => {
+  const tenant = (token: string, team: string) => ({
+    ...{ format: 'json', url: receiver.url, labels: { team } },
+    headers: { Authorization: token },
+  });
+  configure([tenant('mine', 'a')]);
+  await home.run(['check']);
+  for (const webhooks of [[tenant('x', 'a')], [tenant('x', 'x'), tenant('y', 'y')]]) {
+    configure(webhooks, 'other.yaml');
+    await home.run(['check', '--config', 'other.yaml', '--cluster', 'b']);
+  }
+  cluster.disagree(false);
+  await home.run(['check']);
+  const kinds = receiver.taken.map(({ body }) => JSON.parse(body).notices[0].kind);
+  expect([kinds, await undelivered()]).toEqual([['firing', 'resolved'], []]);
+});
+
+test('a corrupt entry of one cluster is named, and the other cluster is checked, told of and shown', async () => {
+  configure([{ format: 'json', url: receiver.url }]);
+  const run = (...args: string[]) => home.run([...args, '--state', 'state.db', '--config', 'rotawatch.yaml']);
+  await run('check');
+  const connection = new Sqlite(join(home.folder, 'state.db'));
+  connection.exec("UPDATE fleet SET body = '{' WHERE id = 'a'");
+  connection.close();
+  cluster.disagree(false);
+  const stderr = expect.stringContaining('corrupt item: fleet a');
+  expect(await run('check')).toMatchObject({ code: 3, stderr });
+  expect(receiver.taken.at(-1).body).toContain('[resolved] b');
+  expect(await run('status')).toMatchObject({ code: 3, stderr, stdout: expect.stringMatching(/\bb\b/) });
 });
 
 test('a service goes on checking, and tells its other receivers, while one receiver hangs', async () => {

@@ -1,5 +1,6 @@
 import type { Labels } from '../../model/cluster.ts';
 import { formatInstant, type Instant, MINUTE } from '../../model/time.ts';
+import type { FindingScope } from '../../store/receiver-log.ts';
 import type { Announcement, Entry } from '../channel.ts';
 import { textOf } from '../text/message.ts';
 import { type RenderOptions, runbookOf, runbookUrlOf, silenceCommand } from '../text/next-steps.ts';
@@ -15,7 +16,7 @@ export interface Alert {
 
 const DESCRIPTION_BYTES = 16_000;
 
-export function alertLabelsOf({ cluster, notice: { finding } }: Entry): Labels {
+export function alertLabelsOf({ cluster, notice: { finding } }: Entry, scope: Partial<FindingScope> = finding): Labels {
   return labelsOf(cluster.labels, {
     alertname: finding.rule,
     severity: finding.severity,
@@ -24,8 +25,8 @@ export function alertLabelsOf({ cluster, notice: { finding } }: Entry): Labels {
     region: cluster.region,
     component: finding.component,
     certificate: finding.certificate,
-    area: finding.area,
-    namespace: finding.namespace,
+    area: scope.area,
+    namespace: scope.namespace,
     finding_id: finding.id,
   });
 }

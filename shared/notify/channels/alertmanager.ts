@@ -1,3 +1,4 @@
+import type { Labels } from '../../model/cluster.ts';
 import { coversCluster, coversFinding, type Silence } from '../../model/silence.ts';
 import { DAY, HOUR, type Instant, MINUTE } from '../../model/time.ts';
 import type { AddressedNotice } from '../../store/receiver-log.ts';
@@ -40,7 +41,7 @@ export function alertmanagerChannel(identity: ChannelIdentity, post: Post, optio
     await all.save();
     const alerts = changes.flatMap(({ held, entry }) => [
       ...held.ended.map(({ alert }) => alert),
-      ...(entry && held.active ? [alertOf(entry, held.active.endsAt, options)] : []),
+      ...(entry && held.active ? [{ ...alertOf(entry, held.active.endsAt, options), labels: held.active.labels }] : []),
     ]);
     const outcome = await postInOrder(post, chunked(alerts, 2 * ALERTS_IN_REQUEST), signal);
     // The next save writes this. If none follows, the alerts are only sent once more.
@@ -129,11 +130,17 @@ function raised(held: FindingAlerts, active: NonNullable<FindingAlerts['active']
   return { ...next, active, withdrawn: undefined, sentAt: undefined, ended: others };
 }
 
+/** An alert that was raised without an area and a namespace is not ended only to gain them. */
+function labelsFor({ active }: FindingAlerts, entry: Entry): Labels {
+  const labels = alertLabelsOf(entry, {});
+  return active && hasSameLabels(active, { labels }) ? labels : alertLabelsOf(entry);
+}
+
 function noticeChange(earlier: FindingAlerts, entry: Entry, now: Instant, options: RenderOptions): Change {
   const { id, kind, at } = entry.notice;
   const held = { ...withoutOldEnds(earlier, now), notice: id };
   if (kind !== 'resolved') {
-    return { held: raised(held, { labels: alertLabelsOf(entry), endsAt: now + ALERT_LIFE }, now), entry };
+    return { held: raised(held, { labels: labelsFor(held, entry), endsAt: now + ALERT_LIFE }, now), entry };
   }
   const alert = alertOf(entry, Math.min(at, now), options);
   return { held: withEnded(held, { ...alert, labels: held.active?.labels ?? alert.labels }) };
@@ -179,7 +186,7 @@ function upkeepChange(
   }
 
   const notice: AddressedNotice = { id: held.notice, kind: 'firing', at: head.checkedAt, finding, openInGroup: 0 };
-  const active = { labels: alertLabelsOf({ cluster, notice }), endsAt };
+  const active = { labels: labelsFor(held, { cluster, notice }), endsAt };
   const isCurrent = held.active && hasSameLabels(held.active, active) && endsAt <= held.active.endsAt + HOUR;
   const isRecent = held.sentAt !== undefined && Math.abs(now - held.sentAt) < RENEW_EVERY;
   return isCurrent && isRecent ? repeat : { held: raised(held, active, now), entry: { cluster, notice } };

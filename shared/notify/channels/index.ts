@@ -28,9 +28,9 @@ export interface ChannelOptions extends SnsOptions {
 /** Makes no connection and cannot fail: a channel that is wrongly configured says so when it is used. */
 export function channelsFor(config: Partial<NotifyConfig>, given: ChannelOptions = {}): Channel[] {
   const options = { runbookUrl: config.runbookUrl, ...given };
-  const webhooks = (config.webhooks ?? []).map((webhook) =>
-    webhook.format === 'pagerduty' ? { ...webhook, url: webhook.url ?? PAGERDUTY_URL } : webhook,
-  );
+  const webhooks = (config.webhooks ?? [])
+    .map((webhook) => (webhook.format === 'pagerduty' ? { ...webhook, url: webhook.url ?? PAGERDUTY_URL } : webhook))
+    .map((webhook) => (options.exchangeIn ? webhook : { ...webhook, network: undefined }));
   const numbered = webhooks.map((webhook, index) => ({ webhook, index }));
   const unique = grouped(numbered, ({ webhook }) => JSON.stringify(webhook)).map(([first]) => first);
   return [
@@ -68,16 +68,21 @@ function slowDigestOf(secret: string, salt: string): string {
 }
 
 function identityOf(webhook: Webhook, index: number, all: Webhook[]): ChannelIdentity {
-  const { format, url, labels, severity, area, namespace, certificate } = webhook;
+  const { format, url, headers = {}, network, labels, severity, area, namespace, certificate } = webhook;
   const address = addressOf(webhook);
   // Webhooks that differ only in a credential may be different tenants of one server.
   const alike = all.filter((other) => addressOf(other) === address);
   const tenant = withoutRepeats(alike.map(credentialsOf)).indexOf(credentialsOf(webhook));
+  // One private name may lead to another server in each network.
+  const networks = alike.filter((other) => credentialsOf(other) === credentialsOf(webhook)).map((one) => one.network);
+  const place = withoutRepeats(networks).indexOf(network);
+  const hasUser = typeof url === 'string' && URL.canParse(url) && new URL(url).username !== '';
   return {
-    id: tenant > 0 ? `${address}-${tenant + 1}` : address,
+    id: `${address}${tenant > 0 ? `-${tenant + 1}` : ''}${place > 0 ? `-network-${place + 1}` : ''}`,
     webhook: {
       address,
-      credentials: () => slowDigestOf(credentialsOf(webhook), address),
+      credentials: () => slowDigestOf(credentialsOf(webhook) + (network ?? ''), address),
+      namesUser: hasUser && !Object.keys(headers).some(isCredentialHeader),
       format1Id: `${format}-${digestOf([url, labels, severity]).slice(0, 10)}`,
     },
     name: `webhook ${index + 1} (${format})`,

@@ -1,5 +1,6 @@
 import type { FleetEntry } from '../../model/head.ts';
 import { byText } from '../../model/text.ts';
+import { checkedCluster, type OnCorrupt } from '../corrupt-items.ts';
 import { idOf } from '../keys.ts';
 import { migrateFleetEntry, withFormat } from '../migrations/migrate.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
@@ -13,12 +14,12 @@ export function entryItem(key: string, entry: FleetEntry): Item {
 }
 
 /** Formats 1 and 2 kept all entries in one partition. Each of those stands until its cluster has written its own. */
-export async function readFleet(table: Table): Promise<FleetEntry[]> {
+export async function readFleet(table: Table, onCorrupt?: OnCorrupt): Promise<FleetEntry[]> {
   const [shared, own] = await Promise.all([table.all(TABLE_SHAPE.partitions.fleet), table.listed('fleet')]);
-  const entryOf = (item: Item): FleetEntry => table.decoding(item, () => migrateFleetEntry(table.unpack(item)));
-  const entries = new Map(shared.map(entryOf).map((entry) => [entry.key, entry]));
-  for (const item of own) {
-    const entry = entryOf(item);
+  const entriesIn = (items: Item[]) =>
+    table.unpackEach(items, (body, item) => ({ item, entry: checkedCluster(migrateFleetEntry(body)) }), onCorrupt);
+  const entries = new Map(entriesIn(shared).map(({ entry }) => [entry.key, entry]));
+  for (const { item, entry } of entriesIn(own)) {
     // A role that may write one partition must not be able to replace another cluster's entry.
     if (item.pk?.S === clusterPartition(entry.key)) entries.set(entry.key, entry);
   }

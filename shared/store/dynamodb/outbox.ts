@@ -5,11 +5,11 @@ import { StoreError } from '../../model/errors.ts';
 import type { OutboxRow } from '../../model/finding.ts';
 import { byText, printable } from '../../model/text.ts';
 import { MINUTE } from '../../model/time.ts';
+import { checkedHeader, checkedLog, checkedRow, ignoreCorrupt, type OnCorrupt } from '../corrupt-items.ts';
 import { CLOCK_TOLERANCE, OUTBOX_LEASE, type OutboxStore, type ParkedRow } from '../delivery.ts';
 import { headerId, idOf, leaseId, logId, logPrefix, outboxId, parkedId, sortable } from '../keys.ts';
 import { migrateNotices, type OldRow } from '../migrations/format-2/delivery.ts';
 import { type MigratedDelivery, migrateDelivery } from '../migrations/migrate.ts';
-import type { LogHeader, ReceiverLog } from '../receiver-log.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
 import { backOff, conditionHeld } from './failure.ts';
 import { readFleet } from './fleet.ts';
@@ -30,52 +30,55 @@ export function outboxItem(row: OutboxRow): Item {
   return listedIn('outbox', pack(clusterPartition(row.cluster.key), rowKey(row.version), row));
 }
 
+const rowOf = <T extends OutboxRow>(body: T): T => checkedRow(migrateNotices(body));
+
 export function outboxPartitions(table: Table, readOnly: boolean): OutboxStore {
   const { client, name: TableName } = table;
   const conditional = (request: () => Promise<unknown>): Promise<boolean> =>
     table.write(() => conditionHeld(request()));
   const itemsOf = (key: string) => table.all(clusterPartition(key), rowKey(0), rowKey(Infinity));
-  const itemsOfFleet = async () =>
-    (await pLimit(REQUESTS_AT_ONCE).map(await readFleet(table), ({ key }) => itemsOf(key))).flat();
+  const itemsOfFleet = async (onCorrupt?: OnCorrupt) =>
+    (await pLimit(REQUESTS_AT_ONCE).map(await readFleet(table, onCorrupt), ({ key }) => itemsOf(key))).flat();
 
   /** A role that may write one partition must not be able to raise notices of another cluster. */
-  function rowsIn(items: Item[]): OutboxRow[] {
-    const rows = items.flatMap((item) => {
-      const row = table.unpack<OutboxRow>(item);
-      return item.pk?.S === clusterPartition(row.cluster.key) ? row : [];
-    });
+  function rowsIn(items: Item[], onCorrupt?: OnCorrupt): OutboxRow[] {
+    const ifOwn = (row: OutboxRow, { pk }: Item) =>
+      pk?.S === clusterPartition(row.cluster.key) ? checkedRow(row) : [];
+    const rows = table.unpackEach(items, ifOwn, onCorrupt).flat();
     return rows.sort((a, b) => byText(outboxId(a), outboxId(b)));
   }
 
   /** The clusters that have had a row in the outbox of formats 1 and 2. A drain may not write to a cluster's own. */
   const withOldRows = new Set<string>();
-  const oldRowsIn = (items: Item[]) => items.map((item) => migrateNotices(table.unpack<OutboxRow>(item)));
 
   const store: OutboxStore = {
-    async outbox(key) {
+    async outbox(key, onCorrupt) {
+      const oldRowsIn = (items: Item[]) => table.unpackEach(items, rowOf<OutboxRow>, onCorrupt);
       if (key !== undefined) {
         const old = withOldRows.has(key) ? await table.all(oldOutbox, `${idOf(key)}#`, `${idOf(key)}#~`) : [];
-        return [...oldRowsIn(old), ...rowsIn(await itemsOf(key))];
+        return [...oldRowsIn(old), ...rowsIn(await itemsOf(key), onCorrupt)];
       }
       // While a stack upgrades, a check of the earlier release may still add a row there.
       const old = (await migrate())?.rows ?? oldRowsIn(await table.all(oldOutbox));
       for (const { cluster } of old) withOldRows.add(cluster.key);
-      return [...old, ...rowsIn(await table.listed('outbox', itemsOfFleet))];
+      return [...old, ...rowsIn(await table.listed('outbox', () => itemsOfFleet(onCorrupt)), onCorrupt)];
     },
     async removeFromOutbox(row) {
       if (withOldRows.has(row.cluster.key)) await table.remove(oldOutbox, outboxId(row));
       await table.remove(clusterPartition(row.cluster.key), rowKey(row.version));
     },
-    async receiverLogs(receiver) {
+    async receiverLogs(receiver, onCorrupt) {
       const old = await migrate();
-      const under = async <T>(prefix: string) =>
-        (await table.all(delivery, `${prefix}#`, `${prefix}#~~`)).map(table.unpack<T>);
-      const [headers, logs] = await Promise.all([under<LogHeader>('header'), under<ReceiverLog>(logPrefix(receiver))]);
+      const under = async <T>(prefix: string, check: (body: T) => T) =>
+        table.unpackEach(await table.all(delivery, `${prefix}#`, `${prefix}#~~`), check, onCorrupt);
+      const [headers, logs] = await Promise.all([
+        under('header', checkedHeader),
+        under(logPrefix(receiver), checkedLog),
+      ]);
       return old && logs.length === 0 ? old : { headers, logs };
     },
     async receiverLog(key, receiver) {
-      const [item] = await table.all(delivery, logId(key, receiver), logId(key, receiver));
-      return item && table.unpack(item);
+      return table.unpackEach(await table.all(delivery, logId(key, receiver), logId(key, receiver)), checkedLog)[0];
     },
     async replaceLog(key, receiver, { expected, next }) {
       const id = logId(key, receiver);
@@ -103,9 +106,9 @@ export function outboxPartitions(table: Table, readOnly: boolean): OutboxStore {
         await table.removeRowParts(delivery, oldRow, token);
       });
     },
-    putLogHeader: async (header) => table.put(pack(delivery, headerId(header.id), header)),
+    putLogHeader: async (header) => table.put(pack(delivery, headerId(header), header)),
     park: async (row) => table.put(keptAsHistory(pack(parked, parkedId(row), row), row.parkedAt)),
-    parked: async () => (await table.all(parked)).map((item) => migrateNotices(table.unpack<ParkedRow>(item))),
+    parked: async (onCorrupt) => table.unpackEach(await table.all(parked), rowOf<ParkedRow>, onCorrupt),
     removeParked: (row) => table.remove(parked, parkedId(row)),
     takeLease(name, { holder, now, length }) {
       const times = { takenAt: numeric(now), endsAt: numeric(now + length) };
@@ -147,17 +150,21 @@ export function outboxPartitions(table: Table, readOnly: boolean): OutboxStore {
 }
 
 async function readOldFormat(table: Table) {
-  const [rows, memos] = await Promise.all([table.all(oldOutbox), table.all(delivery, 'memo#', 'memo#~~')]);
-  if (memos.length === 0 && !rows.some(({ progress }) => progress)) return undefined;
+  const [items, memos] = await Promise.all([table.all(oldOutbox), table.all(delivery, 'memo#', 'memo#~~')]);
+  const withProgress = (body: OutboxRow, item: Item): { item: Item; row: OldRow } => ({
+    item,
+    row: { ...rowOf(body), progress: item.progress && table.unpack({ ...item, body: item.progress }) },
+  });
+  // A corrupt row stays, and listing the outbox reports it.
+  const read = table.unpackEach(items, withProgress, ignoreCorrupt);
+  if (memos.length === 0 && !read.some(({ row }) => row.progress)) return undefined;
   const migrated = migrateDelivery({
-    rows: rows.map((item) => ({
-      ...table.unpack<OldRow>(item),
-      progress: item.progress && table.unpack({ ...item, body: item.progress }),
-    })),
+    rows: read.map(({ row }) => row),
     memos: new Map(memos.map((item) => [item.sk?.S?.slice('memo#'.length) ?? '', table.unpack(item)])),
   });
   const staying = new Set(migrated.rows.map(outboxId));
-  return { migrated, obsolete: [...memos, ...rows.filter(({ sk }) => !staying.has(sk?.S ?? ''))] };
+  const moved = read.map(({ item }) => item).filter(({ sk }) => !staying.has(sk?.S ?? ''));
+  return { migrated, obsolete: [...memos, ...moved] };
 }
 
 /** All is written before anything is deleted, and no log is overwritten, so it can be repeated after a crash. */
@@ -176,7 +183,7 @@ async function replaceOldFormat(table: Table, store: OutboxStore): Promise<void>
     const { rows, headers, logs } = old.migrated;
     const limit = pLimit(REQUESTS_AT_ONCE);
     const present = new Set((await table.all(delivery, 'header#', 'header#~~')).map(({ sk }) => sk?.S));
-    const missing = headers.filter(({ id }) => !present.has(headerId(id)));
+    const missing = headers.filter((header) => !present.has(headerId(header)));
     await limit.map(missing, store.putLogHeader);
     await limit.map(logs, (next) => store.replaceLog(next.cluster.key, next.receiver, { next }));
     await limit.map(rows, (row) => table.put(pack(oldOutbox, outboxId(row), row)));

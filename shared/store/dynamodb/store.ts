@@ -33,7 +33,7 @@ export function dynamoStore({ table: name, region, client, readOnly = false }: D
     ...clusterPartitions(table),
     ...outboxPartitions(table, readOnly),
     ...silencePartition(table),
-    fleet: () => readFleet(table),
+    fleet: (onCorrupt) => readFleet(table, onCorrupt),
     markFormat: table.markFormat,
     isUpgraded: table.isUpgraded,
     async close() {

@@ -11,6 +11,7 @@ import pLimit from 'p-limit';
 import { StoreError } from '../../model/errors.ts';
 import { printable } from '../../model/text.ts';
 import { DAY } from '../../model/time.ts';
+import { CorruptItemError, decodeEach, type OnCorrupt } from '../corrupt-items.ts';
 import { FORMAT_VERSION, refuseNewer } from '../store.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
 import { ATTEMPTS, conditionHeld, isIndexUnavailable, retryTransient, tableFailure } from './failure.ts';
@@ -37,7 +38,10 @@ const ABANDONED_AFTER = DAY;
 export interface Table {
   name: string;
   client: DynamoDBClient;
-  /** Strongly consistent, in the order of the sort keys, both bounds included. A row in parts comes joined. */
+  /**
+   * Strongly consistent, in the order of the sort keys, both bounds included. A row in parts comes joined, or
+   * without a body if a part is missing.
+   */
   items(partition: string, from?: string, to?: string): AsyncIterable<Item>;
   all(partition: string, from?: string, to?: string): Promise<Item[]>;
   /**
@@ -61,6 +65,8 @@ export interface Table {
   unpack<T>(item: Item): T;
   /** Runs `decode`, and names the item as corrupt if that fails. */
   decoding<T>(item: Item, decode: () => T): T;
+  /** What `check` makes of each item's JSON. An item for which it throws is corrupt. */
+  unpackEach<T>(items: Item[], check: (body: never, item: Item) => T, onCorrupt?: OnCorrupt): T[];
 }
 
 export function newToken(): string {
@@ -69,8 +75,7 @@ export function newToken(): string {
 
 export function openTable(client: DynamoDBClient, name: string, readOnly: boolean): Table {
   const place = `The table ${printable(name)}`;
-  const corrupt = ({ pk, sk }: Item) =>
-    new StoreError(`${place} has a corrupt item: ${printable(`${pk?.S} ${sk?.S}`)}.`);
+  const corrupt = ({ pk, sk }: Item) => new CorruptItemError(place, pk?.S ?? '', sk?.S ?? '');
   /** The sort keys of abandoned parts, by partition. */
   const abandoned = new Map<string, Set<string>>();
 
@@ -187,7 +192,7 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
       // The TTL deletes a row and its parts one by one, over days.
       if (!whole && hasExpired(row)) continue;
       if (whole) yield whole;
-      else if (attempt === ATTEMPTS) throw corrupt(row);
+      else if (attempt === ATTEMPTS) yield row;
       // A query is not a snapshot: the row may have been replaced or deleted while its parts were read.
       else yield* items(partition, row.sk?.S, row.sk?.S, attempt + 1);
     }
@@ -254,6 +259,8 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
     isUpgraded: async () => (await isMarked()) || (await indexPage('fleet')) !== undefined,
     decoding,
     unpack: (item) => decoding(item, () => JSON.parse(bodyText(item))),
+    unpackEach: (items, check, onCorrupt) =>
+      decodeEach(items, (item) => check(JSON.parse(bodyText(item)) as never, item), corrupt, onCorrupt),
     all,
     listed,
     put: (item) =>

@@ -5,6 +5,7 @@ import { pathToFileURL } from 'node:url';
 import Sqlite from 'libsql';
 import { StoreError } from '../../model/errors.ts';
 import { printable } from '../../model/text.ts';
+import { CorruptItemError, decodeEach, type OnCorrupt } from '../corrupt-items.ts';
 import { FORMAT_VERSION, refuseNewer } from '../store.ts';
 import { codeOf, failure } from './failure.ts';
 import { createTables, missingTables, standInForMissingTables } from './schema.ts';
@@ -24,6 +25,8 @@ export interface Database {
   rows<T>(sql: string, ...values: Value[]): T[];
   /** The JSON in the column `body` of each row. */
   bodies<T>(sql: string, ...values: Value[]): T[];
+  /** The JSON of a table's rows in the order of their ids, or of those whose id starts with `prefix` and `#`. */
+  list<T>(from: { table: string; prefix?: string }, check: (body: never) => T, onCorrupt?: OnCorrupt): T[];
   run(sql: string, ...values: Value[]): void;
   /** These two turn any failure of `work` into a `StoreError`. */
   read<T>(work: () => T): Promise<T>;
@@ -156,6 +159,16 @@ function wrap(connection: Sqlite.Database, place: string, readOnly: boolean): Da
   return {
     rows: <T>(sql: string, ...values: Value[]) => prepared(sql).all(values) as T[],
     bodies: (sql, ...values) => (prepared(sql).all(values) as { body: string }[]).map(({ body }) => JSON.parse(body)),
+    list({ table, prefix }, check, onCorrupt) {
+      // `$` is the character after `#`.
+      const [where, values] = prefix ? ['WHERE id > ? AND id < ?', [`${prefix}#`, `${prefix}$`]] : ['', []];
+      return decodeEach(
+        prepared(`SELECT id, body FROM ${table} ${where} ORDER BY id`).all(values) as { id: string; body: string }[],
+        ({ body }) => check(JSON.parse(body) as never),
+        ({ id }) => new CorruptItemError(place, table, id),
+        onCorrupt,
+      );
+    },
     run: (sql, ...values) => void prepared(sql).run(values),
     read,
     write: (work, options) =>

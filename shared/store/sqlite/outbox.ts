@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
 import type { OutboxRow } from '../../model/finding.ts';
+import { checkedHeader, checkedLog, checkedRow } from '../corrupt-items.ts';
 import { CLOCK_TOLERANCE, type Lease, type OutboxStore, type ParkedRow } from '../delivery.ts';
 import { headerId, idOf, leaseId, logId, logPrefix, outboxId, parkedId } from '../keys.ts';
 import { migrateNotices } from '../migrations/format-2/delivery.ts';
@@ -16,50 +17,57 @@ export function outboxTables(db: Database, readOnly: boolean): OutboxStore {
   const get = <T>(id: string): T | undefined => db.bodies<T>('SELECT body FROM delivery WHERE id = ?', id)[0];
   const put = (id: string, body: unknown) => db.run('REPLACE INTO delivery VALUES (?, ?)', id, JSON.stringify(body));
   const remove = (id: string) => db.run('DELETE FROM delivery WHERE id = ?', id);
-  // `$` is the character after `#`.
-  const under = <T>(table: string, prefix: string): T[] =>
-    db.bodies(`SELECT body FROM ${table} WHERE id > ? AND id < ? ORDER BY id`, `${prefix}#`, `${prefix}$`);
+  const rowOf = <T extends OutboxRow>(body: T): T => checkedRow(migrateNotices(body));
+
+  function logOf(key: string, receiver: string): ReceiverLog | undefined {
+    const log = get<ReceiverLog>(logId(key, receiver));
+    return log === undefined ? undefined : checkedLog(log);
+  }
 
   /** Converts the records of an old format. A store that may not write is given the result each time instead. */
   async function migrate(): Promise<MigratedDelivery | undefined> {
     const old = await db.read(() => readOldFormat(db));
-    if (!old || readOnly) return old;
+    if (!old || readOnly) return old?.migrated;
     await db.write(() => {
-      const migrated = readOldFormat(db);
+      const { migrated, readIds = [] } = readOldFormat(db) ?? {};
       if (!migrated) return;
       db.run("DELETE FROM delivery WHERE id GLOB 'memo#*'");
-      db.run('DELETE FROM outbox');
+      for (const id of readIds) db.run('DELETE FROM outbox WHERE id = ?', id);
       for (const row of migrated.rows)
         db.run('INSERT INTO outbox VALUES (?, ?, NULL)', outboxId(row), JSON.stringify(row));
-      for (const header of migrated.headers) put(headerId(header.id), header);
+      for (const header of migrated.headers) put(headerId(header), header);
       for (const log of migrated.logs) put(logId(log.cluster.key, log.receiver), log);
     });
     return undefined;
   }
 
   return {
-    async outbox(key) {
-      if (key !== undefined) return db.read(() => under<OutboxRow>('outbox', idOf(key)).map(migrateNotices));
-      const all = () => db.bodies<OutboxRow>('SELECT body FROM outbox ORDER BY id').map(migrateNotices);
-      return (await migrate())?.rows ?? db.read(all);
+    async outbox(key, onCorrupt) {
+      const prefix = key === undefined ? undefined : idOf(key);
+      const old = key === undefined ? await migrate() : undefined;
+      const rows = await db.read(() => db.list({ table: 'outbox', prefix }, rowOf<OutboxRow>, onCorrupt));
+      return old?.rows ?? rows;
     },
     removeFromOutbox: (row) => db.write(() => db.run('DELETE FROM outbox WHERE id = ?', outboxId(row))),
-    receiverLogs: async (receiver) =>
+    receiverLogs: async (receiver, onCorrupt) =>
       (await migrate()) ??
-      db.read(() => ({ headers: under('delivery', 'header'), logs: under('delivery', logPrefix(receiver)) })),
-    receiverLog: (key, receiver) => db.read(() => get(logId(key, receiver))),
+      db.read(() => ({
+        headers: db.list({ table: 'delivery', prefix: 'header' }, checkedHeader, onCorrupt),
+        logs: db.list({ table: 'delivery', prefix: logPrefix(receiver) }, checkedLog, onCorrupt),
+      })),
+    receiverLog: (key, receiver) => db.read(() => logOf(key, receiver)),
     replaceLog: (key, receiver, { expected, next }) =>
       db.write(() => {
         const id = logId(key, receiver);
-        if (get<ReceiverLog>(id)?.revision !== expected) return false;
+        if (logOf(key, receiver)?.revision !== expected) return false;
         if (next) put(id, next);
         else remove(id);
         return true;
       }),
-    putLogHeader: (header) => db.write(() => put(headerId(header.id), header)),
+    putLogHeader: (header) => db.write(() => put(headerId(header), header)),
     park: (row) =>
       db.write(() => db.run('REPLACE INTO parked VALUES (?, ?, ?)', parkedId(row), row.parkedAt, JSON.stringify(row))),
-    parked: () => db.read(() => db.bodies<ParkedRow>('SELECT body FROM parked ORDER BY id').map(migrateNotices)),
+    parked: (onCorrupt) => db.read(() => db.list({ table: 'parked' }, rowOf<ParkedRow>, onCorrupt)),
     removeParked: (row) => db.write(() => db.run('DELETE FROM parked WHERE id = ?', parkedId(row))),
     takeLease: (name, lease) =>
       db.write(() => {
@@ -75,14 +83,28 @@ export function outboxTables(db: Database, readOnly: boolean): OutboxStore {
   };
 }
 
-function readOldFormat(db: Database): MigratedDelivery | undefined {
+/** A corrupt row is not among `readIds`. It stays, and listing the outbox reports it. */
+function readOldFormat(db: Database): { migrated: MigratedDelivery; readIds: string[] } | undefined {
   const memos = db.rows<{ id: string; body: string }>("SELECT id, body FROM delivery WHERE id GLOB 'memo#*'");
   if (memos.length + db.rows('SELECT 1 FROM outbox WHERE progress IS NOT NULL LIMIT 1').length === 0) return undefined;
-  const rows = db.rows<{ body: string; progress: string | null }>('SELECT body, progress FROM outbox ORDER BY id');
-  return migrateDelivery({
-    rows: rows.map(({ body, progress }) => ({ ...JSON.parse(body), progress: JSON.parse(progress ?? 'null') })),
+  const read = db
+    .rows<{ id: string; body: string; progress: string | null }>('SELECT id, body, progress FROM outbox ORDER BY id')
+    .flatMap(({ id, body, progress }) => {
+      try {
+        return {
+          id,
+          row: { ...checkedRow(migrateNotices(JSON.parse(body))), progress: JSON.parse(progress ?? 'null') },
+        };
+      } catch {
+        return [];
+      }
+    });
+  if (memos.length === 0 && !read.some(({ row }) => row.progress)) return undefined;
+  const migrated = migrateDelivery({
+    rows: read.map(({ row }) => row),
     memos: new Map(memos.map(({ id, body }) => [id.slice('memo#'.length), JSON.parse(body)])),
   });
+  return { migrated, readIds: read.map(({ id }) => id) };
 }
 
 function inForce(held: HeldLease, now: number): boolean {

@@ -1,5 +1,6 @@
 import { HISTORY_LIFE, type HistoryRow } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
+import { checkedCluster } from '../corrupt-items.ts';
 import { idOf, outboxId } from '../keys.ts';
 import { migrateFleetEntry, migrateHistoryRow, withFormat } from '../migrations/migrate.ts';
 import type { Commit, Store } from '../store.ts';
@@ -19,7 +20,8 @@ export async function embeddedStore(file: string, { readOnly = false } = {}): Pr
     // A notice that was sent and then undone by a power cut would be raised again under another id.
     commit: (commit) => db.write(() => commitTo(db, commit), { durable: commit.outbox !== undefined }),
 
-    fleet: () => db.read(() => db.bodies<object>('SELECT body FROM fleet ORDER BY id').map(migrateFleetEntry)),
+    fleet: (onCorrupt) =>
+      db.read(() => db.list({ table: 'fleet' }, (entry) => checkedCluster(migrateFleetEntry(entry)), onCorrupt)),
 
     async *history(key, from, to) {
       const sql = `SELECT body FROM history WHERE id = ? AND (at, version) > (?, ?) AND at <= ?

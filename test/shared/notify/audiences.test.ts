@@ -47,7 +47,10 @@ describe('a run whose configuration lacks a webhook', () => {
     await drain([slack('/a'), slack('/b')]);
     for (const days of [100, 129])
       expect(await drain([slack('/a')], { at: T0 + days * DAY })).toMatchObject({ kept: 1 });
-    await drain([slack('/a')], { at: T0 + 131 * DAY });
+    expect(await drain([slack('/a')], { at: T0 + 131 * DAY })).toMatchObject({
+      ...{ parked: 1, discarded: 0 },
+      errors: [expect.stringMatching(/^webhook 2 \(slack\): parked 1 notice of prod: .*not in the configuration/)],
+    });
     expect(await listUndelivered(rig.store)).toMatchObject([{ state: 'parked', channel: 'webhook 2 (slack)' }]);
   });
 });
@@ -271,4 +274,42 @@ test.each([
   await requeueParked(rig.store, { hasCluster: () => true, hasChannel: () => true }, T0);
   await drain([slack('/a')]);
   expect([heard('/a'), (await rig.store.parked()).length]).toEqual([expected, left]);
+});
+
+describe('a parked notice that is sent again leaves PagerDuty as it should be', () => {
+  const cause = notice('cause', { replaces: ['f-n1'] });
+
+  test.each([
+    ['a symptom whose cause was announced', {}, [[firing], [cause]], 0, ['trigger f-cause', 'resolve f-n1']],
+    [
+      'a symptom whose cause is filtered out',
+      { severity: ['critical'] },
+      [[firing], [next(cause, 'firing', { severity: 'warning' })]],
+      0,
+      ['trigger f-n1'],
+    ],
+    ['the end of a finding that stays ended', {}, [[firing], [resolved]], 1, ['trigger f-n1', 'resolve f-n1']],
+  ])('%s', async (_, filter, checks, refused, expected) => {
+    const webhooks = [rig.hook('pagerduty', '/pd', { routingKey: 'k'.repeat(32), ...filter })];
+    for (const [index, notices] of checks.entries()) {
+      rig.receiver.answer = () => (index === refused ? 400 : 200);
+      const open = notices.flatMap(({ kind, finding }) => (kind === 'resolved' ? [] : finding));
+      await raise(rig.store, web, notices, open);
+      await drain(webhooks);
+    }
+    rig.receiver.answer = () => 200;
+    await requeueParked(rig.store, { hasCluster: () => true, hasChannel: () => true }, T0);
+    await drain(webhooks);
+    expect(rig.bodies('/pd').map((event) => `${event.event_action} ${event.dedup_key}`)).toEqual(expected);
+  });
+});
+
+test('a parked end stays parked while its finding fires again', async () => {
+  rig.receiver.answer = ({ body }) => (body.includes('[resolved]') ? 422 : 200);
+  for (const one of [firing, resolved, next(firing, 'firing')]) await raise(rig.store, web, [one]);
+  await drain([slack('/a')]);
+  rig.receiver.answer = () => 200;
+  await requeueParked(rig.store, { hasCluster: () => true, hasChannel: () => true }, T0);
+  await drain([slack('/a')]);
+  expect([heard('/a'), (await rig.store.parked()).length]).toEqual([['critical', 'critical'], 1]);
 });

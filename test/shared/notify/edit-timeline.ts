@@ -35,7 +35,7 @@ export async function survivesTimeline(rig: ReturnType<typeof useOutbox>, seed: 
       (...values) => (callsLeft-- > 0 ? call(...values) : Promise.reject(new StoreError('crashed'))),
     ];
     const store = Object.fromEntries(Object.entries(rig.store).map(failing));
-    await rig.drain(config.webhooks(), { at, store }).catch((error) => expect(error.message).toBe('crashed'));
+    await rig.drain(config.webhooks(), { at, store }).catch((error) => expect(error.message).toContain('crashed'));
   }
 
   if (seed % 2 === 0) await drain();

@@ -176,6 +176,29 @@ test('a row that a check of 0.1.0 commits while its stack upgrades is delivered 
   await store.close();
 });
 
+test('configurations that shared a file of format 2 each send what waited with their own token', async () => {
+  const file = join(scratch.path, 'shared.db');
+  const store = await openStore({ file });
+  const tenant = (token: string, more = {}) => rig.hook('json', '/t', { headers: { Authorization: token }, ...more });
+  const webhooks = { x: [tenant('x')], y: [tenant('shop', { namespace: ['shop'] }), tenant('ops')] };
+  const [shop, ops] = channelsFor({ webhooks: webhooks.y }).map(({ id }) => id);
+  await raise(store, cluster('x'), []);
+  await raise(store, cluster('y'), [notice('n1', { namespace: 'shop' })]);
+  const connection = new Sqlite(file);
+  const progress = { [`to:${shop}`]: [0], [`to:${ops}`]: [0], [`done:${ops}`]: [0] };
+  const channels = { names: { [shop]: 'webhook 1 (json)', [ops]: 'webhook 2 (json)' }, unread: [] };
+  connection.prepare('UPDATE outbox SET progress = ?').run([JSON.stringify(progress)]);
+  connection.prepare('INSERT INTO delivery VALUES (?, ?)').run(['memo#channels', JSON.stringify(channels)]);
+  connection.close();
+
+  for (const owner of ['x', 'y', 'x', 'y']) {
+    await rig.drain(webhooks[owner], { store, owner, owns: ({ key }) => key === owner });
+  }
+  const sent = rig.receiver.taken.map(({ headers, body }) => [headers.authorization, JSON.parse(body).notices[0].id]);
+  expect(sent).toEqual([['shop', 'n1']]);
+  await store.close();
+});
+
 describe('what format 1 left', () => {
   const web = cluster('prod', { labels: { team: 'web' } });
   const firing = notice('n1');
@@ -186,11 +209,11 @@ describe('what format 1 left', () => {
       .digest('hex')
       .slice(0, 10)}`;
 
-  /** A store with these notices in its outbox, after a statement that writes what format 1 would have. */
-  async function storeWith(notices, sql: string, ...values: string[]) {
+  /** A store with the notices of these checks, after a statement that writes what format 1 would have. */
+  async function storeWith(checks, sql: string, ...values: string[]) {
     const file = join(scratch.path, `${rig.receiver.url.split(':').at(-1)}.db`);
     const store = await openStore({ file });
-    await raise(store, web, notices);
+    for (const notices of checks) await raise(store, web, notices);
     const connection = new Sqlite(file);
     connection.prepare(sql).run(values);
     connection.close();
@@ -201,7 +224,7 @@ describe('what format 1 left', () => {
     const [a, b] = [rig.hook('slack', '/a'), rig.hook('slack', '/b', { severity: ['critical'] })];
     const progress = JSON.stringify({ [format1Id(a)]: [0], [format1Id(b)]: [] });
     const store = await storeWith(
-      [firing, notice('n2', { severity: 'warning' })],
+      [[firing, notice('n2', { severity: 'warning' })]],
       'UPDATE outbox SET progress = ?',
       progress,
     );
@@ -209,6 +232,38 @@ describe('what format 1 left', () => {
     await rig.drain([a, b], { store });
     expect([heard('/a'), heard('/b'), await listUndelivered(store)]).toEqual([['warning'], ['critical'], []]);
     expect(rig.bodies('/b')[0].text).not.toContain('WARNING');
+    await store.close();
+  });
+
+  test('what one webhook had taken of a whole incident is not repeated, and the other gets it', async () => {
+    const [a, b] = [rig.hook('slack', '/a'), rig.hook('slack', '/b')];
+    const progress = JSON.stringify({ [format1Id(a)]: [0], [format1Id(b)]: [] });
+    const store = await storeWith([[firing], [next(firing, 'resolved')]], 'UPDATE outbox SET progress = ?', progress);
+    await rig.drain([], { store });
+    await rig.drain([a, b], { store });
+    expect([heard('/a'), heard('/b'), (await store.receiverLogs()).logs]).toEqual([[], ['critical', 'resolved'], []]);
+    await store.close();
+  });
+
+  test('an open alert goes on without the label area, until another label changes', async () => {
+    const webhook = rig.hook('alertmanager', '/am');
+    const labels = {
+      ...{ alertname: 'rotation-not-reflected', severity: 'critical', cluster: 'prod', component: 'kube-apiserver' },
+      ...{ certificate: 'api-cert', finding_id: 'f-n1', source: 'rotawatch', team: 'web' },
+    };
+    const memo = JSON.stringify({ raised: [{ key: 'prod', notice: 'n1', finding: 'f-n1', since: T0, labels }] });
+    const store = await storeWith([[]], 'INSERT INTO delivery VALUES (?, ?)', `memo#${format1Id(webhook)}`, memo);
+    const alerts = () => rig.bodies('/am').flat();
+    await raise(store, web, [], [firing.finding]);
+    for (const at of [T0, T0 + 10 * MINUTE]) await rig.drain([webhook], { store, at });
+    expect(alerts().map((alert) => alert.labels)).toEqual([labels, labels]);
+
+    await raise(store, cluster('prod', { labels: { team: 'data' } }), []);
+    await rig.drain([webhook], { store, at: T0 + 11 * MINUTE });
+    expect(alerts().slice(2)).toMatchObject([
+      { labels, endsAt: '2026-03-02T10:11:00Z' },
+      { labels: { team: 'data', area: 'control-plane' } },
+    ]);
     await store.close();
   });
 
@@ -227,7 +282,7 @@ describe('what format 1 left', () => {
     const labels = { alertname: 'rotation-not-reflected', finding_id: 'f-n1' };
     const memo = JSON.stringify({ raised: [{ key: 'prod', notice: 'n1', finding: 'f-n1', since: T0, labels }] });
     const sql = 'INSERT INTO delivery VALUES (?, ?)';
-    const store = await storeWith([next(firing, 'resolved')], sql, `memo#${format1Id(webhook)}`, memo);
+    const store = await storeWith([[next(firing, 'resolved')]], sql, `memo#${format1Id(webhook)}`, memo);
     await rig.drain([webhook], { store });
     expect(rig.bodies('/am').flat()).toMatchObject([{ endsAt: '2026-03-02T10:00:00Z' }]);
     expect(rig.bodies('/am')[0][0].labels).toEqual(labels);

@@ -143,6 +143,16 @@ describe('Alertmanager', () => {
     expect(rig.receiver.requests.at(-1).headers.authorization).toBe(`Basic ${btoa('me:new')}`);
   });
 
+  test("renews other clusters' alerts while one's state cannot be read, and ends none", async () => {
+    for (const name of ['broken', 'fine']) await raise(rig.store, cluster(name), [notice(name)]);
+    await sentAt(0);
+    const load = (key: string) => (key === 'broken' ? Promise.reject(new Error('corrupt')) : rig.store.load(key));
+    const options = { at: T0 + 10 * MINUTE, store: { ...rig.store, load } };
+    await expect(drain([hook('alertmanager', '/am')], options)).rejects.toThrow(/broken.*corrupt/);
+    expect(alerts().map(({ labels }) => labels.cluster)).toEqual(['fine']);
+    expect(await sentAt(20)).toEqual(['active', 'active']);
+  });
+
   test("renews other clusters' alerts when a firewall forbids one's, and says for how long", async () => {
     for (const name of ['a', 'forbidden', 'z']) await raise(rig.store, cluster(name), [notice(name)]);
     await sentAt(0);
