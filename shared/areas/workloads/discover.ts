@@ -31,7 +31,7 @@ import {
 import { groupBy } from '../../model/group.ts';
 import type { StoredChain } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
-import { distinct } from '../../model/text.ts';
+import { counted, distinct } from '../../model/text.ts';
 import { type IssuedSecret, issuedSecrets, servingPorts } from './secrets.ts';
 
 const area = 'workloads';
@@ -139,7 +139,13 @@ function follow(
   const otherSources = asOtherSources(others.map((other) => other.source)).slice(0, MOST_OTHER_SOURCES);
   const expected = fromSource(source);
 
-  const further = [...new Set(ports.flatMap((own) => own.slice(1)))].slice(0, MOST_PORTS - 1);
+  const further = [...new Set(ports.flatMap((own) => own.slice(1)))];
+  const leftOut = further.splice(MOST_PORTS - 1);
+  if (leftOut.length > 0) {
+    const label = `${counted(leftOut.length, 'further port')} of the pods that mount ${name}`;
+    const cause = `at most ${MOST_PORTS} ports are dialled for one Secret: list the others under endpoints`;
+    recordGap(context, { name: `${area}/ports/${name}`, label, cause, area, namespace, rules: POD_RULES });
+  }
   return [undefined, ...further].map((port): Workload => {
     const suffix = port === undefined ? '' : `:${port}`;
     const portIn = (pod: Pod): number | undefined => {
