@@ -1,4 +1,4 @@
-import type { ProbeContext } from '../discover/context.ts';
+import type { Probe, ProbeContext } from '../discover/context.ts';
 import type { PlannedCertificate, Replica, Workload } from '../discover/workload.ts';
 import { sha256Of } from '../input/x509.ts';
 import { covers } from '../model/certificate.ts';
@@ -61,7 +61,7 @@ export function keepSamples(
 export async function answersAt(
   context: ProbeContext,
   { samples = 1, bothKeyFamilies }: Workload,
-  { replica, route }: { replica: Replica; route: Route },
+  { replica, route, probe }: { replica: Replica; route: Route; probe: Probe },
   { certificate, options }: Question,
   first: Answer,
 ): Promise<Answer[]> {
@@ -93,7 +93,10 @@ export async function answersAt(
   if (!bothKeyFamilies || leaf.keyFamily === 'other') return answers;
   const otherFamily = leaf.keyFamily === 'RSA' ? 'ECDSA' : 'RSA';
   if (answers.some(({ chain }) => chain[0].keyFamily === otherFamily)) return answers;
-  const { value: others = [] } = await sample(context, route, { ...options, onlyFamily: otherFamily }, count);
+  const { value: others = [], failure } = await sample(context, route, { ...options, onlyFamily: otherFamily }, count);
+  // Only a refusal shows that the server has no such certificate.
+  if (failure && (failure.kind === 'no-route' || deadline.signal.aborted))
+    context.probes.push({ ...probe, failure: { ...failure, code: 'not-asked' } });
   // A server with no such certificate for this name may answer with its default one.
   const name = options.name && covers(leaf, options.name) ? options.name : undefined;
   return [

@@ -44,8 +44,9 @@ export async function servedBy(
   if (failure) return { ...place, answers: { probe, failure } };
 
   const { route, routeName } = reached.value;
+  const asked = { replica, route, probe: planned.ownProbe ?? server.probe };
   const gathering = results.flatMap(({ outcome, ...question }) =>
-    outcome.value ? answersAt(context, workload, { replica, route }, question, outcome.value.answer) : [],
+    outcome.value ? answersAt(context, workload, asked, question, outcome.value.answer) : [],
   );
   const answers = distinctAnswers((await Promise.all(gathering)).flat());
   return showing(answers, schedule?.record(certificate, server, routeName, answers));

@@ -308,6 +308,19 @@ describe('leader-lost and scheduler-stalled', () => {
     },
   );
 
+  test('a counter that did not move is not resolved while it cannot be read, and is once it moves', () => {
+    const world = watched();
+    const [leader] = world.schedulers;
+    canary(world, { handled: true, moved: false, leader: leader.name });
+    world.run(15 * MINUTE);
+    leader.metricsFailure = BROKEN;
+    canary(world, { handled: true });
+    expect(world.run(5 * MINUTE).sent).toEqual(['firing scheduler-stalled']);
+    leader.metricsFailure = undefined;
+    canary(world, { handled: true, moved: true, leader: leader.name });
+    expect(world.run(5 * MINUTE).sent).toEqual(['firing scheduler-stalled', 'resolved scheduler-stalled']);
+  });
+
   test.each([0, 4 * MINUTE, 20 * MINUTE])('a frozen leader whose lease lasts %d ms more is reported once', (left) => {
     const world = watched();
     canary(world, { handled: false });

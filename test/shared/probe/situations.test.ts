@@ -38,6 +38,21 @@ test("a balancer that ends TLS with the cluster's named certificate is not taken
   expect(notCovered).toContainEqual(expect.objectContaining({ cause: expect.stringContaining('ends TLS itself') }));
 });
 
+test.each([
+  ['skipping trust bundles closes it without a repair', true, (cluster) => cluster.spec.skip.push('trust-bundles')],
+  ['putting its CA back resolves it', undefined, (_, bundle) => Object.assign(bundle, { 'ca.crt': ca.cert })],
+])("where pods do not trust an apiserver's certificate, %s", async (_, unrepaired, change) => {
+  const bundle = { 'ca.crt': (await createCa({ commonName: 'another' })).cert };
+  const map = { metadata: { namespace: 'kube-system', name: 'kube-root-ca.crt' }, data: bundle };
+  const cluster = await madeUp(VERSION, (port) => ({ ...openshift(port), 'configmaps/kube-root-ca.crt': map }), byName);
+  await cluster.check();
+  await cluster.check(2 * HOUR);
+  change(cluster, bundle);
+  await cluster.check(MINUTE);
+  expect(cluster.sent).toEqual(['firing certificate-untrusted', 'resolved certificate-untrusted']);
+  expect(cluster.notices[1].unrepaired).toBe(unrepaired);
+});
+
 test('a named certificate is not asked for by a common name that it does not list', async () => {
   const cluster = await madeUp(VERSION, openshift, byName);
   await cluster.check();

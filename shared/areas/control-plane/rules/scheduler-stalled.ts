@@ -7,6 +7,7 @@ export function schedulerStalled({ observation, policy, advise }: Facts): Condit
   if (!canary?.value || (canary.value.handled && canary.value.moved !== false)) return [];
   const { handled, leader } = canary.value;
   const scheduler = observation.components.find(({ name }) => name === SCHEDULER);
+  const counter = handled ? scheduler?.replicas.find(({ name }) => name === leader)?.metrics?.probe : undefined;
   return [
     {
       rule: 'scheduler-stalled',
@@ -26,7 +27,7 @@ export function schedulerStalled({ observation, policy, advise }: Facts): Condit
         : ['Restart the scheduler.'],
       evidence: [],
       fires: waitOf(policy),
-      dependsOn: [canary.probe],
+      dependsOn: counter ? [canary.probe, counter] : [canary.probe],
       explains: [cause.idle(SCHEDULER), ...(scheduler?.replicas ?? []).map(({ probe }) => cause.probeFails(probe))],
       symptomOf: [cause.idle(SCHEDULER), cause.clientRejected(SCHEDULER), cause.crashing(SCHEDULER)],
     },

@@ -1,4 +1,4 @@
-import type { Condition } from '../../../judge/condition.ts';
+import { type Condition, findingKey } from '../../../judge/condition.ts';
 import { clusterNow } from '../../../judge/context.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import type { KubeletUsage } from '../../../kube/resources/kubelet-csrs.ts';
@@ -17,8 +17,11 @@ export function kubeletRenewalFailing(facts: NodeFacts): Condition[] {
 function conditionFor(facts: NodeFacts, usage: KubeletUsage): Condition[] {
   const { kubelets } = facts.observation;
   if (!kubelets) return [];
-  // Those are `csr-pending`.
+  const about = `kubelets|${usage}`;
+  const open = facts.earlier.findings[findingKey('renewal-overdue', about)]?.finding;
+  // Those are `csr-pending`. But a CSR that waits is no repair, so a kubelet that was announced here stays.
   const waiting = new Set(kubelets.awaitingApproval.filter((each) => each.usage === usage).map(({ node }) => node));
+  if (open?.state === 'firing') for (const node of open.replicas) waiting.delete(node);
   const grace = Math.max(1, windowOf(facts.policy, 'reload'));
   const failing = Object.entries(kubelets.errors)
     .flatMap(([node, { [usage]: errors }]) => {
@@ -34,7 +37,7 @@ function conditionFor(facts: NodeFacts, usage: KubeletUsage): Condition[] {
   return [
     {
       rule: 'renewal-overdue',
-      about: `kubelets|${usage}`,
+      about,
       subject: `${KUBELET} ${usage} renewals`,
       area: 'nodes',
       component: KUBELET,
