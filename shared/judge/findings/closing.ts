@@ -103,6 +103,8 @@ function groupOf(
 
 /** Whether a repair shows without an object that the finding rested on. */
 function showsRepairUnread({ source, current, currentIsSeen }: TrackedCertificate, { rule, seen }: Finding): boolean {
+  // A source says nothing of what clients trust.
+  if (rule === 'certificate-untrusted') return false;
   if (rule !== 'certificate-unusable') return source !== undefined;
   // Only the Secret has the key. Without it, a replica must have loaded a certificate that none had before.
   return currentIsSeen && !seen?.some(({ sha256 }) => sha256 === current?.sha256);
