@@ -1,12 +1,13 @@
 import { type Certificate, covers } from '../../model/certificate.ts';
 import { type Binding, type CertificateEntry, isInferredFrom, otherLeaves } from '../../model/entry.ts';
-import type { ChainRef } from '../../model/memory.ts';
-import type { ExpectedMemory, GraceClock } from '../../model/tracked.ts';
+import type { CertificateMemory, ChainRef } from '../../model/memory.ts';
+import type { GraceClock } from '../../model/tracked.ts';
 import type { CheckContext } from '../context.ts';
 import type { CertificateLocation } from './certificate-locations.ts';
 import { chainKey, isOlderForSameNames, lacksIntermediates } from './chains.ts';
 import type { Comparison, Differences } from './follow.ts';
 import { inferExpectedChain, showsSourceChanged } from './infer-chain.ts';
+import { locationsIn } from './rotations.ts';
 
 /** Clocks are also kept for this many chains that nobody holds, since a replica can go back to one. */
 const FORMER_CHAINS = 4;
@@ -14,7 +15,7 @@ const FORMER_CHAINS = 4;
 export interface ChainFacts {
   entry: CertificateEntry;
   locations: readonly CertificateLocation[];
-  before: ExpectedMemory<ChainRef> | undefined;
+  before: CertificateMemory | undefined;
   /** The leaf that was read from the source. */
   sourceLeaf: Certificate | undefined;
   /** The clock for whatever this check finds to be superseded. */
@@ -62,8 +63,9 @@ function chainDifferences(
     return lacksIntermediates(held, current) || (hasSource && wasSource) ? key : undefined;
   };
 
+  // Pods that have gone count, since a replacement is as late as the pod that it replaced.
   const heldBefore = new Set(
-    locations.flatMap((each) => each.before?.held ?? []).flatMap((held) => [held.sha256, chainKey(held)]),
+    (before ? locationsIn(before) : []).flatMap(({ held }) => held.flatMap((each) => [each.sha256, chainKey(each)])),
   );
   return {
     keysOf(held, { binding }) {
@@ -90,7 +92,9 @@ function chainDifferences(
     spareClocks(inUse) {
       const [formerKey] = entry.servers.flatMap(({ binding }) => (former && keyOf(former, binding)) ?? []);
       // If its pods have gone and none left it, the source may still hold it. On a later pod it then counts as new.
-      const onlyVanished = !hasSource && current.sha256 in clocks && !heldBefore.has(former?.sha256 ?? '');
+      const hadFormer = (each: CertificateLocation): boolean =>
+        each.before?.held.some(({ sha256 }) => sha256 === former?.sha256) === true;
+      const onlyVanished = !hasSource && current.sha256 in clocks && !locations.some(hadFormer);
       const all = formerKey === undefined || onlyVanished ? clocks : { [formerKey]: started, ...clocks };
       return Object.entries(all)
         .filter(([key]) => !inUse.has(key) && key !== current.sha256 && key !== chainKey(current))

@@ -82,6 +82,14 @@ describe('with no Secret to read, while only the pod a has the new certificate',
     expect(world.last.state.memory.certificates['endpoints/shop'].rotation).toBeUndefined();
   });
 
+  test('a stale pod that is replaced at every check gets no new grace', () => {
+    const { world, become, old, renewed } = disagreeing();
+    become({ a: renewed, b: renewed });
+    const { shop } = world.endpoints;
+    world.run(HOUR, (index) => Object.assign(shop, { serves: { a: renewed, [`b-${index}`]: old } }));
+    expect(told(world)).toEqual(['firing', 'resolved', 'firing']);
+  });
+
   test('a rollback that replaces a resolves it', () => {
     const { become, rotations, old } = disagreeing();
     expect(told(become({ b: old }, ['c']))).toEqual(['firing']);
