@@ -1,7 +1,11 @@
 import { CONTROLLER_NAMESPACE, type Site, TEAMS } from './sites.ts';
 import type { Fault } from './truth.ts';
 
-const BLINDING = ['its servers stop being ready', 'its pods are replaced by unreachable ones'];
+const BLINDING = [
+  'its servers stop being ready',
+  'its other servers stop being ready',
+  'its pods are replaced by unreachable ones',
+];
 
 interface Round {
   now: number;
@@ -38,12 +42,15 @@ export class Oracle {
     for (const { event_action, dedup_key } of round.sentTo('pager'))
       this.#pages[event_action === 'trigger' ? 'add' : 'delete'](dedup_key);
 
-    for (const [site, { dueAt, disguises }] of round.faults) {
+    for (const [site, { dueAt, disguises, named }] of round.faults) {
       if (round.now < dueAt || disguises.has('it is ignored')) continue;
       if (round.status !== 'violation') yield `the cluster is ${round.status} while ${site.name} is at fault`;
       if (round.isSilenced(site)) continue;
       for (const receiver of ['all', ...(site.namespace ? [site.namespace] : [])]) {
-        const known = [...this.#believed.get(receiver).values()].find(site.isAbout);
+        const believed = [...this.#believed.get(receiver).values()].filter(site.isAbout);
+        const [known] = believed;
+        if (named && !believed.some(({ replicas }) => replicas.includes(named.name)))
+          yield `${receiver} does not know that ${named.name} is at fault for ${site.name}`;
         if (!known) yield `${receiver} does not know that ${site.name} is at fault`;
         else if (!this.#pages.has(known.group)) yield `no page is open for ${site.name}`;
       }

@@ -24,10 +24,13 @@ test('those timelines had every kind of event', () => {
     'all servers stick',
     'it expires',
     'it is ignored',
+    'its other servers stop being ready',
     'its pods are replaced by stale ones',
     'its pods are replaced by unreachable ones',
     'its servers stop being ready',
     'its source vanishes',
+    'one server keeps an expired certificate, and another a valid one',
     'one server sticks',
+    'one server sticks, and the source vanishes at once',
   ]);
 });

@@ -13,6 +13,8 @@ export interface Fault {
   notBefore: number;
   dueAt: number;
   servers: object[];
+  /** A server that some finding must name, while it is not replaced. */
+  named?: { name: string };
   /** What has happened since, none of which repairs it. */
   disguises: Set<string>;
 }
@@ -86,8 +88,20 @@ export class Truth {
       this.faults.set(site, { servers, notBefore: this.now + after, dueAt: this.now + within, disguises: new Set() });
     const stick = (stuck: object[]) => () => begin(stuck, GRACE, GRACE) && site.rotate({ stuck });
     const hasSource = site.area !== 'nodes';
+    const ready = site.servers.filter((server) => server.ready);
+    const [first, second] = ready;
     return {
-      'one server sticks': hasSource && stick([this.#random.pick(site.servers.filter(({ ready }) => ready))]),
+      'one server sticks': hasSource && stick([this.#random.pick(ready)]),
+      'one server sticks, and the source vanishes at once':
+        second && (() => stick([second])().then(site.deleteRequests)),
+      'one server keeps an expired certificate, and another a valid one':
+        second &&
+        (async () => {
+          begin([first, second], 0, GRACE).get(site).named = second;
+          await site.rotate({ expired: true });
+          await site.rotate({ stuck: [first] });
+          await site.rotate({ stuck: [first, second] });
+        }),
       'all servers stick': hasSource && stick([...site.servers]),
       'it expires': () => begin([...site.servers], 0, hasSource ? 0 : ASKED_WITHIN) && site.rotate({ expired: true }),
     };
@@ -101,9 +115,11 @@ export class Truth {
     const replaceAll = (how: 'stale' | 'unreachable') => async () => {
       const replaced = [];
       for (const server of fault.servers) replaced.push(await site.replace(server, how));
-      fault.servers = replaced;
+      Object.assign(fault, { servers: replaced, named: undefined });
     };
-    const stopBeingReady = () => Promise.all(fault.servers.map((server) => site.setReady(server, false)));
+    const stopBeingReady = (servers: object[]) => () =>
+      Promise.all(servers.map((server) => site.setReady(server, false)));
+    const others = site.servers.filter((server) => !fault.servers.includes(server));
     // A fault that is hidden before its deadline cannot be promised to fire, nor a hidden repair to be seen.
     const mayHide = this.#faultsOnServersOf(site).every(this.#isKnown) && !this.#justRepaired.has(site.servers);
     const mayReplace = site.replace && !fault.disguises.has('its pods are replaced by unreachable ones');
@@ -111,7 +127,8 @@ export class Truth {
       'its source vanishes': site.deleteRequests,
       'its pods are replaced by stale ones': mayReplace && replaceAll('stale'),
       'its pods are replaced by unreachable ones': mayHide && mayReplace && replaceAll('unreachable'),
-      'its servers stop being ready': mayHide && stopBeingReady,
+      'its servers stop being ready': mayHide && stopBeingReady(fault.servers),
+      'its other servers stop being ready': mayHide && others.length > 0 && stopBeingReady(others),
       'it is ignored': mayHide && site.setIgnored && (() => site.setIgnored(true)),
     };
   }
