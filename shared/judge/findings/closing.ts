@@ -49,6 +49,8 @@ export function closerFor(facts: Facts): (open: OpenFinding) => Closing {
     if (!known || succeeded(id) || nodes[known.node ?? '']?.deleted) return undefined;
     const { kind, fixed, seen, component, parents = [] } = known;
     if (fixed || REPLICA_KINDS.includes(kind)) {
+      // One that never answered showed its fault in its list, and is still there.
+      if (fixed && !seen && observation.probes.some(({ ref }) => probeId(ref) === id)) return undefined;
       const leftItsList = parents.length > 0 && parents.every(succeeded);
       if (!leftItsList) return 'A replica that had the fault is no longer checked.';
       if (fixed) return 'A replica that had the fault is no longer listed, and its node was not deleted.';
@@ -110,13 +112,14 @@ function showsRepairUnread({ source, current, currentIsSeen }: TrackedCertificat
   return currentIsSeen && !seen?.some(({ sha256 }) => sha256 === current?.sha256);
 }
 
-/** Whether the replicas agree on a former certificate though none of them has changed or is new. */
+/** Whether the replicas agree on a former certificate though none is new, and none has changed since the finding began. */
 function agreeByLoss(
-  { certificates }: Facts,
+  { certificates, earlier }: Facts,
   { basis, rotated, memory }: TrackedCertificate,
   finding: Finding,
 ): boolean {
   if (basis !== 'peers' || !rotated || rotated.from.sha256 !== finding.expected?.sha256) return false;
   const locations = certificates.flatMap((group) => (group.memory === memory ? group.locations : []));
-  return locations.every(({ before, gained }) => before?.held.length === 1 && gained.length === 0);
+  const since = finding.since + earlier.clockOffset;
+  return locations.every(({ before, changeStamp = 0 }) => before?.held.length === 1 && changeStamp < since);
 }
