@@ -6,7 +6,14 @@ import { play, type Timeline } from './timeline.ts';
 /** Compares the notices with what really happened. Gives the first thing that is wrong. */
 function mistakeIn({ truth, notices, checks }: Timeline): string | undefined {
   const { fault, names, beganAt, mustFireBy, end } = truth;
-  const [firing, resolved, ...more] = notices.filter(({ kind }) => kind !== 'reminder');
+  const news = notices.filter(({ kind }) => kind !== 'reminder');
+  // A finding is announced again when it has more replicas.
+  const hasGrown = ({ kind, finding }, before) =>
+    kind === 'firing' &&
+    before?.kind === 'firing' &&
+    before.finding.id === finding.id &&
+    before.finding.replicas.length < finding.replicas.length;
+  const [firing, resolved, ...more] = news.filter((notice, index) => !hasGrown(notice, news[index - 1]));
   if (!fault) return firing && `a healthy cluster sent ${firing.finding.rule}`;
 
   if (!firing || firing.at > mustFireBy) return 'it did not fire in time';
