@@ -1,4 +1,5 @@
 import { groupBy } from '../../model/group.ts';
+import type { Severity } from '../../model/rules.ts';
 import type { Candidate } from './candidates.ts';
 import type { Silencer } from './silences.ts';
 
@@ -45,11 +46,18 @@ function absorbWithinOwner(candidates: readonly Candidate[], silencerOf: Silence
 function mayAbsorb(cause: Candidate, symptom: Candidate, wouldSilence: boolean): boolean {
   const { certificate } = symptom.description;
   if (certificate !== undefined && certificate !== cause.description.certificate) return false;
-  // A cause that has not fired may never fire. It must not close a firing finding, nor hide any while it is unseen.
-  if (!isFiring(cause) && (cause.remembered || (isFiring(symptom) && !cause.due))) return false;
+  // A cause that has not fired may never fire. It must not end a finding that is open and so reset its grace, nor hide
+  // any while it is unseen.
+  const firesNow = cause.due || (symptom.due && !isFiring(symptom) && isAsUrgent(symptom, cause.severity));
+  if (!isFiring(cause) && (cause.remembered || (symptom.open && !firesNow))) return false;
   if (!wouldSilence) return true;
   // A silence covers what its alert told of, and not an outage that follows.
   return symptom.severity === 'warning' || cause.absorbed.includes(symptom.key);
+}
+
+/** Whether a symptom brings forward the notice of a cause. A warning does not, for a critical one. */
+function isAsUrgent({ description, severity }: Candidate, ofCause: Severity): boolean {
+  return description.rule !== 'not-observable' && (severity === 'critical' || ofCause === 'warning');
 }
 
 const MOST_EVIDENCE = 12;
@@ -58,10 +66,8 @@ const MOST_ABSORBED = 200;
 /** Absorbing a symptom never delays or softens the notice that the symptom would have sent. */
 function withSymptoms(cause: Candidate, symptoms: readonly Candidate[]): Candidate {
   if (symptoms.length === 0) return cause;
-  const faults = symptoms.filter(({ description }) => description.rule !== 'not-observable');
-  const severity = faults.some((each) => each.severity === 'critical') ? 'critical' : cause.severity;
-  // A warning does not bring forward the notice of a critical finding.
-  const urgent = faults.filter((each) => each.severity === severity);
+  const severity = symptoms.some((each) => isAsUrgent(each, 'critical')) ? 'critical' : cause.severity;
+  const urgent = symptoms.filter((each) => isAsUrgent(each, severity));
   const deadlines = urgent.filter(({ remembered }) => !remembered).map(({ deadline }) => deadline);
   return {
     ...cause,

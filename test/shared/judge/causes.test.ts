@@ -30,6 +30,18 @@ describe('a finding that is open', () => {
     expect(world.run(HOUR).sent).toEqual(['firing certificate-expired', 'resolved certificate-expired']);
   });
 
+  test.each([
+    ['lasts', BROKEN, ['firing metrics-unavailable']],
+    ['is absent', undefined, []],
+  ])('keeps its grace through causes that come and go without firing, when the fault %s', (_, failure, sent) => {
+    const world = watched({ interval: MINUTE });
+    world.schedulers[2].metricsFailure = failure;
+    world.every(MINUTE, 15 * MINUTE, (elapsed) => {
+      world.leaseEnds = elapsed % (4 * MINUTE) === 0 ? { [SCHEDULER]: world.now - 30 * SECOND } : {};
+    });
+    expect(world.sent).toEqual(sent);
+  });
+
   test('stays the one finding when a lost leader goes on to crash', () => {
     const world = watched();
     world.leaseEnds[SCHEDULER] = world.now;
