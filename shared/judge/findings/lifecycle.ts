@@ -84,7 +84,9 @@ export function advanceFindings(facts: Facts, candidates: readonly Candidate[], 
     const hasGrown = !candidate.remembered && affected > open.toldReplicas;
     const kind = rules.asleep ? undefined : noticeDue(now, open, was, hasGrown);
     if (kind) changes.notices.push(noticeOf(kind, finding, now, rules.version));
-    changes.findings[candidate.key] = kind ? { ...open, notifiedAt: now, toldReplicas: affected } : open;
+    // A notice that names no replica, as when the pods could not be listed, does not say that fewer are affected.
+    const toldReplicas = affected || open.toldReplicas;
+    changes.findings[candidate.key] = kind ? { ...open, notifiedAt: now, toldReplicas } : open;
   }
   const takenOver = new Set(candidates.flatMap(({ takesOver }) => takesOver.map(({ finding }) => finding.id)));
   closeEnded(facts, takenOver, rules, changes);

@@ -42,6 +42,14 @@ describe('a finding that is open', () => {
     expect(world.sent).toEqual(sent);
   });
 
+  test('is not announced again after a reminder for which its pods could not be listed', () => {
+    const world = watched();
+    world.leaseEnds[SCHEDULER] = world.now;
+    world.run(HOUR).listing = BROKEN;
+    world.pass(4 * HOUR).check().listing = undefined;
+    expect(world.run(HOUR).sent).toEqual(['firing leader-lost', 'reminder leader-lost']);
+  });
+
   test('stays the one finding when a lost leader goes on to crash', () => {
     const world = watched();
     world.leaseEnds[SCHEDULER] = world.now;
