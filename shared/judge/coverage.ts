@@ -100,6 +100,11 @@ export function coverageOf(context: CheckContext): Coverage {
       markUnknown({ id, ref: fixed, failure: UNLISTED, node: known.node }, { ...known, absentSince });
   };
   for (const id of Object.keys(earlier.probes)) carryOver(id as ProbeId);
+  // A finding can outlast its replica, and must then still know that it lost sight of it and saw no repair.
+  for (const id of Object.values(earlier.findings).flatMap(({ dependsOn }) => dependsOn)) {
+    const known = earlier.probes[id];
+    if (known?.fixed && !context.nodes[known.node ?? '']?.deleted) memory[id] ??= { ...known, unknown: undefined };
+  }
 
   const inOrder = (failed: FailedProbe[]): FailedProbe[] =>
     failed.sort((a, b) => byText(describeProbe(a.ref), describeProbe(b.ref)));

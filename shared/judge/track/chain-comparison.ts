@@ -67,6 +67,7 @@ function chainDifferences(
   const heldBefore = new Set(
     (before ? locationsIn(before) : []).flatMap(({ held }) => held.flatMap((each) => [each.sha256, chainKey(each)])),
   );
+  const returnedTo = leavesJustGained(locations);
   return {
     keysOf(held, { binding }) {
       const key = keyOf(held, binding);
@@ -76,7 +77,7 @@ function chainDifferences(
     },
     clockOf(key, location, running) {
       // Going back to a former certificate may be the first step of a rollback, and no source says otherwise.
-      const mayBeRollback = (!hasSource || sniChanged) && !heldBefore.has(key);
+      const mayBeRollback = (!hasSource || sniChanged) && (!heldBefore.has(key) || returnedTo.has(key));
       if (running) return mayBeRollback ? { ...started, at: now } : running;
       // A proxy makes its fallback certificate anew at each reload, and a replica is no less late for that.
       const isNewFallback =
@@ -102,4 +103,12 @@ function chainDifferences(
         .slice(0, FORMER_CHAINS);
     },
   };
+}
+
+/** The leaves that every seen holder has just got. What a replica on a lost node last held does not count. */
+function leavesJustGained(locations: readonly CertificateLocation[]): Set<string> {
+  const leaves = new Set(locations.flatMap(({ gained }) => gained.map(({ sha256 }) => sha256)));
+  for (const { held, gained } of locations.filter(({ isSeen }) => isSeen))
+    for (const { sha256 } of held) if (!gained.some((each) => each.sha256 === sha256)) leaves.delete(sha256);
+  return leaves;
 }

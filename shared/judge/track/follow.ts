@@ -88,7 +88,11 @@ function expectedOf<Value, L>(
   comparison: Comparison<Value, L>,
 ): { basis: Basis; expected?: Value; source?: string } {
   if (reading.state === 'read') return { basis: 'source', expected: reading.value, source: reading.location };
-  if (reading.state === 'unknown') return { basis: 'unknown', source };
+  if (reading.state === 'unknown') {
+    // Peers that were compared without it still are, or the check in which they change would be missed.
+    const hadPeers = known !== undefined && source === undefined;
+    return hadPeers ? { basis: 'peers', expected: comparison.infer() } : { basis: 'unknown', source };
+  }
   const wasRead = known !== undefined && source !== undefined && reading.isSame(source);
   if (wasRead && !comparison.showsSourceChanged(known)) return { basis: 'known-source', expected: known, source };
   return reading.otherwise === 'peers' ? { basis: 'peers', expected: comparison.infer() } : { basis: 'none' };

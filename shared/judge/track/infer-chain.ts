@@ -110,8 +110,16 @@ function inferLeaf(peers: Peers): ChainRef | undefined {
       )[0];
 
   const known = before?.current;
-  const stillHeld = locations.some(({ held }) =>
+  const holders = locations.filter(({ held }) =>
     held.some((each) => each.sha256 === known?.sha256 && mayBeCurrent(each)),
   );
-  return newest(neverSeenBefore(peers)) ?? (stillHeld ? known : (newest(seen) ?? known));
+  const stands = holders.length > 0 && !isRolledBack(holders, locations);
+  return newest(neverSeenBefore(peers)) ?? (stands ? known : (newest(seen) ?? known));
+}
+
+/** Whether only unseen replicas hold the current leaf, and one that is seen has changed to another since they got it. */
+function isRolledBack(holders: readonly CertificateLocation[], locations: readonly CertificateLocation[]): boolean {
+  if (holders.some(({ isSeen }) => isSeen)) return false;
+  const gotAt = Math.min(...holders.map(({ changeStamp = Number.POSITIVE_INFINITY }) => changeStamp));
+  return locations.some(({ isSeen, changeStamp = 0 }) => isSeen && changeStamp > gotAt);
 }

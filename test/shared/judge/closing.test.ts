@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { remedyText } from '../../../shared/model/remedy-text.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
-import { FORBIDDEN, NO_ROUTE, type World, watched } from './world.ts';
+import { BROKEN, FORBIDDEN, NO_ROUTE, type World, watched } from './world.ts';
 
 /** How the last finding ended, in its notice and in the history. */
 function ending(world: World) {
@@ -153,4 +153,17 @@ test('the cure for a permission that was taken away mentions forget, and that fo
   refuse(world);
   expect(remedyText(world.run(HOUR).notices[0].finding.remedy)).toContain('rotawatch forget');
   expect(remedyText(watched({ strict: true }, refuse).run(HOUR).notices[0].finding.remedy)).not.toContain('forget');
+});
+
+test.each([
+  ['is no longer listed', 'closed', (world: World) => Object.assign(world.apiservers[2], { unlisted: true })],
+  ['goes with its node', 'repaired', (world: World) => world.deleteNode('master-2')],
+])('a stale replica that %s while its Secret cannot be read is %s', (_, expected, change) => {
+  const world = staleApiserver();
+  change(world);
+  world.secrets.named.failure = BROKEN;
+  world.run(HOUR).secrets.named.failure = undefined;
+  world.check();
+  const ended = world.notices.filter(({ kind, finding }) => kind === 'resolved' && finding.rule !== 'not-observable');
+  expect(ended.map(({ unrepaired }) => (unrepaired ? 'closed' : 'repaired'))).toEqual([expected]);
 });

@@ -9,6 +9,8 @@ export type Mode = 'secrets' | 'no-secrets' | 'balancer' | 'kubeadm';
 export class SimulatedCluster extends World {
   /** A node went down or a rollout stepped, for which the manual allows grace to be extended. */
   mayExtendGrace = false;
+  /** When a check last saw everything. */
+  seenAllAt = 0;
   #plan: { at: number; act: () => void }[] = [];
   #named = 0;
 

@@ -119,7 +119,8 @@ function waitingCsr(isApproved: boolean) {
   };
 }
 
-const STUCK_APISERVER = { ...RELOAD, uses: ['named'], clearsWithin: 35 * MINUTE, start: stuckApiserver };
+/** After a rollback, a replica whose node is down for a reboot may be the stale one. */
+const STUCK_APISERVER = { ...RELOAD, uses: ['named'], clearsWithin: 50 * MINUTE, start: stuckApiserver };
 const STUCK_SCHEDULER = {
   ...ROLLOUT,
   rule: 'rotation-not-reflected',

@@ -47,7 +47,17 @@ export const HEALTHY_EVENTS: Record<string, HealthyEvent> = {
       const { source } = cluster.secrets.named;
       const delay = cluster.random.between(MINUTE, 20 * MINUTE);
       cluster.reload();
-      cluster.after(delay, () => cluster.reload(cluster.apiservers, source));
+      const settlesAt = cluster.now + 4 * MINUTE;
+      cluster.after(delay, () => {
+        cluster.reload(cluster.apiservers, source);
+        // With no Secret, one check amid the rotation and the next amid its rollback can show just what a fault would.
+        const couldLookStuck = cluster.mode === 'no-secrets' && cluster.seenAllAt < settlesAt && delay > 4 * MINUTE;
+        if (couldLookStuck)
+          cluster.load(
+            'named',
+            cluster.apiservers.filter(({ failure }) => !failure),
+          );
+      });
       return delay + 4 * MINUTE;
     },
   },

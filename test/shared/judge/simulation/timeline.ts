@@ -83,6 +83,7 @@ class Run {
     if (spoiled) spoiled[0][spoiled[1]] = spoiled[2];
     const sent = cluster.check().last.notices.map(({ kind, finding }) => `${kind} ${finding.rule} ${finding.replicas}`);
     if (spoiled) spoiled[0][spoiled[1]] = before;
+    else cluster.seenAllAt = cluster.now;
     cluster.events.length = 0;
     this.checks.push(cluster.now);
     if (spoiled || sent.length > 0) this.note(`check${spoiled ? ` without ${spoiled[3]}` : ''}: ${sent}`);
