@@ -31,6 +31,8 @@ export function portForwardRoute(api: Api, pod: { namespace: string; name: strin
           expectSuccess({ status, headers: reply.headers, body: reply }).then(() => reject(notUpgraded), reject);
         });
       });
+      // The kubelet's refusal can arrive with the upgrade, before anyone listens for it.
+      if (stream.errored) throw stream.errored;
       return stream;
     },
   };
