@@ -12,6 +12,8 @@ const SLOW_IMPORTS = [
   /^(playwright-core|esbuild|aws-cdk-lib)(\/|$)/,
   // A TLS server, with which one check makes dozens of handshakes.
   /^node:(tls|https|http2)$/,
+  // A state file, which waits for the disk at each write.
+  /\/shared\/store\/(open|sqlite\/store)\.ts$/,
   // Hundreds of random cases.
   /^fast-check$|\/simulation\/|\/edit-timeline\.ts$/,
 ];
