@@ -18,12 +18,21 @@ describeTier2(describe)('under a real kubelet', () => {
     const file = join(lab.folder, 'new.crt');
     writeFileSync(file, pem(await createCa({ commonName: 'new' })));
     const args = ['ca', '--new', file, '--step', 'trust', '--cover', 'nodes', '--timeout', '2m', '--format', 'json'];
-    const ran = await lab.exec([process.execPath, await bundle(), ...args], {
-      cwd: mkdtempSync(join(lab.folder, 'ca-')),
+    const look = async () => {
+      const { code, stdout } = await lab.exec([process.execPath, await bundle(), ...args], {
+        cwd: mkdtempSync(join(lab.folder, 'ca-')),
+      });
+      const [{ steps, notSeen }] = JSON.parse(stdout).clusters;
+      const named = steps[0].blockers
+        .filter(({ cause }) => cause.startsWith('It accepts'))
+        .map(({ subject }) => subject);
+      return named.length >= 3 && { code, named, notSeen };
+    };
+    // They have only just started, and on a busy machine one may not show its client CAs yet.
+    const { code, named, notSeen } = await until('all three ask for a client certificate', look, {
+      timeoutMs: 2 * MINUTE,
     });
-    const [{ steps, notSeen }] = JSON.parse(ran.stdout).clusters;
-    const named = steps[0].blockers.filter(({ cause }) => cause.startsWith('It accepts')).map(({ subject }) => subject);
-    expect([ran.code, named]).toEqual([1, ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler']]);
+    expect([code, named]).toEqual([1, ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler']]);
     expect(notSeen).toContainEqual(expect.stringContaining('before 1.36'));
   });
 
