@@ -1,22 +1,20 @@
 import { availableParallelism } from 'node:os';
 import { unitTests } from './test/jest/suites.js';
 
-const cores = availableParallelism();
-
-/** Files that start programs spend about half of their time waiting for them, so there are two workers to a core. */
 const withPrograms = {
-  maxWorkers: Math.min(2 * cores, 8),
   globalSetup: '<rootDir>/test/jest/set-up.js',
   globalTeardown: '<rootDir>/test/jest/tear-down.js',
 };
 
 function suite() {
-  if (process.env.ROTAWATCH_UNIT) return { testMatch: unitTests(), maxWorkers: Math.min(cores + 1, 8) };
+  if (process.env.ROTAWATCH_UNIT) return { testMatch: unitTests() };
   return { ...withPrograms, testRegex: process.env.ROTAWATCH_LONG ? '\\.long\\.ts$' : '\\.test\\.ts$' };
 }
 
 export default {
   ...suite(),
+  // The extra one fills the time spent waiting for programs. With more, real handshakes time out on a slow machine.
+  maxWorkers: Math.min(availableParallelism() + 1, 8),
   testEnvironment: '<rootDir>/test/jest/fast-globals.js',
   testSequencer: '<rootDir>/test/jest/sequencer.js',
   roots: ['<rootDir>/test'],
