@@ -37,6 +37,8 @@ export interface TrustBundle {
   location: string;
   /** Empty where the clients use their system's CAs. */
   certificates: Certificate[];
+  /** The latest moment at which it can have changed, where the cluster records that truthfully. */
+  writtenAt?: Instant;
 }
 
 /** What a server showed in one handshake. */
