@@ -4,7 +4,7 @@ import { ALL_AREAS, discoverersFor } from '../../shared/areas/index.ts';
 import { judge } from '../../shared/judge/judge.ts';
 import { apiServiceSchema, unavailabilityOf } from '../../shared/kube/resources/webhooks.ts';
 import { observe } from '../../shared/probe/observe.ts';
-import type { Json } from '../lab/api.ts';
+import { ignoring, type Json } from '../lab/api.ts';
 import { type Lab, startLab, until } from '../lab/index.ts';
 import { base64 } from '../lab/kubeconfig.ts';
 import { pathOf } from '../lab/objects.ts';
@@ -198,6 +198,58 @@ describe('an aggregated API', () => {
     expect(await watcher.check()).toEqual([]);
     api.pod(0).server.serving.certificate = await mint({ names: ['localhost'], ...EXPIRED });
     expect(await watcher.check()).toEqual([`firing certificate-expired ${api.pod(0).name}`]);
+  });
+});
+
+describe('the time at which a caBundle was written', () => {
+  const LONG_AGO = '2020-01-01T00:00:00Z';
+  const schema = { openAPIV3Schema: { type: 'object' } };
+  const conversion = (clientConfig) => ({
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: 'gadgets.lab.test' },
+    spec: {
+      group: 'lab.test',
+      scope: 'Cluster',
+      names: { kind: 'Gadget', plural: 'gadgets' },
+      versions: [{ name: 'v1', served: true, storage: true, schema }],
+      conversion: { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } },
+    },
+  });
+  const apiService = (clientConfig) => ({
+    apiVersion: 'apiregistration.k8s.io/v1',
+    kind: 'APIService',
+    metadata: { name: 'v1.dated.lab.test' },
+    spec: { group: 'dated.lab.test', version: 'v1', groupPriorityMinimum: 1, versionPriority: 1, ...clientConfig },
+  });
+
+  async function writtenAt(): Promise<number> {
+    const { cluster: spec } = await watching();
+    const options = { discoverers: discoverersFor(spec), openAccess: accessOpener({ allowLocal: true }) };
+    const { certificates } = (await observe(spec, options)).observation;
+    return (certificates.find(({ area }) => area === 'webhooks').trust as Json).value.writtenAt;
+  }
+
+  test.each([
+    ['an admission webhook', (clientConfig) => configuration('dated', clientConfig)],
+    ['a conversion webhook', conversion],
+    ['an APIService', apiService],
+  ])('of %s moves with the bundle, and not with what others write', async (_, objectOf) => {
+    const service = await started(startService(lab, { name: 'dated', pods: 1 }));
+    const object = objectOf(callingOf(service, service.ca));
+    await applied(object);
+    await until('another manager sets its times back and writes a label', async () => {
+      const { managedFields, resourceVersion } = (await lab.api('GET', pathOf(object))).metadata;
+      const backdated = managedFields.map((each) => ({ ...each, time: LONG_AGO }));
+      // The apiserver drops a write that changes only these times.
+      const metadata = { resourceVersion, managedFields: backdated, labels: { backdated: 'yes' } };
+      return lab.api('PATCH', `${pathOf(object)}?fieldManager=other`, { metadata }).catch(ignoring(409));
+    });
+    expect(await writtenAt()).toBe(Date.parse(LONG_AGO) + 999);
+
+    const before = Date.now();
+    await apply(lab, objectOf(callingOf(service, service.ca, await createCa())));
+    expect(await writtenAt()).toBeGreaterThanOrEqual(before);
   });
 });
 

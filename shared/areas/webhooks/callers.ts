@@ -3,7 +3,9 @@ import { listingEverywhere } from '../../discover/permissions.ts';
 import { chainIn } from '../../discover/stored.ts';
 import { allOfKind, listTenantObjects, type TenantList, type TenantObjects } from '../../discover/tenants.ts';
 import type { Permission } from '../../kube/permission.ts';
+import { type FieldPath, writeTime } from '../../kube/resources/fields.ts';
 import {
+  type ApiService,
   apiServiceSchema,
   type ClientConfig,
   customResourceDefinitionSchema,
@@ -14,6 +16,7 @@ import type { Certificate } from '../../model/certificate.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import type { RuleId } from '../../model/rules.ts';
 import { byText } from '../../model/text.ts';
+import type { Instant } from '../../model/time.ts';
 
 /** An object that makes the apiserver call a server. */
 export interface Caller extends Pick<ClientConfig, 'service' | 'url'> {
@@ -22,6 +25,8 @@ export interface Caller extends Pick<ClientConfig, 'service' | 'url'> {
   annotations?: Record<string, string>;
   /** Those of its `caBundle`. */
   cas: Certificate[];
+  /** The latest moment at which its `caBundle` can have changed. */
+  writtenAt?: Instant;
   /** The apiserver verifies nothing. */
   insecure?: boolean;
   unavailable?: ReturnType<typeof unavailabilityOf>;
@@ -66,10 +71,18 @@ async function readCallers(context: ConnectedContext): ReturnType<typeof listCal
     list('APIService', apiServiceSchema),
   ]);
   const [validating, mutating, definitions, apiServices] = lists;
+  const described = ({ managedFields, ...metadata }: ApiService['metadata'], clientConfig: FieldPath) => ({
+    ...metadata,
+    writtenAt: writeTime(managedFields, [[...clientConfig, 'caBundle']], context.cluster.minor),
+  });
   const admission = (kind: Caller['kind'], { items }: typeof validating): Caller[] =>
     items.flatMap(({ metadata, webhooks = [] }) =>
-      webhooks.flatMap(({ clientConfig, rules = [] }) =>
-        callerOf({ kind, ...metadata }, clientConfig, rules.length > 0),
+      webhooks.flatMap(({ name, clientConfig, rules = [] }) =>
+        callerOf(
+          { kind, ...described(metadata, ['webhooks', { name }, 'clientConfig']) },
+          clientConfig,
+          rules.length > 0,
+        ),
       ),
     );
   const callers = [
@@ -77,14 +90,14 @@ async function readCallers(context: ConnectedContext): ReturnType<typeof listCal
     ...admission('MutatingWebhookConfiguration', mutating),
     ...definitions.items.flatMap(({ metadata, spec: { conversion, versions = [] } }) =>
       callerOf(
-        { kind: 'CustomResourceDefinition', ...metadata },
+        { kind: 'CustomResourceDefinition', ...described(metadata, ['spec', 'conversion', 'webhook', 'clientConfig']) },
         conversion?.webhook?.clientConfig,
         versions.length > 1,
       ),
     ),
     ...apiServices.items.flatMap((item) => {
       const own = { insecure: item.spec.insecureSkipTLSVerify, unavailable: unavailabilityOf(item) };
-      return callerOf({ kind: 'APIService', ...item.metadata, ...own }, item.spec, true);
+      return callerOf({ kind: 'APIService', ...described(item.metadata, ['spec']), ...own }, item.spec, true);
     }),
   ];
   return {

@@ -26,7 +26,9 @@ export function trustsOf(callers: readonly Caller[]): CallerTrust[] {
     const others = new Set(group.map(({ kind, name }) => `${kind} ${name}`)).size - 1;
     const objects = `${first.kind} ${first.name}${others > 0 ? ` and ${counted(others, 'other object')}` : ''}`;
     const location = `the ${first.cas.length === 0 ? 'empty ' : ''}caBundle of ${objects}`;
-    return { first, bundle: { location, certificates: first.cas }, remedy: trustRemedy(first) };
+    const times = group.flatMap(({ writtenAt }) => writtenAt ?? []);
+    const writtenAt = times.length === group.length ? times.reduce((a, b) => Math.max(a, b)) : undefined;
+    return { first, bundle: { location, certificates: first.cas, writtenAt }, remedy: trustRemedy(first) };
   });
 }
 

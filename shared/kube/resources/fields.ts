@@ -47,15 +47,22 @@ export const managedFields = maybe(
 /** From this release on, an entry's time follows an Update by the same manager. It always followed an Apply. */
 const TRUTHFUL_FROM = 25;
 
+/** Each step is a field's name, or the item of a list that has this `name`. */
+export type FieldPath = readonly (string | { name: string })[];
+
+function hasField(owned: unknown, [step, ...rest]: FieldPath): boolean {
+  if (step === undefined) return true;
+  const key = typeof step === 'string' ? `f:${step}` : `k:${JSON.stringify(step)}`;
+  return Object.hasOwn(Object(owned), key) && hasField(Object(owned)[key], rest);
+}
+
 /** The latest moment at which one of the fields was written, where the cluster records that truthfully. */
 export function writeTime(
   entries: z.output<typeof managedFields>,
-  fields: readonly (readonly [string, string])[],
+  fields: readonly FieldPath[],
   minor: number,
 ): Instant | undefined {
-  const owners = (entries ?? []).filter(({ fieldsV1 }) =>
-    fields.some(([outer, inner]) => Object.hasOwn(Object(fieldsV1?.[`f:${outer}`]), `f:${inner}`)),
-  );
+  const owners = (entries ?? []).filter(({ fieldsV1 }) => fields.some((path) => hasField(fieldsV1, path)));
   if (
     owners.length === 0 ||
     owners.some(({ operation, time }) => !time || (operation !== 'Apply' && minor < TRUTHFUL_FROM))

@@ -1,17 +1,17 @@
 import * as z from 'zod';
 import type { Instant } from '../../model/time.ts';
-import { maybe, objectName, statusConditions, strings, text } from './fields.ts';
+import { managedFields, maybe, objectName, statusConditions, strings, text } from './fields.ts';
 
 const service = maybe(z.object({ namespace: objectName, name: objectName, port: maybe(z.number()) }));
 /** `caBundle` is base64. */
 const clientConfig = z.object({ service, url: maybe(z.string()), caBundle: maybe(z.string()) });
-const metadata = z.object({ name: text, annotations: strings });
+const metadata = z.object({ name: text, annotations: strings, managedFields });
 
 export type ClientConfig = z.output<typeof clientConfig>;
 
 export const webhookConfigurationSchema = z.object({
   metadata,
-  webhooks: maybe(z.array(z.object({ clientConfig, rules: maybe(z.array(z.object({}))) }))),
+  webhooks: maybe(z.array(z.object({ name: text, clientConfig, rules: maybe(z.array(z.object({}))) }))),
 });
 
 export const customResourceDefinitionSchema = z.object({
