@@ -8,6 +8,7 @@ import type { RuleId, Severity } from '../model/rules.ts';
 import type { Duration, Instant } from '../model/time.ts';
 import type { CheckContext } from './context.ts';
 import type { Coverage } from './coverage.ts';
+import type { Ending } from './ending.ts';
 import type { Adviser } from './remedies.ts';
 import type { TrackedReplica } from './replicas/restarts.ts';
 import type { TrackedCertificate, TrackedEntry } from './track/certificates.ts';
@@ -40,6 +41,8 @@ export interface Condition extends Description {
   groupBy?: string[];
   /** Instead of the rule's. What the user has set still wins. */
   severity?: Severity;
+  /** Near this end it is critical, unless the user has set a severity. */
+  ending?: Ending;
   /** The default is the first check that saw it. */
   since?: Instant;
   /** At a time, or after it has held for a while. The default is at once. */

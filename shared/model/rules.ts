@@ -1,4 +1,4 @@
-import { type Duration, HOUR, MINUTE } from './time.ts';
+import { DAY, type Duration, HOUR, MINUTE } from './time.ts';
 
 export type Severity = 'critical' | 'warning';
 
@@ -18,6 +18,8 @@ export interface RuleSettings {
   clearsAfter?: Duration;
   /** The share of a lifetime, from 0 to 1, past which it holds. */
   lifeUsed?: number;
+  /** It turns critical with this much time left. The default shrinks for a short life. */
+  criticalWithin?: Duration;
 }
 
 export const RULE_DEFAULTS = {
@@ -25,7 +27,7 @@ export const RULE_DEFAULTS = {
   'replicas-disagree': { severity: 'critical' },
   'restart-on-rotation': { severity: 'warning', count: 3, clearsAfter: 24 * HOUR },
   'restart-needed': { severity: 'warning' },
-  'renewal-overdue': { severity: 'warning', lifeUsed: 0.85 },
+  'renewal-overdue': { severity: 'warning', lifeUsed: 0.85, criticalWithin: 7 * DAY },
   'certificate-expired': { severity: 'critical' },
   'certificate-untrusted': { severity: 'critical' },
   'certificate-unusable': { severity: 'critical' },
@@ -37,7 +39,7 @@ export const RULE_DEFAULTS = {
   'scheduler-stalled': { severity: 'critical', after: 3 * MINUTE, checks: 2 },
   'csr-pending': { severity: 'warning', after: HOUR },
   'not-observable': { severity: 'critical', after: 15 * MINUTE, checks: 3 },
-  'credential-expiring': { severity: 'warning', lifeUsed: 0.85 },
+  'credential-expiring': { severity: 'warning', lifeUsed: 0.85, criticalWithin: 7 * DAY },
 } as const satisfies Record<string, RuleSettings>;
 
 export type RuleId = keyof typeof RULE_DEFAULTS;

@@ -3,6 +3,8 @@ import type { OpenFinding } from '../../model/memory.ts';
 import { RULE_DEFAULTS, RULE_IDS, type RuleId, type Severity } from '../../model/rules.ts';
 import { DAY, type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, type Facts, findingKey } from '../condition.ts';
+import { clusterNow } from '../context.ts';
+import { criticalFrom } from '../ending.ts';
 import { optOutOf } from './closing.ts';
 import { type Predecessors, withPredecessors } from './predecessors.ts';
 import { podsOfStoredFault } from './unserved.ts';
@@ -34,7 +36,11 @@ export function candidatesOf(facts: Facts, found: readonly Condition[]): Candida
   for (const { condition, ...predecessors } of withPredecessors(facts, conditions)) {
     const { open, takesOver } = predecessors;
     if (condition.remembered && !open) continue;
-    const candidate = timed(facts, withWholeCauses(condition, explained), predecessors);
+    const candidate = timed(
+      facts,
+      withoutPastEnding(facts, withWholeCauses(condition, explained), explained),
+      predecessors,
+    );
     candidates.set(candidate.key, candidate);
     for (const { finding } of open ? [open, ...takesOver] : takesOver) continued.add(finding.id);
   }
@@ -55,6 +61,19 @@ function withWholeCauses(condition: Condition, explained: ReadonlySet<string>): 
   return isWhole ? { ...condition, symptomOf: [...symptomOf, ...symptomOfAll] } : condition;
 }
 
+/** Once a certificate has expired, the finding that says so decides how severe that is. */
+function withoutPastEnding(facts: Facts, condition: Condition, explained: ReadonlySet<string>): Condition {
+  const { ending, symptomOf = [] } = condition;
+  const hasEnded = ending !== undefined && ending.notAfter < clusterNow(facts);
+  return hasEnded && symptomOf.some((tag) => explained.has(tag)) ? { ...condition, ending: undefined } : condition;
+}
+
+function severityOf(facts: Facts, { rule, severity, ending }: Condition): Severity {
+  const set = facts.policy.rules[rule];
+  const isNearItsEnd = ending !== undefined && clusterNow(facts) >= criticalFrom(ending, RULE_DEFAULTS[rule], set);
+  return set?.severity ?? (isNearItsEnd ? 'critical' : severity) ?? RULE_DEFAULTS[rule].severity;
+}
+
 const COMPARISONS: readonly RuleId[] = ['rotation-not-reflected', 'replicas-disagree'];
 
 /** Whether this check could not see well enough to say that the fault has gone. */
@@ -71,9 +90,9 @@ function isUnseen(facts: Facts, open: OpenFinding): boolean {
 }
 
 function timed(facts: Facts, condition: Condition, { open, takesOver }: Predecessors): Candidate {
-  const { now, policy, coverage } = facts;
+  const { now, coverage } = facts;
   const key = findingKey(condition.rule, condition.about);
-  const { fires = { after: 0 }, remembered = false, rule } = condition;
+  const { fires = { after: 0 }, remembered = false } = condition;
   const firingSince = open?.finding.state === 'firing' ? open.finding.since : now;
   const since = Math.min(firingSince, condition.since ?? open?.finding.since ?? now);
   const deadline = 'at' in fires ? fires.at : since + fires.after;
@@ -89,7 +108,7 @@ function timed(facts: Facts, condition: Condition, { open, takesOver }: Predeces
     key,
     certificateId: condition.certificateId,
     description: describe(condition),
-    severity: policy.rules[rule]?.severity ?? condition.severity ?? RULE_DEFAULTS[rule].severity,
+    severity: severityOf(facts, condition),
     since,
     deadline,
     checksLeft,

@@ -4,6 +4,7 @@ import { command } from '../../model/remedy.ts';
 import { formatInstant } from '../../model/time.ts';
 import type { Condition, Facts } from '../condition.ts';
 import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
+import { endingOf } from '../ending.ts';
 
 export function credentialExpiring(facts: Facts): Condition[] {
   const { credential } = facts.observation;
@@ -26,6 +27,7 @@ export function credentialExpiring(facts: Facts): Condition[] {
       ],
       evidence: [],
       since: toLocalTime(facts, due),
+      ending: endingOf(credential),
       dependsOn: [API_PROBE],
     },
   ];

@@ -38,13 +38,18 @@ function overdue(
   certificate: Certificate,
   life: Duration,
   renewsAt?: Instant,
-): Pick<Condition, 'rule' | 'since' | 'symptomOf'> | undefined {
+): Pick<Condition, 'rule' | 'since' | 'ending' | 'symptomOf'> | undefined {
   const { notAfter } = certificate;
   const byShare = notAfter - (1 - shareOf(facts, certificate)) * life;
   const byIssuer = renewsAt === undefined ? 0 : renewsAt + Math.min(TIME_TO_RENEW, (notAfter - renewsAt) / 10);
   const due = Math.round(Math.max(byShare, byIssuer));
   if (clusterNow(facts) <= due) return undefined;
-  return { rule: 'renewal-overdue', since: toLocalTime(facts, due), symptomOf: [cause.outdated(certificate)] };
+  return {
+    rule: 'renewal-overdue',
+    since: toLocalTime(facts, due),
+    ending: { notAfter, life },
+    symptomOf: [cause.outdated(certificate)],
+  };
 }
 
 function isPast(facts: Facts, certificate: Certificate): string {

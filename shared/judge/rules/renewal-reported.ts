@@ -4,6 +4,7 @@ import { counted } from '../../model/text.ts';
 import { formatInstant, HOUR } from '../../model/time.ts';
 import { type Condition, cause, type Facts, findingKey, type Rule } from '../condition.ts';
 import { clusterNow, toLocalTime } from '../context.ts';
+import { endingOf } from '../ending.ts';
 import type { TrackedEntry } from '../track/certificates.ts';
 
 /** An ACME order takes minutes. A short-lived certificate gets a quarter of the time that it has left. */
@@ -53,7 +54,8 @@ function renewalOf({ groups }: TrackedEntry): Renewal | undefined {
 }
 
 function lateOrFailing(facts: Facts, renewal: Renewal): Condition[] {
-  const { area, namespace, component, certificate, leaf, secret, notAfter, dueAt, failure, reason } = renewal;
+  const { area, namespace, component, certificate, leaf, secret, notBefore, notAfter, dueAt, failure, reason } =
+    renewal;
   const now = clusterNow(facts);
   const lateSince = dueAt !== undefined && dueAt <= now ? dueAt : undefined;
   if (!failure && lateSince === undefined) return [];
@@ -86,6 +88,7 @@ function lateOrFailing(facts: Facts, renewal: Renewal): Condition[] {
         ...(failure ? [`${counted(failure.attempts, 'attempt')} failed.`] : []),
       ],
       since,
+      ending: renewal.inUse && notBefore && notAfter ? endingOf({ notBefore, notAfter }) : undefined,
       fires: { at: since + Math.round(allowed) },
       dependsOn: renewal.dependsOn,
       groupBy: leaf && [shortFingerprint(leaf)],

@@ -38,6 +38,8 @@ export class EntryWorld extends World {
   readable: boolean | 'failing' = true;
   /** cert-manager's status gives the dates of what the Secret holds. */
   managed = false;
+  /** What else that status says. */
+  renewal = {};
   keyFault: KeyFault | undefined;
   groups: Record<string, Group> = {
     ingress: { name: SECRET, component: 'edge/proxy', serves: { 'proxy-0': this.holds, 'proxy-1': this.holds } },
@@ -94,7 +96,16 @@ export class EntryWorld extends World {
         trust: trusts && { value: { location: 'the caBundle', certificates: trusts } },
         binding: area === 'ingress' ? DECLARED : MOUNT,
         renewer: this.managed
-          ? { kind: 'cert-manager', secret: SECRET, inUse: true, notBefore, notAfter, remedy: [], dependsOn }
+          ? {
+              kind: 'cert-manager',
+              secret: SECRET,
+              inUse: true,
+              notBefore,
+              notAfter,
+              remedy: [],
+              dependsOn,
+              ...this.renewal,
+            }
           : { kind: 'unknown' },
       };
     });

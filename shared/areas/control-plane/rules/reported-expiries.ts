@@ -35,7 +35,8 @@ function conditionFor(facts: Facts, rule: DateRule): Condition[] {
   const count = distinct(all.map(({ subject }) => subject)).length;
   // The gauge is set twice an hour, so only the day is known.
   const secondsLeft = Math.min(...all.map((each) => each.secondsLeft));
-  const day = formatInstant(clusterNow(facts) + secondsLeft * 1000).slice(0, 10);
+  const notAfter = clusterNow(facts) + secondsLeft * 1000;
+  const day = formatInstant(notAfter).slice(0, 10);
   const these =
     count === 1
       ? 'An internal certificate of the control plane has'
@@ -63,7 +64,9 @@ function conditionFor(facts: Facts, rule: DateRule): Condition[] {
         ...(behindServer ? ['No server can be reached directly, so the others may be affected as well.'] : []),
       ],
       dependsOn: atFault.map(({ probe }) => probe),
-      ...(expired ? { explains: [cause.reportedExpiry] } : { symptomOf: [cause.reportedExpiry] }),
+      ...(expired
+        ? { explains: [cause.reportedExpiry] }
+        : { symptomOf: [cause.reportedExpiry], ending: { notAfter, life: LIFE } }),
     },
   ];
 }

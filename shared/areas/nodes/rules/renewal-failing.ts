@@ -1,5 +1,5 @@
 import { type Condition, findingKey } from '../../../judge/condition.ts';
-import { clusterNow } from '../../../judge/context.ts';
+import type { Ending } from '../../../judge/ending.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import type { KubeletUsage } from '../../../kube/resources/kubelet-csrs.ts';
 import { probeId } from '../../../model/probe.ts';
@@ -12,6 +12,15 @@ const MOST_EVIDENCE = 20;
 /** A part of `renewal-overdue`: kubelets that go on counting failures to renew the certificate that they have. */
 export function kubeletRenewalFailing(facts: NodeFacts): Condition[] {
   return KUBELET_USAGES.flatMap((usage) => conditionFor(facts, usage));
+}
+
+/** The metrics give only the end. One signer's setting decides the life of both of a kubelet's certificates. */
+function lifeOn({ certificates }: NodeFacts, node: string): Ending['life'] {
+  const serving = certificates.find(
+    ({ observation: { area, foundAs } }) => area === 'nodes' && foundAs === KUBELET_SERVING,
+  );
+  const [held] = serving?.locations.find(({ name }) => name === node)?.held ?? [];
+  return held && held.notAfter - held.notBefore;
 }
 
 function conditionFor(facts: NodeFacts, usage: KubeletUsage): Condition[] {
@@ -33,7 +42,7 @@ function conditionFor(facts: NodeFacts, usage: KubeletUsage): Condition[] {
   if (!first) return [];
 
   const who = failing.length === 1 ? `The kubelet on ${first.node} keeps` : `${failing.length} kubelets keep`;
-  const expired = failing.some(({ notAfter }) => notAfter !== undefined && notAfter < clusterNow(facts));
+  const soonest = failing.find(({ notAfter }) => notAfter !== undefined);
   return [
     {
       rule: 'renewal-overdue',
@@ -42,7 +51,7 @@ function conditionFor(facts: NodeFacts, usage: KubeletUsage): Condition[] {
       area: 'nodes',
       component: KUBELET,
       certificate: usage === 'serving' ? KUBELET_SERVING : undefined,
-      severity: expired ? 'critical' : undefined,
+      ending: soonest?.notAfter ? { notAfter: soonest.notAfter, life: lifeOn(facts, soonest.node) } : undefined,
       replicas: failing.map(({ node }) => node).sort(byText),
       summary: `${who} failing to renew ${failing.length === 1 ? 'its' : 'their'} ${usage} certificate.`,
       remedy: facts.advise('read-log', { component: KUBELET, replicas: [{ name: first.node, node: first.node }] }),
