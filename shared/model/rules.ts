@@ -33,6 +33,7 @@ export const RULE_DEFAULTS = {
   'certificate-unusable': { severity: 'critical' },
   'trust-not-reflected': { severity: 'warning' },
   'client-rejected': { severity: 'critical', count: 2, clearsAfter: 10 * MINUTE },
+  'webhook-failing': { severity: 'critical' },
   'leader-lost': { severity: 'critical', after: 5 * MINUTE },
   'crash-looping': { severity: 'critical', count: 3, within: 15 * MINUTE },
   'metrics-unavailable': { severity: 'warning' },
