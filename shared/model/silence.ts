@@ -1,7 +1,7 @@
 import type { Area } from './area.ts';
 import type { ClusterIdentity, Labels } from './cluster.ts';
-import type { Description } from './finding.ts';
-import type { RuleId } from './rules.ts';
+import type { Description, Finding } from './finding.ts';
+import type { RuleId, Severity } from './rules.ts';
 import type { Duration, Instant } from './time.ts';
 
 /** Which findings a silence covers. A field that is absent matches everything, and all that are given must match. */
@@ -16,7 +16,18 @@ export interface SilenceSelector {
   namespace?: string[];
   /** Certificate names. */
   certificate?: string[];
+  findings?: SilencedFinding[];
 }
+
+/** A finding as it was when it was silenced. It is not covered while it is more severe or has more replicas at fault. */
+export interface SilencedFinding {
+  id: string;
+  severity: Severity;
+  replicaCount: number;
+}
+
+/** A fault that is not yet a finding has no id. */
+export type SilenceSubject = Description & Partial<Pick<Finding, 'id' | 'severity'>>;
 
 export interface Silence extends SilenceSelector {
   id: string;
@@ -59,16 +70,20 @@ export function coversCluster(
 }
 
 /** A finding that has no namespace or certificate is not covered by a selector that names some. */
-export function coversFinding(
-  selector: SilenceSelector,
-  { rule, area, namespace, certificate }: Pick<Description, 'rule' | 'area' | 'namespace' | 'certificate'>,
-): boolean {
+export function coversFinding(selector: SilenceSelector, finding: SilenceSubject): boolean {
+  const { rule, area, namespace, certificate } = finding;
   return (
     allows(selector.rules, rule) &&
     allows(selector.area, area) &&
     allows(selector.namespace, namespace) &&
-    allows(selector.certificate, certificate)
+    allows(selector.certificate, certificate) &&
+    (selector.findings?.some((silenced) => isNoWorse(finding, silenced)) ?? true)
   );
+}
+
+function isNoWorse({ id, severity, replicas }: SilenceSubject, silenced: SilencedFinding): boolean {
+  if (id !== silenced.id) return false;
+  return replicas.length <= silenced.replicaCount && (severity === 'warning' || silenced.severity === 'critical');
 }
 
 /** Whether a list that selects, or its absence, lets a value through. */

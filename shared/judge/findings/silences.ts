@@ -1,10 +1,16 @@
 import type { ClusterSpec } from '../../model/cluster.ts';
-import type { Description } from '../../model/finding.ts';
-import { coversCluster, coversFinding, type MaintenanceWindow, type Silence, WEEKDAYS } from '../../model/silence.ts';
+import {
+  coversCluster,
+  coversFinding,
+  type MaintenanceWindow,
+  type Silence,
+  type SilenceSubject,
+  WEEKDAYS,
+} from '../../model/silence.ts';
 import { DAY, HOUR, type Instant, MINUTE } from '../../model/time.ts';
 
 /** Gives what silences a finding, as `Finding.silencedBy` names it. */
-export type Silencer = (finding: Description) => string | undefined;
+export type Silencer = (finding: SilenceSubject) => string | undefined;
 
 export function silencerFor(spec: ClusterSpec, silences: readonly Silence[], now: Instant): Silencer {
   if (spec.policy.recordOnly) return () => 'record-only';
