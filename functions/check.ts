@@ -20,7 +20,7 @@ export const handler = handlerOf(async (event: SQSEvent, whenLeft, { invokedFunc
 
 async function checkBatch({ Records }: SQSEvent, whenLeft: WhenLeft): Promise<SQSBatchResponse> {
   const options = {
-    store: sharingSilences(store),
+    store: sharingSilences(store, ({ message }) => logger.error('A silence was left out', { cause: message })),
     openAccess,
     signal: whenLeft(10 * SECOND),
     giveUp: whenLeft(SECOND),

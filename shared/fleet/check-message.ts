@@ -4,6 +4,7 @@ import { type Checked, type CheckOptions, checkCluster } from '../check.ts';
 import { parseSpec } from '../config/spec.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import { messageOf } from '../model/errors.ts';
+import type { OnCorrupt } from '../store/corrupt-items.ts';
 import type { CheckStore } from '../store/store.ts';
 
 export interface MessageOptions extends CheckOptions {
@@ -14,10 +15,10 @@ export interface MessageOptions extends CheckOptions {
 
 export type MessageOutcome = ({ type: 'checked' } & Checked) | { type: 'failed'; cluster?: string; cause: string };
 
-/** A store for one batch of checks, which reads the silences once for them all. */
-export function sharingSilences(store: CheckStore): CheckStore {
+/** A store for one batch of checks, which reads the silences once for them all, and passes over a corrupt one. */
+export function sharingSilences(store: CheckStore, onCorrupt: OnCorrupt): CheckStore {
   let silences: ReturnType<CheckStore['silences']> | undefined;
-  return { ...store, silences: (endingAfter) => (silences ??= store.silences(endingAfter)) };
+  return { ...store, silences: (endingAfter) => (silences ??= store.silences(endingAfter, onCorrupt)) };
 }
 
 /** Checks the cluster that a queue's message describes. Never fails. */

@@ -1,7 +1,9 @@
 import type { ClusterIdentity } from '../model/cluster.ts';
 import { StoreError } from '../model/errors.ts';
 import type { Notice, OutboxRow } from '../model/finding.ts';
+import type { Silence } from '../model/silence.ts';
 import { printable } from '../model/text.ts';
+import { migrateNotices } from './migrations/format-2/delivery.ts';
 import type { LogHeader, ReceiverLog } from './receiver-log.ts';
 
 export class CorruptItemError extends StoreError {
@@ -63,6 +65,11 @@ export function checkedRow<T extends OutboxRow>(row: T): T {
   return row;
 }
 
+/** For a row that an earlier format may have stored. */
+export function migratedRow<T extends OutboxRow>(row: T): T {
+  return checkedRow(migrateNotices(row));
+}
+
 export function checkedLog(log: ReceiverLog): ReceiverLog {
   checkedCluster(log.cluster);
   expectTypes('string', log.receiver, log.revision);
@@ -74,4 +81,17 @@ export function checkedLog(log: ReceiverLog): ReceiverLog {
 export function checkedHeader(header: LogHeader): LogHeader {
   expectTypes('string', header.id, header.name);
   return header;
+}
+
+/** A damaged selector must not pass for an absent one, which matches everything. */
+export function checkedSilence(silence: Silence): Silence {
+  const { clusters = [], keys = [], rules = [], area = [], namespace = [], certificate = [] } = silence;
+  const { labels = {}, findings = [] } = silence;
+  expectTypes('string', silence.id, silence.by, silence.reason, ...Object.values(labels));
+  expectTypes('number', silence.startsAt, silence.endsAt);
+  expectTypes('object', labels);
+  for (const list of [clusters, keys, rules, area, namespace, certificate, findings.map(({ id }) => id)]) {
+    if (!list.every((value) => typeof value === 'string')) throw new TypeError('expected a list of strings');
+  }
+  return silence;
 }

@@ -46,7 +46,7 @@ export interface CheckStore {
   load(key: string): Promise<ClusterSnapshot | undefined>;
   commit(commit: Commit): Promise<'committed' | 'conflict'>;
   /** The silences that end after this moment. */
-  silences(endingAfter: Instant): Promise<Silence[]>;
+  silences(endingAfter: Instant, onCorrupt?: OnCorrupt): Promise<Silence[]>;
 }
 
 export interface Store extends CheckStore, OutboxStore {
@@ -60,10 +60,14 @@ export interface Store extends CheckStore, OutboxStore {
 }
 
 /** The store, with lists that leave out corrupt items and report them. A caller's own `onCorrupt` comes first. */
-export function skippingCorruptItems<T extends OutboxStore & Pick<Store, 'fleet'>>(store: T, report: OnCorrupt): T {
+export function skippingCorruptItems<T extends OutboxStore & Pick<Store, 'fleet' | 'silences'>>(
+  store: T,
+  report: OnCorrupt,
+): T {
   return {
     ...store,
     fleet: (onCorrupt = report) => store.fleet(onCorrupt),
+    silences: (endingAfter: Instant, onCorrupt = report) => store.silences(endingAfter, onCorrupt),
     outbox: (key?: string, onCorrupt = report) => store.outbox(key, onCorrupt),
     receiverLogs: (receiver?: string, onCorrupt = report) => store.receiverLogs(receiver, onCorrupt),
     parked: (onCorrupt = report) => store.parked(onCorrupt),

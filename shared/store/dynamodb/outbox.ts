@@ -5,10 +5,10 @@ import { StoreError } from '../../model/errors.ts';
 import type { OutboxRow } from '../../model/finding.ts';
 import { byText, printable } from '../../model/text.ts';
 import { MINUTE } from '../../model/time.ts';
-import { checkedHeader, checkedLog, checkedRow, ignoreCorrupt, type OnCorrupt } from '../corrupt-items.ts';
+import { checkedHeader, checkedLog, checkedRow, ignoreCorrupt, migratedRow, type OnCorrupt } from '../corrupt-items.ts';
 import { CLOCK_TOLERANCE, OUTBOX_LEASE, type OutboxStore, type ParkedRow } from '../delivery.ts';
 import { headerId, idOf, leaseId, logId, logPrefix, outboxId, parkedId, sortable } from '../keys.ts';
-import { migrateNotices, type OldRow } from '../migrations/format-2/delivery.ts';
+import type { OldRow } from '../migrations/format-2/delivery.ts';
 import { type MigratedDelivery, migrateDelivery } from '../migrations/migrate.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
 import { backOff, conditionHeld } from './failure.ts';
@@ -29,8 +29,6 @@ const rowKey = (version: number): string => `unsent#${sortable(version)}`;
 export function outboxItem(row: OutboxRow): Item {
   return listedIn('outbox', pack(clusterPartition(row.cluster.key), rowKey(row.version), row));
 }
-
-const rowOf = <T extends OutboxRow>(body: T): T => checkedRow(migrateNotices(body));
 
 export function outboxPartitions(table: Table, readOnly: boolean): OutboxStore {
   const { client, name: TableName } = table;
@@ -53,7 +51,7 @@ export function outboxPartitions(table: Table, readOnly: boolean): OutboxStore {
 
   const store: OutboxStore = {
     async outbox(key, onCorrupt) {
-      const oldRowsIn = (items: Item[]) => table.unpackEach(items, rowOf<OutboxRow>, onCorrupt);
+      const oldRowsIn = (items: Item[]) => table.unpackEach(items, migratedRow<OutboxRow>, onCorrupt);
       if (key !== undefined) {
         const old = withOldRows.has(key) ? await table.all(oldOutbox, `${idOf(key)}#`, `${idOf(key)}#~`) : [];
         return [...oldRowsIn(old), ...rowsIn(await itemsOf(key), onCorrupt)];
@@ -108,7 +106,7 @@ export function outboxPartitions(table: Table, readOnly: boolean): OutboxStore {
     },
     putLogHeader: async (header) => table.put(pack(delivery, headerId(header), header)),
     park: async (row) => table.put(keptAsHistory(pack(parked, parkedId(row), row), row.parkedAt)),
-    parked: async (onCorrupt) => table.unpackEach(await table.all(parked), rowOf<ParkedRow>, onCorrupt),
+    parked: async (onCorrupt) => table.unpackEach(await table.all(parked), migratedRow<ParkedRow>, onCorrupt),
     removeParked: (row) => table.remove(parked, parkedId(row)),
     takeLease(name, { holder, now, length }) {
       const times = { takenAt: numeric(now), endsAt: numeric(now + length) };
@@ -153,7 +151,7 @@ async function readOldFormat(table: Table) {
   const [items, memos] = await Promise.all([table.all(oldOutbox), table.all(delivery, 'memo#', 'memo#~~')]);
   const withProgress = (body: OutboxRow, item: Item): { item: Item; row: OldRow } => ({
     item,
-    row: { ...rowOf(body), progress: item.progress && table.unpack({ ...item, body: item.progress }) },
+    row: { ...migratedRow(body), progress: item.progress && table.unpack({ ...item, body: item.progress }) },
   });
   // A corrupt row stays, and listing the outbox reports it.
   const read = table.unpackEach(items, withProgress, ignoreCorrupt);

@@ -1,6 +1,6 @@
 import { DynamoDBClient, PutItemCommand } from '@aws-sdk/client-dynamodb';
-import type { Silence } from '../../model/silence.ts';
 import { SECOND } from '../../model/time.ts';
+import { checkedSilence } from '../corrupt-items.ts';
 import { idOf, sortable } from '../keys.ts';
 import type { Store } from '../store.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
@@ -59,9 +59,11 @@ function newClient(region: string | undefined): DynamoDBClient {
 function silencePartition(table: Table): Pick<Store, 'silences' | 'putSilence'> {
   const partition = TABLE_SHAPE.partitions.silences;
   return {
-    async silences(endingAfter) {
+    async silences(endingAfter, onCorrupt) {
       const items = await table.all(partition, sortable(endingAfter));
-      const latest = new Map(items.map((item) => table.unpack<Silence>(item)).map((silence) => [silence.id, silence]));
+      const latest = new Map(
+        table.unpackEach(items, checkedSilence, onCorrupt).map((silence) => [silence.id, silence]),
+      );
       return [...latest.values()].filter(({ endsAt }) => endsAt > endingAfter);
     },
 

@@ -247,6 +247,8 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
     }
   }
 
+  const unpack: Table['unpack'] = (item) => decoding(item, () => JSON.parse(bodyText(item)));
+
   return {
     name,
     client,
@@ -258,9 +260,9 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
     markFormat,
     isUpgraded: async () => (await isMarked()) || (await indexPage('fleet')) !== undefined,
     decoding,
-    unpack: (item) => decoding(item, () => JSON.parse(bodyText(item))),
+    unpack,
     unpackEach: (items, check, onCorrupt) =>
-      decodeEach(items, (item) => check(JSON.parse(bodyText(item)) as never, item), corrupt, onCorrupt),
+      decodeEach(items, (item) => check(unpack<never>(item), item), corrupt, onCorrupt),
     all,
     listed,
     put: (item) =>

@@ -21,12 +21,24 @@ const EMPTY = 0;
 /** No booleans: binding one aborts the process. */
 type Value = string | number;
 
+export interface BodyRow {
+  id: string;
+  body: string;
+}
+
 export interface Database {
   rows<T>(sql: string, ...values: Value[]): T[];
   /** The JSON in the column `body` of each row. */
   bodies<T>(sql: string, ...values: Value[]): T[];
   /** The JSON of a table's rows in the order of their ids, or of those whose id starts with `prefix` and `#`. */
   list<T>(from: { table: string; prefix?: string }, check: (body: never) => T, onCorrupt?: OnCorrupt): T[];
+  /** What `decode` makes of each of a table's rows. A row for which it throws is corrupt. */
+  decode<Row extends { id: string }, T>(
+    table: string,
+    rows: Row[],
+    decode: (row: Row) => T,
+    onCorrupt?: OnCorrupt,
+  ): T[];
   run(sql: string, ...values: Value[]): void;
   /** These two turn any failure of `work` into a `StoreError`. */
   read<T>(work: () => T): Promise<T>;
@@ -156,18 +168,18 @@ function wrap(connection: Sqlite.Database, place: string, readOnly: boolean): Da
     }
   }
 
+  const decode: Database['decode'] = (table, rows, decodeRow, onCorrupt) =>
+    decodeEach(rows, decodeRow, ({ id }) => new CorruptItemError(place, table, id), onCorrupt);
+
   return {
+    decode,
     rows: <T>(sql: string, ...values: Value[]) => prepared(sql).all(values) as T[],
     bodies: (sql, ...values) => (prepared(sql).all(values) as { body: string }[]).map(({ body }) => JSON.parse(body)),
     list({ table, prefix }, check, onCorrupt) {
       // `$` is the character after `#`.
       const [where, values] = prefix ? ['WHERE id > ? AND id < ?', [`${prefix}#`, `${prefix}$`]] : ['', []];
-      return decodeEach(
-        prepared(`SELECT id, body FROM ${table} ${where} ORDER BY id`).all(values) as { id: string; body: string }[],
-        ({ body }) => check(JSON.parse(body) as never),
-        ({ id }) => new CorruptItemError(place, table, id),
-        onCorrupt,
-      );
+      const rows = prepared(`SELECT id, body FROM ${table} ${where} ORDER BY id`).all(values) as BodyRow[];
+      return decode(table, rows, ({ body }) => check(JSON.parse(body) as never), onCorrupt);
     },
     run: (sql, ...values) => void prepared(sql).run(values),
     read,

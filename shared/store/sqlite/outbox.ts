@@ -1,12 +1,11 @@
 import { hostname } from 'node:os';
 import type { OutboxRow } from '../../model/finding.ts';
-import { checkedHeader, checkedLog, checkedRow } from '../corrupt-items.ts';
+import { checkedHeader, checkedLog, ignoreCorrupt, migratedRow } from '../corrupt-items.ts';
 import { CLOCK_TOLERANCE, type Lease, type OutboxStore, type ParkedRow } from '../delivery.ts';
 import { headerId, idOf, leaseId, logId, logPrefix, outboxId, parkedId } from '../keys.ts';
-import { migrateNotices } from '../migrations/format-2/delivery.ts';
 import { type MigratedDelivery, migrateDelivery } from '../migrations/migrate.ts';
 import type { ReceiverLog } from '../receiver-log.ts';
-import type { Database } from './file.ts';
+import type { BodyRow, Database } from './file.ts';
 
 interface HeldLease extends Lease {
   host: string;
@@ -17,7 +16,6 @@ export function outboxTables(db: Database, readOnly: boolean): OutboxStore {
   const get = <T>(id: string): T | undefined => db.bodies<T>('SELECT body FROM delivery WHERE id = ?', id)[0];
   const put = (id: string, body: unknown) => db.run('REPLACE INTO delivery VALUES (?, ?)', id, JSON.stringify(body));
   const remove = (id: string) => db.run('DELETE FROM delivery WHERE id = ?', id);
-  const rowOf = <T extends OutboxRow>(body: T): T => checkedRow(migrateNotices(body));
 
   function logOf(key: string, receiver: string): ReceiverLog | undefined {
     const log = get<ReceiverLog>(logId(key, receiver));
@@ -45,7 +43,7 @@ export function outboxTables(db: Database, readOnly: boolean): OutboxStore {
     async outbox(key, onCorrupt) {
       const prefix = key === undefined ? undefined : idOf(key);
       const old = key === undefined ? await migrate() : undefined;
-      const rows = await db.read(() => db.list({ table: 'outbox', prefix }, rowOf<OutboxRow>, onCorrupt));
+      const rows = await db.read(() => db.list({ table: 'outbox', prefix }, migratedRow<OutboxRow>, onCorrupt));
       return old?.rows ?? rows;
     },
     removeFromOutbox: (row) => db.write(() => db.run('DELETE FROM outbox WHERE id = ?', outboxId(row))),
@@ -67,7 +65,7 @@ export function outboxTables(db: Database, readOnly: boolean): OutboxStore {
     putLogHeader: (header) => db.write(() => put(headerId(header), header)),
     park: (row) =>
       db.write(() => db.run('REPLACE INTO parked VALUES (?, ?, ?)', parkedId(row), row.parkedAt, JSON.stringify(row))),
-    parked: (onCorrupt) => db.read(() => db.list({ table: 'parked' }, rowOf<ParkedRow>, onCorrupt)),
+    parked: (onCorrupt) => db.read(() => db.list({ table: 'parked' }, migratedRow<ParkedRow>, onCorrupt)),
     removeParked: (row) => db.write(() => db.run('DELETE FROM parked WHERE id = ?', parkedId(row))),
     takeLease: (name, lease) =>
       db.write(() => {
@@ -85,20 +83,17 @@ export function outboxTables(db: Database, readOnly: boolean): OutboxStore {
 
 /** A corrupt row is not among `readIds`. It stays, and listing the outbox reports it. */
 function readOldFormat(db: Database): { migrated: MigratedDelivery; readIds: string[] } | undefined {
-  const memos = db.rows<{ id: string; body: string }>("SELECT id, body FROM delivery WHERE id GLOB 'memo#*'");
+  const memos = db.rows<BodyRow>("SELECT id, body FROM delivery WHERE id GLOB 'memo#*'");
   if (memos.length + db.rows('SELECT 1 FROM outbox WHERE progress IS NOT NULL LIMIT 1').length === 0) return undefined;
-  const read = db
-    .rows<{ id: string; body: string; progress: string | null }>('SELECT id, body, progress FROM outbox ORDER BY id')
-    .flatMap(({ id, body, progress }) => {
-      try {
-        return {
-          id,
-          row: { ...checkedRow(migrateNotices(JSON.parse(body))), progress: JSON.parse(progress ?? 'null') },
-        };
-      } catch {
-        return [];
-      }
-    });
+  const read = db.decode(
+    'outbox',
+    db.rows<BodyRow & { progress: string | null }>('SELECT id, body, progress FROM outbox ORDER BY id'),
+    ({ id, body, progress }) => ({
+      id,
+      row: { ...migratedRow(JSON.parse(body)), progress: JSON.parse(progress ?? 'null') },
+    }),
+    ignoreCorrupt,
+  );
   if (memos.length === 0 && !read.some(({ row }) => row.progress)) return undefined;
   const migrated = migrateDelivery({
     rows: read.map(({ row }) => row),

@@ -1,10 +1,10 @@
 import { HISTORY_LIFE, type HistoryRow } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
-import { checkedCluster } from '../corrupt-items.ts';
+import { checkedCluster, checkedSilence } from '../corrupt-items.ts';
 import { idOf, outboxId } from '../keys.ts';
 import { migrateFleetEntry, migrateHistoryRow, withFormat } from '../migrations/migrate.ts';
 import type { Commit, Store } from '../store.ts';
-import { type Database, openDatabase } from './file.ts';
+import { type BodyRow, type Database, openDatabase } from './file.ts';
 import { outboxTables } from './outbox.ts';
 import { readSnapshot, writeState } from './state.ts';
 
@@ -37,8 +37,11 @@ export async function embeddedStore(file: string, { readOnly = false } = {}): Pr
       }
     },
 
-    silences: (endingAfter) =>
-      db.read(() => db.bodies('SELECT body FROM silences WHERE at > ? ORDER BY at, id', endingAfter)),
+    silences: (endingAfter, onCorrupt) =>
+      db.read(() => {
+        const rows = db.rows<BodyRow>('SELECT id, body FROM silences WHERE at > ? ORDER BY at, id', endingAfter);
+        return db.decode('silences', rows, ({ body }) => checkedSilence(JSON.parse(body)), onCorrupt);
+      }),
 
     putSilence: (silence) =>
       db.write(

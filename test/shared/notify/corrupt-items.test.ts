@@ -3,11 +3,13 @@ import { join } from 'node:path';
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import Sqlite from 'libsql';
+import { sharingSilences } from '../../../shared/fleet/check-message.ts';
 import { dispatchFleet } from '../../../shared/fleet/dispatch.ts';
+import { DAY } from '../../../shared/model/time.ts';
 import { openStore } from '../../../shared/store/open.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';
 import { scratchFolder } from '../../lab/process.ts';
-import { cluster, notice, raise, T0 } from '../store/samples.ts';
+import { cluster, notice, raise, silence, T0 } from '../store/samples.ts';
 import { clientOf, createTable, itemsOf } from '../store/table.ts';
 import { next, useOutbox } from './outbox-rig.ts';
 
@@ -37,7 +39,7 @@ async function inFile() {
     connection.close();
     return rows;
   };
-  const tables = { row: 'outbox', entry: 'fleet', log: 'delivery' };
+  const tables = { row: 'outbox', entry: 'fleet', log: 'delivery', silence: 'silences' };
   async function damage(kind: string, body: string) {
     const [{ id }] = sql(`SELECT id FROM ${tables[kind]} WHERE id LIKE '%broken%' ORDER BY id`);
     sql(`UPDATE ${tables[kind]} SET body = ? WHERE id = ? RETURNING id`, body, id);
@@ -49,7 +51,13 @@ async function inFile() {
 async function inTable() {
   const table = await createTable(moto);
   const put = (Item) => clientOf(moto).send(new PutItemCommand({ TableName: table, Item }));
-  const keys = { row: /#broken unsent#/, entry: /#broken entry/, log: /log#json.*#broken/, old: /^outbox broken/ };
+  const keys = {
+    row: /#broken unsent#/,
+    entry: /#broken entry/,
+    log: /log#json.*#broken/,
+    old: /^outbox broken/,
+    silence: /^silences .*broken/,
+  };
   const find = async (kind: string) =>
     (await itemsOf(moto, table)).find(({ pk, sk }) => keys[kind].test(`${pk.S} ${sk.S}`));
   async function damage(kind: string, body: string, more = {}) {
@@ -88,6 +96,26 @@ describe.each([
     for (let run = 0; run < 2; run++) await expect(drain()).rejects.toThrow(/corrupt item: .*log#json.*broken/);
     expect(heard()).toEqual(['broken firing', 'fine firing', 'fine firing', 'fine resolved']);
     expect([rig.bodies('/s').length, await bodyNow()]).toEqual([4, body]);
+    await store.close();
+  });
+
+  const misshapen = [{ clusters: 'prod' }, { rules: null }, { labels: 1 }, { endsAt: 'soon' }].map((fields) =>
+    JSON.stringify({ ...silence('broken', T0 + DAY), ...fields }),
+  );
+
+  test.each(['{', 'null', ...misshapen])('the silence %s is named and kept, and the others count', async (body) => {
+    const { store, damage } = await open();
+    for (const id of ['broken', 'fine']) await store.putSilence(silence(id, T0 + DAY));
+    const bodyNow = await damage('silence', body);
+    const reported = [];
+    expect(await sharingSilences(store, ({ message }) => reported.push(message)).silences(T0)).toMatchObject([
+      { id: 'fine' },
+    ]);
+    expect(reported).toEqual([expect.stringMatching(/corrupt item: silences .*broken/)]);
+
+    await raise(store, fine, [firing]);
+    await expect(rig.drain([rig.hook('alertmanager', '/am')], { store })).rejects.toThrow(reported[0]);
+    expect([rig.bodies('/am').length, await bodyNow()]).toEqual([1, body]);
     await store.close();
   });
 
