@@ -1,6 +1,14 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../shared/input/duration.ts';
-import { areasNamed, OPTIONAL_AREAS, type OptionalArea } from '../shared/model/area.ts';
+import { parseInstant } from '../shared/input/instant.ts';
+import {
+  COVER_WORDS,
+  COVER_WORDS_ALONE,
+  type Cover,
+  type CoverWord,
+  coverNamed,
+  OPTIONAL_AREAS,
+} from '../shared/model/area.ts';
 import type { Labels } from '../shared/model/cluster.ts';
 import { messageOf } from '../shared/model/errors.ts';
 import { DAY, type Duration, formatDuration, type Instant } from '../shared/model/time.ts';
@@ -18,7 +26,7 @@ export interface ClusterFlags extends SelectionFlags {
   grace?: Duration;
   timeout?: Duration;
   strict?: boolean;
-  cover?: OptionalArea[];
+  cover?: Cover;
 }
 
 export interface StoreFlags {
@@ -91,16 +99,12 @@ export function listenAddress(value: string): ListenAddress {
   return { host, port: Number(port) };
 }
 
-/** A date, which means its start in UTC, or a time with its zone. */
 export function instant(value: string): Instant {
-  const [, date, time = '00:00', zone = 'Z'] =
-    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:\d\d))?$/.exec(value.toUpperCase()) ?? [];
-  const parsed = Date.parse(`${date}T${time}${zone}`);
-  // Date.parse takes 30 February for a day in March.
-  if (Number.isNaN(parsed) || !new Date(`${date}`).toISOString().startsWith(`${date}`)) {
+  try {
+    return parseInstant(value);
+  } catch {
     throw new InvalidArgumentError('Write a date such as 2030-01-31, or a time with its zone: 2030-01-31T18:00Z.');
   }
-  return parsed;
 }
 
 export type Moment = { at: Instant } | { ago: Duration };
@@ -116,18 +120,20 @@ export function addSelectionFlags(command: Command): Command {
     .option('--label <key=value>', 'only clusters with this label; repeatable', label);
 }
 
-function areas(value: string, earlier: OptionalArea[] = []): OptionalArea[] {
-  const known = [...OPTIONAL_AREAS, 'all'] as const;
-  const names = value.split(',').map((given) => {
-    const name = known.find((each) => each === given.trim().toLowerCase());
-    if (!name) throw new InvalidArgumentError(`The areas are ${known.join(', ')}.`);
-    return name;
+function cover(value: string, earlier?: Cover): Cover {
+  const words = value.split(',').map((given) => {
+    const word = COVER_WORDS.find((each) => each === given.trim().toLowerCase());
+    if (!word) throw new InvalidArgumentError(`The areas are ${COVER_WORDS.join(', ')}.`);
+    return word;
   });
-  return areasNamed([...earlier, ...names]);
+  const before: CoverWord[] = earlier === 'auto' ? ['auto'] : earlier?.length === 0 ? ['none'] : (earlier ?? []);
+  const named = coverNamed([...before, ...words]);
+  if (!named) throw new InvalidArgumentError(`The words ${COVER_WORDS_ALONE}.`);
+  return named;
 }
 
 export function addCoverFlag(command: Command): Command {
-  return command.option('--cover <area>', `also ${OPTIONAL_AREAS.join(', ')} or all; repeatable`, areas);
+  return command.option('--cover <area>', `${OPTIONAL_AREAS.join(', ')}, all, none or auto; repeatable`, cover);
 }
 
 /** What `chooseClusters` reads, but for `--grace` and `--strict`, which only some commands have. */

@@ -20,7 +20,7 @@ async function lastResults(flags: InventoryFlags): Promise<CurrentStatus[] | und
     return pLimit(READERS).map(listed, async (cluster) => (await readCurrentStatus(cluster, Date.now())).currentStatus);
   });
   const { cover } = flags;
-  if (!cover) return reading;
+  if (!cover || cover === 'auto') return reading;
   const results = await reading.catch((error) =>
     error instanceof InputError && !flags.table ? [] : Promise.reject(error),
   );

@@ -6,7 +6,7 @@ import {
 } from '../shared/commands/rbac/administered.ts';
 import { type Grant, grantByCluster, grantByProfile, type RbacOptions } from '../shared/commands/rbac/grant.ts';
 import { renderManifest } from '../shared/commands/rbac/manifest.ts';
-import type { OptionalArea } from '../shared/model/area.ts';
+import type { Cover } from '../shared/model/area.ts';
 import { type ProfileName, withCover } from '../shared/model/cluster.ts';
 import type { Config } from '../shared/model/config.ts';
 import { loadConfiguration } from './configuration.ts';
@@ -18,7 +18,7 @@ export interface AdminFlags extends AdminChoice {
 
 export interface RbacFlags extends AdminFlags, RbacOptions {
   profile?: ProfileName;
-  cover?: OptionalArea[];
+  cover?: Cover;
   output?: string;
 }
 

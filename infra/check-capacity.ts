@@ -1,3 +1,4 @@
+import { possibleAreas } from '../shared/model/cluster.ts';
 import type { Account, ConfiguredCluster, Discovery, Network } from '../shared/model/config.ts';
 import { type Duration, HOUR, MINUTE, SECOND } from '../shared/model/time.ts';
 
@@ -77,8 +78,8 @@ function sizeOf({ clusters, discoveries }: NetworkFleet): number {
 
 function withAreas({ clusters, discoveries }: NetworkFleet): number {
   return sizeOf({
-    clusters: clusters.filter(({ cover }) => cover?.length),
-    discoveries: discoveries.filter(({ settings }) => settings.cover?.length),
+    clusters: clusters.filter((cluster) => possibleAreas(cluster).length > 0),
+    discoveries: discoveries.filter(({ settings }) => possibleAreas(settings).length > 0),
   });
 }
 

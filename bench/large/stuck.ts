@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { areasNamed } from '../../shared/model/area.ts';
+import { OPTIONAL_AREAS } from '../../shared/model/area.ts';
 import { DEFAULT_GRACE, DEFAULT_POLICY } from '../../shared/model/cluster.ts';
 import { MINUTE } from '../../shared/model/time.ts';
 import { startEtcdMembers } from '../../test/lab/workloads/index.ts';
@@ -22,7 +22,7 @@ function expectedStates({ area }: StuckReplica, checks: number): string[] {
 export async function stuckRotations({ lab, kubeconfig, areas }: LargeCluster): Promise<void> {
   const etcd = await startEtcdMembers(lab);
   // These checks share a thread with the servers, and are not timed.
-  const watcher = await watch(lab, { kubeconfig, cover: areasNamed(['all']), timeout: 2 * MINUTE });
+  const watcher = await watch(lab, { kubeconfig, cover: [...OPTIONAL_AREAS], timeout: 2 * MINUTE });
   try {
     await watcher.check(interval);
     ensureHealthy(watcher.result, 'before the rotations');

@@ -1,6 +1,6 @@
 import type { Discoverer } from '../discover/workload.ts';
 import { isOn } from '../model/area.ts';
-import type { ClusterSpec } from '../model/cluster.ts';
+import { type ClusterSpec, possibleAreas } from '../model/cluster.ts';
 import type { AreaDefinition } from './area.ts';
 import { controlPlaneArea } from './control-plane/index.ts';
 import { endpointsArea } from './endpoints/index.ts';
@@ -21,7 +21,8 @@ export const ALL_AREAS: readonly AreaDefinition[] = [
   workloadsArea,
 ];
 
-/** Those of the areas that are on for this cluster. */
-export function discoverersFor({ cover }: ClusterSpec, areas = ALL_AREAS): Discoverer[] {
+/** Those of the areas that may be on for this cluster. With `auto`, an observation runs those that it may list. */
+export function discoverersFor(spec: ClusterSpec, areas = ALL_AREAS): Discoverer[] {
+  const cover = possibleAreas(spec);
   return areas.filter(({ name }) => isOn(name, cover)).flatMap(({ discoverers }) => discoverers);
 }

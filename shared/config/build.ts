@@ -1,4 +1,3 @@
-import { areasNamed } from '../model/area.ts';
 import { type ClusterSource, clusterSpec, type Policy } from '../model/cluster.ts';
 import type { Account, ClusterSettings, Config, ConfiguredCluster, Discovery, Placement } from '../model/config.ts';
 import { InputError } from '../model/errors.ts';
@@ -103,7 +102,7 @@ function merged(base: ClusterSettings, own: WrittenSettings, files: LocalFiles):
     ...rest,
     labels: { ...base.labels, ...own.labels },
     profile: own.profile ?? base.profile,
-    ...(own.cover && { cover: areasNamed(own.cover) }),
+    cover: own.cover ?? base.cover,
     ...(own.ingressClasses && { ingressClasses: own.ingressClasses }),
     ...(own.namespaces && { namespaces: own.namespaces }),
     extraCas: [...new Set([...base.extraCas, ...cas])],
@@ -114,6 +113,8 @@ function merged(base: ClusterSettings, own: WrittenSettings, files: LocalFiles):
     policy: {
       grace: { ...base.policy.grace, ...own.grace },
       rules,
+      overrides: [...base.policy.overrides, ...(own.overrides ?? [])],
+      accept: [...base.policy.accept, ...(own.accept ?? [])],
       strict: own.strict ?? base.policy.strict,
       hibernates: own.hibernates ?? base.policy.hibernates,
       recordOnly: own.recordOnly ?? base.policy.recordOnly,

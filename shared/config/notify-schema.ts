@@ -4,7 +4,7 @@ import { PAGERDUTY_URL, type Subscription, WEBHOOK_FORMATS, type Webhook } from 
 import { RULE_IDS } from '../model/rules.ts';
 import { WEEKDAYS, type Weekday } from '../model/silence.ts';
 import { DAY, MINUTE } from '../model/time.ts';
-import { severity } from './settings-schema.ts';
+import { severity } from './rule-schema.ts';
 import { choice, duration, fields, labels, list, matching, quoted, refuse, scalar, some, text } from './values.ts';
 
 export const topicArn = matching(

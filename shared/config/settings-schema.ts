@@ -1,42 +1,30 @@
 import * as z from 'zod';
-import { OPTIONAL_AREAS } from '../model/area.ts';
-import { CANARY_NAMESPACE, NAMESPACE_PATTERN, PROFILE_NAMES, SKIPPABLE } from '../model/cluster.ts';
-import { RULE_DEFAULTS, RULE_IDS, type RuleId, type RuleSettings } from '../model/rules.ts';
+import { parseInstant } from '../input/instant.ts';
+import { COVER_WORDS, COVER_WORDS_ALONE, coverNamed } from '../model/area.ts';
+import { CANARY_NAMESPACE, PROFILE_NAMES, SKIPPABLE } from '../model/cluster.ts';
 import { HOUR, SECOND } from '../model/time.ts';
 import { ingressClass } from './endpoint-schema.ts';
-import { choice, count, duration, fields, flag, labels, list, matching, share, tags, text } from './values.ts';
+import { grace, override, rules } from './rule-schema.ts';
+import { namespacePattern, SELECTOR } from './selector-schema.ts';
+import { choice, duration, fields, flag, labels, list, matching, scalar, some, tags, text } from './values.ts';
 
-export const severity = choice(['critical', 'warning']);
+const cover = list(choice(COVER_WORDS)).transform((words, context) => {
+  const named = words && coverNamed(words);
+  if (words && !named) context.issues.push({ code: 'custom', message: COVER_WORDS_ALONE, input: words });
+  return named;
+});
 
-const THRESHOLDS = {
-  after: duration().describe('How long the condition must hold before the finding fires.'),
-  checks: count(1, 100).describe('How many checks in a row must see it.'),
-  count: count(1, 1000).describe('How many 401s, restarts or rotations make it hold.'),
-  within: duration(SECOND).describe('The period in which those are counted.'),
-  clearsAfter: duration().describe('How long it holds after the last evidence.'),
-  lifeUsed: share.describe('The share of a lifetime past which it holds, such as 85%.'),
-};
-
-function rule(id: RuleId): z.ZodOptional<z.ZodType<RuleSettings>> {
-  const own = Object.entries(THRESHOLDS).filter(([key]) => key in RULE_DEFAULTS[id]);
-  const settings = fields({
-    enabled: flag.optional().describe('Whether the rule is applied.'),
-    severity: severity.optional().describe(`The default is ${RULE_DEFAULTS[id].severity}.`),
-    ...Object.fromEntries(own.map(([key, schema]) => [key, schema.optional()])),
-  });
-  return z
-    .union([flag.transform((enabled) => ({ enabled })), settings])
+const acceptance = fields({
+  reason: text(500).describe('Why this may go unseen. Every report shows it.'),
+  ...SELECTOR,
+  component: some(text()).optional().describe('Only these components, such as kube-scheduler.'),
+  until: scalar({ pattern: '^[0-9]{4}-', examples: ['2030-03-01'] }, parseInstant)
     .optional()
-    .describe('off, on, or the settings of this rule.');
-}
-
-const grace = z.union([
-  duration().transform((both) => ({ reload: both, rollout: both })),
-  fields({
-    reload: duration().optional().describe('For a certificate that is reloaded live. The default is 10m.'),
-    rollout: duration().optional().describe('For a certificate that arrives by rollout. The default is 45m.'),
-  }),
-]);
+    .describe('When it ends: a date, which means the start of that day in UTC, or a time with its zone.'),
+}).refine(
+  (given) => given.area ?? given.component ?? given.namespace ?? given.certificate,
+  'it needs an area, a component, a namespace or a certificate',
+);
 
 const canary = z.union([
   flag.transform((on) => on && { namespace: CANARY_NAMESPACE }),
@@ -47,7 +35,7 @@ const canary = z.union([
   }).transform(({ namespace = CANARY_NAMESPACE }) => ({ namespace })),
 ]);
 
-const namespaceNames = list(matching(NAMESPACE_PATTERN, 'the name of a namespace, in which * stands for any text'));
+const namespaceNames = list(namespacePattern);
 const namespaceLabels = tags.optional();
 const namespaces = fields({
   include: namespaceNames.describe('Only these. In a name, * stands for any text.'),
@@ -64,14 +52,21 @@ export const SETTINGS = {
     .optional()
     .describe('The distribution. The default, auto, detects it; none checks only the server and the endpoints.'),
   labels: labels.nullish().describe('Labels for selecting clusters and routing their notices.'),
-  cover: list(choice([...OPTIONAL_AREAS, 'all'])).describe('The areas to check besides the control plane, or all.'),
+  cover: cover
+    .optional()
+    .describe(
+      'The areas to check besides the control plane, or all or none. The default, auto, is each that the credential may list.',
+    ),
+  accept: list(acceptance.meta(shared('acceptance', 'A gap that you do without.')), 200).describe(
+    'Gaps that do not make a cluster unknown.',
+  ),
   namespaces: namespaces
     .meta(shared('namespaces', 'Which namespaces those areas look at. The default is all.'))
     .optional(),
   ingressClasses: list(ingressClass.meta(shared('ingressClass', 'The pods that serve one class.')), 64).describe(
     'The pods of ingress controllers that are not found by themselves.',
   ),
-  grace: grace.meta(shared('grace', 'How long a rotation may take to reach every replica.')).optional(),
+  grace: grace.optional(),
   timeout: duration(1, HOUR).optional().describe('The deadline for checking one cluster. The default is 30s.'),
   interval: duration(SECOND)
     .optional()
@@ -85,9 +80,8 @@ export const SETTINGS = {
     .optional()
     .describe('Show kubelets the credential, to see from their metrics that renewals fail.'),
   skip: list(choice(SKIPPABLE)).describe('What a check must not ask for.'),
-  rules: fields(Object.fromEntries(RULE_IDS.map((id) => [id, rule(id)])))
-    .meta(shared('rules', 'Turn rules off, or set their severity and thresholds.'))
-    .nullish(),
+  rules: rules.nullish(),
+  overrides: list(override, 200).describe('Other severities, grace windows or thresholds for some certificates.'),
 };
 
 export type WrittenSettings = z.output<z.ZodObject<typeof SETTINGS>>;

@@ -6,6 +6,7 @@ import { LIMITS } from '../model/limits.ts';
 import { RULE_IDS } from '../model/rules.ts';
 import { WEEKDAYS } from '../model/silence.ts';
 import { clip, printable } from '../model/text.ts';
+import { queuedRuleSettings } from './rule-schema.ts';
 
 const name = z.string().min(1);
 const optional = name.optional();
@@ -43,20 +44,19 @@ const endpoint = z
     message: 'there is none, and no service',
   });
 
-const ruleSettings = z
-  .object({
-    enabled: z.boolean(),
-    severity: z.enum(['critical', 'warning']),
-    after: duration,
-    checks: count,
-    count,
-    within: duration,
-    clearsAfter: duration,
-    lifeUsed: z.number().min(0).max(1),
-  })
+const rules = z.partialRecord(rule, queuedRuleSettings);
+const grace = z.object({ reload: duration, rollout: duration }).partial();
+const selector = z
+  .object({ area: z.array(z.enum(AREAS)), namespace: z.array(name), certificate: z.array(name) })
   .partial();
+const override = selector.extend({
+  severity: queuedRuleSettings.shape.severity,
+  grace: grace.optional(),
+  rules: rules.optional(),
+});
+const acceptance = selector.extend({ reason: name, component: z.array(name).optional(), until: z.number().optional() });
 
-const window = z.object({
+const window = selector.extend({
   name,
   days: z.array(z.enum(WEEKDAYS)),
   start: z.string().regex(/^\d\d:\d\d$/),
@@ -65,9 +65,6 @@ const window = z.object({
   clusters: z.array(name).optional(),
   labels: labels.optional(),
   rules: z.array(rule).optional(),
-  area: z.array(z.enum(AREAS)).optional(),
-  namespace: z.array(name).optional(),
-  certificate: z.array(name).optional(),
 });
 
 /** Unknown keys are dropped, not refused: during a deploy the sender may be one version ahead. */
@@ -81,7 +78,7 @@ const spec: z.ZodType<ClusterSpec> = z.object({
   source,
   profile: z.enum(['auto', ...PROFILE_NAMES]),
   endpoints: z.array(endpoint).max(LIMITS.certificates),
-  cover: z.array(z.enum(OPTIONAL_AREAS)).optional(),
+  cover: z.union([z.literal('auto'), z.array(z.enum(OPTIONAL_AREAS))]).default('auto'),
   namespaces: z
     .object({ include: namespaceNames, exclude: namespaceNames, labels, excludeLabels: labels })
     .partial()
@@ -93,8 +90,10 @@ const spec: z.ZodType<ClusterSpec> = z.object({
   skip: z.array(z.enum(SKIPPABLE)),
   timeout: z.number().positive(),
   policy: z.object({
-    grace: z.object({ reload: duration, rollout: duration }).partial(),
-    rules: z.partialRecord(rule, ruleSettings),
+    grace,
+    rules,
+    overrides: z.array(override).default([]),
+    accept: z.array(acceptance).default([]),
     strict: z.boolean(),
     hibernates: z.boolean(),
     recordOnly: z.boolean(),

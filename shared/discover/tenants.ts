@@ -3,7 +3,7 @@ import { type ListOptions, listAll, listByNamespace, type NamespaceItems } from 
 import type { Permission } from '../kube/permission.ts';
 import { isIgnored, objectName, strings } from '../kube/resources/fields.ts';
 import type { Area } from '../model/area.ts';
-import type { ClusterSpec } from '../model/cluster.ts';
+import { type ClusterSpec, possibleAreas } from '../model/cluster.ts';
 import { API_PROBE, type ProbeId, type ProbeRef, type ProbeResult, probeId } from '../model/probe.ts';
 import type { RuleId } from '../model/rules.ts';
 import { hasLabels } from '../model/silence.ts';
@@ -152,8 +152,9 @@ export async function namespaceFilter(context: ConnectedContext): Promise<(names
 }
 
 /** What `namespaceFilter` needs. */
-export function namespacePermissions({ namespaces, cover = [] }: ClusterSpec): Permission[] {
-  if (cover.length === 0 || !(namespaces?.labels || namespaces?.excludeLabels)) return [];
+export function namespacePermissions(spec: ClusterSpec): Permission[] {
+  const { namespaces } = spec;
+  if (possibleAreas(spec).length === 0 || !(namespaces?.labels || namespaces?.excludeLabels)) return [];
   return [
     listingEverywhere('', 'namespaces', {
       purpose: 'choose namespaces by their labels',

@@ -159,7 +159,7 @@ export function blindspotsOf({
 /** The public form of a failed probe. */
 export function blindspotOf(probe: Explained): Blindspot {
   const { ref, failure, rules, area, namespace } = probe;
-  return { subject: describeProbe(ref), cause: failure.cause, cure: cureOf(probe), rules, area, namespace };
+  return { subject: describeProbe(ref), ...failure, cure: cureOf(probe), rules, area, namespace };
 }
 
 const TAKEN_AWAY =

@@ -44,7 +44,7 @@ export function track(
     facts: {
       ...context,
       commandTarget: spec,
-      cover: spec.cover ?? [],
+      cover: spec.cover === 'auto' ? (observation.listableAreas ?? []) : spec.cover,
       coverage,
       optOuts,
       entries: entries.tracked,

@@ -17,12 +17,13 @@ import { formatInstant } from '../model/time.ts';
 import type { Facts } from './condition.ts';
 import { blindspotsOf } from './coverage.ts';
 import { FLAPPING_WITHIN } from './findings/lifecycle.ts';
+import { proofOf } from './proof.ts';
 import type { TrackedEntry } from './track/certificates.ts';
 import { chainKey } from './track/chains.ts';
 import { seenNow } from './track/locations.ts';
 
 export function viewOf(
-  { name, labels, cover }: ClusterSpec,
+  { name, labels }: ClusterSpec,
   facts: Facts,
   open: readonly OpenFinding[],
   asleep: boolean,
@@ -36,7 +37,7 @@ export function viewOf(
     profile: facts.observation.profile,
     status: statusOf(findings, unknown.length > 0),
     asleep: asleep || undefined,
-    areasOff: areasOff(cover),
+    areasOff: areasOff(facts.cover),
     certificates: facts.entries.filter((each) => !internal.includes(each)).map(certificateResult),
     internalCertificates: internal.length > 0 ? internal.map(certificateResult) : undefined,
     replicas: replicaResults(facts),
@@ -108,6 +109,7 @@ function certificateResult({ entry, groups }: TrackedEntry): CertificateResult {
   const chains = [...(source?.chain ? [source.chain] : []), ...seen];
   return {
     name,
+    proof: proofOf({ entry, groups }),
     component,
     area,
     namespace,

@@ -13,18 +13,30 @@ export function isOptional(area: Area): area is OptionalArea {
 /** The area of a fault that concerns the cluster as a whole, such as an API that does not answer. */
 export const WHOLE_CLUSTER_AREA: Area = 'control-plane';
 
+/** The areas to check besides the control plane. `auto` is each that the credential may list. */
+export type Cover = 'auto' | OptionalArea[];
+
+/** What the setting `cover` and the flag `--cover` take. */
+export const COVER_WORDS = [...OPTIONAL_AREAS, 'all', 'auto', 'none'] as const;
+export type CoverWord = (typeof COVER_WORDS)[number];
+
+export const COVER_WORDS_ALONE = 'auto and none cannot stand beside another word';
+
+/** Undefined if `auto` or `none` stands beside another word. */
+export function coverNamed(words: readonly CoverWord[]): Cover | undefined {
+  const alone = words.find((word) => word === 'auto' || word === 'none');
+  if (!alone) return OPTIONAL_AREAS.filter((area) => words.includes(area) || words.includes('all'));
+  if (words.some((word) => word !== alone)) return undefined;
+  return alone === 'auto' ? 'auto' : [];
+}
+
 /** The areas that `cover` leaves out. */
-export function areasOff(cover: readonly OptionalArea[] = []): OptionalArea[] {
+export function areasOff(cover: readonly OptionalArea[]): OptionalArea[] {
   return OPTIONAL_AREAS.filter((area) => !cover.includes(area));
 }
 
-export function isOn(area: Area, cover: readonly OptionalArea[] = []): boolean {
+export function isOn(area: Area, cover: readonly OptionalArea[]): boolean {
   return !isOptional(area) || cover.includes(area);
-}
-
-/** `all` stands for every area. */
-export function areasNamed(names: readonly (OptionalArea | 'all')[]): OptionalArea[] {
-  return OPTIONAL_AREAS.filter((area) => names.includes(area) || names.includes('all'));
 }
 
 /** Whose a certificate or a finding is. */

@@ -1,7 +1,7 @@
-import { areasNamed, type OptionalArea } from './area.ts';
-import type { RuleId, RuleSettings } from './rules.ts';
+import { type Area, type Cover, OPTIONAL_AREAS, type OptionalArea } from './area.ts';
+import type { RuleId, RuleSettings, Severity } from './rules.ts';
 import type { MaintenanceWindow } from './silence.ts';
-import { type Duration, MINUTE, SECOND } from './time.ts';
+import { type Duration, type Instant, MINUTE, SECOND } from './time.ts';
 
 export const PROFILE_NAMES = [
   'openshift',
@@ -74,10 +74,34 @@ export type Arrival = 'reload' | 'rollout';
 export const SKIPPABLE = ['secrets', 'client-secrets', 'port-forward', 'trust-bundles'] as const;
 export type Skippable = (typeof SKIPPABLE)[number];
 
+/** All that is given must match. In a namespace or a certificate's name, `*` stands for any text. */
+export interface Selector {
+  area?: Area[];
+  namespace?: string[];
+  certificate?: string[];
+}
+
+/** Gaps that the user does without. They do not make a cluster unknown. */
+export interface Acceptance extends Selector {
+  reason: string;
+  component?: string[];
+  until?: Instant;
+}
+
+/** Settings for some certificates and findings, in place of the cluster's. */
+export interface Override extends Selector {
+  severity?: Severity;
+  grace?: Policy['grace'];
+  rules?: Policy['rules'];
+}
+
 export interface Policy {
   /** A window that is set is exact. One that is not has its default, which shrinks for short-lived certificates. */
   grace: { reload?: Duration; rollout?: Duration };
   rules: Partial<Record<RuleId, RuleSettings>>;
+  /** A later one wins. */
+  overrides: Override[];
+  accept: Acceptance[];
   /** A missing permission or route is unknown, not merely not covered. */
   strict: boolean;
   hibernates: boolean;
@@ -117,8 +141,7 @@ export interface ClusterSpec extends ClusterIdentity {
   source: ClusterSource;
   profile: ProfileName | 'auto';
   endpoints: Endpoint[];
-  /** The areas that are checked besides the control plane. */
-  cover?: OptionalArea[];
+  cover: Cover;
   namespaces?: NamespaceChoice;
   ingressClasses?: IngressClassSetting[];
   /** PEM certificates to trust besides the kubeconfig's. */
@@ -137,6 +160,8 @@ export const DEFAULT_GRACE: Record<Arrival, Duration> = { reload: 10 * MINUTE, r
 export const DEFAULT_POLICY: Policy = {
   grace: {},
   rules: {},
+  overrides: [],
+  accept: [],
   strict: false,
   hibernates: false,
   recordOnly: false,
@@ -158,12 +183,23 @@ export function clusterSpec(
     skip: [],
     timeout: 30 * SECOND,
     ...given,
+    cover: given.cover ?? 'auto',
     policy: { ...DEFAULT_POLICY, ...given.policy },
   };
 }
 
-export function withCover<T extends ClusterSpec>(spec: T, added: readonly OptionalArea[] | undefined): T {
-  return added ? { ...spec, cover: areasNamed([...(spec.cover ?? []), ...added]) } : spec;
+/** Applies `--cover`. Its areas add to those that the configuration names. `auto` and `none` take their place. */
+export function withCover<T extends ClusterSpec>(spec: T, flag: Cover | undefined): T {
+  if (!flag) return spec;
+  const { cover } = spec;
+  if (flag === 'auto' || flag.length === 0 || cover === 'auto') return { ...spec, cover: flag };
+  return { ...spec, cover: OPTIONAL_AREAS.filter((area) => cover.includes(area) || flag.includes(area)) };
+}
+
+/** The areas that are on if the credential may list everything. */
+export function possibleAreas({ cover, profile }: Pick<ClusterSpec, 'cover' | 'profile'>): readonly OptionalArea[] {
+  if (cover !== 'auto') return cover;
+  return profile === 'none' ? [] : OPTIONAL_AREAS;
 }
 
 export function identityOf({ key, name, labels, origin, account, region }: ClusterIdentity): ClusterIdentity {

@@ -14,6 +14,10 @@ const CURES = {
   'deadline-passed': 'Raise timeout if the cluster is merely slow.',
   'area-unfinished': 'The next check begins with what was left out. If none finishes, raise timeout.',
   'not-asked': undefined,
+  /** Of a whole area or component. Its cure is that of its replicas' or its lists' failure. */
+  'never-seen': undefined,
+  'provider-hides': undefined,
+  'skipped-by-setting': 'If you want it, take it out of the setting skip.',
   'permission-denied': 'Grant the permission: rotawatch rbac prints what is needed.',
   'credential-refused':
     'The credential has expired or was revoked. Log in again, or make a new one with rotawatch credential.',

@@ -1,4 +1,4 @@
-import type { Area } from './area.ts';
+import type { Area, OptionalArea } from './area.ts';
 import type { Certificate, Chain, KeyFamily } from './certificate.ts';
 import type { Arrival, ProfileName } from './cluster.ts';
 import type { Binding, Expected, Renewer } from './entry.ts';
@@ -222,6 +222,8 @@ export interface KubeconfigServer {
 /** All that one check saw. Its times are by the cluster's clock. */
 export interface Observation extends ClusterSignals {
   profile?: ProfileName;
+  /** With `cover: auto`, the areas that are on. */
+  listableAreas?: OptionalArea[];
   /** The cluster's clock minus ours. */
   clockOffset?: Duration;
   probes: ProbeResult[];

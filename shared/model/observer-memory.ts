@@ -1,3 +1,4 @@
+import type { OptionalArea } from './area.ts';
 import type { Certificate } from './certificate.ts';
 import type { ProfileName } from './cluster.ts';
 import type { Failure } from './failure.ts';
@@ -46,6 +47,8 @@ export interface ObserverMemory {
   /** The last check could send the client certificate to the kubeconfig's server. */
   serverTookClient: boolean;
   profile?: { name: ProfileName; server: string };
+  /** With `cover: auto`, the areas that the credential could list at some time. They stay on. */
+  listableAreas?: OptionalArea[];
   /** The components whose pods could be listed at some time. */
   podsListed: string[];
   /** By replica key. */

@@ -1,5 +1,6 @@
 import type { Area, OptionalArea, Ownership } from './area.ts';
-import type { Arrival, Labels } from './cluster.ts';
+import type { Acceptance, Arrival, Labels, NamespaceChoice, Skippable } from './cluster.ts';
+import type { Failure } from './failure.ts';
 import type { Finding, NoticeKind } from './finding.ts';
 import type { ProbeSchedule } from './probe-schedule.ts';
 import type { RuleId } from './rules.ts';
@@ -38,8 +39,21 @@ export interface ServedResult extends CertificateFacts {
   schedule?: ProbeSchedule;
 }
 
+/**
+ * How much a check saw of a certificate, the most first.
+ *
+ * - `proven`: every ready replica was seen, and compared with what was issued.
+ * - `seen`: every ready replica was seen, and no source could be read.
+ * - `sampled`: only a balancer, or only some replicas, answered.
+ * - `stored`: only what is stored was judged. It is a client's or a CA's, or nothing serves it.
+ * - `unseen`: something serves it, or should, and no socket was seen to.
+ */
+export const PROOFS = ['proven', 'seen', 'sampled', 'stored', 'unseen'] as const;
+export type Proof = (typeof PROOFS)[number];
+
 export interface CertificateResult extends Ownership {
   name: string;
+  proof: Proof;
   component: string;
   usage: 'serving' | 'client';
   arrival: Arrival;
@@ -76,12 +90,34 @@ export type FindingResult = Omit<Finding, 'since' | 'deadline'> & {
 };
 
 /** Something that could not be seen. It has no area if it concerns the cluster's API or the control plane. */
-export interface Blindspot extends Partial<Ownership> {
+export interface Blindspot extends Partial<Ownership>, Partial<Failure> {
   subject: string;
   cause: string;
   cure?: string;
+  component?: string;
+  /** Present if this gap is a certificate whose proof is `unseen`: its name. */
+  certificate?: string;
+  /** The `reason` of the item of `accept` that takes it in. */
+  accepted?: string;
   /** The rules that cannot be checked without it. */
   rules?: RuleId[];
+}
+
+/** An object with the annotation `rotawatch.io/ignore`. */
+export interface IgnoredObject {
+  kind: string;
+  namespace?: string;
+  name: string;
+}
+
+/** What the user has taken out of a check, besides areas. A key is absent if it takes out nothing. */
+export interface Narrowing {
+  namespaces?: NamespaceChoice;
+  /** Those that are in force. */
+  accept?: (Omit<Acceptance, 'until'> & { until?: string })[];
+  rulesOff?: RuleId[];
+  skip?: Skippable[];
+  ignored?: IgnoredObject[];
 }
 
 /** A cluster as its last check left it. It holds no time of that check, so a quiet check does not change it. */
@@ -93,8 +129,10 @@ export interface ClusterView {
   status: Status;
   /** It hibernates and does not answer. */
   asleep?: boolean;
-  /** The areas that `cover` does not name. */
+  /** The areas that `cover` does not name or, with `auto`, that the credential may not list. */
   areasOff?: OptionalArea[];
+  /** Absent if nothing narrows the check. */
+  narrowedBy?: Narrowing;
   certificates: CertificateResult[];
   /** Those that a process makes for its own use when it starts, such as an apiserver's loopback certificate. */
   internalCertificates?: CertificateResult[];

@@ -43,6 +43,7 @@ export function assemble(
     ...Object.assign({}, ...areas.map(({ signals }) => signals)),
     bundles: areas.flatMap(({ signals }) => signals?.bundles ?? []),
     profile: context.memory.profile?.name,
+    listableAreas: context.memory.listableAreas,
     clockOffset: context.deadline.clockOffset(),
     probes: context.probes.filter(({ skipped }) => !skipped),
     skipped: context.probes.filter(({ skipped }) => skipped),

@@ -1,3 +1,4 @@
+import { applyAutoCover } from '../discover/auto-cover.ts';
 import { isConnected, type ProbeContext, recordProbe } from '../discover/context.ts';
 import { type OpenOptions, withProbeContext } from '../discover/open.ts';
 import type { Discoverer } from '../discover/workload.ts';
@@ -16,7 +17,7 @@ import { discoverersToRun, type ObservationParts, type ProbePlan } from './plan.
 import { memoryAfter } from './remember.ts';
 
 export interface ObserveOptions extends OpenOptions {
-  /** Those of the areas that are on. */
+  /** Those of the areas that may be on. */
   discoverers: readonly Discoverer[];
   /** The default asks everything. */
   plan?: ProbePlan;
@@ -37,7 +38,7 @@ export interface Observed {
 /** Does all of one check's cluster I/O, and judges nothing. Whatever fails is a value in what it returns. */
 export function observe(spec: ClusterSpec, options: ObserveOptions): Promise<Observed> {
   return withProbeContext(spec, options, async (context) => {
-    const parts = await probeParts(context, options);
+    const parts = await probeParts(context, options.plan);
     const { observation, remedies } = assemble(context, parts);
     return {
       observation,
@@ -50,13 +51,12 @@ export function observe(spec: ClusterSpec, options: ObserveOptions): Promise<Obs
   });
 }
 
-async function probeParts(
-  context: ProbeContext,
-  { discoverers, plan = { kind: 'full' } }: ObserveOptions,
-): Promise<ObservationParts> {
+async function probeParts(context: ProbeContext, plan: ProbePlan = { kind: 'full' }): Promise<ObservationParts> {
   const { spec, probes, memory } = context;
   const first = plan.kind === 'confirm' ? plan.first : undefined;
   if (first) Object.assign(memory, structuredClone(first.memory));
+  await applyAutoCover(context);
+  const { discoverers } = context;
   const toRun = discoverersToRun(plan, discoverers);
   const areas = new Map(first?.areas);
   const probeEach = async (some: readonly Discoverer[], probe: typeof probeTrustedArea): Promise<ProbedArea[]> => {

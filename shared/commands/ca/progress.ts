@@ -81,7 +81,7 @@ export function caProgress(spec: ClusterSpec, seen: CaFacts, gate: Step, warning
   const evidence = [clientCaEvidence, refusalEvidence, bundleEvidence, leafEvidence, processEvidence].flatMap(
     (evidenceOf) => evidenceOf(seen),
   );
-  const { unknown, notSeen } = unseenIn(seen, spec.cover ?? []);
+  const { unknown, notSeen } = unseenIn(seen);
   if (unknown.length === 0 && !evidence.some(({ kind }) => kind === 'concerned')) unknown.push(NOTHING_CONCERNED);
 
   const steps = STEPS.map((step): StepProgress => {

@@ -1,5 +1,5 @@
 import { blindspotOf, type FailedProbe } from '../../judge/coverage.ts';
-import { areasOff, type OptionalArea } from '../../model/area.ts';
+import { areasOff } from '../../model/area.ts';
 import { APISERVER } from '../../model/cluster.ts';
 import { isReplicaRef, type ProbeRef } from '../../model/probe.ts';
 import type { Blindspot } from '../../model/result.ts';
@@ -17,10 +17,10 @@ const NEVER_SEEN = [
 ];
 
 /** What keeps the answer from being known, and what is merely out of sight. */
-export function unseenIn(
-  { facts: { coverage, observation } }: CaFacts,
-  cover: readonly OptionalArea[],
-): { unknown: Blindspot[]; notSeen: string[] } {
+export function unseenIn({ facts: { cover, coverage, observation } }: CaFacts): {
+  unknown: Blindspot[];
+  notSeen: string[];
+} {
   const related = (probes: readonly FailedProbe[]): FailedProbe[] =>
     probes.filter(({ ref }) => !UNRELATED.includes(ref.kind));
   const down = new Set(
@@ -42,7 +42,7 @@ export function unseenIn(
       ...(others.length > MOST_LISTED
         ? [`Not covered: ${counted(others.length - MOST_LISTED, 'more thing')}, which check lists.`]
         : []),
-      ...(off.length > 0 ? [`The areas that --cover does not name: ${listed(off)}.`] : []),
+      ...(off.length > 0 ? [`The areas that are off: ${listed(off)}.`] : []),
       ...NEVER_SEEN,
     ],
   };

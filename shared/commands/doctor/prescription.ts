@@ -34,7 +34,7 @@ export function prescribe(
     ...(config === undefined ? [] : ['--config', config]),
     ...(cluster && cluster.origin !== 'kubeconfig' ? ['--cluster', cluster.name] : []),
     ...(cluster?.source.type === 'eks' ? ['--group', 'rotawatch'] : []),
-    ...(cluster?.cover?.length ? ['--cover', cluster.cover.join()] : []),
+    ...(cluster && cluster.cover !== 'auto' && cluster.cover.length > 0 ? ['--cover', cluster.cover.join()] : []),
     ...options.flatMap(({ tier, namespaces = ['*'] }) =>
       isNamespaceTier(tier) && isKept(tier) ? [`--${tier}`, namespaces.join()] : [],
     ),

@@ -1,0 +1,58 @@
+import { isAllowed } from '../kube/access-review.ts';
+import { type Action, actionsOf, formatAction } from '../kube/permission.ts';
+import { isOptional, OPTIONAL_AREAS, type OptionalArea } from '../model/area.ts';
+import { API_PROBE } from '../model/probe.ts';
+import { outcomeOf } from '../net/failure.ts';
+import { type ConnectedContext, isConnected, type ProbeContext } from './context.ts';
+
+/**
+ * The areas that `cover: auto` turns on: each that the credential may list, or once could. The cluster is asked, since
+ * trying would fill its audit log with refused lists.
+ */
+async function listableAreas(context: ProbeContext): Promise<OptionalArea[]> {
+  const candidates = OPTIONAL_AREAS.filter((area) => context.discoverers.some((each) => each.area === area));
+  const isOn = await Promise.all(
+    candidates.map(
+      (area) => context.memory.listableAreas?.includes(area) || (isConnected(context) && mayList(context, area)),
+    ),
+  );
+  return candidates.filter((_, index) => isOn[index]);
+}
+
+async function mayList(context: ConnectedContext, area: OptionalArea): Promise<boolean> {
+  const allows = (action: Action): Promise<boolean> =>
+    context.once(`allowed/${formatAction(action)}`, () => isAllowed(context, action));
+  // A credential for the control plane alone is refused the first, and is then asked no more.
+  const [first, ...others] = neededActions(context, area);
+  const ask = async (): Promise<boolean> =>
+    first !== undefined && (await allows(first)) && (await Promise.all(others.map(allows))).every(Boolean);
+  const { value = false, failure } = await outcomeOf(ask());
+  if (failure) {
+    const ref = { kind: 'gap', name: `cover/${area}`, label: `whether the area ${area} may be listed` } as const;
+    context.probes.push({ ref, failure, parents: [API_PROBE] });
+  }
+  return value;
+}
+
+const LISTING_ALL_PODS: Action = { verb: 'list', group: '', resource: 'pods' };
+
+function neededActions({ discoverers, spec, profile }: ConnectedContext, area: OptionalArea): Action[] {
+  const actions = discoverers
+    .filter((each) => each.area === area)
+    .flatMap((each) => each.permissions(spec, profile))
+    .filter(({ tier }) => tier === 'base')
+    .flatMap(actionsOf)
+    .filter(({ verb }) => verb === 'list');
+  // A role for the control plane lists the pods of some namespaces, and must not turn on an area that needs no more.
+  const needsAllNamespaces = actions.some(({ namespace }) => namespace === undefined);
+  const needed = needsAllNamespaces ? actions : [LISTING_ALL_PODS];
+  const isOfPods = ({ resource }: Action): number => Number(resource === LISTING_ALL_PODS.resource);
+  return needed.toSorted((a, b) => isOfPods(b) - isOfPods(a));
+}
+
+/** Leaves in the context only the discoverers of the areas that are on. */
+export async function applyAutoCover(context: ProbeContext): Promise<void> {
+  const areas = context.spec.cover === 'auto' ? await listableAreas(context) : undefined;
+  context.memory.listableAreas = areas;
+  if (areas) context.discoverers = context.discoverers.filter(({ area }) => !isOptional(area) || areas.includes(area));
+}
