@@ -3,6 +3,7 @@ import { CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { InputError, messageOf } from '../shared/model/errors.ts';
 import { printable } from '../shared/model/text.ts';
+import { exchangesFinished } from '../shared/net/must-finish.ts';
 import { buildProgram } from './program.ts';
 
 const WRONG_INPUT = 2;
@@ -27,6 +28,7 @@ try {
 } catch (error) {
   process.exitCode = fail(error);
 }
+await exchangesFinished();
 // A name lookup that outlived its cluster's deadline would otherwise keep the process waiting.
 await Promise.all([flushed(process.stdout), flushed(process.stderr)]);
 process.exit();

@@ -25,7 +25,9 @@ export interface RbacFlags extends AdminFlags, RbacOptions {
 /** `--cluster` asks for the configuration, even beside a flag that names a kubeconfig. */
 export async function adminConfig({ config, cluster, kubeconfig, context }: AdminFlags): Promise<Config> {
   const named = cluster === undefined ? { kubeconfig, context: context ? [context] : undefined } : {};
-  return (await loadConfiguration({ config, ...named })).config;
+  const { config: loaded, file } = await loadConfiguration({ config, ...named });
+  // Nobody has asked for an area where there is no configuration.
+  return file ? loaded : { ...loaded, defaults: { ...loaded.defaults, cover: [] } };
 }
 
 async function grantFor(flags: RbacFlags): Promise<Grant> {

@@ -5,7 +5,7 @@ import type { Config } from '../shared/model/config.ts';
 import { InputError, StoreError } from '../shared/model/errors.ts';
 import { printable } from '../shared/model/text.ts';
 import { type Listed, listClusters } from '../shared/report/fleet.ts';
-import type { OnCorrupt } from '../shared/store/corrupt-items.ts';
+import { ignoreCorrupt, type OnCorrupt } from '../shared/store/corrupt-items.ts';
 import { defaultStateFile, openStore, type StoreLocation } from '../shared/store/open.ts';
 import { type Store, skippingCorruptItems } from '../shared/store/store.ts';
 import { configurationFile, loadConfiguration } from './configuration.ts';
@@ -40,7 +40,7 @@ async function openTable(location: { table: string; region?: string }, purpose: 
   const { dynamoStore } = await import('../shared/store/dynamodb/store.ts');
   const store = dynamoStore({ ...location, readOnly: purpose !== 'write' });
   // A table is not touched until it is used, and a wrong name should be known before any work.
-  await store.silences(Date.now());
+  await store.silences(Date.now(), ignoreCorrupt);
   if (purpose !== 'write' || (await store.isUpgraded())) return store;
   throw new StoreError(
     `The table ${printable(location.table)} is not upgraded, and functions of an earlier release would stop at what ` +
