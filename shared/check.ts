@@ -42,7 +42,11 @@ export interface Checked {
 /** One whole check. No fault of the cluster makes it fail; a fault of the store does, with a `StoreError`. */
 export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Promise<Checked> {
   const { store, areas = ALL_AREAS, clock = Date.now, readOnly, full, signal, trace } = options;
-  const [earlier, silences] = await Promise.all([store.load(spec.key), store.silences(clock())]);
+  const corruptSilences: string[] = [];
+  const [earlier, silences] = await Promise.all([
+    store.load(spec.key),
+    store.silences(clock(), ({ message }) => corruptSilences.push(message)),
+  ]);
   const now = clock();
   const endsAt = performance.now() + spec.timeout;
   const observeBy = (plan: ProbePlan): Promise<Observed> =>
@@ -60,7 +64,8 @@ export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Pr
   };
 
   const first = await observeBy(full ? { kind: 'full' } : planAfter(earlier));
-  const { warnings, parts } = first;
+  const { parts } = first;
+  const warnings = [...first.warnings, ...corruptSilences];
   let verdict = judged(first);
   const { fired } = verdict;
   const { memory } = verdict.state;

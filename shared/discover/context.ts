@@ -3,7 +3,7 @@ import type { NamespaceTier } from '../kube/permission.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { Failure, FailureCode } from '../model/failure.ts';
 import type { ObserverMemory } from '../model/observer-memory.ts';
-import { API_PROBE, type Probed, type ProbeResult, probeId } from '../model/probe.ts';
+import { API_PROBE, type Probed, type ProbeId, type ProbeResult, probeId } from '../model/probe.ts';
 import type { Duration, Instant } from '../model/time.ts';
 import type { Deadline } from '../net/deadline.ts';
 import { outcomeOf } from '../net/failure.ts';
@@ -55,10 +55,21 @@ export interface Gap extends Omit<Probe, 'ref'> {
   code?: FailureCode;
 }
 
-export function recordGap(context: ProbeContext, { name, label, cause, code, ...probe }: Gap): void {
-  const failure: Failure = code ? { kind: 'absent', code, cause } : { kind: 'absent', cause };
-  context.probes.push({ ...probe, ref: { kind: 'gap', name, label }, failure });
+export function recordGap(context: ProbeContext, { name, label, cause, code, ...probe }: Gap): ProbeId {
+  const { grantedBy } = probe;
+  const ref = { kind: 'gap', name, label } as const;
+  const failure: Failure = { kind: 'absent', cause, ...(code && { code }), ...(grantedBy && { grantedBy }) };
+  context.probes.push({ ...probe, ref, failure });
+  return probeId(ref);
 }
+
+/** Why something that needs an opt-in was not read: the setting `skip` has it, or this flag of `rbac` was not applied. */
+export function withoutOptIn(skipped: boolean, grantedBy: string): Pick<Gap, 'cause' | 'code' | 'grantedBy'> {
+  if (skipped) return SKIPPED;
+  return { cause: `not in use: rotawatch rbac ${grantedBy} grants them`, grantedBy };
+}
+
+export const SKIPPED = { cause: 'the configuration skips them', code: 'skipped-by-setting' } as const;
 
 export interface Clocks {
   /** When the check began, by our clock. */

@@ -5,7 +5,7 @@ import type { Area } from '../model/area.ts';
 import type { StoredChain } from '../model/observation.ts';
 import { API_PROBE, probeId } from '../model/probe.ts';
 import { outcomeOf } from '../net/failure.ts';
-import { type ConnectedContext, recordGap } from './context.ts';
+import { type ConnectedContext, recordGap, withoutOptIn } from './context.ts';
 import { FORWARDING_PORTS, READ } from './permissions.ts';
 import { probeSecret, secretRef } from './stored.ts';
 
@@ -66,10 +66,8 @@ export async function probeOptInSecret(
   const granted = skipped ? { value: false } : await outcomeOf(isGranted(context, 'secrets-in', namespace));
   if (granted.value === false) {
     const { rules } = OPT_INS['secrets-in'];
-    const cause = skipped
-      ? 'the configuration skips them'
-      : 'not in use: rotawatch rbac --secrets-in NAMESPACE grants those of a namespace';
-    recordGap(context, { name: `secrets/${area}`, label: `Secrets of the area ${area}`, cause, area, rules });
+    const why = withoutOptIn(skipped, '--secrets-in NAMESPACE');
+    recordGap(context, { name: `secrets/${area}`, label: `Secrets of the area ${area}`, ...why, area, rules });
     return undefined;
   }
   const ref = secretRef(secret);

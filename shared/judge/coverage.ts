@@ -1,17 +1,15 @@
-import { cureFor, type Failure } from '../model/failure.ts';
+import type { Failure } from '../model/failure.ts';
 import { groupBy } from '../model/group.ts';
 import type { ProbeMemory } from '../model/memory.ts';
 import { API_PROBE, isReplicaRef, type ProbeId, type ProbeResult, probeId, replicaKey } from '../model/probe.ts';
 import { describeProbe } from '../model/probe-wording.ts';
-import type { Blindspot } from '../model/result.ts';
 import { byText } from '../model/text.ts';
 import { DAY, MINUTE } from '../model/time.ts';
 import { type CheckContext, settingsOf } from './context.ts';
+import type { NeverSeen } from './never-seen.ts';
 import { nodeLossTest } from './node-loss.ts';
 
 export type FailedProbe = ProbeResult & { id: ProbeId; failure: Failure; seenBefore?: boolean };
-
-type Explained = Omit<FailedProbe, 'id'>;
 
 /** What this check could not see, sorted into "unknown" and "not covered". */
 export interface Coverage {
@@ -20,6 +18,11 @@ export interface Coverage {
   notCovered: FailedProbe[];
   /** The unknown probes whose node may have just vanished. They do not make the cluster unknown yet. */
   onLostNode: ReadonlySet<ProbeId>;
+  /** The reasons of the failed probes that `accept` takes in. They do not make the cluster unknown. */
+  accepted: ReadonlyMap<ProbeId, string>;
+  neverSeen: NeverSeen[];
+  /** Whether a probe is unknown or not covered. */
+  hasFailed(probe: ProbeId): boolean;
   /** Whether a probe is unknown, or was not made: for lack of time, or because one that it depends on is unknown. */
   isUnknown(probe: ProbeId): boolean;
   /** The pods that had an inferred certificate which others lack, and that are not ready or are being replaced. */
@@ -113,6 +116,9 @@ export function coverageOf(context: CheckContext): Coverage {
     unknown: inOrder(unknown),
     notCovered: inOrder(notCovered),
     onLostNode,
+    accepted: new Map(),
+    neverSeen: [],
+    hasFailed: (id) => unknownIds.has(id) || probes.get(id)?.failure !== undefined,
     isUnknown: (id) => unknownIds.has(id),
     awaited: new Set(),
     apiFailure: probes.get(API_PROBE)?.failure,
@@ -142,37 +148,6 @@ function groupMemory(
     if (isAbsent && now - absentSince < FORGET_GROUP_AFTER) groups[id] = { kind, seen, absentSince };
   }
   return groups;
-}
-
-/** The lists of a result. */
-export function blindspotsOf({
-  unknown,
-  notCovered,
-  onLostNode,
-}: Coverage): Record<'unknown' | 'notCovered', Blindspot[]> {
-  return {
-    unknown: unknown.filter(({ id }) => !onLostNode.has(id)).map(blindspotOf),
-    notCovered: [...notCovered, ...unknown.filter(({ id }) => onLostNode.has(id))].map(blindspotOf),
-  };
-}
-
-/** The public form of a failed probe. */
-export function blindspotOf(probe: Explained): Blindspot {
-  const { ref, failure, rules, area, namespace } = probe;
-  return { subject: describeProbe(ref), ...failure, cure: cureOf(probe), rules, area, namespace };
-}
-
-const TAKEN_AWAY =
-  'This was seen before. If it was taken away on purpose, or the cluster was rebuilt, rotawatch forget starts the cluster anew.';
-
-export function cureOf({ ref, failure, seenBefore, configured, optIn }: Explained): string | undefined {
-  const cure = cureFor(failure);
-  const isRefusedOrMissing = failure.kind === 'forbidden' || failure.kind === 'absent';
-  // Forgetting does not excuse what must always be seen.
-  const isUnreachablePod = ref.kind === 'in-pod' && failure.kind === 'no-route';
-  const forgetHelps =
-    seenBefore && (isRefusedOrMissing || isUnreachablePod) && !configured && !optIn && ref.kind !== 'api';
-  return forgetHelps ? `${cure ? `${cure} ` : ''}${TAKEN_AWAY}` : cure;
 }
 
 /** One result for each probe: a failure, if it has one. The order is fixed, so that two equal checks store the same. */
@@ -211,7 +186,7 @@ function needsSkippedPortForward({ skip, earlier }: CheckContext, { ref, failure
   );
 }
 
-function stillUnknown(
+export function stillUnknown(
   context: CheckContext,
   id: ProbeId,
   known: ProbeMemory,

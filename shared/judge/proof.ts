@@ -1,19 +1,53 @@
-import type { ServedChains } from '../model/observation.ts';
+import { isInferredFrom } from '../model/entry.ts';
 import type { Proof } from '../model/result.ts';
+import type { Coverage } from './coverage.ts';
+import type { CertificateLocation } from './track/certificate-locations.ts';
 import type { TrackedCertificate, TrackedEntry } from './track/certificates.ts';
 
-export function proofOf({ groups }: TrackedEntry): Proof {
-  const served = groups.flatMap(({ observation }) => observation.served);
-  if (!served.some(({ answers }) => answers.value)) return groups.some(shouldBeServed) ? 'unseen' : 'stored';
-  const isWhole = ({ observation }: TrackedCertificate): boolean => observation.served.every(isReplicaSeen);
-  if (!groups.every(isWhole)) return 'sampled';
-  return groups[0].source?.chain ? 'proven' : 'seen';
+export function proofOf({ groups }: TrackedEntry, coverage: Coverage): Proof {
+  const answering = groups.filter(({ observation }) => observation.served.some(({ answers }) => answers.value));
+  if (answering.length === 0) return groups.some((group) => mayBeServed(group, coverage)) ? 'unseen' : 'stored';
+  if (answering.every(servesAnother))
+    return answering.some(({ observation }) => isInferredFrom(observation, 'mount')) ? 'unseen' : 'stored';
+
+  const hasHiddenGroup = Object.keys(groups[0].memory.servers).length > groups.length;
+  if (hasHiddenGroup || !groups.every((group) => isEveryReplicaSeen(group, coverage))) return 'sampled';
+  return answering.every(isEveryReplicaCompared) ? 'proven' : 'seen';
 }
 
-function isReplicaSeen({ sampled, answers }: ServedChains): boolean {
-  return !sampled && answers.value !== undefined;
+function mayBeServed({ observation: { usage, notAsked, dependsOn } }: TrackedCertificate, coverage: Coverage): boolean {
+  return usage === 'serving' && (notAsked?.why !== 'no-servers' || dependsOn.some(coverage.hasFailed));
 }
 
-function shouldBeServed({ observation: { usage, served, binding } }: TrackedCertificate): boolean {
-  return usage === 'serving' && (served.length > 0 || binding.kind === 'declared');
+function isEveryReplicaSeen({ observation }: TrackedCertificate, coverage: Coverage): boolean {
+  const { served, notAsked, dependsOn } = observation;
+  if (notAsked && notAsked.why !== 'no-servers') return false;
+  if (served.length === 0) return !dependsOn.some(coverage.hasFailed);
+  return served.every(({ sampled, answers }) => !sampled && answers.value !== undefined);
+}
+
+function replicasSeen({ locations }: TrackedCertificate): CertificateLocation[] {
+  return locations.filter(({ stage, seen }) => stage === 'replica' && seen);
+}
+
+/** The replicas that gave the right certificate or a stale one. Any other answer says nothing of the source. */
+function replicasCompared(group: TrackedCertificate): CertificateLocation[] {
+  const stale = new Set(group.stale.map(({ location }) => location));
+  const hasCurrent = ({ seen = [] }: CertificateLocation): boolean =>
+    seen.some(([leaf]) => leaf.sha256 === group.current?.sha256);
+  return replicasSeen(group).filter((replica) => stale.has(replica) || hasCurrent(replica));
+}
+
+/** Whether its replicas all gave some other certificate. Where their clients' CAs are known, that one is judged in its place. */
+function servesAnother(group: TrackedCertificate): boolean {
+  const { source, observation } = group;
+  const isJudgedAsServed = observation.trust !== undefined || observation.mustHaveName;
+  const isGuessed = isInferredFrom(observation, 'mount') && isJudgedAsServed;
+  return source?.chain !== undefined && !isGuessed && replicasCompared(group).length === 0;
+}
+
+function isEveryReplicaCompared(group: TrackedCertificate): boolean {
+  const { expected } = group.observation;
+  if (expected.from === 'per-replica') return expected.allIssued === true;
+  return group.source?.chain !== undefined && replicasCompared(group).length === replicasSeen(group).length;
 }

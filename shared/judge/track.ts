@@ -3,9 +3,11 @@ import type { Memory } from '../model/memory.ts';
 import type { Observation } from '../model/observation.ts';
 import { API_PROBE } from '../model/probe.ts';
 import type { Instant } from '../model/time.ts';
+import { acceptedProbes } from './accept.ts';
 import type { Facts } from './condition.ts';
 import { checkContextOf, clusterNow } from './context.ts';
 import { coverageOf } from './coverage.ts';
+import { trackNeverSeen } from './never-seen.ts';
 import { trackComponents } from './replicas/restart-links.ts';
 import { trackReplicas } from './replicas/restarts.ts';
 import { trackRollouts } from './replicas/rollouts.ts';
@@ -29,10 +31,12 @@ export function track(
 ): Tracking {
   const context = checkContextOf(spec, previous, observation, now);
   const { earlier } = context;
-  const { coverage, optOuts } = trackSkipped(context, coverageOf(context));
+  const skipped = trackSkipped(context, coverageOf(context));
   const rollouts = trackRollouts(context);
-  const entries = trackCertificates(context, coverage, rollouts);
+  const entries = trackCertificates(context, skipped.coverage, rollouts);
   const certificates = entries.tracked.flatMap(({ groups }) => groups);
+  const withAccepted = { ...skipped.coverage, accepted: acceptedProbes(context, skipped.coverage, certificates) };
+  const coverage = { ...withAccepted, ...trackNeverSeen(context, withAccepted) };
   const groups = certificates.map((each) => each.observation);
   const replicas = trackReplicas(context, coverage, certificates);
   const components = trackComponents(context, coverage, rollouts, certificates, replicas.tracked);
@@ -46,7 +50,7 @@ export function track(
       commandTarget: spec,
       cover: spec.cover === 'auto' ? (observation.listableAreas ?? []) : spec.cover,
       coverage,
-      optOuts,
+      optOuts: skipped.optOuts,
       entries: entries.tracked,
       certificates,
       issuers,

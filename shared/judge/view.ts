@@ -8,37 +8,38 @@ import type {
   ClusterView,
   FindingResult,
   LeafResult,
+  Proof,
   ReplicaResult,
   ServedResult,
   Status,
 } from '../model/result.ts';
 import { byText } from '../model/text.ts';
 import { formatInstant } from '../model/time.ts';
+import { blindspotsOf } from './blindspots.ts';
 import type { Facts } from './condition.ts';
-import { blindspotsOf } from './coverage.ts';
 import { FLAPPING_WITHIN } from './findings/lifecycle.ts';
+import { narrowingOf } from './narrowing.ts';
 import { proofOf } from './proof.ts';
 import type { TrackedEntry } from './track/certificates.ts';
 import { chainKey } from './track/chains.ts';
 import { seenNow } from './track/locations.ts';
 
-export function viewOf(
-  { name, labels }: ClusterSpec,
-  facts: Facts,
-  open: readonly OpenFinding[],
-  asleep: boolean,
-): ClusterView {
-  const { unknown, notCovered } = blindspotsOf(facts.coverage);
-  const internal = facts.entries.filter(({ groups }) => groups[0].memory.madeAtStart);
+export function viewOf(spec: ClusterSpec, facts: Facts, open: readonly OpenFinding[], asleep: boolean): ClusterView {
+  const all = facts.entries.map((tracked) => ({ tracked, proof: proofOf(tracked, facts.coverage) }));
+  const internal = all.filter(({ tracked }) => tracked.groups[0].memory.madeAtStart);
+  const listed = all.filter((each) => !internal.includes(each));
+  const unseen = listed.flatMap(({ tracked, proof }) => (proof === 'unseen' ? tracked : []));
+  const { unknown, notCovered } = blindspotsOf(facts, unseen);
   const findings = open.map(findingResult).sort(worstFirst);
   return {
-    name,
-    labels,
+    name: spec.name,
+    labels: spec.labels,
     profile: facts.observation.profile,
     status: statusOf(findings, unknown.length > 0),
     asleep: asleep || undefined,
     areasOff: areasOff(facts.cover),
-    certificates: facts.entries.filter((each) => !internal.includes(each)).map(certificateResult),
+    narrowedBy: narrowingOf(spec, facts),
+    certificates: listed.map(certificateResult),
     internalCertificates: internal.length > 0 ? internal.map(certificateResult) : undefined,
     replicas: replicaResults(facts),
     findings,
@@ -85,7 +86,13 @@ function leafResult(leaf: Certificate): LeafResult {
   return { ...factsOf(leaf), subject, issuer, names: [...dnsNames, ...ipAddresses], keyType };
 }
 
-function certificateResult({ entry, groups }: TrackedEntry): CertificateResult {
+function certificateResult({
+  tracked: { entry, groups },
+  proof,
+}: {
+  tracked: TrackedEntry;
+  proof: Proof;
+}): CertificateResult {
   const { name, component, area, namespace } = entry;
   const [{ source, observation: first }] = groups;
   const copies = new Map<string, CertificateResult['copies'][number]>();
@@ -109,7 +116,7 @@ function certificateResult({ entry, groups }: TrackedEntry): CertificateResult {
   const chains = [...(source?.chain ? [source.chain] : []), ...seen];
   return {
     name,
-    proof: proofOf({ entry, groups }),
+    proof,
     component,
     area,
     namespace,

@@ -30,9 +30,10 @@ export type Expected =
   | { from: 'source'; source: StoredChain; copies: StoredChain[]; otherwise: 'peers' | 'none' }
   /**
    * Each replica has its own. A new one from `node-files` means that all of that node's certificates were renewed. One
-   * from `process-start` is made when the process starts, so a new one is no rotation.
+   * from `process-start` is made when the process starts, so a new one is no rotation. With `allIssued`, what was issued
+   * to every replica is known.
    */
-  | { from: 'per-replica'; origin: 'csr' | 'file' | 'node-files' | 'process-start' }
+  | { from: 'per-replica'; origin: 'csr' | 'file' | 'node-files' | 'process-start'; allIssued?: boolean }
   /** All replicas should serve the same one. */
   | { from: 'peers' }
   | { from: 'none' };

@@ -16,6 +16,9 @@ const CURES = {
   'not-asked': undefined,
   /** Of a whole area or component. Its cure is that of its replicas' or its lists' failure. */
   'never-seen': undefined,
+  'no-ready-replica': undefined,
+  'no-tls-port': 'Name the port https, or list it under endpoints.',
+  'serves-another': 'If another port serves it, list that port under endpoints.',
   'provider-hides': undefined,
   'skipped-by-setting': 'If you want it, take it out of the setting skip.',
   'permission-denied': 'Grant the permission: rotawatch rbac prints what is needed.',

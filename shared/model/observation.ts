@@ -92,6 +92,7 @@ export interface DeclaredCertificate {
   dependsOn: ProbeId[];
   /** What its clients trust, where that is known. */
   trust?: (Outcome<TrustBundle> & { probe?: ProbeId }) | 'kubeconfig';
+  notAsked?: NotAsked;
   /** The namespace of whoever owns it, if that is not the workload's. */
   namespace?: string;
 }
@@ -101,6 +102,12 @@ export interface DeclaredCertificate {
  * soon as a list lacks them. `listed` ones are addresses, such as those in the configuration.
  */
 export type Membership = 'fixed' | 'transient' | 'listed';
+
+/** Why some or all of a certificate's servers were not asked for it. */
+export type NotAsked =
+  | { why: 'no-servers' | 'limit' }
+  /** Something should serve it, on a port that is not known. `gap` is the probe that says so. */
+  | { why: 'no-port'; gap: ProbeId };
 
 /** What one area found of a certificate on one workload. The judge joins those of one source into an entry. */
 export interface CertificateObservation extends DeclaredCertificate {

@@ -81,6 +81,11 @@ export function isReplicaRef(ref: ProbeRef): ref is ReplicaRef {
   return ref.kind === 'on-node' || ref.kind === 'at-address' || ref.kind === 'in-pod' || ref.kind === 'hidden';
 }
 
+export function componentOf(ref: ProbeRef): string | undefined {
+  if (ref.kind === 'metrics') return ref.replica.component;
+  return 'component' in ref ? ref.component : undefined;
+}
+
 export function probeId(ref: ProbeRef): ProbeId {
   return idParts(ref).join('|') as ProbeId;
 }

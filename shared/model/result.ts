@@ -1,5 +1,5 @@
 import type { Area, OptionalArea, Ownership } from './area.ts';
-import type { Acceptance, Arrival, Labels, NamespaceChoice, Skippable } from './cluster.ts';
+import type { Acceptance, Arrival, Labels, NamespaceChoice, Selector, Skippable } from './cluster.ts';
 import type { Failure } from './failure.ts';
 import type { Finding, NoticeKind } from './finding.ts';
 import type { ProbeSchedule } from './probe-schedule.ts';
@@ -116,6 +116,8 @@ export interface Narrowing {
   /** Those that are in force. */
   accept?: (Omit<Acceptance, 'until'> & { until?: string })[];
   rulesOff?: RuleId[];
+  /** The rules that `overrides` turns off for some certificates. */
+  rulesOffFor?: (Selector & { rules: RuleId[] })[];
   skip?: Skippable[];
   ignored?: IgnoredObject[];
 }

@@ -37,7 +37,8 @@ export function assemble(
   ];
   const certificates = found.map(({ each: { id, planned, served }, owner }): CertificateObservation => {
     const { serverNames, notNeededAtStart, remedies, unasked, mostReplicas, ...declared } = planned;
-    return { ...declared, id, served, ...owner };
+    const why = serverNames.length === 0 ? 'no-servers' : mostReplicas === undefined ? undefined : 'limit';
+    return { ...declared, notAsked: declared.notAsked ?? (why && { why }), id, served, ...owner };
   });
   const observation: Observation = {
     ...Object.assign({}, ...areas.map(({ signals }) => signals)),

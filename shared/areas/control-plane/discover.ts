@@ -1,4 +1,11 @@
-import { type ConnectedContext, type Gap, isConnected, recordGap, recordProbe } from '../../discover/context.ts';
+import {
+  type ConnectedContext,
+  type Gap,
+  isConnected,
+  recordGap,
+  recordProbe,
+  SKIPPED,
+} from '../../discover/context.ts';
 import { profileByVersion } from '../../discover/distributions/detect.ts';
 import { PROFILES } from '../../discover/distributions/index.ts';
 import { loopbackCertificate, planCertificate, planStoredOnly } from '../../discover/distributions/plan-certificate.ts';
@@ -50,11 +57,17 @@ function gapsOf({ spec: { skip }, profile: { gaps, components } }: ConnectedCont
   const stored = components.flatMap(({ certificates }) => certificates).filter(({ source }) => source);
   const rules = ['rotation-not-reflected' as const];
   if (skip.includes('secrets') && stored.length > 0)
-    return [...gaps, { name: 'secrets', label: 'Secrets', cause: 'the configuration skips them', rules }];
+    return [...gaps, { name: 'secrets', label: 'Secrets', ...SKIPPED, rules }];
   if (skip.includes('client-secrets') && stored.some(({ usage }) => usage === 'client'))
     return [
       ...gaps,
-      { name: 'client-secrets', label: 'client certificates', cause: 'the configuration skips their Secrets', rules },
+      {
+        name: 'client-secrets',
+        label: 'client certificates',
+        ...SKIPPED,
+        cause: 'the configuration skips their Secrets',
+        rules,
+      },
     ];
   return gaps;
 }

@@ -1,4 +1,4 @@
-import { type ConnectedContext, isConnected, recordGap } from '../../discover/context.ts';
+import { type ConnectedContext, type Gap, isConnected, recordGap } from '../../discover/context.ts';
 import { OPT_INS, probeOptInSecret } from '../../discover/opt-ins.ts';
 import { FORWARDING_PORTS, readingCaBundle, readingPods } from '../../discover/permissions.ts';
 import { probeCaBundle, unreadSource } from '../../discover/stored.ts';
@@ -52,8 +52,8 @@ function permissionsOf(layout: EtcdLayout, pods?: string[]): Permission[] {
   return secretOf ? [...permissions, { ...OPT_INS['secrets-in'], caveat }] : permissions;
 }
 
-function recordEtcdGap(context: ConnectedContext, name: string, label: string, cause: string): void {
-  recordGap(context, { name: `etcd/${name}`, label, cause, area: 'etcd', rules: ETCD_RULES });
+function recordEtcdGap(context: ConnectedContext, name: string, label: string, why: Pick<Gap, 'cause' | 'code'>): void {
+  recordGap(context, { name: `etcd/${name}`, label, ...why, area: 'etcd', rules: ETCD_RULES });
 }
 
 async function workloadsOf(context: ConnectedContext, layout: EtcdLayout): Promise<Workload[]> {
@@ -61,7 +61,7 @@ async function workloadsOf(context: ConnectedContext, layout: EtcdLayout): Promi
   const listing = await listMembers(context, layout);
   if (listing.value?.length === 0) {
     const cause = `${namespace} has no pod of it; list members that run elsewhere under endpoints`;
-    recordEtcdGap(context, component, `members of ${component}`, cause);
+    recordEtcdGap(context, component, `members of ${component}`, { cause });
   }
   const workloads = ETCD_USES.flatMap((use) => {
     const replicas = replicasOf(context, layout, listing, use);
@@ -88,7 +88,9 @@ function replicasOf(context: ConnectedContext, layout: EtcdLayout, listing: Prob
   const replicas = members.flatMap((member) => memberReplica(context, layout, member, use, listing.probe) ?? []);
   if (replicas.length < members.length) {
     const name = `${layout.component}-${use}`;
-    recordEtcdGap(context, name, `the certificate ${name}`, 'not every member declares an https address for it');
+    recordEtcdGap(context, name, `the certificate ${name}`, {
+      cause: 'not every member declares an https address for it',
+    });
   }
   return replicas;
 }

@@ -2,6 +2,7 @@ import { redeploy, reissue } from '../../discover/distributions/openshift-remedi
 import type { Profile } from '../../discover/distributions/profile.ts';
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
 import type { ProfileName } from '../../model/cluster.ts';
+import type { Failure } from '../../model/failure.ts';
 import { command, type Remedies, type Remedy } from '../../model/remedy.ts';
 import type { EtcdUse } from './listeners.ts';
 
@@ -90,8 +91,8 @@ export function etcdLayouts({ name }: Profile): EtcdLayout[] {
   return LAYOUTS[name] ?? [];
 }
 
-export function whyNoPods(profile: ProfileName): string {
-  if (profile === 'none') return 'the profile none looks for no pods';
-  if (profile !== 'k3s' && profile !== 'talos') return 'the provider hides them';
-  return `${profile} runs etcd with no pod; list the members under endpoints`;
+export function whyNoPods(profile: ProfileName): Pick<Failure, 'cause' | 'code'> {
+  if (profile === 'none') return { cause: 'the profile none looks for no pods' };
+  if (profile !== 'k3s' && profile !== 'talos') return { cause: 'the provider hides them', code: 'provider-hides' };
+  return { cause: `${profile} runs etcd with no pod; list the members under endpoints` };
 }

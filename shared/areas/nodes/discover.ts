@@ -104,7 +104,7 @@ function workloadOf(context: ConnectedContext, { kubelets, csrs, issued, listedB
       {
         ...SERVING_DEFAULTS,
         name: KUBELET_SERVING,
-        expected: { from: 'per-replica', origin: 'csr' },
+        expected: { from: 'per-replica', origin: 'csr', allIssued: replicas.every(({ name }) => name in issued) },
         renewer: { kind: 'distribution' },
         staleSeverity: 'critical',
         dependsOn: [listedBy],

@@ -29,7 +29,7 @@ import {
   type Renewer,
 } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
-import type { StoredChain } from '../../model/observation.ts';
+import type { NotAsked, StoredChain } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { counted, distinct } from '../../model/text.ts';
 import { type IssuedSecret, issuedSecrets, servingPorts } from './secrets.ts';
@@ -105,6 +105,13 @@ function withMountsAndSources(
   );
 }
 
+function recordUnknownPort(context: ConnectedContext, namespace: string, name: string): NotAsked {
+  const label = `what the pods that mount ${name} serve`;
+  const why = { cause: 'no port of the pods that mount it is declared to be TLS', code: 'no-tls-port' } as const;
+  const gap = recordGap(context, { name: `${area}/${name}`, label, ...why, area, namespace, rules: POD_RULES });
+  return { why: 'no-port', gap };
+}
+
 const MOST_PORTS = 4;
 const MOST_OTHER_SOURCES = 8;
 
@@ -128,11 +135,8 @@ function follow(
   const undialled =
     serving.length > 0 ? [] : mountedBy.map(({ metadata }) => optOutProbe('Pod', { ...metadata, namespace }));
   const dependsOn = [...found.dependsOn, secret.optOutProbe, ...undialled];
-  if (isMounted && serving.length === 0 && secret.forServers) {
-    const label = `what the pods that mount ${name} serve`;
-    const cause = 'no port of theirs is declared to be TLS for it: name the port https, or list it under endpoints';
-    recordGap(context, { name: `${area}/${name}`, label, cause, area, namespace, rules: POD_RULES });
-  }
+  const lacksPort = isMounted && serving.length === 0 && secret.forServers;
+  const notAsked = lacksPort ? recordUnknownPort(context, namespace, name) : undefined;
   // A pod with an RSA and an ECDSA certificate for one name may give either.
   const alsoMounted = new Set(serving.flatMap((pod) => secretMountsOf(pod).map((mount) => mount.secret)));
   const others = all.filter((other) => other !== secret && alsoMounted.has(other.name));
@@ -171,6 +175,7 @@ function follow(
           binding,
           renewer,
           serverNames: isDialled ? [secret.serverName] : [],
+          notAsked,
           dependsOn,
           remedies,
         },

@@ -1,5 +1,5 @@
 import { FOLLOWING_BUNDLES, isSkipped } from '../../discover/config-map-bundles.ts';
-import { type ConnectedContext, recordGap } from '../../discover/context.ts';
+import { type ConnectedContext, recordGap, withoutOptIn } from '../../discover/context.ts';
 import { listTenantObjects, optOutProbe, type TenantObjects } from '../../discover/tenants.ts';
 import { isAllowed } from '../../kube/access-review.ts';
 import { type Action, actionsOf, type Permission } from '../../kube/permission.ts';
@@ -15,8 +15,8 @@ export async function mayList(context: ConnectedContext, permission: Permission,
   if (!skipped && (await outcomeOf(isAllowed(context, actionsOf(permission)[0] as Action))).value !== false)
     return true;
   const { resource, rules } = permission;
-  const cause = skipped ? 'the configuration skips them' : 'not in use: rotawatch rbac --trust-bundles grants them';
-  recordGap(context, { name: `bundles/${resource}`, label, cause, area: 'workloads', rules });
+  const why = withoutOptIn(skipped, '--trust-bundles');
+  recordGap(context, { name: `bundles/${resource}`, label, ...why, area: 'workloads', rules });
   return false;
 }
 

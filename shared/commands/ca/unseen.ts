@@ -1,4 +1,5 @@
-import { blindspotOf, type FailedProbe } from '../../judge/coverage.ts';
+import { blindspotOf } from '../../judge/blindspots.ts';
+import type { FailedProbe } from '../../judge/coverage.ts';
 import { areasOff } from '../../model/area.ts';
 import { APISERVER } from '../../model/cluster.ts';
 import { isReplicaRef, type ProbeRef } from '../../model/probe.ts';

@@ -2,7 +2,7 @@ import type { Access, OpenAccess } from '../../access/access.ts';
 import { discoverersFor } from '../../areas/index.ts';
 import { eksUnauthorizedCure } from '../../aws/eks-unauthorized.ts';
 import { type OpenOptions, withCluster } from '../../discover/open.ts';
-import { blindspotOf } from '../../judge/coverage.ts';
+import { blindspotOf } from '../../judge/blindspots.ts';
 import type { ClusterSpec } from '../../model/cluster.ts';
 import type { Failure } from '../../model/failure.ts';
 import type { Observation } from '../../model/observation.ts';

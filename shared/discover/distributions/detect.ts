@@ -45,16 +45,28 @@ export function startDetection(context: ProbeContext, api: Api): void {
 /** The configured profile, or else the detected one. An inconclusive detection is recorded as a failed probe. */
 export async function detectProfile(context: ProbeContext, cluster: ClusterClient): Promise<Profile> {
   const { profile } = context.spec;
-  const { name, failures = [] } = profile === 'auto' ? await detect(context, cluster) : { name: profile };
+  const {
+    name,
+    failures = [],
+    podsFailure,
+  }: Detected = profile === 'auto' ? await detect(context, cluster) : { name: profile };
   if (name !== (context.remembered.profile?.name ?? name)) {
     // The replicas, routes and revisions that are remembered were another control plane's.
     context.remembered = emptyObserverMemory();
     context.memory = emptyObserverMemory();
   }
   context.memory.profile = { name, server: cluster.server.authority };
-  const failure = failures.find(isInconclusive);
+  // Without the pods of kube-system, a control plane that could be seen would pass for one that has none.
+  const failure = failures.find(isInconclusive) ?? (podsFailure?.kind === 'forbidden' ? podsFailure : undefined);
   if (failure) context.probes.push({ ref: { kind: 'distribution' }, failure, parents: [API_PROBE] });
   return PROFILES[name];
+}
+
+/** The failures are given only if the name is `generic`. */
+interface Detected {
+  name: ProfileName;
+  failures?: Failure[];
+  podsFailure?: Failure;
 }
 
 function isInconclusive({ kind }: Failure): boolean {
@@ -67,10 +79,7 @@ const KNOWN_BY_VERSION: readonly (ProfileName | undefined)[] = ['k3s', 'rke2', '
  * A cluster that has shown what it is stays that until it shows the signs of something else. Missing signs are not
  * enough, so that a fault makes its parts unknown instead of making it another kind of cluster that lacks them.
  */
-async function detect(
-  context: ProbeContext,
-  cluster: ClusterClient,
-): Promise<{ name: ProfileName; failures?: Failure[] }> {
+async function detect(context: ProbeContext, cluster: ClusterClient): Promise<Detected> {
   const { api, version, server } = cluster;
   const remembered = context.remembered.profile;
   const known = remembered?.server === server.authority && remembered.name !== 'generic' ? remembered.name : undefined;
@@ -93,17 +102,19 @@ async function detect(
   if (wasOpenShift && failures.at(-1)?.kind !== 'absent') return { name: known };
 
   const labels = known === 'kops' || known === 'talos' ? ['k8s-app', 'component'] : ['component', 'k8s-app'];
+  let podsFailure: Failure | undefined;
   for (const label of labels) {
     const pods = await outcomeOf(listControlPlanePods(context, cluster, label));
     const byPods = profileByPods(pods.value ?? [], label);
     if (byPods) return { name: byPods };
     if (!pods.failure) continue;
-    failures.push(pods.failure);
+    podsFailure = pods.failure;
+    failures.push(podsFailure);
     break;
   }
   const versionContradictsKnown = KNOWN_BY_VERSION.includes(known) && version !== '' && !failures.some(isInconclusive);
   const name = versionContradictsKnown ? byVersion : (known ?? byVersion);
-  return name ? { name } : { name: 'generic', failures };
+  return name ? { name } : { name: 'generic', failures, podsFailure };
 }
 
 /** The pods by which kubeadm and its relatives are known. */

@@ -4,6 +4,7 @@ import type { OpenFinding, ProbeMemory } from '../../model/memory.ts';
 import { type OptOut, type ProbeId, probeId } from '../../model/probe.ts';
 import { type Facts, findingKey } from '../condition.ts';
 import { settingsOf } from '../context.ts';
+import { wasNeverReached } from '../never-seen.ts';
 import type { TrackedCertificate } from '../track/certificates.ts';
 import { podsOfStoredFault } from './unserved.ts';
 
@@ -23,10 +24,12 @@ const OPT_OUT_NOTES: Record<OptOut, string> = {
 };
 
 /** Why nothing that a finding is about is checked any more. Such a finding ends even while its replicas are unknown. */
-export function optOutOf({ policy, cover, optOuts, earlier }: Facts, open: OpenFinding): string | undefined {
+export function optOutOf({ policy, cover, coverage, optOuts, earlier }: Facts, open: OpenFinding): string | undefined {
   const { rule, area } = open.finding;
   if (policy.rules[rule]?.enabled === false) return 'The rule was turned off.';
   if (!isOn(area, cover)) return `The area ${area} was turned off.`;
+  const isAccepted = rule === 'not-observable' && open.dependsOn.some((id) => coverage.accepted.has(id));
+  if (isAccepted) return 'It still cannot be seen, and the setting accept now takes that in.';
   const objects = open.dependsOn.filter((id) => !REPLICA_KINDS.includes(earlier.probes[id]?.kind));
   const [optOut] = objects.flatMap((id) => optOuts.get(id) ?? []);
   return optOut && OPT_OUT_NOTES[optOut];
@@ -67,6 +70,8 @@ export function closerFor(facts: Facts): (open: OpenFinding) => Closing {
     const [ofReplica] = dependsOn.flatMap((id) => optOuts.get(id) ?? []);
     const optOut = optOutOf(facts, open) ?? (ofReplica && OPT_OUT_NOTES[ofReplica]);
     if (optOut) return optOut;
+    if (dependsOn.some((id) => wasNeverReached(facts.coverage, finding, id)))
+      return 'Its replicas have gone, and none was ever seen.';
 
     const certificate = groupOf(facts, open);
     const wasServed = dependsOn.some((id) => REPLICA_KINDS.includes(earlier.probes[id]?.kind));

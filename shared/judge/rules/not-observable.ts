@@ -1,17 +1,67 @@
 import { WHOLE_CLUSTER_AREA } from '../../model/area.ts';
 import { groupBy } from '../../model/group.ts';
-import { API_PROBE } from '../../model/probe.ts';
+import { API_PROBE, type ProbeId } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
 import { command } from '../../model/remedy.ts';
+import { cureOf, neverSeenBlindspot } from '../blindspots.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { settingsOf } from '../context.ts';
-import { cureOf, type FailedProbe } from '../coverage.ts';
+import type { FailedProbe } from '../coverage.ts';
+import type { NeverSeen } from '../never-seen.ts';
 import { NODE_UPDATE_TIME } from '../track/grace.ts';
 
 /** One finding for a cluster whose API cannot be read, and otherwise one for each Service, area on a node, or other part. */
 export function notObservable(facts: Facts): Condition[] {
-  const parts = groupBy(facts.coverage.unknown, (probe) => partOf(probe).about);
-  return [...parts.values()].flatMap((probes) => conditionOf(facts, partOf(probes[0]), probes));
+  const { unknown, neverSeen, accepted } = facts.coverage;
+  const failed = unknown.filter(({ id }) => !accepted.has(id));
+  const parts = groupBy(failed, (probe) => partOf(probe).about);
+  return [
+    ...[...parts.values()].flatMap((probes) => conditionOf(facts, partOf(probes[0]), probes)),
+    ...neverSeen.map((part) => neverSeenCondition(facts, part)),
+  ];
+}
+
+const ASK_DOCTOR = ['For the state of each route and permission:', command`rotawatch doctor`];
+
+function neverSeenCondition(facts: Facts, part: NeverSeen): Condition {
+  const { id, subject, area, component = 'cluster', probes } = part;
+  const { cure = '' } = neverSeenBlindspot(part);
+  return {
+    rule: 'not-observable',
+    about: id,
+    subject,
+    component,
+    area,
+    groupBy: ['never-seen'],
+    severity: 'warning',
+    replicas: [],
+    summary: `rotawatch cannot see ${subject}: ${part.cause}.`,
+    remedy: [cure, ...ASK_DOCTOR],
+    evidence: evidenceOf(probes.slice(1)),
+    ...timingOf(facts, [id]),
+    dependsOn: [id],
+    symptomOf: [cause.clusterUnseen],
+  };
+}
+
+function timingOf(facts: Facts, ids: readonly ProbeId[]): Pick<Condition, 'since' | 'fires'> {
+  const { after, checks } = settingsOf(facts.policy, 'not-observable');
+  const clocks = ids.flatMap((id) => facts.coverage.memory[id]?.unknown ?? []);
+  const endOf = ({ since, nodeUpdating }: (typeof clocks)[number]): number =>
+    since + (nodeUpdating ? Math.max(after, NODE_UPDATE_TIME) : after);
+  const failedEnough = clocks.filter((clock) => clock.checks >= checks);
+  // Until enough checks have failed, the time alone does not make it due.
+  const at =
+    failedEnough.length > 0
+      ? Math.min(...failedEnough.map(endOf))
+      : Math.max(facts.now + 1, Math.min(...clocks.map(endOf)));
+  return { since: Math.min(...clocks.map(({ since }) => since)), fires: { at } };
+}
+
+const MOST_EVIDENCE = 20;
+
+function evidenceOf(probes: readonly FailedProbe[]): string[] {
+  return probes.slice(0, MOST_EVIDENCE).map(({ ref, failure }) => `Nor ${describeProbe(ref)}: ${failure.cause}.`);
 }
 
 type Part = Pick<Condition, 'about' | 'subject' | 'groupBy'>;
@@ -31,22 +81,11 @@ function partOf({ id, ref, node, group, area = WHOLE_CLUSTER_AREA }: FailedProbe
   return { about: id, subject: describeProbe(ref), groupBy: ref.kind === 'gap' && group ? [group] : undefined };
 }
 
-const MOST_EVIDENCE = 20;
-
 function conditionOf(facts: Facts, part: Part, probes: readonly FailedProbe[]): Condition[] {
   const [first, ...others] = probes;
   if (!first) return [];
-  const { after, checks } = settingsOf(facts.policy, 'not-observable');
   const ids = probes.map(({ id }) => id);
-  const clocks = ids.flatMap((id) => facts.coverage.memory[id]?.unknown ?? []);
-  const endOf = ({ since, nodeUpdating }: (typeof clocks)[number]): number =>
-    since + (nodeUpdating ? Math.max(after, NODE_UPDATE_TIME) : after);
-  const failedEnough = clocks.filter((clock) => clock.checks >= checks);
-  // Until enough checks have failed, the time alone does not make it due.
-  const at =
-    failedEnough.length > 0
-      ? Math.min(...failedEnough.map(endOf))
-      : Math.max(facts.now + 1, Math.min(...clocks.map(endOf)));
+  const owner = { area: first.area ?? WHOLE_CLUSTER_AREA, namespace: first.namespace };
   const ofReplicas = probes.flatMap(({ id, ref, parents = [] }) => (ref.kind === 'port' ? parents : id));
   const replicas = facts.observation.components.flatMap(({ name: component, replicas }) =>
     replicas.filter(({ probe }) => ofReplicas.includes(probe)).map(({ name }) => ({ component, name })),
@@ -60,19 +99,15 @@ function conditionOf(facts: Facts, part: Part, probes: readonly FailedProbe[]): 
       ...part,
       rule: 'not-observable',
       component: replicas[0]?.component ?? 'cluster',
-      area: first.area ?? WHOLE_CLUSTER_AREA,
-      namespace: first.namespace,
+      ...owner,
       severity: whole ? 'critical' : 'warning',
       replicas: replicas.map(({ name }) => name),
       summary: whole
         ? `The cluster cannot be checked: ${first.failure.cause}.`
         : `rotawatch cannot see ${describeProbe(first.ref)}: ${first.failure.cause}.`,
-      remedy: [...(cure ? [cure] : []), 'For the state of each route and permission:', command`rotawatch doctor`],
-      evidence: others
-        .slice(0, MOST_EVIDENCE)
-        .map(({ ref, failure }) => `Nor ${describeProbe(ref)}: ${failure.cause}.`),
-      since: Math.min(...clocks.map(({ since }) => since)),
-      fires: { at },
+      remedy: [...(cure ? [cure] : []), ...ASK_DOCTOR],
+      evidence: evidenceOf(others),
+      ...timingOf(facts, ids),
       // A replica that has left its list is forgotten in a while, without a notice.
       remembered: onlyUnlisted && wasOpen,
       dependsOn: ids,

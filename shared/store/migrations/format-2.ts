@@ -3,6 +3,7 @@ import { addGroups } from './format-2/groups.ts';
 import { fillMissingEventFields, fillMissingFields } from './format-2/missing-fields.ts';
 import { markWorkloadsSeen, renameObserverFields } from './format-2/observer.ts';
 import { moveFileToOwner, removeFileFromOrigin } from './format-2/owners.ts';
+import { addProofs } from './format-2/proofs.ts';
 import { splitRemedies } from './format-2/remedies.ts';
 
 /**
@@ -23,6 +24,7 @@ export const STATE_STEPS: Step[] = [
   makeEntries,
   addCertificateIds,
   trackTrustAsChains,
+  addProofs,
 ];
 
 /** The same for a history row of format 1 or 2. */

@@ -1,0 +1,69 @@
+import { type Ownership, WHOLE_CLUSTER_AREA } from '../model/area.ts';
+import type { Acceptance } from '../model/cluster.ts';
+import { storedChains } from '../model/entry.ts';
+import { groupBy } from '../model/group.ts';
+import { API_PROBE, componentOf, type ProbeId } from '../model/probe.ts';
+import { fitsAny, isSelected } from '../model/selector.ts';
+import type { CheckContext } from './context.ts';
+import type { Coverage, FailedProbe } from './coverage.ts';
+import type { TrackedCertificate } from './track/certificates.ts';
+
+type Subject = Ownership & { component?: string; certificate?: string };
+
+export function acceptancesInForce({ policy, now }: Pick<CheckContext, 'policy' | 'now'>): Acceptance[] {
+  return policy.accept.filter(({ until }) => until === undefined || now < until);
+}
+
+function acceptanceOf(accept: readonly Acceptance[], subject: Subject): Acceptance | undefined {
+  return accept.find((each) => isSelected(each, subject) && fitsAny(each.component, subject.component));
+}
+
+export function acceptanceOfCertificate(
+  accept: readonly Acceptance[],
+  { observation: { area, namespace, component, name } }: TrackedCertificate,
+): Acceptance | undefined {
+  return acceptanceOf(accept, { area, namespace, component, certificate: name });
+}
+
+/**
+ * The reasons of the failed probes that `accept` takes in: by what they are, or because it takes in every certificate
+ * that they hide. An API that does not answer cannot be accepted.
+ */
+export function acceptedProbes(
+  context: CheckContext,
+  { unknown, notCovered }: Pick<Coverage, 'unknown' | 'notCovered'>,
+  certificates: readonly TrackedCertificate[],
+): Map<ProbeId, string> {
+  const accept = acceptancesInForce(context);
+  if (accept.length === 0) return new Map();
+  const uses = certificates.flatMap((certificate) => probesOf(certificate).map((probe) => ({ probe, certificate })));
+  const hiddenBy = groupBy(uses, ({ probe }) => probe);
+  const acceptanceOfProbe = ({
+    id,
+    ref,
+    area = WHOLE_CLUSTER_AREA,
+    namespace,
+  }: FailedProbe): Acceptance | undefined => {
+    const ofCertificates = (hiddenBy.get(id) ?? []).map((use) => acceptanceOfCertificate(accept, use.certificate));
+    const own = acceptanceOf(accept, { area, namespace, component: componentOf(ref) });
+    return own ?? (ofCertificates.every(Boolean) ? ofCertificates[0] : undefined);
+  };
+  const failed = [...unknown, ...notCovered].filter(({ id }) => id !== API_PROBE);
+  return new Map(
+    failed.flatMap((probe) => {
+      const acceptance = acceptanceOfProbe(probe);
+      return acceptance ? [[probe.id, acceptance.reason]] : [];
+    }),
+  );
+}
+
+/** A list is left out, since it also hides the certificates that it would have shown. */
+function probesOf({ observation }: TrackedCertificate): ProbeId[] {
+  const { served, notAsked } = observation;
+  const sources = storedChains(observation).filter(({ chain }) => chain.failure);
+  return [
+    ...served.map(({ answers }) => answers.probe),
+    ...sources.map(({ chain }) => chain.probe),
+    ...(notAsked?.why === 'no-port' ? [notAsked.gap] : []),
+  ];
+}
