@@ -5,6 +5,7 @@ import { type Duration, formatInstant } from '../shared/model/time.ts';
 import { renderCheckTable } from '../shared/report/check-table.ts';
 import { CURRENT_STATUS_FORMATS } from '../shared/report/current-status-formats.ts';
 import { clustersAsJson } from '../shared/report/formats/json.ts';
+import type { FailOn } from './fail-on.ts';
 import type { ClusterFlags, ListenAddress, OutputFlags, StoreFlags } from './flags.ts';
 import { type LogFormat, type Output, say } from './output.ts';
 import { type ProgressBar, showProgress } from './progress.ts';
@@ -15,6 +16,7 @@ export interface CheckFlags
     StoreFlags,
     OutputFlags<'table' | keyof typeof CURRENT_STATUS_FORMATS> {
   notify: boolean;
+  failOn: FailOn;
   full?: boolean;
   concurrency?: number;
   every?: Duration;

@@ -4,6 +4,7 @@ import { InputError } from '../shared/model/errors.ts';
 import { counted, listed, printable, shellWord } from '../shared/model/text.ts';
 import type { Listed } from '../shared/report/fleet.ts';
 import { renderJson } from '../shared/report/formats/json.ts';
+import { reasonNotToSend } from './by-hand.ts';
 import { loadConfiguration } from './configuration.ts';
 import { deliver } from './deliver.ts';
 import type { OutputFlags, SelectionFlags, StoreFlags } from './flags.ts';
@@ -40,20 +41,22 @@ export async function forget(name: string, flags: ForgetFlags): Promise<void> {
     const target = stores.find((one) => one === source) ?? stores[0];
     const findings = await forgetCluster(entry, target.store);
     const closed = findings.map(({ id, rule, subject, state }) => ({ id, rule, subject, state }));
-    const isOwn = owns(configuration, entry);
-    const hasFired = closed.some(({ state }) => state === 'firing');
+    const sendsNow = owns(configuration, entry) && !(await reasonNotToSend(configuration, target.store));
+    const wasAnnounced = findings.some(({ state, silencedBy }) => state === 'firing' && silencedBy !== 'record-only');
 
     const lines = [
       `Forgot ${title}, and closed ${counted(closed.length, 'finding')}. Its history is kept.`,
       ...closed.map(({ rule, subject }) => `  ${rule}: ${subject}`),
       'If it is still configured, the next check starts it anew.',
-      ...(hasFired && !isOwn && !target.deployed ? ['The next check of its configuration sends the notices.'] : []),
+      ...(wasAnnounced && !sendsNow && !target.deployed
+        ? ['The notices wait for the next check of its configuration that sends any.']
+        : []),
     ];
     await write(
       flags.format === 'json'
         ? renderJson({ clusters: [{ name: entry.name, key: entry.key, source: target.name, closed }] })
         : `${lines.map(printable).join('\n')}\n`,
     );
-    if (isOwn) await deliver(target, new Set([entry.key]), configuration, stopSignal());
+    if (sendsNow) await deliver(target, new Set([entry.key]), configuration, stopSignal());
   });
 }

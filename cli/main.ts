@@ -4,11 +4,10 @@ import manifest from '../package.json' with { type: 'json' };
 import { InputError, messageOf } from '../shared/model/errors.ts';
 import { printable } from '../shared/model/text.ts';
 import { exchangesFinished } from '../shared/net/must-finish.ts';
+import { CANNOT_TELL } from './exit-code.ts';
 import { buildProgram } from './program.ts';
 
 const WRONG_INPUT = 2;
-/** Never 1, which says that a finding fires. */
-const CANNOT_TELL = 3;
 
 function fail(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : WRONG_INPUT;

@@ -13,6 +13,7 @@ import { addReport } from './definitions/report.ts';
 import { addSilence } from './definitions/silence.ts';
 import { addStatus } from './definitions/status.ts';
 import { addTestAlert } from './definitions/test-alert.ts';
+import { exitCodeAfter } from './exit-code.ts';
 import { inferFormat } from './infer-format.ts';
 import { addCredential, addDoctor, addRbac, addWait } from './operations.ts';
 
@@ -38,7 +39,7 @@ const COMMANDS = [
 
 const runForReal: Run = async (start) => {
   const code = await start();
-  if (typeof code === 'number' && code !== 0) process.exitCode = code;
+  process.exitCode = exitCodeAfter(typeof code === 'number' ? code : 0);
 };
 
 /** Parsing throws a `CommanderError` instead of exiting. With `parseOnly`, no command is loaded or run. */

@@ -9,6 +9,7 @@ import { ignoreCorrupt, type OnCorrupt } from '../shared/store/corrupt-items.ts'
 import { defaultStateFile, openStore, type StoreLocation } from '../shared/store/open.ts';
 import { type Store, skippingCorruptItems } from '../shared/store/store.ts';
 import { configurationFile, loadConfiguration } from './configuration.ts';
+import { noteIncompleteOutput } from './exit-code.ts';
 import type { SelectionFlags, StoreFlags } from './flags.ts';
 import { say } from './output.ts';
 import { isSelected, refuseMisses } from './selection.ts';
@@ -98,7 +99,7 @@ export async function withStores<T>(
   const onCorrupt: OnCorrupt = ({ message }) => {
     if (!corrupt.has(message)) say(message);
     corrupt.add(message);
-    if (purpose === 'read') process.exitCode = 3;
+    if (purpose === 'read') noteIncompleteOutput();
   };
   try {
     for (const location of locations) stores.push(await open(location, purpose, onCorrupt));

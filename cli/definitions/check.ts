@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { DAY, SECOND } from '../../shared/model/time.ts';
 import { examples, type Run } from '../command.ts';
+import { FAIL_ON } from '../fail-on.ts';
 import {
   addClusterFlags,
   addOutputFlags,
@@ -17,6 +18,13 @@ export function addCheck(program: Command, run: Run): void {
     .option('--grace <duration>', 'the time a rotation may take (default: 10m, or 45m by rollout)', duration())
     .option('--strict', 'count a missing permission or route as unknown')
     .option('--full', 'look at everything now, also at what could wait for its turn')
+    .addOption(
+      new Option('--fail-on <level>', 'the findings that make it exit 1')
+        .choices(Object.keys(FAIL_ON))
+        .default('warning')
+        .conflicts('every'),
+    )
+    .option('--notify', "send notices, also by hand or with a stack's file")
     .option('--no-notify', 'send nothing, and leave nothing to be sent')
     .option('--concurrency <n>', 'clusters at once (default: 32)', count)
     .option('--every <duration>', 'keep checking until a signal', duration({ least: SECOND, most: 7 * DAY }))

@@ -49,7 +49,7 @@ export async function checkWithoutNotices(claim: Claim, options: CheckOptions): 
     ...options.store,
     async commit(commit) {
       if (!commit.outbox) return options.store.commit(commit);
-      warnings.push('A notice is due, so this result was not stored. The next check without --no-notify sends it.');
+      warnings.push('A notice is due, so this result was not stored. A check with --notify sends it.');
       return 'committed';
     },
   };

@@ -39,6 +39,8 @@ test.each([
   [['check', '--timeout', '0s'], 'at least 1ms'],
   [['check', '--every', '30d'], 'at most 7d'],
   [['check', '--concurrency', '0'], 'whole number'],
+  [['check', '--fail-on', 'error'], 'Allowed choices'],
+  [['check', '--fail-on', 'critical', '--every', '5m'], 'cannot be used with'],
   [['check', '--format', 'html'], 'Allowed choices'],
   [['check', '--context', ''], 'It is empty'],
   [['check', '--context', 'a', '--all-contexts'], 'cannot be used with'],
