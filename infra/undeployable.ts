@@ -5,16 +5,19 @@ import type { Labels } from '../shared/model/cluster.ts';
 import type { Account, Config } from '../shared/model/config.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { HOUR } from '../shared/model/time.ts';
-import { refuseInlineSecrets } from '../shared/notify/channels/secret-values.ts';
 import { LONGEST_WINDOW_HOURS } from './alarms.ts';
+import { secretProblems } from './written-secrets.ts';
 
 /** What IAM accepts in a tag's name and value. No other service in the stack accepts less. */
 const TAG_TEXT = /^[\p{L}\p{Z}\p{N}_.:/=+@-]*$/u;
 
-/** Refuses at synth what AWS would refuse halfway through a deploy, or what no alarm could watch. */
+/** Refuses at synth what AWS would refuse halfway through a deploy, what no alarm could watch, and what would leak a secret. */
 export function refuseUndeployable(account: Account, config: Config): void {
-  refuseInlineSecrets(config.notify);
-  const problems = [...settingProblems(account, config), ...tagProblems(account.tags)];
+  const problems = [
+    ...secretProblems(config.notify),
+    ...settingProblems(account, config),
+    ...tagProblems(account.tags),
+  ];
   if (problems.length === 0) return;
   throw new InputError(
     problems.map((problem) => `The account ${account.name} cannot be deployed: ${problem}`).join('\n'),

@@ -4,8 +4,22 @@ import { PAGERDUTY_URL, type Subscription, WEBHOOK_FORMATS, type Webhook } from 
 import { RULE_IDS } from '../model/rules.ts';
 import { WEEKDAYS, type Weekday } from '../model/silence.ts';
 import { DAY, MINUTE } from '../model/time.ts';
+import { cleartextRefusal } from '../notify/webhook-secrets.ts';
 import { severity } from './rule-schema.ts';
-import { choice, duration, fields, labels, list, matching, quoted, refuse, scalar, some, text } from './values.ts';
+import {
+  choice,
+  duration,
+  fields,
+  flag,
+  labels,
+  list,
+  matching,
+  quoted,
+  refuse,
+  scalar,
+  some,
+  text,
+} from './values.ts';
 
 export const topicArn = matching(
   /^arn:aws[-a-z]*:sns:[-a-z0-9]+:\d{12}:[\w-]{1,256}(\.fifo)?$/,
@@ -62,6 +76,9 @@ const webhook = fields({
     .record(headerName, orFromVariable(headerValue, 'the whole value'))
     .optional()
     .describe('HTTP headers for each request, such as Authorization.'),
+  allowCleartextSecrets: flag
+    .optional()
+    .describe('Send its secrets unencrypted to an http URL that is not on loopback.'),
   network: text(64).optional().describe("The account's network from which a stack posts."),
   ...FILTER,
 }).transform(({ url: given, ...rest }, context): Webhook => {
@@ -71,7 +88,10 @@ const webhook = fields({
   if (!isPagerDuty && !given) problem([], 'it needs a url');
   if (isPagerDuty && !rest.routingKey) problem([], 'the format pagerduty needs a routingKey');
   if (!isPagerDuty && rest.routingKey) problem(['routingKey'], 'only the format pagerduty has a routing key');
-  return { url: given ?? PAGERDUTY_URL, ...rest };
+  const complete = { url: given ?? PAGERDUTY_URL, ...rest };
+  const refusal = cleartextRefusal(complete);
+  if (refusal) problem([], refusal);
+  return complete;
 });
 
 export const notify = fields({

@@ -5,9 +5,9 @@ import { messageOf } from '../model/errors.ts';
 import type { NotifyConfig } from '../model/notify-config.ts';
 import { SECOND } from '../model/time.ts';
 import { type Channel, channelsFor } from '../notify/channels/index.ts';
-import { refuseInlineSecrets, webhookVariables } from '../notify/channels/secret-values.ts';
+import { webhookVariables } from '../notify/channels/secret-values.ts';
 
-export { refuseInlineSecrets, webhookVariables };
+export { webhookVariables };
 
 /** Where one stack's messages go. `email` has the subscriptions of its topic. */
 export interface NotifyTargets extends NotifyConfig {

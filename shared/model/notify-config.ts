@@ -28,6 +28,8 @@ export interface Webhook extends NoticeFilter {
   /** The integration key of a PagerDuty service. */
   routingKey?: SecretValue;
   headers?: Record<string, SecretValue>;
+  /** Its secrets may go to an `http://` URL that is not on loopback. */
+  allowCleartextSecrets?: boolean;
   /** The `name` of the account's network from which a stack posts. The command line posts directly. */
   network?: string;
 }

@@ -294,6 +294,7 @@ describe("in someone else's app", () => {
   const account = (settings) => ({ accounts: [{ ...HOME, ...settings }] });
   const FIFO = 'arn:aws:sns:us-east-1:111122223333:alerts.fifo';
   const keyIn = (region) => `arn:aws:kms:${region}:111122223333:key/1234abcd`;
+  const slack = { format: 'json', url: 'https://hooks.slack.com/services/T0/B0/x' };
   const pagerDuty = { format: 'pagerduty', routingKey: 'a'.repeat(32) };
 
   test('a FIFO topic without email, a key in its region and tags in any script are accepted', () => {
@@ -319,6 +320,7 @@ describe("in someone else's app", () => {
     ['a tag without a value', account({ tags: { team: '' } }), /"team" has no value/],
     ['tags that differ in case', account({ tags: { team: 'a', Team: 'b' } }), /"Team" differs/],
     ["another account's boundary", account({ permissionsBoundary: 'arn:aws:iam::444455556666:policy/b' }), /of 4444/],
+    ['a Slack URL in the file', { accounts: [HOME], notify: { webhooks: [slack] } }, /^(?!.*T0).*the Slack URL/],
     ['a routing key in the file', { accounts: [HOME], notify: { webhooks: [pagerDuty] } }, /webhooks\/rotawatch\/NAME/],
   ])('%s is refused with the reason', (_, written, message) => {
     const stack = new Stack(newApp(), 'Theirs', { env: { region: 'us-east-1' } });

@@ -3,13 +3,14 @@ import { type NotifyConfig, PAGERDUTY_URL, type Webhook } from '../../model/noti
 import type { Channel, ChannelIdentity } from '../channel.ts';
 import { grouped, withoutRepeats } from '../lists.ts';
 import { digestOf } from '../text/wording.ts';
+import { isCredentialHeader, writtenUrlOf } from '../webhook-secrets.ts';
 import { alertmanagerChannel, alertsEndpoint } from './alertmanager.ts';
 import { type Exchange, exchangeWith } from './http-exchange.ts';
 import { jsonChannel } from './json-webhook.ts';
 import { paced, TWO_A_SECOND } from './pace.ts';
 import { pagerDutyChannel, ROUTING_KEY } from './pagerduty.ts';
 import { poster } from './post.ts';
-import { isCredentialHeader, readSecretValue } from './secret-values.ts';
+import { readSecretValue } from './secret-values.ts';
 import { type SecurityHubOptions, securityHubChannel } from './security-hub.ts';
 import { slackChannel } from './slack.ts';
 import { type SnsOptions, snsChannel } from './sns.ts';
@@ -42,8 +43,9 @@ export function channelsFor(config: Partial<NotifyConfig>, given: ChannelOptions
 }
 
 /** What says where a webhook leads. Its password, credential headers, filter and network can change. */
-function addressOf({ format, url, routingKey, headers = {} }: Webhook): string {
-  const parsed = typeof url === 'string' && URL.canParse(url) ? new URL(url) : undefined;
+function addressOf(webhook: Webhook): string {
+  const { format, url, routingKey, headers = {} } = webhook;
+  const parsed = writtenUrlOf(webhook);
   if (parsed) parsed.password = '';
   const place = parsed && format === 'alertmanager' ? alertsEndpoint(parsed) : parsed;
   const others = Object.entries(headers).filter(([name]) => !isCredentialHeader(name));
@@ -52,9 +54,9 @@ function addressOf({ format, url, routingKey, headers = {} }: Webhook): string {
 }
 
 /** A credential in a variable is known by the variable's name, so its value can be rotated. */
-function credentialsOf({ url, headers = {} }: Webhook): string {
-  const password = typeof url === 'string' && URL.canParse(url) ? new URL(url).password : '';
-  const secrets = Object.entries(headers).filter(([name]) => isCredentialHeader(name));
+function credentialsOf(webhook: Webhook): string {
+  const password = writtenUrlOf(webhook)?.password ?? '';
+  const secrets = Object.entries(webhook.headers ?? {}).filter(([name]) => isCredentialHeader(name));
   return JSON.stringify([password, secrets.map(([name, value]) => JSON.stringify([name.toLowerCase(), value])).sort()]);
 }
 
@@ -76,7 +78,7 @@ function identityOf(webhook: Webhook, index: number, all: Webhook[]): ChannelIde
   // One private name may lead to another server in each network.
   const networks = alike.filter((other) => credentialsOf(other) === credentialsOf(webhook)).map((one) => one.network);
   const place = withoutRepeats(networks).indexOf(network);
-  const hasUser = typeof url === 'string' && URL.canParse(url) && new URL(url).username !== '';
+  const hasUser = Boolean(writtenUrlOf(webhook)?.username);
   return {
     id: `${address}${tenant > 0 ? `-${tenant + 1}` : ''}${place > 0 ? `-network-${place + 1}` : ''}`,
     webhook: {

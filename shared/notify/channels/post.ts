@@ -3,6 +3,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import type { Webhook } from '../../model/notify-config.ts';
 import { SECOND } from '../../model/time.ts';
 import { SENT, type SendOutcome } from '../channel.ts';
+import { cleartextRefusal } from '../webhook-secrets.ts';
 import { type Exchange, NO_ANSWER } from './http-exchange.ts';
 import { readSecretValue } from './secret-values.ts';
 
@@ -34,18 +35,20 @@ export type Post = (body: unknown, signal: AbortSignal) => Promise<SendOutcome>;
 
 /** Throws if the fault is the channel's. No error holds a part of the URL or of a header. */
 export function poster(
-  webhook: Pick<Webhook, 'format' | 'url' | 'headers'>,
+  webhook: Webhook,
   env: NodeJS.ProcessEnv,
   exchange: Exchange,
   complete = (url: URL) => url,
 ): Post {
   return async (body, signal) => {
-    const url = complete(new URL(readSecretValue(webhook.url, env, 'the URL', HTTP_URL))).href;
+    const url = complete(new URL(readSecretValue(webhook.url, env, 'the URL', HTTP_URL)));
+    const refusal = cleartextRefusal(webhook, url);
+    if (refusal) throw new Error(refusal);
     const headers = Object.entries(webhook.headers ?? {}).map(([name, value]) => [
       name.toLowerCase(),
       readSecretValue(value, env, `the header ${name}`, HEADER_VALUE),
     ]);
-    const request = { url, headers: Object.fromEntries(headers), body: JSON.stringify(body) };
+    const request = { url: url.href, headers: Object.fromEntries(headers), body: JSON.stringify(body) };
     try {
       const reply = await exchange(request, signal);
       if (reply.status !== 429 || reply.retryAfter > LONGEST_RETRY_AFTER) return outcomeOf(reply, webhook);

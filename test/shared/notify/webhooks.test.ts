@@ -6,17 +6,17 @@ import { publishText, sendTestAlert } from '../../../shared/notify/announce.ts';
 import { exchangeWith } from '../../../shared/notify/channels/http-exchange.ts';
 import { channelsFor } from '../../../shared/notify/channels/index.ts';
 import { poster } from '../../../shared/notify/channels/post.ts';
-import { refuseInlineSecrets, webhookVariables } from '../../../shared/notify/channels/secret-values.ts';
+import { webhookVariables } from '../../../shared/notify/channels/secret-values.ts';
 import { slackChannel } from '../../../shared/notify/channels/slack.ts';
 import { listUndelivered } from '../../../shared/notify/outbox-listing.ts';
 import { cluster, notice, raise, silence, T0 } from '../store/samples.ts';
 import { next, useOutbox } from './outbox-rig.ts';
+import { ROUTING_KEY as KEY, pagerDutyService } from './pagerduty.ts';
 
 const rig = useOutbox();
 const { drain, hook } = rig;
 const prod = cluster('prod', { labels: { team: 'web' } });
 const firing = notice('n1', { area: 'ingress', namespace: 'shop' });
-const KEY = 'SECRET0123456789abcdef0123456789';
 
 describe('Slack', () => {
   /** Slack cuts a text at 4,000 characters. Gives the parts that would not be whole code blocks. */
@@ -47,22 +47,15 @@ describe('Slack', () => {
 });
 
 describe('PagerDuty', () => {
-  /** Keeps the rules of Events API v2. The limit of 120 a minute is scaled to 2 a second. */
+  /** The limit of 120 a minute is scaled to 2 a second. */
   function actAsPagerDuty() {
-    const open = new Map();
+    const { open, answer } = pagerDutyService();
     const times: number[] = [];
-    rig.receiver.answer = ({ body }) => {
+    rig.receiver.answer = (request) => {
       times.push(performance.now());
       if (times.filter((at) => at > performance.now() - 1000).length > 2)
         return { status: 429, headers: { 'retry-after': '60' } };
-      const { routing_key: key, event_action: action, dedup_key: id, payload, links } = JSON.parse(body);
-      if (key !== KEY) return { status: 400, body: 'Invalid routing key' };
-      const isValid =
-        payload?.summary.length <= 1024 && payload.source && /^(critical|error|warning|info)$/.test(payload.severity);
-      if (id.length > 255 || (action === 'trigger' ? !isValid : action !== 'resolve')) return 400;
-      if (action === 'resolve') open.delete(id);
-      else if (!open.has(id)) open.set(id, { ...payload, links });
-      return 202;
+      return answer(request);
     };
     return open;
   }
@@ -231,13 +224,9 @@ describe('secret values', () => {
     expect(JSON.stringify([drained, written, await listUndelivered(rig.store)])).not.toContain('SECRET');
   });
 
-  test('a stack reads each from a secret, and refuses one that is written in the file', () => {
+  test('a stack reads each from a secret', () => {
     const fromVariables = { format: 'pagerduty', url: { env: 'URL' }, routingKey: { env: 'KEY' }, headers };
     expect(webhookVariables({ webhooks: [fromVariables] })).toEqual(['URL', 'KEY', 'TOKEN']);
-    const refusing = (more) => () => refuseInlineSecrets({ webhooks: [{ ...fromVariables, ...more }] });
-    expect(refusing({})).not.toThrow();
-    expect(refusing({ routingKey: KEY })).toThrow('The routingKey of webhook 1');
-    expect(refusing({ headers: { 'X-Api-Key': 'SECRET' } })).toThrow('The header X-Api-Key of webhook 1');
   });
 });
 
@@ -272,7 +261,7 @@ describe('in the configuration', () => {
 
 describe('the request', () => {
   const post = (url: string, env = {}, limit?: number) =>
-    poster({ url }, {}, exchangeWith(env, limit))({}, new AbortController().signal);
+    poster({ url, allowCleartextSecrets: true }, {}, exchangeWith(env, limit))({}, new AbortController().signal);
 
   test("goes to HTTP_PROXY with the whole URL, and each one's credentials", async () => {
     await post('http://me:p%40ss@hooks.example.test/a?b', {
