@@ -19,15 +19,17 @@ export interface SilenceSelector {
   findings?: SilencedFinding[];
 }
 
-/** A finding as it was when it was silenced. It is not covered while it is more severe or has more replicas at fault. */
+/** A finding as it was when it was silenced. It is covered until it gets worse, which is announced. */
 export interface SilencedFinding {
   id: string;
   severity: Severity;
-  replicaCount: number;
+  /** The names of those at fault, or their number if they are pods, whose names change. */
+  replicas: string[] | number;
+  notifiedAt?: Instant;
 }
 
 /** A fault that is not yet a finding has no id. */
-export type SilenceSubject = Description & Partial<Pick<Finding, 'id' | 'severity'>>;
+export type SilenceSubject = Description & Partial<Pick<Finding, 'id' | 'severity'>> & { notifiedAt?: Instant };
 
 export interface Silence extends SilenceSelector {
   id: string;
@@ -81,9 +83,18 @@ export function coversFinding(selector: SilenceSelector, finding: SilenceSubject
   );
 }
 
-function isNoWorse({ id, severity, replicas }: SilenceSubject, silenced: SilencedFinding): boolean {
+function isNoWorse({ id, severity, replicas, notifiedAt = 0 }: SilenceSubject, silenced: SilencedFinding): boolean {
   if (id !== silenced.id) return false;
-  return replicas.length <= silenced.replicaCount && (severity === 'warning' || silenced.severity === 'critical');
+  const turnedCritical = severity === 'critical' && silenced.severity === 'warning';
+  // Else a finding that goes in and out of its silence would be announced each time.
+  const wasAnnouncedAgain = notifiedAt > (silenced.notifiedAt ?? 0);
+  return !hasGrown(replicas, silenced.replicas) && !turnedCritical && !wasAnnouncedAgain;
+}
+
+function hasGrown(replicas: string[], before: SilencedFinding['replicas']): boolean {
+  if (typeof before === 'number') return replicas.length > before;
+  const known = new Set(before);
+  return replicas.some((name) => !known.has(name));
 }
 
 /** Whether a list that selects, or its absence, lets a value through. */
