@@ -6,8 +6,8 @@
  *   const decided = decide(log, { cluster, version, findings, rows }, { filters: [{ namespace: ['shop'] }] }, now);
  *   log = decided.log;
  *
- * Each of `decided.messages` is one message. A notice's `finding.group` is the key of its PagerDuty alert, which a
- * firing notice or a reminder triggers, and which is resolved when `openInGroup` is 0.
+ * Each of `decided.messages` is one message. A notice's `finding.group` and `escalations` are the key of its PagerDuty
+ * alert, which a firing notice or a reminder triggers, and which is resolved when `openInGroup` is 0.
  */
 import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Finding, Notice, OutboxRow } from '../model/finding.ts';
@@ -55,6 +55,9 @@ type Draft = Omit<AddressedNotice, 'openInGroup'>;
 interface Step extends Omit<OutboxRow, 'notices'> {
   audience: Audience;
   told: Map<string, Told>;
+  escalations: Map<string, number>;
+  /** The groups of which the receiver had only warnings open before this message. */
+  warningGroups: ReadonlySet<string>;
   /** The open findings of the last check, by id. */
   current: ReadonlyMap<string, CurrentFinding>;
   drafts: Draft[];
@@ -76,10 +79,15 @@ export function decide(
   const starts = news.rows.flatMap(({ notices }) => notices.filter(({ kind }) => kind !== 'resolved'));
   const started = new Set(starts.map(({ finding }) => finding.id));
   const howIfEarlier = ({ id }: Finding) => (started.has(id) ? undefined : news.earlierFindings);
+  const escalations = new Map(Object.entries(log.escalations ?? {}));
+  const stepAt = (check: Omit<OutboxRow, 'notices'>): Step => ({
+    ...check,
+    ...{ audience, told, escalations, current, warningGroups: warningGroupsIn(told.values()), drafts: [] },
+  });
   const messages: AddressedRow[] = [];
 
   for (const { cluster, version, at, notices } of rows) {
-    const step: Step = { cluster, version, at, audience, told, current, drafts: [] };
+    const step = stepAt({ cluster, version, at });
     const isOpen = (id: string): boolean => current.has(id) || (lastNoticeVersions.get(id) ?? 0) >= version;
     const open = notices.filter(({ kind }) => kind !== 'resolved');
     const resolved = notices.filter(({ kind }) => kind === 'resolved');
@@ -94,14 +102,25 @@ export function decide(
     messages.push(...messageOf(step));
   }
 
-  const last: Step = { cluster: news.cluster, version: news.version, at: now, audience, told, current, drafts: [] };
+  const last = stepAt({ cluster: news.cluster, version: news.version, at: now });
   inherit(last, news.findings, (id) => current.has(id));
   announceToNewAudience(last, howIfEarlier);
   endVanished(last);
   endReplaced(last);
   messages.push(...messageOf(last));
 
-  return { messages, log: { version: news.version, told: Object.fromEntries(told) } };
+  const next = { version: news.version, told: Object.fromEntries(told) };
+  return {
+    messages,
+    log: { ...next, escalations: escalations.size > 0 ? Object.fromEntries(escalations) : undefined },
+  };
+}
+
+function warningGroupsIn(told: Iterable<Told>): Set<string> {
+  const findings = [...told].flatMap(({ how, finding }) => (how === 'withheld' ? [] : finding));
+  const groups = new Set(findings.map(({ group }) => group));
+  for (const { group, severity } of findings) if (severity === 'critical') groups.delete(group);
+  return groups;
 }
 
 function wants({ cluster, audience }: Step, finding: Finding): boolean {
@@ -210,7 +229,7 @@ function inherit({ told }: Step, findings: readonly Finding[], isOpen: (id: stri
   for (const [id, successors] of groupBy(pairs, (pair) => pair.id)) {
     const earlier = told.get(id);
     if (!earlier) continue;
-    const { group, area, namespace, certificate } = earlier.finding;
+    const { group, severity, area, namespace, certificate } = earlier.finding;
     const values = earlier.publishedAs && {
       ...earlier.publishedAs,
       scopes: [...(earlier.publishedAs.scopes ?? []), { area, namespace, certificate }],
@@ -218,7 +237,7 @@ function inherit({ told }: Step, findings: readonly Finding[], isOpen: (id: stri
     const how = earlier.how === 'withheld' ? 'withheld' : 'inherited';
     for (const { finding } of successors) {
       if (!told.has(finding.id))
-        told.set(finding.id, { how, finding: abridged({ ...finding, group }), publishedAs: values });
+        told.set(finding.id, { how, finding: abridged({ ...finding, group, severity }), publishedAs: values });
     }
     if (isOpen(id) || earlier.how === 'withheld') continue;
     const by = withoutRepeats([
@@ -279,9 +298,32 @@ export function countOpenInGroups(told: Iterable<Told>): Map<string, number> {
   return new Map(counts);
 }
 
-function messageOf({ cluster, version, at, told, drafts }: Step): AddressedRow[] {
+function messageOf(step: Step): AddressedRow[] {
+  const { cluster, version, at, told, escalations, warningGroups, drafts } = step;
   if (drafts.length === 0) return [];
+  const critical = drafts.filter(({ kind, finding }) => kind !== 'resolved' && finding.severity === 'critical');
+  for (const group of withoutRepeats(critical.map(({ finding }) => finding.group))) {
+    if (warningGroups.has(group)) escalations.set(group, (escalations.get(group) ?? 0) + 1);
+  }
   const counts = countOpenInGroups(told.values());
-  const notices = drafts.map((draft) => ({ ...draft, openInGroup: counts.get(draft.finding.group) ?? 0 }));
+  const countFiring = firingCounter(step);
+  const notices = drafts.map((draft) => ({
+    ...draft,
+    openInGroup: counts.get(draft.finding.group) ?? 0,
+    escalations: escalations.get(draft.finding.group),
+    firingInGroup: countFiring(draft.finding),
+  }));
+  for (const group of escalations.keys()) if (!counts.has(group)) escalations.delete(group);
   return [{ cluster, version, at, notices }];
+}
+
+/** Gives no count for a finding that has since ended or changed its group, as it is not among those counted. */
+function firingCounter({ current }: Step): (finding: Finding) => number | undefined {
+  const keyOf = ({ group, rule, state }: Finding): string => `${group} ${rule} ${state}`;
+  const alike = groupBy(current.values(), keyOf);
+  return (finding) => {
+    const latest = current.get(finding.id);
+    const count = latest && keyOf(latest) === keyOf(finding) ? (alike.get(keyOf(finding))?.length ?? 0) : 0;
+    return count > 1 ? count : undefined;
+  };
 }

@@ -29,7 +29,7 @@ type Knowledge =
 
 /** What a receiver knows of one open finding. */
 export type Told = Knowledge & {
-  /** Only as much as a resolved notice shows. `group` is the one under which this receiver knows it. */
+  /** Only as much as a resolved notice shows. `group` and `severity` are those under which this receiver knows it. */
   finding: Finding;
   /** Only for a topic. */
   publishedAs?: FilterValues;
@@ -41,11 +41,17 @@ export interface ToldLog {
   version: number;
   /** By the finding's id. */
   told: Record<string, Told>;
+  /** By open group, how often it came to have a critical finding after it had only warnings. */
+  escalations?: Record<string, number>;
 }
 
 export interface AddressedNotice extends Notice {
   /** How many findings of its group are open for the receiver after this message. */
   openInGroup: number;
+  /** Those of its group, with this message. */
+  escalations?: number;
+  /** How many findings of its group and rule fire in the cluster, for any receiver. Absent if no other does. */
+  firingInGroup?: number;
   /** On a resolved notice for a topic. */
   publishedAs?: FilterValues;
 }

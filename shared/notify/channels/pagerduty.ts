@@ -42,12 +42,22 @@ export function pagerDutyChannel(
   };
 }
 
-/** A message has one group of one check. A member that ends while others are open needs no event. */
+/** PagerDuty only logs a second trigger of an open alert. So a group that turns critical gets a new alert, which pages. */
+function alertKeyOf(group: string, escalations = 0): string {
+  return escalations > 0 ? `${group}-critical-${escalations}` : group;
+}
+
+/**
+ * A message has one group of one check. A member that ends while others are open needs no event. The group's earlier
+ * alerts are resolved each time, since the notice that first did so may have been given up.
+ */
 function eventsOf(message: Message, options: RenderOptions): object[] {
+  const { finding, openInGroup, escalations = 0 } = message[0].notice;
+  const resolveOf = (count: number) => ({ event_action: 'resolve', dedup_key: alertKeyOf(finding.group, count) });
+  const earlier = Array.from({ length: escalations }, (_, count) => resolveOf(count));
   const [first, ...others] = message.filter(({ notice }) => notice.kind !== 'resolved').sort(byUrgency);
-  if (first) return [triggerOf([first, ...others], options)];
-  const [{ notice }] = message;
-  return notice.openInGroup === 0 ? [{ event_action: 'resolve', dedup_key: notice.finding.group }] : [];
+  if (first) return [triggerOf([first, ...others], options), ...earlier];
+  return openInGroup === 0 ? [resolveOf(escalations), ...earlier] : [];
 }
 
 function triggerOf(message: Message, options: RenderOptions): object {
@@ -57,7 +67,7 @@ function triggerOf(message: Message, options: RenderOptions): object {
   const runbook = runbookUrlOf(rule, options);
   return {
     event_action: 'trigger',
-    dedup_key: group,
+    dedup_key: alertKeyOf(group, notice.escalations),
     client: 'rotawatch',
     payload: {
       summary: clipBytes(plain(`${cluster.name}: ${rule}${count}: ${summary}`), SUMMARY_BYTES),
