@@ -4,8 +4,10 @@ import { type ObjectKey, qualifiedName } from '../kube/resources/secrets.ts';
 import type { CertManagerRenewer, Renewer } from '../model/entry.ts';
 import { command, type Remedy } from '../model/remedy.ts';
 import { clip, distinct } from '../model/text.ts';
+import { MINUTE } from '../model/time.ts';
 import { type Managed, readCertManager } from './cert-manager.ts';
-import type { ConnectedContext } from './context.ts';
+import { type ConnectedContext, clocksOf } from './context.ts';
+import { chainIn } from './stored.ts';
 import { optOutProbe } from './tenants.ts';
 
 /** Who renews a Secret. `dependsOn` has the probes that show whether it is in use. */
@@ -17,11 +19,16 @@ export async function renewerOf(
   const { bySecret, certificateProbes } = await readCertManager(context);
   const managed = bySecret.get(qualifiedName(secret));
   const status = managed?.certificate.status;
-  // A Certificate that has never been issued has nothing to renew.
-  if (!managed || !(status?.revision || status?.notAfter)) return { kind: 'unknown' };
+  if (!managed || !status) return { kind: 'unknown' };
   const { certificate } = managed;
+  const issuing = conditionOf(certificate, 'Issuing')?.status === 'True' || datesAreBehind(context, managed);
+  // A Certificate that has never been issued has nothing to renew.
+  const wasIssued = Boolean(status.revision || status.notAfter);
+  if (!wasIssued && !issuing) return { kind: 'unknown' };
   const { notBefore, notAfter, renewalTime, lastFailureTime, failedIssuanceAttempts } = status;
-  const failed = lastFailureTime || failedIssuanceAttempts || conditionOf(certificate, 'Issuing')?.status === 'False';
+  const hasFailed =
+    lastFailureTime || failedIssuanceAttempts || conditionOf(certificate, 'Issuing')?.status === 'False';
+  const failed = wasIssued && hasFailed;
   return {
     kind: 'cert-manager',
     secret: qualifiedName(secret),
@@ -29,6 +36,7 @@ export async function renewerOf(
     notBefore,
     notAfter,
     dueAt: certificate.spec.renewal?.policy === 'Disabled' ? undefined : renewalTime,
+    issuing,
     failure: failed ? { at: lastFailureTime, attempts: failedIssuanceAttempts ?? 1 } : undefined,
     reason: reasonOf(managed) ?? (failed ? 'it gives no reason' : undefined),
     remedy: certManagerRemedy(managed),
@@ -38,6 +46,19 @@ export async function renewerOf(
       ...certificateProbes(secret.namespace),
     ]),
   };
+}
+
+/** Dates that differ from the request's for longer are those of a Secret that was replaced by hand. */
+const TIME_TO_UPDATE_DATES = 2 * MINUTE;
+
+/** One controller ends `Issuing` and raises the revision. Another then reads the new dates from the Secret. */
+function datesAreBehind(context: ConnectedContext, { certificate: { status }, requests }: Managed): boolean {
+  const latest = requests.find((request) => revisionOf(request) === status?.revision);
+  const signedAt = (latest && conditionOf(latest, 'Ready')?.lastTransitionTime) ?? 0;
+  const { now, offset } = clocksOf(context);
+  if (now + offset - signedAt > TIME_TO_UPDATE_DATES) return false;
+  const [leaf] = chainIn(Buffer.from(latest?.status?.certificate ?? '', 'base64')) ?? [];
+  return leaf !== undefined && leaf.notBefore > (status?.notBefore ?? 0);
 }
 
 /** The request for the next revision has the issuer's own words. The Certificate has cert-manager's. */

@@ -58,7 +58,7 @@ export function probeCaBundle(
     recordProbe(
       context,
       { ref: { kind: 'object', type: 'ConfigMap', namespace, name }, rules: ['certificate-untrusted'], ...probe },
-      readCaBundle(context.cluster, configMap).then((certificates) => ({ location, certificates })),
+      readCaBundle(context.cluster, configMap),
     ),
   );
 }

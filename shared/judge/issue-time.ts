@@ -1,9 +1,10 @@
-import type { Certificate } from '../model/certificate.ts';
+import type { Certificate, CertificateRef } from '../model/certificate.ts';
 import { declaredSource, hasOrigin } from '../model/entry.ts';
 import { groupBy } from '../model/group.ts';
 import type { CertificateObservation } from '../model/observation.ts';
-import { DAY, type Instant } from '../model/time.ts';
+import { DAY, HOUR, type Instant, MINUTE, SECOND } from '../model/time.ts';
 import type { Facts } from './condition.ts';
+import { clusterNow } from './context.ts';
 
 /** Of the leaves of every issuer that copies its CA's `notBefore`. */
 const USUAL_LIFE = 365 * DAY;
@@ -26,6 +27,25 @@ export function issuedAt(
   const presumed = observation.lifetimes?.mayCopyNotBefore && of.renewer.kind === 'distribution';
   const copied = cas.length > 0 ? cas.some(({ notBefore }) => notBefore === leaf.notBefore) : presumed;
   return copied ? Math.max(leaf.notBefore, leaf.notAfter - USUAL_LIFE) : leaf.notBefore;
+}
+
+/** The two dates come from two readings of a clock, and so can be a second further apart. */
+const LONGEST_BACKDATING = HOUR + SECOND;
+const CLOCK_SLACK = 5 * MINUTE;
+
+/** The same to the second, for a comparison with other times. It allows for an issuer that starts its leaves early. */
+export function madeAt(
+  facts: Omit<Facts, 'advise'>,
+  of: CertificateObservation,
+  leaf: Certificate | CertificateRef,
+): Instant {
+  const { notBefore, notAfter } = leaf;
+  const byItsEnd = 'issuer' in leaf ? issuedAt(facts, of, leaf) : notBefore;
+  // kubeadm starts a life of whole days five minutes early, and many webhooks an hour.
+  const surplus = (notAfter - notBefore) % DAY;
+  const backdating = notAfter - notBefore > DAY && surplus <= LONGEST_BACKDATING ? surplus : 0;
+  // A leaf that its end dates in the future lives longer than a year, and only its start can be believed.
+  return byItsEnd > notBefore && byItsEnd <= clusterNow(facts) + CLOCK_SLACK ? byItsEnd : notBefore + backdating;
 }
 
 const grouped = new WeakMap<CertificateObservation, Map<string, Certificate[]>>();

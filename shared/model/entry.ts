@@ -75,6 +75,8 @@ export interface CertManagerRenewer {
   notBefore?: Instant;
   notAfter?: Instant;
   dueAt?: Instant;
+  /** A new certificate has been asked for, and these dates are not yet its dates. */
+  issuing?: boolean;
   failure?: { at?: Instant; attempts: number };
   /** cert-manager's own words for a failure, or for what it is waiting for. */
   reason?: string;

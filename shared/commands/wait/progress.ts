@@ -3,6 +3,7 @@ import type { FailedProbe } from '../../judge/coverage.ts';
 import { KEY_FAULTS } from '../../judge/rules/certificate-unusable.ts';
 import type { TrackedCertificate } from '../../judge/track/certificates.ts';
 import type { Tracking } from '../../judge/track.ts';
+import { isOptional } from '../../model/area.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
 import { declaredSource } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
@@ -10,6 +11,7 @@ import { type ProbeId, probeId } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
 import { distinct, shellWord } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
+import { isIssuingInUse, issuingObstacle } from './issuing.ts';
 import { type LocationProgress, locationsOf, oncePerHolder } from './locations.ts';
 import { isNewer, isNodesOwn } from './newer.ts';
 
@@ -74,6 +76,10 @@ export function rotationProgress(
   const obstacles = failuresThatMatter(facts, certificates, everything).map(
     ({ ref, failure }) => `Cannot see ${describeProbe(ref)}: ${failure.cause}.`,
   );
+  if (bySecrets) {
+    const awaited = everything ? certificates.filter(isIssuingInUse) : certificates;
+    obstacles.push(...distinct(awaited.flatMap((each) => issuingObstacle(each) ?? [])));
+  }
   const wrongGoal = faultOfGoal(facts, certificates, goal);
   // What could not be seen may be the whole reason, and may pass.
   const hopeless = facts.coverage.unknown.some(mayHideCertificates) ? undefined : wrongGoal;
@@ -129,7 +135,7 @@ function isConcerned(certificate: TrackedCertificate, goal: Goal, awaitedBefore:
   const { observation, memory, source, locations } = certificate;
   if (goal.certificates) return namesOf(certificate).some((name) => goal.certificates?.includes(name));
   if (goal.newerThan !== undefined) return isNodesOwn(certificate);
-  if (!goal.sha256) return memory.current !== undefined;
+  if (!goal.sha256) return memory.current !== undefined || isIssuingInUse(certificate);
   const chains = [source?.chain, ...locations.flatMap(({ seen = [] }) => seen)];
   return chains.some((chain) => chain?.[0].sha256 === goal.sha256) || awaitedBefore.has(observation.name);
 }
@@ -144,7 +150,9 @@ function faultOfGoal(facts: Facts, certificates: readonly TrackedCertificate[], 
     return certificates.length > 0
       ? undefined
       : 'No apiserver here shows a certificate of its own. Say which one to wait for, with --certificate.';
-  const uncompared = certificates.filter(({ source }) => !source);
+  // cert-manager deletes the request that shows what a Secret holds. The one that it is issuing will show that again.
+  const issuing = new Set(certificates.filter(issuingObstacle).map(({ memory }) => memory));
+  const uncompared = certificates.filter(({ source, memory }) => !source && !issuing.has(memory));
   if (goal.certificates)
     return (
       uncompared[0] && `No Secret was read that says which ${uncompared[0].observation.name} is current. ${NO_SECRET}`
@@ -186,8 +194,15 @@ function failuresThatMatter(
   );
   // `check` ignores what it never reached. `wait` must not.
   const required = new Set([...listsOf(unserved), ...balancers]);
+  const owners = new Set(
+    certificates.flatMap(({ observation }) => (isOptional(observation.area) && observation.namespace) || []),
+  );
+  const hidesIssuing = ({ ref }: FailedProbe): boolean =>
+    ref.kind === 'list' && ref.type === 'Certificate' && (ref.namespace ? owners.has(ref.namespace) : owners.size > 0);
   return [
-    ...coverage.unknown.filter((probe) => needed.has(probe.id) || (everything && mayHideCertificates(probe))),
+    ...coverage.unknown.filter(
+      (probe) => needed.has(probe.id) || hidesIssuing(probe) || (everything && mayHideCertificates(probe)),
+    ),
     ...coverage.notCovered.filter(({ id }) => required.has(id)),
   ];
 }

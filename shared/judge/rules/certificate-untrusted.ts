@@ -1,5 +1,6 @@
 import { distinct } from '../../model/text.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
+import { refusedSince } from '../refused-since.ts';
 import type { CertificateLocation } from '../track/certificate-locations.ts';
 import { deadlineOf, windowOf } from '../track/grace.ts';
 import { refusalFinder } from '../trust/refusals.ts';
@@ -36,9 +37,9 @@ export function certificateUntrusted(facts: Facts): Condition[] {
     }
 
     const replicas = distinct(refused.map(({ location }) => location.name));
-    const since = open?.finding.since ?? facts.now;
+    const bundle = typeof trust === 'object' ? trust : undefined;
+    const since = open?.finding.since ?? refusedSince(facts, tracked, refused, bundle?.value?.writtenAt) ?? facts.now;
     const steppedAt = facts.components[component]?.steppedAt;
-    const bundleProbe = typeof trust === 'object' ? trust.probe : undefined;
     const allStale = refused.every(({ location }) => isStale(location));
     const action = allStale ? 'reload' : first.kind === 'name' ? 'add-name' : 'trust';
     const { current, source } = tracked;
@@ -67,7 +68,7 @@ export function certificateUntrusted(facts: Facts): Condition[] {
         dependsOn: distinct([
           ...refused.map(({ location }) => location.probe),
           ...dependsOn,
-          ...(bundleProbe ? [bundleProbe] : []),
+          ...(bundle?.probe ? [bundle.probe] : []),
         ]),
         explains: [
           ...distinct(refused.map(({ leaf }) => cause.refused(leaf))),

@@ -4,7 +4,7 @@ import { keyFaultOf } from '../../input/private-key.ts';
 import type { Certificate, Chain } from '../../model/certificate.ts';
 import { messageOf } from '../../model/errors.ts';
 import { LIMITS } from '../../model/limits.ts';
-import type { KeyFault } from '../../model/observation.ts';
+import type { KeyFault, TrustBundle } from '../../model/observation.ts';
 import { clip, listed } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import { ProbeError } from '../../net/failure.ts';
@@ -113,12 +113,19 @@ function certificateKeyIn(data: Record<string, string>, wanted: string): string 
   throw new ProbeError('broken', `it has no key ${wanted}, ${has}`, { code: 'secret-lacks-key' });
 }
 
-const configMapSchema = z.object({ data: strings });
+const configMapSchema = z.object({ metadata: maybe(z.object({ managedFields })), data: strings });
 
 /** The CAs in a ConfigMap. */
-export async function readCaBundle({ api }: ClusterClient, configMap: Required<ObjectKey>): Promise<Certificate[]> {
-  const { data } = await api.get(objectPath('configmaps', configMap), configMapSchema);
+export async function readCaBundle(
+  { api, minor }: ClusterClient,
+  configMap: Required<ObjectKey>,
+): Promise<TrustBundle> {
+  const { metadata, data } = await api.get(objectPath('configmaps', configMap), configMapSchema);
   const text = data?.[configMap.key] ?? '';
   checkSize(text.length);
-  return certificatesUnder(configMap.key, text);
+  return {
+    location: qualifiedName(configMap),
+    certificates: certificatesUnder(configMap.key, text),
+    writtenAt: writeTime(metadata?.managedFields, [['data', configMap.key]], minor),
+  };
 }

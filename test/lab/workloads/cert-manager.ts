@@ -88,6 +88,9 @@ export async function manageCertificate(cluster: Cluster, workload: Managed) {
     path: pathOf(object),
     /** The next revision: its request, the Secret, then the status. Only the newest request is kept. */
     issue,
+    /** All that `cmctl renew` does. */
+    renewByHand: () =>
+      reportIssuing(condition('Issuing', true, 'ManuallyTriggered', 'Certificate re-issuance manually triggered')),
     /** A renewal that the issuer has not answered. */
     async beginRenewal(message = 'The issuer has not answered.'): Promise<void> {
       await request(workload.current(), condition('Ready', false, 'Pending', message));

@@ -1,5 +1,6 @@
 import { type Condition, cause, type Facts } from '../../../judge/condition.ts';
-import { clusterNow } from '../../../judge/context.ts';
+import { clusterNow, toLocalTime } from '../../../judge/context.ts';
+import { madeAt } from '../../../judge/issue-time.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import type { CertificateRef } from '../../../model/certificate.ts';
 import { DEFAULT_GRACE } from '../../../model/cluster.ts';
@@ -11,8 +12,8 @@ import { DAY, type Duration, formatInstant, type Instant, SECOND } from '../../.
 export function restartNeeded(facts: Facts): Condition[] {
   const apiservers = facts.certificates
     .filter(({ observation }) => hasOrigin(observation, 'node-files'))
-    .flatMap(({ locations }) => locations);
-  return apiservers.flatMap(({ node, held: [renewed], changeStamp, probe, seen }): Condition[] => {
+    .flatMap(({ observation, locations }) => locations.map((location) => ({ ...location, of: observation })));
+  return apiservers.flatMap(({ node, held: [renewed], changeStamp, probe, seen, of }): Condition[] => {
     if (node === undefined || !renewed) return [];
     const renewedAfter = earliestRenewal(facts, renewed, changeStamp);
     const behind = facts.replicas.filter(({ component, observation, startedAt, memory }) => {
@@ -45,6 +46,7 @@ export function restartNeeded(facts: Facts): Condition[] {
             ({ observation, startedAt = 0 }) => `${observation.name} has run since ${formatInstant(startedAt)}.`,
           ),
         ],
+        since: facts.first ? toLocalTime(facts, madeAt(facts, of, seen?.[0]?.[0] ?? renewed)) : undefined,
         fires: { after: windowOf(facts.policy, 'rollout') },
         remembered: !seen,
         dependsOn: [probe, ...behind.map(({ observation }) => observation.probe)],
@@ -70,8 +72,8 @@ function earliestRenewal(
 ): { at: Instant; reloadTime: Duration } {
   if (oldLastSeen === undefined) return { at: notBefore, reloadTime: 0 };
   const reloadTime = Math.max(windowOf(facts.policy, 'reload'), DEFAULT_GRACE.reload);
-  const madeAt = notAfter - KUBEADM_LIFE;
+  const byItsEnd = notAfter - KUBEADM_LIFE;
   const fitsWhatWasSeen =
-    madeAt > notBefore && madeAt >= oldLastSeen - reloadTime && madeAt <= clusterNow(facts) + CLOCK_NOISE;
-  return fitsWhatWasSeen ? { at: madeAt, reloadTime: 0 } : { at: Math.max(notBefore, oldLastSeen), reloadTime };
+    byItsEnd > notBefore && byItsEnd >= oldLastSeen - reloadTime && byItsEnd <= clusterNow(facts) + CLOCK_NOISE;
+  return fitsWhatWasSeen ? { at: byItsEnd, reloadTime: 0 } : { at: Math.max(notBefore, oldLastSeen), reloadTime };
 }
