@@ -13,6 +13,9 @@ const THRESHOLDS = {
   within: duration(SECOND).describe('The period in which those are counted.'),
   clearsAfter: duration().describe('How long it holds after the last evidence.'),
   lifeUsed: share.describe('The share of a lifetime past which it holds, such as 85%.'),
+  criticalWithin: duration().describe(
+    'It turns critical with this much time left. The default is 7d, or 5% of the life if that is less.',
+  ),
 };
 
 function rule(id: RuleId): z.ZodOptional<z.ZodType<RuleSettings>> {
@@ -68,6 +71,7 @@ export const queuedRuleSettings = z
     count: z.int().positive(),
     within: milliseconds,
     clearsAfter: milliseconds,
+    criticalWithin: milliseconds,
     lifeUsed: z.number().min(0).max(1),
   })
   .partial();

@@ -54,7 +54,10 @@ describe('a first check of a webhook that the apiserver refuses', () => {
   async function backdate(path: string) {
     const { managedFields } = (await lab.api('GET', path)).metadata;
     const time = timestamp(DAYS_AGO);
-    await lab.api('PATCH', path, { metadata: { managedFields: managedFields.map((each) => ({ ...each, time })) } });
+    // The apiserver drops a write that changes only these times.
+    await lab.api('PATCH', path, {
+      metadata: { labels: { backdated: 'yes' }, managedFields: managedFields.map((each) => ({ ...each, time })) },
+    });
   }
 
   async function refusedForDays(namespace: string) {
@@ -176,6 +179,19 @@ describe('a failing renewal of a certificate in use', () => {
     expect((await firstCheck({ cover: ['workloads'] })).findings).toEqual([
       'hours firing critical renewal-overdue',
       'weeks firing warning renewal-overdue',
+    ]);
+  });
+
+  test('has the severity and the thresholds of the overrides that match it', async () => {
+    await failing('preview-7', 2 * HOUR);
+    await failing('payments', 20 * DAY);
+    const overrides = [
+      { namespace: 'preview-*', severity: 'warning' },
+      { namespace: 'payments', rules: { 'renewal-overdue': { criticalWithin: '21d' } } },
+    ];
+    expect((await firstCheck({ cover: ['workloads'], overrides })).findings).toEqual([
+      'payments firing critical renewal-overdue',
+      'preview-7 firing warning renewal-overdue',
     ]);
   });
 });

@@ -20,7 +20,9 @@ function absorbWithinOwner(candidates: readonly Candidate[], silencerOf: Silence
     ranked.flatMap((cause, rank) => cause.explains.map((tag) => ({ tag, cause, rank }))),
     ({ tag }) => tag,
   );
-  const silenced = new Set(candidates.filter(({ description }) => silencerOf(description) !== undefined));
+  const isSilenced = ({ description, open, severity }: Candidate): boolean =>
+    silencerOf({ ...description, id: open?.finding.id, severity }) !== undefined;
+  const silenced = new Set(candidates.filter(isSilenced));
 
   const parents = new Map<Candidate, Candidate>();
   const rootOf = (candidate: Candidate): Candidate => {

@@ -1,10 +1,11 @@
 import type { Description } from '../../model/finding.ts';
 import type { OpenFinding } from '../../model/memory.ts';
-import { RULE_DEFAULTS, RULE_IDS, type RuleId, type Severity } from '../../model/rules.ts';
+import { RULE_DEFAULTS, type RuleId, type RuleSettings, type Severity } from '../../model/rules.ts';
 import { DAY, type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, type Facts, findingKey } from '../condition.ts';
 import { clusterNow } from '../context.ts';
 import { criticalFrom } from '../ending.ts';
+import { policyFor } from '../overrides.ts';
 import { optOutOf } from './closing.ts';
 import { type Predecessors, withPredecessors } from './predecessors.ts';
 import { podsOfStoredFault } from './unserved.ts';
@@ -26,9 +27,8 @@ export interface Candidate
 }
 
 export function candidatesOf(facts: Facts, found: readonly Condition[]): Candidate[] {
-  const { earlier, policy } = facts;
-  const enabled = RULE_IDS.filter((rule) => policy.rules[rule]?.enabled !== false);
-  const conditions = found.filter(({ rule }) => enabled.includes(rule));
+  const { earlier } = facts;
+  const conditions = found.filter((condition) => setFor(facts, condition)?.enabled !== false);
   const unseen = Object.values(earlier.findings).filter(({ dependsOn }) => dependsOn.some(facts.coverage.isUnknown));
   const explained = new Set([...conditions, ...unseen].flatMap(({ explains = [] }) => explains));
   const candidates = new Map<string, Candidate>();
@@ -45,9 +45,10 @@ export function candidatesOf(facts: Facts, found: readonly Condition[]): Candida
     for (const { finding } of open ? [open, ...takesOver] : takesOver) continued.add(finding.id);
   }
   for (const [key, open] of Object.entries(earlier.findings)) {
-    const { id, severity, since, deadline } = open.finding;
+    const { id, since, deadline } = open.finding;
     if (candidates.has(key) || continued.has(id) || !isUnseen(facts, open) || optOutOf(facts, open)) continue;
     const description = describe(open.finding);
+    const severity = setFor(facts, description)?.severity ?? open.finding.severity;
     const clock = { since, deadline, due: false };
     candidates.set(key, { ...open, ...clock, key, description, severity, remembered: true, open, takesOver: [] });
   }
@@ -68,8 +69,14 @@ function withoutPastEnding(facts: Facts, condition: Condition, explained: Readon
   return hasEnded && symptomOf.some((tag) => explained.has(tag)) ? { ...condition, ending: undefined } : condition;
 }
 
-function severityOf(facts: Facts, { rule, severity, ending }: Condition): Severity {
-  const set = facts.policy.rules[rule];
+/** What the user has set for a finding, on its rule or in overrides. */
+function setFor({ policy }: Facts, description: Description): RuleSettings | undefined {
+  return policyFor(policy, description).rules[description.rule];
+}
+
+function severityOf(facts: Facts, condition: Condition): Severity {
+  const { rule, severity, ending } = condition;
+  const set = setFor(facts, condition);
   const isNearItsEnd = ending !== undefined && clusterNow(facts) >= criticalFrom(ending, RULE_DEFAULTS[rule], set);
   return set?.severity ?? (isNearItsEnd ? 'critical' : severity) ?? RULE_DEFAULTS[rule].severity;
 }

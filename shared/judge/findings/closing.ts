@@ -5,6 +5,7 @@ import { type OptOut, type ProbeId, probeId } from '../../model/probe.ts';
 import { type Facts, findingKey } from '../condition.ts';
 import { settingsOf } from '../context.ts';
 import { wasNeverReached } from '../never-seen.ts';
+import { policyFor } from '../overrides.ts';
 import type { TrackedCertificate } from '../track/certificates.ts';
 import { podsOfStoredFault } from './unserved.ts';
 
@@ -26,7 +27,7 @@ const OPT_OUT_NOTES: Record<OptOut, string> = {
 /** Why nothing that a finding is about is checked any more. Such a finding ends even while its replicas are unknown. */
 export function optOutOf({ policy, cover, coverage, optOuts, earlier }: Facts, open: OpenFinding): string | undefined {
   const { rule, area } = open.finding;
-  if (policy.rules[rule]?.enabled === false) return 'The rule was turned off.';
+  if (policyFor(policy, open.finding).rules[rule]?.enabled === false) return 'The rule was turned off.';
   if (!isOn(area, cover)) return `The area ${area} was turned off.`;
   const isAccepted = rule === 'not-observable' && open.dependsOn.some((id) => coverage.accepted.has(id));
   if (isAccepted) return 'It still cannot be seen, and the setting accept now takes that in.';
@@ -78,7 +79,10 @@ export function closerFor(facts: Facts): (open: OpenFinding) => Closing {
     if (certificateId !== undefined && wasServed && !certificate) return 'Its certificate is no longer checked.';
 
     const link = finding.rule === 'restart-on-rotation' ? earlier.components[finding.component]?.link : undefined;
-    if (link && facts.now - link.at >= settingsOf(policy, 'restart-on-rotation').clearsAfter)
+    if (
+      link &&
+      facts.now - link.at >= settingsOf(policyFor(policy, { area: finding.area }), 'restart-on-rotation').clearsAfter
+    )
       return 'No later rotation has shown whether it still happens.';
     if (podsOfStoredFault(facts, open)) return PODS_GONE;
     if (finding.rule === 'replicas-disagree' && certificate && agreeByLoss(facts, certificate, finding))

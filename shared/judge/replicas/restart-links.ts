@@ -4,6 +4,7 @@ import { listed } from '../../model/text.ts';
 import { MINUTE } from '../../model/time.ts';
 import { type CheckContext, settingsOf, toLocalTime } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
+import { contextFor } from '../overrides.ts';
 import type { TrackedCertificate } from '../track/certificates.ts';
 import { podsAreUnknown, type TrackedReplica } from './restarts.ts';
 import { revisionCause } from './revisions.ts';
@@ -31,8 +32,9 @@ export function trackComponents(
     const own = replicas.filter((replica) => replica.component === component && replica.observation.container);
     if (own.length === 0) continue;
     const before = context.earlier.components[component.name];
+    const ofArea = contextFor(context, { area: component.area });
     const runs = runsOf(
-      context,
+      ofArea,
       before,
       certificates.filter((each) => each.observation.component === component.name),
       own,
@@ -40,9 +42,9 @@ export function trackComponents(
     // Until a replica runs a revision, its image cannot show that the revision is an upgrade.
     const isUnderWay = own.some(({ observation }) => runsLatestRevision(component, observation));
     const link =
-      (isUnderWay ? linkByRevision(context, component, before, own) : undefined) ??
-      linkByRestarts(context, before, runs, own) ??
-      lasting(context, before, runs);
+      (isUnderWay ? linkByRevision(ofArea, component, before, own) : undefined) ??
+      linkByRestarts(ofArea, before, runs, own) ??
+      lasting(ofArea, before, runs);
     const revision = (isUnderWay ? component.revision?.number : undefined) ?? before?.revision;
     memory[component.name] = { rolloutState: {}, ...rollouts[component.name], revision, runs, link };
   }

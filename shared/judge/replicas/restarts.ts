@@ -1,3 +1,4 @@
+import { WHOLE_CLUSTER_AREA } from '../../model/area.ts';
 import { APISERVER } from '../../model/cluster.ts';
 import { isShared } from '../../model/entry.ts';
 import type { RestartCause } from '../../model/history.ts';
@@ -8,6 +9,7 @@ import { listed } from '../../model/text.ts';
 import { type Instant, MINUTE, SECOND } from '../../model/time.ts';
 import { type CheckContext, START_TIME_NOISE, settingsOf, toLocalTime } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
+import { contextFor } from '../overrides.ts';
 import type { TrackedCertificate } from '../track/certificates.ts';
 import { trackRejection } from './rejections.ts';
 import { revisionCause } from './revisions.ts';
@@ -43,12 +45,14 @@ export function trackReplicas(
   const tracked = context.observation.components.flatMap((component) =>
     component.replicas
       .filter(({ transient }) => !transient)
-      .map((replica) => track(context, component, replica, certificates)),
+      .map((replica) => track(contextFor(context, { area: component.area }), component, replica, certificates)),
   );
   const memory = Object.fromEntries(tracked.map((each) => [each.observation.key, each.memory]));
   for (const [key, known] of Object.entries(context.earlier.replicas)) {
     if (memory[key] || !(coverage.isUnknown(known.probe) || podsAreUnknown(coverage, known.component))) continue;
-    memory[key] = { ...known, ...trackRejection(context, known, undefined) };
+    const area =
+      context.observation.components.find(({ name }) => name === known.component)?.area ?? WHOLE_CLUSTER_AREA;
+    memory[key] = { ...known, ...trackRejection(contextFor(context, { area }), known, undefined) };
   }
   return { tracked, memory };
 }

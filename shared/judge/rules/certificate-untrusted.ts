@@ -1,5 +1,6 @@
 import { distinct } from '../../model/text.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
+import { policyFor, subjectOf } from '../overrides.ts';
 import { refusedSince } from '../refused-since.ts';
 import type { CertificateLocation } from '../track/certificate-locations.ts';
 import { deadlineOf, windowOf } from '../track/grace.ts';
@@ -53,7 +54,10 @@ export function certificateUntrusted(facts: Facts): Condition[] {
     const leaveAlone = accepted.length > 0 ? [LEAVE_THE_OTHERS] : [];
     // People update a kubeconfig or the configuration, and a rollout changes which certificate a name gets.
     const trustChangesSlowly = trust === 'kubeconfig' || namedByUser || sniConfig !== undefined;
-    const window = windowOf(facts.policy, trustChangesSlowly ? 'rollout' : arrival);
+    const window = windowOf(
+      policyFor(facts.policy, subjectOf(tracked.observation)),
+      trustChangesSlowly ? 'rollout' : arrival,
+    );
     return [
       {
         ...aboutCertificate(tracked),

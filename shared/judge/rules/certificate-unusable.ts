@@ -1,6 +1,7 @@
 import type { KeyFault, StoredChain } from '../../model/observation.ts';
 import { distinct } from '../../model/text.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
+import { contextFor, subjectOf } from '../overrides.ts';
 import { graceFor } from '../track/grace.ts';
 import { supersededAt } from '../track/source-changes.ts';
 import { aboutCertificate, adviceRequest, expectedOf, holdingsOf, unusableCause } from './stale.ts';
@@ -25,7 +26,10 @@ export function certificateUnusable(facts: Facts): Condition[] {
     if (!first || !why) return [];
     const open = facts.earlier.findings[findingKey('certificate-unusable', observation.id)];
     const since = open?.finding.since ?? supersededAt(facts, observation);
-    const grace = graceFor(facts, observation.usage, stale[0]?.held, { at: since, arrival: observation.arrival });
+    const grace = graceFor(contextFor(facts, subjectOf(observation)), observation.usage, stale[0]?.held, {
+      at: since,
+      arrival: observation.arrival,
+    });
     const affected = first.fault ? locations : stale.map(({ location }) => location);
     const reissue = `Put a certificate with the names that it is meant for, and its key, in the Secret ${first.location}. If cert-manager should, see why it has not. A restart does not help.`;
     return [

@@ -5,12 +5,14 @@ import { formatInstant } from '../../model/time.ts';
 import type { Condition, Facts } from '../condition.ts';
 import { clusterNow, settingsOf, toLocalTime } from '../context.ts';
 import { endingOf } from '../ending.ts';
+import { policyFor } from '../overrides.ts';
 
 export function credentialExpiring(facts: Facts): Condition[] {
   const { credential } = facts.observation;
   if (!credential) return [];
   const { kind, notBefore, notAfter } = credential;
-  const due = Math.round(notBefore + settingsOf(facts.policy, 'credential-expiring').lifeUsed * (notAfter - notBefore));
+  const { lifeUsed } = settingsOf(policyFor(facts.policy, { area: WHOLE_CLUSTER_AREA }), 'credential-expiring');
+  const due = Math.round(notBefore + lifeUsed * (notAfter - notBefore));
   if (clusterNow(facts) <= due) return [];
   return [
     {

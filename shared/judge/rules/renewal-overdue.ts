@@ -6,6 +6,7 @@ import { DAY, type Duration, formatInstant, type Instant } from '../../model/tim
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { clusterNow, toLocalTime } from '../context.ts';
 import { issuedAt } from '../issue-time.ts';
+import { contextFor, subjectOf } from '../overrides.ts';
 import {
   aboutDates,
   issuerParts,
@@ -65,11 +66,12 @@ function leaves(facts: Facts): Condition[] {
     const identity = aboutDates(of.observation, ref);
     const open = facts.earlier.findings[findingKey('renewal-overdue', identity.about)];
     if (!seen) return open ? [{ ...open.finding, ...open, ...identity, remembered: true }] : [];
+    const own = contextFor(facts, subjectOf(of.observation));
     const found = overdue(
-      facts,
+      own,
       seen,
       seen.notAfter - issuedAt(facts, of.observation, seen),
-      renewalPoint(facts, of.observation, seen),
+      renewalPoint(own, of.observation, seen),
     );
     if (!found) return [];
     const source = declaredSource(of.observation);
@@ -79,7 +81,7 @@ function leaves(facts: Facts): Condition[] {
         ...identity,
         ...found,
         replicas,
-        summary: `${leafWords(inUse)} ${isPast(facts, seen)}.`,
+        summary: `${leafWords(inUse)} ${isPast(own, seen)}.`,
         remedy: facts.advise('renew', adviceRequest(of, replicas)),
         evidence: [...whereabouts(inUse), ...reachedAs(facts, of, ref)],
         dependsOn: source ? [...probes, source.chain.probe] : probes,
@@ -90,15 +92,17 @@ function leaves(facts: Facts): Condition[] {
 
 function issuers(facts: Facts): Condition[] {
   return issuersOfLeavesInUse(facts).flatMap((issuer): Condition[] => {
-    const { certificate, bundle, leaf, succeeded } = issuer;
+    const { certificate, bundle, leaf, succeeded, of } = issuer;
     const ownLife = certificate.notAfter - certificate.notBefore;
     // An intermediate that ends before its leaf cuts the leaf's life short, so it gets at least the leaf's warning.
-    const found = overdue(facts, certificate, bundle ? ownLife : Math.max(ownLife, leaf.notAfter - leaf.notBefore));
+    const life = bundle ? ownLife : Math.max(ownLife, leaf.notAfter - leaf.notBefore);
+    const own = contextFor(facts, subjectOf({ ...of, name: bundle ? certificate.subject : of.name }));
+    const found = overdue(own, certificate, life);
     if (!found || succeeded) return [];
     const { words, replace, replaced, ...common } = issuerParts(facts, issuer);
     if (replaced) return [];
     const says = bundle
-      ? isPast(facts, certificate)
+      ? isPast(own, certificate)
       : `expires at ${formatInstant(certificate.notAfter)}, before its leaf does, and has no successor`;
     const remedy = bundle
       ? ['Rotate this CA: clients must trust its successor before the certificates that it signed are reissued.']

@@ -3,6 +3,7 @@ import { groupBy } from '../../model/group.ts';
 import { counted, distinct, listed } from '../../model/text.ts';
 import type { BundleObservation, CaRef } from '../../model/trust.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
+import { policyFor } from '../overrides.ts';
 import { distinctCas } from '../track/ca-sets.ts';
 import { deadlineOf, windowOf } from '../track/grace.ts';
 import type { BehindLocation, TrackedTrust } from '../track/trust.ts';
@@ -80,7 +81,7 @@ function conditionOf(
 
   const rolloutStep = bundle ? undefined : facts.components[component]?.steppedAt;
   const steppedAt = Math.max(rolloutStep ?? 0, lastCaughtUp);
-  const grace = windowOf(facts.policy, 'rollout');
+  const grace = windowOf(policyFor(facts.policy, { area, namespace }), 'rollout');
   const seen = behind.filter((location) => location.isSeen);
   const deadlines = (seen.length > 0 ? seen : behind).map(({ node }) =>
     deadlineOf(facts, since, grace, { steppedAt, node }),

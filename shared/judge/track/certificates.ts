@@ -15,6 +15,7 @@ import { API_PROBE, type ProbeId } from '../../model/probe.ts';
 import type { Instant } from '../../model/time.ts';
 import type { CheckContext } from '../context.ts';
 import type { Coverage } from '../coverage.ts';
+import { contextFor, subjectOf } from '../overrides.ts';
 import { type CertificateLocation, locationsOfGroup, locationsOfHiddenGroup } from './certificate-locations.ts';
 import { chainComparison } from './chain-comparison.ts';
 import { chainRefOf } from './chains.ts';
@@ -172,7 +173,10 @@ function trackEntry(
       locations,
       stale,
       started,
-      graceOf: (held) => graceFor(context, servers[0].usage, held, started),
+      graceOf: (held) =>
+        Math.max(
+          ...servers.map((group) => graceFor(contextFor(context, subjectOf(group)), servers[0].usage, held, started)),
+        ),
     }));
   } else if (basis === 'none') {
     if (!madeAtStart) recordRenewals(context, entry, locations);
@@ -232,12 +236,13 @@ function withDeadline(
   entry: CertificateEntry,
   { location, held, clock }: Behind<ChainRef, CertificateLocation>,
 ): Stale {
-  const { component, usage, arrival: own } = entry.servers.find(({ id }) => id === location.group) ?? entry.servers[0];
+  const group = entry.servers.find(({ id }) => id === location.group) ?? entry.servers[0];
+  const { component, usage, arrival: own } = group;
   // The clock has the arrival of the entry's slowest group.
   const arrival = own === arrivalOf(entry) ? clock.arrival : own;
   const node = location.sampled && component === APISERVER ? lastNodeBack(context) : location.node;
   const steppedAt = arrival === 'rollout' ? rollouts[component]?.steppedAt : undefined;
-  const grace = graceFor(context, usage, held, { at: clock.at, arrival });
+  const grace = graceFor(contextFor(context, subjectOf(group)), usage, held, { at: clock.at, arrival });
   const deadline = deadlineOf(context, clock.at, grace, { steppedAt, node });
   return { location, held, seen: seenNow(location, held), since: clock.at, deadline };
 }

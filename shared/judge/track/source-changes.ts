@@ -4,6 +4,7 @@ import type { CertificateObservation } from '../../model/observation.ts';
 import type { Instant } from '../../model/time.ts';
 import type { GraceClock } from '../../model/tracked.ts';
 import { type CheckContext, toLocalTime } from '../context.ts';
+import { policyFor, subjectOf } from '../overrides.ts';
 import { windowOf } from './grace.ts';
 
 type SniConfig = CertificateMemory['sniConfig'];
@@ -41,6 +42,7 @@ export function startedClock(context: CheckContext, entry: CertificateEntry, sni
   const withSource = entry.servers.filter((group) => declaredSource(group)?.chain.value && writtenAt(group));
   const at = withSource.length > 0 ? Math.max(...withSource.map((group) => supersededAt(context, group))) : context.now;
   const changedAt = sniConfig?.changedAt;
-  const followsSniChange = changedAt !== undefined && at - changedAt <= windowOf(context.policy, 'rollout');
+  const followsSniChange =
+    changedAt !== undefined && at - changedAt <= windowOf(policyFor(context.policy, subjectOf(entry)), 'rollout');
   return { at, arrival: followsSniChange ? 'rollout' : arrivalOf(entry) };
 }

@@ -8,7 +8,7 @@ describe('renewal-overdue and certificate-expired', () => {
     const world = watched();
     world.rotate('scheduler-client', [], world.issue({ age: 0, life: 100 * MINUTE }));
     expect(world.run(85 * MINUTE).sent).toEqual([]);
-    expect(world.run(15 * MINUTE).sent).toEqual(['firing renewal-overdue']);
+    expect(world.run(15 * MINUTE).sent).toEqual(['firing renewal-overdue', 'reminder renewal-overdue']);
     world.run(HOUR, () => {
       for (const { metrics } of world.schedulers) metrics.unauthorized += 10;
     });
@@ -156,11 +156,14 @@ describe('restart-needed', () => {
     expect(world.run(5 * MINUTE).sent).toEqual(['firing restart-needed', 'resolved restart-needed']);
   });
 
-  test('is found on a first check, from a certificate younger than the process', () => {
+  test.each([
+    [HOUR, 'firing'],
+    [10 * MINUTE, 'pending'],
+  ])('is dated on a first check by a certificate younger than the process: %d ms is %s', (age, state) => {
     const world = new World();
     world.layout = 'kubeadm';
-    world.apiservers[0].serves.named = world.issue({ age: HOUR });
-    expect(world.check().findings).toEqual(['pending restart-needed scheduler-0']);
+    world.apiservers[0].serves.named = world.issue({ age });
+    expect(world.check().findings).toEqual([`${state} restart-needed scheduler-0`]);
   });
 
   /** As kubeadm makes it: backdated, and ending a year after it was made. */

@@ -1,5 +1,6 @@
 import { type Condition, cause } from '../../../judge/condition.ts';
 import { settingsOf, toLocalTime } from '../../../judge/context.ts';
+import { policyFor } from '../../../judge/overrides.ts';
 import type { WaitingCsr } from '../../../kube/resources/csrs.ts';
 import { CONTROLLER_MANAGER, SCHEDULER } from '../../../model/cluster.ts';
 import { counted, distinct, listed } from '../../../model/text.ts';
@@ -24,7 +25,7 @@ export function csrPending(facts: ControlPlaneFacts): Condition[] {
   const waiting = csrs?.value?.filter(({ name }) => !replaced.has(name)) ?? [];
   const [oldest] = waiting;
   if (!csrs || !oldest) return [];
-  const { after } = settingsOf(facts.policy, 'csr-pending');
+  const { after } = settingsOf(policyFor(facts.policy, { area: 'control-plane' }), 'csr-pending');
   const dueAt = ({ createdAt, approvedAt = createdAt }: WaitingCsr): Instant =>
     Math.max(toLocalTime(facts, createdAt) + after, toLocalTime(facts, approvedAt) + Math.min(after, SIGNING_TIME));
 

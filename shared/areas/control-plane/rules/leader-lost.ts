@@ -2,6 +2,7 @@ import { type Condition, cause, type Facts, findingKey } from '../../../judge/co
 import { clusterNow, settingsOf, toLocalTime } from '../../../judge/context.ts';
 import { isSameFault } from '../../../judge/findings/candidates.ts';
 import { apiserverStarts } from '../../../judge/hibernation.ts';
+import { contextFor } from '../../../judge/overrides.ts';
 import { LONGEST_EXTENSION } from '../../../judge/track/grace.ts';
 import { API_PROBE } from '../../../model/probe.ts';
 import { formatInstant, type Instant } from '../../../model/time.ts';
@@ -32,7 +33,7 @@ export function leaderLost(facts: Facts): Condition[] {
         remedy: [...logs, ...facts.advise('restart', { component, replicas })],
         evidence: holder ? [`Its last holder was ${holder}.`] : [],
         since,
-        fires: { at: dueAt(facts, component, since) },
+        fires: { at: dueAt(contextFor(facts, { area }), component, since) },
         dependsOn: [lease.probe],
         explains: [
           cause.idle(component),

@@ -1,4 +1,5 @@
 import { type Condition, cause, type Facts } from '../../../judge/condition.ts';
+import { policyFor } from '../../../judge/overrides.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import { counted, distinct } from '../../../model/text.ts';
 
@@ -19,7 +20,7 @@ export function metricsUnavailable(facts: Facts): Condition[] {
         summary: `${component} accepts connections but does not serve its metrics on ${counted(broken.length, 'replica')}.`,
         remedy: ['Read its log:', ...facts.advise('read-log', request), ...facts.advise('restart', request)],
         evidence: broken.map(({ name, metrics }) => `${name}: ${metrics?.failure?.cause}.`),
-        fires: { after: windowOf(facts.policy, 'reload') },
+        fires: { after: windowOf(policyFor(facts.policy, { area }), 'reload') },
         dependsOn: probes,
         explains: probes.map(cause.probeFails),
         symptomOf: [cause.clientRejected(component), cause.crashing(component)],

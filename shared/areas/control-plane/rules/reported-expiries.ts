@@ -1,5 +1,6 @@
 import { type Condition, cause, type Facts, findingKey } from '../../../judge/condition.ts';
 import { clusterNow, settingsOf } from '../../../judge/context.ts';
+import { policyFor } from '../../../judge/overrides.ts';
 import { APISERVER } from '../../../model/cluster.ts';
 import { distinct, listed } from '../../../model/text.ts';
 import { DAY, formatInstant } from '../../../model/time.ts';
@@ -17,7 +18,8 @@ export function reportedExpiries(facts: Facts): Condition[] {
 }
 
 function conditionFor(facts: Facts, rule: DateRule): Condition[] {
-  const { observation, policy } = facts;
+  const { observation } = facts;
+  const policy = policyFor(facts.policy, { area: 'control-plane' });
   const expired = rule === 'certificate-expired';
   const limit = expired ? 0 : (1 - settingsOf(policy, 'renewal-overdue').lifeUsed) * LIFE;
   const behindServer = observation.server?.metrics;

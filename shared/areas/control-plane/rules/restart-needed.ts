@@ -1,6 +1,7 @@
 import { type Condition, cause, type Facts } from '../../../judge/condition.ts';
 import { clusterNow, toLocalTime } from '../../../judge/context.ts';
 import { madeAt } from '../../../judge/issue-time.ts';
+import { policyFor } from '../../../judge/overrides.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import type { CertificateRef } from '../../../model/certificate.ts';
 import { DEFAULT_GRACE } from '../../../model/cluster.ts';
@@ -47,7 +48,7 @@ export function restartNeeded(facts: Facts): Condition[] {
           ),
         ],
         since: facts.first ? toLocalTime(facts, madeAt(facts, of, seen?.[0]?.[0] ?? renewed)) : undefined,
-        fires: { after: windowOf(facts.policy, 'rollout') },
+        fires: { after: windowOf(policyFor(facts.policy, { area: 'control-plane' }), 'rollout') },
         remembered: !seen,
         dependsOn: [probe, ...behind.map(({ observation }) => observation.probe)],
         symptomOf: components.map(cause.clientRejected),
@@ -71,7 +72,10 @@ function earliestRenewal(
   oldLastSeen: Instant | undefined,
 ): { at: Instant; reloadTime: Duration } {
   if (oldLastSeen === undefined) return { at: notBefore, reloadTime: 0 };
-  const reloadTime = Math.max(windowOf(facts.policy, 'reload'), DEFAULT_GRACE.reload);
+  const reloadTime = Math.max(
+    windowOf(policyFor(facts.policy, { area: 'control-plane' }), 'reload'),
+    DEFAULT_GRACE.reload,
+  );
   const byItsEnd = notAfter - KUBEADM_LIFE;
   const fitsWhatWasSeen =
     byItsEnd > notBefore && byItsEnd >= oldLastSeen - reloadTime && byItsEnd <= clusterNow(facts) + CLOCK_NOISE;

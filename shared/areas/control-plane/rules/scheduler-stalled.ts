@@ -1,5 +1,6 @@
 import { type Condition, cause, type Facts } from '../../../judge/condition.ts';
 import { settingsOf } from '../../../judge/context.ts';
+import { policyFor } from '../../../judge/overrides.ts';
 import { type Policy, SCHEDULER } from '../../../model/cluster.ts';
 
 export function schedulerStalled({ observation, policy, advise }: Facts): Condition[] {
@@ -26,7 +27,7 @@ export function schedulerStalled({ observation, policy, advise }: Facts): Condit
           })
         : ['Restart the scheduler.'],
       evidence: [],
-      fires: waitOf(policy),
+      fires: waitOf(policyFor(policy, { area: 'control-plane' })),
       dependsOn: counter ? [canary.probe, counter] : [canary.probe],
       explains: [cause.idle(SCHEDULER), ...(scheduler?.replicas ?? []).map(({ probe }) => cause.probeFails(probe))],
       symptomOf: [cause.idle(SCHEDULER), cause.clientRejected(SCHEDULER), cause.crashing(SCHEDULER)],

@@ -1,5 +1,6 @@
 import { type Condition, cause, type Facts } from '../../../judge/condition.ts';
 import { clusterNow } from '../../../judge/context.ts';
+import { policyFor, subjectOf } from '../../../judge/overrides.ts';
 import { refusedSince } from '../../../judge/refused-since.ts';
 import { aboutCertificate, holdingsOf } from '../../../judge/rules/stale.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
@@ -38,7 +39,7 @@ export function untrustedByPods(facts: Facts): Condition[] {
         seen: holdingsOf(tracked),
         evidence: [],
         since: refusedSince(facts, tracked, refused, bundle.writtenAt),
-        fires: { after: windowOf(facts.policy, 'rollout') },
+        fires: { after: windowOf(policyFor(facts.policy, subjectOf(tracked.observation)), 'rollout') },
         dependsOn: [bundle.certificates.probe, ...refused.map(({ location }) => location.probe)],
         symptomOf: distinct(refused.map(({ leaf }) => cause.outdated(leaf))),
       },

@@ -1,5 +1,6 @@
 import { type Condition, cause, findingKey } from '../../../judge/condition.ts';
 import { clusterNow } from '../../../judge/context.ts';
+import { contextFor, subjectOf } from '../../../judge/overrides.ts';
 import { aboutCertificate } from '../../../judge/rules/stale.ts';
 import { graceFor } from '../../../judge/track/grace.ts';
 import { seenNow } from '../../../judge/track/locations.ts';
@@ -20,7 +21,9 @@ export function kubeletCsrNotServed(facts: NodeFacts): Condition[] {
     const [issued, held] = [issuedTo.get(node), location.held[0]];
     if (!issued || !held || held.sha256 === issued.sha256 || held.notBefore > issued.notBefore) return [];
     const since = Math.min(facts.now, issued.issuedAt);
-    const deadline = since + graceFor(facts, 'serving', held, { at: since, arrival: 'reload' });
+    const deadline =
+      since +
+      graceFor(contextFor(facts, subjectOf(tracked.observation)), 'serving', held, { at: since, arrival: 'reload' });
     const nearItsEnd = clusterNow(facts) > held.notBefore + NEAR_ITS_END * (held.notAfter - held.notBefore);
     const { serial, sha256, csr } = issued;
     const about = `${tracked.observation.id}/${node}`;

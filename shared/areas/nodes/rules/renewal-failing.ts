@@ -1,5 +1,6 @@
 import { type Condition, findingKey } from '../../../judge/condition.ts';
 import type { Ending } from '../../../judge/ending.ts';
+import { policyFor } from '../../../judge/overrides.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import type { KubeletUsage } from '../../../kube/resources/kubelet-csrs.ts';
 import { probeId } from '../../../model/probe.ts';
@@ -31,7 +32,8 @@ function conditionFor(facts: NodeFacts, usage: KubeletUsage): Condition[] {
   // Those are `csr-pending`. But a CSR that waits is no repair, so a kubelet that was announced here stays.
   const waiting = new Set(kubelets.awaitingApproval.filter((each) => each.usage === usage).map(({ node }) => node));
   if (open?.state === 'firing') for (const node of open.replicas) waiting.delete(node);
-  const grace = Math.max(1, windowOf(facts.policy, 'reload'));
+  const certificate = usage === 'serving' ? KUBELET_SERVING : undefined;
+  const grace = Math.max(1, windowOf(policyFor(facts.policy, { area: 'nodes', certificate }), 'reload'));
   const failing = Object.entries(kubelets.errors)
     .flatMap(([node, { [usage]: errors }]) => {
       const { grew } = errors ?? {};
@@ -50,7 +52,7 @@ function conditionFor(facts: NodeFacts, usage: KubeletUsage): Condition[] {
       subject: `${KUBELET} ${usage} renewals`,
       area: 'nodes',
       component: KUBELET,
-      certificate: usage === 'serving' ? KUBELET_SERVING : undefined,
+      certificate,
       ending: soonest?.notAfter ? { notAfter: soonest.notAfter, life: lifeOn(facts, soonest.node) } : undefined,
       replicas: failing.map(({ node }) => node).sort(byText),
       summary: `${who} failing to renew ${failing.length === 1 ? 'its' : 'their'} ${usage} certificate.`,
