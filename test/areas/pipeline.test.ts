@@ -55,7 +55,7 @@ describe('a first check of a webhook that the apiserver refuses', () => {
     const { managedFields } = (await lab.api('GET', path)).metadata;
     const time = timestamp(DAYS_AGO);
     // The apiserver drops a write that changes only these times.
-    await lab.api('PATCH', path, {
+    await lab.api('PATCH', `${path}?fieldManager=backdating`, {
       metadata: { labels: { backdated: 'yes' }, managedFields: managedFields.map((each) => ({ ...each, time })) },
     });
   }
