@@ -1,6 +1,7 @@
 import { isAllowed } from '../kube/access-review.ts';
 import { type Action, actionsOf, formatAction } from '../kube/permission.ts';
-import { isOptional, OPTIONAL_AREAS, type OptionalArea } from '../model/area.ts';
+import { isOn, type OptionalArea } from '../model/area.ts';
+import { possibleAreas } from '../model/cluster.ts';
 import { API_PROBE } from '../model/probe.ts';
 import { outcomeOf } from '../net/failure.ts';
 import { type ConnectedContext, isConnected, type ProbeContext } from './context.ts';
@@ -10,13 +11,15 @@ import { type ConnectedContext, isConnected, type ProbeContext } from './context
  * trying would fill its audit log with refused lists.
  */
 async function listableAreas(context: ProbeContext): Promise<OptionalArea[]> {
-  const candidates = OPTIONAL_AREAS.filter((area) => context.discoverers.some((each) => each.area === area));
-  const isOn = await Promise.all(
+  const candidates = possibleAreas(context.spec).filter((area) =>
+    context.discoverers.some((each) => each.area === area),
+  );
+  const isListable = await Promise.all(
     candidates.map(
       (area) => context.memory.listableAreas?.includes(area) || (isConnected(context) && mayList(context, area)),
     ),
   );
-  return candidates.filter((_, index) => isOn[index]);
+  return candidates.filter((_, index) => isListable[index]);
 }
 
 async function mayList(context: ConnectedContext, area: OptionalArea): Promise<boolean> {
@@ -54,5 +57,5 @@ function neededActions({ discoverers, spec, profile }: ConnectedContext, area: O
 export async function applyAutoCover(context: ProbeContext): Promise<void> {
   const areas = context.spec.cover === 'auto' ? await listableAreas(context) : undefined;
   context.memory.listableAreas = areas;
-  if (areas) context.discoverers = context.discoverers.filter(({ area }) => !isOptional(area) || areas.includes(area));
+  if (areas) context.discoverers = context.discoverers.filter(({ area }) => isOn(area, areas));
 }

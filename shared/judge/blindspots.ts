@@ -33,8 +33,9 @@ export function blindspotsOf(
 /** The public form of a failed probe. */
 export function blindspotOf(probe: Explained): Blindspot {
   const { ref, failure, rules, area, namespace } = probe;
-  const component = componentOf(ref);
-  return { subject: describeProbe(ref), ...failure, cure: cureOf(probe), rules, area, namespace, component };
+  const pod = ref.kind === 'in-pod' ? `${ref.namespace}/${ref.pod}` : undefined;
+  const place = { probe: ref.kind, area, namespace, component: componentOf(ref), pod };
+  return { subject: describeProbe(ref), ...failure, cure: cureOf(probe), rules, ...place };
 }
 
 const TAKEN_AWAY =

@@ -1,4 +1,4 @@
-import { type Area, isOptional, WHOLE_CLUSTER_AREA } from '../model/area.ts';
+import { AREAS, type Area, WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import { APISERVER, CONTROL_PLANE_COMPONENTS } from '../model/cluster.ts';
 import { groupBy } from '../model/group.ts';
 import type { ProbeMemory } from '../model/memory.ts';
@@ -29,7 +29,7 @@ type Lack = 'unlisted' | 'unreached';
 export function trackNeverSeen(
   context: CheckContext,
   coverage: Coverage,
-): Pick<Coverage, 'neverSeen' | 'memory' | 'accepted'> {
+): Pick<Coverage, 'neverSeen' | 'memory' | 'accepted' | 'isUnknown'> {
   const memory = { ...coverage.memory };
   for (const probe of context.observation.probes) {
     const part = isHandshake(probe) && memory[probeId(probe.ref)]?.seen ? partOf(probe) : undefined;
@@ -55,7 +55,25 @@ export function trackNeverSeen(
     memory[id] = { ...known, unknown: stillUnknown(context, id, known, context.earlier.probes[id]?.unknown) };
     return { id, ...first.part, probes, ...wordsFor(first.lack, first.part, probes) };
   });
-  return { neverSeen, memory, accepted };
+  const held = withNoReadyReplica(context, memory);
+  for (const [id, known] of held) memory[id] = known;
+  return { neverSeen, memory, accepted, isUnknown: (id) => held.has(id) || coverage.isUnknown(id) };
+}
+
+/** The parts that were never reached and now have only replicas that are not ready. Their clocks and findings stay. */
+function withNoReadyReplica(
+  { earlier, observation }: CheckContext,
+  memory: Coverage['memory'],
+): Map<ProbeId, ProbeMemory> {
+  const notReady = observation.skipped.filter(({ skipped }) => skipped === 'not-ready');
+  const lists = new Set(notReady.flatMap(({ parents = [] }) => parents));
+  return new Map(
+    AREAS.flatMap((area) => {
+      const id = idOf('unreached', { area });
+      const known = earlier.probes[id];
+      return known && !memory[id] && known.parents?.some((list) => lists.has(list)) ? [[id, known]] : [];
+    }),
+  );
 }
 
 /** Whether this is the clock of a part that was never reached, and whose replicas have gone without one answering. */
@@ -64,7 +82,7 @@ export function wasNeverReached({ memory }: Coverage, part: Part, id: ProbeId): 
 }
 
 function idOf(lack: Lack, { area, component }: Part): ProbeId {
-  return probeId({ kind: 'group', name: `${lack}:${isOptional(area) ? area : (component ?? area)}` });
+  return probeId({ kind: 'group', name: `${lack}:${area === WHOLE_CLUSTER_AREA ? (component ?? area) : area}` });
 }
 
 function isHandshake({ ref }: ProbeResult): boolean {
@@ -72,26 +90,24 @@ function isHandshake({ ref }: ProbeResult): boolean {
 }
 
 /** An endpoint that is a replica of a control-plane component counts for that component. */
-function partOf({ ref, area = WHOLE_CLUSTER_AREA }: ProbeResult): Part | undefined {
-  if (isOptional(area)) return { area };
-  if (ref.kind === 'distribution') return { area };
-  const component = ref.kind === 'balancer' || ref.kind === 'apiserver-addresses' ? APISERVER : componentOf(ref);
-  return component && CONTROL_PLANE_COMPONENTS.includes(component)
-    ? { area: WHOLE_CLUSTER_AREA, component }
-    : undefined;
+function partOf({ ref, configured, area = WHOLE_CLUSTER_AREA }: ProbeResult): Part | undefined {
+  if (ref.kind === 'distribution' || (area !== WHOLE_CLUSTER_AREA && !configured)) return { area };
+  const isOfApiservers = ref.kind === 'apiserver-addresses' || (ref.kind === 'balancer' && !configured);
+  const component = isOfApiservers ? APISERVER : (componentOf(ref) ?? '');
+  return CONTROL_PLANE_COMPONENTS.includes(component) ? { area: WHOLE_CLUSTER_AREA, component } : undefined;
 }
 
 const LISTS: readonly ProbeResult['ref']['kind'][] = ['list', 'pods', 'apiserver-addresses', 'distribution'];
 
 /** Nothing for what the cluster lacks or hides, or for an opt-in. */
 function lackOf(probe: FailedProbe): Lack | undefined {
-  const { ref, failure, optIn, grantedBy, area = WHOLE_CLUSTER_AREA } = probe;
+  const { ref, failure, optIn, grantedBy } = probe;
   if (failure.kind === 'absent' || optIn || grantedBy) return undefined;
   // The kubeconfig's server is the apiservers' balancer. It has a probe of its own only where it may not show them.
   if (isHandshake(probe)) return isReplicaRef(ref) && ref.component === APISERVER ? undefined : 'unreached';
   if (failure.kind !== 'forbidden') return undefined;
   if (LISTS.includes(ref.kind)) return 'unlisted';
-  return ref.kind === 'object' && ref.type === 'Service' && isOptional(area) ? 'unlisted' : undefined;
+  return ref.kind === 'object' && ref.type === 'Service' ? 'unlisted' : undefined;
 }
 
 function wordsFor(
@@ -99,7 +115,7 @@ function wordsFor(
   { area, component }: Part,
   probes: NeverSeen['probes'],
 ): Pick<NeverSeen, 'subject' | 'cause'> {
-  const subject = component ?? (isOptional(area) ? `the area ${area}` : 'the control plane');
+  const subject = component ?? (area === WHOLE_CLUSTER_AREA ? 'the control plane' : `the area ${area}`);
   const replicas = probes.filter(({ ref }) => isReplicaRef(ref));
   const { cause } = (replicas[0] ?? probes[0]).failure;
   if (lack === 'unlisted') return { subject, cause: `its objects cannot be listed: ${cause}` };

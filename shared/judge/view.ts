@@ -1,6 +1,6 @@
 import { areasOff } from '../model/area.ts';
 import type { Certificate, CertificateRef } from '../model/certificate.ts';
-import type { ClusterSpec } from '../model/cluster.ts';
+import { type ClusterSpec, possibleAreas } from '../model/cluster.ts';
 import type { OpenFinding } from '../model/memory.ts';
 import type {
   CertificateFacts,
@@ -30,6 +30,8 @@ export function viewOf(spec: ClusterSpec, facts: Facts, open: readonly OpenFindi
   const listed = all.filter((each) => !internal.includes(each));
   const unseen = listed.flatMap(({ tracked, proof }) => (proof === 'unseen' ? tracked : []));
   const { unknown, notCovered } = blindspotsOf(facts, unseen);
+  // While the API does not answer, it is not known what the credential may list.
+  const denied = facts.coverage.apiFailure ? [] : possibleAreas(spec).filter((area) => !facts.cover.includes(area));
   const findings = open.map(findingResult).sort(worstFirst);
   return {
     name: spec.name,
@@ -38,6 +40,7 @@ export function viewOf(spec: ClusterSpec, facts: Facts, open: readonly OpenFindi
     status: statusOf(findings, unknown.length > 0),
     asleep: asleep || undefined,
     areasOff: areasOff(facts.cover),
+    areasDenied: denied.length > 0 ? denied : undefined,
     narrowedBy: narrowingOf(spec, facts),
     certificates: listed.map(certificateResult),
     internalCertificates: internal.length > 0 ? internal.map(certificateResult) : undefined,

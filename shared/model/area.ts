@@ -30,6 +30,11 @@ export function coverNamed(words: readonly CoverWord[]): Cover | undefined {
   return alone === 'auto' ? 'auto' : [];
 }
 
+/** Those that it turns on if the credential may list everything. */
+export function areasIn(cover: Cover): readonly OptionalArea[] {
+  return cover === 'auto' ? OPTIONAL_AREAS : cover;
+}
+
 /** The areas that `cover` leaves out. */
 export function areasOff(cover: readonly OptionalArea[]): OptionalArea[] {
   return OPTIONAL_AREAS.filter((area) => !cover.includes(area));

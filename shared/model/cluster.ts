@@ -1,4 +1,4 @@
-import { type Area, type Cover, OPTIONAL_AREAS, type OptionalArea } from './area.ts';
+import { type Area, areasIn, type Cover, coverNamed, type OptionalArea } from './area.ts';
 import type { RuleId, RuleSettings, Severity } from './rules.ts';
 import type { MaintenanceWindow } from './silence.ts';
 import { type Duration, type Instant, MINUTE, SECOND } from './time.ts';
@@ -193,13 +193,12 @@ export function withCover<T extends ClusterSpec>(spec: T, flag: Cover | undefine
   if (!flag) return spec;
   const { cover } = spec;
   if (flag === 'auto' || flag.length === 0 || cover === 'auto') return { ...spec, cover: flag };
-  return { ...spec, cover: OPTIONAL_AREAS.filter((area) => cover.includes(area) || flag.includes(area)) };
+  return { ...spec, cover: coverNamed([...cover, ...flag]) ?? flag };
 }
 
 /** The areas that are on if the credential may list everything. */
 export function possibleAreas({ cover, profile }: Pick<ClusterSpec, 'cover' | 'profile'>): readonly OptionalArea[] {
-  if (cover !== 'auto') return cover;
-  return profile === 'none' ? [] : OPTIONAL_AREAS;
+  return cover === 'auto' && profile === 'none' ? [] : areasIn(cover);
 }
 
 export function identityOf({ key, name, labels, origin, account, region }: ClusterIdentity): ClusterIdentity {

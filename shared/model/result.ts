@@ -2,6 +2,7 @@ import type { Area, OptionalArea, Ownership } from './area.ts';
 import type { Acceptance, Arrival, Labels, NamespaceChoice, Selector, Skippable } from './cluster.ts';
 import type { Failure } from './failure.ts';
 import type { Finding, NoticeKind } from './finding.ts';
+import type { ProbeRef } from './probe.ts';
 import type { ProbeSchedule } from './probe-schedule.ts';
 import type { RuleId } from './rules.ts';
 
@@ -94,6 +95,10 @@ export interface Blindspot extends Partial<Ownership>, Partial<Failure> {
   subject: string;
   cause: string;
   cure?: string;
+  /** What kind of thing was not seen. Absent for a certificate, and for a whole area or component. */
+  probe?: ProbeRef['kind'];
+  /** `namespace/name`, if it is a pod. One pod can have a gap in several areas. */
+  pod?: string;
   component?: string;
   /** Present if this gap is a certificate whose proof is `unseen`: its name. */
   certificate?: string;
@@ -133,6 +138,8 @@ export interface ClusterView {
   asleep?: boolean;
   /** The areas that `cover` does not name or, with `auto`, that the credential may not list. */
   areasOff?: OptionalArea[];
+  /** Those of `areasOff` that `auto` would take if the credential could list them. */
+  areasDenied?: OptionalArea[];
   /** Absent if nothing narrows the check. */
   narrowedBy?: Narrowing;
   certificates: CertificateResult[];

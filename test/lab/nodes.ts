@@ -1,6 +1,8 @@
 import { timestamp } from './mirror-pod.ts';
+import { DAY, fromNow, issue } from './pki.ts';
 import { LOOPBACK } from './ports.ts';
 import type { Site } from './site.ts';
+import { startTlsServer } from './workloads/tls-server.ts';
 
 export function nodeNames({ replicas }: Site): string[] {
   return [...new Set(replicas.map(({ node }) => node))];
@@ -11,7 +13,11 @@ export function readiness(ready: boolean) {
   return [{ type: 'Ready', status, reason, lastHeartbeatTime: timestamp(), lastTransitionTime: timestamp() }];
 }
 
+/** One TLS server stands for the kubelets of all nodes. It completes a handshake, and refuses every request. */
 export async function createNodes(site: Site): Promise<void> {
+  const certificate = await issue(site.signers.client, { commonName: 'kubelet', notAfter: fromNow(3650 * DAY) });
+  const kubelet = await startTlsServer({ certificate, handler: (_, response) => void response.writeHead(404).end() });
+  site.onStop(kubelet.stop);
   const labels = { 'node-role.kubernetes.io/master': '', 'node-role.kubernetes.io/control-plane': '' };
   const creating = nodeNames(site).map((name) =>
     site.api('POST', '/api/v1/nodes', {
@@ -21,7 +27,7 @@ export async function createNodes(site: Site): Promise<void> {
         conditions: readiness(true),
         addresses: [{ type: 'InternalIP', address: LOOPBACK }],
         // Without this, a port-forward would go to whatever listens on this machine's port 10250.
-        daemonEndpoints: { kubeletEndpoint: { Port: site.closedPort } },
+        daemonEndpoints: { kubeletEndpoint: { Port: kubelet.port } },
       },
     }),
   );

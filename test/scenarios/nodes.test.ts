@@ -18,7 +18,7 @@ beforeAll(async () => {
   lab = await startLab({ layout: 'plain', apiservers: 1, schedulers: 0 });
   started = await startKubelets(lab, { nodes: 3 });
   ({ kubelets } = started);
-  // The lab's own node has no kubelet.
+  // The tests count only the kubelets that they start.
   await lab.api('PATCH', '/api/v1/nodes/master-0', { metadata: { annotations: { 'rotawatch.io/ignore': 'true' } } });
 }, 300_000);
 afterAll(async () => {

@@ -10,10 +10,10 @@ import type { Lab } from '../lab/index.ts';
 const openAccess = accessOpener({ allowLocal: true });
 let made = 0;
 
-/** rotawatch on a lab, with a database of its own and a clock that a story can move forward. */
+/** rotawatch on a lab, with a database of its own and a clock that a story can move forward. No area is on by default. */
 export async function watch(lab: Lab, { kubeconfig = lab.kubeconfig, ...spec } = {}, everyCheck = {}) {
   const store = await openStore({ file: join(lab.folder, `state-${made++}.db`) });
-  const cluster = clusterSpec({ name: 'lab', source: { type: 'kubeconfig', path: kubeconfig }, ...spec });
+  const cluster = clusterSpec({ name: 'lab', source: { type: 'kubeconfig', path: kubeconfig }, cover: [], ...spec });
   let ahead = 0;
   const watcher = {
     store,

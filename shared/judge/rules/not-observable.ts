@@ -24,7 +24,7 @@ export function notObservable(facts: Facts): Condition[] {
 const ASK_DOCTOR = ['For the state of each route and permission:', command`rotawatch doctor`];
 
 function neverSeenCondition(facts: Facts, part: NeverSeen): Condition {
-  const { id, subject, area, component = 'cluster', probes } = part;
+  const { id, subject, area, component = 'cluster' } = part;
   const { cure = '' } = neverSeenBlindspot(part);
   return {
     rule: 'not-observable',
@@ -37,7 +37,7 @@ function neverSeenCondition(facts: Facts, part: NeverSeen): Condition {
     replicas: [],
     summary: `rotawatch cannot see ${subject}: ${part.cause}.`,
     remedy: [cure, ...ASK_DOCTOR],
-    evidence: evidenceOf(probes.slice(1)),
+    evidence: [],
     ...timingOf(facts, [id]),
     dependsOn: [id],
     symptomOf: [cause.clusterUnseen],
@@ -59,10 +59,6 @@ function timingOf(facts: Facts, ids: readonly ProbeId[]): Pick<Condition, 'since
 }
 
 const MOST_EVIDENCE = 20;
-
-function evidenceOf(probes: readonly FailedProbe[]): string[] {
-  return probes.slice(0, MOST_EVIDENCE).map(({ ref, failure }) => `Nor ${describeProbe(ref)}: ${failure.cause}.`);
-}
 
 type Part = Pick<Condition, 'about' | 'subject' | 'groupBy'>;
 
@@ -106,7 +102,9 @@ function conditionOf(facts: Facts, part: Part, probes: readonly FailedProbe[]): 
         ? `The cluster cannot be checked: ${first.failure.cause}.`
         : `rotawatch cannot see ${describeProbe(first.ref)}: ${first.failure.cause}.`,
       remedy: [...(cure ? [cure] : []), ...ASK_DOCTOR],
-      evidence: evidenceOf(others),
+      evidence: others
+        .slice(0, MOST_EVIDENCE)
+        .map(({ ref, failure }) => `Nor ${describeProbe(ref)}: ${failure.cause}.`),
       ...timingOf(facts, ids),
       // A replica that has left its list is forgotten in a while, without a notice.
       remembered: onlyUnlisted && wasOpen,

@@ -82,7 +82,7 @@ export function observationOf(world: World): Observation {
         const reached = probe(
           { ref, parents: [listing], group: name, fixed: true, node },
           true,
-          hidden || replica.failure,
+          (name === APISERVER && hidden) || replica.failure,
         );
         const metrics = {
           ref: { kind: 'metrics', replica: ref },

@@ -72,7 +72,7 @@ export class World {
   /** What the kubeconfig's server shows when it cannot be verified. */
   shown: Certificate | undefined;
   listing: Failure | undefined;
-  /** When set, only a balancer is reachable, and this says which apiservers its samples land on. */
+  /** When set, only a balancer reaches the apiservers, and this says which apiservers its samples land on. */
   balancer: number[] | undefined;
   namedList = 'first';
   secrets: Record<string, Secret> = {};
