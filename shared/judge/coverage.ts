@@ -193,7 +193,8 @@ export function stillUnknown(
   before: ProbeMemory['unknown'],
 ): NonNullable<ProbeMemory['unknown']> {
   const { earlier, observation, now } = context;
-  const enough = settingsOf(context.policy, 'not-observable').checks;
+  const ofOverrides = context.policy.overrides.flatMap(({ rules }) => rules?.['not-observable']?.checks ?? []);
+  const enough = Math.max(settingsOf(context.policy, 'not-observable').checks, ...ofOverrides);
   const allUpdating = (): boolean => {
     const replicas = Object.values(earlier.replicas);
     return replicas.length > 0 && replicas.every((replica) => replica.updating);

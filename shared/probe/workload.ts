@@ -106,8 +106,9 @@ async function observeReplica(
   );
   const knownCause = reached.failure?.kind === 'broken' ? replica.ifHandshakeFails : undefined;
   const failure = knownCause ?? reached.failure ?? required?.find(({ outcome }) => outcome.failure)?.outcome.failure;
-  // A tenant's port that was declared to be TLS and never was has no certificate to miss.
-  const isPlainPort = failure?.code === 'not-tls' && discoverer.kind === 'untrusted' && !isExpected(context, workload);
+  // A tenant's port that was declared to be TLS and answers in plain text has no certificate to miss. A silent one may.
+  const answersPlainly = failure?.code === 'not-tls' && failure.kind === 'broken';
+  const isPlainPort = answersPlainly && discoverer.kind === 'untrusted' && !isExpected(context, workload);
   probed.replicaProbes.push({ ...probe, failure: isPlainPort ? { ...failure, kind: 'absent' } : failure });
   const observation: ReplicaObservation = {
     key,

@@ -87,6 +87,16 @@ describe('an area of which no pod has ever answered', () => {
     expect(cluster.notices.at(-1)).toMatchObject({ kind: 'resolved', unrepaired: true });
   });
 
+  test('waits as long as an override for its area says', async () => {
+    const { cluster } = await unreachable();
+    const overrides = [{ area: ['workloads'], rules: { 'not-observable': { checks: 4 } } }];
+    cluster.spec.policy = { ...cluster.spec.policy, overrides };
+    await pastTheWait(cluster);
+    expect(cluster.sent).toEqual([]);
+    await cluster.check(5 * MINUTE);
+    expect(cluster.sent).toEqual(['firing not-observable']);
+  });
+
   test('stores nothing new once it has been told', async () => {
     const { cluster } = await unreachable();
     await pastTheWait(cluster);

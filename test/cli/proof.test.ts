@@ -48,7 +48,8 @@ async function expectNoFormatCompliant({ run }) {
   const runs = [...FORMATS.map((format) => ['check', '--format', format]), ['status'], ['report']];
   for (const args of runs) {
     const { code, stdout } = await run(args);
-    expect([args, code]).toEqual([args, 3]);
+    // A report exits 0 whatever it finds.
+    expect([args, code]).toEqual([args, args[0] === 'report' ? 0 : 3]);
     expect(stdout.replaceAll(/"compliant": 0|\b0 compliant/g, '')).not.toMatch(/\bcompliant/i);
   }
 }

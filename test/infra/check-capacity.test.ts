@@ -2,8 +2,11 @@ import { expect, test } from '@jest/globals';
 import { DELIVERIES, withCapacity } from '../../infra/check-capacity.ts';
 import { HOUR, MINUTE, SECOND } from '../../shared/model/time.ts';
 
-const fleet = (count, timeout = 30 * SECOND) => ({ clusters: Array(count).fill({ timeout }), discoveries: [] });
-const DISCOVERED = { clusters: [], discoveries: [{ settings: { timeout: 30 * SECOND } }] };
+const fleet = (count, timeout = 30 * SECOND) => ({
+  clusters: Array(count).fill({ timeout, cover: [] }),
+  discoveries: [],
+});
+const DISCOVERED = { clusters: [], discoveries: [{ settings: { timeout: 30 * SECOND, cover: [] } }] };
 const capacities = (fleets, account = {}) =>
   withCapacity({ interval: 5 * MINUTE, ...account }, fleets).map(({ capacity }) => capacity);
 

@@ -1,4 +1,4 @@
-import { WHOLE_CLUSTER_AREA } from '../../model/area.ts';
+import { type Ownership, WHOLE_CLUSTER_AREA } from '../../model/area.ts';
 import { groupBy } from '../../model/group.ts';
 import { API_PROBE, type ProbeId } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
@@ -8,6 +8,7 @@ import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { settingsOf } from '../context.ts';
 import type { FailedProbe } from '../coverage.ts';
 import type { NeverSeen } from '../never-seen.ts';
+import { policyFor } from '../overrides.ts';
 import { NODE_UPDATE_TIME } from '../track/grace.ts';
 
 /** One finding for a cluster whose API cannot be read, and otherwise one for each Service, area on a node, or other part. */
@@ -38,14 +39,14 @@ function neverSeenCondition(facts: Facts, part: NeverSeen): Condition {
     summary: `rotawatch cannot see ${subject}: ${part.cause}.`,
     remedy: [cure, ...ASK_DOCTOR],
     evidence: [],
-    ...timingOf(facts, [id]),
+    ...timingOf(facts, [id], { area }),
     dependsOn: [id],
     symptomOf: [cause.clusterUnseen],
   };
 }
 
-function timingOf(facts: Facts, ids: readonly ProbeId[]): Pick<Condition, 'since' | 'fires'> {
-  const { after, checks } = settingsOf(facts.policy, 'not-observable');
+function timingOf(facts: Facts, ids: readonly ProbeId[], owner: Ownership): Pick<Condition, 'since' | 'fires'> {
+  const { after, checks } = settingsOf(policyFor(facts.policy, owner), 'not-observable');
   const clocks = ids.flatMap((id) => facts.coverage.memory[id]?.unknown ?? []);
   const endOf = ({ since, nodeUpdating }: (typeof clocks)[number]): number =>
     since + (nodeUpdating ? Math.max(after, NODE_UPDATE_TIME) : after);
@@ -105,7 +106,7 @@ function conditionOf(facts: Facts, part: Part, probes: readonly FailedProbe[]): 
       evidence: others
         .slice(0, MOST_EVIDENCE)
         .map(({ ref, failure }) => `Nor ${describeProbe(ref)}: ${failure.cause}.`),
-      ...timingOf(facts, ids),
+      ...timingOf(facts, ids, owner),
       // A replica that has left its list is forgotten in a while, without a notice.
       remembered: onlyUnlisted && wasOpen,
       dependsOn: ids,

@@ -110,7 +110,7 @@ describe.each([
 ])('%s of a webhook that no route leads to', (_, rule, damage) => {
   function firing() {
     const world = new EntryWorld();
-    world.spec.policy.accept = [{ area: ['webhooks'], reason: 'no route' }];
+    world.spec.policy = { ...world.spec.policy, accept: [{ area: ['webhooks'], reason: 'no route' }] };
     const hook = { name: 'hook', component: 'shop/hook', serves: { a: world.holds }, unreachable: true, trusts: [] };
     world.groups = { webhooks: hook };
     damage(world);

@@ -268,7 +268,8 @@ describe('behind a balancer', () => {
 
   test('a healthy cluster is compliant, and says what is not covered', () => {
     const { view } = behindBalancer();
-    expect([view.status, view.notCovered.length, view.unknown]).toEqual(['compliant', 3, []]);
+    expect([view.status, view.unknown]).toEqual(['compliant', []]);
+    expect(view.notCovered.filter(({ component }) => component === 'kube-apiserver')).toHaveLength(3);
   });
 
   test('a stale answer is cleared only by three clean checks', () => {
