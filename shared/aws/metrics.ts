@@ -1,3 +1,5 @@
+import type { Proof } from '../model/result.ts';
+
 export const METRIC_NAMESPACE = 'rotawatch';
 
 /**
@@ -8,7 +10,16 @@ export type MetricName =
   | 'ClustersChecked'
   | 'ClustersInViolation'
   | 'ClustersUnknown'
+  | `Certificates${Capitalize<Proof>}`
   | 'DiscoveriesFailed'
   | 'OutboxAge'
   | 'NoticesParked'
   | 'SubscriptionsBroken';
+
+export const PROOF_METRICS: Record<Proof, MetricName> = {
+  proven: 'CertificatesProven',
+  seen: 'CertificatesSeen',
+  sampled: 'CertificatesSampled',
+  stored: 'CertificatesStored',
+  unseen: 'CertificatesUnseen',
+};

@@ -1,12 +1,14 @@
 import { groupBy } from '../model/group.ts';
 import { STATUSES } from '../model/result.ts';
 import { byText } from '../model/text.ts';
+import { some } from './abridged-list.ts';
 import { countCoverage, coverageText, totalCoverage } from './coverage.ts';
 import { type CurrentStatus, findingsToShow, statusNotes, tally, titleOf } from './current-status.ts';
 import { withLargeGroupsAbridged } from './finding-groups.ts';
-import { areaLines, areasOffLines } from './terminal/areas.ts';
+import { areaLines } from './terminal/areas.ts';
 import { certificateLines, moreLine } from './terminal/certificates.ts';
-import { blindspotLines, findingLines, some } from './terminal/findings.ts';
+import { fleetNotCoveredLines, narrowingLines, notCoveredLines, unknownLines } from './terminal/coverage.ts';
+import { findingLines } from './terminal/findings.ts';
 import { blocks, grid, PLAIN, page, paint, painted, type Screen, STATUS_TONES } from './terminal/screen.ts';
 import { shortener } from './terminal/shorten.ts';
 import { paragraph } from './terminal/width.ts';
@@ -39,16 +41,16 @@ export function clusterLines(
   return blocks(
     [
       ...painted(screen, STATUS_TONES[cluster.status], '', title),
-      ...paragraph('  Covered: ', coverageText({ ...countCoverage(cluster), areasOff: [] }), screen.width),
+      ...paragraph('  Covered: ', coverageText(countCoverage(cluster)), screen.width),
       ...(cluster.warnings ?? []).flatMap((warning) => paragraph('  Warning: ', warning, screen.width)),
     ],
     first,
     ...findings.slice(0, mostFindings).map((finding) => findingLines(finding, now, screen, mostNames)),
     moreLine(findings.length - mostFindings, 'finding'),
-    blindspotLines('Unknown', 'unsure', cluster.unknown, screen, mostNames),
+    unknownLines(cluster, screen, detail === 'all'),
     rest,
     areaLines(cluster, now, screen),
-    blindspotLines('Not covered', 'faint', cluster.notCovered, screen, detail === 'all' ? Infinity : 3),
+    notCoveredLines(cluster, screen, detail === 'all'),
   );
 }
 
@@ -58,10 +60,6 @@ function healthyLines(clusters: CurrentStatus[], screen: Screen): string[] {
     clusters.flatMap((cluster) => (cluster.warnings ?? []).map((warning) => ({ warning, name: titleOf(cluster) }))),
     ({ warning }) => warning,
   );
-  const notCovered = clusters.flatMap((cluster) =>
-    cluster.notCovered.map((blindspot) => ({ ...blindspot, subject: `${titleOf(cluster)} ${blindspot.subject}` })),
-  );
-  const cures = [...groupBy(notCovered, ({ cure }) => cure).values()].sort((a, b) => b.length - a.length);
   return blocks(
     grid(
       clusters.map((cluster) => [
@@ -75,16 +73,16 @@ function healthyLines(clusters: CurrentStatus[], screen: Screen): string[] {
       const names = group.map(({ name }) => name);
       return paragraph('  Warning: ', `${some(names, 3)}: ${warning}`, screen.width);
     }),
-    blindspotLines('Not covered on compliant clusters', 'faint', cures.flat(), screen, 2),
+    fleetNotCoveredLines('Not covered on compliant clusters', clusters, screen),
   );
 }
 
-/** What was covered, and then how many clusters have each status. */
-export function totalLines(clusters: readonly CurrentStatus[], screen: Screen): string[] {
-  const coverage = { ...totalCoverage(clusters.map(countCoverage)), areasOff: [] };
+/** What was covered and what narrows it, and then how many clusters have each status. */
+export function totalLines(clusters: readonly CurrentStatus[], screen: Screen, verbose = false): string[] {
+  const coverage = totalCoverage(clusters.map(countCoverage));
   return [
     ...paragraph('Covered: ', coverageText(coverage), screen.width),
-    ...areasOffLines(clusters, screen),
+    ...narrowingLines(clusters, screen, verbose),
     paint(screen, 'strong', tally(clusters)),
   ];
 }
@@ -96,13 +94,13 @@ export function renderCheckTable(
 ): string {
   const [only] = clusters;
   if (only && clusters.length === 1)
-    return page(clusterLines(only, screen, verbose ? 'all' : 'brief'), areasOffLines(clusters, screen));
+    return page(clusterLines(only, screen, verbose ? 'all' : 'brief'), narrowingLines(clusters, screen, verbose));
   const groups = groupBy(clusters, ({ status, findings }) => !verbose && status === 'compliant' && !findings.length);
   return page(
     healthyLines(groups.get(true) ?? [], screen),
     ...(groups.get(false) ?? [])
       .sort((a, b) => STATUSES.indexOf(b.status) - STATUSES.indexOf(a.status))
       .map((cluster) => clusterLines(cluster, screen, verbose ? 'all' : 'differences')),
-    totalLines(clusters, screen),
+    totalLines(clusters, screen, verbose),
   );
 }

@@ -1,56 +1,79 @@
 import { OPTIONAL_AREAS, type OptionalArea } from '../model/area.ts';
-import type { ClusterView } from '../model/result.ts';
-import { counted, listed } from '../model/text.ts';
+import { type ClusterView, PROOFS, type Proof } from '../model/result.ts';
+import { counted } from '../model/text.ts';
+import { addGapCauses, type GapCause, gapCausesOf } from './gap-causes.ts';
+
+/** The proofs that rest on a handshake. Only these count as covered. */
+const SERVED_PROOFS: readonly Proof[] = ['proven', 'seen', 'sampled'];
+
+export type ProofCounts = Record<Proof, number>;
 
 /** How much a check saw. "Compliant" says nothing of the rest. */
 export interface CoverageCounts {
+  /** Those that a replica or a balancer was seen to serve. */
   certificates: number;
-  /** Those of them whose source was read and compared with a copy or a replica. */
+  /** Those of them whose source was read. */
   compared: number;
+  /** Of every certificate. */
+  proofs: ProofCounts;
   /** The replicas and balancers that served one. */
   replicas: number;
+  /** The length of that list, whose items are of many kinds. `gaps` is what to show. */
   notCovered: number;
+  gaps: GapCause[];
   areasOff: OptionalArea[];
 }
 
+const countEachProof = (count: (proof: Proof) => number): ProofCounts =>
+  Object.fromEntries(PROOFS.map((proof) => [proof, count(proof)])) as ProofCounts;
+
+export const countProofs = (certificates: ClusterView['certificates']): ProofCounts =>
+  countEachProof((proof) => certificates.filter((one) => one.proof === proof).length);
+
 export function countCoverage(view: Pick<ClusterView, 'certificates' | 'notCovered' | 'areasOff'>): CoverageCounts {
-  const seen = view.certificates.filter(({ expected, copies, served }) => expected || copies.length || served.length);
+  const covered = view.certificates.filter(({ proof }) => SERVED_PROOFS.includes(proof));
   // A controller's pod serves the certificates of many namespaces.
-  const replicas = seen.flatMap(({ served, area, component, namespace }) =>
+  const replicas = covered.flatMap(({ served, area, component, namespace }) =>
     served.map(
       ({ replica, foundIn = { area, component } }) =>
         `${foundIn.area === 'ingress' ? foundIn.component : namespace}/${replica}`,
     ),
   );
   return {
-    certificates: seen.length,
-    compared: seen.filter(({ expected, copies, served }) => expected && (copies.length || served.length)).length,
+    certificates: covered.length,
+    compared: covered.filter(({ expected }) => expected).length,
+    proofs: countProofs(view.certificates),
     replicas: new Set(replicas).size,
     notCovered: view.notCovered.length,
+    gaps: gapCausesOf(view.notCovered),
     areasOff: view.areasOff ?? [],
   };
 }
 
 /** An area is off if it is off in any of them. */
 export function totalCoverage(all: readonly CoverageCounts[]): CoverageCounts {
-  const sum = (key: Exclude<keyof CoverageCounts, 'areasOff'>): number =>
-    all.reduce((total, one) => total + one[key], 0);
+  const sum = (count: (one: CoverageCounts) => number): number => all.reduce((total, one) => total + count(one), 0);
   return {
-    certificates: sum('certificates'),
-    compared: sum('compared'),
-    replicas: sum('replicas'),
-    notCovered: sum('notCovered'),
+    certificates: sum((one) => one.certificates),
+    compared: sum((one) => one.compared),
+    proofs: countEachProof((proof) => sum((one) => one.proofs[proof])),
+    replicas: sum((one) => one.replicas),
+    notCovered: sum((one) => one.notCovered),
+    gaps: addGapCauses(all.flatMap(({ gaps }) => gaps)),
     areasOff: OPTIONAL_AREAS.filter((area) => all.some(({ areasOff }) => areasOff.includes(area))),
   };
 }
 
-/** `7 certificates (5 compared with a source), 9 replicas; 2 not covered; etcd off`. */
-export function coverageText({ certificates, compared, replicas, notCovered, areasOff }: CoverageCounts): string {
-  const seen = `${counted(certificates, 'certificate')} (${compared} compared with a source), ${counted(replicas, 'replica')}`;
-  const parts = [
-    certificates ? seen : 'no certificate',
-    notCovered && `${notCovered} not covered`,
-    areasOff.length && `${listed(areasOff)} off`,
-  ];
-  return parts.filter(Boolean).join('; ');
+/** `5 proven, 2 seen, 1 unseen`. Empty if there is none of those. */
+export function proofText(counts: ProofCounts, proofs: readonly Proof[] = PROOFS): string {
+  return proofs.flatMap((proof) => (counts[proof] ? `${counts[proof]} ${proof}` : [])).join(', ');
+}
+
+/** `4 stored, 1 unseen`. */
+export const notServedText = (counts: ProofCounts): string => proofText(counts, ['stored', 'unseen']);
+
+/** `7 certificates (5 proven, 2 seen) on 9 replicas; 4 stored, 1 unseen`. */
+export function coverageText({ certificates, proofs, replicas }: CoverageCounts): string {
+  const covered = `${counted(certificates, 'certificate')} (${proofText(proofs, SERVED_PROOFS)}) on ${counted(replicas, 'replica')}`;
+  return [certificates ? covered : 'no certificate', notServedText(proofs)].filter(Boolean).join('; ');
 }

@@ -1,14 +1,25 @@
 import type { Finding } from '../model/finding.ts';
 import { remedyLines, withRemedyTexts } from '../model/remedy-text.ts';
-import { type FindingResult, STATUSES } from '../model/result.ts';
+import { type FindingResult, PROOFS, STATUSES } from '../model/result.ts';
 import { countCoverage, coverageText } from './coverage.ts';
+import {
+  coverageProperties,
+  GAPS_HELP,
+  gapSamples,
+  NARROWING_HELP,
+  narrowingCases,
+  narrowingSamples,
+  PROOFS_HELP,
+  proofSamples,
+} from './coverage-records.ts';
 import { type CurrentStatus, statusNow, titleOf } from './current-status.ts';
 import { asffFinding, type Hub } from './formats/asff.ts';
 import { type CsvRow, renderCsv } from './formats/csv.ts';
-import { renderJson, safeJson } from './formats/json.ts';
+import { clustersAsJson, safeJson } from './formats/json.ts';
 import { renderJunit, type TestCase } from './formats/junit.ts';
 import { ocsfFinding } from './formats/ocsf.ts';
 import { gauge, type Sample } from './formats/prometheus.ts';
+import { narrowingOf } from './narrowing.ts';
 
 const COLUMNS = [
   'cluster',
@@ -28,28 +39,40 @@ const COLUMNS = [
   'detail',
   'area',
   'namespace',
+  'proof',
+  'kind',
+  'code',
+  'granted_by',
+  'accepted',
+  ...PROOFS,
 ] as const;
 type Row = CsvRow<(typeof COLUMNS)[number]>;
 
 function csvRows(cluster: CurrentStatus): Row[] {
+  const coverage = countCoverage(cluster);
   const rows: Row[] = [
-    { record: 'cluster', state: cluster.old ? 'old' : 'current', detail: coverageText(countCoverage(cluster)) },
+    { record: 'cluster', state: cluster.old ? 'old' : 'current', detail: coverageText(coverage), ...coverage.proofs },
   ];
-  for (const { name, component, expected, source, copies, served, area, namespace } of cluster.certificates) {
+  for (const { name, proof, component, expected, source, copies, served, area, namespace } of cluster.certificates) {
     const holders = [
       ...(expected ? [{ ...expected, record: 'secret', holder: source, stale: false }] : []),
       ...copies.map((copy) => ({ ...copy, record: 'copy', holder: copy.location })),
       ...served.map((one) => ({ ...one, record: 'replica', holder: one.replica })),
     ];
     for (const { record, holder, stale, serial, notAfter } of holders) {
-      const held = { serial, expected_serial: expected?.serial, not_after: notAfter, area, namespace };
+      const held = { serial, expected_serial: expected?.serial, not_after: notAfter, area, namespace, proof };
       rows.push({ record, component, subject: name, holder, state: stale ? 'stale' : 'current', ...held });
     }
   }
   for (const finding of cluster.findings)
     rows.push({ ...finding, record: 'finding', holder: finding.replicas.join(' '), detail: finding.summary });
   for (const one of cluster.unknown) rows.push({ ...one, record: 'unknown', detail: one.cause });
-  for (const one of cluster.notCovered) rows.push({ ...one, record: 'not-covered', detail: one.cause });
+  for (const one of cluster.notCovered) {
+    const proof = one.certificate === undefined ? undefined : 'unseen';
+    rows.push({ ...one, record: 'not-covered', detail: one.cause, granted_by: one.grantedBy, proof });
+  }
+  for (const { by, subject, reason, until } of narrowingOf(cluster))
+    rows.push({ record: 'narrowed', kind: by, subject, detail: reason, deadline: until });
   const common = { cluster: titleOf(cluster), status: statusNow(cluster), checked_at: cluster.checkedAt };
   return rows.map((row) => ({ ...common, ...row }));
 }
@@ -69,23 +92,33 @@ function findingCase(finding: FindingResult): TestCase {
 
 function testCases(cluster: CurrentStatus): TestCase[] {
   const blindspotCases = (kind: 'error' | 'skipped', title: string, blindspots: CurrentStatus['unknown']): TestCase[] =>
-    blindspots.map(({ subject, cause, cure }) => ({
+    blindspots.map(({ subject, cause, cure, accepted }) => ({
       name: `${title}: ${subject}`,
-      outcome: { kind, message: cause, details: cure ? [cure] : [] },
+      outcome: {
+        kind,
+        message: cause,
+        details: accepted === undefined ? (cure ? [cure] : []) : [`Accepted: ${accepted}`],
+      },
     }));
   const faulted = new Set(cluster.findings.map(({ certificate }) => certificate));
-  const passed = cluster.certificates.filter(
-    ({ name, expected, served }) => !faulted.has(name) && (expected || served.length),
-  );
+  const withGap = new Set(cluster.notCovered.map(({ certificate }) => certificate));
+  const certificateCases = cluster.certificates.flatMap(({ name, proof, expected, served }): TestCase[] => {
+    const title = `certificate: ${name}`;
+    if (faulted.has(name) || withGap.has(name)) return [];
+    if (proof === 'unseen')
+      return [{ name: title, outcome: { kind: 'skipped', message: 'No replica of it was seen.' } }];
+    return expected || served.length ? [{ name: title }] : [];
+  });
   return [
     {
       name: 'checked',
       ...(cluster.old && { outcome: { kind: 'error', message: `Not checked since ${cluster.checkedAt}.` } }),
     },
-    ...passed.map(({ name }) => ({ name: `certificate: ${name}` })),
+    ...certificateCases,
     ...cluster.findings.map(findingCase),
     ...blindspotCases('error', 'unknown', cluster.unknown),
     ...blindspotCases('skipped', 'not covered', cluster.notCovered),
+    ...narrowingCases(cluster),
   ];
 }
 
@@ -122,7 +155,12 @@ export function prometheusMetrics(clusters: readonly CurrentStatus[], { clusterL
       [{ kind: 'unknown' }, unknown.length],
       [{ kind: 'not-covered' }, notCovered.length],
     ]),
-    each('certificates', 'How many certificates were seen.', (cluster) => [[{}, countCoverage(cluster).certificates]]),
+    each('certificates', 'How many certificates were seen to be served.', (cluster) => [
+      [{}, countCoverage(cluster).certificates],
+    ]),
+    each('certificates_by_proof', PROOFS_HELP, (cluster) => proofSamples(countCoverage(cluster))),
+    each('gaps', GAPS_HELP, (cluster) => gapSamples(countCoverage(cluster))),
+    each('narrowed', NARROWING_HELP, narrowingSamples),
     each('area_off', 'An area that is not covered because it is off.', ({ areasOff = [] }) =>
       areasOff.map((area) => [{ area }, 1]),
     ),
@@ -178,10 +216,17 @@ function hubFor({ account, region }: CurrentStatus): Hub {
 
 /** What `check` and `status` print for other tools. */
 export const CURRENT_STATUS_FORMATS = {
-  json: (clusters) => renderJson({ clusters: clusters.map(withRemedyTexts) }),
+  json: (clusters) => [...clustersAsJson(clusters.map(withRemedyTexts))].join(''),
   csv: (clusters) => renderCsv(COLUMNS, clusters.flatMap(csvRows)),
   junit: (clusters) =>
-    renderJunit(clusters.map((one) => ({ name: titleOf(one), at: one.checkedAt, cases: testCases(one) }))),
+    renderJunit(
+      clusters.map((one) => ({
+        name: titleOf(one),
+        at: one.checkedAt,
+        properties: { status: statusNow(one), ...coverageProperties(countCoverage(one)) },
+        cases: testCases(one),
+      })),
+    ),
   prometheus: (clusters) => prometheusMetrics(clusters),
   asff: (clusters) =>
     findingArray(clusters, (finding, cluster, updatedAt) =>

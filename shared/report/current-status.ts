@@ -1,6 +1,7 @@
 import { type ClusterView, exitCodeOf, STATUSES, type Status } from '../model/result.ts';
 import { byText, counted } from '../model/text.ts';
-import { type CoverageCounts, countCoverage } from './coverage.ts';
+import { type CoverageCounts, countCoverage, proofText } from './coverage.ts';
+import { isNeverSeen, neverSeenText } from './gap-causes.ts';
 
 /** How a cluster stood at its last check: the result of `check`, or what `status` read from a table. */
 export interface CurrentStatus extends ClusterView {
@@ -63,15 +64,15 @@ export function statusNotes(cluster: CurrentStatus, coverage: CoverageCounts = c
   ];
   const silenced = cluster.findings.filter(({ silencedBy }) => silencedBy).length;
   const repaired = cluster.findings.filter(({ repairedAt }) => repairedAt).length;
+  const unknown = cluster.unknown.filter((item) => !isNeverSeen(item)).length;
   const parts = [
     ...rules('firing'),
     ...rules('pending').map((rule) => `${rule} pending`),
     repaired && `${repaired} repaired`,
     silenced && `${silenced} silenced`,
     cluster.asleep && 'asleep',
-    cluster.unknown.length && `${cluster.unknown.length} unknown`,
-    cluster.status === 'compliant' && counted(coverage.certificates, 'certificate'),
-    cluster.notCovered.length && `${cluster.notCovered.length} not covered`,
+    neverSeenText(cluster.unknown),
+    unknown && `${unknown} unknown`,
   ];
-  return parts.filter(Boolean).join(', ');
+  return [parts.filter(Boolean).join(', '), proofText(coverage.proofs) || 'no certificate'].filter(Boolean).join('; ');
 }

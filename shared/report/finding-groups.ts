@@ -1,7 +1,7 @@
 import { groupBy } from '../model/group.ts';
 import type { FindingResult } from '../model/result.ts';
 import { distinct } from '../model/text.ts';
-import { some } from './terminal/findings.ts';
+import { some } from './abridged-list.ts';
 
 const MOST_IN_FULL = 3;
 const MOST_NAMED = 8;

@@ -1,5 +1,6 @@
 import { groupBy } from '../model/group.ts';
 import { formatInstant } from '../model/time.ts';
+import { some } from './abridged-list.ts';
 import { groupByArea } from './areas.ts';
 import type { Period } from './audit/audit.ts';
 import { periodText, timeText } from './audit/words.ts';
@@ -7,7 +8,6 @@ import type { Listed } from './fleet.ts';
 import { renderCsv } from './formats/csv.ts';
 import { renderJson } from './formats/json.ts';
 import type { HistoryLine } from './history.ts';
-import { some } from './terminal/findings.ts';
 import { type Cell, grid, page, painted, type Screen, type Tone } from './terminal/screen.ts';
 
 export interface History extends Period {

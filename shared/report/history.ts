@@ -58,6 +58,7 @@ function lineOf(event: HistoryEvent, row: HistoryRow, open: Map<string, Rotation
     }
     case 'held': {
       const rotation = open.get(event.certificate);
+      if (event.stage === 'replica' && event.to.length) rotation?.takenUp.push({ holder: event.holder, by: row.at });
       return row.previousCheckAt === undefined && !rotation ? undefined : heldLine(event, row.at, rotation);
     }
     case 'reflected': {
@@ -65,13 +66,14 @@ function lineOf(event: HistoryEvent, row: HistoryRow, open: Map<string, Rotation
       const rotation = open.get(certificate);
       open.delete(certificate);
       const done = rotation && reflectedRotation(rotation, event);
+      const onlyCopies = rotation && !rotation.takenUp.length ? ' (no replica was seen to change)' : '';
       const verdict = done ? ` after ${tookText(done.took)}: ${VERDICT_WORDS[done.verdict]}` : '';
       return {
         component,
         certificate,
         serial: done?.to.serial,
         event: 'reflected',
-        text: `${certificate}: everywhere${verdict}`,
+        text: `${certificate}: everywhere${verdict}${onlyCopies}`,
       };
     }
     case 'merged': {

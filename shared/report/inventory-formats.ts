@@ -1,13 +1,14 @@
 import { counted } from '../model/text.ts';
 import type { Instant } from '../model/time.ts';
+import { some } from './abridged-list.ts';
 import { groupName } from './areas.ts';
+import { countCoverage, coverageText, totalCoverage } from './coverage.ts';
 import { type CurrentStatus, titleOf } from './current-status.ts';
 import { renderCsv } from './formats/csv.ts';
 import { renderJson } from './formats/json.ts';
 import { type InventoryItem, inventoryOf, soonestFirst } from './inventory.ts';
-import { areasOffLines } from './terminal/areas.ts';
 import { expiry } from './terminal/certificates.ts';
-import { some } from './terminal/findings.ts';
+import { narrowingLines } from './terminal/coverage.ts';
 import { type Cell, grid, headings, page, type Screen } from './terminal/screen.ts';
 import { paragraph } from './terminal/width.ts';
 
@@ -21,7 +22,8 @@ export const heldByText = ({ servedBy, storedIn }: InventoryItem): string =>
 
 const datesOf = (item: InventoryItem, now: Instant): Cell[] => [item.notAfter.slice(0, 10), expiry(item, now)];
 
-const nameOf = (item: InventoryItem): string => `${item.name} (${groupName(item)}${item.stale ? ', superseded' : ''})`;
+const nameOf = (item: InventoryItem): string =>
+  `${item.name} (${groupName(item)}, ${item.proof}${item.stale ? ', superseded' : ''})`;
 
 /** The first few to expire, a line each, for the report. */
 export function inventoryLines(cluster: CurrentStatus, now: Instant, screen: Screen, most: number): string[] {
@@ -59,7 +61,8 @@ function table(clusters: readonly CurrentStatus[], now: Instant, screen: Screen)
           screen.width,
         )
       : []),
-    ...areasOffLines(clusters, screen),
+    ...paragraph('Covered: ', coverageText(totalCoverage(clusters.map(countCoverage))), screen.width),
+    ...narrowingLines(clusters, screen),
     `${counted(items.length, 'certificate')} in ${counted(clusters.length, 'cluster')}`,
   ]);
 }
@@ -69,9 +72,11 @@ export const INVENTORY_FORMATS = {
   json: (clusters) =>
     renderJson({
       clusters: clusters.map((one) => {
-        const { name, title, checkedAt, old, areasOff, unknown } = one;
-        return { name, title, checkedAt, old, areasOff, unknown, certificates: inventoryOf(one) };
+        const { name, title, checkedAt, old, areasOff, areasDenied, narrowedBy, unknown, notCovered } = one;
+        const limits = { areasOff, areasDenied, narrowedBy, unknown, notCovered };
+        return { name, title, checkedAt, old, ...limits, coverage: countCoverage(one), certificates: inventoryOf(one) };
       }),
+      coverage: totalCoverage(clusters.map(countCoverage)),
     }),
   csv: (clusters) =>
     renderCsv(
@@ -93,6 +98,7 @@ export const INVENTORY_FORMATS = {
         'sha256',
         'not_before',
         'last_seen_at',
+        'proof',
       ],
       rowsOf(clusters).map((row) => ({
         ...row,

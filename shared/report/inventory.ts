@@ -1,11 +1,13 @@
 import type { Area } from '../model/area.ts';
 import { groupBy } from '../model/group.ts';
-import type { CertificateFacts, CertificateResult, ClusterView } from '../model/result.ts';
+import type { CertificateFacts, CertificateResult, ClusterView, Proof } from '../model/result.ts';
 import { byText } from '../model/text.ts';
 
 /** One leaf certificate. Its subject, issuer and key type are null if the result does not describe it. */
 export interface InventoryItem extends CertificateFacts {
   name: string;
+  /** That of the certificate whose leaf this is. */
+  proof: Proof;
   area: Area;
   namespace?: string;
   component: string;
@@ -24,7 +26,7 @@ export interface InventoryItem extends CertificateFacts {
 }
 
 function itemsOf(certificate: CertificateResult): InventoryItem[] {
-  const { name, area, namespace, component, source, expected, copies, served, leaves } = certificate;
+  const { name, proof, area, namespace, component, source, expected, copies, served, leaves } = certificate;
   const leafOf = new Map(leaves.map((leaf) => [leaf.sha256, leaf]));
   const stored = [...(expected ? [{ ...expected, location: source, stale: false }] : []), ...copies];
   return [...groupBy([...stored, ...served], ({ sha256 }) => sha256).values()].map((held) => {
@@ -32,6 +34,7 @@ function itemsOf(certificate: CertificateResult): InventoryItem[] {
     const { subject = null, issuer = null, names = [], keyType = null } = leafOf.get(sha256) ?? {};
     return {
       name,
+      proof,
       area,
       namespace,
       component,

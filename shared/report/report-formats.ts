@@ -1,5 +1,7 @@
 import type { Between } from '../model/history.ts';
 import { withRemedyTexts } from '../model/remedy-text.ts';
+import { PROOFS } from '../model/result.ts';
+import { listed } from '../model/text.ts';
 import { type Duration, formatInstant, type Instant } from '../model/time.ts';
 import { byArea } from './areas.ts';
 import {
@@ -22,13 +24,25 @@ import {
   tookText,
   VERDICT_WORDS,
 } from './audit/words.ts';
-import { coverageText } from './coverage.ts';
+import { coverageText, totalCoverage } from './coverage.ts';
+import {
+  coverageProperties,
+  GAPS_HELP,
+  gapSamples,
+  NARROWING_HELP,
+  narrowingCases,
+  narrowingSamples,
+  PROOFS_HELP,
+  proofSamples,
+} from './coverage-records.ts';
 import { statusNow } from './current-status.ts';
 import { type CsvRow, renderCsv } from './formats/csv.ts';
 import { renderJson } from './formats/json.ts';
 import { renderJunit, type TestCase } from './formats/junit.ts';
 import { gauge, type Sample } from './formats/prometheus.ts';
+import { gapCauseWords, gapCountTexts } from './gap-causes.ts';
 import { inventoryOf } from './inventory.ts';
+import { narrowingOf } from './narrowing.ts';
 import { publicSilence } from './silences.ts';
 
 const time = (at: Instant | undefined) => (at === undefined ? undefined : formatInstant(at));
@@ -78,6 +92,7 @@ function json(report: Report): string {
   return renderJson({
     verdict: fleetVerdict(report.clusters),
     ...period,
+    coverage: totalCoverage(report.clusters.map(({ coverage }) => coverage)),
     clusters,
     silences: report.silences.map(publicSilence),
   });
@@ -103,6 +118,7 @@ const COLUMNS = [
   'area',
   'namespace',
   'replica',
+  ...PROOFS,
 ] as const;
 type Row = CsvRow<(typeof COLUMNS)[number]>;
 
@@ -120,6 +136,7 @@ function csvRows(audit: ClusterAudit, report: Report): Row[] {
       detail: verdictMessage(audit),
       verdict: audit.verdict,
       checked_share: audit.checkedShare,
+      ...audit.coverage.proofs,
     },
     ...rotations.toSorted(byArea).map((one) => ({
       record: 'rotation',
@@ -157,6 +174,19 @@ function csvRows(audit: ClusterAudit, report: Report): Row[] {
       outcome: kind,
       detail: GAP_WORDS[kind],
     })),
+    ...audit.coverage.gaps.map((cause) => ({
+      record: 'not-covered',
+      subject: listed(gapCountTexts(cause.counts)),
+      outcome: gapCauseWords(cause),
+      detail: cause.cure,
+    })),
+    ...narrowingOf(currentStatus).map(({ by, subject, reason, until }) => ({
+      record: 'narrowed',
+      subject,
+      end: until,
+      outcome: by,
+      detail: reason,
+    })),
   ];
   return rows.map((row) => ({ ...row, cluster: currentStatus.title }));
 }
@@ -187,7 +217,7 @@ function testCases(audit: ClusterAudit, { to }: Report): TestCase[] {
     ...(gaps.length ? [] : [{ name: 'checked throughout' }]),
     ...rotations.map((one): TestCase => {
       const lateAfterPeriod = one.verdict === 'late' && one.deadline > to;
-      const kind = lateAfterPeriod ? 'skipped' : OUTCOMES[one.verdict];
+      const kind = lateAfterPeriod || one.excused ? 'skipped' : OUTCOMES[one.verdict];
       const message = `${VERDICT_WORDS[one.verdict]}: ${tookText(one.took)}, with a grace of ${graceText(one)}`;
       return {
         name: `rotation of ${rotationName(one)} at ${time(one.when.latest)}`,
@@ -209,6 +239,17 @@ function testCases(audit: ClusterAudit, { to }: Report): TestCase[] {
         },
       }),
     ),
+    ...audit.coverage.gaps.map(
+      (cause): TestCase => ({
+        name: `not covered: ${gapCauseWords(cause)}`,
+        outcome: {
+          kind: 'skipped',
+          message: listed(gapCountTexts(cause.counts)),
+          details: cause.cure ? [cause.cure] : [],
+        },
+      }),
+    ),
+    ...narrowingCases(audit.currentStatus),
   ];
   // One fault is one failure or error, so the verdict is a case only where no other case gives it.
   const name = 'verdict on the period';
@@ -236,8 +277,13 @@ function prometheus(report: Report): string {
     each('checked_ratio', 'The share of the period in which the cluster was checked.', ({ checkedShare }) => [
       [{}, checkedShare],
     ]),
-    each('certificates', 'How many certificates the last check saw.', ({ coverage }) => [[{}, coverage.certificates]]),
+    each('certificates', 'How many certificates the last check saw served.', ({ coverage }) => [
+      [{}, coverage.certificates],
+    ]),
     each('not_covered', 'How many things the last check did not cover.', ({ coverage }) => [[{}, coverage.notCovered]]),
+    each('certificates_by_proof', PROOFS_HELP, ({ coverage }) => proofSamples(coverage)),
+    each('gaps', GAPS_HELP, ({ coverage }) => gapSamples(coverage)),
+    each('narrowed', NARROWING_HELP, ({ currentStatus }) => narrowingSamples(currentStatus)),
     gauge('report_period_seconds', "The length of the report's period.", [[{}, (report.to - report.from) / 1000]]),
     each('rotations', 'Rotations in the period, by verdict.', ({ rotations }) =>
       ROTATION_VERDICTS.map((verdict) => [{ verdict }, rotations.filter((one) => one.verdict === verdict).length]),
@@ -268,7 +314,7 @@ export const REPORT_FORMATS = {
       report.clusters.map((audit) => ({
         name: audit.currentStatus.title,
         at: formatInstant(report.now),
-        properties: { verdict: audit.verdict, summary: verdictMessage(audit) },
+        properties: { verdict: audit.verdict, summary: verdictMessage(audit), ...coverageProperties(audit.coverage) },
         cases: testCases(audit, report),
       })),
     ),

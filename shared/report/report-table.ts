@@ -22,6 +22,7 @@ import { coverageText, totalCoverage } from './coverage.ts';
 import { STATUS_WORDS, statusNow, statusTally } from './current-status.ts';
 import { inventoryLines } from './inventory-formats.ts';
 import { silenceLines } from './silences.ts';
+import { narrowingLines, notCoveredLines, unknownLines } from './terminal/coverage.ts';
 import {
   blocks,
   type Cell,
@@ -94,6 +95,7 @@ function clusterLines(audit: ClusterAudit, report: Report, screen: Screen): stri
       ...painted(screen, STATUS_TONES[audit.verdict], '', `${currentStatus.title} is ${periodVerdictText(audit)}`),
       ...paragraph('  ', `${verdictTally(audit.totals.rotations)}. Now: ${now}.`, screen.width),
       ...paragraph('  Covered: ', coverageText(audit.coverage), screen.width),
+      ...narrowingLines([currentStatus], screen, false, '  '),
     ],
     ...groups,
     table(
@@ -101,6 +103,8 @@ function clusterLines(audit: ClusterAudit, report: Report, screen: Screen): stri
       gaps.map(({ from, to, kind }) => [minuteText(from), minuteText(to), lengthText(to - from), GAP_WORDS[kind]]),
       screen,
     ),
+    unknownLines(currentStatus, screen, false),
+    notCoveredLines(currentStatus, screen, false),
     inventoryLines(currentStatus, report.now, screen, MOST_IN_INVENTORY),
   );
 }

@@ -2,6 +2,7 @@ import type { Instant } from '../model/time.ts';
 import { lengthText } from './audit/words.ts';
 import { clusterLines, totalLines } from './check-table.ts';
 import { type CurrentStatus, statusNotes, statusNow, titleOf } from './current-status.ts';
+import { fleetNotCoveredLines } from './terminal/coverage.ts';
 import { type Cell, grid, headings, page, type Screen, STATUS_TONES } from './terminal/screen.ts';
 import { shortener } from './terminal/shorten.ts';
 
@@ -26,8 +27,9 @@ export function renderStatusTable(
   return page(
     ...(verbose ? clusters.map((cluster) => clusterLines(cluster, screen, 'all')) : []),
     grid([headings('CLUSTER', 'STATUS', 'CHECKED', 'NOTES'), ...rows], screen),
+    verbose ? [] : fleetNotCoveredLines('Not covered', clusters, screen),
     [
-      ...totalLines(clusters, screen),
+      ...totalLines(clusters, screen, verbose),
       ...(old ? [`OLD: ${old} missed two checks or more. Is the schedule running?`] : []),
     ],
   );

@@ -17,19 +17,27 @@ import {
   VERDICT_WORDS,
   verdictTally,
 } from './audit/words.ts';
-import { coverageText, totalCoverage } from './coverage.ts';
+import { coverageText, proofText, totalCoverage } from './coverage.ts';
 import { statusNow, statusTally, tally } from './current-status.ts';
 import { withLargeGroupsAbridged } from './finding-groups.ts';
+import { gapCauseText } from './gap-causes.ts';
+import { narrowingTexts } from './narrowing.ts';
 
-/** With these, five sections of four-byte characters stay under the 256 KiB of an SNS message. */
+/** With these, seven sections stay under the 256 KiB of an SNS message, whatever their characters. */
 const MOST_ITEMS = 30;
 const ITEM_LENGTH = 400;
+const ITEM_BYTES = 1100;
+
+function itemText(item: string): string {
+  const text = clip(printable(item), ITEM_LENGTH);
+  return Buffer.byteLength(text) > ITEM_BYTES ? clip(text, ITEM_BYTES / 4) : text;
+}
 
 /** `count` also counts the items that an abridged report has dropped, and findings that are shown as one. */
 function section(title: string, items: string[], count = 0): string[] {
   const total = Math.max(count, items.length);
   if (!total) return [];
-  const lines = items.slice(0, MOST_ITEMS).map((item) => `- ${clip(printable(item), ITEM_LENGTH)}`);
+  const lines = items.slice(0, MOST_ITEMS).map((item) => `- ${itemText(item)}`);
   const rest = total > lines.length ? [`- and ${total - lines.length} more`] : [];
   return [[`${title} (${total})`, ...lines, ...rest].join('\n')];
 }
@@ -70,10 +78,15 @@ export function renderSummary(report: Report): { subject: string; body: string }
   const stillFiring = active
     .flatMap((one) => one.findings)
     .filter((finding) => finding.state === 'firing' && isViolation(finding)).length;
-  const notCovered = active.filter((one) => one.notCovered.length).length;
   const allWell = active.length > 0 && active.every((one) => statusNow(one) === 'compliant');
   const fleet = allWell
-    ? `${counted(active.length, 'cluster')} compliant, ${counted(coverage.certificates, 'certificate')}`
+    ? [
+        `${counted(active.length, 'cluster')} compliant`,
+        counted(coverage.certificates, 'certificate'),
+        proofText(coverage.proofs, ['unseen']),
+      ]
+        .filter(Boolean)
+        .join(', ')
     : tally(active);
 
   const body = [
@@ -120,9 +133,8 @@ export function renderSummary(report: Report): { subject: string; body: string }
       'SILENCES',
       report.silences.map((one) => `${scopeText(one)}, until ${timeText(one.endsAt)}, by ${one.by}: ${one.reason}`),
     ),
-    ...(notCovered
-      ? [`On ${counted(notCovered, 'cluster')} something is not covered: rotawatch status --verbose says what.`]
-      : []),
+    ...section('NOT COVERED, BY CAUSE', coverage.gaps.map(gapCauseText)),
+    ...section('TAKEN OUT OF THE CHECKS', narrowingTexts(active, 3)),
     `In full, with this stack's --table:\n$ rotawatch report --since ${formatDuration(report.now - report.from)}`,
   ];
   const subject = `rotawatch summary: ${fleet}${counts.late ? `; ${counts.late} late` : ''}`;

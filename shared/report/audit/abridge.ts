@@ -36,7 +36,8 @@ function sizeOf({ currentStatus, rotations, violations, restarts, gaps, timeline
   const held = currentStatus.certificates.map(
     ({ copies, served, leaves }) => 3 + 2 * (copies.length + served.length + leaves.length),
   );
-  const records = rotations.length + violations.length + currentStatus.findings.length;
+  const records =
+    rotations.length + violations.length + currentStatus.findings.length + currentStatus.notCovered.length;
   const trusted = trust.flatMap(({ lanes }) => lanes.map(({ spans }) => 2 * spans.length));
   return (
     sum(spans) + sum(trusted) + sum(held) + 3 * records + restarts.length + gaps.length + currentStatus.replicas.length
@@ -59,6 +60,7 @@ function brief(audit: ClusterAudit): ClusterAudit {
       certificates: [],
       internalCertificates: undefined,
       replicas: [],
+      notCovered: [],
       findings,
     },
     rotations: latest(audit.rotations, MOST_WHEN_BRIEF, isRoutine),

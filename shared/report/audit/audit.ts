@@ -51,6 +51,8 @@ export interface Rotation extends Ownership {
   /** The check that first saw each copy and replica with it. */
   takenUp: { holder: string; by: Instant }[];
   note?: string;
+  /** It is undetermined only because nothing serves it, or its gap is accepted. That is not held against the period. */
+  excused?: boolean;
 }
 
 /** A finding that fired. */

@@ -1,5 +1,6 @@
 import type { HistoryRow } from '../../model/history.ts';
 import { countCoverage } from '../coverage.ts';
+import { isNeverSeen } from '../gap-causes.ts';
 import { boundedList, isRoutine, latest, MOST_WHILE_READING } from './abridge.ts';
 import {
   type AuditContext,
@@ -29,10 +30,13 @@ export function auditReader(context: AuditContext) {
   const groups = groupCounter();
   let restartCount = 0;
   let missedDeadline = false;
+  // What has never been seen was not seen in this period either, whatever status was recorded then.
+  let unproven = currentStatus.unknown.some(isNeverSeen);
 
   function addRotation(rotation: Rotation): void {
     groups.of(rotation).rotations[rotation.verdict]++;
     missedDeadline ||= rotation.verdict === 'late' && rotation.deadline <= period.to;
+    unproven ||= rotation.verdict === 'undetermined' && !rotation.excused;
     rotations.add(abridged ? { ...rotation, takenUp: [] } : rotation);
   }
 
@@ -74,7 +78,7 @@ export function auditReader(context: AuditContext) {
       };
       const trust = trustOf.end();
       return {
-        verdict: periodVerdict(totals, length, missedDeadline),
+        verdict: periodVerdict(totals, length, { missedDeadline, unproven }),
         checkedShare: length > 0 ? Math.max(0, 1 - uncheckedTime(totals) / length) : 0,
         currentStatus,
         coverage: countCoverage(currentStatus),

@@ -51,17 +51,25 @@ function seenStale(rotation: Rotation, at: Instant, overdue: boolean): void {
   if (overdue && at >= rotation.deadline) rotation.verdict = 'late';
 }
 
+const ONLY_COPIES = 'Only its copies could be seen, not a replica.';
+
 export function rotationReader(
   { period, currentStatus, checkedAt }: AuditContext,
   add: (rotation: Rotation) => void,
 ): HistoryReader {
   const open = new Map<string, Rotation>();
-  // The certificates of which a replica has been seen, and those of which a replica or a copy has.
-  const served = new Set(currentStatus.certificates.filter((one) => one.served.length).map(({ name }) => name));
-  const held = new Set([
-    ...served,
-    ...currentStatus.certificates.filter((one) => one.copies.length).map(({ name }) => name),
-  ]);
+  const certificates = new Map(currentStatus.certificates.map((one) => [one.name, one]));
+  const accepted = new Set(
+    currentStatus.notCovered.flatMap((gap) => (gap.accepted === undefined ? [] : gap.certificate)),
+  );
+  // The certificates of which a replica or a copy has been seen.
+  const held = new Set(
+    currentStatus.certificates.filter(({ served, copies }) => served.length || copies.length).map(({ name }) => name),
+  );
+  // The certificates of which a replica was seen to change during the open rotation.
+  const changedOnReplica = new Set<string>();
+  // Rotations that ended with no such change. Later rows show whether a replica was in sight then.
+  const unconfirmed = new Map<string, Rotation[]>();
 
   // Rotations of which no holder was seen. They wait for the end, since their certificate may be merged into another.
   let unheld: Rotation[] = [];
@@ -69,6 +77,47 @@ export function rotationReader(
   function keep(rotation: Rotation): void {
     open.delete(rotation.certificate);
     if (touches(period, rotation.when.earliest, rotation.endedAt)) add(rotation);
+  }
+
+  function withNoReplicaSeen(rotation: Rotation, note: string): Rotation {
+    const isExcused = accepted.has(rotation.certificate) || certificates.get(rotation.certificate)?.proof === 'stored';
+    return { ...rotation, note, verdict: 'undetermined', excused: isExcused || undefined };
+  }
+
+  /** A copy that is current proves nothing of the replicas that should serve it. */
+  function settle(certificate: string, hadReplicaInSight: boolean): void {
+    for (const rotation of unconfirmed.get(certificate) ?? []) {
+      const withoutEnd = { ...rotation, took: { least: rotation.took.least }, reflected: undefined };
+      add(hadReplicaInSight ? rotation : withNoReplicaSeen(withoutEnd, ONLY_COPIES));
+    }
+    unconfirmed.delete(certificate);
+  }
+
+  function readReplicas({ events }: HistoryRow): void {
+    const changes = events.flatMap((event) => (event.type === 'held' && event.stage === 'replica' ? event : []));
+    for (const [certificate, own] of groupBy(changes, ({ certificate }) => certificate)) {
+      settle(
+        certificate,
+        own.some(({ from }) => from.length),
+      );
+      if (own.some(({ to }) => to.length)) changedOnReplica.add(certificate);
+    }
+  }
+
+  function finish(rotation: Rotation, event: EventOf<'reflected'>): void {
+    const { certificate } = rotation;
+    const done = reflectedRotation(rotation, event);
+    // The deadline may have been put off for one replica after the finding had fired for another.
+    if (rotation.verdict === 'late') done.verdict = 'late';
+    const proof = certificates.get(certificate)?.proof ?? 'stored';
+    if (proof === 'sampled') done.note ??= 'At the last check, only a balancer or some of its replicas answered.';
+    if (changedOnReplica.has(certificate) || done.verdict === 'late') keep(done);
+    else if (proof === 'stored') keep({ ...done, note: done.note ?? ONLY_COPIES });
+    else {
+      open.delete(certificate);
+      const isInPeriod = touches(period, done.when.earliest, done.endedAt);
+      if (isInPeriod && !unconfirmed.get(certificate)?.push(done)) unconfirmed.set(certificate, [done]);
+    }
   }
 
   function cutShort(rotation: Rotation, endedAt: Instant, verdict: Rotation['verdict'], note: string): void {
@@ -79,12 +128,13 @@ export function rotationReader(
       const endedAt = rotation.when.latest;
       open.delete(rotation.certificate);
       if (touches(period, rotation.when.earliest, endedAt))
-        unheld.push({ ...rotation, endedAt, note, verdict: 'undetermined' });
+        unheld.push(withNoReplicaSeen({ ...rotation, endedAt }, note));
     }
   }
 
   function start(event: EventOf<'rotation'>, row: HistoryRow): void {
     const earlier = open.get(event.certificate);
+    changedOnReplica.delete(event.certificate);
     if (earlier && event.from) cutShort(earlier, event.when.latest, 'overtaken', 'The next rotation came first.');
     else if (earlier) cutShort(earlier, row.at, 'undetermined', 'The certificate was out of sight.');
     if (event.from || event.underWay) open.set(event.certificate, startedRotation(event, row));
@@ -97,7 +147,7 @@ export function rotationReader(
     open.delete(from);
     if (!held.has(from)) return;
     held.add(certificate);
-    if (served.has(from)) served.add(certificate);
+    if (changedOnReplica.has(from)) changedOnReplica.add(certificate);
     if (merged && (!own || merged.verdict === 'late')) open.set(certificate, { ...merged, certificate });
   }
 
@@ -106,7 +156,6 @@ export function rotationReader(
       for (const rotation of open.values()) cutShort(rotation, at, 'undetermined', 'The cluster left the fleet.');
     }
     if (event.type === 'held') held.add(event.certificate);
-    if (event.type === 'held' && event.stage === 'replica') served.add(event.certificate);
     const rotation = 'certificate' in event && open.get(event.certificate ?? '');
     if (!rotation) return;
     if (event.type === 'held' && event.to.length === 1 && event.to[0]?.sha256 === rotation.to.sha256) {
@@ -115,10 +164,7 @@ export function rotationReader(
     } else if (event.type === 'finding' && isAboutRotation(event)) {
       if (event.change === 'pending' || event.change === 'firing') seenStale(rotation, at, event.change === 'firing');
     } else if (event.type === 'reflected' && event.sha256 === rotation.to.sha256) {
-      const done = reflectedRotation(rotation, event);
-      if (!served.has(event.certificate)) done.note ??= 'Only its copies could be seen, not a replica.';
-      // The deadline may have been put off for one replica after the finding had fired for another.
-      keep(rotation.verdict === 'late' ? { ...done, verdict: 'late' } : done);
+      finish(rotation, event);
     }
   }
 
@@ -126,10 +172,11 @@ export function rotationReader(
     read(row) {
       for (const event of row.events) if (event.type === 'merged') merge(event);
       for (const event of row.events) if (event.type === 'rotation') start(event, row);
+      readReplicas(row);
       for (const event of row.events) follow(event, row);
     },
     end() {
-      const certificates = new Map(currentStatus.certificates.map((one) => [one.name, one]));
+      for (const name of unconfirmed.keys()) settle(name, Boolean(certificates.get(name)?.served.length));
       const findings = groupBy(currentStatus.findings.filter(isAboutRotation), ({ certificate }) => certificate);
       for (const rotation of open.values()) {
         const now = certificates.get(rotation.certificate);

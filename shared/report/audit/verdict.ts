@@ -6,13 +6,17 @@ import { sum } from './totals.ts';
 /** A period is compliant only if all of the cluster was seen for this share of the time in which it was awake. */
 const LEAST_SHARE_SEEN = 0.99;
 
-/** `length` is that of the period, up to the cluster's leaving the fleet. */
-export function periodVerdict(totals: Totals, length: Duration, missedDeadline: boolean): PeriodVerdict {
+/** `length` is that of the period, up to the cluster's leaving the fleet. `unproven` rules out `compliant`. */
+export function periodVerdict(
+  totals: Totals,
+  length: Duration,
+  { missedDeadline, unproven }: { missedDeadline: boolean; unproven: boolean },
+): PeriodVerdict {
   if (totals.violations > 0 || missedDeadline) return 'violation';
   const awake = length - (totals.gapTime.asleep ?? 0);
   const seen = length - sum(Object.values(totals.gapTime));
   const wasSeen = seen > 0 && seen >= LEAST_SHARE_SEEN * awake;
-  return wasSeen && totals.rotations.undetermined === 0 ? 'compliant' : 'unknown';
+  return wasSeen && !unproven ? 'compliant' : 'unknown';
 }
 
 /** The worst. No cluster at all proves nothing. */

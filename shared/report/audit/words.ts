@@ -12,6 +12,7 @@ import {
   SECOND,
 } from '../../model/time.ts';
 import { STATUS_WORDS } from '../current-status.ts';
+import { neverSeenText } from '../gap-causes.ts';
 import {
   type ClusterAudit,
   type Gap,
@@ -100,7 +101,15 @@ export function outcomeText({ ended, firedAt, silencedBy }: Violation): string {
   return silencedBy ? `${outcome}, silenced by ${silencedBy}` : outcome;
 }
 
-export function scopeText({ clusters, labels, rules, area, namespace, certificate }: SilenceSelector): string {
+export function scopeText({
+  clusters,
+  labels,
+  rules,
+  area,
+  namespace,
+  certificate,
+  findings = [],
+}: SilenceSelector): string {
   const parts = [
     ...(clusters ?? []).map((name) => `cluster ${name}`),
     ...Object.entries(labels ?? {}).map(([key, value]) => `label ${key}=${value}`),
@@ -108,6 +117,7 @@ export function scopeText({ clusters, labels, rules, area, namespace, certificat
     ...(area ?? []).map((name) => `area ${name}`),
     ...(namespace ?? []).map((name) => `namespace ${name}`),
     ...(certificate ?? []).map((name) => `certificate ${name}`),
+    ...(findings.length > 3 ? [counted(findings.length, 'finding')] : findings.map(({ id }) => `finding ${id}`)),
   ];
   return parts.join(', ') || 'everything';
 }
@@ -121,11 +131,12 @@ export const percentText = (share: number): string =>
   share > 0 && share < 0.001 ? '<0.1%' : `${Math.floor(share * 1000) / 10}%`;
 
 /** The verdict on the period with its reason, such as `unknown: not checked in this period`. */
-export function periodVerdictText({ verdict, checkedShare, totals }: ClusterAudit): string {
+export function periodVerdictText({ verdict, checkedShare, totals, currentStatus }: ClusterAudit): string {
   const { violations, rotations, gapTime } = totals;
   const reasons = [
     violations && counted(violations, 'violation'),
     rotations.late && counted(rotations.late, 'late rotation'),
+    neverSeenText(currentStatus.unknown),
     rotations.undetermined && `${counted(rotations.undetermined, 'rotation')} cannot be told`,
     checkedShare > 0
       ? `checked ${percentText(checkedShare)} of the time`

@@ -1,4 +1,5 @@
-import { SCHEMA_VERSION } from '../../model/result.ts';
+import { type ClusterView, SCHEMA_VERSION } from '../../model/result.ts';
+import { countCoverage, totalCoverage } from '../coverage.ts';
 
 /** JSON leaves these as they are, and a terminal would obey them. */
 const RAW_CONTROLS = /[\u007f-\u009f\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
@@ -12,12 +13,15 @@ export function renderJson(document: object): string {
   return `${safeJson({ schemaVersion: SCHEMA_VERSION, ...document })}\n`;
 }
 
-/** The text of `renderJson({ clusters })`, a cluster at a time. Whole, a large fleet's takes a hundred megabytes to write. */
-export function* clustersAsJson(clusters: readonly object[]): Generator<string> {
-  const empty = renderJson({ clusters: [] });
-  const [before = '', after = ''] = empty.split('[]');
+/** Results with the coverage of each and of all, a cluster at a time. Whole, a large fleet's takes a hundred megabytes to write. */
+export function* clustersAsJson(clusters: readonly Omit<ClusterView, 'findings'>[]): Generator<string> {
+  const coverages = clusters.map(countCoverage);
+  const empty = renderJson({ clusters: [], coverage: totalCoverage(coverages) });
+  const list = empty.indexOf('[]');
+  const [before, after] = [empty.slice(0, list), empty.slice(list + 2)];
   for (const [index, cluster] of clusters.entries()) {
-    yield `${index === 0 ? `${before}[` : ','}${`\n${safeJson(cluster)}`.replaceAll('\n', '\n    ')}`;
+    const text = safeJson({ ...cluster, coverage: coverages[index] });
+    yield `${index === 0 ? `${before}[` : ','}${`\n${text}`.replaceAll('\n', '\n    ')}`;
   }
   yield clusters.length === 0 ? empty : `\n  ]${after}`;
 }

@@ -12,7 +12,7 @@ import { withLargeGroupsAbridged } from '../finding-groups.ts';
 import { type Content, type Markup, markup } from '../formats/markup.ts';
 import { chart } from './chart.ts';
 import { type ChartData, chartDataOf, chartPeriods } from './chart-data.ts';
-import { areaTable, evidenceTables, inventoryTable, tableByArea } from './tables.ts';
+import { areaTable, coverageTables, evidenceTables, inventoryTable, tableByArea } from './tables.ts';
 import { trustFigures } from './trust.ts';
 
 /** Each verdict has a shape as well as a colour. */
@@ -94,7 +94,11 @@ const blindspotTable = (caption: string, blindspots: Blindspot[], most: number) 
     items: blindspots.slice(0, most),
     total: blindspots.length,
     elsewhere: 'the JSON format has them all',
-    cells: ({ subject, cause, cure }) => [subject, cause, steps(cure ? [cure] : [])],
+    cells: ({ subject, cause, cure, accepted }) => [
+      subject,
+      cause,
+      accepted === undefined ? steps(cure ? [cure] : []) : `Accepted: ${accepted}`,
+    ],
   });
 
 /** The charts, findings and tables of one cluster. */
@@ -109,8 +113,12 @@ export function clusterDetail(audit: ClusterAudit, report: Report, limits: Limit
     findings.slice(0, rows).map(findingCard),
   ];
   const trust = trustFigures(audit, report, limits.troubledCharts);
+  const { notCovered } = currentStatus;
+  const eachGap =
+    notCovered.length > 0 &&
+    markup`<details class="more"><summary>Each gap</summary>${blindspotTable('Not covered', notCovered, rows)}</details>`;
   const trustLeads = audit.violations.some(({ rule }) => rule === 'trust-not-reflected');
-  return markup`${trustLeads && trust}${main}${open}${!trustLeads && trust}${blindspotTable('Unknown', currentStatus.unknown, rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${blindspotTable('Not covered', currentStatus.notCovered, rows)}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
+  return markup`${trustLeads && trust}${main}${open}${!trustLeads && trust}${blindspotTable('Unknown', currentStatus.unknown, rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${coverageTables(audit, rows)}${eachGap}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
 }
 
 const NO_DETAIL = markup`<p>Its detail is left out to keep the page small. A report with --cluster has it.</p>`;

@@ -13,7 +13,8 @@ body {
 :focus-visible { outline: 3px solid #2563eb; outline-offset: 1px }
 h1 { display: flex; gap: 14px; align-items: center; margin: 8px 0 18px; font-size: 34px; letter-spacing: -.02em }
 h1 small { font-size: .6em; letter-spacing: 0; white-space: nowrap }
-header > p:last-child { margin-top: 14px }
+.covered { margin-top: 14px }
+.covered ~ p { margin: 0 }
 h2 { margin: 26px 0 2px; font-size: 18px }
 h3, h4 { margin: 0; font-size: 16px }
 p { margin: 6px 0 }

@@ -1,5 +1,6 @@
 import type { Ownership } from '../../model/area.ts';
-import { clip } from '../../model/text.ts';
+import { clip, listed } from '../../model/text.ts';
+import { some } from '../abridged-list.ts';
 import { groupByArea, groupName } from '../areas.ts';
 import { isRoutine, latest } from '../audit/abridge.ts';
 import type { ClusterAudit, Report } from '../audit/audit.ts';
@@ -18,9 +19,10 @@ import {
   verdictTally,
 } from '../audit/words.ts';
 import { type Content, type Markup, markup } from '../formats/markup.ts';
+import { gapCauseWords, gapCountTexts } from '../gap-causes.ts';
 import { inventoryOf } from '../inventory.ts';
 import { heldByText } from '../inventory-formats.ts';
-import { some } from '../terminal/findings.ts';
+import { NARROWING_WORDS, narrowingItemText, narrowingOf } from '../narrowing.ts';
 
 export interface Table<T> {
   caption: string;
@@ -119,7 +121,7 @@ export function inventoryTable({ currentStatus }: ClusterAudit, most: number): M
   const items = inventoryOf(currentStatus);
   return plainTable({
     caption: 'Inventory at the last check',
-    headings: ['Expires', 'Certificate', 'Subject', 'Issuer', 'Key', 'Where'],
+    headings: ['Expires', 'Certificate', 'Subject', 'Issuer', 'Key', 'Where', 'Proof'],
     items: items.slice(0, most),
     total: items.length,
     elsewhere: 'they expire later, and rotawatch inventory lists them all',
@@ -130,8 +132,30 @@ export function inventoryTable({ currentStatus }: ClusterAudit, most: number): M
       one.issuer ?? '–',
       one.keyType ?? '–',
       heldByText(one),
+      one.proof,
     ],
   });
+}
+
+/** What the last check did not cover, by cause, and what the user has taken out of it. */
+export function coverageTables({ coverage: { gaps }, currentStatus }: ClusterAudit, most: number): Content {
+  const narrowing = narrowingOf(currentStatus);
+  return [
+    plainTable({
+      caption: 'Not covered at the last check',
+      headings: ['What', 'Why', 'Cure'],
+      items: gaps.slice(0, most),
+      total: gaps.length,
+      cells: (cause) => [listed(gapCountTexts(cause.counts)), gapCauseWords(cause), cause.cure],
+    }),
+    plainTable({
+      caption: 'Taken out of the last check',
+      headings: ['How', 'What'],
+      items: latest(narrowing, most, ({ by }) => by === 'annotation'),
+      total: narrowing.length,
+      cells: (item) => [NARROWING_WORDS[item.by], narrowingItemText(item)],
+    }),
+  ];
 }
 
 const MOST_SILENCES = 300;

@@ -1,12 +1,12 @@
 import { AREAS, type Area, isOptional, OPTIONAL_AREAS, type Ownership } from '../../model/area.ts';
-import { counted } from '../../model/text.ts';
+import { listed } from '../../model/text.ts';
 import { type Instant, MINUTE } from '../../model/time.ts';
 import { areaOf } from '../areas.ts';
-import { countCoverage, totalCoverage } from '../coverage.ts';
+import { countCoverage, notServedText } from '../coverage.ts';
 import { type CurrentStatus, findingsToShow } from '../current-status.ts';
+import { countGaps, gapCountTexts, isNeverSeen } from '../gap-causes.ts';
 import { expiry } from './certificates.ts';
 import { type Cell, grid, headings, type Screen } from './screen.ts';
-import { paragraph } from './width.ts';
 
 function areaRow(area: Area, cluster: CurrentStatus, now: Instant): Cell[] {
   const own = <T extends Partial<Ownership>>(items: T[]): T[] => items.filter((item) => areaOf(item) === area);
@@ -17,19 +17,22 @@ function areaRow(area: Area, cluster: CurrentStatus, now: Instant): Cell[] {
   });
   const findings = own(findingsToShow(cluster));
   const firing = findings.filter(({ state }) => state === 'firing').length;
-  const unknown = own(cluster.unknown).length;
-  const coverage = countCoverage({ certificates, notCovered: own(cluster.notCovered) });
+  const unknown = own(cluster.unknown);
+  const isWhollyUnseen = unknown.some((item) => isNeverSeen(item) && item.component === undefined);
+  const coverage = countCoverage({ certificates, notCovered: [] });
+  const { pods, replicas } = countGaps(own(cluster.notCovered));
   const [notAfter] = certificates.flatMap(({ served }) => served.map((one) => one.notAfter)).sort();
   const notes = [
     firing && `${firing} firing`,
     findings.length > firing && `${findings.length - firing} pending`,
-    unknown && `${unknown} unknown`,
-    coverage.notCovered && `${coverage.notCovered} not covered`,
+    isWhollyUnseen ? 'never seen' : unknown.length && `${unknown.length} unknown`,
+    notServedText(coverage.proofs),
+    (pods || replicas) && `${listed(gapCountTexts({ pods, replicas }))} not covered`,
   ].filter(Boolean);
   const [seenAt] = certificates.flatMap(({ served }) => served.flatMap(({ lastSeenAt }) => lastSeenAt ?? [])).sort();
   const minutes = seenAt ? Math.ceil((Date.parse(cluster.checkedAt) - Date.parse(seenAt)) / MINUTE) : 0;
   const freshness = minutes > 0 ? `; seen within ${minutes}m` : '';
-  const tone = firing ? 'bad' : unknown ? 'unsure' : findings.length ? 'wait' : undefined;
+  const tone = firing ? 'bad' : unknown.length ? 'unsure' : findings.length ? 'wait' : undefined;
   return [
     area,
     String(coverage.certificates),
@@ -46,14 +49,5 @@ export function areaLines(cluster: CurrentStatus, now: Instant, screen: Screen):
   const areas = AREAS.filter((area) => present.has(area) || (isOptional(area) && !areasOff.includes(area)));
   if (!areas.some(isOptional)) return [];
   const rows = areas.map((area) => areaRow(area, cluster, now));
-  return grid([headings('AREA', 'CERTIFICATES', 'REPLICAS', 'FIRST EXPIRY', 'NOTES'), ...rows], screen, '  ');
-}
-
-export function areasOffLines(clusters: readonly CurrentStatus[], screen: Screen): string[] {
-  const lacking = clusters.filter(({ areasOff }) => areasOff?.length);
-  if (!lacking.length) return [];
-  const { areasOff } = totalCoverage(lacking.map(countCoverage));
-  const everywhere = clusters.every((cluster) => cluster.areasOff?.length === areasOff.length);
-  const lead = everywhere ? 'Areas off' : `Off in ${counted(lacking.length, 'cluster')}`;
-  return paragraph('', `${lead}: ${areasOff.join(', ')} (see --cover)`, screen.width);
+  return grid([headings('AREA', 'COVERED', 'REPLICAS', 'FIRST EXPIRY', 'NOTES'), ...rows], screen, '  ');
 }

@@ -64,7 +64,7 @@ function inFull(
     holder.stale ? { text: 'STALE', tone } : { text: holder.unseen ? 'was ok' : 'current', tone: 'good' },
   ]);
   if (expected) rows.unshift(['Secret', secretName(source ?? ''), serial(expected), 'expected']);
-  const title = `${certificate.name} (${certificate.component})${finding ? `, grace: ${graceOf(finding, now)}` : ''}`;
+  const title = `${certificate.name} (${certificate.component}), ${certificate.proof}${finding ? `, grace: ${graceOf(finding, now)}` : ''}`;
   return [
     ...painted(screen, finding ? tone : 'strong', '  ', title),
     ...grid(rows, screen, '    '),
@@ -93,10 +93,11 @@ function inBrief(certificates: CertificateResult[], now: Instant, screen: Screen
   );
   const rows = certificates.map((certificate): Cell[] => {
     const facts = current(certificate);
-    if (!facts) return [certificate.name, '-', 'not seen', ''];
-    return [certificate.name, serial(facts), heldBy(certificate), expiry(facts, now)];
+    const proof: Cell = { text: certificate.proof, tone: certificate.proof === 'unseen' ? 'unsure' : undefined };
+    if (!facts) return [certificate.name, '-', '-', proof, ''];
+    return [certificate.name, serial(facts), heldBy(certificate), proof, expiry(facts, now)];
   });
-  return fittedGrid([headings('CERTIFICATE', 'SERIAL', 'HELD BY', 'EXPIRES'), ...rows], 0, screen, '  ');
+  return fittedGrid([headings('CERTIFICATE', 'SERIAL', 'HELD BY', 'PROOF', 'EXPIRES'), ...rows], 0, screen, '  ');
 }
 
 function replicaLines(replicas: ReplicaResult[], screen: Screen): string[] {

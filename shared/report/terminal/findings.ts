@@ -1,7 +1,7 @@
 import { groupBy } from '../../model/group.ts';
 import type { Blindspot, FindingResult } from '../../model/result.ts';
-import { listed } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
+import { some, withCount } from '../abridged-list.ts';
 import { areaLabel } from '../areas.ts';
 import { graceOf } from './certificates.ts';
 import { paint, painted, type Screen, type Tone } from './screen.ts';
@@ -37,12 +37,6 @@ export function findingLines(finding: FindingResult, now: Instant, screen: Scree
     ...instructions(finding.repairedAt ? '    ' : '    Fix: ', finding.remedy, width),
   ];
 }
-
-/** At most this many texts, and a count of the rest. */
-const withCount = (texts: readonly string[], most: number): readonly string[] =>
-  texts.length > most + 1 ? [...texts.slice(0, most), `${texts.length - most} more`] : texts;
-
-export const some = (names: readonly string[], most: number): string => listed(withCount(names, most));
 
 /** Each cause is said once for the subjects that share it, and each cure once for its causes. */
 export function blindspotLines(title: string, tone: Tone, blindspots: Blindspot[], screen: Screen, most = Infinity) {

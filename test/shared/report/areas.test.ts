@@ -74,7 +74,7 @@ test('a fleet names the areas that are off once, and check says what a compliant
   const fleet = ['a', 'b'].map((name) => checked(view(name, { areasOff: ['nodes', 'etcd'] })));
   expect(renderCheckTable(fleet).match(/.*etcd.*/g)).toEqual(['Areas off: nodes, etcd (see --cover)']);
   expect(renderCheckTable([fleet[0]])).toMatch(
-    /^a: COMPLIANT.*\n {2}Covered: 1 certificate \(1 compared with a source\), 3 replicas\n/,
+    /^a: COMPLIANT.*\n {2}Covered: 1 certificate \(1 proven\) on 3 replicas\n/,
   );
 });
 
@@ -162,7 +162,7 @@ test('the inventory has each leaf, soonest expiry first, with who serves it', as
   ]);
   expect(parseCsv(INVENTORY_FORMATS.csv([result]), { columns: true }).map((row) => row.not_after)).toEqual(ends);
   expect(INVENTORY_FORMATS.table([result], NOW, PLAIN)).toMatch(
-    /^.*\n2030-03-31 +EXPIRED +kubelet-serving \(nodes\)\n +CN=node-0, issued by CN=lab CA, ECDSA P-256\n +for node-0\n +served by node-0, last seen 2030-04-01T12:00:00Z\n/,
+    /^.*\n2030-03-31 +EXPIRED +kubelet-serving \(nodes, seen\)\n +CN=node-0, issued by CN=lab CA, ECDSA P-256\n +for node-0\n +served by node-0, last seen 2030-04-01T12:00:00Z\n/,
   );
   const report = await reportOf([cluster]);
   expect(JSON.parse(REPORT_FORMATS.json(report)).clusters[0].inventory).toEqual(certificates);

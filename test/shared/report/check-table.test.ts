@@ -59,7 +59,7 @@ test('gives a healthy cluster of a fleet one line, and says once what many do no
     pending(),
     ...Array.from({ length: 100 }, (_, index) => result(`edge-${index}`, { notCovered })),
   ]);
-  expect(table.match(/^edge-\d+ +compliant .*1 not covered$/gm)).toHaveLength(100);
+  expect(table.match(/^edge-\d+ +compliant +1 proven$/gm)).toHaveLength(100);
   expect(table.match(/It has no route|Allow port-forward/g)).toHaveLength(2);
   expect(table).toMatch(/prod: PENDING.*101 clusters: 1 pending, 100 compliant\n$/s);
 });

@@ -90,7 +90,7 @@ test('CSV has a row for each replica, and for each rotation, violation, gap and 
     [REPLICAS[2], OLD.serial, 'stale'],
   ]);
   expect(new Set(csv('report').map(({ record }) => record))).toEqual(
-    new Set(['cluster', 'rotation', 'violation', 'gap', 'silence']),
+    new Set(['cluster', 'rotation', 'violation', 'gap', 'silence', 'not-covered', 'narrowed']),
   );
   expect(csv('report')).toContainEqual(
     expect.objectContaining({

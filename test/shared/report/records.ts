@@ -85,6 +85,7 @@ export function view(
     certificates: [
       {
         name: 'api',
+        proof: 'proven',
         component: 'kube-apiserver',
         area: 'control-plane',
         usage: 'serving',
@@ -246,6 +247,7 @@ export function crowded(name, { now = NOW } = {}) {
   result.certificates.push({
     ...kubelet,
     name: 'kubelet-serving',
+    proof: 'seen',
     expected: null,
     copies: [],
     served: refs.map((ref, index) => ({ ...facts(ref), replica: nodes[index], stale: false })),
@@ -278,7 +280,12 @@ export function nasty(now = NOW) {
     summary: NASTY,
     labels: { [NASTY]: NASTY },
     unknown: blindspots,
-    notCovered: blindspots,
+    notCovered: [...blindspots, { ...blindspots[0], kind: 'no-route', accepted: NASTY }],
+    narrowedBy: {
+      namespaces: { include: [NASTY], excludeLabels: { [NASTY]: NASTY } },
+      accept: [{ certificate: [NASTY], reason: NASTY }],
+      ignored: [{ kind: 'Service', name: NASTY }],
+    },
   });
   cluster.rows.at(-1).events.push({
     type: 'restart',

@@ -80,19 +80,6 @@ describe('every format leads with the verdict on the period', () => {
     expect(JSON.parse(REPORT_FORMATS.json(report)).clusters).toMatchObject([{ verdict, status: statusNow }]);
     expect(parseCsv(REPORT_FORMATS.csv(report), { columns: true })[0].outcome).toBe(statusNow);
   });
-
-  test('and says how much was covered', async () => {
-    const notCovered = [{ subject: 'kube-scheduler', cause: 'It has no route.' }];
-    const report = await reportOf([healthy('prod', { notCovered, areasOff: ['etcd'] })]);
-    const texts = [renderReportTable, renderHtml, REPORT_FORMATS.csv, REPORT_FORMATS.junit].map((render) =>
-      render(report),
-    );
-    for (const text of [...texts, renderSummary(report).body]) {
-      expect(text.replace(/\s+/g, ' ')).toContain(
-        '1 certificate (1 compared with a source), 3 replicas; 1 not covered; etcd off',
-      );
-    }
-  });
 });
 
 const during = (length, ...events) => [row(T - length, status(...events)), row(T, status('compliant'))];

@@ -1,0 +1,117 @@
+import { groupBy } from '../../model/group.ts';
+import type { Blindspot } from '../../model/result.ts';
+import { distinct, listed } from '../../model/text.ts';
+import { some, withCount } from '../abridged-list.ts';
+import { type CurrentStatus, titleOf } from '../current-status.ts';
+import {
+  addGapCounts,
+  causeWords,
+  countGaps,
+  cureOf,
+  gapCountTexts,
+  groupByCause,
+  isNeverSeen,
+  unitOf,
+} from '../gap-causes.ts';
+import { narrowingTexts } from '../narrowing.ts';
+import { blindspotLines } from './findings.ts';
+import { paint, type Screen } from './screen.ts';
+import { paragraph } from './width.ts';
+
+/** `cluster` is present where several are shown together. */
+type Gap = Blindspot & { cluster?: string };
+
+/** Without --verbose. */
+const MOST = { causes: 8, sentences: 3, names: 2, unknown: 8 };
+
+/** Whether a gap is part of what an unknown item says was never seen. */
+function isPartOf(whole: Blindspot, gap: Blindspot): boolean {
+  const hasOwnCause = gap.accepted !== undefined || gap.grantedBy !== undefined || gap.kind === 'absent';
+  const isInside = whole.area === gap.area && (whole.component === undefined || whole.component === gap.component);
+  return isNeverSeen(whole) && isInside && !hasOwnCause;
+}
+
+function countTexts(gaps: readonly Gap[]): string[] {
+  return gapCountTexts(addGapCounts([...groupBy(gaps, ({ cluster }) => cluster).values()].map(countGaps)));
+}
+
+/** `35 pods and 20 certificates (webhooks)`. A few are named, and so is what has no unit. */
+function extentText(gaps: readonly Gap[]): string {
+  const subjectsOf = (own: readonly Gap[]): string[] => [...new Set(own.map(({ subject }) => subject))];
+  const isFew = subjectsOf(gaps).length <= MOST.names;
+  const parts = groupBy(gaps, (gap) => (isFew || unitOf(gap) === 'other' ? 'named' : 'counted'));
+  const counted = parts.get('counted') ?? [];
+  const places = distinct(
+    counted.flatMap(({ area, component }) => (area === 'control-plane' ? component : area) ?? []),
+  );
+  const clusters = distinct(gaps.flatMap(({ cluster }) => cluster ?? []));
+  return [
+    listed([...countTexts(counted), ...withCount(subjectsOf(parts.get('named') ?? []), MOST.names)]),
+    places.length ? ` (${places.join(', ')})` : '',
+    clusters.length ? ` in ${some(clusters, MOST.names)}` : '',
+  ].join('');
+}
+
+/** One sentence where the gaps have a reason in common, and otherwise one for each reason. */
+function causeSentences(gaps: [Gap, ...Gap[]]): string[] {
+  const reasons = [...groupBy(gaps, ({ cause }) => cause)];
+  const isSaidByCause = reasons.length === 1 && gaps[0].accepted === undefined;
+  const words = isSaidByCause ? undefined : causeWords(gaps[0]);
+  if (words) return [`${extentText(gaps)}: ${words}`];
+  const shown = reasons.length > MOST.sentences + 1 ? reasons.slice(0, MOST.sentences) : reasons;
+  const rest = reasons.slice(shown.length).flatMap(([, own]) => own);
+  return [
+    ...shown.map(([cause, own]) => `${extentText(own)}: ${cause}`),
+    ...(rest.length ? [`and ${listed(countTexts(rest))} (see --verbose)`] : []),
+  ];
+}
+
+function causeLines(title: string, gaps: readonly Gap[], screen: Screen): string[] {
+  if (!gaps.length) return [];
+  const groups = groupByCause(gaps);
+  const rest = groups.slice(MOST.causes).flat();
+  return [
+    paint(screen, 'faint', `  ${title}`),
+    ...groups.slice(0, MOST.causes).flatMap((group) => {
+      const cure = cureOf(group);
+      return [
+        ...causeSentences(group).flatMap((sentence) => paragraph('    - ', sentence, screen.width)),
+        ...(cure ? paragraph('      Fix: ', cure, screen.width) : []),
+      ];
+    }),
+    ...(rest.length ? paragraph('    - ', `and ${listed(countTexts(rest))} (see --verbose)`, screen.width) : []),
+  ];
+}
+
+/** An area or a component that was never seen is one item, which counts its gaps. */
+export function unknownLines({ unknown, notCovered }: CurrentStatus, screen: Screen, verbose: boolean): string[] {
+  const withCounts = unknown.map((item) => {
+    const counts = isNeverSeen(item) ? countTexts(notCovered.filter((gap) => isPartOf(item, gap))) : [];
+    return counts.length ? { ...item, subject: `${item.subject} (${listed(counts)})` } : item;
+  });
+  return blindspotLines('Unknown', 'unsure', withCounts, screen, verbose ? Infinity : MOST.unknown);
+}
+
+export function notCoveredLines({ unknown, notCovered }: CurrentStatus, screen: Screen, verbose: boolean): string[] {
+  if (verbose) {
+    const each = notCovered.map((gap) =>
+      gap.accepted === undefined ? gap : { ...gap, cause: `${gap.cause}; ${causeWords(gap)}`, cure: undefined },
+    );
+    return blindspotLines('Not covered', 'faint', each, screen);
+  }
+  const neverSeen = unknown.filter(isNeverSeen);
+  const rest = notCovered.filter((gap) => !neverSeen.some((item) => isPartOf(item, gap)));
+  return causeLines('Not covered', rest, screen);
+}
+
+/** Each cause once, for all the clusters that have it. */
+export function fleetNotCoveredLines(title: string, clusters: readonly CurrentStatus[], screen: Screen): string[] {
+  const gaps = clusters.flatMap((one) => one.notCovered.map((gap) => ({ ...gap, cluster: titleOf(one) })));
+  return causeLines(title, gaps, screen);
+}
+
+export function narrowingLines(clusters: readonly CurrentStatus[], screen: Screen, verbose = false, indent = '') {
+  return narrowingTexts(clusters, verbose ? Infinity : undefined).flatMap((text) =>
+    paragraph(indent, text, screen.width - 2).map((line, index) => (index ? `  ${line}` : line)),
+  );
+}
