@@ -72,20 +72,20 @@ export function narrowingItemText({ subject, reason, until }: NarrowingItem): st
 }
 
 const LONGEST_ITEM = 300;
-/** No list of areas is cut. */
-const FEWEST_SHOWN = 5;
+const MOST_BY_DEFAULT = 5;
 
 /**
  * A line for each kind of narrowing and for each acceptance, said once for the clusters that share it. Past about
  * `most`, a list is cut and counted, so that every kind stays in sight.
  */
-export function narrowingTexts(clusters: readonly CurrentStatus[], most = FEWEST_SHOWN): string[] {
+export function narrowingTexts(clusters: readonly CurrentStatus[], most = MOST_BY_DEFAULT): string[] {
   const short = (item: NarrowingItem): string =>
     most === Infinity ? narrowingItemText(item) : clip(narrowingItemText(item), LONGEST_ITEM);
   const lines = clusters.flatMap((cluster) =>
     [...groupBy(narrowingOf(cluster), ({ by }) => by)].flatMap(([by, items]) => {
       const texts = items.map(short);
-      const own = by === 'accept' ? texts : [withCount(texts, most).join(', ')];
+      const isOfAreas = by === 'area-off' || by === 'area-denied';
+      const own = by === 'accept' ? texts : [withCount(texts, isOfAreas ? Infinity : most).join(', ')];
       return own.map((text) => ({ by, text, title: titleOf(cluster) }));
     }),
   );

@@ -2,6 +2,7 @@ import { groupBy } from '../../model/group.ts';
 import type { Blindspot } from '../../model/result.ts';
 import { distinct, listed } from '../../model/text.ts';
 import { some, withCount } from '../abridged-list.ts';
+import { areaOf } from '../areas.ts';
 import { type CurrentStatus, titleOf } from '../current-status.ts';
 import {
   addGapCounts,
@@ -27,7 +28,8 @@ const MOST = { causes: 8, sentences: 3, names: 2, unknown: 8 };
 /** Whether a gap is part of what an unknown item says was never seen. */
 function isPartOf(whole: Blindspot, gap: Blindspot): boolean {
   const hasOwnCause = gap.accepted !== undefined || gap.grantedBy !== undefined || gap.kind === 'absent';
-  const isInside = whole.area === gap.area && (whole.component === undefined || whole.component === gap.component);
+  const isInside =
+    areaOf(whole) === areaOf(gap) && (whole.component === undefined || whole.component === gap.component);
   return isNeverSeen(whole) && isInside && !hasOwnCause;
 }
 
@@ -41,15 +43,11 @@ function extentText(gaps: readonly Gap[]): string {
   const isFew = subjectsOf(gaps).length <= MOST.names;
   const parts = groupBy(gaps, (gap) => (isFew || unitOf(gap) === 'other' ? 'named' : 'counted'));
   const counted = parts.get('counted') ?? [];
-  const places = distinct(
-    counted.flatMap(({ area, component }) => (area === 'control-plane' ? component : area) ?? []),
-  );
+  const places = distinct(counted.map((gap) => (areaOf(gap) === 'control-plane' && gap.component) || areaOf(gap)));
+  const counts = counted.length ? [`${listed(countTexts(counted))} (${places.join(', ')})`] : [];
   const clusters = distinct(gaps.flatMap(({ cluster }) => cluster ?? []));
-  return [
-    listed([...countTexts(counted), ...withCount(subjectsOf(parts.get('named') ?? []), MOST.names)]),
-    places.length ? ` (${places.join(', ')})` : '',
-    clusters.length ? ` in ${some(clusters, MOST.names)}` : '',
-  ].join('');
+  const where = clusters.length ? ` in ${some(clusters, MOST.names)}` : '';
+  return listed([...counts, ...withCount(subjectsOf(parts.get('named') ?? []), MOST.names)]) + where;
 }
 
 /** One sentence where the gaps have a reason in common, and otherwise one for each reason. */
