@@ -8,6 +8,10 @@ import { narrowingItemText, narrowingOf } from './narrowing.ts';
 
 /** Coverage and what narrows it, in the same form for `check`, `status` and `report`. */
 
+export const PROOF_COLUMNS = PROOFS.map((proof) => `certificates_${proof}` as const);
+export const proofCells = ({ proofs }: CoverageCounts) =>
+  Object.fromEntries(PROOFS.map((proof) => [`certificates_${proof}`, proofs[proof]]));
+
 export const PROOFS_HELP = 'How many certificates have this proof.';
 export const proofSamples = ({ proofs }: CoverageCounts): Sample[] => PROOFS.map((proof) => [{ proof }, proofs[proof]]);
 

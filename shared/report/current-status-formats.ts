@@ -1,6 +1,6 @@
 import type { Finding } from '../model/finding.ts';
 import { remedyLines, withRemedyTexts } from '../model/remedy-text.ts';
-import { type FindingResult, PROOFS, STATUSES } from '../model/result.ts';
+import { type FindingResult, STATUSES } from '../model/result.ts';
 import { countCoverage, coverageText } from './coverage.ts';
 import {
   coverageProperties,
@@ -9,7 +9,9 @@ import {
   NARROWING_HELP,
   narrowingCases,
   narrowingSamples,
+  PROOF_COLUMNS,
   PROOFS_HELP,
+  proofCells,
   proofSamples,
 } from './coverage-records.ts';
 import { type CurrentStatus, statusNow, titleOf } from './current-status.ts';
@@ -44,14 +46,19 @@ const COLUMNS = [
   'code',
   'granted_by',
   'accepted',
-  ...PROOFS,
+  ...PROOF_COLUMNS,
 ] as const;
 type Row = CsvRow<(typeof COLUMNS)[number]>;
 
 function csvRows(cluster: CurrentStatus): Row[] {
   const coverage = countCoverage(cluster);
   const rows: Row[] = [
-    { record: 'cluster', state: cluster.old ? 'old' : 'current', detail: coverageText(coverage), ...coverage.proofs },
+    {
+      record: 'cluster',
+      state: cluster.old ? 'old' : 'current',
+      detail: coverageText(coverage),
+      ...proofCells(coverage),
+    },
   ];
   for (const { name, proof, component, expected, source, copies, served, area, namespace } of cluster.certificates) {
     const holders = [

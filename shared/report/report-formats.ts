@@ -1,6 +1,5 @@
 import type { Between } from '../model/history.ts';
 import { withRemedyTexts } from '../model/remedy-text.ts';
-import { PROOFS } from '../model/result.ts';
 import { listed } from '../model/text.ts';
 import { type Duration, formatInstant, type Instant } from '../model/time.ts';
 import { byArea } from './areas.ts';
@@ -32,7 +31,9 @@ import {
   NARROWING_HELP,
   narrowingCases,
   narrowingSamples,
+  PROOF_COLUMNS,
   PROOFS_HELP,
+  proofCells,
   proofSamples,
 } from './coverage-records.ts';
 import { statusNow } from './current-status.ts';
@@ -118,7 +119,7 @@ const COLUMNS = [
   'area',
   'namespace',
   'replica',
-  ...PROOFS,
+  ...PROOF_COLUMNS,
 ] as const;
 type Row = CsvRow<(typeof COLUMNS)[number]>;
 
@@ -136,7 +137,7 @@ function csvRows(audit: ClusterAudit, report: Report): Row[] {
       detail: verdictMessage(audit),
       verdict: audit.verdict,
       checked_share: audit.checkedShare,
-      ...audit.coverage.proofs,
+      ...proofCells(audit.coverage),
     },
     ...rotations.toSorted(byArea).map((one) => ({
       record: 'rotation',

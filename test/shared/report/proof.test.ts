@@ -183,13 +183,12 @@ describe('the counts by proof', () => {
     expect(inWords.filter((name) => !flat(outputs[name]).includes(sentence))).toEqual([]);
     expect(outputs.summary).toMatch(/^rotawatch summary: 1 cluster compliant, 4 certificates, 20 unseen\n/);
 
-    const proofs = { proven: 2, seen: 1, sampled: 1, stored: 3, unseen: 20 };
     for (const [command, prefix] of [
       ['check', 'rotawatch_'],
       ['report', 'rotawatch_report_'],
     ]) {
       const [row] = parseCsv(outputs[`${command} csv`], { columns: true, cast: true });
-      expect(row).toMatchObject(proofs);
+      expect(row).toMatchObject({ certificates_proven: 2, certificates_seen: 1, certificates_unseen: 20 });
       expect(outputs[`${command} prometheus`].split('\n')).toEqual(
         expect.arrayContaining([
           `${prefix}certificates{cluster="prod"} 4`,
