@@ -14,11 +14,7 @@ export async function openAwsAccess(
   if (source.type === 'eks') {
     const { server, ca } = JSON.parse(bytes.toString()) as { server: string; ca: string };
     const { eksToken } = await import('../aws/eks-token.ts');
-    const access = tokenAccess(server, ca, () => eksToken(source.name, source, signal));
-    // EKS adds the next CA to the bundle before it changes to it.
-    if (ca.split('-----BEGIN CERTIFICATE-----').length <= 2) return access;
-    const { caChangeWarnings } = await import('../aws/eks-ca.ts');
-    return { ...access, warnings: [...access.warnings, ...(await caChangeWarnings(source.name, source, signal))] };
+    return tokenAccess(server, ca, () => eksToken(source.name, source, signal));
   }
 
   const name = source.type === 'parameter' ? `parameter ${source.name}` : `secret ${source.id}`;
