@@ -10,6 +10,8 @@ export interface KubeconfigEntry {
   body: unknown;
   /** What its paths are relative to. */
   folder: string;
+  /** The absolute path that it was read from, if it was read on this machine. */
+  file?: string | undefined;
   /** `file:line` of a key in its body. */
   place(path: Path): string;
 }

@@ -21,6 +21,7 @@ export interface Kubeconfig {
 export interface KubeconfigText {
   name: string;
   folder: string;
+  file?: string;
   bytes: Uint8Array | string;
 }
 
@@ -41,7 +42,12 @@ export function loadKubeconfig(
   const paths = kubeconfigPaths(path, env);
   const texts = paths
     .filter((file) => path || existsSync(file))
-    .map((file) => ({ name: file, folder: dirname(resolve(file)), bytes: readBounded(file, 'the kubeconfig') }));
+    .map((file) => ({
+      name: file,
+      folder: dirname(resolve(file)),
+      file: resolve(file),
+      bytes: readBounded(file, 'the kubeconfig'),
+    }));
   const kubeconfig = parseKubeconfig(texts);
   if (path || kubeconfig.contexts.length > 0) return kubeconfig;
   const pod = inCluster(env, serviceAccount);
@@ -56,7 +62,7 @@ export function loadKubeconfig(
 export function parseKubeconfig(texts: KubeconfigText[]): Kubeconfig {
   const entries: Kubeconfig['entries'] = { cluster: new Map(), user: new Map(), context: new Map() };
   let currentContext: string | undefined;
-  for (const { name, folder, bytes } of texts) {
+  for (const { name, folder, file, bytes } of texts) {
     const { value, lineOf } = readYaml(bytes, name, { likeKubectl: true });
     if (value === null) continue;
     const at = (...path: PropertyKey[]): string => `${printable(name)}:${lineOf(path)}`;
@@ -75,7 +81,7 @@ export function parseKubeconfig(texts: KubeconfigText[]): Kubeconfig {
         const itemName = item.name ?? '';
         if (typeof itemName !== 'string' || entries[kind].has(itemName)) return;
         const place: KubeconfigEntry['place'] = (path) => at(`${kind}s`, index, kind, ...path);
-        entries[kind].set(itemName, { kind, name: itemName, body: item[kind], folder, place });
+        entries[kind].set(itemName, { kind, name: itemName, body: item[kind], folder, file, place });
       });
     }
   }

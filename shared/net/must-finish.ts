@@ -1,4 +1,5 @@
 import { constants } from 'node:os';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Duration } from '../model/time.ts';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
@@ -13,8 +14,11 @@ export function mustFinish<T>(limit: Duration, exchange: (signal: AbortSignal) =
   if (running.size === 0) for (const name of SIGNALS) process.on(name, holdSignal);
   const controller = new AbortController();
   const timer = setTimeout(() => controller.abort(), limit);
-  const result = exchange(controller.signal).finally(() => {
+  const result = exchange(controller.signal).finally(async () => {
     clearTimeout(timer);
+    // A signal that has arrived is lost if its listener goes before the event loop has polled again.
+    await nextTurn();
+    await nextTurn();
     running.delete(result);
     if (running.size > 0) return;
     for (const name of SIGNALS) process.off(name, holdSignal);
