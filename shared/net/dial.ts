@@ -13,6 +13,13 @@ import { ProbeError, probeError } from './failure.ts';
 export interface Route {
   label: string;
   open(onCancel: OnCancel): Promise<Duplex>;
+  dialogue?: Dialogue | undefined;
+}
+
+/** What must be said around the handshake to a server that counts unfinished connections against the caller. */
+export interface Dialogue {
+  beforeTls(stream: Duplex): Promise<void>;
+  afterTls(socket: Duplex): Promise<void>;
 }
 
 /** `ca` is the kubeconfig's, with which kubectl also verifies an https proxy. */

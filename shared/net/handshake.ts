@@ -11,6 +11,7 @@ import type { Answer } from '../model/observation.ts';
 import type { Duration } from '../model/time.ts';
 import type { Deadline, OnCancel } from './deadline.ts';
 import type { Route } from './dial.ts';
+import { belongsToDialogue, type TakeOver, withinDialogue } from './dialogue.ts';
 import { ProbeError, probeError } from './failure.ts';
 import { readServerMessages, type ServerMessages } from './tls-messages.ts';
 import { record } from './tls-recording.ts';
@@ -55,15 +56,25 @@ const SIGNATURES = {
   RSA: 'RSA-PSS+SHA256:RSA-PSS+SHA384:RSA-PSS+SHA512:RSA+SHA256:RSA+SHA384:RSA+SHA512',
   ECDSA: 'ECDSA+SHA256:ECDSA+SHA384:ECDSA+SHA512',
 };
+/** All that OpenSSL can speak. Only for a connection that carries no credential. */
+const ANY_TLS = {
+  minVersion: 'TLSv1',
+  ciphers: [
+    'TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_128_GCM_SHA256',
+    'TLS_AES_128_CCM_SHA256:TLS_AES_128_CCM_8_SHA256:ALL:!aNULL:@SECLEVEL=0',
+  ].join(':'),
+} as const;
 const contexts = new QuickLRU<string, SecureContext>({ maxSize: 64 });
 
 /** Making a context costs more than a handshake. It holds no session, so every handshake is a full one. */
-function contextFor({ ca, client, onlyFamily }: HandshakeOptions): SecureContext {
-  const key = createHash('sha256').update(`${ca}\0${client?.cert}\0${client?.key}\0${onlyFamily}`).digest('base64');
+function contextFor({ ca, client, onlyFamily }: HandshakeOptions, anyTls: boolean): SecureContext {
+  const key = createHash('sha256')
+    .update(`${ca}\0${client?.cert}\0${client?.key}\0${onlyFamily}\0${anyTls}`)
+    .digest('base64');
   // Go, and so kubectl, accepts any certificate of the bundle as an anchor, self-signed or not.
   const options = {
     ca,
-    ...client,
+    ...(anyTls ? ANY_TLS : client),
     ecdhCurve: CURVES,
     sigalgs: onlyFamily && SIGNATURES[onlyFamily],
     allowPartialTrustChain: ca !== undefined,
@@ -104,6 +115,12 @@ export function handshake(
   };
   let connected = false;
   const attempt = async (onCancel: OnCancel): Promise<Handshake> => {
+    if (route.dialogue) {
+      return withinDialogue(route, route.dialogue, { onCancel, patience: limit / 4 }, (raw, takeOver) => {
+        connected = true;
+        return secure(raw, { name, ca: options.ca, onlyFamily }, () => {}, undefined, takeOver);
+      });
+    }
     const raw = await route.open(onCancel);
     connected = true;
     const peer = await secure(raw, options, onCancel, refusal && notedRefusal);
@@ -128,6 +145,7 @@ function secure(
   options: HandshakeOptions,
   onCancel: OnCancel,
   refusal: Refusal | undefined,
+  takeOver?: TakeOver,
 ): Promise<Handshake> {
   const { client, protocols, onlyFamily } = options;
   const serverName = options.name?.replace(/\.$/, '');
@@ -135,7 +153,7 @@ function secure(
   const recording = record(raw);
   const connection = {
     socket: recording.stream,
-    secureContext: contextFor(options),
+    secureContext: contextFor(options, takeOver !== undefined),
     servername: serverName === undefined || isIP(serverName) ? undefined : serverName,
     ALPNProtocols: protocols,
     requestOCSP: client !== undefined,
@@ -170,7 +188,7 @@ function secure(
         peer = shown;
       } catch (error) {
         // This closes `raw` too. Closing that first would free OpenSSL's state while it is in use.
-        socket.destroy();
+        if (!belongsToDialogue(socket)) socket.destroy();
         reject(error);
       }
     };
@@ -185,6 +203,7 @@ function secure(
     });
     socket.once('OCSPResponse', () => socket.getProtocol() !== 'TLSv1.3' && inspect(() => earlyVerifyError(socket)));
     socket.once('secureConnect', () => {
+      takeOver?.(socket);
       if (!peer) inspect(() => (socket.authorized ? undefined : String(socket.authorizationError)));
       if (peer) resolve(peer);
     });
@@ -218,7 +237,7 @@ function chainOf([leaf, ...rest]: readonly Buffer[]): Chain {
 
 /** Closes in good order. Dropping the socket could discard our last handshake message, which the server would log. */
 export function hangUp(socket: TLSSocket): void {
-  if (socket.destroyed) return;
+  if (socket.destroyed || belongsToDialogue(socket)) return;
   // Also for one that has been ended already, whose peer may never answer.
   const linger = setTimeout(() => socket.destroy(), 500).unref();
   socket.once('close', () => clearTimeout(linger));

@@ -26,6 +26,7 @@ export const CONDA_PACKAGES = {
     specs: (version) => [`mysql-server=${version}`],
     unprivileged: true,
   },
+  'mysql-client': { programs: ['mysql'], versions: ['9'], specs: (version) => [`mysql-client=${version}`] },
   nginx: { programs: ['nginx'], versions: ['1'], specs: (version) => [`nginx=${version}`] },
   node: { programs: ['node'], versions: ['24', '22'], specs: (version) => [`nodejs=${version}`] },
   openssl: { programs: ['openssl'], versions: ['3'], specs: (version) => [`openssl=${version}`] },

@@ -185,6 +185,8 @@ describe.each([
     await server.reload();
     expect(await rotawatch.check()).toEqual([]);
 
+    expect(server.log()).not.toMatch(/FATAL|could not (accept|receive)|incomplete startup|SSL error/);
+
     // From version 17, PostgreSQL also completes a handshake that nothing came before.
     if (settings.starttls) return;
     const bare = await watch(lab, { profile: 'none', endpoints: [endpoint] });

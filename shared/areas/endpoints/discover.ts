@@ -54,7 +54,7 @@ function hasMetrics({ component, service, starttls, proxyProtocol }: Endpoint): 
   return CONTROL_PLANE_COMPONENTS.includes(component) && !service && !starttls && !proxyProtocol;
 }
 
-/** MySQL counts each handshake that no login follows towards blocking the caller. */
+/** Each handshake with MySQL ends in a refused login, which it may log. */
 function samplesFor({ service, starttls }: Endpoint): number {
   if (starttls === 'mysql') return 1;
   return service ? 4 : 8;

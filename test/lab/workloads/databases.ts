@@ -1,4 +1,5 @@
-import { chownSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { chownSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import type { ProgramName } from '../packages.ts';
@@ -55,15 +56,38 @@ export function startPostgres(certificate: Certificate): Promise<RealServer> {
   );
 }
 
-export function startMysql(certificate: Certificate): Promise<RealServer> {
+/** MySQL counts no error against 127.0.0.1, and none against an address whose name it cannot look up. */
+export const MYSQL_COUNTED_HOST = '127.0.0.2';
+
+/** Runs a command with its own /etc/hosts, so that it asks no name server. */
+function withHostsFile(file: string): string[] {
+  const namespaces = ['unshare', '--mount', ...(isRoot() ? [] : ['--map-root-user'])];
+  return [...namespaces, 'sh', '-c', 'mount --bind "$0" /etc/hosts && exec "$@"', file];
+}
+
+/** A real MySQL, which lets any host try to log in. */
+export async function startMysql(certificate: Certificate) {
+  const password = randomUUID();
   async function prepare({ folder, port, pemFile }: ServerPlace): Promise<string[]> {
     own(folder);
     const tls = [`--ssl-cert=${pemFile}`, `--ssl-key=${pemFile}`];
     const mysqld = [...(await unprivileged('mysqld')), '--no-defaults', `--datadir=${join(folder, 'data')}`, ...tls];
-    await run([...mysqld, '--initialize'], { cwd: folder });
-    const socket = join(folder, 'mysql.sock');
-    return [...mysqld, `--bind-address=${LOOPBACK}`, `--port=${port}`, `--socket=${socket}`, '--mysqlx=OFF'];
+    const [hosts, accounts] = [join(folder, 'hosts'), join(folder, 'accounts.sql')];
+    writeFileSync(hosts, `${LOOPBACK} localhost\n${MYSQL_COUNTED_HOST} client.example.test\n`);
+    writeFileSync(accounts, `CREATE USER lab IDENTIFIED BY '${password}';\nGRANT ALL ON *.* TO lab;\n`);
+    await run([...mysqld, '--initialize', `--init-file=${accounts}`], { cwd: folder });
+    const listening = [`--bind-address=${LOOPBACK}`, `--port=${port}`, `--socket=${join(folder, 'mysql.sock')}`];
+    return [...withHostsFile(hosts), ...mysqld, ...listening, '--mysqlx=OFF', ...(isRoot() ? [] : ['--user=root'])];
   }
   const served = (port: number) => servedAfterStartTls('mysql', port);
-  return startRealServer({ name: 'MySQL', prepare, own, served, stopSignal: 'SIGKILL' }, certificate);
+  const client = [await program('mysql'), '--no-defaults', '--user=lab', '--get-server-public-key', '--batch', '-N'];
+  const server = await startRealServer({ name: 'MySQL', prepare, own, served, stopSignal: 'SIGKILL' }, certificate);
+  return {
+    ...server,
+    /** Runs statements with the real client, as an administrator. A login clears the error count of its host. */
+    async sql(statements: string, from = LOOPBACK): Promise<string> {
+      const route = [`--host=${LOOPBACK}`, `--port=${server.port}`, `--bind-address=${from}`, '--ssl-mode=DISABLED'];
+      return (await run([...client, ...route, '-e', statements], { env: { MYSQL_PWD: password } })).trim();
+    },
+  };
 }
