@@ -5,6 +5,8 @@ export interface NamespaceChoice {
   key: string | undefined;
   /** Those that have an object which claims to be the wanted one. */
   claiming: readonly string[];
+  /** Those whose object has no pod for now. If one of them was chosen before, it stays the remembered one. */
+  idle?: readonly string[];
   /** Those that an administrator's object names, or that the controller uses by default. */
   named: readonly (string | undefined)[];
   /** The best guess where nothing else decides. */
@@ -16,10 +18,11 @@ export interface NamespaceChoice {
  * namespace counts first, and then the one that was chosen before.
  */
 export function chooseNamespace(context: ProbeContext, choice: NamespaceChoice): string | undefined {
-  const { key, claiming, named, otherwise } = choice;
+  const { key, claiming, idle = [], named, otherwise } = choice;
   const { remembered, memory } = context;
   const before = key && remembered.chosenNamespaces?.[key];
   const chosen = [...named, before].find((each) => each && claiming.includes(each)) ?? otherwise;
-  if (key && chosen) memory.chosenNamespaces = { ...memory.chosenNamespaces, [key]: chosen };
+  const keepsItsPlace = before && idle.includes(before) && !claiming.includes(before);
+  if (key && chosen && !keepsItsPlace) memory.chosenNamespaces = { ...memory.chosenNamespaces, [key]: chosen };
   return chosen;
 }

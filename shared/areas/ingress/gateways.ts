@@ -112,7 +112,9 @@ async function servicePortOf(
 ): Promise<{ service: PublishedService; port: ServicePort } | undefined> {
   // Until a controller reports on the listener, only its owner says that this port of a shared Service speaks TLS.
   const isTakenUp = gateway.status?.listeners?.some(({ name }) => name === listener.name);
-  const made = await servicesMadeFor(context, gateway, wanted, gateways);
+  const made = await context.once(`ingress/made-for/${qualifiedName(gateway.metadata)}`, () =>
+    servicesMadeFor(context, gateway, wanted, gateways),
+  );
   const isOwn = (service: PublishedService): boolean =>
     service.metadata.namespace === gateway.metadata.namespace || made.includes(service);
   const firstWithPort = async (services: readonly (PublishedService | undefined)[]) => {

@@ -114,8 +114,6 @@ export async function recogniseService(
   context: ConnectedContext,
   wanted: ControllerClass,
 ): Promise<PublishedService | undefined> {
-  const evidence = evidenceOf(wanted);
-  const before = evidence.key && context.remembered.chosenNamespaces?.[evidence.key];
   const candidates = await likelyControllers(context);
   const serving = candidates.flatMap(({ service, pod }) =>
     pod && controllerIn(pod)?.serves(wanted, pod) ? service : [],
@@ -126,11 +124,9 @@ export async function recogniseService(
     return ofRelease.length > 0 ? ofRelease : services;
   };
   const claiming = serving.map(({ metadata }) => metadata.namespace);
-  // A controller that has no pod for a while keeps its place.
-  const isIdle = candidates.some(({ service, pod }) => service.metadata.namespace === before && !pod);
-  const key = before && isIdle && !claiming.includes(before) ? undefined : evidence.key;
+  const idle = candidates.flatMap(({ service, pod }) => (pod ? [] : service.metadata.namespace));
   const otherwise = preferringRelease(serving)[0]?.metadata.namespace;
-  const namespace = chooseNamespace(context, { ...evidence, key, claiming, otherwise });
+  const namespace = chooseNamespace(context, { ...evidenceOf(wanted), claiming, idle, otherwise });
   const together = preferringRelease(serving.filter(({ metadata }) => metadata.namespace === namespace));
   return together.find(httpsPortOf) ?? together[0];
 }
