@@ -55,6 +55,7 @@ export async function findGateways(context: ConnectedContext): Promise<Found> {
         component: `${namespace}/${name}`,
         certificate: qualifiedName(secrets[0] ?? gateway.metadata),
         says: resolved.message || `${resolved.reason}`,
+        since: resolved.lastTransitionTime,
         describe: command`kubectl -n ${namespace} describe gateways.${GATEWAY_GROUP} ${name}`,
         dependsOn: gatewayProbes,
       });

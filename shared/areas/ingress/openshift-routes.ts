@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { type ConnectedContext, recordGap, recordProbe } from '../../discover/context.ts';
+import { type ConnectedContext, recordGap, recordProbe, withoutOptIn } from '../../discover/context.ts';
 import { isGranted } from '../../discover/opt-ins.ts';
 import {
   isExcluded,
@@ -33,8 +33,8 @@ export async function findRoutes(context: ConnectedContext): Promise<Found> {
     namespaceFilter(context).catch(() => () => true),
   ]);
   if (granted.value?.length === 0) {
-    const cause = 'not in use: rotawatch rbac --routes-in NAMESPACE grants those of a namespace';
-    recordGap(context, { ...IN_AREA, name: 'routes', label: 'the certificates that Routes bring', cause });
+    const why = withoutOptIn(false, '--routes-in NAMESPACE');
+    recordGap(context, { ...IN_AREA, name: 'routes', label: 'the certificates that Routes bring', ...why });
   }
 
   const lists = await Promise.all((granted.value ?? []).map((namespace) => listRoutes(context, namespace)));
@@ -120,6 +120,7 @@ function follow(
         certificate: secret ? `${namespace}/${secret.name}` : `Route ${namespace}/${name}`,
         // The router's message may quote the key.
         says: `${admitted.reason}`,
+        since: admitted.lastTransitionTime,
         describe: command`oc -n ${namespace} describe route ${name}`,
         dependsOn,
       });

@@ -39,11 +39,12 @@ export const injectedBundles: Discoverer = {
 function copiesIn(callers: readonly Caller[], [probe = API_PROBE]: readonly ProbeId[]): StoredBundle[] {
   const copies = callers
     .toSorted((a, b) => b.cas.length - a.cas.length)
-    .map(({ kind, name, cas, service }) => ({
+    .map(({ kind, name, cas, service, writtenAt }) => ({
       location: `the caBundle of ${kind} ${name}`,
       namespace: service?.namespace,
       optOutProbe: optOutProbe(kind, { name }),
       certificates: { probe, value: cas },
+      writtenAt,
     }));
   return [...new Map(copies.map((copy) => [copy.location, copy])).values()];
 }
@@ -93,9 +94,14 @@ async function caOfCertificate(context: ConnectedContext, from: string): Promise
   const { inNamespace, requestProbes, failureIn } = await readCertManager(context);
   const location = `Certificate ${from}`;
   const managed = inNamespace(namespace).find(({ certificate }) => qualifiedName(certificate.metadata) === from);
-  const ca = managed && currentIssue(managed)?.request.status?.ca;
+  const issued = managed && currentIssue(managed);
+  const ca = issued?.request.status?.ca;
   const failed = failureIn(namespace);
   if (!ca) return failed && { location, certificates: failed };
   const probe = requestProbes(namespace).at(-1) ?? API_PROBE;
-  return { location, certificates: { probe, value: casIn(Buffer.from(ca, 'base64').toString()) } };
+  return {
+    location,
+    certificates: { probe, value: casIn(Buffer.from(ca, 'base64').toString()) },
+    writtenAt: issued.at,
+  };
 }

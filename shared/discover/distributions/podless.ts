@@ -27,6 +27,7 @@ function hidden(name: ProfileName, cli: Profile['cli'], metricsPaths?: Record<st
     name,
     cli,
     csrs: true,
+    runByProvider: true,
     components: controllers([ASK_PROVIDER], metricsPaths),
     renewServer: `${ASK_PROVIDER} If the certificate is your own, or a proxy's, replace it where you put it.`,
     gaps: [
@@ -34,6 +35,7 @@ function hidden(name: ProfileName, cli: Profile['cli'], metricsPaths?: Record<st
         name: 'replicas',
         label: 'control-plane replicas and stored certificates',
         cause: 'the provider hides them',
+        code: 'provider-hides',
         rules,
       },
     ],

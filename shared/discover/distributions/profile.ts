@@ -17,6 +17,8 @@ export interface Profile {
   /** Whether the nodes' CSRs are the user's business. */
   csrs: boolean;
   gaps: Gap[];
+  /** The control plane runs on machines of a provider. */
+  runByProvider?: boolean;
   lifetimes?: Lifetimes;
   /** A gauge in the apiserver's metrics, which gives the seconds left to certificates that no socket shows. */
   expiryMetric?: string;

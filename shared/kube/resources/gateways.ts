@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { maybe, text } from './fields.ts';
+import { instant, maybe, text } from './fields.ts';
 import { namespacedMetadata } from './ingresses.ts';
 
 export const GATEWAY_GROUP = 'gateway.networking.k8s.io';
@@ -10,6 +10,7 @@ const condition = z.object({
   reason: maybe(text),
   message: maybe(text),
   observedGeneration: maybe(z.number()),
+  lastTransitionTime: instant,
 });
 export const conditions = maybe(z.array(condition));
 

@@ -1,10 +1,12 @@
 import { type Condition, cause } from '../../../judge/condition.ts';
+import { toLocalTime } from '../../../judge/context.ts';
+import { policyFor } from '../../../judge/overrides.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import type { IngressFacts } from '../facts.ts';
 
 /** A Gateway's or a Route's status tells of a certificate that cannot be served, even where no Secret is read. */
-export function certificateRefused({ observation, policy }: IngressFacts): Condition[] {
-  return (observation.refusedCertificates ?? []).map(({ object, says, describe, ...common }) => ({
+export function certificateRefused(facts: IngressFacts): Condition[] {
+  return (facts.observation.refusedCertificates ?? []).map(({ object, says, since, describe, ...common }) => ({
     ...common,
     rule: 'certificate-unusable',
     about: `refused|${object}`,
@@ -14,7 +16,8 @@ export function certificateRefused({ observation, policy }: IngressFacts): Condi
     summary: `The controller of the ${object} has refused its certificate.`,
     remedy: ['Repair the certificate or the reference to it. A restart does not help.', describe],
     evidence: [`Its status says: ${says}`],
-    fires: { after: windowOf(policy, 'reload') },
+    since: facts.first && since !== undefined ? toLocalTime(facts, since) : undefined,
+    fires: { after: windowOf(policyFor(facts.policy, { ...common, area: 'ingress' }), 'reload') },
     explains: [cause.unusableSecret(common.certificate)],
     symptomOf: [cause.unusableSecret(common.certificate)],
   }));

@@ -1,5 +1,7 @@
 import { type Condition, cause, type Facts } from '../../../judge/condition.ts';
 import { clusterNow, settingsOf, toLocalTime } from '../../../judge/context.ts';
+import { endingOf } from '../../../judge/ending.ts';
+import { policyFor } from '../../../judge/overrides.ts';
 import { aboutDates } from '../../../judge/rules/in-use.ts';
 import { aboutCertificate } from '../../../judge/rules/stale.ts';
 import type { Certificate } from '../../../model/certificate.ts';
@@ -43,13 +45,20 @@ export function webhookBundleExpired(facts: Facts): Condition[] {
 }
 
 export function webhookBundleOverdue(facts: Facts): Condition[] {
-  const { lifeUsed } = settingsOf(facts.policy, 'renewal-overdue');
   return lastCas(facts).flatMap(({ ca, words, common }): Condition[] => {
+    const { lifeUsed } = settingsOf(policyFor(facts.policy, common), 'renewal-overdue');
     const due = Math.round(ca.notBefore + lifeUsed * (ca.notAfter - ca.notBefore));
     if (clusterNow(facts) <= due) return [];
     const summary = `${words} is past ${Math.round(lifeUsed * 100)}% of its life with no successor, and expires at ${formatInstant(ca.notAfter)}.`;
     return [
-      { ...common, rule: 'renewal-overdue', summary, since: toLocalTime(facts, due), symptomOf: [cause.outdated(ca)] },
+      {
+        ...common,
+        rule: 'renewal-overdue',
+        summary,
+        since: toLocalTime(facts, due),
+        ending: endingOf(ca),
+        symptomOf: [cause.outdated(ca)],
+      },
     ];
   });
 }

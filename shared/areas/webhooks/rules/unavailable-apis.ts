@@ -1,18 +1,23 @@
 import { type Condition, cause, findingKey } from '../../../judge/condition.ts';
 import { toLocalTime } from '../../../judge/context.ts';
+import { policyFor } from '../../../judge/overrides.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import { APISERVER } from '../../../model/cluster.ts';
 import { groupBy } from '../../../model/group.ts';
 import type { RuleId } from '../../../model/rules.ts';
-import { distinct, listed } from '../../../model/text.ts';
+import { distinct } from '../../../model/text.ts';
+import type { Duration } from '../../../model/time.ts';
 import type { UnavailableApi, WebhookFacts } from '../facts.ts';
+import { someOf } from './some-of.ts';
 
 const FRONT_PROXY_CLIENT = 'front-proxy-client';
-const MOST_NAMED = 5;
 
 function named(apis: readonly UnavailableApi[]): string {
-  const more = apis.length > MOST_NAMED ? [`${apis.length - MOST_NAMED} more`] : [];
-  return listed([...apis.slice(0, MOST_NAMED).map(({ name }) => name), ...more]);
+  return someOf(apis.map(({ name }) => name));
+}
+
+function graceOf({ policy }: WebhookFacts, namespace: string, certificate: string): Duration {
+  return windowOf(policyFor(policy, { area: 'webhooks', namespace, certificate }), 'reload');
 }
 
 /** An API that is now down for a reason which comes before its certificates shows no repair, so its finding stays. */
@@ -49,7 +54,7 @@ export function frontProxyRejected(facts: WebhookFacts): Condition[] {
         remedy: first.remedy,
         evidence: [`The apiserver says: ${first.message}`],
         since,
-        fires: { at: since + windowOf(facts.policy, 'reload') },
+        fires: { at: since + graceOf(facts, namespace, FRONT_PROXY_CLIENT) },
         dependsOn: distinct(apis.flatMap(({ dependsOn }) => dependsOn)),
       },
     ];
@@ -88,8 +93,9 @@ function refusedByApiserver(facts: WebhookFacts, why: UnavailableApi['cause'], r
       summary: `The apiserver refuses the certificate of ${component}, so ${named(sharing)} ${sharing.length === 1 ? 'is' : 'are'} unavailable.`,
       remedy: first.remedy,
       evidence: [`The apiserver says: ${first.message}`],
+      since: facts.first && first.since !== undefined ? toLocalTime(facts, first.since) : undefined,
       // The status outlasts a repair by up to half a minute, so one sight of it is not enough.
-      fires: { after: windowOf(facts.policy, 'reload') },
+      fires: { after: graceOf(facts, namespace, certificate) },
       dependsOn: first.dependsOn,
       symptomOf: distinct(held.map(cause.refused)),
     };
