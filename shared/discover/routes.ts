@@ -7,19 +7,33 @@ import { ProbeError } from '../net/failure.ts';
 import { type Preamble, withPreamble } from '../net/preamble.ts';
 import type { ConnectedContext, ProbeContext } from './context.ts';
 import { isGranted } from './opt-ins.ts';
+import { apiserverRunsHere } from './this-machine.ts';
 import type { Replica, ReplicaList, RouteOption } from './workload.ts';
 
+function directRouteTo({ access, server }: ProbeContext, address: Address): Route {
+  return directRoute(address, access?.proxyFor(address.host, address.port), server?.ca);
+}
+
 /** To an address that the user gave. */
-export function routeToConfigured({ access, server }: ProbeContext, address: Address): RouteOption {
-  return { name: 'direct', value: directRoute(address, access?.proxyFor(address.host, address.port), server?.ca) };
+export function routeToConfigured(context: ProbeContext, address: Address): RouteOption {
+  return { name: 'direct', value: directRouteTo(context, address) };
 }
 
 /** To an address that the cluster gave, unless the address policy refuses it. */
 export function routeToReported(context: ConnectedContext, address: Address | undefined): RouteOption {
-  const refusal = address && refusalToDial(address, context.cluster.server.isLoopback);
-  if (address && !refusal) return routeToConfigured(context, address);
-  const cause = address ? `${formatAddress(address)} is not dialled, since ${refusal}` : 'its pod has no address yet';
-  return { name: 'direct', failure: { kind: 'no-route', cause } };
+  const refused = (cause: string): RouteOption => ({ name: 'direct', failure: { kind: 'no-route', cause } });
+  if (!address) return refused('its pod has no address yet');
+  const refusal = refusalToDial(address, context.cluster.server.isLoopback);
+  if (refusal) return refused(`${formatAddress(address)} is not dialled, since ${refusal}`);
+  const route = directRouteTo(context, address);
+  const unlessLocal = refusalToDial(address, false);
+  if (!unlessLocal) return { name: 'direct', value: route };
+  // Few clusters give a loopback address, so the apiserver is asked where it runs only when one is about to be dialled.
+  const open: Route['open'] = async (onCancel) => {
+    if (await apiserverRunsHere(context)) return route.open(onCancel);
+    throw new ProbeError('no-route', `it is not dialled, since ${unlessLocal}`);
+  };
+  return { name: 'direct', value: { ...route, open } };
 }
 
 /** To a name or an address that a tenant gave. A name is resolved first, and the address policy applies to each result. */

@@ -1,6 +1,6 @@
 import type { TlsOptions } from 'node:tls';
 import { type Handler, startProxy } from '../lab/faults/proxy.ts';
-import { sendJson } from '../lab/faults/upstream.ts';
+import { API_ON_THIS_MACHINE, sendJson } from '../lab/faults/upstream.ts';
 import { base64 } from '../lab/kubeconfig.ts';
 import { createCa, issue } from '../lab/pki.ts';
 import { kept, specFor } from './checker.ts';
@@ -22,7 +22,7 @@ export const secretWith = (data: Record<string, string | Buffer>) => ({
 
 /** Has only the objects given, each for the paths that end in its key. */
 export function answering(objects: Record<string, unknown> = {}): Handler {
-  const all = Object.entries({ '/version': { gitVersion: 'v1.34.0' }, ...objects });
+  const all = Object.entries({ '/version': { gitVersion: 'v1.34.0' }, '/api': API_ON_THIS_MACHINE, ...objects });
   return (request, response) => {
     const [, found] = all.find(([ending]) => request.url.split('?')[0].endsWith(ending)) ?? [];
     sendJson(response, found ?? { kind: 'Status' }, found ? 200 : 404);

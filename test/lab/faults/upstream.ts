@@ -12,6 +12,9 @@ export function sendJson(response: ServerResponse, value: unknown, status = 200,
   response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(value));
 }
 
+/** The part of the reply to `/api` that lets the loopback addresses of a made-up cluster be dialled. */
+export const API_ON_THIS_MACHINE = { serverAddressByClientCIDRs: [{ serverAddress: `${LOOPBACK}:6443` }] };
+
 const agent = new Agent({ keepAlive: true, maxSockets: 16, rejectUnauthorized: false });
 
 /** Passes each request, with its token, to a real server of the lab. `rewrite` changes the text of a reply. */

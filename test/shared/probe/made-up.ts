@@ -5,6 +5,7 @@ import { afterEach } from '@jest/globals';
 import { checkCluster } from '../../../shared/check.ts';
 import { clusterSpec } from '../../../shared/model/cluster.ts';
 import { withRemedyTexts } from '../../../shared/model/remedy-text.ts';
+import { API_ON_THIS_MACHINE } from '../../lab/faults/upstream.ts';
 import { createCa, issue } from '../../lab/pki.ts';
 
 export const ca = await createCa();
@@ -44,7 +45,12 @@ export async function madeUp(
   const server = createServer({ ...certificateFor(), SNICallback }, ({ url, socket }, response) => {
     names.add(socket.servername);
     const path = decodeURIComponent(url).replace(/[?&]limit=\d+$/, '');
-    const all = { '/version': { gitVersion: version }, '/metrics': `${METRICS}0\n`, ...repliesFor(port) };
+    const all = {
+      '/version': { gitVersion: version },
+      '/api': API_ON_THIS_MACHINE,
+      '/metrics': `${METRICS}0\n`,
+      ...repliesFor(port),
+    };
     const [, reply = /pods\?|requests$/.test(path) ? { items: [] } : 404] =
       Object.entries(all).findLast(([end]) => path.endsWith(end)) ?? [];
     response
