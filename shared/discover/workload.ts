@@ -45,6 +45,11 @@ export interface Discovered {
   /** Each is probed as soon as it is known. */
   workloads: (Workload | Promise<Workload>)[];
   signals?: Promise<ClusterSignals>;
+  /**
+   * Of an untrusted discoverer: reads counters that stand in for replicas which were not seen. `seen` gives the
+   * components of which every replica has answered. A check calls it once, and `wait` never does.
+   */
+  readCounters?(seen: Promise<ReadonlySet<string>>): Promise<ClusterSignals>;
   /** For findings about the cluster as a whole. */
   remedies?: Remedies;
 }

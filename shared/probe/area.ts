@@ -18,6 +18,8 @@ import { type ProbedWorkload, probeWorkload } from './workload.ts';
 export interface ProbedArea {
   workloads: ProbedWorkload[];
   signals?: ClusterSignals;
+  /** The part of `signals` that comes from counters. */
+  counted?: ClusterSignals;
   remedies?: Remedies;
   nodes: Observation['nodes'];
   handshakes: ReadonlyMap<string, CachedHandshake>;
@@ -61,10 +63,13 @@ export async function probeUntrustedArea(
     );
     const schedule = areaSchedule(context, plan, discoverer, found);
     const run = { plan, discoverer, pacer: areaPacer(context), schedule };
-    const [workloads, signals] = await Promise.all([
-      Promise.all(found.map((workload) => probeWorkload(context, run, workload))),
+    const probing = Promise.all(found.map((workload) => probeWorkload(context, run, workload)));
+    const [workloads, read, counted] = await Promise.all([
+      probing,
       discovered.signals,
+      countersFor(plan, discoverer, discovered, probing),
     ]);
+    const signals = { ...read, ...counted };
     recordReplicaProbes(context, workloads);
     const certificates = workloads.flatMap((each) => each.certificates);
     const [all, unasked] = [handshakesIn(found), countUnasked(certificates)];
@@ -72,12 +77,26 @@ export async function probeUntrustedArea(
     if (unasked > 0) unfinished = { kind: 'broken', code: 'area-unfinished', cause };
     for (const certificate of certificates)
       certificate.planned = { ...certificate.planned, dependsOn: [...certificate.planned.dependsOn, probeId(ref)] };
-    return { workloads, signals, nodes: {}, remedies: discovered.remedies, handshakes: schedule.handshakes };
+    return { workloads, signals, counted, nodes: {}, remedies: discovered.remedies, handshakes: schedule.handshakes };
   };
 
   const { value, failure } = await outcomeOf(probeAll());
   context.probes.push({ ref, area, parents: [API_PROBE], failure: failure ?? unfinished });
   return value ?? { workloads: [], nodes: {}, handshakes: new Map() };
+}
+
+/** A second look keeps the first one's, since it may reach another process, whose counters refute nothing. */
+async function countersFor(
+  plan: ProbePlan,
+  { name }: Discoverer,
+  { readCounters }: Discovered,
+  probing: Promise<ProbedWorkload[]>,
+): Promise<ClusterSignals | undefined> {
+  if (plan.kind === 'confirm') return plan.first.areas.get(name)?.counted;
+  if (plan.kind === 'wait') return undefined;
+  const isSeen = ({ certificates }: ProbedWorkload): boolean =>
+    certificates.every(({ served }) => served.length > 0 && served.every(({ answers }) => answers.value));
+  return readCounters?.(probing.then((all) => new Set(all.filter(isSeen).map(({ workload }) => workload.component))));
 }
 
 /** The nodes of the replicas, and of those that have left their list, since such a node may be rebooting. */

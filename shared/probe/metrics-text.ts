@@ -14,9 +14,12 @@ export interface MetricsWanted {
   onlyClientExpiry?: boolean;
   /** A gauge of the seconds left to each certificate, which is read as well. */
   expiryMetric?: string;
+  moreSeries?: Series;
 }
 
 type Keep = (value: number, labels: string) => void;
+/** By a series' name, what takes each of its samples. */
+export type Series = Record<string, Keep>;
 
 const NEWLINE = 0x0a;
 const CLIENT_EXPIRY = 'apiserver_client_certificate_expiration_seconds';
@@ -28,7 +31,11 @@ const NOT_METRICS = 'the reply is not Prometheus text';
  * Reads Prometheus text as it arrives. An apiserver sends megabytes of it, so the bytes are searched for the
  * few names that matter and no other line is decoded.
  */
-export function metricsReader({ onlyClientExpiry = false, expiryMetric }: MetricsWanted = {}): MetricsReader {
+export function metricsReader({
+  onlyClientExpiry = false,
+  expiryMetric,
+  moreSeries,
+}: MetricsWanted = {}): MetricsReader {
   const mayStopEarly = onlyClientExpiry && !expiryMetric;
   const metrics: Metrics = { unauthorized: 0, scheduleAttempts: 0 };
   const buckets = new Map<number, number>();
@@ -52,7 +59,11 @@ export function metricsReader({ onlyClientExpiry = false, expiryMetric }: Metric
     if (metrics.expiries.push({ subject: clip(label(labels, 'subject') ?? '', 100), secondsLeft }) > LIMITS.listItems)
       throw new InputError(`the metrics name more than the limit of ${LIMITS.listItems} certificates`);
   };
-  const series = { [`${CLIENT_EXPIRY}_bucket`]: keepBucket, ...(!onlyClientExpiry && processSeries(metrics)) };
+  const series = {
+    [`${CLIENT_EXPIRY}_bucket`]: keepBucket,
+    ...(!onlyClientExpiry && processSeries(metrics)),
+    ...moreSeries,
+  };
 
   /** Takes whole lines. */
   function scan(lines: Buffer): void {
@@ -101,7 +112,7 @@ export function metricsReader({ onlyClientExpiry = false, expiryMetric }: Metric
   };
 }
 
-function processSeries(metrics: Metrics): Record<string, Keep> {
+function processSeries(metrics: Metrics): Series {
   return {
     process_start_time_seconds(value) {
       if (value < 1e12) metrics.startedAt = Math.round(value * 1000);
@@ -149,7 +160,7 @@ function eachSample(lines: Buffer, name: string, keep: Keep, least = 0): void {
 }
 
 /** Walks the labels in order, since a value may hold text that looks like another label. */
-function label(labels: string, wanted: string): string | undefined {
+export function label(labels: string, wanted: string): string | undefined {
   for (const [, name, value] of labels.matchAll(/[\s,]*(\w+)\s*=\s*"((?:[^"\\]|\\.)*)"/gy)) {
     if (name === wanted) return value;
   }

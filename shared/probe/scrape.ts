@@ -23,7 +23,7 @@ import { type Reply, sendOnce } from '../net/http.ts';
 import { streamBody } from '../net/inflate.ts';
 import { expectSuccess } from '../net/status.ts';
 import { type Contact, hangUpAll, type ScrapeHandshake } from './handshakes.ts';
-import { metricsReader } from './metrics-text.ts';
+import { type MetricsReader, metricsReader } from './metrics-text.ts';
 import { byFirstRoute } from './routes.ts';
 
 export interface MetricsRequest {
@@ -151,8 +151,13 @@ export async function metricsIn(reply: Reply, component: string, expiryMetric?: 
     () => metricsReader({ onlyClientExpiry, expiryMetric }),
     onlyClientExpiry && !expiryMetric,
   );
+  return { ...finishedMetrics(reader), ...(startedAt && { startedAt }) };
+}
+
+/** A reply that is cut off or is not metrics is worth another try. */
+export function finishedMetrics(reader: MetricsReader): Metrics {
   try {
-    return { ...reader.finish(), ...(startedAt && { startedAt }) };
+    return reader.finish();
   } catch (error) {
     throw error instanceof InputError ? new ProbeError('broken', error.message, { retryAfter: 0 }) : error;
   }

@@ -251,6 +251,17 @@ describe('the time at which a caBundle was written', () => {
     await apply(lab, objectOf(callingOf(service, service.ca, await createCa())));
     expect(await writtenAt()).toBeGreaterThanOrEqual(before);
   });
+
+  test('is known for one that was never filled, and not for one that was removed', async () => {
+    const service = await started(startService(lab, { name: 'dated', pods: 1 }));
+    const object = configuration('dated', { service: callingOf(service).service });
+    const before = Date.now();
+    await applied(object);
+    expect(await writtenAt()).toBeGreaterThanOrEqual(before);
+    await apply(lab, configuration('dated', callingOf(service, service.ca)));
+    await apply(lab, object);
+    expect(await writtenAt()).toBeUndefined();
+  });
 });
 
 describe('callers', () => {
@@ -302,7 +313,8 @@ describe('callers', () => {
     const [expired, old] = [await createCa(EXPIRED), await createCa({ ...EXPIRED, notAfter: fromNow(DAY) })];
     const findingsWith = async (...cas) => {
       await apply(lab, configuration('far', callingOf(service, ...cas)));
-      return (await withoutSecrets()).result.findings.map(({ rule }) => rule);
+      const accept = [{ area: ['webhooks'], reason: 'No route.' }];
+      return (await withoutSecrets({ policy: { accept } })).result.findings.map(({ rule }) => rule);
     };
     await applied(configuration('far', callingOf(service)));
     expect(await findingsWith(expired, service.ca)).toEqual([]);

@@ -1,9 +1,9 @@
 import type { ConnectedContext } from '../../discover/context.ts';
 import { listingEverywhere } from '../../discover/permissions.ts';
 import { chainIn } from '../../discover/stored.ts';
-import { allOfKind, listTenantObjects, type TenantList, type TenantObjects } from '../../discover/tenants.ts';
+import { allOfKind, listTenantObjects, optsOut, type TenantList, type TenantObjects } from '../../discover/tenants.ts';
 import type { Permission } from '../../kube/permission.ts';
-import { type FieldPath, writeTime } from '../../kube/resources/fields.ts';
+import { type FieldPath, isIgnored, writeTime } from '../../kube/resources/fields.ts';
 import {
   type ApiService,
   apiServiceSchema,
@@ -17,6 +17,7 @@ import type { ProbeId } from '../../model/probe.ts';
 import type { RuleId } from '../../model/rules.ts';
 import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
+import { counterOf } from './call-metrics.ts';
 
 /** An object that makes the apiserver call a server. */
 export interface Caller extends Pick<ClientConfig, 'service' | 'url'> {
@@ -29,6 +30,8 @@ export interface Caller extends Pick<ClientConfig, 'service' | 'url'> {
   writtenAt?: Instant;
   /** The apiserver verifies nothing. */
   insecure?: boolean;
+  /** Present if the apiserver counts its calls. `name` is for people. */
+  counted?: { counter: string; name: string; failsOpen: boolean };
   unavailable?: ReturnType<typeof unavailabilityOf>;
 }
 
@@ -49,12 +52,20 @@ export const CALLER_PERMISSIONS: Permission[] = Object.entries(KINDS).map(([kind
   }),
 );
 
-/** In a fixed order. Any of the lists can lead to any server, so all that is found depends on all of them. */
-export function listCallers(context: ConnectedContext): Promise<{ callers: Caller[]; dependsOn: ProbeId[] }> {
+export interface Callers {
+  /** In a fixed order. */
+  callers: Caller[];
+  /** Those whose object has opted out. */
+  ignored: Caller[];
+  /** Any of the lists can lead to any server, so all that is found depends on all of them. */
+  dependsOn: ProbeId[];
+}
+
+export function listCallers(context: ConnectedContext): Promise<Callers> {
   return context.once('webhook-callers', () => readCallers(context));
 }
 
-async function readCallers(context: ConnectedContext): ReturnType<typeof listCallers> {
+async function readCallers(context: ConnectedContext): Promise<Callers> {
   const list = <T>(type: Caller['kind'], schema: TenantList<T>['schema']): Promise<TenantObjects<T>> =>
     listTenantObjects(context, {
       ...allOfKind(type, KINDS[type].group),
@@ -62,6 +73,8 @@ async function readCallers(context: ConnectedContext): ReturnType<typeof listCal
       schema,
       rules: RULES,
       clusterScoped: true,
+      // An admission webhook that has opted out can share its counter with one that has not.
+      unfiltered: type.endsWith('WebhookConfiguration'),
       large: type === 'CustomResourceDefinition',
     });
   const lists = await Promise.all([
@@ -71,37 +84,44 @@ async function readCallers(context: ConnectedContext): ReturnType<typeof listCal
     list('APIService', apiServiceSchema),
   ]);
   const [validating, mutating, definitions, apiServices] = lists;
-  const described = ({ managedFields, ...metadata }: ApiService['metadata'], clientConfig: FieldPath) => ({
-    ...metadata,
-    writtenAt: writeTime(managedFields, [[...clientConfig, 'caBundle']], context.cluster.minor),
-  });
-  const admission = (kind: Caller['kind'], { items }: typeof validating): Caller[] =>
+  for (const { metadata } of validating.items) optsOut(context, 'ValidatingWebhookConfiguration', metadata);
+  for (const { metadata } of mutating.items) optsOut(context, 'MutatingWebhookConfiguration', metadata);
+  const described = ({ managedFields, generation, ...metadata }: ApiService['metadata'], clientConfig: FieldPath) => {
+    // Nothing records when a caBundle was removed. In an object that never changed, it is as old as its Service's name.
+    const fields = generation === 1 ? ['caBundle', 'service'] : ['caBundle'];
+    const paths = fields.map((name) => [...clientConfig, name]);
+    return { ...metadata, writtenAt: writeTime(managedFields, paths, context.cluster.minor) };
+  };
+  const admission = (kind: Caller['kind'], type: 'validating' | 'admit', { items }: typeof validating): Caller[] =>
     items.flatMap(({ metadata, webhooks = [] }) =>
-      webhooks.flatMap(({ name, clientConfig, rules = [] }) =>
-        callerOf(
-          { kind, ...described(metadata, ['webhooks', { name }, 'clientConfig']) },
-          clientConfig,
-          rules.length > 0,
-        ),
-      ),
+      webhooks.flatMap(({ name, clientConfig, failurePolicy, rules = [] }) => {
+        const counted = {
+          counter: counterOf(type, name),
+          name: `the webhook ${name}`,
+          failsOpen: failurePolicy === 'Ignore',
+        };
+        const object = { kind, ...described(metadata, ['webhooks', { name }, 'clientConfig']), counted };
+        return callerOf(object, clientConfig, rules.length > 0);
+      }),
     );
-  const callers = [
-    ...admission('ValidatingWebhookConfiguration', validating),
-    ...admission('MutatingWebhookConfiguration', mutating),
-    ...definitions.items.flatMap(({ metadata, spec: { conversion, versions = [] } }) =>
-      callerOf(
-        { kind: 'CustomResourceDefinition', ...described(metadata, ['spec', 'conversion', 'webhook', 'clientConfig']) },
-        conversion?.webhook?.clientConfig,
-        versions.length > 1,
-      ),
-    ),
+  const all = [
+    ...admission('ValidatingWebhookConfiguration', 'validating', validating),
+    ...admission('MutatingWebhookConfiguration', 'admit', mutating),
+    ...definitions.items.flatMap(({ metadata, spec: { conversion, versions = [] } }) => {
+      const name = `the conversion webhook of ${metadata.name}`;
+      const counted = { counter: counterOf('conversion', metadata.name), name, failsOpen: false };
+      const object = { ...described(metadata, ['spec', 'conversion', 'webhook', 'clientConfig']), counted };
+      const { clientConfig } = conversion?.webhook ?? {};
+      return callerOf({ kind: 'CustomResourceDefinition', ...object }, clientConfig, versions.length > 1);
+    }),
     ...apiServices.items.flatMap((item) => {
       const own = { insecure: item.spec.insecureSkipTLSVerify, unavailable: unavailabilityOf(item) };
       return callerOf({ kind: 'APIService', ...described(item.metadata, ['spec']), ...own }, item.spec, true);
     }),
-  ];
+  ].sort((a, b) => byText(b.kind, a.kind) || byText(a.name, b.name));
   return {
-    callers: callers.sort((a, b) => byText(b.kind, a.kind) || byText(a.name, b.name)),
+    callers: all.filter((caller) => !isIgnored(caller)),
+    ignored: all.filter(isIgnored),
     dependsOn: lists.flatMap((each) => each.dependsOn()),
   };
 }
@@ -114,7 +134,8 @@ function callerOf(
 ): Caller[] {
   if (!service && !url) return [];
   const cas = casIn(caBundle ?? '');
-  return isCalled || cas.length > 0 ? [{ ...object, service, url, cas }] : [];
+  const counted = isCalled ? object.counted : undefined;
+  return isCalled || cas.length > 0 ? [{ ...object, counted, service, url, cas }] : [];
 }
 
 const MOST_CAS = 256;

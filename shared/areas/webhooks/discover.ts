@@ -1,5 +1,5 @@
 import { CERT_MANAGER_PERMISSIONS } from '../../discover/cert-manager.ts';
-import { type ConnectedContext, isConnected, recordGap, recordProbe } from '../../discover/context.ts';
+import { type ConnectedContext, type Gap, isConnected, recordGap, recordProbe } from '../../discover/context.ts';
 import { OPT_INS } from '../../discover/opt-ins.ts';
 import { READ } from '../../discover/permissions.ts';
 import { reloadRemedy } from '../../discover/pod-remedies.ts';
@@ -14,6 +14,7 @@ import {
   podWorkload,
 } from '../../discover/tenant-pods.ts';
 import { namespaceFilter, optOutProbe, optsOut } from '../../discover/tenants.ts';
+import { apiserverRunsHere } from '../../discover/this-machine.ts';
 import type { Discoverer, PlannedCertificate, Workload } from '../../discover/workload.ts';
 import { SERVING_DEFAULTS } from '../../discover/workload.ts';
 import {
@@ -32,10 +33,13 @@ import type { Remedies, Remedy } from '../../model/remedy.ts';
 import { distinct } from '../../model/text.ts';
 import { type Address, addressOf, formatAddress, isLoopback } from '../../net/address.ts';
 import { failureOf, probeError } from '../../net/failure.ts';
+import { CALL_METRICS_PERMISSION } from './call-metrics.ts';
 import { CALLER_PERMISSIONS, type Caller, listCallers } from './callers.ts';
-import type { UnavailableApi, WebhookSignals } from './facts.ts';
+import type { CalledServer, UnavailableApi, WebhookSignals } from './facts.ts';
+import { type Called, findFailingWebhooks } from './failed-calls.ts';
+import { inspectAddress, inspectService } from './inspect.ts';
 import { secretBehind, type WebhookSecret } from './secret.ts';
-import { type CallerTrust, frontProxyRemedy, reachesBundle, trustsOf } from './trust.ts';
+import { type CallerTrust, frontProxyRemedy, reachesBundle, storedTrustFault, trustsOf } from './trust.ts';
 
 const area = 'webhooks';
 
@@ -45,16 +49,22 @@ export const webhooks: Discoverer = {
   area,
   kind: 'untrusted',
   async discover(context) {
-    const found = isConnected(context) ? await findWebhooks(context) : [];
+    if (!isConnected(context)) return { workloads: [] };
+    const found = await findWebhooks(context);
     return {
       workloads: found.flatMap(({ workload }) => workload ?? []),
       signals: Promise.resolve<WebhookSignals>({
         unavailableApis: found.flatMap(({ unavailable = [] }) => unavailable),
       }),
+      async readCounters(seen): Promise<WebhookSignals> {
+        const called = found.flatMap((each) => each.called ?? []);
+        return { failingWebhooks: await findFailingWebhooks(context, called, seen) };
+      },
     };
   },
   permissions: () => [
     ...CALLER_PERMISSIONS,
+    CALL_METRICS_PERMISSION,
     {
       ...READ,
       resource: 'services',
@@ -73,6 +83,8 @@ export const webhooks: Discoverer = {
 interface FoundWebhook {
   workload?: Workload;
   unavailable?: UnavailableApi[];
+  /** Absent if it has opted out. */
+  called?: Called;
 }
 
 /** All that call one Service's port, or one host and port. */
@@ -123,18 +135,31 @@ function portSuffix({ port = 443 }: { port?: number }): string {
   return port === 443 ? '' : `:${port}`;
 }
 
-function notCovered(context: ConnectedContext, { component }: Target, cause: string, namespace?: string): void {
+function notCovered(
+  context: ConnectedContext,
+  { component }: Target,
+  why: Pick<Gap, 'cause' | 'code' | 'namespace'>,
+): void {
   const label = `the webhook at ${component}`;
-  recordGap(context, { name: `${area}/${component}`, label, cause, area, namespace, rules: POD_RULES });
+  recordGap(context, { name: `${area}/${component}`, label, ...why, area, rules: POD_RULES });
+}
+
+function calledAs(
+  { component, dependsOn, callers }: Target,
+  rest: Omit<CalledServer, 'component' | 'dependsOn'>,
+): Called {
+  return { server: { ...rest, component, dependsOn }, callers };
 }
 
 const SAMPLES = 4;
 
-function atAddress(context: ConnectedContext, target: Target, address: Address): FoundWebhook {
+async function atAddress(context: ConnectedContext, target: Target, address: Address): Promise<FoundWebhook> {
   const { name } = target;
-  if (isLoopback(address.host) && !context.cluster.server.isLoopback) {
-    notCovered(context, target, "it listens on the apiserver's own machine");
-    return {};
+  const called = calledAs(target, { place: name, inspect: inspectAddress(address) });
+  const { runByProvider } = context.profile;
+  if (isLoopback(address.host) && (runByProvider || !(await apiserverRunsHere(context)))) {
+    notCovered(context, target, { cause: "it listens on the apiserver's own machine", code: 'provider-hides' });
+    return { called };
   }
   const remedies = { renew: `Have whoever runs ${name} give it a new certificate.` };
   const certificates = certificatesOf(context, target, trustsOf(target.callers), {
@@ -148,6 +173,7 @@ function atAddress(context: ConnectedContext, target: Target, address: Address):
   const replica = { ref, name, address: name, routes: [routeToReportedHost(context, address)] };
   return {
     workload: { component: name, membership: 'listed', replicas: [replica], certificates, samples: SAMPLES, remedies },
+    called,
   };
 }
 
@@ -165,9 +191,15 @@ async function behindService(
   const read = await recordProbe(context, { ref, area, namespace, rules: POD_RULES }, reading);
   const service = read.value || undefined;
   if (service && optsOut(context, 'Service', service.metadata)) return {};
+  const server = {
+    namespace,
+    place: `the Service ${target.component}`,
+    inspect: inspectService({ namespace, name, port }),
+  };
   const withoutPods = (cause: string | undefined): FoundWebhook => {
-    if (cause) notCovered(context, target, cause, namespace);
-    return { unavailable: unavailableAmong(context, target, namespace, ['Give its server a new certificate.']) };
+    if (cause) notCovered(context, target, { cause, namespace });
+    const unavailable = unavailableAmong(context, target, namespace, ['Give its server a new certificate.']);
+    return { unavailable, called: calledAs(target, server) };
   };
   if (!service) return withoutPods(read.failure ? undefined : 'its Service does not exist');
   const backend = backendOf(service, port);
@@ -177,7 +209,8 @@ async function behindService(
   const pods = await listTenantPods(context, area, namespace, { name, selector: backend.value.selector });
   const portIn = (pod: Pod): number | undefined => targetPortIn(pod, backend.value.port);
   const found = podWorkload(context, component, pods, portIn);
-  if (pods.value && found.replicas.length === 0) notCovered(context, target, 'none of its pods is ready', namespace);
+  if (pods.value && found.replicas.length === 0)
+    notCovered(context, target, { cause: 'none of its pods is ready', namespace });
   const all = podPorts(pods.value ?? [], portIn);
   const ready = all.filter(({ pod }) => podState(pod) === 'serving');
   const servers = ready.length > 0 ? ready : all;
@@ -206,6 +239,7 @@ async function behindService(
   return {
     workload: { ...found, certificates, remedies },
     unavailable: unavailableAmong(context, target, namespace, renew),
+    called: calledAs(target, { ...server, trustFault: storedTrustFault(trusts, source) }),
   };
 }
 

@@ -2,10 +2,11 @@ import { isSignedBy } from '../../input/signatures.ts';
 import type { Certificate } from '../../model/certificate.ts';
 import type { ProfileName } from '../../model/cluster.ts';
 import { groupBy } from '../../model/group.ts';
-import type { TrustBundle } from '../../model/observation.ts';
+import type { StoredChain, TrustBundle } from '../../model/observation.ts';
 import { command, type Remedy } from '../../model/remedy.ts';
 import { counted, distinct } from '../../model/text.ts';
 import type { Caller } from './callers.ts';
+import type { CalledServer } from './facts.ts';
 
 /** Callers of one server that have the same `caBundle`. */
 export interface CallerTrust {
@@ -37,10 +38,25 @@ export function reachesBundle(chain: readonly Certificate[], { certificates }: T
   return chain.some((each) => certificates.some((ca) => ca.sha256 === each.sha256 || isSignedBy(each, ca)));
 }
 
-function trustRemedy({ kind, name, annotations = {} }: Caller): Remedy {
+/** What shows, without a handshake, that the apiserver cannot trust the pods of a Service. */
+export function storedTrustFault(trusts: readonly CallerTrust[], source?: StoredChain): CalledServer['trustFault'] {
+  const chain = source?.chain.value;
+  const refusing = trusts.find(({ bundle }) =>
+    chain ? !reachesBundle(chain, bundle) : bundle.certificates.length === 0,
+  );
+  if (!refusing) return undefined;
+  const { location } = refusing.bundle;
+  const evidence = chain
+    ? `The certificate in ${source.location} is from a CA that is not in ${location}.`
+    : `No certificate of a Service is trusted by ${location}.`;
+  return { evidence, remedy: trustRemedy(refusing.first, 'If the caBundle is right, replace the certificate.') };
+}
+
+const IF_PODS_ARE_BEHIND =
+  "The apiserver's open connections may still work, and every new one fails. If the caBundle is current, those named are behind and must load a new certificate.";
+
+function trustRemedy({ kind, name, annotations = {} }: Caller, warning = IF_PODS_ARE_BEHIND): Remedy {
   const keys = Object.keys(annotations);
-  const warning =
-    "The apiserver's open connections may still work, and every new one fails. If the caBundle is current, those named are behind and must load a new certificate.";
   if (keys.some((key) => key.startsWith('cert-manager.io/inject-')))
     return [
       `${warning} Otherwise read the log of cert-manager's CA injector, which fills it, in the namespace where it runs:`,

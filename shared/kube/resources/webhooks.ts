@@ -5,13 +5,15 @@ import { managedFields, maybe, objectName, statusConditions, strings, text } fro
 const service = maybe(z.object({ namespace: objectName, name: objectName, port: maybe(z.number()) }));
 /** `caBundle` is base64. */
 const clientConfig = z.object({ service, url: maybe(z.string()), caBundle: maybe(z.string()) });
-const metadata = z.object({ name: text, annotations: strings, managedFields });
+const metadata = z.object({ name: text, annotations: strings, generation: maybe(z.number()), managedFields });
 
 export type ClientConfig = z.output<typeof clientConfig>;
 
 export const webhookConfigurationSchema = z.object({
   metadata,
-  webhooks: maybe(z.array(z.object({ name: text, clientConfig, rules: maybe(z.array(z.object({}))) }))),
+  webhooks: maybe(
+    z.array(z.object({ name: text, clientConfig, failurePolicy: maybe(text), rules: maybe(z.array(z.object({}))) })),
+  ),
 });
 
 export const customResourceDefinitionSchema = z.object({

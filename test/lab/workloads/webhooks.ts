@@ -13,17 +13,24 @@ import { type Service, type ServiceOptions, startService } from './service.ts';
 export interface WebhookOptions extends ServiceOptions {
   kind?: 'Validating' | 'Mutating';
   by?: 'service' | 'url';
+  failurePolicy?: 'Fail' | 'Ignore';
+  /** `NAME.lab.test` by default. */
+  webhookName?: string;
 }
 
 function reply(response: ServerResponse, status: number, body: Json): void {
   response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
 }
 
-async function admit(request: IncomingMessage, response: ServerResponse): Promise<void> {
+/** Answers a review of admission or of conversion. */
+async function answer(request: IncomingMessage, response: ServerResponse, allowed: boolean): Promise<void> {
   const review: Json = await json(request).catch(() => undefined);
   if (!review?.request) return reply(response, 400, {});
   const { apiVersion, kind } = review;
-  reply(response, 200, { apiVersion, kind, response: { uid: review.request.uid, allowed: true } });
+  const { uid, objects, desiredAPIVersion } = review.request;
+  const convertedObjects = objects?.map((object: Json) => ({ ...object, apiVersion: desiredAPIVersion }));
+  const result = convertedObjects ? { convertedObjects, result: { status: 'Success' } } : { allowed };
+  reply(response, 200, { apiVersion, kind, response: { uid, ...result } });
 }
 
 /** Applies an object with a `caBundle`, which at first holds the root of the Service's certificate. */
@@ -45,9 +52,10 @@ async function register(cluster: Cluster, service: Service, objectWith: (caBundl
 /** An admission webhook that the real apiserver calls, for nothing but the ConfigMaps of `call`. */
 export function startWebhook(
   cluster: Cluster,
-  { kind = 'Validating', by = 'service', ...options }: WebhookOptions = {},
+  { kind = 'Validating', by = 'service', failurePolicy, webhookName, ...options }: WebhookOptions = {},
 ) {
   return withTeardown(async (onStop) => {
+    let allows = true;
     const service = await startService(cluster, {
       name: 'policy',
       namespace: 'policy-system',
@@ -55,7 +63,7 @@ export function startWebhook(
       service: { spec: { type: 'ClusterIP' } },
       ...options,
       balanced: true,
-      serving: { handler: admit, ...options.serving },
+      serving: { handler: (request, response) => answer(request, response, allows), ...options.serving },
     });
     onStop(service.stop);
     const { name, namespace, host, port } = service;
@@ -71,7 +79,8 @@ export function startWebhook(
       metadata: { name },
       webhooks: [
         {
-          name: `${name}.lab.test`,
+          name: webhookName ?? `${name}.lab.test`,
+          failurePolicy,
           clientConfig: { ...target, caBundle },
           admissionReviewVersions: ['v1'],
           sideEffects: 'None',
@@ -92,7 +101,10 @@ export function startWebhook(
       return service.servers.some(({ connections }) => connections > 0);
     };
     await until(`the apiserver calls ${name}`, wasCalled, { intervalMs: 100 });
-    return { ...service, ...registered, call };
+    function deny(): void {
+      allows = false;
+    }
+    return { ...service, ...registered, call, deny };
   });
 }
 

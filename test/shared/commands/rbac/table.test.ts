@@ -20,12 +20,13 @@ test.each(PROFILE_NAMES)('by default %s only reads, and Secrets only by name', (
 });
 
 test('every rule that needs a permission is enabled by one', () => {
-  const enabled = grantByProfile('openshift', spec, EVERYTHING).permissions.flatMap(({ rules }) => rules);
+  const grants = (['openshift', 'eks'] as const).map((profile) => grantByProfile(profile, spec, EVERYTHING));
+  const enabled = grants.flatMap(({ permissions }) => permissions).flatMap(({ rules }) => rules);
   expect(RULE_IDS.filter((rule) => !enabled.includes(rule))).toEqual(['not-observable', 'credential-expiring']);
 });
 
 test('EKS needs its leases, its metrics and the CSRs', () => {
-  const { permissions } = grantByProfile('eks', spec, { secrets: true, group: 'rotawatch' });
+  const { permissions } = grantByProfile('eks', { ...spec, cover: [] }, { secrets: true, group: 'rotawatch' });
   expect(permissions.flatMap(actionsOf).map(formatAction)).toEqual([
     'list certificatesigningrequests.certificates.k8s.io',
     'get leases.coordination.k8s.io kube-scheduler in kube-system',
