@@ -16,6 +16,7 @@ import { renderJson } from '../shared/report/formats/json.ts';
 import { chooseClusters } from './clusters.ts';
 import { loadConfiguration } from './configuration.ts';
 import type { ClusterFlags, OutputFlags } from './flags.ts';
+import { lastChecks } from './last-checks.ts';
 import { openOutput, say } from './output.ts';
 import { showProgress } from './progress.ts';
 import { isSelection } from './selection.ts';
@@ -25,6 +26,7 @@ export interface DoctorFlags extends ClusterFlags, OutputFlags<'table' | 'json'>
   /** True without a name, for the function that the configuration places each cluster in. */
   function?: string | true;
   region?: string;
+  state?: string;
   verbose?: boolean;
   debug?: boolean;
 }
@@ -42,9 +44,14 @@ async function here(flags: DoctorFlags, signal: AbortSignal): Promise<Examinatio
   const fleet = await chooseClusters(flags);
   const { clusters, failed } = await fleet.list({ signal });
   const openAccess = accessOpener({ allowLocal: true });
-  const each = clusters.map((cluster) => async () => {
+  const earlier = await lastChecks(clusters, fleet, { state: flags.state, openAccess });
+  const each = clusters.map((cluster, index) => async () => {
     const trace = flags.debug ? (step: string) => say(`[${cluster.name}] ${step}`) : undefined;
-    return prescribe(await diagnose(cluster, { openAccess, signal, trace }), cluster, flags.config);
+    return prescribe(
+      await diagnose(cluster, { openAccess, signal, trace, earlier: earlier[index] }),
+      cluster,
+      flags.config,
+    );
   });
   return { config: fleet.config, each, failed };
 }

@@ -24,6 +24,8 @@ async function create(flags: InitFlags): Promise<Written> {
     lines.push('It uses your own credentials. To switch a cluster to one that can only read, see');
     lines.push('rotawatch rbac, rotawatch credential and rotawatch init --add.');
   }
+  lines.push('What never answers makes a cluster unknown, such as a scheduler bound to loopback');
+  lines.push('on kubeadm. rotawatch doctor then prints the two ways out: port-forward, and accept.');
   return { contexts, lines };
 }
 

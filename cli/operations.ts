@@ -45,9 +45,10 @@ export function addRbac(program: Command, run: Run): void {
     )
     .option('--routes-in <namespace>', 'also its Routes, with the keys that they hold', namespaces)
     .option('--port-forward-in <namespace>', 'also port-forward to its pods', namespaces)
+    .option('--add', 'also keep all that the roles allow now')
     .option('--group <name>', 'bind this group instead of making a service account', text)
     .option('-o, --output <file>', 'replace this file instead of printing', text)
-    .addHelpText('after', examples('rbac', 'rbac --no-secrets --port-forward', 'rbac --profile eks --group rotawatch'))
+    .addHelpText('after', examples('rbac', 'rbac --add --port-forward', 'rbac --profile eks --group rotawatch'))
     .action((flags) => run(async () => (await import('./rbac.ts')).rbac(flags)));
 }
 
@@ -74,6 +75,7 @@ export function addDoctor(program: Command, run: Run): void {
         .argParser(text)
         .conflicts(['kubeconfig', 'context', 'allContexts', 'timeout', 'debug']),
     )
+    .addOption(new Option('--state <file>', 'the state that check uses').argParser(text).conflicts('function'))
     .option('--region <region>', 'the region of a function given by name', text);
   addOutputFlags(command, ['table', 'json'])
     .option('--verbose', 'in a fleet, also the details of clusters that are ready')
@@ -102,7 +104,11 @@ export function addWait(program: Command, run: Run): void {
     .addHelpText('after', '\nExit: 0 all serve it, 1 not by the timeout, 2 wrong input.')
     .addHelpText(
       'after',
-      examples('wait', 'wait --cluster prod --certificate-file new.crt --timeout 45m', 'wait --newer-than 1h'),
+      examples(
+        'wait',
+        'wait --cluster prod --certificate-file new.crt --timeout 45m',
+        'wait --cover none --newer-than 1h',
+      ),
     )
     .action((flags) => run(async () => (await import('./wait.ts')).wait(flags)));
 }

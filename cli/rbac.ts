@@ -5,11 +5,12 @@ import {
   unlistedCluster,
 } from '../shared/commands/rbac/administered.ts';
 import { type Grant, grantByCluster, grantByProfile, type RbacOptions } from '../shared/commands/rbac/grant.ts';
+import { loopbackChoice } from '../shared/commands/rbac/loopback.ts';
 import { renderManifest } from '../shared/commands/rbac/manifest.ts';
 import type { Cover } from '../shared/model/area.ts';
 import { type ProfileName, withCover } from '../shared/model/cluster.ts';
 import type { Config } from '../shared/model/config.ts';
-import { loadConfiguration } from './configuration.ts';
+import { configurationFile, loadConfiguration } from './configuration.ts';
 import { openOutput, say } from './output.ts';
 
 export interface AdminFlags extends AdminChoice {
@@ -22,19 +23,18 @@ export interface RbacFlags extends AdminFlags, RbacOptions {
   output?: string;
 }
 
-/** `--cluster` asks for the configuration, even beside a flag that names a kubeconfig. */
-export async function adminConfig({ config, cluster, kubeconfig, context }: AdminFlags): Promise<Config> {
-  const named = cluster === undefined ? { kubeconfig, context: context ? [context] : undefined } : {};
-  const { config: loaded, file } = await loadConfiguration({ config, ...named });
+/** `--kubeconfig` and `--context` name only the administrator's way in, so ./rotawatch.yaml is read beside them. */
+export async function adminConfig({ config: given }: AdminFlags): Promise<Config> {
+  const { config } = await loadConfiguration({ config: given });
   // Nobody has asked for an area where there is no configuration.
-  return file ? loaded : { ...loaded, defaults: { ...loaded.defaults, cover: [] } };
+  return configurationFile({ config: given }) ? config : { ...config, defaults: { ...config.defaults, cover: [] } };
 }
 
 async function grantFor(flags: RbacFlags): Promise<Grant> {
   const { profile, cluster } = flags;
   const config = await adminConfig(flags);
-  if (profile && !flags.kubeconfig && !flags.context) {
-    const spec = cluster ? await configuredCluster(config, cluster) : unlistedCluster(config, profile);
+  if (profile && !flags.kubeconfig && !flags.context && !flags.add) {
+    const spec = cluster ? await configuredCluster(config, cluster) : unlistedCluster(config, profile, config.clusters);
     return grantByProfile(profile, withCover(spec, flags.cover), flags);
   }
   const { spec, access, context, configured } = await administered(config, flags);
@@ -43,8 +43,11 @@ async function grantFor(flags: RbacFlags): Promise<Grant> {
     openAccess,
   });
   say(`Read from the context ${context}, at ${access.server}: profile ${grant.profile}.`);
-  if (!configured && config.clusters.some(({ endpoints, canary }) => endpoints.length > 0 || canary))
-    say("--cluster NAME would add a configured cluster's endpoints and canary.");
+  if (configured) say(`It is the cluster ${spec.name} of the configuration.`);
+  else if (config.clusters.length + config.discover.length > 0)
+    say('No configured cluster is known to be this one. If one is, --cluster NAME grants exactly what it needs.');
+  if (spec.source.type === 'eks' && flags.group === undefined)
+    say('rotawatch reaches it by IAM, in the group rotawatch: add --group rotawatch.');
   for (const warning of access.warnings) say(`Warning: ${warning}`);
   return grant;
 }
@@ -55,5 +58,6 @@ export async function rbac(flags: RbacFlags): Promise<number> {
   await output.write(renderManifest(grant));
   // The comments say so too, but nobody reads what goes into a pipe.
   for (const warning of grant.warnings) say(warning);
+  if (grant.onLoopback.length > 0) for (const line of loopbackChoice(grant.onLoopback)) say(line);
   return 0;
 }

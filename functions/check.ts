@@ -15,7 +15,7 @@ export const handler = handlerOf(async (event: SQSEvent, whenLeft, { invokedFunc
   if (!isDoctorCall(invokedFunctionArn)) return checkBatch(event, whenLeft);
   if ('subscriptions' in Object(event)) return (await import('./subscriptions.ts')).ownSubscriptionProblems();
   const { answerDoctor } = await import('../shared/commands/doctor/answer.ts');
-  return answerDoctor(event, bundledSettings<Watched>(), { openAccess, signal: whenLeft(5 * SECOND) });
+  return answerDoctor(event, bundledSettings<Watched>(), { openAccess, store, signal: whenLeft(5 * SECOND) });
 });
 
 async function checkBatch({ Records }: SQSEvent, whenLeft: WhenLeft): Promise<SQSBatchResponse> {

@@ -24,10 +24,7 @@ export function addCa(program: Command, run: Run): void {
     .addHelpText('after', HELP)
     .addHelpText(
       'after',
-      examples(
-        'ca --new new-ca.crt --step trust --wait 30m',
-        'ca --new new-ca.crt --old old-ca.crt --step drop --cover all',
-      ),
+      examples('ca --new new-ca.crt --step trust --wait 30m', 'ca --new new-ca.crt --old old-ca.crt --step drop'),
     )
     .action((flags) => run(async () => (await import('../ca.ts')).ca(flags)));
 }

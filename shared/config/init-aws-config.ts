@@ -1,5 +1,5 @@
 import { SCHEMA_FILE } from './json-schema.ts';
-import { clusterNameFor, idLines, yamlText } from './starter.ts';
+import { COVER_LINES, clusterNameFor, idLines, yamlText } from './starter.ts';
 
 /** The id that AWS's own documentation uses, so that a deploy to it fails before it makes anything. */
 export const EXAMPLE_ACCOUNT = '111122223333';
@@ -55,14 +55,16 @@ accounts:
     id: "${account}"${account === EXAMPLE_ACCOUNT ? ' # Replace this: aws sts get-caller-identity --query Account' : ''}
     region: ${region}
     # securityHub: true
+    # Only a function in a cluster's VPC has a route to its pods. Give such a cluster "network: private".
+    # networks:
+    #   - { name: private, vpcId: vpc-0a1b2c3d4e5f60001, subnetIds: [subnet-0a1b2c3d4e5f60001] }
 
 # Each address gets alerts, a daily summary, and alarms about rotawatch itself.
 notify:
   email:
     # - oncall@example.com
 
-# What is checked besides the control plane.
-cover: all
+${COVER_LINES}
 
 # A function cannot read your files. It takes a kubeconfig from Parameter Store, or reaches EKS by IAM.
 # Rename the clusters now: a cluster's history is kept under its name.

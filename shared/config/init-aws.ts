@@ -5,6 +5,7 @@ import { kubeconfigPaths, loadKubeconfig } from '../access/kubeconfig-file.ts';
 import { replaceFile } from '../input/file.ts';
 import { InputError } from '../model/errors.ts';
 import { counted, printable, shellWord } from '../model/text.ts';
+import { paragraph } from '../report/terminal/width.ts';
 import { accountId, region as regionSchema } from './account-schema.ts';
 import { DEFAULT_FILE, type InitOptions, idFor, refuseToWrite, writeConfigFile } from './init.ts';
 import {
@@ -27,6 +28,12 @@ import { runRotawatchApp } from 'rotawatch/infra';
 
 runRotawatchApp();
 `;
+
+const WIDTH = 100;
+const NO_ROUTE_TO_PODS =
+  "A function outside a cluster's VPC reaches no pod, node or scheduler, and the cluster is then unknown. " +
+  'For each cluster choose one: give it a network in its VPC; add --port-forward-in NAMESPACE to its rbac command, ' +
+  'and --port-forward for a scheduler; put what you do without under accept; or set cover: none for the control plane alone.';
 
 /** As in the checkout's cdk.json, so that a stack can be deployed from either. */
 const CDK_CONTEXT = { '@aws-cdk/core:enablePartitionLiterals': true, '@aws-cdk/core:explicitStackTags': true };
@@ -91,6 +98,7 @@ function starterOf(options: AwsInitOptions): AwsStarter {
 
 function nextSteps(output: string, starter: AwsStarter | undefined): string[] {
   const steps: string[][] = [];
+  const config = output === DEFAULT_FILE ? '' : ` --config ${shellWord(output)}`;
   const missing = ['rotawatch', 'aws-cdk', 'aws-cdk-lib', 'constructs'].filter((name) => !isInstalledHere(name));
   if (missing.length > 0) {
     const packages = missing.map((name) => (name === 'rotawatch' ? 'PATH/TO/rotawatch.tgz' : name));
@@ -100,24 +108,29 @@ function nextSteps(output: string, starter: AwsStarter | undefined): string[] {
     const { account, clusters } = starter;
     const lacking = [account === EXAMPLE_ACCOUNT && "your account's id", clusters.length === 0 && 'your clusters'];
     steps.push([`In ${output}, fill in ${[...lacking.filter(Boolean), 'who gets email'].join(', ')}.`]);
-    steps.push(...credentialSteps(starter));
+    steps.push(...credentialSteps(starter, config));
   }
+  steps.push([NO_ROUTE_TO_PODS]);
   steps.push(['Deploy:', 'npx cdk bootstrap', 'npx cdk deploy --all']);
-  return steps.flatMap(([text, ...commands], index) => [
-    `${index + 1}. ${text}`,
+  steps.push([
+    'See what the function cannot reach, with the fix or the accept for each:',
+    `npx rotawatch doctor --function${config}`,
+  ]);
+  return steps.flatMap(([text = '', ...commands], index) => [
+    ...paragraph(`${index + 1}. `, text, WIDTH),
     ...commands.map((each) => `     ${each}`),
   ]);
 }
 
-function credentialSteps({ clusters, region }: AwsStarter): string[][] {
+function credentialSteps({ clusters, region }: AwsStarter, config: string): string[][] {
   const steps: string[][] = [];
   const stored = clusters.find(({ parameter }) => parameter);
   if (stored?.parameter) {
     const context = `--context ${shellWord(stored.context)}`;
     steps.push([
       `Store a read-only credential for each cluster that has a parameter. For ${stored.name}:`,
-      `npx rotawatch rbac ${context} | kubectl apply ${context} -f -`,
-      `npx rotawatch credential ${context} > read-only.kubeconfig`,
+      `npx rotawatch rbac ${context}${config} | kubectl apply ${context} -f -`,
+      `npx rotawatch credential ${context}${config} > read-only.kubeconfig`,
       `aws ssm put-parameter --region ${region} --name ${stored.parameter} --type SecureString \\`,
       '  --tier Intelligent-Tiering --value file://read-only.kubeconfig',
       'rm read-only.kubeconfig',
@@ -128,7 +141,7 @@ function credentialSteps({ clusters, region }: AwsStarter): string[][] {
     const context = `--context ${shellWord(eks.context)}`;
     steps.push([
       `Bind the group rotawatch in each EKS cluster. For ${eks.name}:`,
-      `npx rotawatch rbac --group rotawatch ${context} | kubectl apply ${context} -f -`,
+      `npx rotawatch rbac --group rotawatch ${context}${config} | kubectl apply ${context} -f -`,
     ]);
   }
   return steps;

@@ -19,6 +19,15 @@ export function clusterNameFor(context: string, taken: ReadonlySet<string>): str
 export const idLines = (id: string): string =>
   `# Stored findings and history belong to this id. Keep it if the file moves, and change it in a copy.\nid: ${yamlText(id)}`;
 
+export const COVER_LINES = `# Besides the control plane, each area that the credential may list is checked. To choose, name some of
+# nodes, etcd, webhooks, ingress and workloads, or none.
+# cover: auto
+
+# An area or a component that never answers makes its cluster unknown. kubeadm binds these two to loopback:
+# allow port-forward with "rotawatch rbac --add --port-forward", or do without them.
+# accept:
+#   - { component: [kube-scheduler, kube-controller-manager], reason: bound to loopback }`;
+
 /** A commented rotawatch.yaml with one cluster for each context. */
 export function starterConfig(id: string, contexts: StarterContext[], kubeconfig: string | undefined): string {
   const taken = new Set<string>();
@@ -40,8 +49,7 @@ export function starterConfig(id: string, contexts: StarterContext[], kubeconfig
 
 ${idLines(id)}
 
-# What is checked besides the control plane: nodes, etcd, webhooks, ingress, workloads, or all.
-cover: all
+${COVER_LINES}
 
 # One cluster for each context. Remove those that you do not want watched, and rename the rest now:
 # a cluster's history is kept under its name.

@@ -82,7 +82,9 @@ test('bundles are an opt-in: without it one request is refused, doctor is ready,
   await admin.rotawatch('credential', '-o', admin.kubeconfig);
   expect(following(await admin.diagnosisWhen('it is ready', ({ status }) => status === 'ready'))).toBe('not granted');
   const { stdout } = await home.run(['doctor', '--kubeconfig', admin.kubeconfig]);
-  expect(stdout).toMatch(/Optional, and not in use.*trust-bundles: not granted \(rotawatch rbac --trust-bundles\)/s);
+  expect(stdout).toMatch(
+    /Optional, and not in use.*trust-bundles: not granted \(rotawatch rbac --add\s+--trust-bundles\)/s,
+  );
   const asked = await admin.requests({ skip: [] });
   expect(asked.filter(({ resource }) => resource === 'configmaps').map(({ name }) => name)).toEqual([
     'kube-root-ca.crt',

@@ -1,60 +1,125 @@
 import { copyFileSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { startLab } from '../lab/index.ts';
+import { PutParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
+import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from '@jest/globals';
+import { parse } from 'yaml';
+import { startLab, until } from '../lab/index.ts';
+import { type Moto, startMoto } from '../lab/moto.ts';
 import { ensureNamespace } from '../lab/objects.ts';
-import { startKubelets } from '../lab/workloads/index.ts';
-import { administrator } from '../shared/commands/rbac/administrator.ts';
-import { newHome } from './run.ts';
+import { manageCertificate, startKubelets, startService, startWebhook } from '../lab/workloads/index.ts';
+import { programsRunBy } from '../shell.ts';
+import { type Home, newHome } from './run.ts';
+import { commandsIn, sectionOf, type } from './typed.ts';
+
+const EKS_CONTEXT = 'arn:aws:eks:us-east-1:111122223333:cluster/storefront';
+/** test/package.test.ts installs and synthesizes, and test/infra/deploy.test.ts bootstraps and deploys. */
+const NEEDS_A_STACK = /^(npm install|npx cdk (bootstrap|deploy --all)$|npx rotawatch .*--(function|table))/;
 
 const cleanUps = [];
 let lab: Awaited<ReturnType<typeof startLab>>;
+let moto: Moto;
+let home: Home;
+let env: NodeJS.ProcessEnv;
 
 beforeAll(async () => {
-  lab = await startLab({ apiservers: 1, schedulers: 0 });
-  const kubelets = await startKubelets(lab, { nodes: lab.nodes });
+  [lab, moto] = await Promise.all([startLab({ apiservers: 1, schedulers: 0 }), startMoto()]);
+  Object.assign(process.env, moto.env);
+  const web = await startService(lab, { pods: 1 });
+  await manageCertificate(lab, web);
+  const running = [web, await startKubelets(lab, { nodes: lab.nodes }), await startWebhook(lab, { pods: 1 })];
   await ensureNamespace(lab.api, 'openshift-etcd');
-  cleanUps.push(() => kubelets.stop().then(lab.stop));
+  cleanUps.push(moto.stop, () => Promise.all(running.map(({ stop }) => stop())).then(lab.stop));
 }, 300_000);
 afterAll(() => Promise.all(cleanUps.map((cleanUp) => cleanUp())));
+beforeEach(() => {
+  home = newHome();
+  env = { KUBECONFIG: join(home.folder, 'admin.kubeconfig') };
+  copyFileSync(lab.kubeconfig, env.KUBECONFIG);
+});
+afterEach(async () => {
+  home.remove();
+  await moto.reset();
+  await lab.api(
+    'DELETE',
+    '/apis/rbac.authorization.k8s.io/v1/clusterroles?labelSelector=app.kubernetes.io/name=rotawatch',
+  );
+});
 
-/** The commands that a page has a reader type, with a checkout's `npm start --` as `rotawatch`. */
-function commandsOf(page) {
-  const blocks = [...readFileSync(page, 'utf8').matchAll(/^```sh\n(.*?)^```/gms)].map(([, text]) => text);
-  return blocks
-    .flatMap((text) => text.split('\n'))
-    .map((line) => line.replace(/^npm start (-s )?--/, 'rotawatch').replace(/\s*#.*/, ''))
-    .filter((line) => /^(rotawatch|kubectl) /.test(line))
-    .map((line) => line.split(' '));
+function nameContext(name: string) {
+  const kubeconfig = parse(readFileSync(lab.kubeconfig, 'utf8'));
+  const contexts = [{ ...kubeconfig.contexts[0], name }];
+  home.write('admin.kubeconfig', JSON.stringify({ ...kubeconfig, contexts, 'current-context': name }));
 }
 
-const GUIDE = commandsOf('docs/getting-started.md');
+/** The lab has no AWS CLI, so the SDK makes the same call. */
+async function putParameter(line: string) {
+  const [words] = programsRunBy([line]);
+  expect(words.slice(0, 3)).toEqual(['aws', 'ssm', 'put-parameter']);
+  const flag = (name: string) => words[words.indexOf(`--${name}`) + 1];
+  const Value = readFileSync(join(home.folder, flag('value').replace('file://', '')), 'utf8');
+  const parameter = { Name: flag('name'), Type: flag('type'), Tier: flag('tier'), Value };
+  await new SSMClient({ region: flag('region') }).send(new PutParameterCommand(parameter as never));
+}
+
+async function follow(lines: string[]) {
+  for (const line of lines.filter((each) => !NEEDS_A_STACK.test(each)))
+    await (line.startsWith('aws ') ? putParameter(line) : type(home, line, env));
+}
+
+const stepsOf = (printed: string) =>
+  [...printed.replaceAll('\\\n', ' ').matchAll(/^ {5}(\S.*)/gm)].map(([, line]) => line);
+
+async function expectEveryAreaSeen() {
+  rmSync(env.KUBECONFIG);
+  const result = await until('the cluster has the roles', async () => {
+    const [cluster] = JSON.parse((await home.run(['check', '-o', 'json'], env)).stdout).clusters;
+    return cluster.areasOff?.length === 0 && cluster;
+  });
+  expect(result).toMatchObject({ status: 'compliant', unknown: [] });
+  const seen = result.certificates.filter(({ served }) => served.length > 0).map(({ area }) => area);
+  expect(new Set(seen)).toEqual(new Set(['control-plane', 'nodes', 'webhooks', 'workloads']));
+  const [diagnosis] = JSON.parse((await home.run(['doctor', '-o', 'json'], env)).stdout).clusters;
+  expect(diagnosis).toMatchObject({ status: 'ready', missing: [], warnings: [] });
+}
+
+const GUIDE = commandsIn(readFileSync('docs/getting-started.md', 'utf8'));
+
+test("after the README, the guide leaves one cluster, checked without the administrator's credential", async () => {
+  const readme = commandsIn(readFileSync('README.md', 'utf8')).filter((line) => /^(rotawatch|kubectl) /.test(line));
+  await follow([...readme, ...GUIDE]);
+  await expectEveryAreaSeen();
+}, 300_000);
+
+test('so it does after init and the command that init prints', async () => {
+  const [, next] = /^Next: (.*)/m.exec(await type(home, 'rotawatch init', env));
+  await follow([next, ...GUIDE]);
+  await expectEveryAreaSeen();
+  expect(JSON.parse((await home.run(['report', '-o', 'json'])).stdout).clusters).toHaveLength(1);
+}, 300_000);
+
+test('the steps that init --aws prints store a credential that sees every area', async () => {
+  await follow(stepsOf(await type(home, 'rotawatch init --aws', env)));
+  await expectEveryAreaSeen();
+}, 300_000);
+
+test("so do the deploy guide's", async () => {
+  nameContext('prod');
+  const [steps] = sectionOf('docs/deploying.md', 'From an empty folder to the first email').split(/^### /m);
+  await follow(commandsIn(steps));
+  await expectEveryAreaSeen();
+}, 300_000);
 
 test.each([
-  ['the README', commandsOf('README.md')],
-  ['init and a check', ['init', 'check'].map((command) => ['rotawatch', command])],
+  ['init --aws prints', stepsOf],
+  ['the deploy guide has', () => commandsIn(sectionOf('docs/deploying.md', 'EKS'))],
 ])(
-  "after %s, the guide leaves one cluster, checked without the administrator's credential",
-  async (_, before) => {
-    const home = newHome();
-    cleanUps.push(home.remove);
-    const KUBECONFIG = join(home.folder, 'admin.kubeconfig');
-    copyFileSync(lab.kubeconfig, KUBECONFIG);
-
-    for (const [program, ...args] of [...before, ...GUIDE]) {
-      if (program === 'kubectl') {
-        await administrator(lab, home).kubectl(...args.map((arg) => arg.replace(/^\w+\.yaml$/, `${home.folder}/$&`)));
-        continue;
-      }
-      const { code, stdout, stderr } = await home.run(args, { KUBECONFIG });
-      expect({ args, failure: code === 0 ? undefined : stdout + stderr }).toEqual({ args });
-    }
-
-    rmSync(KUBECONFIG);
-    expect((await home.run(['check'], { KUBECONFIG })).code).toBe(0);
-    expect(JSON.parse((await home.run(['report', '-o', 'json'])).stdout).clusters).toMatchObject([
-      { status: 'compliant' },
-    ]);
+  'the steps that %s for EKS let the group rotawatch see every area',
+  async (_, steps) => {
+    nameContext(EKS_CONTEXT);
+    await follow(steps(await type(home, 'rotawatch init --aws', env)));
+    const member = lab.writeKubeconfig({ credential: await lab.user('function', { organizations: ['rotawatch'] }) });
+    home.write('rotawatch.yaml', JSON.stringify({ clusters: [{ name: 'eks', kubeconfig: member, profile: 'eks' }] }));
+    await expectEveryAreaSeen();
   },
   300_000,
 );

@@ -136,8 +136,8 @@ test('a named certificate that is added later is named, and the fix that doctor 
   expect(code).toBe(1);
   expect(stdout).toMatch(/- get secrets later in openshift-config\n[\s\S]*Without\s+this,\s+rotation-not-reflected/);
   const [, flags] = /\$ rotawatch rbac (.*) \| kubectl apply -f -/.exec(stdout);
-  expect(flags.split(' ')).toEqual(EVERY_OPT_IN);
-  await admin.grant(...EVERY_OPT_IN);
+  expect(flags.split(' ')).toEqual(['--add', '--cover', 'none', ...EVERY_OPT_IN]);
+  await admin.grant(...flags.split(' '));
   await admin.diagnosisWhen('it is granted', ({ missing }) => missing.length === 0);
   await lab.api('PATCH', path, { spec: { servingCerts } });
 });

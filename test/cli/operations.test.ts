@@ -88,10 +88,13 @@ test('a hostile name stays text in the manifest, the kubeconfig, the tables and 
   expect(wordsOf(/\$ (rotawatch rbac .*) \| kubectl/.exec(doctor.stdout)[1])).toEqual([
     'rotawatch',
     'rbac',
+    '--add',
     '--config',
     config,
     '--cluster',
     HOSTILE,
+    '--cover',
+    'none',
   ]);
   expect(wordsOf(/\$ (aws .*)/.exec(made.stderr)[1]).slice(4)).toEqual([
     expect.stringMatching(/^clusters\/[\w+=.@-]+$/),

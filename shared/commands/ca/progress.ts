@@ -73,7 +73,7 @@ function refusalEvidence({ facts, cas, client }: CaFacts): Evidence[] {
 const NOTHING_CONCERNED: Blindspot = {
   subject: 'the rotation',
   cause: 'nothing that was seen trusts the old or the new CA, or was issued by one',
-  cure: 'Check the files, and name with --cover the areas in which this CA is used.',
+  cure: 'Check the files, and that no area in which this CA is used is off. rotawatch doctor says why one is.',
 };
 
 /** Pure: how far one poll shows the rotation to be. */

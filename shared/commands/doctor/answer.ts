@@ -5,6 +5,7 @@ import { type ClusterSource, type ClusterSpec, clusterSpec } from '../../model/c
 import type { Config, Discovery } from '../../model/config.ts';
 import { messageOf } from '../../model/errors.ts';
 import { hasLabels } from '../../model/silence.ts';
+import type { CheckStore } from '../../store/store.ts';
 import { diagnose } from './diagnose.ts';
 import { type Diagnosis, unreachable } from './diagnosis.ts';
 
@@ -22,7 +23,7 @@ export type Watched = Pick<Config, 'clusters' | 'discover'>;
 export async function answerDoctor(
   event: unknown,
   watched: Watched,
-  options: OpenOptions & { signal: AbortSignal },
+  options: OpenOptions & { signal: AbortSignal; store: Pick<CheckStore, 'load'> },
 ): Promise<Diagnosis> {
   const { data } = question.safeParse(event);
   // Not thrown, since an error of the function raises an alarm.
@@ -34,7 +35,9 @@ export async function answerDoctor(
     if (!spec) return refuse('it does not watch this cluster', 'Deploy the configuration that lists it.');
     // Whoever asks has often just replaced the kubeconfig of which this instance keeps a copy.
     await wasRenewed(spec.source, Date.now(), options.signal);
-    return await diagnose(spec, options);
+    // A table that cannot be read has alarms of its own, and must not hide what the cluster lacks.
+    const earlier = await options.store.load(spec.key).catch(() => undefined);
+    return await diagnose(spec, { ...options, earlier });
   } catch (error) {
     return refuse(messageOf(error));
   }

@@ -3,33 +3,45 @@ import { discoverersFor } from '../../areas/index.ts';
 import { eksUnauthorizedCure } from '../../aws/eks-unauthorized.ts';
 import { type OpenOptions, withCluster } from '../../discover/open.ts';
 import { blindspotOf } from '../../judge/blindspots.ts';
-import type { ClusterSpec } from '../../model/cluster.ts';
+import { type ClusterSpec, possibleAreas } from '../../model/cluster.ts';
 import type { Failure } from '../../model/failure.ts';
 import type { Observation } from '../../model/observation.ts';
+import { emptyObserverMemory } from '../../model/observer-memory.ts';
 import { type ProbeResult, probeId } from '../../model/probe.ts';
 import { byText, distinct } from '../../model/text.ts';
 import { formatInstant } from '../../model/time.ts';
 import { observe } from '../../probe/observe.ts';
+import type { ClusterSnapshot } from '../../store/store.ts';
 import { type Diagnosis, type Obstacle, unreachable } from './diagnosis.ts';
 import { type Rights, reviewRights } from './rights.ts';
+import { gapsIn, unseenOf } from './unseen.ts';
 
 type Failed = ProbeResult & { failure: Failure };
 
 const READS_ALL_SECRETS =
   'this credential can read every Secret in the cluster. rotawatch rbac and rotawatch credential make one that cannot.';
 
+export interface DiagnoseOptions extends OpenOptions {
+  /** The last check. What it or an earlier one saw must still be seen. */
+  earlier?: ClusterSnapshot;
+}
+
 /** Tries all that a check does but the canary, remembering no route, and asks about each permission. Never fails. */
-export async function diagnose(spec: ClusterSpec, options: OpenOptions): Promise<Diagnosis> {
-  const { signal, trace } = options;
+export async function diagnose(spec: ClusterSpec, options: DiagnoseOptions): Promise<Diagnosis> {
+  const { signal, trace, earlier } = options;
+  const now = Date.now();
+  const { listableAreas, podsListed = [] } = earlier?.state.observer ?? {};
+  const remembered = { ...emptyObserverMemory(), listableAreas, podsListed };
   let opened: Promise<Access> | undefined;
   // Shared, so that a login plugin runs once.
   const openAccess: OpenAccess = (...args) => {
     opened ??= options.openAccess(...args);
     return opened;
   };
+  const probing = { discoverers: discoverersFor(spec), openAccess, signal, trace, remembered, now };
   const [{ observation, warnings, optIns }, reviewed] = await Promise.all([
-    observe({ ...spec, canary: undefined }, { discoverers: discoverersFor(spec), openAccess, signal, trace }),
-    withCluster(spec, { openAccess, signal, trace }, async (context) => ({
+    observe({ ...spec, canary: undefined }, probing),
+    withCluster(spec, probing, async (context) => ({
       version: context.cluster.version,
       rights: await reviewRights(context),
     })),
@@ -37,8 +49,15 @@ export async function diagnose(spec: ClusterSpec, options: OpenOptions): Promise
   const { version, rights } = reviewed.value ?? {};
 
   const failed = observation.probes.filter((probe): probe is Failed => probe.failure !== undefined);
-  const open = failed.filter((probe) => !(rights && isExplained(probe, rights)));
-  const obstacles = obstaclesOf(open.filter((probe) => !isLimit(probe, rights, observation)));
+  const { cover, unknown, neverSeen, accepted } = gapsIn(spec, observation, earlier, now);
+  const open = failed.filter((probe) => !accepted.has(probeId(probe.ref)) && !(rights && isExplained(probe, rights)));
+  const isUnknown = new Set(unknown.map(({ id }) => id));
+  const isMereLimit = (probe: Failed): boolean =>
+    !isUnknown.has(probeId(probe.ref)) && isLimit(probe, rights, observation);
+  const obstacles = obstaclesOf([
+    ...open.filter((probe) => !isMereLimit(probe)),
+    ...unknown.filter((probe) => !(rights?.missing.length && isExplained(probe, rights))),
+  ]);
   const common = {
     server: (await opened?.catch(() => undefined))?.server,
     credentialExpiresAt: observation.credential && formatInstant(observation.credential.notAfter),
@@ -57,7 +76,7 @@ export async function diagnose(spec: ClusterSpec, options: OpenOptions): Promise
   const { allowed = 0, missing = [], options: optional = [] } = rights ?? {};
   return {
     name: spec.name,
-    status: missing.length + obstacles.length > 0 ? 'incomplete' : 'ready',
+    status: missing.length + obstacles.length + neverSeen.length > 0 ? 'incomplete' : 'ready',
     profile: observation.profile,
     detected: spec.profile === 'auto',
     version,
@@ -71,7 +90,11 @@ export async function diagnose(spec: ClusterSpec, options: OpenOptions): Promise
     replicas: observation.components.flatMap(({ name: component, replicas }) =>
       replicas.map(({ name, route, metrics }) => ({ component, name, route, metrics: metrics?.value !== undefined })),
     ),
-    limits: obstaclesOf(open.filter((probe) => isLimit(probe, rights, observation))),
+    limits: obstaclesOf(open.filter(isMereLimit)),
+    unseen: neverSeen.map((part) => unseenOf(part, spec)),
+    accepted: [...accepted.values()],
+    areasOn: [...cover],
+    areasOff: possibleAreas(spec).filter((area) => !cover.includes(area)),
   };
 }
 

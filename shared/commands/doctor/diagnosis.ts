@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { TIERS } from '../../kube/permission.ts';
+import { AREAS, OPTIONAL_AREAS } from '../../model/area.ts';
 import type { Remedy } from '../../model/remedy.ts';
 
 const words = z.array(z.string());
@@ -7,6 +8,17 @@ const command = z.array(z.union([z.string(), z.object({ shell: z.string() })]));
 const remedy: z.ZodType<Remedy> = z.array(z.union([z.string(), command]));
 const cure = z.union([z.string(), remedy]).optional();
 const obstacle = z.object({ subject: z.string(), cause: z.string(), cure, rules: words });
+const areas = z.array(z.enum(OPTIONAL_AREAS));
+const unseen = z.object({
+  subject: z.string(),
+  cause: z.string(),
+  cure: z.string().optional(),
+  area: z.enum(AREAS),
+  component: z.string().optional(),
+  /** Whether `rbac --port-forward` may cure it, and with which namespaces `--port-forward-in` may. */
+  portForward: z.boolean(),
+  portForwardIn: words,
+});
 
 /** A schema, since a diagnosis also comes back from a function, which may be of another release. */
 export const diagnosisSchema = z.object({
@@ -40,14 +52,32 @@ export const diagnosisSchema = z.object({
   obstacles: z.array(obstacle),
   /** What this cluster cannot show, or only to an opt-in that was left out. */
   limits: z.array(obstacle),
+  /** The areas and components that make a check unknown, since nothing of them answers. */
+  unseen: z.array(unseen).default([]),
+  /** What was not seen, and is under `accept`. */
+  accepted: z.array(z.object({ subject: z.string(), reason: z.string() })).default([]),
+  areasOn: areas.optional(),
+  /** Those that `cover: auto` leaves off. */
+  areasOff: areas.default([]),
   warnings: words,
 });
 
 export type Diagnosis = z.output<typeof diagnosisSchema>;
+export type Unseen = z.output<typeof unseen>;
 export type Obstacle = z.output<typeof obstacle>;
 
 export function unreachable(name: string, failure: Omit<Obstacle, 'rules'>): Diagnosis {
-  const nothing = { allowed: 0, missing: [], options: [], replicas: [], limits: [], warnings: [] };
+  const nothing = {
+    allowed: 0,
+    missing: [],
+    options: [],
+    replicas: [],
+    limits: [],
+    unseen: [],
+    accepted: [],
+    areasOff: [],
+    warnings: [],
+  };
   return { name, status: 'unreachable', obstacles: [{ ...failure, rules: [] }], ...nothing };
 }
 

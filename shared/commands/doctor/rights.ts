@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { applyAutoCover } from '../../discover/auto-cover.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
 import { isAllowed } from '../../kube/access-review.ts';
 import {
@@ -12,6 +13,7 @@ import {
   withoutOverlap,
 } from '../../kube/permission.ts';
 import type { ClusterSpec } from '../../model/cluster.ts';
+import { onlyForAcceptedTest } from '../rbac/accepted.ts';
 import { permissionsIn } from '../rbac/table.ts';
 import type { Diagnosis } from './diagnosis.ts';
 
@@ -31,9 +33,11 @@ type Option = Diagnosis['options'][number];
 const OPTIONAL = ['secrets', 'client-secrets', 'port-forward', 'canary', 'trust-bundles', ...NAMESPACE_TIERS] as const;
 const REVIEWS_AT_ONCE = 8;
 
-/** Asks the cluster about each action in the table. */
-export async function reviewRights(context: ConnectedContext): Promise<Rights> {
-  const { spec } = context;
+/** Asks the cluster about each action in the table, for the areas that are on. */
+export async function reviewRights(given: ConnectedContext): Promise<Rights> {
+  await applyAutoCover(given);
+  const spec = { ...given.spec, cover: given.memory.listableAreas ?? given.spec.cover };
+  const context = { ...given, spec };
   // Port-forward is granted by the names of pods, so without those there is nothing to ask.
   const table = withoutOverlap(await permissionsIn(context)).filter(
     ({ tier, caveat }) => tier !== 'port-forward' || !caveat,
@@ -48,11 +52,12 @@ export async function reviewRights(context: ConnectedContext): Promise<Rights> {
   const isMeant = (tier: Tier): boolean =>
     (tier === 'canary' && spec.canary !== undefined) ||
     options.every((option) => option.tier !== tier || option.state === 'partly granted');
+  const isOnlyForAccepted = onlyForAcceptedTest(context);
   const denied = reviewed.filter(({ allowed }) => !allowed);
   return {
     allowed: reviewed.length - denied.length,
     missing: denied
-      .filter(({ permission }) => isMeant(permission.tier))
+      .filter(({ permission, action }) => isMeant(permission.tier) && !isOnlyForAccepted(action))
       .map(({ action, permission: { tier, purpose, rules } }) => ({
         permission: formatAction(action),
         tier,

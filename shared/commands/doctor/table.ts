@@ -5,6 +5,7 @@ import { blocks, page, paint, painted, type Screen, type Tone } from '../../repo
 import { instructions, paragraph } from '../../report/terminal/width.ts';
 import type { Diagnosis, Obstacle } from './diagnosis.ts';
 import type { Prescribed } from './prescription.ts';
+import { AS_ADMINISTRATOR, acceptedLines, areasOffLines, unseenLines } from './unseen-lines.ts';
 
 const TONES: Record<Diagnosis['status'], Tone> = { ready: 'good', incomplete: 'bad', unreachable: 'unsure' };
 const WORST_LAST = ['ready', 'unreachable', 'incomplete'];
@@ -52,11 +53,7 @@ function missingLines({ missing, grant }: Prescribed, screen: Screen): string[] 
         screen.width,
       ),
     ]),
-    ...instructions(
-      '    Fix: ',
-      ["With an administrator's context of this cluster as the current one:", grant],
-      screen.width,
-    ),
+    ...instructions('    Fix: ', [`With ${AS_ADMINISTRATOR}:`, grant], screen.width),
   ];
 }
 
@@ -82,16 +79,21 @@ function optionLines({ options, missing }: Prescribed, screen: Screen): string[]
       'partly granted': namespaces && `granted only in ${listed(namespaces)}`,
     }[state as string];
     const flag = tier === 'secrets' ? 'without --no-secrets' : `--${tier}${isNamespaceTier(tier) ? ' NAMESPACE' : ''}`;
-    const text = `${tier}: ${how ?? `not granted (rotawatch rbac ${flag})`}. It would ${purpose}, for ${listed(rules)}.`;
+    const text = `${tier}: ${how ?? `not granted (rotawatch rbac --add ${flag})`}. It would ${purpose}, for ${listed(rules)}.`;
     return paragraph('    - ', text, screen.width);
   });
   return lines.length ? [paint(screen, 'faint', '  Optional, and not in use'), ...lines] : [];
 }
 
 function clusterLines(diagnosis: Prescribed, screen: Screen, brief: boolean): string[] {
-  const { name, status, profile, obstacles, limits, warnings } = diagnosis;
+  const { name, status, profile, obstacles, limits, warnings, accepted, areasOff } = diagnosis;
   const short = brief && status === 'ready' && !warnings.length;
-  const title = `${name}: ${status.toUpperCase()}${short ? ` (profile ${profile})` : ''}`;
+  const notes = [
+    `profile ${profile}`,
+    ...(accepted.length > 0 ? [`${counted(accepted.length, 'gap')} accepted`] : []),
+    ...(areasOff.length > 0 ? [`${counted(areasOff.length, 'area')} off`] : []),
+  ];
+  const title = `${name}: ${status.toUpperCase()}${short ? ` (${notes.join(', ')})` : ''}`;
   const heading = painted(screen, TONES[status], '', title);
   if (short) return heading;
   return blocks(
@@ -100,6 +102,9 @@ function clusterLines(diagnosis: Prescribed, screen: Screen, brief: boolean): st
     obstacleLines('Missing routes, and other failures', 'bad', obstacles, screen),
     optionLines(diagnosis, screen),
     obstacleLines('Not covered', 'faint', limits, screen),
+    acceptedLines(diagnosis, screen),
+    areasOffLines(diagnosis, screen),
+    unseenLines(diagnosis, screen),
   );
 }
 

@@ -3,9 +3,12 @@ import type { Access } from '../../access/access.ts';
 import { bodyOf, CLUSTER, CONTEXT } from '../../access/entries.ts';
 import { accessFromKubeconfig, type Kubeconfig, loadKubeconfig } from '../../access/kubeconfig.ts';
 import { accessOpener } from '../../access/open.ts';
+import { starterClusters } from '../../config/init-aws-config.ts';
+import { namespacePermissions } from '../../discover/tenants.ts';
 import { listFleet } from '../../fleet/list.ts';
 import { suggestion } from '../../input/nearest.ts';
-import { type ClusterSpec, clusterSpec } from '../../model/cluster.ts';
+import { OPTIONAL_AREAS } from '../../model/area.ts';
+import { type ClusterSpec, clusterSpec, possibleAreas } from '../../model/cluster.ts';
 import type { Config } from '../../model/config.ts';
 import { InputError } from '../../model/errors.ts';
 import { shellWord } from '../../model/text.ts';
@@ -37,9 +40,35 @@ export async function configuredCluster(config: Config, name: string): Promise<C
   throw new InputError(`the configuration has no cluster named ${shellWord(name)}; ${hint}`);
 }
 
-/** A cluster with the fleet's settings and no way in. */
-export function unlistedCluster(config: Config, name: string): ClusterSpec {
-  return clusterSpec({ ...config.defaults, name, origin: 'kubeconfig', source: { type: 'kubeconfig' } });
+/**
+ * A cluster with no way in, that may be one of these or one that a discovery finds. It gets the areas of each, which
+ * hold no Secret, and no cluster's endpoints. If it can be none of them, it has the fleet's settings.
+ */
+export function unlistedCluster(config: Config, name: string, mayBe: readonly ClusterSpec[]): ClusterSpec {
+  const unlisted = clusterSpec({ ...config.defaults, name, origin: 'kubeconfig', source: { type: 'kubeconfig' } });
+  const candidates = [...mayBe, ...config.discover.map(({ settings }) => ({ ...unlisted, ...settings }))];
+  const [first] = candidates;
+  if (!first) return unlisted;
+  return {
+    ...unlisted,
+    cover: candidates.every(({ cover, profile }) => cover === 'auto' && profile !== 'none')
+      ? 'auto'
+      : OPTIONAL_AREAS.filter((area) => candidates.some((each) => possibleAreas(each).includes(area))),
+    namespaces: candidates.find((each) => namespacePermissions(each).length > 0)?.namespaces,
+    kubeletMetrics: candidates.some(({ kubeletMetrics }) => kubeletMetrics),
+    canary: candidates.every(({ canary }) => canary) ? first.canary : undefined,
+    skip: first.skip.filter((skipped) => candidates.every(({ skip }) => skip.includes(skipped))),
+  };
+}
+
+/** Whether a cluster whose credential is in AWS, or not made yet, is named after a context as `init` names it. */
+function isNamedAfter({ name, source, account }: ClusterSpec, context: string, { contexts }: Kubeconfig): boolean {
+  const starter = starterClusters(contexts.map((each) => each.name)).find((each) => each.context === context);
+  const eks = starter?.eks;
+  if (eks && source.type === 'eks')
+    return eks.name === source.name && eks.region === source.region && eks.account === (account ?? eks.account);
+  if (source.type === 'parameter' && source.name === starter?.parameter) return true;
+  return name === context || (!eks && name === starter?.name);
 }
 
 /**
@@ -57,10 +86,15 @@ export async function administered(config: Config, choice: AdminChoice): Promise
     open(source, AbortSignal.timeout(5 * SECOND)).catch(() => undefined);
 
   if (choice.cluster === undefined) {
-    for (const spec of config.clusters.filter(({ source }) => source.type === 'kubeconfig')) {
-      if ((await ownWay(spec))?.server === access.server) return { ...way, spec, configured: true };
+    const mayBe: ClusterSpec[] = [];
+    for (const spec of config.clusters) {
+      const own = spec.source.type === 'kubeconfig' ? await ownWay(spec) : undefined;
+      if (own?.server === access.server) return { ...way, spec, configured: true };
+      if (!own) mayBe.push(spec);
     }
-    return { ...way, spec: unlistedCluster(config, context), configured: false };
+    const named = mayBe.find((spec) => isNamedAfter(spec, context, kubeconfig));
+    if (named) return { ...way, spec: await configuredCluster(config, named.name), configured: true };
+    return { ...way, spec: unlistedCluster(config, context, mayBe), configured: false };
   }
   const spec = await configuredCluster(config, choice.cluster);
   const own = await ownWay(spec);

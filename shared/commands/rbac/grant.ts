@@ -9,6 +9,8 @@ import type { ClusterSpec, ProfileName } from '../../model/cluster.ts';
 import { InputError } from '../../model/errors.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
 import { outcomeOf } from '../../net/failure.ts';
+import { type ExistingRule, roleRules, rulesBeyond } from './kept-rules.ts';
+import { componentsOnLoopback } from './loopback.ts';
 import { permissionsFor, permissionsIn } from './table.ts';
 
 /** Not in the canary's namespace, where a pod could be made to fetch tokens for it without end. */
@@ -22,6 +24,8 @@ export interface RbacOptions {
   canary?: boolean;
   trustBundles?: boolean;
   group?: string;
+  /** Keep what the roles allow now. */
+  add?: boolean;
   /** Namespaces, or `*` for all. */
   secretsIn?: string[];
   routesIn?: string[];
@@ -51,10 +55,14 @@ export interface Grant {
   group?: string;
   permissions: Permission[];
   withheld: Permission[];
+  /** With `add`, the rules of the present roles that allow more than `permissions`. */
+  kept: ExistingRule[];
   /** Namespaces whose role gets no rules. `kubectl apply` removes no object, so this is what takes one back. */
   emptied: string[];
   /** Absent if the namespace is someone else's. */
   canaryNamespace?: string;
+  /** The components that nothing granted here reaches. */
+  onLoopback: string[];
   warnings: string[];
 }
 
@@ -62,6 +70,8 @@ export interface Grant {
 interface ExistingObjects {
   namespaces: Map<string, 'absent' | 'own' | 'other'>;
   roles?: string[];
+  /** Read only for `add`. */
+  rules?: ExistingRule[];
 }
 
 const EVERYONE = ['system:authenticated', 'system:unauthenticated', 'system:serviceaccounts'];
@@ -90,7 +100,11 @@ export async function grantByCluster(spec: ClusterSpec, chosen: RbacOptions, opt
     if (unread) throw new Error(`cannot see ${describeProbe(unread.ref)}: ${unread.failure?.cause}`);
     const namespaces = new Set(all.flatMap(({ namespace }) => namespace ?? []));
     const existing = await existingObjects(context.cluster, [...namespaces], name);
-    return grantOf(context.profile.name, all, spec, chosen, existing);
+    const rules = chosen.add ? await existingRules(context.cluster, name) : undefined;
+    const grant = grantOf(context.profile.name, all, spec, chosen, { ...existing, rules });
+    const mayForward =
+      chosen.portForward || grant.kept.some(({ rule }) => rule.resources?.includes('pods/portforward'));
+    return { ...grant, onLoopback: mayForward ? [] : await componentsOnLoopback(context) };
   });
   if (value) return value;
   throw new Error(
@@ -102,7 +116,7 @@ async function existingObjects({ api }: ClusterClient, names: string[], role: st
   const labelled = z.object({ metadata: z.object({ labels: strings, namespace: maybe(objectName) }) });
   const namespaces: ExistingObjects['namespaces'] = new Map();
   const [roles] = await Promise.all([
-    outcomeOf(api.list(`/apis/rbac.authorization.k8s.io/v1/roles?fieldSelector=metadata.name%3D${role}`, labelled)),
+    outcomeOf(api.list(rolesNamed('roles', role), labelled)),
     ...names.map(async (name) => {
       const { value, failure } = await outcomeOf(api.get(`/api/v1/namespaces/${encodeURIComponent(name)}`, labelled));
       if (value) namespaces.set(name, value.metadata.labels?.[OWN_LABEL[0]] === OWN_LABEL[1] ? 'own' : 'other');
@@ -111,6 +125,18 @@ async function existingObjects({ api }: ClusterClient, names: string[], role: st
   ]);
   const own = roles.value?.filter(({ metadata }) => metadata.labels?.[OWN_LABEL[0]] === OWN_LABEL[1]);
   return { namespaces, roles: own?.flatMap(({ metadata }) => metadata.namespace ?? []) };
+}
+
+async function existingRules({ api }: ClusterClient, name: string): Promise<ExistingRule[]> {
+  const role = z.object({ metadata: z.object({ namespace: maybe(objectName) }), rules: roleRules });
+  const lists = ['clusterroles', 'roles'].map((kind) => api.list(rolesNamed(kind, name), role));
+  return (await Promise.all(lists))
+    .flat()
+    .flatMap(({ metadata: { namespace }, rules = [] }) => rules.map((rule) => ({ namespace, rule })));
+}
+
+function rolesNamed(kind: string, name: string): string {
+  return `/apis/rbac.authorization.k8s.io/v1/${kind}?fieldSelector=metadata.name%3D${name}`;
 }
 
 function grantOf(
@@ -143,10 +169,11 @@ function grantOf(
     namespace !== canaryNamespace && existing.namespaces.get(namespace) === 'absent';
   const absent = new Set(granted.map(({ namespace }) => namespace).filter(isAbsent));
   const permissions = granted.filter(({ namespace }) => !isAbsent(namespace));
+  const kept = rulesBeyond(existing.rules ?? [], permissions);
   const earlier =
     existing.roles ?? withheld.flatMap(({ tier, namespace }) => (tier !== 'canary' && namespace ? namespace : []));
   const emptied = [...new Set(earlier)].filter(
-    (namespace) => !isAbsent(namespace) && !permissions.some((each) => each.namespace === namespace),
+    (namespace) => !isAbsent(namespace) && ![...permissions, ...kept].some((each) => each.namespace === namespace),
   );
 
   const has = (tier: Tier): boolean => all.some((each) => each.tier === tier);
@@ -165,9 +192,20 @@ function grantOf(
       (tier) =>
         wanted[tier] &&
         !has(tier) &&
-        `--${tier} grants nothing on this cluster${isNamespaceTier(tier) ? ', with the areas that --cover names' : ''}.`,
+        `--${tier} grants nothing on this cluster${isNamespaceTier(tier) ? ', with the areas that are granted' : ''}.`,
     ),
   ].filter((warning) => typeof warning === 'string');
   const { group } = chosen;
-  return { profile, name: nameFor(group), group, permissions, withheld, emptied, canaryNamespace, warnings };
+  return {
+    profile,
+    name: nameFor(group),
+    group,
+    permissions,
+    withheld,
+    kept,
+    emptied,
+    canaryNamespace,
+    onLoopback: [],
+    warnings,
+  };
 }

@@ -2,6 +2,7 @@ import { type Permission, TIERS, type Tier } from '../../kube/permission.ts';
 import { listed, printable } from '../../model/text.ts';
 import { wrap } from '../../report/terminal/width.ts';
 import { type Grant, OWN_LABEL, SERVICE_ACCOUNT } from './grant.ts';
+import type { ExistingRule } from './kept-rules.ts';
 import { scalar } from './scalar.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -26,7 +27,7 @@ function explanation({ purpose, exposes, rules }: Permission): string[] {
   return [`To ${purpose}.`, `Exposes ${exposes}.`, ...(rules.length > 0 ? [`Enables ${listed(rules)}.`] : [])];
 }
 
-function header({ profile, group, permissions, withheld, warnings }: Grant): string[] {
+function header({ profile, group, permissions, withheld, kept, warnings }: Grant): string[] {
   const who = group ? `the group ${group}` : `the service account ${SERVICE_ACCOUNT.namespace}/${SERVICE_ACCOUNT.name}`;
   const changes = [
     profile === 'openshift' && permissions.some(({ tier }) => tier === 'secrets') && 'adding a named certificate',
@@ -35,11 +36,13 @@ function header({ profile, group, permissions, withheld, warnings }: Grant): str
   ].filter((change) => change !== false);
   const paragraphs = [
     `What rotawatch needs on a cluster of the profile ${profile}, for ${who}. Apply it with: kubectl apply -f -`,
-    `Objects are granted by name, so run it again, with the same options, after ${changes.join(', or ')}. Applying it takes back the options that it lacks.`,
+    `Objects are granted by name, so run it again, with the same options, after ${changes.join(', or ')}. Without --add, it takes back the options that it lacks.`,
     ...warnings.map((warning) => `NOTE: ${warning}`),
     ...TIERS.flatMap((tier) => {
       const first = withheld.findLast((each) => each.tier === tier);
-      return first && HOW_TO_GET[tier] ? `Not granted: ${HOW_TO_GET[tier]}. ${explanation(first).join(' ')}` : [];
+      return first && HOW_TO_GET[tier]
+        ? `${kept.length > 0 ? 'Not added' : 'Not granted'}: ${HOW_TO_GET[tier]}. ${explanation(first).join(' ')}`
+        : [];
     }),
   ];
   return paragraphs.flatMap((text, index) => [...(index ? ['#'] : []), ...comment(text)]);
@@ -69,9 +72,17 @@ function rule(permission: Permission): string[] {
   ];
 }
 
-function roleAndBinding({ name, group, permissions }: Grant, namespace: string | undefined): string[][] {
+function keptRule({ rule }: ExistingRule): string[] {
+  const fields = Object.entries(rule).flatMap(([key, words]) =>
+    words ? `${key}: [${words.map(scalar).join(', ')}]` : [],
+  );
+  return ['  # Kept from the role as it was.', ...fields.map((line, index) => `  ${index ? ' ' : '-'} ${line}`)];
+}
+
+function roleAndBinding({ name, group, permissions, kept }: Grant, namespace: string | undefined): string[][] {
   const kind = namespace === undefined ? 'ClusterRole' : 'Role';
-  const rules = permissions.filter((each) => each.namespace === namespace).flatMap(rule);
+  const isHere = (each: { namespace?: string }): boolean => each.namespace === namespace;
+  const rules = [...permissions.filter(isHere).flatMap(rule), ...kept.filter(isHere).flatMap(keptRule)];
   const subject = group
     ? [`apiGroup: ${RBAC}`, 'kind: Group', `name: ${scalar(group)}`]
     : ['kind: ServiceAccount', `name: ${SERVICE_ACCOUNT.name}`, `namespace: ${SERVICE_ACCOUNT.namespace}`];
@@ -88,9 +99,9 @@ function roleAndBinding({ name, group, permissions }: Grant, namespace: string |
 
 /** YAML for `kubectl apply -f -`, with the reasons as comments. */
 export function renderManifest(grant: Grant): string {
-  const { group, canaryNamespace, permissions, emptied } = grant;
+  const { group, canaryNamespace, permissions, kept, emptied } = grant;
   const own = new Set([...(group ? [] : [SERVICE_ACCOUNT.namespace]), ...(canaryNamespace ? [canaryNamespace] : [])]);
-  const namespaces = new Set([undefined, ...permissions.map(({ namespace }) => namespace), ...emptied]);
+  const namespaces = new Set([undefined, ...[...permissions, ...kept].map(({ namespace }) => namespace), ...emptied]);
   const account = object('ServiceAccount', SERVICE_ACCOUNT.name, SERVICE_ACCOUNT.namespace);
   const documents = [
     ...[...own].map((name) => object('Namespace', name, undefined, ['pod-security.kubernetes.io/enforce: restricted'])),

@@ -1,0 +1,57 @@
+import { acceptLines } from '../../config/accept-text.ts';
+import { groupBy } from '../../model/group.ts';
+import { listed } from '../../model/text.ts';
+import { paint, type Screen } from '../../report/terminal/screen.ts';
+import { instructions, paragraph } from '../../report/terminal/width.ts';
+import type { Prescribed } from './prescription.ts';
+
+export const AS_ADMINISTRATOR = "an administrator's context of this cluster as the current one";
+
+/** Each is indented as it must be in the file, so that it can be pasted. */
+const PLACES = {
+  cluster: { where: 'to this cluster in the configuration', indent: '    ' },
+  discovery: { where: 'to the item of discover that finds this cluster', indent: '    ' },
+  file: { where: 'to rotawatch.yaml (beside a kubeconfig or a context, name it with --config)', indent: '' },
+};
+
+export function unseenLines({ unseen, allowPortForward, acceptIn }: Prescribed, screen: Screen): string[] {
+  if (unseen.length === 0) return [];
+  const { width } = screen;
+  const { where, indent } = PLACES[acceptIn];
+  const portForward = allowPortForward && [`To allow port-forward, with ${AS_ADMINISTRATOR}:`, allowPortForward];
+  return [
+    paint(screen, 'bad', '  Cannot be seen, so check says UNKNOWN'),
+    ...unseen.flatMap(({ subject, cause, cure }) => [
+      ...paragraph('    - ', `${subject}: ${cause}`, width),
+      ...(cure ? paragraph('      Fix: ', cure, width) : []),
+    ]),
+    ...instructions('    ', portForward ?? [], width),
+    ...paragraph(
+      '    ',
+      `Or do without: add these lines ${where}. If there is an accept already, add only the items.`,
+      width,
+    ),
+    '',
+    ...acceptLines(unseen, 'rotawatch cannot see it').map((line) => indent + line),
+  ];
+}
+
+const MOST_NAMED = 5;
+
+export function acceptedLines({ accepted }: Prescribed, screen: Screen): string[] {
+  const lines = [...groupBy(accepted, ({ reason }) => reason)].flatMap(([reason, group]) => {
+    const subjects = group.slice(0, MOST_NAMED).map(({ subject }) => subject);
+    const more = group.length > MOST_NAMED ? [`${group.length - MOST_NAMED} more`] : [];
+    return paragraph('    - ', `${listed([...subjects, ...more])}: ${reason}`, screen.width);
+  });
+  return lines.length > 0 ? [paint(screen, 'faint', '  Not seen, and accepted'), ...lines] : [];
+}
+
+export function areasOffLines({ areasOff, grantAreas }: Prescribed, screen: Screen): string[] {
+  if (!grantAreas) return [];
+  return [
+    paint(screen, 'faint', '  Areas that are off'),
+    ...paragraph('    - ', `${listed(areasOff)}: this credential may not list their objects.`, screen.width),
+    ...instructions('    ', [`To turn them on, with ${AS_ADMINISTRATOR}:`, grantAreas], screen.width),
+  ];
+}
