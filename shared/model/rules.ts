@@ -39,6 +39,7 @@ export const RULE_DEFAULTS = {
   'metrics-unavailable': { severity: 'warning' },
   'scheduler-stalled': { severity: 'critical', after: 3 * MINUTE, checks: 2 },
   'csr-pending': { severity: 'warning', after: HOUR },
+  'ca-change': { severity: 'warning' },
   'not-observable': { severity: 'critical', after: 15 * MINUTE, checks: 3 },
   'credential-expiring': { severity: 'warning', lifeUsed: 0.85, criticalWithin: 7 * DAY },
 } as const satisfies Record<string, RuleSettings>;

@@ -1,6 +1,7 @@
+import type { NextCa } from '../../aws/eks-ca.ts';
 import type { AreaFacts } from '../../judge/condition.ts';
 import type { WaitingCsr } from '../../kube/resources/csrs.ts';
-import type { CertificateRef } from '../../model/certificate.ts';
+import type { Certificate, CertificateRef } from '../../model/certificate.ts';
 import type { Memory } from '../../model/memory.ts';
 import type { ClusterSignals } from '../../model/observation.ts';
 import type { Probed } from '../../model/probe.ts';
@@ -29,9 +30,20 @@ export interface ClientMemory {
   histograms?: Record<string, { processStart?: Instant; counts: number[] }>;
 }
 
+/** What EKS says of a cluster's CAs. */
+export interface EksCas {
+  cluster: string;
+  region?: string;
+  bundle: Certificate[];
+  /** A process keeps the bundle for a while. By our clock. */
+  bundleReadAfter: Instant;
+  next: Probed<NextCa | undefined>;
+}
+
 export interface ControlPlaneSignals extends ClusterSignals {
   /** Oldest first. */
   csrs?: Probed<WaitingCsr[]>;
+  eksCas?: EksCas;
 }
 
 export interface ControlPlaneMemory extends Memory {

@@ -1,6 +1,8 @@
 import type { AreaDefinition } from '../area.ts';
 import { controlPlaneBundles } from './bundles.ts';
 import { controlPlane } from './discover.ts';
+import { eksCas } from './eks-cas.ts';
+import { caChange } from './rules/ca-change.ts';
 import { clientRejected } from './rules/client-rejected.ts';
 import { trackClients } from './rules/client-use.ts';
 import { csrPending, replacedCsrs } from './rules/csr-pending.ts';
@@ -14,7 +16,7 @@ import { untrustedByPods } from './rules/untrusted-by-pods.ts';
 
 export const controlPlaneArea: AreaDefinition = {
   name: 'control-plane',
-  discoverers: [controlPlane, controlPlaneBundles],
+  discoverers: [controlPlane, controlPlaneBundles, eksCas],
   rules: [
     oldClientInUse,
     restartNeeded,
@@ -25,6 +27,7 @@ export const controlPlaneArea: AreaDefinition = {
     metricsUnavailable,
     schedulerStalled,
     csrPending,
+    caChange,
   ],
   remember: (facts) => ({ clients: trackClients(facts), replacedCsrs: replacedCsrs(facts) }),
 };

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Access, Credential, OpenAccess } from '../../access/access.ts';
+import { caChange } from '../../areas/control-plane/rules/ca-change.ts';
 import { discoverersFor } from '../../areas/index.ts';
 import { type Tracking, track } from '../../judge/track.ts';
 import { casIn } from '../../kube/resources/bundles.ts';
@@ -61,7 +62,8 @@ async function watch(spec: ClusterSpec, options: CaOptions, limit: LimitFunction
 
     const before = last;
     const seen = { facts: tracking.facts, cas: { next, old: old ?? [] }, trusted: trusted ?? [], client };
-    last = caProgress(spec, seen, gate, observed.warnings);
+    const announced = caChange(tracking.facts).map(({ summary }) => summary);
+    last = caProgress(spec, seen, gate, [...observed.warnings, ...announced]);
     onPoll?.(last, before);
     if (!wait || last.status === 'clear') break;
     await sleep(wait.interval, undefined, { signal: ended }).catch(() => undefined);
