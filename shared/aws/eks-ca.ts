@@ -4,19 +4,11 @@ import {
   ListCertificateAuthoritiesCommand,
 } from '@aws-sdk/client-eks';
 import QuickLRU from 'quick-lru';
-import { type Instant, MINUTE } from '../model/time.ts';
+import type { NextCa } from '../model/next-ca.ts';
+import { MINUTE } from '../model/time.ts';
 import { callAws } from './call.ts';
 import { connectEks } from './eks.ts';
 import type { Caller } from './sts.ts';
-
-/** The CA that EKS is yet to sign a cluster's certificates with. */
-export interface NextCa {
-  id: string;
-  activating: boolean;
-  /** Between these two, EKS activates it by itself. */
-  earliest?: Instant;
-  latest?: Instant;
-}
 
 /** The list is never kept: one function would report a change that another already knows to be over. */
 const schedules = new QuickLRU<string, CertificateAuthorityScheduledEvents>({ maxSize: 4096, maxAge: 30 * MINUTE });

@@ -154,6 +154,22 @@ describe('wait straight after cmctl renew', () => {
     expect(await done).toMatchObject({ code: 0 });
   });
 
+  test('waits while the status still has the old dates, after Issuing has ended', async () => {
+    const { server, certificate, says, done } = await renewing('workloads', false);
+    const { status } = await lab.api('GET', certificate.path);
+    const report = (changed) => lab.api('PATCH', `${certificate.path}/status`, { status: changed });
+    server.hold(server.pod(0));
+    await certificate.issue({}, async (next) => {
+      await report({
+        revision: next.revision,
+        conditions: [{ ...status.conditions[0], status: 'False', message: 'Not read yet.' }],
+      });
+      await says('Not read yet');
+    });
+    server.release();
+    expect(await done).toMatchObject({ code: 0 });
+  });
+
   test('does not pass on the old certificate when the attempt fails', async () => {
     const { server, certificate, says, done } = await renewing('workloads', true);
     await certificate.failRenewal();

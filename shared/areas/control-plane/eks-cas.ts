@@ -1,10 +1,9 @@
-import type { NextCa } from '../../aws/eks-ca.ts';
-import { KEPT_FOR } from '../../aws/source-cache.ts';
+import { EKS_BUNDLE_KEPT_FOR, type EksSource, nextCaOf } from '../../access/eks-cas.ts';
 import { type Probe, type ProbeContext, recordProbe } from '../../discover/context.ts';
 import type { Discoverer } from '../../discover/workload.ts';
 import { casIn } from '../../kube/resources/bundles.ts';
-import type { ClusterSource } from '../../model/cluster.ts';
 import { messageOf } from '../../model/errors.ts';
+import type { NextCa } from '../../model/next-ca.ts';
 import { ProbeError } from '../../net/failure.ts';
 import type { ControlPlaneSignals } from './facts.ts';
 
@@ -32,18 +31,14 @@ async function readSignals(context: ProbeContext): Promise<ControlPlaneSignals> 
   const reading = bundle.length > 1 ? askEks(context, source) : Promise.resolve(undefined);
   const next = await recordProbe(context, PROBE, reading);
   const { name: cluster, region } = source;
-  return { eksCas: { cluster, region, bundle, bundleReadAfter: context.now - KEPT_FOR, next } };
+  return { eksCas: { cluster, region, bundle, bundleReadAfter: context.now - EKS_BUNDLE_KEPT_FOR, next } };
 }
 
-async function askEks(
-  { deadline }: ProbeContext,
-  source: Extract<ClusterSource, { type: 'eks' }>,
-): Promise<NextCa | undefined> {
-  const { readNextCa } = await import('../../aws/eks-ca.ts');
+function askEks({ deadline }: ProbeContext, source: EksSource): Promise<NextCa | undefined> {
   return deadline.step("asking EKS for the cluster's CAs", deadline.requestTime, 'broken', (onCancel) => {
     const controller = new AbortController();
     onCancel(() => controller.abort());
-    return readNextCa(source.name, source, controller.signal).catch((error: Error) => {
+    return nextCaOf(source, controller.signal).catch((error: Error) => {
       const isRefused = (error.cause as Error | undefined)?.name === 'AccessDeniedException';
       if (!isRefused) throw new ProbeError('broken', messageOf(error));
       throw new ProbeError(

@@ -1,8 +1,8 @@
-import type { NextCa } from '../../aws/eks-ca.ts';
 import type { AreaFacts } from '../../judge/condition.ts';
 import type { WaitingCsr } from '../../kube/resources/csrs.ts';
 import type { Certificate, CertificateRef } from '../../model/certificate.ts';
 import type { Memory } from '../../model/memory.ts';
+import type { NextCa } from '../../model/next-ca.ts';
 import type { ClusterSignals } from '../../model/observation.ts';
 import type { Probed } from '../../model/probe.ts';
 import type { Duration, Instant } from '../../model/time.ts';

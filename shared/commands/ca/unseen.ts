@@ -34,10 +34,12 @@ export function unseenIn({ facts: { cover, coverage, observation } }: CaFacts): 
     ref.kind === 'apiserver-addresses' ||
     (isReplicaRef(ref) && (ref.component === APISERVER || area === 'etcd' || down.has(id)));
   const notCovered = related(coverage.notCovered);
-  const others = notCovered.filter((probe) => !matters(probe)).map(blindspotOf);
+  const needed = [...related(coverage.unknown), ...notCovered.filter(matters)];
+  const isAccepted = ({ id }: FailedProbe): boolean => coverage.accepted.has(id);
+  const others = [...needed.filter(isAccepted), ...notCovered.filter((probe) => !matters(probe))].map(blindspotOf);
   const off = areasOff(cover);
   return {
-    unknown: [...related(coverage.unknown), ...notCovered.filter(matters)].map(blindspotOf),
+    unknown: needed.filter((probe) => !isAccepted(probe)).map(blindspotOf),
     notSeen: [
       ...others.slice(0, MOST_LISTED).map(({ subject, cause }) => `Not covered: ${subject}: ${cause}.`),
       ...(others.length > MOST_LISTED

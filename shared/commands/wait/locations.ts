@@ -6,6 +6,7 @@ import type { CertificateRef } from '../../model/certificate.ts';
 import { isInferredFrom } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
 import type { ChainRef } from '../../model/memory.ts';
+import type { ProbeId } from '../../model/probe.ts';
 import { byText } from '../../model/text.ts';
 
 /** Where a copy, a replica or a balancer stands with one certificate. */
@@ -22,12 +23,13 @@ export interface LocationProgress {
   cause?: string;
 }
 
-/** `before` is what the last poll said of this certificate. */
+/** `before` is what the last poll said of this certificate. What cannot be seen is left out if its probe is `excused`. */
 export function locationsOf(
   facts: Tracking['facts'],
   tracked: TrackedCertificate,
   isWanted: (leaf: CertificateRef) => boolean,
   before: readonly LocationProgress[],
+  excused: ReadonlyMap<ProbeId, string>,
 ): LocationProgress[] {
   const { observation, locations, stale, current } = tracked;
   const certificate = observation.name;
@@ -55,8 +57,10 @@ export function locationsOf(
     return { ...progress, state: clean < CLEAN_CHECKS ? 'confirming' : 'current', clean };
   };
   const known = new Set(locations.map(({ name }) => name));
-  const others = neverSeen(facts, tracked).filter(({ name }) => !known.has(name));
-  const awaited = locations.filter((location) => !servesUnrelated(tracked, location));
+  const others = neverSeen(facts, tracked, excused).filter(({ name }) => !known.has(name));
+  const awaited = locations.filter(
+    (location) => !servesUnrelated(tracked, location) && (location.seen || !excused.has(location.probe)),
+  );
   return [...awaited.map(progressAt), ...others].sort((a, b) => byText(a.stage, b.stage) || byText(a.name, b.name));
 }
 
@@ -89,12 +93,13 @@ function unseen(
 function neverSeen(
   { observation }: Tracking['facts'],
   { observation: { name: certificate, component, served } }: TrackedCertificate,
+  excused: ReadonlyMap<ProbeId, string>,
 ): LocationProgress[] {
   const replica = (name: string, cause: string): LocationProgress =>
     unseen(certificate, { name, stage: 'replica' }, cause);
   if (!served.some(({ sampled, answers }) => sampled && answers.value))
     return served.flatMap(({ name, sampled, answers }) =>
-      answers.failure && !sampled ? replica(name, answers.failure.cause) : [],
+      answers.failure && !sampled && !excused.has(answers.probe) ? replica(name, answers.failure.cause) : [],
     );
   // The balancer stands in for the replicas, but sends nothing to one that is down.
   const replicas = observation.components.find(({ name }) => name === component)?.replicas ?? [];

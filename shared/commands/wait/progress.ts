@@ -9,7 +9,7 @@ import { declaredSource } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
 import { type ProbeId, probeId } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
-import { distinct, shellWord } from '../../model/text.ts';
+import { distinct, listed, shellWord } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import { isIssuingInUse, issuingObstacle } from './issuing.ts';
 import { type LocationProgress, locationsOf, oncePerHolder } from './locations.ts';
@@ -41,6 +41,7 @@ export interface RotationProgress {
 
 type Facts = Tracking['facts'];
 
+const MOST_NAMED = 5;
 const NO_SECRET = 'Say which one to wait for, with --certificate-file, --fingerprint or --newer-than.';
 
 function namesOf({ observation }: TrackedCertificate): string[] {
@@ -61,21 +62,24 @@ export function rotationProgress(
   before: RotationProgress | undefined,
 ): RotationProgress {
   const certificates = awaitedGroups(facts, goal, before);
+  const bySecrets = !goal.sha256 && goal.newerThan === undefined;
+  const everything = !goal.certificates && bySecrets;
+  // Whoever says what to wait for wants all of it seen.
+  const excused = everything ? facts.coverage.accepted : new Map<ProbeId, string>();
   const earlier = groupBy(before?.holders ?? [], ({ certificate }) => certificate);
   const locations = certificates.flatMap((certificate) => {
     const { newerThan, sha256: wanted = certificate.current?.sha256 } = goal;
     if (newerThan === undefined && !wanted) return [];
     const isWanted = (leaf: CertificateRef): boolean =>
       newerThan === undefined ? leaf.sha256 === wanted : isNewer(facts, certificate, leaf, newerThan);
-    return locationsOf(facts, certificate, isWanted, earlier.get(certificate.observation.name) ?? []);
+    return locationsOf(facts, certificate, isWanted, earlier.get(certificate.observation.name) ?? [], excused);
   });
   const holders = oncePerHolder(locations);
 
-  const bySecrets = !goal.sha256 && goal.newerThan === undefined;
-  const everything = !goal.certificates && bySecrets;
-  const obstacles = failuresThatMatter(facts, certificates, everything).map(
-    ({ ref, failure }) => `Cannot see ${describeProbe(ref)}: ${failure.cause}.`,
-  );
+  const failures = failuresThatMatter(facts, certificates, everything);
+  const obstacles = failures
+    .filter(({ id }) => !excused.has(id))
+    .map(({ ref, failure }) => `Cannot see ${describeProbe(ref)}: ${failure.cause}.`);
   if (bySecrets) {
     const awaited = everything ? certificates.filter(isIssuingInUse) : certificates;
     obstacles.push(...distinct(awaited.flatMap((each) => issuingObstacle(each) ?? [])));
@@ -119,7 +123,9 @@ export function rotationProgress(
     obstacles,
     hopeless,
     unusable: unusable.length > 0 || undefined,
-    notes: bySecrets ? distinct(certificates.flatMap(comparisonNotes)) : [],
+    notes: bySecrets
+      ? [...distinct(certificates.flatMap(comparisonNotes)), ...excusedNotes(certificates, failures, excused)]
+      : [],
   };
 }
 
@@ -167,6 +173,27 @@ function comparisonNotes({ observation, source }: TrackedCertificate): string[] 
   if (!source) return [`The replicas of ${name} were compared only with each other: no Secret was read.`];
   const byCopy = source.location !== declaredSource(observation)?.location;
   return byCopy ? [`The replicas of ${name} were compared only with its copy: the source was not read.`] : [];
+}
+
+/** One for each reason under `accept`. */
+function excusedNotes(
+  certificates: readonly TrackedCertificate[],
+  failures: readonly FailedProbe[],
+  excused: ReadonlyMap<ProbeId, string>,
+): string[] {
+  const gaps = [
+    ...certificates.flatMap(({ observation: { name, served } }) =>
+      served.map(({ answers }) => ({ id: answers.probe, what: `unseen replicas of ${name}` })),
+    ),
+    ...failures.map(({ id, ref }) => ({ id, what: describeProbe(ref) })),
+  ];
+  return [...groupBy(gaps, ({ id }) => excused.get(id))].flatMap(([reason, own]) => {
+    const all = distinct(own.map(({ what }) => what));
+    const more = all.length > MOST_NAMED ? [`${all.length - MOST_NAMED} more`] : [];
+    return reason === undefined
+      ? []
+      : `Not waited for, as accepted (${reason}): ${listed([...all.slice(0, MOST_NAMED), ...more])}.`;
+  });
 }
 
 /** Metrics, leases, CA bundles and the like do not. */

@@ -21,7 +21,7 @@ function absorbWithinOwner(candidates: readonly Candidate[], silencerOf: Silence
     ({ tag }) => tag,
   );
   const isSilenced = ({ description, open, severity }: Candidate): boolean =>
-    silencerOf({ ...description, id: open?.finding.id, severity }) !== undefined;
+    silencerOf({ ...description, id: open?.finding.id, severity, notifiedAt: open?.notifiedAt }) !== undefined;
   const silenced = new Set(candidates.filter(isSilenced));
 
   const parents = new Map<Candidate, Candidate>();

@@ -156,7 +156,7 @@ function advance(
     severity,
     since,
     deadline: wasFiring ? open.finding.deadline : Math.max(candidate.deadline, settlesAt ?? 0),
-    silencedBy: rules.silencerOf({ ...description, id: identity.id, severity }),
+    silencedBy: rules.silencerOf({ ...description, id: identity.id, severity, notifiedAt: open?.notifiedAt }),
   };
   const { dependsOn, explains, symptomOf, groupBy, checksLeft, interrupted, absorbed } = candidate;
   return {

@@ -56,7 +56,10 @@ export async function manageCertificate(cluster: Cluster, workload: Managed) {
     });
   }
 
-  async function issue(options: MintOptions & { renewalTime?: Date } = {}): Promise<Certificate> {
+  async function issue(
+    options: MintOptions & { renewalTime?: Date } = {},
+    beforeStatus?: (status: Json) => Promise<void>,
+  ): Promise<Certificate> {
     const leaf = await mint({ ...workload.subject, ...options });
     const to = leaf.chain ? leaf : withChain(leaf, ...intermediatesOf(leaf));
     const ca = rootOf(to);
@@ -71,6 +74,7 @@ export async function manageCertificate(cluster: Cluster, workload: Managed) {
       renewalTime: timestamp(options.renewalTime ?? twoThirds),
       conditions: [condition('Ready', true, 'Ready', 'The certificate is current.')],
     };
+    await beforeStatus?.(status);
     await apply(cluster, { ...object, status });
     if (status.revision > 1) await cluster.api('DELETE', pathOf(requestOf(status.revision - 1))).catch(ignoring(404));
     for (const holder of injected) await holder.setCaBundle(ca);

@@ -54,7 +54,7 @@ afterAll(async () => {
 async function apiSignedBy(ca) {
   const { cert, key } = await issue(ca, { names: ['127.0.0.1'] });
   const api = await startProxy({ tls: { cert, key }, http2: true, handler: answering() });
-  ending.push(() => api.stop());
+  ending.push(() => api.close());
   return `https://${api.address}`;
 }
 

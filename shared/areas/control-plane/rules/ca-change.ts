@@ -1,7 +1,7 @@
-import type { NextCa } from '../../../aws/eks-ca.ts';
 import { type Condition, findingKey } from '../../../judge/condition.ts';
 import { isIssuedBy } from '../../../judge/trust/paths.ts';
 import { APISERVER } from '../../../model/cluster.ts';
+import type { NextCa } from '../../../model/next-ca.ts';
 import { command, type Remedy } from '../../../model/remedy.ts';
 import { formatInstant } from '../../../model/time.ts';
 import type { ControlPlaneFacts, EksCas } from '../facts.ts';

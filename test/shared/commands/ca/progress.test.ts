@@ -116,6 +116,15 @@ test('apiservers that cannot be reached keep the gate shut, though a check would
   expect([status, unknown.length]).toEqual(['unknown', 3]);
 });
 
+test('an apiserver that cannot be reached is listed as not seen once that is accepted', () => {
+  const change = (world) => {
+    world.apiservers[2].failure = NO_ROUTE;
+    world.spec.policy.accept = [{ reason: 'no route', component: ['kube-apiserver'] }];
+  };
+  const { status, notSeen } = progressOf([BOTH, BOTH], { change });
+  expect([status, notSeen[0]]).toEqual(['clear', expect.stringContaining('kube-apiserver on master-2')]);
+});
+
 test('CAs that nothing has to do with open no gate', () => {
   const change = (world) => world.rotate('named', world.apiservers);
   expect(progressOf([], { change })).toMatchObject({ status: 'unknown', unknown: [{ subject: 'the rotation' }] });

@@ -22,7 +22,11 @@ test.each(PROFILE_NAMES)('by default %s only reads, and Secrets only by name', (
 test('every rule that needs a permission is enabled by one', () => {
   const grants = (['openshift', 'eks'] as const).map((profile) => grantByProfile(profile, spec, EVERYTHING));
   const enabled = grants.flatMap(({ permissions }) => permissions).flatMap(({ rules }) => rules);
-  expect(RULE_IDS.filter((rule) => !enabled.includes(rule))).toEqual(['not-observable', 'credential-expiring']);
+  expect(RULE_IDS.filter((rule) => !enabled.includes(rule))).toEqual([
+    'ca-change',
+    'not-observable',
+    'credential-expiring',
+  ]);
 });
 
 test('EKS needs its leases, its metrics and the CSRs', () => {

@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { rotationProgress } from '../../../../shared/commands/wait/progress.ts';
 import { track } from '../../../../shared/judge/track.ts';
 import { DAY, MINUTE } from '../../../../shared/model/time.ts';
+import { EntryWorld } from '../../judge/entry-world.ts';
 import { BROKEN, NO_ROUTE, START, World } from '../../judge/world.ts';
 import { observationOf } from '../../judge/world-observation.ts';
 
@@ -111,4 +112,42 @@ describe('newerThan', () => {
     const rotate = (world) => world.rotate('named', world.apiservers, world.issue({ age: 0 }));
     expect(poll([same, rotate], { ...NAMED, newerThan: START }).map(({ done }) => done)).toEqual([false, true]);
   });
+});
+
+describe('a scheduler that cannot be reached', () => {
+  const accept = [{ reason: 'it binds to loopback', component: ['kube-scheduler'] }];
+  const unreachable = (world) => {
+    for (const scheduler of world.schedulers) scheduler.failure = NO_ROUTE;
+  };
+  const lastOf = (goal, policy, ...more) => poll([unreachable, ...more], goal, new World(policy)).at(-1);
+
+  test('is left out of a wait for everything only under accept, which is said', () => {
+    expect(lastOf({}, {}).done).toBe(false);
+    expect(lastOf({}, { accept })).toMatchObject({
+      done: true,
+      notes: ['Not waited for, as accepted (it binds to loopback): unseen replicas of serving-cert.'],
+    });
+  });
+
+  test('is not excused when its certificate is named, and does not hold up another', () => {
+    expect(lastOf({ certificates: ['serving-cert'] }, { accept }).done).toBe(false);
+    expect(lastOf(NAMED, {}).done).toBe(true);
+  });
+
+  test('is waited for under accept once it is seen to be stale', () => {
+    const seenStale = (world) => {
+      world.rotate('serving-cert');
+      world.schedulers[0].failure = undefined;
+    };
+    expect(lastOf({}, { accept }, seenStale).done).toBe(false);
+  });
+});
+
+test('a Secret that was read before cert-manager finished is not what to wait for', () => {
+  const world = Object.assign(new EntryWorld(), { managed: true });
+  const isDone = () =>
+    rotationProgress('prod', track(world.spec, undefined, world.observation(), world.now).facts, {}, undefined).done;
+  expect(isDone()).toBe(true);
+  world.renewal = { notBefore: world.now };
+  expect(isDone()).toBe(false);
 });

@@ -1,5 +1,4 @@
 import { SCHEDULER } from '../../../../shared/model/cluster.ts';
-import { API_PROBE } from '../../../../shared/model/probe.ts';
 import type { RuleId } from '../../../../shared/model/rules.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../../../shared/model/time.ts';
 import { BROKEN, NO_ROUTE } from '../world.ts';
@@ -343,16 +342,6 @@ export const FAULTS: Record<string, Fault> = {
     start(cluster) {
       const [, scheduler] = cluster.on('master-2');
       return changing(scheduler, { failure: NO_ROUTE }, scheduler.name);
-    },
-  },
-  'EKS announces a new CA': {
-    ...AT_ONCE,
-    rule: 'ca-change',
-    modes: ANY,
-    uses: [],
-    start(cluster) {
-      const next = { probe: API_PROBE, value: { id: 'second', activating: false } };
-      return changing(cluster.extra, { eksCas: { cluster: 'prod', bundle: [], bundleReadAfter: 0, next } });
     },
   },
   "rotawatch's credential is nearly over": {

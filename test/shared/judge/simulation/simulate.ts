@@ -33,6 +33,9 @@ function mistakeIn({ truth, notices, checks }: Timeline): string | undefined {
   return more[0] && `${more[0].finding.rule} fired after the end`;
 }
 
+/** The simulated cluster has no webhooks, and is not on EKS. */
+const NOT_SIMULATED = ['webhook-failing', 'ca-change'];
+
 function tally(counts: Record<string, number>, key: string) {
   counts[key] = (counts[key] ?? 0) + 1;
 }
@@ -40,7 +43,7 @@ function tally(counts: Record<string, number>, key: string) {
 /** Plays the timelines with the seeds from `first` on. `play(seed)` gives any of them again. */
 export function simulate(first: number, timelines: number) {
   const wrong: { timeline: string; mistake: string; log: string[] }[] = [];
-  const fired = Object.fromEntries(RULE_IDS.map((rule) => [rule, 0]));
+  const fired = Object.fromEntries(RULE_IDS.filter((rule) => !NOT_SIMULATED.includes(rule)).map((rule) => [rule, 0]));
   const healthyEvents = Object.fromEntries(Object.keys(HEALTHY_EVENTS).map((name) => [name, 0]));
   const [intervals, endings] = [{}, {}];
   let checks = 0;
