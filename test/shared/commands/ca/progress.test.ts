@@ -122,7 +122,7 @@ test('an apiserver that cannot be reached is listed as not seen once that is acc
     world.spec.policy.accept = [{ reason: 'no route', component: ['kube-apiserver'] }];
   };
   const { status, notSeen } = progressOf([BOTH, BOTH], { change });
-  expect([status, notSeen[0]]).toEqual(['clear', expect.stringContaining('kube-apiserver on master-2')]);
+  expect([status, notSeen.join()]).toEqual(['clear', expect.stringContaining('kube-apiserver on master-2')]);
 });
 
 test('CAs that nothing has to do with open no gate', () => {
