@@ -15,6 +15,7 @@ import {
   unitOf,
 } from '../gap-causes.ts';
 import { narrowingTexts } from '../narrowing.ts';
+import { moreLine } from './certificates.ts';
 import { blindspotLines } from './findings.ts';
 import { paint, type Screen } from './screen.ts';
 import { paragraph } from './width.ts';
@@ -60,14 +61,13 @@ function causeSentences(gaps: [Gap, ...Gap[]]): string[] {
   const rest = reasons.slice(shown.length).flatMap(([, own]) => own);
   return [
     ...shown.map(([cause, own]) => `${extentText(own)}: ${cause}`),
-    ...(rest.length ? [`and ${listed(countTexts(rest))} (see --verbose)`] : []),
+    ...(rest.length ? [`and ${rest.length} more (see --verbose)`] : []),
   ];
 }
 
 function causeLines(title: string, gaps: readonly Gap[], screen: Screen): string[] {
   if (!gaps.length) return [];
   const groups = groupByCause(gaps);
-  const rest = groups.slice(MOST.causes).flat();
   return [
     paint(screen, 'faint', `  ${title}`),
     ...groups.slice(0, MOST.causes).flatMap((group) => {
@@ -77,7 +77,7 @@ function causeLines(title: string, gaps: readonly Gap[], screen: Screen): string
         ...(cure ? paragraph('      Fix: ', cure, screen.width) : []),
       ];
     }),
-    ...(rest.length ? paragraph('    - ', `and ${listed(countTexts(rest))} (see --verbose)`, screen.width) : []),
+    ...moreLine(groups.length - MOST.causes, 'cause', '    - '),
   ];
 }
 
