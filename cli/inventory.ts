@@ -20,11 +20,12 @@ async function lastResults(flags: InventoryFlags): Promise<CurrentStatus[] | und
     return pLimit(READERS).map(listed, async (cluster) => (await readCurrentStatus(cluster, Date.now())).currentStatus);
   });
   const { cover } = flags;
-  if (!cover || cover === 'auto') return reading;
+  if (!cover) return reading;
   const results = await reading.catch((error) =>
     error instanceof InputError && !flags.table ? [] : Promise.reject(error),
   );
-  const isCovered = ({ areasOff }: CurrentStatus): boolean => areasOff?.every((area) => !cover.includes(area)) ?? false;
+  const isCovered = ({ areasOff, areasDenied = [] }: CurrentStatus): boolean =>
+    areasOff?.every((area) => (cover === 'auto' ? areasDenied.includes(area) : !cover.includes(area))) ?? false;
   return results.length > 0 && results.every(isCovered) ? results : undefined;
 }
 

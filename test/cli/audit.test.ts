@@ -27,6 +27,21 @@ test('inventory and ASFF come from the stored results, with no cluster in reach'
   expect(await asffProblems(JSON.parse(status.stdout))).toEqual([]);
 });
 
+test('inventory --cover auto takes a stored result only if the credential could list no more', async () => {
+  const now = Date.now();
+  const store = await openStore({ file: join(home.folder, 'areas.db') });
+  const areasOff = ['etcd'];
+  await fill(store, [
+    healthy('denied', { now, areasOff, areasDenied: areasOff }),
+    healthy('narrow', { now, areasOff }),
+  ]);
+  await store.close();
+  const inventory = (name) => home.run(['inventory', '--state', 'areas.db', '--cluster', name, '--cover', 'auto']);
+  expect(await inventory('denied')).toMatchObject({ code: 0, stdout: expect.stringContaining('1 proven') });
+  // It looks now, and has no way into a cluster.
+  expect(await inventory('narrow')).toMatchObject({ code: 2, stdout: '' });
+});
+
 test('on a real kubeadm control plane, inventory looks without storing, and a renewal is one rotation', async () => {
   const lab = await startLab({ layout: 'kubeadm', apiservers: 1, schedulers: 0 });
   cleanUps.push(() => lab.stop());
