@@ -66,7 +66,7 @@ export function recordGap(context: ProbeContext, { name, label, cause, code, ...
 /** Why something that needs an opt-in was not read: the setting `skip` has it, or this flag of `rbac` was not applied. */
 export function withoutOptIn(skipped: boolean, grantedBy: string): Pick<Gap, 'cause' | 'code' | 'grantedBy'> {
   if (skipped) return SKIPPED;
-  return { cause: `not in use: rotawatch rbac ${grantedBy} grants them`, grantedBy };
+  return { cause: `not in use: rotawatch rbac --add ${grantedBy} grants them`, grantedBy };
 }
 
 export const SKIPPED = { cause: 'the configuration skips them', code: 'skipped-by-setting' } as const;

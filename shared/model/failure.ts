@@ -21,7 +21,7 @@ const CURES = {
   'serves-another': 'If another port serves it, list that port under endpoints.',
   'provider-hides': undefined,
   'skipped-by-setting': 'If you want it, take it out of the setting skip.',
-  'permission-denied': 'Grant the permission: rotawatch rbac prints what is needed.',
+  'permission-denied': 'Grant the permission: rotawatch rbac --add prints what is needed.',
   'credential-refused':
     'The credential has expired or was revoked. Log in again, or make a new one with rotawatch credential.',
   'credential-missing': 'Log in, or make a credential with rotawatch credential.',
@@ -43,13 +43,13 @@ const CURES = {
   'service-port-unclear': "Name the Service's port with the endpoint's port setting.",
   'service-selects-nothing': "List the servers under the endpoint's addresses instead.",
   'replica-unreachable': 'If the replica is up, open a route to its port from where rotawatch runs.',
-  'replica-on-loopback': 'Only port-forward reaches it: rotawatch rbac --port-forward prints how to allow that.',
+  'replica-on-loopback': 'Only port-forward reaches it: rotawatch rbac --add --port-forward prints how to allow that.',
   'replica-unlisted': 'If it was removed on purpose, do nothing: it is forgotten after 30 minutes.',
-  'port-forward-denied': 'Open a route to this port, or allow port-forward: rotawatch rbac --port-forward prints how.',
+  'port-forward-denied': 'Open a route to this port, or allow port-forward: rotawatch rbac --add --port-forward prints how.',
   'port-forward-not-in-use':
-    'Run rotawatch where it can reach the pods, or allow port-forward: rotawatch rbac --port-forward-in NAMESPACE prints how.',
+    'Run rotawatch where it can reach the pods, or allow port-forward: rotawatch rbac --add --port-forward-in NAMESPACE prints how.',
   'peer-unverified': 'Name its CA under extraCas.',
-  'peer-needs-port-forward': 'Allow port-forward: rotawatch rbac --port-forward prints how.',
+  'peer-needs-port-forward': 'Allow port-forward: rotawatch rbac --add --port-forward prints how.',
   'not-tls':
     'No route is missing. Check that this is the right port and that its server is well. An endpoint may need starttls or proxyProtocol.',
   'starttls-refused': "Turn TLS on in the server, or check the endpoint's port and starttls setting.",
@@ -75,6 +75,6 @@ export interface Failure {
 export type Outcome<T> = { value: T; failure?: undefined } | { value?: undefined; failure: Failure };
 
 export function cureFor({ code, grantedBy }: Failure): string | undefined {
-  if (grantedBy) return `If you want it, rotawatch rbac ${grantedBy} prints what to grant, and what that exposes.`;
+  if (grantedBy) return `If you want it, rotawatch rbac --add ${grantedBy} prints what to grant, and what that exposes.`;
   return code && CURES[code];
 }
