@@ -5,19 +5,21 @@ import type { Area } from '../shared/model/area.ts';
 import { InputError } from '../shared/model/errors.ts';
 import type { FleetEntry } from '../shared/model/head.ts';
 import type { RuleId } from '../shared/model/rules.ts';
-import type { Silence } from '../shared/model/silence.ts';
+import type { SilenceSelector } from '../shared/model/silence.ts';
 import { counted, printable, shellWord } from '../shared/model/text.ts';
 import { type Duration, formatInstant, type Instant } from '../shared/model/time.ts';
 import { scopeText } from '../shared/report/audit/words.ts';
+import type { Listed } from '../shared/report/fleet.ts';
 import { renderJson } from '../shared/report/formats/json.ts';
 import { publicSilence, renderSilenceTable } from '../shared/report/silences.ts';
 import { loadConfiguration } from './configuration.ts';
 import type { OutputFlags, SelectionFlags, StoreFlags } from './flags.ts';
 import { openOutput, say } from './output.ts';
 import { isSelection } from './selection.ts';
-import { type ChosenStores, selectStored, withStores } from './stores.ts';
+import { type FindingFlags, selectFindings } from './silence-findings.ts';
+import { type ChosenStore, type ChosenStores, selectStored, withStores } from './stores.ts';
 
-export interface AddFlags extends SelectionFlags, StoreFlags {
+export interface AddFlags extends SelectionFlags, StoreFlags, FindingFlags {
   rule?: RuleId[];
   area?: Area[];
   namespace?: string[];
@@ -52,43 +54,73 @@ function refuseNamesakes(entries: FleetEntry[]): void {
   }
 }
 
+/** What one store is to silence. */
+interface Scope {
+  target: ChosenStore;
+  selector: SilenceSelector;
+  clusterCount: number;
+}
+
+function scopesOfClusters(stores: ChosenStores, selected: Listed[], given: SilenceSelector, flags: AddFlags): Scope[] {
+  return stores.flatMap((target) => {
+    const entries = selected.filter(({ source }) => source === target).map(({ entry }) => entry);
+    if (isSelection(flags) && entries.length === 0) return [];
+    if (given.clusters) refuseNamesakes(entries);
+    const isShared = !target.deployed && Boolean(given.clusters || target.namesakes?.size);
+    const keys = isShared ? entries.map(({ key }) => key) : undefined;
+    return { target, selector: { ...given, keys }, clusterCount: entries.length };
+  });
+}
+
+/** It also names the findings' clusters, by which reports tell whose silence it is. */
+async function scopesOfFindings(
+  stores: ChosenStores,
+  selected: Listed[],
+  given: SilenceSelector,
+  flags: AddFlags,
+): Promise<Scope[]> {
+  const found = await selectFindings(selected, given, flags);
+  return stores.flatMap((target) => {
+    const own = found.filter(({ source }) => source === target);
+    const selector = {
+      ...given,
+      clusters: [...new Set(own.map(({ entry }) => entry.name))],
+      keys: own.map(({ entry }) => entry.key),
+      findings: own.flatMap(({ findings }) => findings),
+    };
+    return own.length > 0 ? { target, selector, clusterCount: own.length } : [];
+  });
+}
+
 /** Prints the id alone on standard output, for a runbook that ends the silence later. */
 export async function addSilence(flags: AddFlags): Promise<void> {
   const { cluster: clusters, label: labels, rule: rules, area, namespace, certificate, reason, by = whoAmI() } = flags;
+  const given = { clusters, labels, rules, area, namespace, certificate };
+  const namesFindings = Boolean(flags.finding || flags.group);
   const startsAt = Date.now();
   const endsAt = flags.for === undefined ? flags.until : startsAt + flags.for;
   if (endsAt === undefined) throw new InputError('a silence needs an end: give --for or --until.');
   if (endsAt <= startsAt) throw new InputError(`--until ${formatInstant(endsAt)} has passed.`);
-  if (![clusters, labels, rules, area, namespace, certificate].some(Boolean))
-    throw new InputError('say what to silence, with --cluster, --label, --rule, --area, --namespace or --certificate.');
-  const silence: Silence = {
-    id: randomBytes(4).toString('hex'),
-    clusters,
-    labels,
-    rules,
-    area,
-    namespace,
-    certificate,
-    by,
-    reason,
-    startsAt,
-    endsAt,
-  };
+  if (flags.firedBy !== undefined && !flags.group)
+    throw new InputError('--fired-by narrows a --group, and none is given.');
+  if (!namesFindings && !Object.values(given).some(Boolean)) {
+    const choices = '--cluster, --label, --rule, --area, --namespace, --certificate, --finding or --group';
+    throw new InputError(`say what to silence, with ${choices}.`);
+  }
+  const id = randomBytes(4).toString('hex');
 
-  const covered = await withStores(flags, { purpose: 'write' }, async (stores) => {
+  await withStores(flags, { purpose: 'write' }, async (stores) => {
     const selected = await selectStored(stores, flags, { retired: false });
-    const silences = stores.flatMap((target) => {
-      const entries = selected.filter(({ source }) => source === target).map(({ entry }) => entry);
-      if (isSelection(flags) && entries.length === 0) return [];
-      if (clusters) refuseNamesakes(entries);
-      const isShared = !target.deployed && Boolean(clusters || target.namesakes?.size);
-      return [{ target, keys: isShared ? entries.map(({ key }) => key) : undefined }];
-    });
-    for (const { target, keys } of silences) await target.store.putSilence({ ...silence, keys });
-    return selected.length;
+    const scopes = await (namesFindings ? scopesOfFindings : scopesOfClusters)(stores, selected, given, flags);
+    for (const { target, selector, clusterCount } of scopes) {
+      await target.store.putSilence({ id, ...selector, by, reason, startsAt, endsAt });
+      const place = stores.length > 1 ? ` in ${printable(target.name)}` : '';
+      say(
+        `Silenced ${scopeText(selector)} (${counted(clusterCount, 'cluster')}${place}) until ${formatInstant(endsAt)}.`,
+      );
+    }
   });
-  say(`Silenced ${scopeText(silence)} (${counted(covered, 'cluster')}) until ${formatInstant(endsAt)}.`);
-  await openOutput().write(`${silence.id}\n`);
+  await openOutput().write(`${id}\n`);
 }
 
 async function silencesOf(stores: ChosenStores, endingAfter: Instant) {

@@ -12,6 +12,10 @@ function oneOf(choices: readonly string[], plural: string): (value: string, earl
   };
 }
 
+function ids(value: string, earlier: string[] = []): string[] {
+  return [...earlier, ...value.split(',').map(text)];
+}
+
 export function addSilence(program: Command, run: Run): void {
   const by = ['--by <who>', 'who does this (default: your user and host)', text] as const;
   const silence = program
@@ -34,6 +38,9 @@ export function addSilence(program: Command, run: Run): void {
     .option('--area <area>', 'findings in this area; repeatable', oneOf(AREAS, 'areas'))
     .option('--namespace <name>', 'findings in this namespace; repeatable', repeated)
     .option('--certificate <name>', 'findings about this certificate; repeatable', repeated)
+    .option('--finding <id>', 'this open finding, unless it gets worse; repeatable, or with commas', ids)
+    .option('--group <id>', 'the findings that now fire in this group, unless they get worse; repeatable', ids)
+    .option('--fired-by <time>', 'with --group, leave out those that fired later', instant)
     .option('--for <duration>', 'how long', duration({ least: SECOND }))
     .addOption(new Option('--until <time>', 'when it ends').argParser(instant).conflicts('for'))
     .requiredOption('--reason <text>', 'why, for the audit report', text)

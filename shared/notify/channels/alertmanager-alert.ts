@@ -40,7 +40,7 @@ export function alertOf(entry: Entry, endsAt: Instant, options: RenderOptions): 
     description: textOf([entry], options, DESCRIPTION_BYTES).body,
     // Receivers make a link of `runbook_url`, so a command has a name of its own.
     ...(runbook ? { runbook_url: runbook } : { runbook: runbookOf(finding.rule, options) }),
-    silence: silenceCommand([entry], options).command,
+    silence: silenceCommand([entry], options),
   };
   return { labels: alertLabelsOf(entry), annotations, ...period(finding.since, endsAt) };
 }

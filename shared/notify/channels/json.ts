@@ -56,7 +56,7 @@ function noticeOf(entry: Entry, finding: JsonFinding, options: RenderOptions) {
       deadline: formatInstant(finding.deadline),
     },
     runbook: runbookOf(finding.rule, options),
-    silence: kind === 'resolved' ? undefined : silenceCommand([entry], options).command,
+    silence: kind === 'resolved' ? undefined : silenceCommand([entry], options),
   };
 }
 

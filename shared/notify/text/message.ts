@@ -5,7 +5,7 @@ import { counted } from '../../model/text.ts';
 import { formatDuration, formatInstant } from '../../model/time.ts';
 import type { Entry, Message } from '../channel.ts';
 import { grouped, withoutRepeats } from '../lists.ts';
-import { type RenderOptions, runbookOf, silenceCommand } from './next-steps.ts';
+import { type RenderOptions, runbookOf, silenceCommands } from './next-steps.ts';
 import { byUrgency, statusWord, subjectOf } from './subject.ts';
 import {
   clipBytes,
@@ -220,18 +220,17 @@ function ambiguousSerials(all: CertificateIds[]): Set<string> {
 function footerOf(entries: Message, options: RenderOptions): Paragraph[] {
   const open = entries.filter(({ notice }) => notice.kind !== 'resolved');
   const rules = withoutRepeats(open.map(({ notice }) => notice.finding.rule));
-  const silences = rules.map((rule) =>
-    silenceCommand(open.filter(({ notice }) => notice.finding.rule === rule) as Message, options),
+  const silences = grouped(open, ({ notice }) => notice.finding.rule).flatMap((ofRule) =>
+    silenceCommands(ofRule, options),
   );
-  const scope = silences.every(({ exact }) => exact) ? '' : ', on these and all like clusters';
   return [
     list(
       'Runbook:',
       rules.map((rule) => `  ${runbookOf(rule, options)}`),
     ),
     list(
-      `To silence it for 4 hours${scope}:`,
-      silences.map(({ command }) => `  ${command}`),
+      'To silence it for 4 hours:',
+      silences.map((command) => `  ${command}`),
     ),
     [`Sent by rotawatch. Message ${messageId(entries)}`],
   ];

@@ -1,8 +1,8 @@
 import type { RuleId } from '../../model/rules.ts';
 import { shellWord } from '../../model/text.ts';
-import type { Entry } from '../channel.ts';
-import { withoutRepeats } from '../lists.ts';
-import { commonLabelPairs } from './wording.ts';
+import type { Entry, Message } from '../channel.ts';
+import { chunked, grouped, withoutRepeats } from '../lists.ts';
+import { groupKeyOf } from './wording.ts';
 
 export interface RenderOptions {
   runbookUrl?: string;
@@ -12,10 +12,10 @@ export interface RenderOptions {
   store?: { table?: string; region?: string; file?: string; config?: string };
 }
 
-/** Beyond this many, a command that names each cluster is no longer one that people read before they run it. */
-const NAMED_CLUSTERS = 25;
-/** The same for namespaces and for certificates. */
-const NAMED_OTHERS = 5;
+/** A larger group is named by its own id, if the message has all of it. */
+const NAMED_MEMBERS = 25;
+/** A command then fits one post of Slack. */
+const FINDINGS_IN_COMMAND = 100;
 
 export function runbookUrlOf(rule: RuleId, { runbookUrl }: RenderOptions): string | undefined {
   return runbookUrl ? `${runbookUrl.replace(/#.*/s, '')}#${rule}` : undefined;
@@ -26,35 +26,46 @@ export function runbookOf(rule: RuleId, options: RenderOptions): string {
   return runbookUrlOf(rule, options) ?? `rotawatch explain ${rule}`;
 }
 
-/**
- * For notices of one rule. It covers as little else as a short command can, so that it hides no later fault of another
- * certificate. `exact` is false if it selects by labels, and so may cover further clusters.
- */
-export function silenceCommand(entries: [Entry, ...Entry[]], { store = {} }: RenderOptions) {
-  const [{ notice }] = entries;
-  const names = withoutRepeats(entries.map((entry) => entry.cluster.name));
-  const selecting = (field: 'area' | 'namespace' | 'certificate'): string[] => {
-    const values = [...new Set(entries.map((entry) => entry.notice.finding[field]))];
-    const namesAll = values.length <= NAMED_OTHERS && !values.includes(undefined);
-    return namesAll ? values.map((value) => option(`--${field}`, value)) : [];
-  };
-  const certificates = selecting('certificate');
-  const exact = names.length <= NAMED_CLUSTERS;
+/** For notices of one rule. Together the commands cover those findings, and no other. */
+export function silenceCommands(entries: Entry[], options: RenderOptions): string[] {
+  const isWholeAndLarge = (members: Entry[]): boolean =>
+    members.length > NAMED_MEMBERS && members.every(({ notice }) => notice.firingInGroup === members.length);
+  const latest = grouped(entries, ({ cluster, notice }) => `${notice.finding.id} ${cluster.key}`).map(
+    (same) => same.at(-1) ?? same[0],
+  );
+  const groups = grouped(latest, groupKeyOf);
+  const named = groups.filter((members) => !isWholeAndLarge(members)).flat();
+  return [
+    ...groups.filter(isWholeAndLarge).map((members) => groupSilenceCommand(members, options)),
+    ...chunked(named, FINDINGS_IN_COMMAND).map((part) => silenceCommand(part, options)),
+  ];
+}
+
+/** For notices of one rule. */
+export function silenceCommand(entries: Entry[], options: RenderOptions): string {
+  const ids = withoutRepeats(entries.map(({ notice }) => notice.finding.id));
+  return commandFor(entries, [option('--finding', ids.join(','))], options);
+}
+
+function groupSilenceCommand(members: Message, options: RenderOptions): string {
+  const at = members.reduce((latest, { notice }) => Math.max(latest, notice.at), 0);
+  const { group } = members[0].notice.finding;
+  return commandFor(members, [option('--group', group), option('--fired-by', new Date(at).toISOString())], options);
+}
+
+function commandFor(entries: Entry[], selection: string[], { store = {} }: RenderOptions): string {
   const words = [
     'rotawatch silence add',
-    ...(exact
-      ? names.map((name) => option('--cluster', name))
-      : commonLabelPairs(entries).map((pair) => option('--label', pair))),
-    option('--rule', notice.finding.rule),
-    ...selecting('namespace'),
-    ...(certificates.length > 0 ? certificates : selecting('area')),
+    ...withoutRepeats(entries.map(({ cluster }) => cluster.name)).map((name) => option('--cluster', name)),
+    option('--rule', entries[0]?.notice.finding.rule),
+    ...selection,
     "--for 4h --reason '...'",
     option('--table', store.table),
     option('--region', store.region),
     option('--state', store.file),
     option('--config', store.config),
   ];
-  return { command: words.filter(Boolean).join(' '), exact };
+  return words.filter(Boolean).join(' ');
 }
 
 function option(name: string, value: string | undefined): string {

@@ -137,7 +137,11 @@ describe('storms', () => {
     expect(await drain()).toMatchObject({ sent: 208, messages: 8 });
     const names = texts().flatMap((text) => text.match(/^\* c\d+$/gm));
     expect([names.length, new Set(names).size]).toEqual([208, 208]);
-    expect(texts()[0]).toContain('silence add --label team=web --rule');
+    expect(
+      texts()
+        .flatMap((text) => text.match(/(?<=--cluster )c\d+/g))
+        .sort(),
+    ).toEqual(names.map((name) => name.slice(2)).sort());
   });
 });
 

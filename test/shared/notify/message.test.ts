@@ -52,7 +52,7 @@ Runbook:
   https://wiki.example.com/runbook#rotation-not-reflected
 
 To silence it for 4 hours:
-  rotawatch silence add --cluster prod --rule rotation-not-reflected --certificate api-cert --for 4h --reason '...' --table fleet --region us-east-1
+  rotawatch silence add --cluster prod --rule rotation-not-reflected --finding f-n1 --for 4h --reason '...' --table fleet --region us-east-1
 
 Sent by rotawatch. Message n1
 `,
@@ -104,34 +104,6 @@ test.each(['a\'b "c" $(echo x) `echo y`', 'two\nlines\x1b[2J', '-dash', '<b>=1+1
     expect(words.replace('--cluster=', '--cluster\0').split('\0').slice(2, 5)).toEqual(['--cluster', name, '--rule']);
   },
 );
-
-describe('the silence command', () => {
-  const selectorFor = (...findings: object[]) => {
-    const entries = findings.map((fields, index) => ({ cluster: prod, notice: notice(`n${index}`, fields) }));
-    return /--rule \S+ (.*) --for/.exec(commandIn(textOf(entries, {}, 100_000).body))?.[1];
-  };
-  const host = (namespace: string, name = 'tls') => ({
-    area: 'ingress',
-    namespace,
-    certificate: `${namespace}/${name}`,
-  });
-
-  test('names the certificate, so that it hides no other of the same owner', () => {
-    expect(selectorFor(host('a'))).toBe('--namespace a --certificate a/tls');
-  });
-
-  test('names each owner of a small group', () => {
-    expect(selectorFor(host('a'), host('b'))).toBe(
-      '--namespace a --namespace b --certificate a/tls --certificate b/tls',
-    );
-  });
-
-  test('names the area of many certificates, and of a finding that has none', () => {
-    expect(selectorFor(...[...'uvwxyz'].map((name) => host('a', name)))).toBe('--namespace a --area ingress');
-    expect(selectorFor(...[...'uvwxyz'].map((namespace) => host(namespace)))).toBe('--area ingress');
-    expect(selectorFor({ area: 'nodes', certificate: undefined }, host('a'))).toBe('--area nodes --area ingress');
-  });
-});
 
 test('whatever the text, the subject is one short line and nothing is unprintable', () => {
   const unit = fc.oneof(
