@@ -165,10 +165,10 @@ describe('the example', () => {
     const mappings = propertiesOf(production, 'AWS::Lambda::EventSourceMapping');
     expect(mappings.map(({ ScalingConfig }) => ScalingConfig.MaximumConcurrency)).toEqual([2, 2, 2]);
     expect(propertiesOf(staging, 'AWS::Lambda::EventSourceMapping')).toMatchObject([
-      { ScalingConfig: { MaximumConcurrency: 7 }, MaximumBatchingWindowInSeconds: 2 },
+      { ScalingConfig: { MaximumConcurrency: 7 }, BatchSize: 1, MaximumBatchingWindowInSeconds: 0 },
     ]);
     expect(functionOf(staging, 'check').Timeout).toBe(60);
-    expect(propertiesOf(staging, 'AWS::SQS::Queue')[1].VisibilityTimeout).toBe(6 * 60 + 2);
+    expect(propertiesOf(staging, 'AWS::SQS::Queue')[1].VisibilityTimeout).toBe(6 * 60);
   });
 
   test('takes silence for a fault where a function should have run', () => {

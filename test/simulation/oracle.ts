@@ -52,7 +52,7 @@ export class Oracle {
         if (named && !believed.some(({ replicas }) => replicas.includes(named.name)))
           yield `${receiver} does not know that ${named.name} is at fault for ${site.name}`;
         if (!known) yield `${receiver} does not know that ${site.name} is at fault`;
-        else if (!this.#pages.has(known.group)) yield `no page is open for ${site.name}`;
+        else if (![...this.#pages].some((key) => key.startsWith(known.group))) yield `no page is open for ${site.name}`;
       }
     }
   }

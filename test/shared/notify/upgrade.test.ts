@@ -127,6 +127,27 @@ describe('what 0.1.0 left in format 2', () => {
     expect(lists[1]).toEqual(lists[0]);
   });
 
+  test('has its PagerDuty alert of a warning replaced when that turns critical', async () => {
+    const location = await database();
+    const connection = new Sqlite(location.file);
+    connection.exec(`UPDATE delivery SET body = replace(body, '"severity":"critical"', '"severity":"warning"')`);
+    connection.close();
+    const { store, drain, openId } = await upgraded(location);
+    const { identity, view } = (await store.load('open')).state;
+    const { id, group, rule } = view.findings[0];
+    const reminder = notice('worse', { id, group, rule }, 'reminder');
+    for (const one of [reminder, next(reminder, 'resolved')]) await raise(store, identity, [one]);
+    await drain();
+    const events = rig.bodies('/pagerduty').filter(({ dedup_key }) => dedup_key.startsWith(openId));
+    expect(events.map((event) => `${event.event_action} ${event.dedup_key.replace(openId, 'old')}`)).toEqual([
+      'trigger old-critical-1',
+      'resolve old',
+      'resolve old-critical-1',
+      'resolve old',
+    ]);
+    await store.close();
+  });
+
   test("does not give a tenant that is removed at the upgrade another tenant's token", async () => {
     const { store, webhooks, drain } = await upgraded(await database());
     await drain({ listed: webhooks.filter(({ headers }) => headers?.Authorization !== 'first') });
