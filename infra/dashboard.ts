@@ -1,8 +1,9 @@
 import { Duration } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
-import type { MetricName } from '../shared/aws/metrics.ts';
+import { type MetricName, PROOF_METRICS } from '../shared/aws/metrics.ts';
 import { stackName } from '../shared/aws/names.ts';
+import { PROOFS } from '../shared/model/result.ts';
 import { MINUTE } from '../shared/model/time.ts';
 import { type Monitored, ownMetric } from './alarms.ts';
 
@@ -29,6 +30,10 @@ export function addDashboard(
           own('ClustersInViolation', 'in violation'),
           own('ClustersUnknown', 'unknown'),
         ]),
+        graph(
+          'Certificates',
+          PROOFS.map((proof) => own(PROOF_METRICS[proof], proof)),
+        ),
         graph('Outbox', [own('OutboxAge', 'oldest notice', 'Maximum')], [own('NoticesParked', 'parked')]),
         graph(
           'Queues',

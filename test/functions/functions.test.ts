@@ -219,7 +219,11 @@ describe('check', () => {
     const outcome = await stack
       .invoke('check-private', sqsEvent(await stack.queued('check-private')))
       .finally(eks.close);
-    expect(metricsOf(outcome)).toMatchObject({ ClustersChecked: 4, ClustersUnknown: 2 });
+    expect(metricsOf(outcome)).toMatchObject({
+      ClustersChecked: 4,
+      ClustersUnknown: 2,
+      CertificatesUnseen: expect.any(Number),
+    });
     for (const name of ['by-secret', 'by-parameter']) expect((await resultOf(name)).status).toBe('compliant');
     const signers = [...tokens].map((token) => {
       const url = Buffer.from(token.replace('Bearer k8s-aws-v1.', ''), 'base64url').toString();
