@@ -1,6 +1,7 @@
 import type { Notice } from '../shared/model/finding.ts';
 import { type ClusterResult, STATUSES } from '../shared/model/result.ts';
 import { type Duration, SECOND } from '../shared/model/time.ts';
+import { countProofs, proofText } from '../shared/report/coverage.ts';
 import { tally } from '../shared/report/current-status.ts';
 import { say } from './output.ts';
 
@@ -8,8 +9,9 @@ import { say } from './output.ts';
 export function logRound(results: readonly ClusterResult[], took: Duration): void {
   const seconds = Math.round(took) / SECOND;
   const counts = STATUSES.map((status) => [status, results.filter((result) => result.status === status).length]);
-  const fields = { event: 'round', seconds, clusters: results.length, ...Object.fromEntries(counts) };
-  say(`Round took ${seconds.toFixed(1)}s. ${tally(results)}.`, fields);
+  const proofs = countProofs(results.flatMap(({ certificates }) => certificates));
+  const fields = { event: 'round', seconds, clusters: results.length, ...Object.fromEntries(counts), proofs };
+  say(`Round took ${seconds.toFixed(1)}s. ${tally(results)}. Certificates: ${proofText(proofs) || 'none'}.`, fields);
   for (const { name: cluster, notices, findings } of results) {
     const summaries = new Map(findings.map(({ id, summary }) => [id, summary]));
     for (const { id, noticeId, kind, rule } of notices) {

@@ -216,6 +216,7 @@ test('--no-secrets takes every Secret back, and incident C is still caught', asy
     'nothing optional is left',
     ({ status, options }) => status === 'ready' && options.every(({ state }) => state === 'not granted'),
   );
+  expect((await admin.rotawatch('rbac', '--add', '--port-forward')).stdout).not.toContain('[secrets]');
   const check = () => asItself('check', '--grace', '1s', '--format', 'json');
   expect((await check()).code).toBe(0);
   lab.hold(lab.apiserver(1));

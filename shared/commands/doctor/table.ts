@@ -78,8 +78,11 @@ function optionLines({ options, missing }: Prescribed, screen: Screen): string[]
       'granted, but off': 'granted; canary: true in the configuration turns it on',
       'partly granted': namespaces && `granted only in ${listed(namespaces)}`,
     }[state as string];
-    const flag = tier === 'secrets' ? 'without --no-secrets' : `--${tier}${isNamespaceTier(tier) ? ' NAMESPACE' : ''}`;
-    const text = `${tier}: ${how ?? `not granted (rotawatch rbac --add ${flag})`}. It would ${purpose}, for ${listed(rules)}.`;
+    const flag =
+      tier === 'secrets'
+        ? 'without --no-secrets or --add'
+        : `--add --${tier}${isNamespaceTier(tier) ? ' NAMESPACE' : ''}`;
+    const text = `${tier}: ${how ?? `not granted (rotawatch rbac ${flag})`}. It would ${purpose}, for ${listed(rules)}.`;
     return paragraph('    - ', text, screen.width);
   });
   return lines.length ? [paint(screen, 'faint', '  Optional, and not in use'), ...lines] : [];

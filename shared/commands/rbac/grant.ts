@@ -146,10 +146,13 @@ function grantOf(
   chosen: RbacOptions,
   existing: ExistingObjects,
 ): Grant {
+  // Adding to roles that were made with --no-secrets must not make private keys readable.
+  const { rules = [] } = existing;
+  const goesWithoutSecrets = rules.length > 0 && !rules.some(({ rule }) => rule.resources?.includes('secrets'));
   const wanted: Record<Tier, boolean | undefined> = {
     base: true,
     endpoints: chosen.secrets,
-    secrets: chosen.secrets && !spec.skip.includes('secrets'),
+    secrets: chosen.secrets && !spec.skip.includes('secrets') && !goesWithoutSecrets,
     'client-secrets': chosen.clientSecrets,
     'port-forward': chosen.portForward,
     canary: chosen.canary || spec.canary !== undefined,
@@ -169,7 +172,7 @@ function grantOf(
     namespace !== canaryNamespace && existing.namespaces.get(namespace) === 'absent';
   const absent = new Set(granted.map(({ namespace }) => namespace).filter(isAbsent));
   const permissions = granted.filter(({ namespace }) => !isAbsent(namespace));
-  const kept = rulesBeyond(existing.rules ?? [], permissions);
+  const kept = rulesBeyond(rules, permissions);
   const earlier =
     existing.roles ?? withheld.flatMap(({ tier, namespace }) => (tier !== 'canary' && namespace ? namespace : []));
   const emptied = [...new Set(earlier)].filter(

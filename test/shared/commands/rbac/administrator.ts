@@ -55,7 +55,8 @@ function actionsIn(step: string): Action[] {
   if (!path) return [];
   const [, group = '', namespace, resource, name] =
     /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?$/.exec(path) ?? [];
-  // The version and discovery are open to every caller.
+  // The version, discovery and a review of one's own rights are open to every caller.
+  if (resource === 'selfsubjectaccessreviews') return [];
   if (!resource) return path.startsWith('/metrics') ? [{ verb: 'get', resource: path }] : [];
   return [
     {
