@@ -29,8 +29,10 @@ export function unseenIn({ facts: { cover, coverage, observation } }: CaFacts): 
       replicas.filter(({ container }) => container?.ready === false).map(({ probe }) => probe),
     ),
   );
+  const neverSeen = new Set(coverage.neverSeen.flatMap(({ probes }) => probes.map(({ id }) => id)));
   // `check` ignores replicas that it never reached. `ca` must not ignore these.
   const matters = ({ id, ref, area }: FailedProbe): boolean =>
+    neverSeen.has(id) ||
     ref.kind === 'apiserver-addresses' ||
     (isReplicaRef(ref) && (ref.component === APISERVER || area === 'etcd' || down.has(id)));
   const notCovered = related(coverage.notCovered);

@@ -125,6 +125,17 @@ test('an apiserver that cannot be reached is listed as not seen once that is acc
   expect([status, notSeen.join()]).toEqual(['clear', expect.stringContaining('kube-apiserver on master-2')]);
 });
 
+test('a component that was never reached keeps the gate shut, unless that is accepted', () => {
+  const statusWith = (accept) =>
+    progressOf([BOTH, BOTH, BOTH], {
+      change(world) {
+        for (const scheduler of world.schedulers) scheduler.failure = NO_ROUTE;
+        world.spec.policy.accept = accept;
+      },
+    }).status;
+  expect([[], [{ reason: 'loopback', component: ['kube-scheduler'] }]].map(statusWith)).toEqual(['unknown', 'clear']);
+});
+
 test('CAs that nothing has to do with open no gate', () => {
   const change = (world) => world.rotate('named', world.apiservers);
   expect(progressOf([], { change })).toMatchObject({ status: 'unknown', unknown: [{ subject: 'the rotation' }] });
