@@ -56,3 +56,11 @@ test.each([
   expect(await cluster.told()).toEqual([]);
   expect(cluster.result.findings).toMatchObject(apis.map(() => ({ state: 'firing', group: finding.id })));
 });
+
+test.each([
+  [daysAgo(2), 'firing'],
+  [daysAgo(0), 'pending'],
+])('a first check dates a refusal from its condition: since %s it is %s', async (lastTransitionTime, state) => {
+  const cluster = await clusterWith(apiIn('a', EXPIRED, { lastTransitionTime }));
+  expect((await cluster.check()).findings).toMatchObject([{ rule: 'certificate-expired', state }]);
+});

@@ -519,7 +519,8 @@ describe("one namespace's objects change no other's result", () => {
       });
       await proxy.ingress('store', [HOST], { address: proxy.host });
     });
-    expect(gaps(watcher).match(/is not dialled/g)).toHaveLength(3);
+    // Two pods, the published address, and the certificate that none of them showed.
+    expect(gaps(watcher).match(/is not dialled/g)).toHaveLength(4);
     expect(own.connections).toBe(0);
   });
 

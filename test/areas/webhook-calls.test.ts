@@ -218,6 +218,28 @@ describe('a webhook whose pods cannot be reached', () => {
     expect(watcher.sent).toEqual(['firing certificate-expired', 'resolved certificate-expired']);
   });
 
+  test("names the certificate where only cert-manager's dates show that it has expired", async () => {
+    const hook = await webhook('dated');
+    const certificate = await scene.managed(hook);
+    const watcher = await watching();
+    await certificate.issue(EXPIRED);
+    await lab.api('DELETE', '/apis/cert-manager.io/v1/namespaces/dated/certificaterequests');
+    hook.dropConnections();
+    await rounds(watcher, 3, hook.refused);
+    const finding = watcher.result.findings.find(({ rule }) => rule === 'webhook-failing');
+    expect(finding).toMatchObject({ state: 'firing', remedy: expect.stringContaining('cmctl') });
+    expect(finding.evidence.join()).toContain('the certificate in dated/dated-tls expired at');
+  });
+
+  test('is part of the finding about a caBundle that has expired', async () => {
+    const hook = await webhook('old-ca');
+    const watcher = await watching();
+    await hook.setCaBundle(await createCa(EXPIRED));
+    const refused = () => until('the apiserver refuses it', async () => /x509/.test(await hook.call()));
+    expect(await rounds(watcher, 3, refused)).toEqual(['firing certificate-expired']);
+    expect(watcher.result.findings[0].evidence.join()).toContain('Also webhook-failing');
+  });
+
   test('names an empty caBundle as the cause', async () => {
     const hook = await webhook('uninjected');
     const watcher = await watching();
