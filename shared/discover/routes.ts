@@ -30,8 +30,12 @@ export function routeToReported(context: ConnectedContext, address: Address | un
   if (!unlessLocal) return { name: 'direct', value: route };
   // Few clusters give a loopback address, so the apiserver is asked where it runs only when one is about to be dialled.
   const open: Route['open'] = async (onCancel) => {
-    if (await apiserverRunsHere(context)) return route.open(onCancel);
-    throw new ProbeError('no-route', `it is not dialled, since ${unlessLocal}`);
+    const { value: runsHere, failure } = await apiserverRunsHere(context);
+    if (runsHere) return route.open(onCancel);
+    const why = failure
+      ? `it is a loopback address, and the apiserver did not say where it runs: ${failure.cause}`
+      : unlessLocal;
+    throw new ProbeError('no-route', `it is not dialled, since ${why}`);
   };
   return { name: 'direct', value: { ...route, open } };
 }

@@ -1,8 +1,9 @@
 import { networkInterfaces } from 'node:os';
 import * as z from 'zod';
 import { maybe, text } from '../kube/resources/fields.ts';
+import type { Outcome } from '../model/failure.ts';
 import { addressOf, isLoopback } from '../net/address.ts';
-import { outcomeOf } from '../net/failure.ts';
+import { ignoreAbsent, outcomeOf } from '../net/failure.ts';
 import type { ConnectedContext } from './context.ts';
 
 const advertisedSchema = z.object({
@@ -13,12 +14,13 @@ const advertisedSchema = z.object({
  * Whether the cluster's loopback addresses are ours. A kubeconfig's server on loopback does not show that, since it
  * may be a tunnel or a container's published port. The apiserver must also advertise an address of this machine.
  */
-export function apiserverRunsHere({ cluster, once }: ConnectedContext): Promise<boolean> {
-  return once('apiserver-runs-here', async () => {
+export function apiserverRunsHere({ cluster, once }: ConnectedContext): Promise<Outcome<boolean>> {
+  const ask = async (): Promise<boolean> => {
     if (!cluster.server.isLoopback) return false;
-    const { value } = await outcomeOf(cluster.api.get('/api', advertisedSchema));
-    return (value?.serverAddressByClientCIDRs ?? []).some(({ serverAddress }) => isOfThisMachine(serverAddress));
-  });
+    const reply = await cluster.api.get('/api', advertisedSchema).catch(ignoreAbsent);
+    return (reply?.serverAddressByClientCIDRs ?? []).some(({ serverAddress }) => isOfThisMachine(serverAddress));
+  };
+  return once('apiserver-runs-here', () => outcomeOf(ask()));
 }
 
 function isOfThisMachine(hostAndPort: string): boolean {

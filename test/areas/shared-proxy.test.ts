@@ -215,3 +215,14 @@ describe('a port of a proxy on which its pods do not answer', () => {
     expect(cluster.result.findings[1]).toMatchObject({ id, state: 'firing', namespace: 'b' });
   });
 });
+
+test.each([
+  [2, 'firing'],
+  [0, 'pending'],
+])("a first check dates a Gateway's refusal from its condition: after %s days it is %s", async (days, state) => {
+  const refusal = { type: 'ResolvedRefs', status: 'False', reason: 'InvalidCertificateRef' };
+  const gateway = gatewayIn('a');
+  gateway.status.listeners[0].conditions.push({ ...refusal, lastTransitionTime: daysAgo(days) });
+  const cluster = await clusterOf(['ingress'], { gateways: [gateway] });
+  expect((await cluster.check()).findings).toMatchObject([{ rule: 'certificate-unusable', state }]);
+});

@@ -157,7 +157,7 @@ async function atAddress(context: ConnectedContext, target: Target, address: Add
   const { name } = target;
   const called = calledAs(target, { place: name, inspect: inspectAddress(address) });
   const { runByProvider } = context.profile;
-  if (isLoopback(address.host) && (runByProvider || !(await apiserverRunsHere(context)))) {
+  if (isLoopback(address.host) && (runByProvider || (await apiserverRunsHere(context)).value === false)) {
     notCovered(context, target, { cause: "it listens on the apiserver's own machine", code: 'provider-hides' });
     return { called };
   }
