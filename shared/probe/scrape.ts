@@ -1,9 +1,9 @@
 import type { ConnectedContext } from '../discover/context.ts';
 import type { Replica } from '../discover/workload.ts';
 import { COMMON_HEADERS } from '../kube/api.ts';
+import { finishedMetrics, metricsReader } from '../kube/metrics-text.ts';
 import { whyUnverified } from '../kube/server.ts';
 import { APISERVER } from '../model/cluster.ts';
-import { InputError } from '../model/errors.ts';
 import type { Metrics } from '../model/metrics.ts';
 import type { RouteName } from '../model/observation.ts';
 import { replicaKey } from '../model/probe.ts';
@@ -23,7 +23,6 @@ import { type Reply, sendOnce } from '../net/http.ts';
 import { streamBody } from '../net/inflate.ts';
 import { expectSuccess } from '../net/status.ts';
 import { type Contact, hangUpAll, type ScrapeHandshake } from './handshakes.ts';
-import { type MetricsReader, metricsReader } from './metrics-text.ts';
 import { byFirstRoute } from './routes.ts';
 
 export interface MetricsRequest {
@@ -152,13 +151,4 @@ export async function metricsIn(reply: Reply, component: string, expiryMetric?: 
     onlyClientExpiry && !expiryMetric,
   );
   return { ...finishedMetrics(reader), ...(startedAt && { startedAt }) };
-}
-
-/** A reply that is cut off or is not metrics is worth another try. */
-export function finishedMetrics(reader: MetricsReader): Metrics {
-  try {
-    return reader.finish();
-  } catch (error) {
-    throw error instanceof InputError ? new ProbeError('broken', error.message, { retryAfter: 0 }) : error;
-  }
 }

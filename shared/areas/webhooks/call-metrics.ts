@@ -1,12 +1,11 @@
 import { type ConnectedContext, recordProbe } from '../../discover/context.ts';
+import { finishedMetrics, label, metricsReader, type Series } from '../../kube/metrics-text.ts';
 import type { Permission } from '../../kube/permission.ts';
 import { InputError } from '../../model/errors.ts';
 import { LIMITS } from '../../model/limits.ts';
 import type { Probed } from '../../model/probe.ts';
 import type { Instant } from '../../model/time.ts';
 import { streamBody } from '../../net/inflate.ts';
-import { label, metricsReader, type Series } from '../../probe/metrics-text.ts';
-import { finishedMetrics } from '../../probe/scrape.ts';
 import type { CallCounts } from './facts.ts';
 
 export const CALL_METRICS_PERMISSION: Permission = {

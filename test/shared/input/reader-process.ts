@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { loadKubeconfig } from '../../../shared/access/kubeconfig-file.ts';
 import { loadConfig } from '../../../shared/config/load.ts';
 import { readCertificates } from '../../../shared/input/certificates.ts';
-import { metricsReader } from '../../../shared/probe/metrics-text.ts';
+import { metricsReader } from '../../../shared/kube/metrics-text.ts';
 
 /** Reads one file in a process of its own, where a test can cap the memory and set the locale. */
 const [kind, path] = process.argv.slice(2);

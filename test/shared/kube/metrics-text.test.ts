@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
+import { metricsReader } from '../../../shared/kube/metrics-text.ts';
 import { LIMITS } from '../../../shared/model/limits.ts';
-import { metricsReader } from '../../../shared/probe/metrics-text.ts';
 import { describeRecorded, RECORDED } from '../input/files.ts';
 
 function read(text: string | Buffer, options = {}, size = 16_384) {

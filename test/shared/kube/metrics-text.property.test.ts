@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { metricsReader } from '../../../shared/probe/metrics-text.ts';
+import { metricsReader } from '../../../shared/kube/metrics-text.ts';
 import { FUZZ, outcome } from '../input/fuzz.ts';
 
 const EXPIRY = 'apiserver_client_certificate_expiration_seconds';

@@ -2,6 +2,7 @@ import { InputError } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import type { Metrics } from '../model/metrics.ts';
 import { clip } from '../model/text.ts';
+import { ProbeError } from '../net/failure.ts';
 
 export interface MetricsReader {
   push(chunk: Buffer): void;
@@ -110,6 +111,15 @@ export function metricsReader({
       return { ...metrics, ...(clientExpiry.length > 0 && { clientExpiry }) };
     },
   };
+}
+
+/** A reply that is cut off or is not metrics is worth another try. */
+export function finishedMetrics(reader: MetricsReader): Metrics {
+  try {
+    return reader.finish();
+  } catch (error) {
+    throw error instanceof InputError ? new ProbeError('broken', error.message, { retryAfter: 0 }) : error;
+  }
 }
 
 function processSeries(metrics: Metrics): Series {
