@@ -1,7 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import { portForwardRoute } from '../kube/port-forward.ts';
-import { type Address, formatAddress, refusalToDial } from '../net/address.ts';
+import { type Address, formatAddress, isLoopback, refusalToDial } from '../net/address.ts';
 import { directRoute, type Route } from '../net/dial.ts';
 import { ProbeError } from '../net/failure.ts';
 import { type Preamble, withPreamble } from '../net/preamble.ts';
@@ -10,43 +10,34 @@ import { isGranted } from './opt-ins.ts';
 import { apiserverRunsHere } from './this-machine.ts';
 import type { Replica, ReplicaList, RouteOption } from './workload.ts';
 
-function directRouteTo({ access, server }: ProbeContext, address: Address): Route {
-  return directRoute(address, access?.proxyFor(address.host, address.port), server?.ca);
-}
-
 /** To an address that the user gave. */
-export function routeToConfigured(context: ProbeContext, address: Address): RouteOption {
-  return { name: 'direct', value: directRouteTo(context, address) };
+export function routeToConfigured({ access, server }: ProbeContext, address: Address): RouteOption {
+  return { name: 'direct', value: directRoute(address, access?.proxyFor(address.host, address.port), server?.ca) };
 }
 
-/** To an address that the cluster gave, unless the address policy refuses it. */
-export function routeToReported(context: ConnectedContext, address: Address | undefined): RouteOption {
-  const refused = (cause: string): RouteOption => ({ name: 'direct', failure: { kind: 'no-route', cause } });
-  if (!address) return refused('its pod has no address yet');
-  const refusal = refusalToDial(address, context.cluster.server.isLoopback);
-  if (refusal) return refused(`${formatAddress(address)} is not dialled, since ${refusal}`);
-  const route = directRouteTo(context, address);
-  const unlessLocal = refusalToDial(address, false);
-  if (!unlessLocal) return { name: 'direct', value: route };
-  // Few clusters give a loopback address, so the apiserver is asked where it runs only when one is about to be dialled.
-  const open: Route['open'] = async (onCancel) => {
-    const { value: runsHere, failure } = await apiserverRunsHere(context);
-    if (runsHere) return route.open(onCancel);
-    const why = failure
-      ? `it is a loopback address, and the apiserver did not say where it runs: ${failure.cause}`
-      : unlessLocal;
-    throw new ProbeError('no-route', `it is not dialled, since ${why}`);
-  };
-  return { name: 'direct', value: { ...route, open } };
+/** To an address in the status of a pod or a node, unless the address policy refuses it. */
+export function routeToReported(
+  context: ConnectedContext,
+  address: Address | undefined,
+  clusterIsLocal = context.cluster.server.isLoopback,
+): RouteOption {
+  const refusal = address && refusalToDial(address, clusterIsLocal);
+  if (address && !refusal) return routeToConfigured(context, address);
+  const cause = address ? `${formatAddress(address)} is not dialled, since ${refusal}` : 'its pod has no address yet';
+  return { name: 'direct', failure: { kind: 'no-route', cause } };
 }
 
-/** To a name or an address that a tenant gave. A name is resolved first, and the address policy applies to each result. */
+/**
+ * To a name or an address that a tenant gave. A name is resolved first, and the address policy applies to each result.
+ * A loopback address there means the apiserver's machine, which need not be ours.
+ */
 export function routeToReportedHost(context: ConnectedContext, { host, port }: Address): RouteOption {
-  if (isIP(host)) return routeToReported(context, { host, port });
+  if (isIP(host) && !isLoopback(host)) return routeToReported(context, { host, port });
   let turn = 0;
   const open: Route['open'] = async (onCancel) => {
     const addresses = await context.once(`lookup/${host}`, () => lookup(host, { all: true }));
-    const routes = addresses.map(({ address }) => routeToReported(context, { host: address, port }));
+    const isLocal = addresses.some(({ address }) => isLoopback(address)) && (await apiserverRunsHere(context));
+    const routes = addresses.map(({ address }) => routeToReported(context, { host: address, port }, isLocal));
     const allowed = routes.flatMap(({ value }, index) =>
       value ? [{ route: value, family: addresses[index]?.family }] : [],
     );

@@ -30,13 +30,17 @@ let kubeconfig: string;
 const route = { apiserver: 0, isRemote: true };
 const scene = sceneIn(() => lab);
 
-/** rotawatch has the permissions that `rbac` prints. Through the tunnel the pods' addresses are another machine's. */
+/** rotawatch has the permissions that `rbac` prints. Through the tunnel no pod can be reached. */
 beforeAll(async () => {
   lab = await startLab({ layout: 'kubeadm', apiservers: 2, schedulers: 0 });
   const ca = await createCa();
   const { cert, key } = await issue(ca, { names: ['127.0.0.1'] });
-  const advertised = (text: string, path: string) =>
-    path === '/api' && route.isRemote ? text.replace('127.0.0.1', 'ip-10-0-1-7.ec2.invalid') : text;
+  const advertised = (text: string, path: string) => {
+    if (!route.isRemote) return text;
+    if (path === '/api') return text.replace('127.0.0.1', 'ip-10-0-1-7.ec2.invalid');
+    // The last of a Service's reserved addresses, on which nothing listens.
+    return text.replaceAll(/("podIP":"127\.\d+\.\d+)\.\d+/g, '$1.254');
+  };
   tunnel = await startProxy({
     tls: { cert, key },
     handler: (request, response) => passRequests(lab.apiserver(route.apiserver).port, advertised)(request, response),
@@ -353,7 +357,6 @@ describe('a loopback address that the cluster gives', () => {
 
   test.each([
     ['service', 'none', false, true],
-    ['service', 'none', true, false],
     ['url', 'none', false, true],
     ['url', 'none', true, false],
     ['url', 'eks', false, false],
