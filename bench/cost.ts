@@ -40,7 +40,7 @@ const HISTORY_BYTES = 2e6;
 const CALL_WAIT = 10;
 /** Assumed: the five long polls of 20 seconds that Lambda keeps open on an idle queue. */
 const IDLE_POLLS = 5 * 3 * MINUTES;
-const METRICS = 7;
+const METRICS = 12;
 
 type Bill = Record<string, number>;
 

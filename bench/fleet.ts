@@ -63,7 +63,9 @@ export async function fleet(folder: string, clusters: readonly Simulated[]): Pro
     const chosen = clusters.slice(0, count);
     const config = join(folder, `fleet-${count}.yaml`);
     const listed = chosen.map((cluster) => ({ name: cluster.name, kubeconfig: kubeconfigFile(folder, cluster) }));
-    writeFileSync(config, JSON.stringify({ state: stateOf(count, cli), clusters: listed }));
+    // The first release has no areas, and refuses the key.
+    const cover = cli === CLI ? 'none' : undefined;
+    writeFileSync(config, JSON.stringify({ state: stateOf(count, cli), cover, clusters: listed }));
     const output = join(folder, 'fleet.json');
     const usage = await measured([cli, 'check', '--config', config, '--format', 'json', '--output', output]);
     const results: ClusterResult[] = JSON.parse(readFileSync(output, 'utf8')).clusters;

@@ -37,6 +37,7 @@ export async function pipeline(
     await secrets.send(new CreateSecretCommand({ Name: `fleet/${name}`, SecretString: kubeconfig }));
   const config = {
     grace: '0s',
+    cover: 'none',
     accounts: [TEST_ACCOUNT],
     notify: { email: ['oncall@example.com'] },
     discover: [{ secretsManager: 'fleet/' }],

@@ -30,6 +30,7 @@ export async function checkTwice(kubeconfig: string): Promise<{ result: ClusterR
   const spec = clusterSpec({
     name: 'bench',
     source: { type: 'kubeconfig', path: kubeconfig },
+    cover: [],
     policy: { grace: { reload: 0 } },
   });
   let stored: ClusterSnapshot | undefined;
