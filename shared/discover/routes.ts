@@ -36,7 +36,9 @@ export function routeToReportedHost(context: ConnectedContext, { host, port }: A
   let turn = 0;
   const open: Route['open'] = async (onCancel) => {
     const addresses = await context.once(`lookup/${host}`, () => lookup(host, { all: true }));
-    const isLocal = addresses.some(({ address }) => isLoopback(address)) && (await apiserverRunsHere(context));
+    const hasLoopback = addresses.some(({ address }) => isLoopback(address));
+    const { value: isLocal, failure } = hasLoopback ? await apiserverRunsHere(context) : { value: false };
+    if (failure) throw new ProbeError('no-route', `the apiserver did not say where it runs: ${failure.cause}`);
     const routes = addresses.map(({ address }) => routeToReported(context, { host: address, port }, isLocal));
     const allowed = routes.flatMap(({ value }, index) =>
       value ? [{ route: value, family: addresses[index]?.family }] : [],

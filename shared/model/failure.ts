@@ -45,13 +45,14 @@ const CURES = {
   'replica-unreachable': 'If the replica is up, open a route to its port from where rotawatch runs.',
   'replica-on-loopback': 'Only port-forward reaches it: rotawatch rbac --add --port-forward prints how to allow that.',
   'replica-unlisted': 'If it was removed on purpose, do nothing: it is forgotten after 30 minutes.',
-  'port-forward-denied': 'Open a route to this port, or allow port-forward: rotawatch rbac --add --port-forward prints how.',
+  'port-forward-denied':
+    'Open a route to this port, or allow port-forward: rotawatch rbac --add --port-forward prints how.',
   'port-forward-not-in-use':
     'Run rotawatch where it can reach the pods, or allow port-forward: rotawatch rbac --add --port-forward-in NAMESPACE prints how.',
   'peer-unverified': 'Name its CA under extraCas.',
   'peer-needs-port-forward': 'Allow port-forward: rotawatch rbac --add --port-forward prints how.',
   'not-tls':
-    'No route is missing. Check that this is the right port and that its server is well. An endpoint may need starttls or proxyProtocol.',
+    'Check that this is the right port, that its server is well, and that no proxy or firewall answers in its place. An endpoint may need starttls or proxyProtocol.',
   'starttls-refused': "Turn TLS on in the server, or check the endpoint's port and starttls setting.",
   'csr-awaits-approval': 'Check that the CSR comes from your node, and approve it. kubectl get csr lists it.',
   'kubelet-unverified':
@@ -75,6 +76,7 @@ export interface Failure {
 export type Outcome<T> = { value: T; failure?: undefined } | { value?: undefined; failure: Failure };
 
 export function cureFor({ code, grantedBy }: Failure): string | undefined {
-  if (grantedBy) return `If you want it, rotawatch rbac --add ${grantedBy} prints what to grant, and what that exposes.`;
+  if (grantedBy)
+    return `If you want it, rotawatch rbac --add ${grantedBy} prints what to grant, and what that exposes.`;
   return code && CURES[code];
 }

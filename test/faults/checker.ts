@@ -62,7 +62,7 @@ export function specFor(
     contexts: [{ name: 'c', context: { cluster: 'c', user: 'c' } }],
   };
   writeFileSync(path, JSON.stringify(kubeconfig), { mode: 0o600 });
-  return clusterSpec({ name: 'prod', source: { type: 'kubeconfig', path }, ...settings });
+  return clusterSpec({ name: 'prod', source: { type: 'kubeconfig', path }, cover: [], ...settings });
 }
 
 /**

@@ -46,7 +46,8 @@ async function refusals(
   const checker = startChecker();
   const { unknown } = await checker.check(cluster.spec({}, { profile, timeout: 60_000 }));
   checker.close();
-  return [...new Set(unknown.map(({ cause }) => cause))];
+  // This cluster has no apiserver that could be seen.
+  return [...new Set(unknown.flatMap(({ code, cause }) => (code === 'never-seen' ? [] : cause)))];
 }
 
 const ONE_REPLY = 'the reply is larger than the limit of 16 MiB';

@@ -1,5 +1,5 @@
 import { timestamp } from './mirror-pod.ts';
-import { DAY, fromNow, issue } from './pki.ts';
+import { createCa, DAY, fromNow, issue } from './pki.ts';
 import { LOOPBACK } from './ports.ts';
 import type { Site } from './site.ts';
 import { startTlsServer } from './workloads/tls-server.ts';
@@ -13,9 +13,13 @@ export function readiness(ready: boolean) {
   return [{ type: 'Ready', status, reason, lastHeartbeatTime: timestamp(), lastTransitionTime: timestamp() }];
 }
 
-/** One TLS server stands for the kubelets of all nodes. It completes a handshake, and refuses every request. */
+/** One TLS server stands for the kubelets of all nodes. It has a CA of its own, and refuses every request. */
 export async function createNodes(site: Site): Promise<void> {
-  const certificate = await issue(site.signers.client, { commonName: 'kubelet', notAfter: fromNow(3650 * DAY) });
+  const notAfter = fromNow(3650 * DAY);
+  const certificate = await issue(await createCa({ commonName: 'kubelet-ca', notAfter }), {
+    commonName: 'kubelet',
+    notAfter,
+  });
   const kubelet = await startTlsServer({ certificate, handler: (_, response) => void response.writeHead(404).end() });
   site.onStop(kubelet.stop);
   const labels = { 'node-role.kubernetes.io/master': '', 'node-role.kubernetes.io/control-plane': '' };

@@ -34,9 +34,14 @@ describeTier2(describe)('kubeadm with real kubelets', () => {
       code: 0,
       profile: 'kubeadm',
       status: 'compliant',
-      notCovered: [{ subject: 'other certificates of the control plane' }, { subject: 'stored certificates' }],
+      areasOff: [],
     });
-    expect(result.replicas.map(({ route, metrics }) => `${route} ${metrics}`)).toEqual([
+    expect(result.notCovered.filter(({ area }) => !area)).toMatchObject([
+      { subject: 'other certificates of the control plane' },
+      { subject: 'stored certificates' },
+    ]);
+    const controlPlane = result.replicas.filter(({ component }) => component !== 'kubelet');
+    expect(controlPlane.map(({ route, metrics }) => `${route} ${metrics}`)).toEqual([
       ...Array(2).fill('direct true'),
       ...Array(4).fill('port-forward true'),
     ]);

@@ -145,7 +145,8 @@ describe('a real control plane laid out as OpenShift', () => {
     async (how) => {
       await lab.hide(how);
       try {
-        const rotawatch = await watch(lab, { timeout: 10_000 });
+        const accept = [{ component: ['kube-scheduler', 'kube-controller-manager'], reason: 'firewalled' }];
+        const rotawatch = await watch(lab, { timeout: 10_000, policy: { accept } });
         expect(rotawatch.result).toMatchObject({ status: 'compliant', unknown: [] });
         expect(rotawatch.result.notCovered.map(({ subject }) => subject)).toContain('kube-scheduler on master-0');
         lab.hold(lab.apiserver(1), lab.apiserver(2));

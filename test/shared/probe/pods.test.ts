@@ -58,7 +58,10 @@ test('a pod with no readiness probe gets a minute to start listening', async () 
 
 test('a Service with no ready pod is not covered, and says so', async () => {
   const result = await (await behindService(() => [[]])).check();
-  expect(result).toMatchObject({ status: 'compliant', notCovered: [{ subject: 'the pods of Service shop/web' }] });
+  expect(result).toMatchObject({
+    status: 'compliant',
+    notCovered: [{ subject: 'the pods of Service shop/web' }, { certificate: 'web' }],
+  });
 });
 
 test.each([
