@@ -82,7 +82,12 @@ export function decide(
   const escalations = new Map(Object.entries(log.escalations ?? {}));
   const stepAt = (check: Omit<OutboxRow, 'notices'>): Step => ({
     ...check,
-    ...{ audience, told, escalations, current, warningGroups: warningGroupsIn(told.values()), drafts: [] },
+    audience,
+    told,
+    escalations,
+    warningGroups: warningGroupsIn(told.values()),
+    current,
+    drafts: [],
   });
   const messages: AddressedRow[] = [];
 

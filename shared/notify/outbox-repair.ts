@@ -74,7 +74,11 @@ function currentIn({ told, waiting }: ReceiverLog, openIds: Set<string>, version
 /** The row goes before those of later checks. Its groups may have changed since it was parked. */
 function withRowAgain(log: ReceiverLog, row: AddressedRow): ReceiverLog {
   const counts = countOpenInGroups(Object.values(log.told));
-  const notices = row.notices.map((notice) => ({ ...notice, openInGroup: counts.get(notice.finding.group) ?? 0 }));
+  const notices = row.notices.map((notice) => ({
+    ...notice,
+    openInGroup: counts.get(notice.finding.group) ?? 0,
+    escalationsAtRetry: log.escalations?.[notice.finding.group] ?? 0,
+  }));
   const ids = new Set(notices.map(({ id }) => id));
   const others = withoutWaiting(log, ({ id }) => ids.has(id)).waiting;
   return { ...log, waiting: [{ ...row, notices }, ...others].sort((a, b) => a.version - b.version) };

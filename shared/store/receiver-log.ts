@@ -50,6 +50,8 @@ export interface AddressedNotice extends Notice {
   openInGroup: number;
   /** Those of its group, with this message. */
   escalations?: number;
+  /** Those of its group when it was taken out of the parked notices. A group that has reopened counts anew. */
+  escalationsAtRetry?: number;
   /** How many findings of its group and rule fire in the cluster, for any receiver. Absent if no other does. */
   firingInGroup?: number;
   /** On a resolved notice for a topic. */

@@ -52,12 +52,15 @@ function alertKeyOf(group: string, escalations = 0): string {
  * alerts are resolved each time, since the notice that first did so may have been given up.
  */
 function eventsOf(message: Message, options: RenderOptions): object[] {
-  const { finding, openInGroup, escalations = 0 } = message[0].notice;
-  const resolveOf = (count: number) => ({ event_action: 'resolve', dedup_key: alertKeyOf(finding.group, count) });
-  const earlier = Array.from({ length: escalations }, (_, count) => resolveOf(count));
+  const { finding, openInGroup, escalations = 0, escalationsAtRetry = escalations } = message[0].notice;
+  const resolves = Array.from({ length: escalations + 1 }, (_, count) => ({
+    event_action: 'resolve',
+    dedup_key: alertKeyOf(finding.group, count),
+  }));
   const [first, ...others] = message.filter(({ notice }) => notice.kind !== 'resolved').sort(byUrgency);
-  if (first) return [triggerOf([first, ...others], options), ...earlier];
-  return openInGroup === 0 ? [resolveOf(escalations), ...earlier] : [];
+  if (first) return [triggerOf([first, ...others], options), ...resolves.slice(0, escalations)];
+  // A group that reopened while its ending was parked has the first keys in use again, and knows none of the others.
+  return resolves.slice(openInGroup === 0 ? 0 : escalationsAtRetry + 1).reverse();
 }
 
 function triggerOf(message: Message, options: RenderOptions): object {

@@ -1,11 +1,12 @@
 import { beforeEach, expect, test } from '@jest/globals';
-import { dropUndelivered } from '../../../shared/notify/outbox-repair.ts';
-import { cluster, notice, raise } from '../store/samples.ts';
+import { dropUndelivered, requeueParked } from '../../../shared/notify/outbox-repair.ts';
+import { cluster, notice, raise, T0 } from '../store/samples.ts';
 import { next, useOutbox } from './outbox-rig.ts';
 import { pagerDutyService, ROUTING_KEY } from './pagerduty.ts';
 
 const rig = useOutbox();
 const prod = cluster('prod');
+const EVERYTHING = { hasCluster: () => true, hasChannel: () => true };
 let service: ReturnType<typeof pagerDutyService>;
 beforeEach(() => {
   service = pagerDutyService();
@@ -88,7 +89,7 @@ test('a drain that dies after both requests pages nobody twice', async () => {
 
 test.each([
   ['sent again', async () => undefined],
-  ['given up', () => dropUndelivered(rig.store, { hasCluster: () => true, hasChannel: () => true })],
+  ['given up', () => dropUndelivered(rig.store, EVERYTHING)],
 ])('a notice that fails between its two requests and is %s leaves no alert open', async (_, repair) => {
   await after([a]);
   rig.receiver.answer = (request) =>
@@ -98,4 +99,23 @@ test.each([
   await repair();
   rig.receiver.answer = service.answer;
   expect(await after([ended(critical(a))])).toBe('1');
+});
+
+test.each([
+  ['a warning', [b], 'f-a'],
+  ['a critical finding', [next(b, 'firing', { severity: 'critical' })], 'f-a'],
+  ['a warning that turns critical', [b, critical(b)], 'f-a-critical-1'],
+])('a parked ending that is sent after %s reopened its group leaves only the new alert', async (_, notices, key) => {
+  await after([a]);
+  await after([critical(a)]);
+  rig.receiver.answer = () => 400;
+  await raise(rig.store, prod, [ended(critical(a))]);
+  expect((await drain()).parked).toBe(1);
+  rig.receiver.answer = service.answer;
+  for (const one of notices) await after([one]);
+  await requeueParked(rig.store, EVERYTHING, T0);
+  await after([]);
+  expect([...service.open.keys()]).toEqual([key]);
+  await after([ended(b)]);
+  expect([...service.open.keys()]).toEqual([]);
 });
