@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { readBounded } from '../input/file.ts';
@@ -46,7 +46,7 @@ export function loadKubeconfig(
       name: file,
       folder: dirname(resolve(file)),
       file: resolve(file),
-      bytes: readBounded(file, 'the kubeconfig'),
+      bytes: readKubeconfig(file),
     }));
   const kubeconfig = parseKubeconfig(texts);
   if (path || kubeconfig.contexts.length > 0) return kubeconfig;
@@ -56,6 +56,15 @@ export function loadKubeconfig(
   throw new InputError(
     `there is no kubeconfig at ${printable(paths.join(' or '))}; name one with --kubeconfig or in KUBECONFIG`,
   );
+}
+
+/** By absolute path. A pipe can be read only once, and a command loads its kubeconfig more often. */
+const readFromPipes = new Map<string, Buffer>();
+
+function readKubeconfig(path: string): Buffer {
+  const bytes = readFromPipes.get(resolve(path)) ?? readBounded(path, 'the kubeconfig');
+  if (statSync(path, { throwIfNoEntry: false })?.isFIFO()) readFromPipes.set(resolve(path), bytes);
+  return bytes;
 }
 
 /** The first definition of a name wins, as does the first current context. */
