@@ -24,8 +24,10 @@ export function withOidcTokens(text: string, used: string, tokens: OidcTokens): 
         const [refresh, id] = [pairOf(map, 'refresh-token'), pairOf(map, 'id-token')];
         const value = isAlias(refresh?.value) ? refresh.value.resolve(document) : refresh?.value;
         if (!refresh || !isScalar(value) || value.value !== used) return;
-        edits.push(replacement(text, refresh, tokens['refresh-token']));
-        edits.push(id ? replacement(text, id, tokens['id-token']) : newIdToken(text, map, refresh, tokens['id-token']));
+        edits.push(replacement(text, map, refresh, tokens['refresh-token']));
+        edits.push(
+          id ? replacement(text, map, id, tokens['id-token']) : newIdToken(text, map, refresh, tokens['id-token']),
+        );
       },
     });
   }
@@ -45,12 +47,13 @@ function rangeOf(node: unknown): readonly [number, number, number] {
 /** What no version of YAML reads as a number, a date or a truth value. */
 const NEEDS_NO_QUOTES = /^[A-Za-z][\w.~+/=-]{15,}$/;
 
-function replacement(text: string, { value }: Pair, token: string): Edit {
+function replacement(text: string, map: YAMLMap, { value }: Pair, token: string): Edit {
   const [start, end] = rangeOf(value);
   // The range of a folded value includes its line break.
   const old = text.slice(start, end).trimEnd();
   if (old === '') return { start, end: start, text: ` ${JSON.stringify(token)} ` };
-  const staysPlain = isScalar(value) && value.type === 'PLAIN' && NEEDS_NO_QUOTES.test(token);
+  // In braces the file may be JSON, where only `null` is plain.
+  const staysPlain = !map.flow && isScalar(value) && value.type === 'PLAIN' && NEEDS_NO_QUOTES.test(token);
   return { start, end: start + old.length, text: staysPlain ? token : JSON.stringify(token) };
 }
 

@@ -5,6 +5,7 @@ import { connect } from 'node:net';
 import { basename, dirname } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { afterAll, beforeEach, expect, test } from '@jest/globals';
+import { parse } from 'yaml';
 import { accessFromKubeconfig, accessFromKubeconfigText, loadKubeconfig } from '../../../shared/access/kubeconfig.ts';
 import { bundle } from '../../cli/run.ts';
 import { createCa, issue } from '../../lab/pki.ts';
@@ -183,6 +184,16 @@ test.each([
   expect(await bearer(open(file))).toBe(`Bearer ${login.idToken}`);
   expect(read(file)).toContain(login.idToken);
   await expectKubectlToRefresh(file);
+});
+
+test('a file in JSON stays JSON, also if its id-token was null', async () => {
+  const kubeconfig = parse(whole());
+  const { config } = kubeconfig.users[0].user['auth-provider'];
+  config['id-token'] = null;
+  const file = save(JSON.stringify(kubeconfig, undefined, '\t'));
+  await bearer(open(file));
+  Object.assign(config, { 'id-token': login.idToken, 'refresh-token': login.refreshToken });
+  expect(JSON.parse(read(file))).toEqual(kubeconfig);
 });
 
 test('a file in UTF-16 stays in UTF-16', async () => {
