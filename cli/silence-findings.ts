@@ -49,10 +49,14 @@ export async function selectFindings(
   throw new InputError(`no such finding is open, so nothing was silenced. ${hint}`);
 }
 
-function asSilenced({ finding, dependsOn, notifiedAt }: OpenFinding, { probes }: Memory): SilencedFinding {
+/** A finding lacks a pod while that is being replaced, so pods count as no fewer than its last notice named. */
+function asSilenced(
+  { finding, dependsOn, notifiedAt, toldReplicas }: OpenFinding,
+  { probes }: Memory,
+): SilencedFinding {
   const { id, severity, replicas } = finding;
   const isOfPods = dependsOn.some((probe) => probes[probe]?.kind === 'in-pod');
-  return { id, severity, replicas: isOfPods ? replicas.length : replicas, notifiedAt };
+  return { id, severity, replicas: isOfPods ? Math.max(replicas.length, toldReplicas) : replicas, notifiedAt };
 }
 
 async function firedBetween(

@@ -72,22 +72,27 @@ export function coversCluster(
 }
 
 /** A finding that has no namespace or certificate is not covered by a selector that names some. */
-export function coversFinding(selector: SilenceSelector, finding: SilenceSubject): boolean {
+export function coversFinding(selector: SilenceSelector & { startsAt?: Instant }, finding: SilenceSubject): boolean {
   const { rule, area, namespace, certificate } = finding;
   return (
     allows(selector.rules, rule) &&
     allows(selector.area, area) &&
     allows(selector.namespace, namespace) &&
     allows(selector.certificate, certificate) &&
-    (selector.findings?.some((silenced) => isNoWorse(finding, silenced)) ?? true)
+    (selector.findings?.some((silenced) => isNoWorse(finding, silenced, selector.startsAt)) ?? true)
   );
 }
 
-function isNoWorse({ id, severity, replicas, notifiedAt = 0 }: SilenceSubject, silenced: SilencedFinding): boolean {
+function isNoWorse(
+  { id, severity, replicas, notifiedAt = 0 }: SilenceSubject,
+  silenced: SilencedFinding,
+  silencedAt = 0,
+): boolean {
   if (id !== silenced.id) return false;
   const turnedCritical = severity === 'critical' && silenced.severity === 'warning';
-  // Else a finding that goes in and out of its silence would be announced each time.
-  const wasAnnouncedAgain = notifiedAt > (silenced.notifiedAt ?? 0);
+  // Else a finding that goes in and out of its silence would be announced each time. The notice of a check that
+  // began before the silence does not count.
+  const wasAnnouncedAgain = notifiedAt > Math.max(silenced.notifiedAt ?? 0, silencedAt);
   return !hasGrown(replicas, silenced.replicas) && !turnedCritical && !wasAnnouncedAgain;
 }
 

@@ -3,6 +3,7 @@ import type { ClusterIdentity } from '../model/cluster.ts';
 import { messageOf, StoreError } from '../model/errors.ts';
 import type { Head } from '../model/head.ts';
 import { printable } from '../model/text.ts';
+import type { Instant } from '../model/time.ts';
 import type { DrainStore } from '../store/delivery.ts';
 import type { CurrentFinding } from './decide.ts';
 
@@ -12,6 +13,8 @@ export interface StoredFindings {
   head: Head;
   /** The pending ones too. */
   findings: CurrentFinding[];
+  /** By a finding's id, when a check last raised a notice of it. */
+  notifiedAt: ReadonlyMap<string, Instant | undefined>;
 }
 
 export type ReadFindings = (key: string) => Promise<StoredFindings | undefined>;
@@ -33,7 +36,9 @@ export function findingsReader(store: Pick<DrainStore, 'load'>): ReadFindings {
       since: Date.parse(found.since),
       deadline: Date.parse(found.deadline),
     }));
-    return { cluster: stored.state.identity, head: stored.head, findings };
+    const open = Object.values(stored.state.memory?.findings ?? {});
+    const notifiedAt = new Map(open.map((one) => [one.finding.id, one.notifiedAt]));
+    return { cluster: stored.state.identity, head: stored.head, findings, notifiedAt };
   };
   return (key) => {
     const result = results.get(key) ?? limit(read, key);

@@ -29,9 +29,10 @@ async function watching(worlds: World[], filters: Record<string, object> = { all
   const channels = channelsFor({ webhooks }, { store: { file } });
 
   /** Checks every five minutes, and gives what each team was sent meanwhile. */
-  async function run(duration: number): Promise<Record<string, string>> {
+  async function run(duration: number, silencedAt = 0): Promise<Record<string, string>> {
     // The command dates a silence by the real clock, which is not that of the worlds.
-    const silences = (await store.silences(0)).map((silence) => ({ ...silence, startsAt: 0, endsAt: Infinity }));
+    for (const silence of await store.silences(0)) await store.putSilence({ ...silence, startsAt: silencedAt });
+    const silences = await store.silences(0);
     for (let elapsed = 0; elapsed < duration; elapsed += 5 * MINUTE) {
       for (const world of worlds) {
         world.silences = silences;
@@ -45,7 +46,9 @@ async function watching(worlds: World[], filters: Record<string, object> = { all
     expect((await drainOutbox(store, channels, { clock: () => worlds[0].now })).errors).toEqual([]);
     const posts = receiver.taken.splice(0);
     const textOf = (team: string) =>
-      posts.flatMap(({ path, body }) => (path === `/${team}` ? JSON.parse(body).text : [])).join('\n');
+      posts
+        .flatMap(({ path, body }) => (path.split('/')[1] === team ? (JSON.parse(body).text ?? body) : []))
+        .join('\n');
     return Object.fromEntries(Object.keys(filters).map((team) => [team, textOf(team)]));
   }
 
@@ -123,18 +126,54 @@ test("another node's replica that takes the place of a silenced one is announced
   expect(alarming(world)).toEqual(['metrics-unavailable kube-scheduler']);
 });
 
-test('pods may be replaced under a silence, and one more pod ends it for good', async () => {
+/** Gives a way to say which pods serve an expired certificate, and to see what is sent then. */
+async function watchingPods(filters?: Record<string, object>) {
   const world = named('prod');
-  const { run } = await watching([world]);
+  const { run } = await watching([world], filters);
   const leaf = expired(world);
-  const serveFrom = (...pods: string[]) => {
+  return (...pods: string[]) => {
     world.endpoints.web = { pods: true, serves: Object.fromEntries(pods.map((pod) => [pod, leaf])) };
-    return run(20 * MINUTE).then(({ all }) => all);
+    return run(20 * MINUTE);
   };
-  await paste(commandsIn(await serveFrom('a', 'b')));
-  expect(await serveFrom('b', 'c')).toBe('');
-  expect(await serveFrom('b', 'c', 'd')).toContain('certificate-expired');
-  expect([await serveFrom('b', 'c'), await serveFrom('b', 'c', 'e')]).toEqual(['', '']);
+}
+
+test('pods may be replaced under a silence, and one more pod ends it for good', async () => {
+  const serveFrom = await watchingPods();
+  await paste(commandsIn((await serveFrom('a', 'b')).all));
+  expect(await serveFrom('b', 'c')).toEqual({ all: '' });
+  expect((await serveFrom('b', 'c', 'd')).all).toContain('certificate-expired');
+  expect([await serveFrom('b', 'c'), await serveFrom('b', 'c', 'e')]).toEqual([{ all: '' }, { all: '' }]);
+});
+
+test('a silence covers as many pods as its alert named, also if it is set while one is being replaced', async () => {
+  const serveFrom = await watchingPods();
+  const commands = commandsIn((await serveFrom('a', 'b')).all);
+  await serveFrom('b');
+  await paste(commands);
+  expect([await serveFrom('b'), await serveFrom('b', 'c')]).toEqual([{ all: '' }, { all: '' }]);
+  expect((await serveFrom('b', 'c', 'd')).all).toContain('certificate-expired');
+});
+
+test('Alertmanager keeps the alert of a finding that has outgrown its silence', async () => {
+  const serveFrom = await watchingPods({ all: {}, alerts: { format: 'alertmanager' } });
+  await paste(commandsIn((await serveFrom('a', 'b')).all));
+  expect((await serveFrom('a', 'b')).alerts).toContain('is silenced in rotawatch');
+  await serveFrom('a', 'b', 'c');
+  const { alerts } = await serveFrom('a', 'b');
+  expect(alerts).toContain('certificate-expired');
+  expect(alerts).not.toContain('is silenced in rotawatch');
+});
+
+test('a reminder from a check that was under way when the command ran does not end the silence', async () => {
+  const world = named('prod');
+  const { run, store } = await watching([world]);
+  addExpired(world, ['web'], expired(world));
+  await paste(commandsIn((await run(20 * MINUTE)).all));
+  const [silence] = await store.silences(0);
+  const notYet = world.now + 4 * HOUR + MINUTE;
+  expect((await run(4 * HOUR, notYet)).all).toContain('STILL CRITICAL');
+  await run(5 * MINUTE, notYet);
+  expect(world.view.findings).toMatchObject([{ silencedBy: silence.id }]);
 });
 
 test('a silenced warning that turns critical is announced', async () => {

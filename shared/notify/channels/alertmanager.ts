@@ -177,8 +177,9 @@ function upkeepChange(
   if (!stored || !finding) return { held: ended(held, 'It has ended, or is now evidence of another finding.', now) };
   const { cluster, head } = stored;
   const endsAt = head.checkedAt + Math.max(ALERT_LIFE, 3 * head.interval);
+  const subject = { ...finding, notifiedAt: stored.notifiedAt.get(finding.id) };
   const covers = (silence: Silence): boolean =>
-    silence.startsAt <= now && coversCluster(silence, cluster) && coversFinding(silence, finding);
+    silence.startsAt <= now && coversCluster(silence, cluster) && coversFinding(silence, subject);
   const isSilenced = finding.silencedBy || silences.some(covers);
   if (isSilenced || endsAt <= now) {
     const why = isSilenced ? 'It still holds, but is silenced in rotawatch.' : 'The cluster is no longer checked.';
