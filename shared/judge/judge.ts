@@ -12,7 +12,7 @@ import type { Instant } from '../model/time.ts';
 import type { AreaRules, Facts } from './condition.ts';
 import { absorbSymptoms } from './findings/absorb.ts';
 import { type Candidate, candidatesOf } from './findings/candidates.ts';
-import { advanceFindings } from './findings/lifecycle.ts';
+import { advanceFindings, balancersIn } from './findings/lifecycle.ts';
 import { silencerFor } from './findings/silences.ts';
 import { hibernationOf } from './hibernation.ts';
 import { closeFormerCluster, isRebuilt } from './rebuilt.ts';
@@ -50,7 +50,7 @@ export function judge(input: JudgeInput): Verdict {
 
   const version = (earlier?.head.version ?? 0) + 1;
   const { asleep, settlesAt } = hibernationOf(facts, earlier?.state.view.asleep === true);
-  const silencerOf = silencerFor(spec, silences, now);
+  const silencerOf = silencerFor(spec, silences, now, balancersIn(facts));
   const rules = { spec, silencerOf, version, confirmed, asleep, settlesAt };
   const closing = rebuilt ? closeFormerCluster(facts, earlier.state, rules) : [];
   const candidates = candidatesOf(facts, conditionsOf(facts, areas)).filter(

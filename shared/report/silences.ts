@@ -4,8 +4,13 @@ import { lengthText, minuteText, scopeText } from './audit/words.ts';
 import { type Cell, grid, page, paint, type Screen } from './terminal/screen.ts';
 import { cutMiddle } from './terminal/shorten.ts';
 
-export function publicSilence<T extends Silence>({ startsAt, endsAt, ...rest }: T) {
-  return { ...rest, startsAt: formatInstant(startsAt), endsAt: formatInstant(endsAt) };
+export function publicSilence<T extends Silence>({ startsAt, endsAt, findings, ...rest }: T) {
+  return {
+    ...rest,
+    findings: findings?.map(({ notifiedAt, ...finding }) => finding),
+    startsAt: formatInstant(startsAt),
+    endsAt: formatInstant(endsAt),
+  };
 }
 
 export function silenceLines(silences: readonly Silence[], now: Instant, screen: Screen): string[] {

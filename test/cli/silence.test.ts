@@ -243,3 +243,14 @@ test('the command of a finding that has ended silences nothing, and says so', as
   });
   expect(await store.silences(0)).toEqual([]);
 });
+
+test('a check through the balancer does not end the silence of a stale apiserver', async () => {
+  const world = named('prod');
+  const { run } = await watching([world]);
+  world.rotate('named', world.apiservers.slice(0, 2));
+  await paste(commandsIn((await run(HOUR)).all));
+  world.balancer = [0, 1, 2];
+  expect((await run(5 * MINUTE)).all).toBe('');
+  world.balancer = undefined;
+  expect([(await run(10 * MINUTE)).all, silenced(world).length]).toEqual(['', 1]);
+});

@@ -55,9 +55,9 @@ test.each([1, 2])(
       JSON.parse((await home.run(['history', '--config', config, '--format', 'json'])).stdout).clusters[0].events;
     const history = await events();
     const after = await check();
-    // The release of format 1 did not follow these, so they are seen for the first time.
+    // The release of format 1 did not follow these, so they are seen for the first time. So are the kubelets.
     const added = format === 1 ? ['aggregator-client', 'kubelet-client', 'etcd-client', 'csr-signer'] : [];
-    const others = (await events()).filter(({ certificate }) => !added.includes(certificate));
+    const others = (await events()).filter(({ certificate, area }) => !added.includes(certificate) && area !== 'nodes');
     expect([identities(after), after.notices, others]).toEqual([identities(before), [], history]);
 
     await Promise.all([lab.release(), lab.scheduler(1).start()]);

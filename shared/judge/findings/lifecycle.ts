@@ -94,9 +94,13 @@ export function advanceFindings(facts: Facts, candidates: readonly Candidate[], 
 }
 
 /** A balancer stands for some replica, which may be one that the finding names already. */
-function replicaCounter({ certificates }: Facts): (finding: Finding) => number {
+export function balancersIn({ certificates }: Facts): Set<string> {
   const locations = certificates.flatMap((each) => each.locations);
-  const balancers = new Set(locations.flatMap(({ name, sampled }) => (sampled ? name : [])));
+  return new Set(locations.flatMap(({ name, sampled }) => (sampled ? name : [])));
+}
+
+function replicaCounter(facts: Facts): (finding: Finding) => number {
+  const balancers = balancersIn(facts);
   return ({ replicas }) => replicas.filter((name) => !balancers.has(name)).length || Math.min(1, replicas.length);
 }
 

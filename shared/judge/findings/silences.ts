@@ -12,13 +12,23 @@ import { DAY, HOUR, type Instant, MINUTE } from '../../model/time.ts';
 /** Gives what silences a finding, as `Finding.silencedBy` names it. */
 export type Silencer = (finding: SilenceSubject) => string | undefined;
 
-export function silencerFor(spec: ClusterSpec, silences: readonly Silence[], now: Instant): Silencer {
+/** A finding that gains one of `balancers` among its replicas has not got worse. */
+export function silencerFor(
+  spec: ClusterSpec,
+  silences: readonly Silence[],
+  now: Instant,
+  balancers: ReadonlySet<string>,
+): Silencer {
   if (spec.policy.recordOnly) return () => 'record-only';
   const active = silences.filter((each) => coversCluster(each, spec) && each.startsAt <= now && now < each.endsAt);
   const windows = spec.policy.maintenance.filter((each) => coversCluster(each, spec) && isOpen(each, now));
-  return (finding) =>
-    active.find((each) => coversFinding(each, finding))?.id ??
-    windows.find((each) => coversFinding(each, finding))?.name;
+  return (subject) => {
+    const finding = { ...subject, replicas: subject.replicas.filter((name) => !balancers.has(name)) };
+    return (
+      active.find((each) => coversFinding(each, finding))?.id ??
+      windows.find((each) => coversFinding(each, finding))?.name
+    );
+  };
 }
 
 /** A window opens at a local time and lasts its duration, however the clocks change meanwhile. */
