@@ -94,6 +94,16 @@ test('the fix for one area keeps the other areas, and opt-ins that no check has 
   expect(await rules()).toEqual(once);
 });
 
+test('with no configuration, rbac --add grants an opt-in for the areas that the roles have', async () => {
+  rmSync(join(home.folder, 'rotawatch.yaml'));
+  await admin.grant('--cover', 'webhooks');
+  const { stderr } = await admin.grant('--add', '--port-forward-in', 'shop');
+  expect(stderr).not.toContain('grants nothing');
+  expect((await rulesIn('shop')).flatMap(({ resources }) => resources)).toEqual(['pods/portforward']);
+  // That reaches no scheduler.
+  expect((await admin.rotawatch('rbac', '--add')).stderr).toContain('Only port-forward reaches kube-scheduler');
+});
+
 test.each([
   [
     'a cluster that is named after the context',

@@ -210,6 +210,12 @@ test('what is granted is exactly what checks request', async () => {
   expect(granted.flatMap(actionsOf).filter((action) => !isUsed(action))).toEqual([]);
 });
 
+test("--add makes no serving Secret readable because the roles read another namespace's Secrets", async () => {
+  await admin.grant('--no-secrets');
+  await admin.grant('--add', '--cover', 'workloads', '--secrets-in', 'default');
+  expect((await admin.rotawatch('rbac', '--add', '--port-forward')).stdout).not.toContain('- api-cert');
+});
+
 test('--no-secrets takes every Secret back, and incident C is still caught', async () => {
   await admin.grant('--no-secrets');
   await admin.diagnosisWhen(

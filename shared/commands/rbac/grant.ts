@@ -2,14 +2,22 @@ import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { PROFILES } from '../../discover/distributions/index.ts';
 import { type OpenOptions, withCluster } from '../../discover/open.ts';
+import { OPT_INS } from '../../discover/opt-ins.ts';
 import type { ClusterClient } from '../../kube/connect.ts';
-import { isNamespaceTier, NAMESPACE_TIERS, type Permission, type Tier, withoutOverlap } from '../../kube/permission.ts';
+import {
+  actionsOf,
+  isNamespaceTier,
+  NAMESPACE_TIERS,
+  type Permission,
+  type Tier,
+  withoutOverlap,
+} from '../../kube/permission.ts';
 import { maybe, objectName, strings } from '../../kube/resources/fields.ts';
 import type { ClusterSpec, ProfileName } from '../../model/cluster.ts';
 import { InputError } from '../../model/errors.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
 import { outcomeOf } from '../../net/failure.ts';
-import { type ExistingRule, roleRules, rulesBeyond } from './kept-rules.ts';
+import { actionsIn, type ExistingRule, lackServingSecrets, roleRules, rulesBeyond } from './kept-rules.ts';
 import { componentsOnLoopback } from './loopback.ts';
 import { permissionsFor, permissionsIn } from './table.ts';
 
@@ -93,23 +101,31 @@ export function grantByProfile(profile: ProfileName, spec: ClusterSpec, chosen: 
 export async function grantByCluster(spec: ClusterSpec, chosen: RbacOptions, options: OpenOptions): Promise<Grant> {
   const name = nameFor(chosen.group);
   const { value, failure } = await withCluster(spec, options, async (context) => {
-    const all = inChosenNamespaces(await permissionsIn(context), chosen);
+    const needed = await permissionsIn(context);
     const unread = context.probes.find(
       ({ ref, failure }) => failure && failure.kind !== 'absent' && (ref.kind !== 'pods' || chosen.portForward),
     );
     if (unread) throw new Error(`cannot see ${describeProbe(unread.ref)}: ${unread.failure?.cause}`);
+    const rules = chosen.add ? await existingRules(context.cluster, name) : [];
+    const all = inChosenNamespaces([...new Set([...needed, ...optInsFor(rules)])], chosen);
     const namespaces = new Set(all.flatMap(({ namespace }) => namespace ?? []));
     const existing = await existingObjects(context.cluster, [...namespaces], name);
-    const rules = chosen.add ? await existingRules(context.cluster, name) : undefined;
     const grant = grantOf(context.profile.name, all, spec, chosen, { ...existing, rules });
-    const mayForward =
-      chosen.portForward || grant.kept.some(({ rule }) => rule.resources?.includes('pods/portforward'));
-    return { ...grant, onLoopback: mayForward ? [] : await componentsOnLoopback(context) };
+    const allowed = [...grant.permissions.flatMap(actionsOf), ...grant.kept.flatMap(actionsIn)];
+    return { ...grant, onLoopback: await componentsOnLoopback(context, allowed) };
   });
   if (value) return value;
   throw new Error(
     `cannot work out the permissions for ${spec.name}: ${failure.cause}.\nUse an administrator's context, or --profile NAME, which needs no cluster.`,
   );
+}
+
+/** Roles that list every pod have areas, which can use the opt-ins whether or not this run names those areas. */
+function optInsFor(rules: readonly ExistingRule[]): Permission[] {
+  const listsAllPods = rules
+    .flatMap(actionsIn)
+    .some(({ verb, resource, namespace }) => verb === 'list' && resource === 'pods' && namespace === undefined);
+  return listsAllPods ? Object.values(OPT_INS) : [];
 }
 
 async function existingObjects({ api }: ClusterClient, names: string[], role: string): Promise<ExistingObjects> {
@@ -148,11 +164,10 @@ function grantOf(
 ): Grant {
   // Adding to roles that were made with --no-secrets must not make private keys readable.
   const { rules = [] } = existing;
-  const goesWithoutSecrets = rules.length > 0 && !rules.some(({ rule }) => rule.resources?.includes('secrets'));
   const wanted: Record<Tier, boolean | undefined> = {
     base: true,
     endpoints: chosen.secrets,
-    secrets: chosen.secrets && !spec.skip.includes('secrets') && !goesWithoutSecrets,
+    secrets: chosen.secrets && !spec.skip.includes('secrets') && !lackServingSecrets(rules, all),
     'client-secrets': chosen.clientSecrets,
     'port-forward': chosen.portForward,
     canary: chosen.canary || spec.canary !== undefined,

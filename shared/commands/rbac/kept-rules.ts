@@ -18,7 +18,7 @@ export interface ExistingRule {
   rule: z.output<typeof ruleSchema>;
 }
 
-function actionsIn({ namespace, rule }: ExistingRule): Action[] {
+export function actionsIn({ namespace, rule }: ExistingRule): Action[] {
   const { apiGroups = [], resources = [], nonResourceURLs = [], verbs, resourceNames } = rule;
   const names = resourceNames?.length ? resourceNames : [undefined];
   const targets = [
@@ -33,4 +33,15 @@ export function rulesBeyond(existing: readonly ExistingRule[], permissions: read
   return existing.filter((each) =>
     actionsIn(each).some((action) => !permissions.some((permission) => allows(permission, action))),
   );
+}
+
+/**
+ * Whether these are roles that were made with --no-secrets. The Secrets of an endpoint, or all those of a namespace,
+ * may have been added since, and show no wish for the serving Secrets.
+ */
+export function lackServingSecrets(existing: readonly ExistingRule[], permissions: readonly Permission[]): boolean {
+  const isOf = (tier: Permission['tier'], action: Action): boolean =>
+    permissions.some((each) => each.tier === tier && allows(each, action));
+  const isServingSecret = (action: Action): boolean => isOf('secrets', action) && !isOf('endpoints', action);
+  return existing.length > 0 && !existing.flatMap(actionsIn).some(isServingSecret);
 }

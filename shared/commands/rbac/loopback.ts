@@ -1,13 +1,16 @@
 import { listStaticPods } from '../../areas/control-plane/replicas.ts';
 import { acceptLines } from '../../config/accept-text.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
+import type { Action } from '../../kube/permission.ts';
 import { APISERVER } from '../../model/cluster.ts';
 import { listed } from '../../model/text.ts';
 import { acceptsWhole } from './accepted.ts';
 
-/** The components that only a port-forward reaches, and that the configuration does not do without. */
-export async function componentsOnLoopback(context: ConnectedContext): Promise<string[]> {
+/** The components that only a port-forward reaches, where none is allowed and the configuration does not do without. */
+export async function componentsOnLoopback(context: ConnectedContext, allowed: readonly Action[]): Promise<string[]> {
+  const forwards = allowed.filter(({ resource }) => resource === 'pods/portforward');
   const found = context.profile.components
+    .filter(({ pods }) => !forwards.some(({ namespace }) => namespace === undefined || namespace === pods?.namespace))
     .filter(({ name }) => name !== APISERVER && !acceptsWhole(context, { area: 'control-plane', component: name }))
     .map(async (component) => {
       const pods = (await listStaticPods(context, component))?.value ?? [];
