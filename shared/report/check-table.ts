@@ -3,7 +3,7 @@ import { STATUSES } from '../model/result.ts';
 import { byText } from '../model/text.ts';
 import { some } from './abridged-list.ts';
 import { countCoverage, coverageText, totalCoverage } from './coverage.ts';
-import { type CurrentStatus, findingsToShow, statusNotes, tally, titleOf } from './current-status.ts';
+import { type CurrentStatus, findingsToShow, statusNotes, tally, titleOf, unknownBelow } from './current-status.ts';
 import { withLargeGroupsAbridged } from './finding-groups.ts';
 import { areaLines } from './terminal/areas.ts';
 import { certificateLines, moreLine } from './terminal/certificates.ts';
@@ -37,6 +37,7 @@ export function clusterLines(
   const open = findingsToShow(cluster).sort((a, b) => byText(a.state, b.state));
   const findings = detail === 'all' ? open : withLargeGroupsAbridged(open);
   const [mostFindings, mostNames] = detail === 'all' ? [Infinity, Infinity] : [MOST_FINDINGS, MOST_NAMES];
+  const shown = findings.slice(0, mostFindings);
   const { first, rest } = certificateLines(cluster, { now, screen, detail });
   return blocks(
     [
@@ -45,9 +46,9 @@ export function clusterLines(
       ...(cluster.warnings ?? []).flatMap((warning) => paragraph('  Warning: ', warning, screen.width)),
     ],
     first,
-    ...findings.slice(0, mostFindings).map((finding) => findingLines(finding, now, screen, mostNames)),
+    ...shown.map((finding) => findingLines(finding, now, screen, mostNames)),
     moreLine(findings.length - mostFindings, 'finding'),
-    unknownLines(cluster, screen, detail === 'all'),
+    unknownLines({ ...cluster, unknown: unknownBelow(shown, cluster) }, screen, detail === 'all'),
     rest,
     areaLines(cluster, now, screen),
     notCoveredLines(cluster, screen, detail === 'all'),

@@ -53,6 +53,19 @@ export function findingsToShow({ findings, unknown }: CurrentStatus): CurrentSta
   return findings.filter(({ rule, state }) => rule !== 'not-observable' || state === 'firing' || !unknown.length);
 }
 
+/** An area or a component that was never seen has the text of its finding. Beneath that finding, it only points to it. */
+export function unknownBelow(
+  findings: CurrentStatus['findings'],
+  { unknown }: CurrentStatus,
+): CurrentStatus['unknown'] {
+  const explained = new Set(findings.filter(({ rule }) => rule === 'not-observable').map(({ subject }) => subject));
+  return unknown.map((item) =>
+    isNeverSeen(item) && explained.has(item.subject)
+      ? { ...item, cause: 'see the finding above', cure: undefined }
+      : item,
+  );
+}
+
 /** What there is to say of a cluster in a few words. */
 export function statusNotes(cluster: CurrentStatus, coverage: CoverageCounts = countCoverage(cluster)): string {
   const rules = (state: string) => [

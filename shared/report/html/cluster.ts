@@ -7,7 +7,7 @@ import type { ClusterAudit, PeriodVerdict, Report } from '../audit/audit.ts';
 import { noRotations, rotationCount } from '../audit/totals.ts';
 import { percentText, periodVerdictText, timeText, verdictTally } from '../audit/words.ts';
 import { coverageText } from '../coverage.ts';
-import { findingsToShow, STATUS_WORDS, statusNotes, statusNow } from '../current-status.ts';
+import { findingsToShow, STATUS_WORDS, statusNotes, statusNow, unknownBelow } from '../current-status.ts';
 import { withLargeGroupsAbridged } from '../finding-groups.ts';
 import { type Content, type Markup, markup } from '../formats/markup.ts';
 import { chart } from './chart.ts';
@@ -107,10 +107,11 @@ export function clusterDetail(audit: ClusterAudit, report: Report, limits: Limit
   const { rows } = limits;
   const { main, rest } = figures(audit, report, limits);
   const findings = withLargeGroupsAbridged(findingsToShow(currentStatus));
+  const shown = findings.slice(0, rows);
   const hidden = findings.length - rows;
   const open = findings.length > 0 && [
     markup`<p class="title">Open at the last check${hidden > 0 && markup` <small>${hidden} left out: rotawatch status --verbose has them all</small>`}</p>`,
-    findings.slice(0, rows).map(findingCard),
+    shown.map(findingCard),
   ];
   const trust = trustFigures(audit, report, limits.troubledCharts);
   const { notCovered } = currentStatus;
@@ -118,7 +119,7 @@ export function clusterDetail(audit: ClusterAudit, report: Report, limits: Limit
     notCovered.length > 0 &&
     markup`<details class="more"><summary>Each gap</summary>${blindspotTable('Not covered', notCovered, rows)}</details>`;
   const trustLeads = audit.violations.some(({ rule }) => rule === 'trust-not-reflected');
-  return markup`${trustLeads && trust}${main}${open}${!trustLeads && trust}${blindspotTable('Unknown', currentStatus.unknown, rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${coverageTables(audit, rows)}${eachGap}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
+  return markup`${trustLeads && trust}${main}${open}${!trustLeads && trust}${blindspotTable('Unknown', unknownBelow(shown, currentStatus), rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${coverageTables(audit, rows)}${eachGap}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
 }
 
 const NO_DETAIL = markup`<p>Its detail is left out to keep the page small. A report with --cluster has it.</p>`;

@@ -243,6 +243,15 @@ describe('the terminal', () => {
     expect(table).toContain('- the area webhooks (35 pods and 20 certificates): none has answered Fix: Open a route.');
     expect(table).toContain('Not covered - 5 pods (workloads): no route');
   });
+
+  test('and the page say once why a component was never seen, also after its finding has fired', async () => {
+    const report = await scheduler({ reachable: false });
+    expect(report.clusters[0].currentStatus.findings).toMatchObject([{ rule: 'not-observable', state: 'firing' }]);
+    const outputs = outputsOf(report);
+    for (const name of ['check table', 'report table', 'report html'])
+      expect([name, flat(outputs[name]).match(/To do without it/g).length]).toEqual([name, 1]);
+    expect(flat(outputs['check table'])).toMatch(/Unknown - kube-scheduler \(2 replicas.*\): see the finding above/);
+  });
 });
 
 describe('what narrows a check', () => {
