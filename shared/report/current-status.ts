@@ -84,8 +84,13 @@ export function statusNotes(cluster: CurrentStatus, coverage: CoverageCounts = c
     repaired && `${repaired} repaired`,
     silenced && `${silenced} silenced`,
     cluster.asleep && 'asleep',
-    neverSeenText(cluster.unknown),
     unknown && `${unknown} unknown`,
   ];
-  return [parts.filter(Boolean).join(', '), proofText(coverage.proofs) || 'no certificate'].filter(Boolean).join('; ');
+  return [
+    parts.filter(Boolean).join(', '),
+    neverSeenText(cluster.unknown),
+    proofText(coverage.proofs) || 'no certificate',
+  ]
+    .filter(Boolean)
+    .join('; ');
 }

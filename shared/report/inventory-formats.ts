@@ -1,3 +1,4 @@
+import type { CertificateResult } from '../model/result.ts';
 import { counted } from '../model/text.ts';
 import type { Instant } from '../model/time.ts';
 import { some } from './abridged-list.ts';
@@ -21,6 +22,9 @@ export const heldByText = ({ servedBy, storedIn }: InventoryItem): string =>
   servedBy.length ? `served by ${some(servedBy, 3)}` : `stored in ${some(storedIn, 3) || 'a Secret'}`;
 
 const datesOf = (item: InventoryItem, now: Instant): Cell[] => [item.notAfter.slice(0, 10), expiry(item, now)];
+
+const hasNoLeaf = ({ expected, copies, served }: CertificateResult): boolean =>
+  !expected && copies.length + served.length === 0;
 
 const nameOf = (item: InventoryItem): string =>
   `${item.name} (${groupName(item)}, ${item.proof}${item.stale ? ', superseded' : ''})`;
@@ -53,6 +57,7 @@ function table(clusters: readonly CurrentStatus[], now: Instant, screen: Screen)
     ];
   });
   const incomplete = clusters.filter(({ old, unknown }) => old || unknown.length).map(titleOf);
+  const unread = clusters.flatMap(({ certificates }) => certificates.filter(hasNoLeaf).map(({ name }) => name));
   return page(rows.length ? grid([headings('EXPIRES', '', 'CERTIFICATE'), ...rows], screen) : [], [
     ...(incomplete.length
       ? paragraph(
@@ -60,6 +65,9 @@ function table(clusters: readonly CurrentStatus[], now: Instant, screen: Screen)
           `The result of ${some(incomplete, 5)} is old or partly unknown: see rotawatch status.`,
           screen.width,
         )
+      : []),
+    ...(unread.length
+      ? paragraph('', `Not listed, since nothing of them could be read: ${some(unread, 5)}`, screen.width)
       : []),
     ...paragraph('Covered: ', coverageText(totalCoverage(clusters.map(countCoverage))), screen.width),
     ...narrowingLines(clusters, screen),

@@ -27,7 +27,7 @@ export function renderStatusTable(
   return page(
     ...(verbose ? clusters.map((cluster) => clusterLines(cluster, screen, 'all')) : []),
     grid([headings('CLUSTER', 'STATUS', 'CHECKED', 'NOTES'), ...rows], screen),
-    verbose ? [] : fleetNotCoveredLines('Not covered', clusters, screen),
+    verbose ? [] : fleetNotCoveredLines('Not covered', clusters, screen, clusters.length > 1),
     [
       ...totalLines(clusters, screen, verbose),
       ...(old ? [`OLD: ${old} missed two checks or more. Is the schedule running?`] : []),

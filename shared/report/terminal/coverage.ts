@@ -54,14 +54,14 @@ function extentText(gaps: readonly Gap[]): string {
 /** One sentence where the gaps have a reason in common, and otherwise one for each reason. */
 function causeSentences(gaps: [Gap, ...Gap[]]): string[] {
   const reasons = [...groupBy(gaps, ({ cause }) => cause)];
-  const isSaidByCause = reasons.length === 1 && gaps[0].accepted === undefined;
+  const isSaidByCause = reasons.length === 1 && gaps[0].accepted === undefined && gaps[0].grantedBy === undefined;
   const words = isSaidByCause ? undefined : causeWords(gaps[0]);
   if (words) return [`${extentText(gaps)}: ${words}`];
   const shown = reasons.length > MOST.sentences + 1 ? reasons.slice(0, MOST.sentences) : reasons;
   const rest = reasons.slice(shown.length).flatMap(([, own]) => own);
   return [
     ...shown.map(([cause, own]) => `${extentText(own)}: ${cause}`),
-    ...(rest.length ? [`and ${rest.length} more (see --verbose)`] : []),
+    ...(rest.length ? [`${extentText(rest)}: see --verbose`] : []),
   ];
 }
 
@@ -103,8 +103,15 @@ export function notCoveredLines({ unknown, notCovered }: CurrentStatus, screen: 
 }
 
 /** Each cause once, for all the clusters that have it. */
-export function fleetNotCoveredLines(title: string, clusters: readonly CurrentStatus[], screen: Screen): string[] {
-  const gaps = clusters.flatMap((one) => one.notCovered.map((gap) => ({ ...gap, cluster: titleOf(one) })));
+export function fleetNotCoveredLines(
+  title: string,
+  clusters: readonly CurrentStatus[],
+  screen: Screen,
+  namesClusters = true,
+): string[] {
+  const gaps = clusters.flatMap((one) =>
+    one.notCovered.map((gap) => ({ ...gap, cluster: namesClusters ? titleOf(one) : undefined })),
+  );
   return causeLines(title, gaps, screen);
 }
 

@@ -227,12 +227,30 @@ describe('the terminal', () => {
       '  Not covered',
       '    - 35 pods and 20 certificates (webhooks, workloads): no route, and port-forward is not granted',
       '      Fix: Open a route.',
-      '    - Secret a/b: not in use',
+      '    - Secret a/b: the opt-in --client-secrets is not granted',
       '      Fix: Grant it.',
       '    - members of etcd: the provider hides them',
       '    - ingress in the pod shop/web-0: accepted (being moved)',
     ]);
     expect(flat(renderCheckTable([result()], { verbose: true })).match(/in the pod/g)).toHaveLength(41);
+  });
+
+  test('names the gaps whose reasons it has no room for', () => {
+    const notCovered = times(5, (index) => ({ subject: `part ${index}`, kind: 'absent', cause: `reason ${index}` }));
+    expect(renderCheckTable([result({ notCovered })])).toContain('- part 3 and part 4: see --verbose');
+  });
+
+  test('keeps rules apart from what was never seen, and names no cluster where there is one', async () => {
+    const table = flat(outputsOf(await scheduler({ reachable: false }))['status table']);
+    expect(table).toContain('not-observable; kube-scheduler never seen;');
+    expect(table).toMatch(/Not covered - [^:]*\(kube-scheduler\):/);
+  });
+
+  test('names the certificates that the inventory cannot list', () => {
+    const [api] = view('prod').certificates;
+    const unread = { ...api, name: 'policy.svc:443', proof: 'unseen', expected: null, copies: [], served: [] };
+    const table = INVENTORY_FORMATS.table([result({ certificates: [api, unread] })], NOW, PLAIN);
+    expect(table).toContain('Not listed, since nothing of them could be read: policy.svc:443\n');
   });
 
   test('gives an area that was never seen one paragraph', () => {
@@ -250,7 +268,7 @@ describe('the terminal', () => {
     const outputs = outputsOf(report);
     for (const name of ['check table', 'report table', 'report html'])
       expect([name, flat(outputs[name]).match(/To do without it/g).length]).toEqual([name, 1]);
-    expect(flat(outputs['check table'])).toMatch(/Unknown - kube-scheduler \(2 replicas.*\): see the finding above/);
+    expect(flat(outputs['check table'])).toMatch(/Unknown - kube-scheduler \(3 replicas.*\): see the finding above/);
   });
 });
 
