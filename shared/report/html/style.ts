@@ -33,7 +33,7 @@ footer { margin-top: 28px }
 .late { color: var(--red) }
 .in-time { color: #166534 }
 .undetermined { color: #4c1d95 }
-td b, summary b { white-space: nowrap }
+td b, summary b, .word { white-space: nowrap }
 
 .totals { display: flex; flex-wrap: wrap; gap: 12px 0; margin: 0 }
 .totals div { display: flex; flex-direction: column-reverse; margin-right: 28px; padding-right: 28px; border-right: 1px solid #d5dae2 }

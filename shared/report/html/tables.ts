@@ -132,7 +132,7 @@ export function inventoryTable({ currentStatus }: ClusterAudit, most: number): M
       one.issuer ?? '–',
       one.keyType ?? '–',
       heldByText(one),
-      one.proof,
+      markup`<span class="word">${one.proof}</span>`,
     ],
   });
 }
