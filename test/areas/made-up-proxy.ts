@@ -26,13 +26,23 @@ export async function podServing(namespace: string, name: string, app: string, s
   };
 }
 
+/** A webhook's configuration, whose `caBundle` was written long ago. */
+export function webhookCalling(target: object, issuer = ca) {
+  const fieldsV1 = { 'f:webhooks': { 'k:{"name":"check.test"}': { 'f:clientConfig': { 'f:caBundle': {} } } } };
+  return {
+    metadata: { name: 'check', managedFields: [{ operation: 'Update', time: daysAgo(9), fieldsV1 }] },
+    webhooks: [{ name: 'check.test', rules: [{}], clientConfig: { ...target, caBundle: btoa(issuer.cert) } }],
+  };
+}
+
 export const serviceOf = (namespace: string, name: string, { age = 9, labels = {}, clusterIP = undefined } = {}) => ({
   metadata: { namespace, name, labels, creationTimestamp: daysAgo(age) },
   spec: { clusterIP, selector: { app: name }, ports: [{ name: 'https', port: 443, targetPort: 'https' }] },
 });
 
-/** A small API whose lists, by their plural, and whose Secrets a test can change. */
-export async function clusterOf(cover: string[], lists, secrets = {}) {
+/** A small API whose lists, by their plural, whose Secrets and whose other replies a test can change. */
+export async function clusterOf(cover: string[] | 'auto', lists, secrets = {}) {
+  const replies = {};
   const api = await madeUp('v1.31.4', () => {
     const kinds = ['ingresses', 'ingressclasses', 'gateways', 'gatewayclasses', 'apiservices', 'services', 'nodes'];
     const others = ['validatingwebhookconfigurations', 'mutatingwebhookconfigurations', 'customresourcedefinitions'];
@@ -54,6 +64,7 @@ export async function clusterOf(cover: string[], lists, secrets = {}) {
         `/${namespace}/secrets/tls`,
         { data: { 'tls.crt': btoa(cert), 'tls.key': btoa(key) } },
       ]),
+      ...Object.entries(replies),
     ]);
   });
   Object.assign(api.spec, { profile: 'none', cover, skip: ['port-forward', 'trust-bundles'] });
@@ -61,6 +72,7 @@ export async function clusterOf(cover: string[], lists, secrets = {}) {
     ...api,
     lists,
     secrets,
+    replies,
     result: undefined,
     /** Checks until any grace has passed, and gives the notices as `KIND RULE NAMESPACE`. */
     async told(checks = 4): Promise<string[]> {
