@@ -1,3 +1,4 @@
+import { AREAS, WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import type { Failure } from '../model/failure.ts';
 import { groupBy } from '../model/group.ts';
 import type { ProbeMemory } from '../model/memory.ts';
@@ -143,22 +144,32 @@ function groupMemory(
     const seen = answers || (earlier.probes[group]?.seen === true && !wasGivenUp);
     if (seen || unknown) groups[group] = { kind: 'group', seen, unknown };
   }
+  // A pod that two areas ask is a member of one group only, and has answered for both.
+  for (const { group, failure } of context.observation.probes)
+    if (group && !failure) groups[group] ??= { kind: 'group', seen: true };
   for (const [id, { kind, seen, absentSince = now }] of Object.entries(earlier.probes) as [ProbeId, ProbeMemory][]) {
-    const isAbsent = kind === 'group' && seen && !members.has(id);
+    const isAbsent = kind === 'group' && seen && !members.has(id) && !groups[id];
     if (isAbsent && now - absentSince < FORGET_GROUP_AFTER) groups[id] = { kind, seen, absentSince };
   }
   return groups;
 }
 
-/** One result for each probe: a failure, if it has one. The order is fixed, so that two equal checks store the same. */
+/**
+ * One result for each probe: a failure, if it has one. A pod that two areas ask belongs to the first. The order is fixed,
+ * so that two equal checks store the same.
+ */
 function byId(results: readonly ProbeResult[]): Map<ProbeId, ProbeResult> {
   const severity = ({ failure }: ProbeResult): number => (failure?.code === 'not-asked' ? 1 : failure ? 2 : 0);
   const weight = (result: ProbeResult): number => 2 * severity(result) + (result.configured ? 1 : 0);
+  const rank = ({ area = WHOLE_CLUSTER_AREA }: ProbeResult): number => AREAS.indexOf(area);
   const entries = results.map((result) => [probeId(result.ref), result] as const);
   return new Map(
     entries.sort(
       ([a, one], [b, other]) =>
-        byText(a, b) || weight(one) - weight(other) || byText(one.group ?? '', other.group ?? ''),
+        byText(a, b) ||
+        weight(one) - weight(other) ||
+        rank(other) - rank(one) ||
+        byText(one.group ?? '', other.group ?? ''),
     ),
   );
 }
