@@ -112,12 +112,13 @@ async function reachReplica(
     workload.metrics && !replica.duplicate && isConnected(context)
       ? scrapeHandshake(context, replica, pinnedFingerprints(context, certificates))
       : undefined;
+  const mayBeClosedOff = discoverer.kind === 'untrusted' && !expected;
   const { reached, silent } = await pacer({
     workload,
     replica,
     expected,
     since: due[0] ? waitingSince(context, handshakeKey(due[0], server)) : context.now,
-    contact: (paced) => contact(context, paced, planned, expected, scrape),
+    contact: (paced) => contact(context, paced, planned, { expected, mayBeClosedOff }, scrape),
   });
   const timedOutByItself = silent && reached.failure !== undefined;
   if (schedule && context.deadline.signal.aborted && !timedOutByItself) {

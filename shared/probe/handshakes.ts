@@ -5,7 +5,7 @@ import type { RouteName } from '../model/observation.ts';
 import { replicaKey } from '../model/probe.ts';
 import { retrying } from '../net/deadline.ts';
 import type { Route } from '../net/dial.ts';
-import { outcomeOf, probeError } from '../net/failure.ts';
+import { outcomeOf, ProbeError, probeError } from '../net/failure.ts';
 import {
   HANDSHAKES_AT_ONCE,
   type Handshake,
@@ -37,6 +37,13 @@ export interface ScrapeHandshake {
   refusalOn(route: RouteName): Refusal;
 }
 
+interface Expectation {
+  /** It or a sibling has answered before, or the user named it. */
+  expected: boolean;
+  /** A mesh or a firewall may take the connection and reset it, so a reset is one more missing route. */
+  mayBeClosedOff: boolean;
+}
+
 function questionsFor(
   { server }: ProbeContext,
   { host }: Replica,
@@ -54,7 +61,7 @@ export function contact(
   context: ProbeContext,
   replica: Replica,
   certificates: readonly PlannedCertificate[],
-  expected: boolean,
+  { expected, mayBeClosedOff }: Expectation,
   scrape?: ScrapeHandshake,
 ): Promise<Outcome<Contact>> {
   const choice = { key: replicaKey(replica.ref), routes: replica.routes, expected };
@@ -71,7 +78,10 @@ export function contact(
     // The first few show whether this route works, so that a dead one costs one timeout however many names there are.
     const settled = await Promise.allSettled(questions.slice(0, HANDSHAKES_AT_ONCE).map(ask));
     const [first] = settled;
-    if (first?.status === 'rejected' && settled.every(({ status }) => status === 'rejected')) throw first.reason;
+    if (first?.status === 'rejected' && settled.every(({ status }) => status === 'rejected')) {
+      const { message, details } = probeError(first.reason);
+      throw mayBeClosedOff && details.reset ? new ProbeError('no-route', message, details) : first.reason;
+    }
 
     const finish = async (question: Question, index: number): Promise<Handshake> => {
       const tried = settled[index];
