@@ -50,30 +50,42 @@ export function trackNeverSeen(
   });
   const neverSeen = [...groupBy(gaps, ({ id }) => id)].map(([id, [first, ...others]]): NeverSeen => {
     const probes: NeverSeen['probes'] = [first.probe, ...others.map(({ probe }) => probe)];
-    const parents = distinct([API_PROBE, ...probes.flatMap((probe) => probe.parents ?? [])]).sort();
+    // While one of these is unknown, the clock and the finding stay.
+    const lists = probes.flatMap((probe) => (first.lack === 'unlisted' ? probe.id : (probe.parents ?? [])));
+    const parents = distinct([API_PROBE, ...lists]).sort();
     const known: ProbeMemory = { kind: 'group', seen: false, parents };
     memory[id] = { ...known, unknown: stillUnknown(context, id, known, context.earlier.probes[id]?.unknown) };
     return { id, ...first.part, probes, ...wordsFor(first.lack, first.part, probes) };
   });
-  const held = withNoReadyReplica(context, memory);
-  for (const [id, known] of held) memory[id] = known;
+  const held = new Set<ProbeId>();
+  for (const { id, reason } of inDoubt(context, coverage)) {
+    const known = context.earlier.probes[id];
+    if (!known || known.seen || memory[id]) continue;
+    if (reason !== undefined) {
+      accepted.set(id, reason);
+      continue;
+    }
+    held.add(id);
+    memory[id] = known;
+  }
   return { neverSeen, memory, accepted, isUnknown: (id) => held.has(id) || coverage.isUnknown(id) };
 }
 
-/** The parts that were never reached and now have only replicas that are not ready. Their clocks and findings stay. */
-function withNoReadyReplica(
-  { earlier, observation }: CheckContext,
-  memory: Coverage['memory'],
-): Map<ProbeId, ProbeMemory> {
+/**
+ * The parts with replicas that are not ready, were not asked, or fail in a way that is unknown by itself. If such a part
+ * was never reached, its clock and its finding stay, unless `accept` gives a `reason`.
+ */
+function inDoubt({ earlier, observation }: CheckContext, coverage: Coverage): { id: ProbeId; reason?: string }[] {
   const notReady = observation.skipped.filter(({ skipped }) => skipped === 'not-ready');
   const lists = new Set(notReady.flatMap(({ parents = [] }) => parents));
-  return new Map(
-    AREAS.flatMap((area) => {
-      const id = idOf('unreached', { area });
-      const known = earlier.probes[id];
-      return known && !memory[id] && known.parents?.some((list) => lists.has(list)) ? [[id, known]] : [];
-    }),
+  const withNotReady = AREAS.map((area) => ({ id: idOf('unreached', { area }) })).filter(({ id }) =>
+    earlier.probes[id]?.parents?.some((list) => lists.has(list)),
   );
+  const withUnknown = observation.probes.flatMap((probe) => {
+    const part = isHandshake(probe) && coverage.isUnknown(probeId(probe.ref)) ? partOf(probe) : undefined;
+    return part ? { id: idOf('unreached', part), reason: coverage.accepted.get(probeId(probe.ref)) } : [];
+  });
+  return [...withNotReady, ...withUnknown];
 }
 
 /** Whether this is the clock of a part that was never reached, and whose replicas have gone without one answering. */
