@@ -36,7 +36,11 @@ export function acceptedProbes(
 ): Map<ProbeId, string> {
   const accept = acceptancesInForce(context);
   if (accept.length === 0) return new Map();
-  const uses = certificates.flatMap((certificate) => probesOf(certificate).map((probe) => ({ probe, certificate })));
+  const failed = [...unknown, ...notCovered].filter(({ id }) => id !== API_PROBE);
+  const ofTenants = new Set(failed.flatMap(({ id, ref, namespace }) => (ref.kind === 'object' && namespace ? id : [])));
+  const uses = certificates.flatMap((certificate) =>
+    probesOf(certificate, ofTenants).map((probe) => ({ probe, certificate })),
+  );
   const hiddenBy = groupBy(uses, ({ probe }) => probe);
   const acceptanceOfProbe = ({
     id,
@@ -48,7 +52,6 @@ export function acceptedProbes(
     const own = acceptanceOf(accept, { area, namespace, component: componentOf(ref) });
     return own ?? (ofCertificates.every(Boolean) ? ofCertificates[0] : undefined);
   };
-  const failed = [...unknown, ...notCovered].filter(({ id }) => id !== API_PROBE);
   return new Map(
     failed.flatMap((probe) => {
       const acceptance = acceptanceOfProbe(probe);
@@ -57,12 +60,16 @@ export function acceptedProbes(
   );
 }
 
-/** A list is left out, since it also hides the certificates that it would have shown. */
-function probesOf({ observation }: TrackedCertificate): ProbeId[] {
-  const { served, notAsked } = observation;
+/**
+ * Of what it depends on, only the probes of a tenant's single objects count, such as its host on a proxy. A list also
+ * hides the certificates that it would have shown.
+ */
+function probesOf({ observation }: TrackedCertificate, ofTenants: ReadonlySet<ProbeId>): ProbeId[] {
+  const { served, notAsked, dependsOn } = observation;
   const sources = storedChains(observation).filter(({ chain }) => chain.failure);
   return [
     ...served.map(({ answers }) => answers.probe),
+    ...dependsOn.filter((id) => ofTenants.has(id)),
     ...sources.map(({ chain }) => chain.probe),
     ...(notAsked?.why === 'no-port' ? [notAsked.gap] : []),
   ];
