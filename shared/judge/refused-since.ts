@@ -23,17 +23,20 @@ export function refusedSince(
   casWrittenAt: Instant | undefined,
 ): Instant | undefined {
   if (!facts.first || casWrittenAt === undefined) return undefined;
-  const earliest = Math.min(...refused.map((each) => changedAt(facts, tracked, each)));
+  const replicas = facts.observation.components.find(({ name }) => name === tracked.observation.component)?.replicas;
+  const starts = new Map(replicas?.map(({ key, container }) => [key, container?.startedAt]));
+  const earliest = Math.min(
+    ...refused.map(({ location, leaf }) => changedAt(facts, tracked, leaf, starts.get(location.key))),
+  );
   return toLocalTime(facts, Math.max(casWrittenAt, earliest));
 }
 
 /** The write of the Secret or, where that is not known, the latest sign of a change. By the cluster's clock. */
-function changedAt(facts: Facts, { observation }: TrackedCertificate, { location, leaf }: Refused): Instant {
+function changedAt(facts: Facts, { observation }: TrackedCertificate, leaf: Certificate, startedAt = 0): Instant {
   const source = declaredSource(observation);
   if (source?.writtenAt !== undefined && source.writtenAt >= leaf.notBefore) return source.writtenAt;
   const { renewer } = observation;
   const renewedAt = renewer.kind === 'cert-manager' ? renewer.notBefore : undefined;
   // A pod with no Secret may have made its certificate as it started. One with a Secret is as late as its predecessor.
-  const replica = source ? undefined : facts.replicas.find((each) => each.observation.key === location.key);
-  return Math.max(madeAt(facts, observation, leaf), renewedAt ?? 0, replica?.startedAt ?? 0);
+  return Math.max(madeAt(facts, observation, leaf), renewedAt ?? 0, source ? 0 : startedAt);
 }
