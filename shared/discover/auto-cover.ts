@@ -1,8 +1,8 @@
 import { isAllowed } from '../kube/access-review.ts';
 import { type Action, actionsOf, formatAction } from '../kube/permission.ts';
-import { isOn, type OptionalArea } from '../model/area.ts';
+import { isOn, OPTIONAL_AREAS, type OptionalArea } from '../model/area.ts';
 import { possibleAreas } from '../model/cluster.ts';
-import { API_PROBE } from '../model/probe.ts';
+import { API_PROBE, type ProbeRef, probeId } from '../model/probe.ts';
 import { outcomeOf } from '../net/failure.ts';
 import { type ConnectedContext, isConnected, type ProbeContext } from './context.ts';
 
@@ -30,12 +30,16 @@ async function mayList(context: ConnectedContext, area: OptionalArea): Promise<b
   const ask = async (): Promise<boolean> =>
     first !== undefined && (await allows(first)) && (await Promise.all(others.map(allows))).every(Boolean);
   const { value = false, failure } = await outcomeOf(ask());
-  if (failure) {
-    const ref = { kind: 'gap', name: `cover/${area}`, label: `whether the area ${area} may be listed` } as const;
-    context.probes.push({ ref, failure, parents: [API_PROBE] });
-  }
+  if (failure) context.probes.push({ ref: questionAbout(area), failure, parents: [API_PROBE] });
   return value;
 }
+
+function questionAbout(area: OptionalArea): ProbeRef {
+  return { kind: 'gap', name: `cover/${area}`, label: `whether the area ${area} may be listed` };
+}
+
+/** While one of these is unknown, an area may be off that should be on. */
+export const AUTO_COVER_PROBES = OPTIONAL_AREAS.map((area) => probeId(questionAbout(area)));
 
 const LISTING_ALL_PODS: Action = { verb: 'list', group: '', resource: 'pods' };
 
@@ -53,9 +57,9 @@ function neededActions({ discoverers, spec, profile }: ConnectedContext, area: O
   return needed.toSorted((a, b) => isOfPods(b) - isOfPods(a));
 }
 
-/** Leaves in the context only the discoverers of the areas that are on. */
-export async function applyAutoCover(context: ProbeContext): Promise<void> {
-  const areas = context.spec.cover === 'auto' ? await listableAreas(context) : undefined;
+/** Leaves in the context only the discoverers of the areas that are on. A second look gives those that the first `found`. */
+export async function applyAutoCover(context: ProbeContext, found?: OptionalArea[]): Promise<void> {
+  const areas = context.spec.cover === 'auto' ? (found ?? (await listableAreas(context))) : undefined;
   context.memory.listableAreas = areas;
   if (areas) context.discoverers = context.discoverers.filter(({ area }) => isOn(area, areas));
 }

@@ -55,9 +55,9 @@ async function probeParts(context: ProbeContext, plan: ProbePlan = { kind: 'full
   const { spec, probes, memory } = context;
   const first = plan.kind === 'confirm' ? plan.first : undefined;
   if (first) Object.assign(memory, structuredClone(first.memory));
-  await applyAutoCover(context);
+  // The questions pass through admission, so a webhook that hangs can hold them up. The control plane does not wait.
+  const covering = applyAutoCover(context, first?.memory.listableAreas);
   const { discoverers } = context;
-  const toRun = discoverersToRun(plan, discoverers);
   const areas = new Map(first?.areas);
   const probeEach = async (some: readonly Discoverer[], probe: typeof probeTrustedArea): Promise<ProbedArea[]> => {
     const probed = await Promise.all(some.map(async (each) => [each.name, await probe(context, plan, each)] as const));
@@ -65,7 +65,7 @@ async function probeParts(context: ProbeContext, plan: ProbePlan = { kind: 'full
     return probed.map(([, area]) => area);
   };
 
-  const trusted = toRun.filter(({ kind }) => kind !== 'untrusted');
+  const trusted = discoverersToRun(plan, discoverers).filter(({ kind }) => kind !== 'untrusted');
   const workloads = (await probeEach(trusted, probeTrustedArea)).flatMap((area) => area.workloads);
   // The requests that an old client certificate makes are counted from the check that sees it replaced.
   if (sawRotation(context)) await Promise.all(workloads.flatMap(({ readInFull }) => readInFull.map((read) => read())));
@@ -81,7 +81,8 @@ async function probeParts(context: ProbeContext, plan: ProbePlan = { kind: 'full
   ]);
 
   // Only now, so that no amount of tenants' objects takes time or memory from the control plane.
-  const untrusted = toRun.filter(({ kind }) => kind === 'untrusted');
+  await covering;
+  const untrusted = discoverersToRun(plan, context.discoverers).filter(({ kind }) => kind === 'untrusted');
   if (isConnected(context)) await probeEach(untrusted, probeUntrustedArea);
 
   const made = new Set(probes.map(({ ref }) => probeId(ref)));

@@ -1,3 +1,4 @@
+import { AUTO_COVER_PROBES } from '../../discover/auto-cover.ts';
 import { suggestion } from '../../input/nearest.ts';
 import type { FailedProbe } from '../../judge/coverage.ts';
 import { KEY_FAULTS } from '../../judge/rules/certificate-unusable.ts';
@@ -197,7 +198,8 @@ function excusedNotes(
 }
 
 /** Metrics, leases, CA bundles and the like do not. */
-function mayHideCertificates({ ref }: FailedProbe): boolean {
+function mayHideCertificates({ id, ref }: FailedProbe): boolean {
+  if (ref.kind === 'gap') return AUTO_COVER_PROBES.includes(id);
   if (ref.kind === 'object') return ref.type !== 'ConfigMap';
   return ['api', 'distribution', 'pods', 'apiserver-addresses', 'list'].includes(ref.kind);
 }
@@ -226,10 +228,12 @@ function failuresThatMatter(
   );
   const hidesIssuing = ({ ref }: FailedProbe): boolean =>
     ref.kind === 'list' && ref.type === 'Certificate' && (ref.namespace ? owners.has(ref.namespace) : owners.size > 0);
+  const isRefusedList = ({ ref, failure, optIn, grantedBy }: FailedProbe): boolean =>
+    ref.kind === 'list' && failure.kind === 'forbidden' && !optIn && !grantedBy;
   return [
     ...coverage.unknown.filter(
       (probe) => needed.has(probe.id) || hidesIssuing(probe) || (everything && mayHideCertificates(probe)),
     ),
-    ...coverage.notCovered.filter(({ id }) => required.has(id)),
+    ...coverage.notCovered.filter((probe) => required.has(probe.id) || (everything && isRefusedList(probe))),
   ];
 }
