@@ -11,6 +11,7 @@ import { createCa, issue } from '../../lab/pki.ts';
 export const ca = await createCa();
 export const leaf = await issue(ca, { names: ['127.0.0.1', 'kubernetes.default.svc'] });
 export const METRICS = 'process_start_time_seconds 1.7e+09\nrest_client_requests_total{code="401"} ';
+export const NO_REPLY = Symbol('no reply');
 
 const servers = [];
 afterEach(() => Promise.all(servers.splice(0).map((server) => once(server.close(), 'close'))));
@@ -53,6 +54,7 @@ export async function madeUp(
     };
     const [, reply = /pods\?|requests$/.test(path) ? { items: [] } : 404] =
       Object.entries(all).findLast(([end]) => path.endsWith(end)) ?? [];
+    if (reply === NO_REPLY) return;
     response
       .writeHead(typeof reply === 'number' ? reply : 200)
       .end(typeof reply === 'string' ? reply : JSON.stringify(reply));
