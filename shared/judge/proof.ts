@@ -47,7 +47,13 @@ function servesAnother(group: TrackedCertificate): boolean {
 }
 
 function isEveryReplicaCompared(group: TrackedCertificate): boolean {
-  const { expected } = group.observation;
-  if (expected.from === 'per-replica') return expected.allIssued === true;
+  const { expected, served } = group.observation;
+  // A later certificate than the last that is known was issued unseen.
+  if (expected.from === 'per-replica')
+    return served.every(({ name, answers }) =>
+      answers.value?.every(
+        ({ chain }) => chain[0].notBefore <= (expected.issued?.get(name) ?? Number.NEGATIVE_INFINITY),
+      ),
+    );
   return group.source?.chain !== undefined && replicasCompared(group).length === replicasSeen(group).length;
 }

@@ -30,10 +30,14 @@ export type Expected =
   | { from: 'source'; source: StoredChain; copies: StoredChain[]; otherwise: 'peers' | 'none' }
   /**
    * Each replica has its own. A new one from `node-files` means that all of that node's certificates were renewed. One
-   * from `process-start` is made when the process starts, so a new one is no rotation. With `allIssued`, what was issued
-   * to every replica is known.
+   * from `process-start` is made when the process starts, so a new one is no rotation. `issued` has, by replica, the
+   * `notBefore` of the last certificate that is known to have been issued to it.
    */
-  | { from: 'per-replica'; origin: 'csr' | 'file' | 'node-files' | 'process-start'; allIssued?: boolean }
+  | {
+      from: 'per-replica';
+      origin: 'csr' | 'file' | 'node-files' | 'process-start';
+      issued?: ReadonlyMap<string, Instant>;
+    }
   /** All replicas should serve the same one. */
   | { from: 'peers' }
   | { from: 'none' };

@@ -1,11 +1,11 @@
 /** What a result, `accept` and `wait` make of a cluster that can be seen only in part. */
 import { afterEach, describe, expect, test } from '@jest/globals';
 import { watchClusters } from '../../shared/commands/wait/watch.ts';
-import { createCa, MINUTE } from '../lab/pki.ts';
+import { createCa, DAY, fromNow, issue, MINUTE } from '../lab/pki.ts';
 import { reservePort } from '../lab/ports.ts';
 import { podTemplate } from '../lab/workloads/pod.ts';
 import { startTlsServer } from '../lab/workloads/tls-server.ts';
-import { leaf, NO_REPLY } from '../shared/probe/made-up.ts';
+import { ca, leaf, NO_REPLY } from '../shared/probe/made-up.ts';
 import { sceneIn } from './by-command.ts';
 import { certificateFor, clusterOf, daysAgo, serviceOf, webhookCalling } from './made-up-proxy.ts';
 
@@ -143,6 +143,31 @@ test.each([
   const lists = { validatingwebhookconfigurations: CALLING_POLICY, services: [serviceOf('policy', 'app')] };
   const cluster = await clusterOf(['webhooks'], { ...lists, pods: [pod] });
   expect((await cluster.check()).findings).toMatchObject([{ rule: 'certificate-untrusted', state }]);
+});
+
+test("a kubelet's certificate is proven only while the CSR of that certificate is known", async () => {
+  const issuedAgo = (days: number) =>
+    issue(ca, { commonName: 'system:node:worker', names: ['127.0.0.1'], notBefore: fromNow(-days * DAY) });
+  const [first, second] = [await issuedAgo(2), await issuedAgo(1)];
+  const server = await scene.started(startTlsServer({ certificate: first }));
+  const status = {
+    conditions: [{ type: 'Ready', status: 'True' }],
+    addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
+    daemonEndpoints: { kubeletEndpoint: { Port: server.port } },
+  };
+  const csr = {
+    metadata: { name: 'csr-1', creationTimestamp: daysAgo(2) },
+    spec: { username: 'system:node:worker', usages: ['server auth'] },
+    status: { conditions: [{ type: 'Approved' }], certificate: btoa(first.cert) },
+  };
+  const cluster = await clusterOf(['nodes'], { nodes: [{ metadata: { name: 'worker' }, status }] });
+  const proof = async () => (await cluster.check(DAY)).certificates.find(({ area }) => area === 'nodes').proof;
+  cluster.replies['/certificatesigningrequests'] = { items: [csr] };
+  expect(await proof()).toBe('proven');
+  cluster.replies['/certificatesigningrequests'] = { items: [] };
+  expect(await proof()).toBe('proven');
+  server.serving.certificate = second;
+  expect(await proof()).toBe('seen');
 });
 
 describe('wait, with an endpoint that has its certificate', () => {

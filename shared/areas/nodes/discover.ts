@@ -104,7 +104,11 @@ function workloadOf(context: ConnectedContext, { kubelets, csrs, issued, listedB
       {
         ...SERVING_DEFAULTS,
         name: KUBELET_SERVING,
-        expected: { from: 'per-replica', origin: 'csr', allIssued: replicas.every(({ name }) => name in issued) },
+        expected: {
+          from: 'per-replica',
+          origin: 'csr',
+          issued: new Map(Object.entries(issued).map(([node, { notBefore }]) => [node, notBefore])),
+        },
         renewer: { kind: 'distribution' },
         staleSeverity: 'critical',
         dependsOn: [listedBy],
