@@ -1,9 +1,10 @@
+import * as z from 'zod';
 import { isAllowed } from '../kube/access-review.ts';
 import { type Action, actionsOf, formatAction } from '../kube/permission.ts';
-import { isOn, OPTIONAL_AREAS, type OptionalArea } from '../model/area.ts';
+import { areasIn, isOn, type OptionalArea } from '../model/area.ts';
 import { possibleAreas } from '../model/cluster.ts';
 import { API_PROBE, type ProbeRef, probeId } from '../model/probe.ts';
-import { outcomeOf } from '../net/failure.ts';
+import { ignoreAbsent, outcomeOf, probeError } from '../net/failure.ts';
 import { type ConnectedContext, isConnected, type ProbeContext } from './context.ts';
 
 /**
@@ -24,7 +25,7 @@ async function listableAreas(context: ProbeContext): Promise<OptionalArea[]> {
 
 async function mayList(context: ConnectedContext, area: OptionalArea): Promise<boolean> {
   const allows = (action: Action): Promise<boolean> =>
-    context.once(`allowed/${formatAction(action)}`, () => isAllowed(context, action));
+    context.once(`allowed/${formatAction(action)}`, () => isListAllowed(context, action));
   // A credential for the control plane alone is refused the first, and is then asked no more.
   const [first, ...others] = neededActions(context, area);
   const ask = async (): Promise<boolean> =>
@@ -34,12 +35,26 @@ async function mayList(context: ConnectedContext, area: OptionalArea): Promise<b
   return value;
 }
 
+/** An access review passes through admission, where a broken webhook can fail it. The list itself then gives the answer. */
+async function isListAllowed(context: ConnectedContext, action: Action): Promise<boolean> {
+  return isAllowed(context, action).catch(async (error: unknown) => {
+    if (probeError(error).kind !== 'broken') throw error;
+    const path = `${action.group ? `/apis/${action.group}` : '/api'}/v1/${action.resource}?limit=1`;
+    // RBAC answers first, so a kind that the cluster lacks may be listed.
+    const listing = context.cluster.api.page(path, z.object({}), 'metadata').catch(ignoreAbsent);
+    return listing.then(
+      () => true,
+      (refusal: unknown) => (probeError(refusal).kind === 'forbidden' ? false : Promise.reject(refusal)),
+    );
+  });
+}
+
 function questionAbout(area: OptionalArea): ProbeRef {
   return { kind: 'gap', name: `cover/${area}`, label: `whether the area ${area} may be listed` };
 }
 
 /** While one of these is unknown, an area may be off that should be on. */
-export const AUTO_COVER_PROBES = OPTIONAL_AREAS.map((area) => probeId(questionAbout(area)));
+export const AUTO_COVER_PROBES = areasIn('auto').map((area) => probeId(questionAbout(area)));
 
 const LISTING_ALL_PODS: Action = { verb: 'list', group: '', resource: 'pods' };
 

@@ -198,7 +198,10 @@ describe('wait, with an endpoint that has its certificate', () => {
   });
 
   test.each([{}, { certificates: ['blog/tls'] }])('goes on for %j while the areas are not known', async (goal) => {
-    expect(await firstPoll('auto', { reviews: 'not JSON' }, goal)).toMatchObject({ done: false, hopeless: undefined });
+    expect(await firstPoll('auto', { reviews: 'not JSON', '/v1/pods': 'not JSON' }, goal)).toMatchObject({
+      done: false,
+      hopeless: undefined,
+    });
   });
 });
 

@@ -3,7 +3,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/gl
 import { sceneIn } from '../areas/by-command.ts';
 import { type Lab, startLab, until } from '../lab/index.ts';
 import { pathOf } from '../lab/objects.ts';
-import { MINUTE } from '../lab/pki.ts';
+import { DAY, fromNow, MINUTE } from '../lab/pki.ts';
 import { startKubelets, startService, startWebhook } from '../lab/workloads/index.ts';
 import { watch } from '../scenarios/watch.ts';
 import { administrator } from '../shared/commands/rbac/administrator.ts';
@@ -134,6 +134,30 @@ describe('cover', () => {
     expect(lost.areasOff).not.toContain('webhooks');
   }, 180_000);
 });
+
+test('an expired webhook that fails access reviews does not keep its area off', async () => {
+  const webhook = await scene.started(startWebhook(lab, { pods: 1 }));
+  const path = `/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/${webhook.name}`;
+  const configuration = await lab.api('GET', path);
+  const rules = [{ apiGroups: ['authorization.k8s.io'], apiVersions: ['*'], operations: ['*'], resources: ['*'] }];
+  Object.assign(configuration.webhooks[0], { rules, objectSelector: {} });
+  await lab.api('PUT', path, configuration);
+  await webhook.rotate({ notBefore: fromNow(-90 * DAY), notAfter: fromNow(-DAY) });
+  const review = { spec: { nonResourceAttributes: { verb: 'get', path: '/' } } };
+  await until('access reviews fail', () => {
+    webhook.dropConnections();
+    const reviewing = lab.api('POST', '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews', review);
+    return reviewing.then(
+      () => false,
+      ({ message }) => message.includes('certificate has expired'),
+    );
+  });
+
+  const { code, areasOff, findings } = await configured().check();
+  expect([code, areasOff]).toEqual([1, []]);
+  expect(findings[0]).toMatchObject({ rule: 'certificate-expired', certificate: nameOf(webhook) });
+  expect((await configured({}, lab.kubeconfigs.forbidden).check()).areasOff).toEqual(AREAS);
+}, 120_000);
 
 test('the result names all that narrows it', async () => {
   const webhook = await scene.started(startWebhook(lab, { pods: 2 }));

@@ -25,7 +25,7 @@ export function notObservable(facts: Facts): Condition[] {
 const ASK_DOCTOR = ['For the state of each route and permission:', command`rotawatch doctor`];
 
 function neverSeenCondition(facts: Facts, part: NeverSeen): Condition {
-  const { id, subject, area, component = 'cluster' } = part;
+  const { id, subject, area, component = area, probes } = part;
   const { cure = '' } = neverSeenBlindspot(part);
   return {
     rule: 'not-observable',
@@ -33,7 +33,8 @@ function neverSeenCondition(facts: Facts, part: NeverSeen): Condition {
     subject,
     component,
     area,
-    groupBy: ['never-seen'],
+    // The parts that one route or one permission would cure are one message.
+    groupBy: [`never-seen|${probes[0].failure.code}`],
     severity: 'warning',
     replicas: [],
     summary: `rotawatch cannot see ${subject}: ${part.cause}.`,
