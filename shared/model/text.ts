@@ -28,6 +28,15 @@ export function listed(items: readonly string[]): string {
   return items.length < 2 ? items.join('') : `${items.slice(0, -1).join(', ')} and ${items.at(-1)}`;
 }
 
+/** The first few texts, and a count of the rest if that is more than one. */
+export function withCount(texts: readonly string[], most: number): readonly string[] {
+  return texts.length > most + 1 ? [...texts.slice(0, most), `${texts.length - most} more`] : texts;
+}
+
+export function someOf(names: readonly string[], most = 5): string {
+  return listed(withCount(names, most));
+}
+
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

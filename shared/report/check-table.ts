@@ -1,7 +1,6 @@
 import { groupBy } from '../model/group.ts';
 import { STATUSES } from '../model/result.ts';
-import { byText } from '../model/text.ts';
-import { some } from './abridged-list.ts';
+import { byText, someOf } from '../model/text.ts';
 import { countCoverage, coverageText, totalCoverage } from './coverage.ts';
 import { type CurrentStatus, findingsToShow, statusNotes, tally, titleOf, unknownBelow } from './current-status.ts';
 import { withLargeGroupsAbridged } from './finding-groups.ts';
@@ -72,7 +71,7 @@ function healthyLines(clusters: CurrentStatus[], screen: Screen): string[] {
     ),
     [...warned].flatMap(([warning, group]) => {
       const names = group.map(({ name }) => name);
-      return paragraph('  Warning: ', `${some(names, 3)}: ${warning}`, screen.width);
+      return paragraph('  Warning: ', `${someOf(names, 3)}: ${warning}`, screen.width);
     }),
     fleetNotCoveredLines('Not covered on compliant clusters', clusters, screen),
   );

@@ -1,7 +1,6 @@
 import { groupBy } from '../model/group.ts';
 import type { FindingResult } from '../model/result.ts';
-import { distinct } from '../model/text.ts';
-import { some } from './abridged-list.ts';
+import { distinct, someOf } from '../model/text.ts';
 
 const MOST_IN_FULL = 3;
 const MOST_NAMED = 8;
@@ -16,7 +15,7 @@ export function withLargeGroupsAbridged(findings: readonly FindingResult[]): Fin
     const names = others.flatMap(({ certificate, replicas }) =>
       certificate === undefined || certificate === first.certificate ? replicas : certificate,
     );
-    const which = names.length > 0 ? `: ${some(distinct(names), MOST_NAMED)}` : '';
+    const which = names.length > 0 ? `: ${someOf(distinct(names), MOST_NAMED)}` : '';
     return { ...first, summary: `${first.summary} The same cause has ${others.length} more findings${which}.` };
   });
 }

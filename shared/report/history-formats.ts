@@ -1,6 +1,6 @@
 import { groupBy } from '../model/group.ts';
+import { someOf } from '../model/text.ts';
 import { formatInstant } from '../model/time.ts';
-import { some } from './abridged-list.ts';
 import { groupByArea } from './areas.ts';
 import type { Period } from './audit/audit.ts';
 import { periodText, timeText } from './audit/words.ts';
@@ -30,7 +30,7 @@ function folded(entries: HistoryLine[]): HistoryLine[] {
   const groups = groupBy(entries, (entry) => (entry.event === 'taken-up' ? `${entry.at} ${entry.certificate}` : entry));
   return [...groups.values()].map(([first, ...more]) => ({
     ...first,
-    text: some([first.text, ...more.map(({ holder }) => holder ?? '')], 8),
+    text: someOf([first.text, ...more.map(({ holder }) => holder ?? '')], 8),
   }));
 }
 

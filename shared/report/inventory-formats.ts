@@ -1,7 +1,6 @@
 import type { CertificateResult } from '../model/result.ts';
-import { counted } from '../model/text.ts';
+import { counted, someOf } from '../model/text.ts';
 import type { Instant } from '../model/time.ts';
-import { some } from './abridged-list.ts';
 import { groupName } from './areas.ts';
 import { countCoverage, coverageText, totalCoverage } from './coverage.ts';
 import { type CurrentStatus, titleOf } from './current-status.ts';
@@ -19,7 +18,7 @@ const rowsOf = (clusters: readonly CurrentStatus[]): Row[] =>
   clusters.flatMap((one) => inventoryOf(one).map((item) => ({ ...item, cluster: titleOf(one) }))).sort(soonestFirst);
 
 export const heldByText = ({ servedBy, storedIn }: InventoryItem): string =>
-  servedBy.length ? `served by ${some(servedBy, 3)}` : `stored in ${some(storedIn, 3) || 'a Secret'}`;
+  servedBy.length ? `served by ${someOf(servedBy, 3)}` : `stored in ${someOf(storedIn, 3) || 'a Secret'}`;
 
 const datesOf = (item: InventoryItem, now: Instant): Cell[] => [item.notAfter.slice(0, 10), expiry(item, now)];
 
@@ -45,7 +44,7 @@ function table(clusters: readonly CurrentStatus[], now: Instant, screen: Screen)
     const { subject, issuer, keyType, names, serial } = item;
     const details = [
       subject === null ? `serial ${serial}` : `${subject || 'no subject'}, issued by ${issuer}, ${keyType}`,
-      names.length ? `for ${some(names, 4)}` : '',
+      names.length ? `for ${someOf(names, 4)}` : '',
       heldByText(item) + (item.lastSeenAt ? `, last seen ${item.lastSeenAt}` : ''),
     ];
     return [
@@ -62,12 +61,12 @@ function table(clusters: readonly CurrentStatus[], now: Instant, screen: Screen)
     ...(incomplete.length
       ? paragraph(
           '',
-          `The result of ${some(incomplete, 5)} is old or partly unknown: see rotawatch status.`,
+          `The result of ${someOf(incomplete, 5)} is old or partly unknown: see rotawatch status.`,
           screen.width,
         )
       : []),
     ...(unread.length
-      ? paragraph('', `Not listed, since nothing of them could be read: ${some(unread, 5)}`, screen.width)
+      ? paragraph('', `Not listed, since nothing of them could be read: ${someOf(unread, 5)}`, screen.width)
       : []),
     ...paragraph('Covered: ', coverageText(totalCoverage(clusters.map(countCoverage))), screen.width),
     ...narrowingLines(clusters, screen),

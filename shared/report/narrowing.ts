@@ -1,8 +1,7 @@
 import type { Selector } from '../model/cluster.ts';
 import { groupBy } from '../model/group.ts';
 import type { ClusterView, Narrowing } from '../model/result.ts';
-import { clip } from '../model/text.ts';
-import { some, withCount } from './abridged-list.ts';
+import { clip, someOf, withCount } from '../model/text.ts';
 import { type CurrentStatus, titleOf } from './current-status.ts';
 
 /** One thing that is taken out of a check. */
@@ -93,7 +92,7 @@ export function narrowingTexts(clusters: readonly CurrentStatus[], most = MOST_B
   return (Object.keys(NARROWING_WORDS) as NarrowingItem['by'][]).flatMap((by) => {
     const shared = [...groupBy(kinds.get(by) ?? [], ({ text }) => text)].map(([text, own]) => {
       const titles = [...new Set(own.map(({ title }) => title))];
-      const where = titles.length < clusters.length ? ` in ${some(titles, most === Infinity ? most : 2)}` : '';
+      const where = titles.length < clusters.length ? ` in ${someOf(titles, most === Infinity ? most : 2)}` : '';
       return `${NARROWING_WORDS[by]}${where}: ${text}${HINTS[by] ?? ''}`;
     });
     const rest = shared.length - most;

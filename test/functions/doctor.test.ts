@@ -69,7 +69,11 @@ test("each cluster, configured or discovered, is diagnosed inside its account's 
   const { code, stdout } = await home.run(['doctor', '--function', '--format', 'json']);
   expect(JSON.parse(stdout).clusters).toMatchObject([
     { name: 'prod', status: 'ready', profile: 'kubeadm' },
-    { name: 'found', status: 'incomplete', grant: 'rotawatch rbac --add --cluster found --cover none | kubectl apply -f -' },
+    {
+      name: 'found',
+      status: 'incomplete',
+      grant: 'rotawatch rbac --add --cluster found --cover none | kubectl apply -f -',
+    },
   ]);
   expect(code).toBe(1);
   expect(invoked).toEqual(Array(2).fill(`${ACCOUNT}:function:${FUNCTION}`));

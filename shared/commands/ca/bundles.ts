@@ -31,6 +31,9 @@ export function bundleEvidence({ facts: { observation }, cas, trusted }: CaFacts
   const names = listed(distinct(refused.map(({ location }) => location)));
   return [
     ...evidence,
-    { kind: 'not-seen', text: `The CAs in ${names}: that needs rotawatch rbac --add --trust-bundles, and no skip of them.` },
+    {
+      kind: 'not-seen',
+      text: `The CAs in ${names}: that needs rotawatch rbac --add --trust-bundles, and no skip of them.`,
+    },
   ];
 }

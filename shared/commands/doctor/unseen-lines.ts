@@ -1,6 +1,6 @@
 import { acceptLines } from '../../config/accept-text.ts';
 import { groupBy } from '../../model/group.ts';
-import { listed } from '../../model/text.ts';
+import { listed, someOf } from '../../model/text.ts';
 import { paint, type Screen } from '../../report/terminal/screen.ts';
 import { instructions, paragraph } from '../../report/terminal/width.ts';
 import type { Prescribed } from './prescription.ts';
@@ -36,13 +36,9 @@ export function unseenLines({ unseen, allowPortForward, acceptIn }: Prescribed, 
   ];
 }
 
-const MOST_NAMED = 5;
-
 export function acceptedLines({ accepted }: Prescribed, screen: Screen): string[] {
   const lines = [...groupBy(accepted, ({ reason }) => reason)].flatMap(([reason, group]) => {
-    const subjects = group.slice(0, MOST_NAMED).map(({ subject }) => subject);
-    const more = group.length > MOST_NAMED ? [`${group.length - MOST_NAMED} more`] : [];
-    return paragraph('    - ', `${listed([...subjects, ...more])}: ${reason}`, screen.width);
+    return paragraph('    - ', `${someOf(group.map(({ subject }) => subject))}: ${reason}`, screen.width);
   });
   return lines.length > 0 ? [paint(screen, 'faint', '  Not seen, and accepted'), ...lines] : [];
 }

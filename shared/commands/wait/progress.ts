@@ -10,7 +10,7 @@ import { declaredSource } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
 import { type ProbeId, probeId } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
-import { distinct, listed, shellWord } from '../../model/text.ts';
+import { distinct, shellWord, someOf } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import { isIssuingInUse, issuingObstacle } from './issuing.ts';
 import { type LocationProgress, locationsOf, oncePerHolder } from './locations.ts';
@@ -42,7 +42,6 @@ export interface RotationProgress {
 
 type Facts = Tracking['facts'];
 
-const MOST_NAMED = 5;
 const NO_SECRET = 'Say which one to wait for, with --certificate-file, --fingerprint or --newer-than.';
 
 function namesOf({ observation }: TrackedCertificate): string[] {
@@ -190,10 +189,7 @@ function excusedNotes(
   ];
   return [...groupBy(gaps, ({ id }) => excused.get(id))].flatMap(([reason, own]) => {
     const all = distinct(own.map(({ what }) => what));
-    const more = all.length > MOST_NAMED ? [`${all.length - MOST_NAMED} more`] : [];
-    return reason === undefined
-      ? []
-      : `Not waited for, as accepted (${reason}): ${listed([...all.slice(0, MOST_NAMED), ...more])}.`;
+    return reason === undefined ? [] : `Not waited for, as accepted (${reason}): ${someOf(all)}.`;
   });
 }
 

@@ -1,6 +1,5 @@
 import type { Ownership } from '../../model/area.ts';
-import { clip, listed } from '../../model/text.ts';
-import { some } from '../abridged-list.ts';
+import { clip, listed, someOf } from '../../model/text.ts';
 import { groupByArea, groupName } from '../areas.ts';
 import { isRoutine, latest } from '../audit/abridge.ts';
 import type { ClusterAudit, Report } from '../audit/audit.ts';
@@ -128,7 +127,7 @@ export function inventoryTable({ currentStatus }: ClusterAudit, most: number): M
     cells: (one) => [
       markup`<time>${one.notAfter.slice(0, 10)}</time>`,
       [one.name, small(groupName(one) + (one.stale ? ', superseded' : ''))],
-      [one.subject ?? '–', small(some(one.names, 3))],
+      [one.subject ?? '–', small(someOf(one.names, 3))],
       one.issuer ?? '–',
       one.keyType ?? '–',
       heldByText(one),

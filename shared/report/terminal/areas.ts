@@ -38,7 +38,7 @@ function areaRow(area: Area, cluster: CurrentStatus, now: Instant): Cell[] {
     String(coverage.certificates),
     String(coverage.replicas),
     notAfter ? expiry({ notAfter }, now) : '-',
-    { text: (notes.join(', ') || (coverage.certificates ? 'no finding' : 'nothing seen')) + freshness, tone },
+    { text: (notes.join(', ') || (coverage.certificates ? 'no finding' : 'no certificate found')) + freshness, tone },
   ];
 }
 

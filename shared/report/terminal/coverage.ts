@@ -1,7 +1,6 @@
 import { groupBy } from '../../model/group.ts';
 import type { Blindspot } from '../../model/result.ts';
-import { distinct, listed } from '../../model/text.ts';
-import { some, withCount } from '../abridged-list.ts';
+import { distinct, listed, someOf, withCount } from '../../model/text.ts';
 import { areaOf } from '../areas.ts';
 import { type CurrentStatus, titleOf } from '../current-status.ts';
 import {
@@ -47,7 +46,7 @@ function extentText(gaps: readonly Gap[]): string {
   const places = distinct(counted.map((gap) => (areaOf(gap) === 'control-plane' && gap.component) || areaOf(gap)));
   const counts = counted.length ? [`${listed(countTexts(counted))} (${places.join(', ')})`] : [];
   const clusters = distinct(gaps.flatMap(({ cluster }) => cluster ?? []));
-  const where = clusters.length ? ` in ${some(clusters, MOST.names)}` : '';
+  const where = clusters.length ? ` in ${someOf(clusters, MOST.names)}` : '';
   return listed([...counts, ...withCount(subjectsOf(parts.get('named') ?? []), MOST.names)]) + where;
 }
 

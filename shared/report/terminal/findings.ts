@@ -1,7 +1,7 @@
 import { groupBy } from '../../model/group.ts';
 import type { Blindspot, FindingResult } from '../../model/result.ts';
+import { someOf, withCount } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
-import { some, withCount } from '../abridged-list.ts';
 import { areaLabel } from '../areas.ts';
 import { graceOf } from './certificates.ts';
 import { paint, painted, type Screen, type Tone } from './screen.ts';
@@ -24,14 +24,14 @@ export function findingLines(finding: FindingResult, now: Instant, screen: Scree
   const replicas = stale.size ? [] : finding.replicas;
   const staleLines = [...stale.values()].map((group) => {
     const holders = group.map(({ holder }) => holder);
-    return `${group[0].serial} on ${some(holders, most)}`;
+    return `${group[0].serial} on ${someOf(holders, most)}`;
   });
   return [
     ...painted(screen, firing ? 'bad' : 'wait', '  ', title.filter(Boolean).join(', ')),
     ...paragraph('    ', finding.summary, width),
     ...(finding.expected ? paragraph('    Expected ', finding.expected.serial, width) : []),
     ...withCount(staleLines, most).flatMap((line) => paragraph('    Stale    ', line, width)),
-    ...(replicas.length ? paragraph('    On ', some(replicas, most), width) : []),
+    ...(replicas.length ? paragraph('    On ', someOf(replicas, most), width) : []),
     ...withCount(finding.evidence, 2 * most).flatMap((fact) => paragraph('    - ', fact, width)),
     // The remedy of a repaired finding only says that it is repaired.
     ...instructions(finding.repairedAt ? '    ' : '    Fix: ', finding.remedy, width),
@@ -48,7 +48,7 @@ export function blindspotLines(title: string, tone: Tone, blindspots: Blindspot[
     const shown = causes.length > most + 1 ? causes.slice(0, most) : causes;
     for (const [cause, group] of shown) {
       const subjects = [...new Set(group.map(({ subject }) => subject))];
-      lines.push(...paragraph('    - ', `${some(subjects, most)}: ${cause}`, screen.width));
+      lines.push(...paragraph('    - ', `${someOf(subjects, most)}: ${cause}`, screen.width));
     }
     if (shown.length < causes.length) lines.push(`    - and ${causes.length - shown.length} more (see --verbose)`);
     if (cure) lines.push(...paragraph('      Fix: ', cure, screen.width));

@@ -2,7 +2,7 @@ import { type Condition, cause, type Facts, findingKey } from '../../../judge/co
 import { clusterNow, settingsOf } from '../../../judge/context.ts';
 import { policyFor } from '../../../judge/overrides.ts';
 import { APISERVER } from '../../../model/cluster.ts';
-import { distinct, listed } from '../../../model/text.ts';
+import { distinct, someOf } from '../../../model/text.ts';
 import { DAY, formatInstant } from '../../../model/time.ts';
 
 type DateRule = 'renewal-overdue' | 'certificate-expired';
@@ -60,8 +60,7 @@ function conditionFor(facts: Facts, rule: DateRule): Condition[] {
       evidence: [
         ...atFault.map(({ name, ending }) => {
           const subjects = distinct(ending.map(({ subject }) => subject));
-          const more = subjects.length > MOST_NAMED ? [`${subjects.length - MOST_NAMED} more`] : [];
-          return `The metrics of ${name} name ${listed([...subjects.slice(0, MOST_NAMED), ...more])}.`;
+          return `The metrics of ${name} name ${someOf(subjects, MOST_NAMED)}.`;
         }),
         ...(behindServer ? ['No server can be reached directly, so the others may be affected as well.'] : []),
       ],

@@ -5,10 +5,9 @@ import { windowOf } from '../../../judge/track/grace.ts';
 import { APISERVER } from '../../../model/cluster.ts';
 import { groupBy } from '../../../model/group.ts';
 import type { RuleId } from '../../../model/rules.ts';
-import { distinct } from '../../../model/text.ts';
+import { distinct, someOf } from '../../../model/text.ts';
 import type { Duration } from '../../../model/time.ts';
 import type { UnavailableApi, WebhookFacts } from '../facts.ts';
-import { someOf } from './some-of.ts';
 
 const FRONT_PROXY_CLIENT = 'front-proxy-client';
 

@@ -3,10 +3,9 @@ import { clusterNow } from '../../../judge/context.ts';
 import { policyFor } from '../../../judge/overrides.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import { command, type Remedy } from '../../../model/remedy.ts';
-import { counted, distinct } from '../../../model/text.ts';
+import { counted, distinct, someOf } from '../../../model/text.ts';
 import { formatInstant, HOUR } from '../../../model/time.ts';
 import type { CallCounts, CalledServer, FailingWebhook, WebhookFacts } from '../facts.ts';
-import { someOf } from './some-of.ts';
 
 /** How long a finding that has not fired waits for another call to a webhook whose last calls all failed. */
 const AWAIT_NEXT_CALL = HOUR;
