@@ -48,7 +48,7 @@ export function narrowingOf({ narrowedBy = {}, areasOff = [], areasDenied = [] }
   const objects = ignored.map(({ kind, namespace, name }) => `${kind} ${namespace ? `${namespace}/` : ''}${name}`);
   const partlyOff = rulesOffFor.flatMap((one) => one.rules.map((rule) => `${rule} (for ${selectorText(one)})`));
   const leftOut = areasOff.filter((area) => !areasDenied.includes(area));
-  return [
+  const items: NarrowingItem[] = [
     ...each('namespaces', namespaceTexts(namespaces)),
     ...accept.map((one) => ({
       by: 'accept' as const,
@@ -63,6 +63,8 @@ export function narrowingOf({ narrowedBy = {}, areasOff = [], areasDenied = [] }
     ...each('area-off', leftOut),
     ...each('area-denied', areasDenied),
   ];
+  // The fleet and a cluster can say the same, and Prometheus refuses a series that is given twice.
+  return [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
 }
 
 /** What it takes out, and for an acceptance until when and why. */

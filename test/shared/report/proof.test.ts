@@ -313,3 +313,9 @@ describe('what narrows a check', () => {
     );
   });
 });
+
+test('what the fleet and a cluster both accept is one series', async () => {
+  const item = { component: [SCHEDULER], reason: 'firewalled' };
+  const metrics = outputsOf(await scheduler({ reachable: false, accept: [item, { ...item }] }))['check prometheus'];
+  expect(metrics.split('\n').filter((line) => line.includes('by="accept"'))).toHaveLength(1);
+});
