@@ -1,5 +1,5 @@
 /** What the setting `cover` can add to the control plane. */
-export const OPTIONAL_AREAS = ['nodes', 'etcd', 'webhooks', 'ingress', 'workloads'] as const;
+export const OPTIONAL_AREAS = ['nodes', 'etcd', 'webhooks', 'ingress', 'workloads', 'mesh', 'balancers'] as const;
 export type OptionalArea = (typeof OPTIONAL_AREAS)[number];
 
 /** The part of a cluster that a certificate belongs to. `endpoints` are those that the configuration lists. */

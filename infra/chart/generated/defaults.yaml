@@ -5,6 +5,8 @@ areas:
   - webhooks
   - ingress
   - workloads
+  - mesh
+  - balancers
 canaryNamespace: rotawatch
 trustedPod:
   namespace: rotawatch-system

@@ -2508,3 +2508,51 @@ permissions:
         - signing-cabundle
     profiles:
       - hosted-openshift
+  - purpose: choose namespaces by their labels
+    tier: base
+    area: mesh
+    each: namespace-labels
+    rule:
+      apiGroups:
+        - ""
+      resources:
+        - namespaces
+      verbs:
+        - list
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: choose namespaces by their labels
+    tier: base
+    area: balancers
+    each: namespace-labels
+    rule:
+      apiGroups:
+        - ""
+      resources:
+        - namespaces
+      verbs:
+        - list
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
