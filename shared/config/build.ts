@@ -18,8 +18,8 @@ export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
   const defaults = merged({ ...builtIn, policy: { ...builtIn.policy, maintenance } }, written, files);
 
   function placed(entry: WrittenCluster | WrittenDiscovery): [ClusterSettings, Placement, Account | undefined] {
-    const settings = merged(defaults, entry, files);
     const [account] = accountsCalled(entry.account, accounts);
+    const settings = { ...merged(defaults, entry, files), ...(entry.aws && { aws: withCaller(entry.aws, account) }) };
     if (!account) return [settings, {}, undefined];
     return [
       { ...settings, policy: { ...settings.policy, interval: account.interval } },
@@ -52,7 +52,7 @@ export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
     const [settings, placement, account] = placed(entry);
     const id = (...parts: (string | undefined)[]): string => [placement.stack, ...parts].filter(Boolean).join(':');
     if (entry.eks) {
-      const eks = eksInRegion(entry.eks, account);
+      const eks = withCaller(entry.eks, account);
       const tags = Object.entries(eks.tags).map(([name, value]) => `${name}=${value}`);
       return {
         type: 'eks',
@@ -140,14 +140,14 @@ function sourceOf(entry: WrittenCluster, account: Account | undefined, files: Lo
   if (secretsManager)
     return { type: 'secretsManager', ...inRegion(secretsManager, secretsManager.id, account), ...context };
   if (parameter) return { type: 'parameter', ...inRegion(parameter, parameter.name, account), ...context };
-  if (eks) return { type: 'eks', ...eksInRegion(eks, account) };
+  if (eks) return { type: 'eks', ...withCaller(eks, account) };
   // The current context of whoever runs a command with a fleet's file is seldom this cluster.
   if (entry.inCluster && account && !kubeconfig && !entry.context) return { type: 'pod' };
   return { type: 'kubeconfig', ...(kubeconfig && { path: files.path(kubeconfig) }), ...context };
 }
 
 /** A laptop also assumes the role where the function does. */
-function eksInRegion<T extends object>(eks: T, account: Account | undefined): T & Caller {
+function withCaller<T extends object>(eks: T, account: Account | undefined): T & Caller {
   const placed: T & Caller = inRegion(eks, '', account);
   const isElsewhere = account && placed.roleArn && placed.region !== account.region;
   return isElsewhere ? { ...placed, watcherRegion: account.region } : placed;

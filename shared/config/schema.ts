@@ -21,6 +21,10 @@ const secretId = matching(/^[\w/+=.@:!-]+$/, 'the name or ARN of a secret');
 const parameterName = matching(/^[\w/.:-]+$/, 'the name or ARN of a parameter');
 const eksName = matching(EKS_NAME, 'the name of an EKS cluster');
 
+const aws = fields({ region: region.describe('The region of its load balancers.'), roleArn })
+  .meta({ id: 'aws', description: "Where the area balancers reads load balancers and ACM. The default is eks's." })
+  .optional();
+
 const PLACEMENT = {
   account: text().optional().describe('The name or id of the account that watches it. With one account it is implied.'),
   network: text().optional().describe("The name of the network, of that account's, from which it is reached."),
@@ -73,6 +77,7 @@ const cluster = fields({
     .optional()
     .describe('An EKS cluster, reached by IAM with no stored credential.'),
   inCluster: inCluster.optional().describe("A pod in the cluster checks it, and reports to its account's stack."),
+  aws,
   ...PLACEMENT,
   endpoints,
   ...SETTINGS,
@@ -92,6 +97,7 @@ const discovery = fields({
   eks: fields({ tags: wantedTags.describe('A cluster must have all of these.'), region: regionKey, roleArn })
     .optional()
     .describe('Every EKS cluster with some tags.'),
+  aws,
   ...PLACEMENT,
   ...SETTINGS,
 });

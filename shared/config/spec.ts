@@ -78,6 +78,7 @@ const spec: z.ZodType<ClusterSpec> = z.object({
   region: optional,
   checkedBy: z.literal('pod').optional(),
   source,
+  aws: z.object({ region: name, roleArn: optional, watcherRegion: optional }).optional(),
   profile: z.enum(['auto', ...PROFILE_NAMES]),
   endpoints: z.array(endpoint).max(LIMITS.certificates),
   cover: z.union([z.literal('auto'), z.array(z.enum(OPTIONAL_AREAS))]).default('auto'),

@@ -42,6 +42,13 @@ export type ClusterSource =
   /** Only the cluster's own pod has a way in. */
   | { type: 'pod' };
 
+/** Where a cluster's load balancers are. The role is assumed in `watcherRegion`. */
+export interface AwsSetting {
+  region: string;
+  roleArn?: string;
+  watcherRegion?: string;
+}
+
 export interface Endpoint {
   name: string;
   component: string;
@@ -144,6 +151,8 @@ export interface ClusterIdentity {
 /** All that one check needs to know. Plain JSON without credentials, so it can travel in a queue. */
 export interface ClusterSpec extends ClusterIdentity {
   source: ClusterSource;
+  /** Without it, an `eks` source says where the load balancers are. */
+  aws?: AwsSetting;
   profile: ProfileName | 'auto';
   endpoints: Endpoint[];
   cover: Cover;
