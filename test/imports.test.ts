@@ -33,7 +33,8 @@ test.each([
   ['cli/', /^(cli\/|shared\/|package\.json$|package:(?!aws-cdk-lib))/],
   ['functions/', /^(functions\/|shared\/|package:)/],
   ['infra/', /^(infra\/|shared\/|package:)/],
-  ['test/lab/', /^(test\/lab\/|package:)/],
+  // A new lab of load balancers empties the caches that the last one filled.
+  ['test/lab/', /^(test\/lab\/|package:|shared\/aws\/read-cache\.ts$)/],
 ])('the imports of %s point inward', (folder, allowed) => {
   const own = imports.filter(({ file }) => file.startsWith(folder));
   expect(own.length).toBeGreaterThan(5);
@@ -63,6 +64,7 @@ test('only init --aws loads the EC2 client', () => {
   for (const each of loading) {
     for (const { file, target, onlyTypes } of imports) if (target === each && !onlyTypes) loading.add(file);
     loading.delete('cli/init.ts');
+    loading.delete('test/lab/load-balancers.ts');
   }
   expect([...loading].slice(1)).toEqual([
     'shared/aws/vpc.ts',
@@ -70,6 +72,16 @@ test('only init --aws loads the EC2 client', () => {
     'shared/config/init-aws.ts',
   ]);
   expect(readFileSync('cli/init.ts', 'utf8')).not.toMatch(/^import (?!type ).*init-aws\.ts/m);
+});
+
+test('the clients of ELB and ACM are loaded only when a load balancer is read', () => {
+  const loaders = imports
+    .filter(({ file, target }) => /client-(acm|elastic-load)/.test(target) && !file.startsWith('test/'))
+    .map(({ file }) => file);
+  expect([...new Set(loaders)].sort()).toEqual(['shared/aws/acm.ts', 'shared/aws/elb.ts']);
+  const importers = imports.filter(({ target, onlyTypes }) => loaders.includes(target) && !onlyTypes);
+  expect(importers.map(({ file }) => file)).toEqual(Array(2).fill('shared/access/load-balancers.ts'));
+  expect(readFileSync(importers[0].file, 'utf8')).not.toMatch(/^import (?!type ).*\/(acm|elb)\.ts/m);
 });
 
 /** An area's rules, and the types and constants that they share with its discoverers. */

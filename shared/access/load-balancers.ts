@@ -42,9 +42,13 @@ export async function readLoadBalancer(
 ): Promise<LoadBalancer | undefined> {
   const name = dnsName.toLowerCase().replace(/^(dualstack|ipv6)\.|\.$/g, '');
   const key = [caller.region, caller.roleArn];
+  // A name keeps its ARN, so a caller that wants newer listeners needs no newer listing.
+  const known = v2Listings.peek(key)?.get(name);
+  if (known) return withListeners(caller, known, options);
+
   const [v2, classic] = await Promise.allSettled([
-    v2Listings(key, options, async (signal) => byDnsName(await (await elb()).listV2Balancers(caller, signal))),
-    classicListings(key, options, async (signal) =>
+    v2Listings.get(key, options, async (signal) => byDnsName(await (await elb()).listV2Balancers(caller, signal))),
+    classicListings.get(key, options, async (signal) =>
       byDnsName(await (await elb()).listClassicBalancers(caller, signal)),
     ),
   ]);
@@ -69,7 +73,7 @@ async function withListeners(
   options: ReadOptions,
 ): Promise<LoadBalancer | undefined> {
   try {
-    const { value, readAt } = await listenerLists([caller.roleArn, balancer.arn], options, async (signal) =>
+    const { value, readAt } = await listenerLists.get([caller.roleArn, balancer.arn], options, async (signal) =>
       (await elb()).readListeners(caller, balancer.arn, signal),
     );
     return { ...balancer, listeners: { value }, readAt };
@@ -81,8 +85,8 @@ async function withListeners(
 }
 
 /**
- * Fails with a `ProbeError`. Ask for all of a cluster's certificates at once: the calls are paced, and those that a
- * check has no time for are the only ones left to make in the next.
+ * Fails with a `ProbeError`. The calls are paced, and those that a check has no time for are the only ones left to
+ * make in the next.
  */
 export async function readAcmCertificate(
   caller: AwsCaller,
@@ -93,7 +97,7 @@ export async function readAcmCertificate(
   if (service === 'iam') throw new ProbeError('absent', 'it is a server certificate of IAM, and not in ACM');
   if (service !== 'acm') throw new ProbeError('absent', 'it is not the ARN of a certificate in ACM');
   if (caller.region && caller.region !== region) throw new ProbeError('absent', `it is not in ${caller.region}`);
-  const { value, readAt } = await certificates([caller.roleArn, arn], options, async (signal, previous) =>
+  const { value, readAt } = await certificates.get([caller.roleArn, arn], options, async (signal, previous) =>
     (await acm()).describeAcmCertificate(caller, arn, signal, previous),
   );
   return { ...value, readAt };

@@ -2,7 +2,7 @@ import { type Duration, type Instant, SECOND } from '../model/time.ts';
 import { parseArn } from './arn.ts';
 import { CLIENT_OPTIONS } from './call.ts';
 import { type Pace, type Rate, startPace } from './pace.ts';
-import { boundedMap, FAILURE_KEPT_FOR, readCache } from './read-cache.ts';
+import { boundedMap, FAILURE_KEPT_FOR, isWithin, readCache } from './read-cache.ts';
 import { isThrottling, isTransient, noRouteTo, readFailure } from './read-failure.ts';
 import { type Caller, type Credentials, credentialsOf } from './sts.ts';
 
@@ -48,8 +48,7 @@ export async function pacedCall<T>(
 ): Promise<T> {
   const endpoint = `${action.split(':')[0]} ${caller.region}`;
   const refuseIfSilent = (): void => {
-    const elapsed = Date.now() - (silences.get(endpoint) ?? 0);
-    if (elapsed >= 0 && elapsed < FAILURE_KEPT_FOR) throw noRouteTo(action);
+    if (isWithin(silences.get(endpoint) ?? 0, FAILURE_KEPT_FOR)) throw noRouteTo(action);
   };
   refuseIfSilent();
   await assumeRole(caller, signal);
@@ -89,7 +88,7 @@ async function assumeRole(caller: Caller, signal: AbortSignal): Promise<void> {
   const { region, roleArn } = caller;
   if (!roleArn) return;
   const action = `sts:AssumeRole on ${roleArn}`;
-  await sessions([region, roleArn], { signal }, async (shared) => {
+  await sessions.get([region, roleArn], { signal }, async (shared) => {
     const limit = AbortSignal.timeout(ANSWER_TIME);
     try {
       return await credentialsOf(caller, AbortSignal.any([shared, limit]));

@@ -18,7 +18,11 @@ export interface Read<T> {
 /** `previous` is what the cache last held for the key, however old. */
 type Reader<T> = (signal: AbortSignal, previous: T | undefined) => Promise<T>;
 
-export type ReadCache<T> = (key: unknown[], options: ReadOptions, read: Reader<T>) => Promise<Read<T>>;
+export interface ReadCache<T> {
+  get(key: unknown[], options: ReadOptions, read: Reader<T>): Promise<Read<T>>;
+  /** What is kept and not yet too old. It reads nothing. */
+  peek(key: unknown[]): T | undefined;
+}
 
 /** Long enough for a round of checks to pay for a failure once, and shorter than the time to the next round. */
 export const FAILURE_KEPT_FOR: Duration = MINUTE;
@@ -65,15 +69,18 @@ export function readCache<T>({ size, keptFor }: { size: number; keptFor: Duratio
     return { result, controller, callers: 0 };
   }
 
-  return async (parts, { signal, maxAge = keptFor }, read) => {
+  function peek(parts: unknown[]): T | undefined {
+    const earlier = kept.get(JSON.stringify(parts));
+    return earlier && 'value' in earlier && isWithin(earlier.readAt, keptFor) ? earlier.value : undefined;
+  }
+
+  async function get(parts: unknown[], { signal, maxAge = keptFor }: ReadOptions, read: Reader<T>): Promise<Read<T>> {
     const key = JSON.stringify(parts);
     const earlier = kept.get(key);
-    const isYoungerThan = (age: Duration): boolean => {
-      const elapsed = earlier ? Date.now() - earlier.readAt : -1;
-      return elapsed >= 0 && elapsed < Math.min(age, maxAge);
-    };
-    if (earlier && 'value' in earlier && isYoungerThan(keptFor)) return earlier;
-    if (earlier && 'error' in earlier && isYoungerThan(FAILURE_KEPT_FOR)) throw earlier.error;
+    if (earlier && isWithin(earlier.readAt, maxAge)) {
+      if ('value' in earlier && isWithin(earlier.readAt, keptFor)) return earlier;
+      if ('error' in earlier && isWithin(earlier.readAt, FAILURE_KEPT_FOR)) throw earlier.error;
+    }
     if (signal.aborted) throw outOfTime(signal);
 
     const shared = pending.get(key) ?? start(key, read, earlier && 'value' in earlier ? earlier.value : undefined);
@@ -87,7 +94,15 @@ export function readCache<T>({ size, keptFor }: { size: number; keptFor: Duratio
         shared.controller.abort();
       }
     }
-  };
+  }
+
+  return { get, peek };
+}
+
+/** False also after the clock was set back. */
+export function isWithin(since: Instant, age: Duration): boolean {
+  const elapsed = Date.now() - since;
+  return elapsed >= 0 && elapsed < age;
 }
 
 function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
