@@ -53,6 +53,8 @@ clusters:
     network: payments
     secretsManager: clusters/payments-openshift
     labels: { team: payments }
+    # Where its load balancers are. An EKS cluster needs no such line.
+    aws: { region: us-east-1 }
 
   - name: datacenter-kubeadm
     account: production

@@ -70,8 +70,7 @@ export function addChecker(scope: Construct, props: CheckerProps): Checker {
     }),
   );
   grantDecrypt(worker.role, account, 'sqs');
-  const sources = clusters.map(({ source }) => source);
-  grantOpening(worker.role, account, sources, discoveries);
+  grantOpening(worker.role, account, clusters, discoveries);
   // The checks of a batch run at once, and so share the time that is billed while they wait for the network.
   worker.function.addEventSourceMapping('Source', {
     eventSourceArn: queue.queueArn,

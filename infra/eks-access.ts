@@ -7,8 +7,9 @@ import { InputError } from '../shared/model/errors.ts';
 import { byText } from '../shared/model/text.ts';
 import { allow } from './allow.ts';
 import { deployedLength, eksClusterArn, roleArn } from './arns.ts';
+import { allowReadingBalancers } from './balancer-policy.ts';
 import type { EksGrant, PlacedEksGrant } from './eks-grants.ts';
-import { EKS_CHECK_ACTIONS } from './sources.ts';
+import { ASSUME_WITH_TAGS, EKS_CHECK_ACTIONS } from './sources.ts';
 
 /** IAM's default quota. Neither the CDK nor cfn-lint checks it. */
 const TRUST_POLICY_CHARACTERS = 2048;
@@ -33,20 +34,25 @@ function addRole(scope: Construct, pathAndName: string, grants: EksGrant[]): voi
       `The role ${roleName} cannot be made: IAM allows ${ROLE_NAME_CHARACTERS} characters in a name.`,
     );
   }
+  const toEks = grants.filter(({ to }) => to !== 'balancers');
   const role = new iam.Role(scope, `EksRole-${pathAndName}`, {
     roleName,
     path: `/${pathAndName.slice(0, nameStart)}`,
-    description: 'Lets rotawatch check EKS clusters in this account',
+    description: `Lets rotawatch ${toEks.length > 0 ? 'check EKS clusters' : 'read load balancers'} in this account`,
     assumedBy: new iam.AccountRootPrincipal(),
   });
   // Replaces `assumedBy`, from which the CDK would write a statement for each account.
   (role.node.defaultChild as iam.CfnRole).assumeRolePolicyDocument = trustPolicy(scope, roleName, grants);
 
   const resources = distinct(
-    grants.map(({ region, account, cluster }) => eksClusterArn(scope, { account, region, name: cluster ?? '*' })),
+    toEks.map(({ region, account, cluster }) => eksClusterArn(scope, { account, region, name: cluster ?? '*' })),
   );
   allow(role, EKS_CHECK_ACTIONS, resources);
-  if (grants.some(({ cluster }) => cluster === undefined)) allow(role, 'eks:ListClusters', ['*']);
+  if (grants.some(({ to }) => to === 'discovery')) allow(role, 'eks:ListClusters', ['*']);
+  allowReadingBalancers(
+    role,
+    grants.flatMap(({ to, region }) => (to === 'balancers' ? region : [])),
+  );
 }
 
 /**
@@ -58,14 +64,18 @@ function trustPolicy(scope: Construct, roleName: string, grants: EksGrant[]): ob
   const roots = accounts.map((account) =>
     Stack.of(scope).formatArn({ service: 'iam', region: '', account, resource: 'root' }),
   );
-  const statement = (Condition: object): object => ({
-    Action: 'sts:AssumeRole',
+  const statement = (Condition: object, Action: string | string[] = 'sts:AssumeRole'): object => ({
+    Action,
     Condition,
     Effect: 'Allow',
     Principal: { AWS: roots.length === 1 ? roots[0] : roots },
   });
+  const callerActions = grants.some(({ byPod }) => byPod) ? ASSUME_WITH_TAGS : undefined;
   const policyFor = (callers: object): object => ({
-    Statement: [statement(callers), statement({ StringEquals: { 'aws:PrincipalTag/rotawatch': 'on-call' } })],
+    Statement: [
+      statement(callers, callerActions),
+      statement({ StringEquals: { 'aws:PrincipalTag/rotawatch': 'on-call' } }),
+    ],
     Version: '2012-10-17',
   });
   const callers = grants.flatMap(({ assumedBy, watcher }) => assumedBy.map((name) => roleArn(scope, watcher.id, name)));

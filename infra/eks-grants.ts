@@ -1,18 +1,23 @@
 import { parseArn } from '../shared/aws/arn.ts';
-import { functionName, stackName } from '../shared/aws/names.ts';
+import { functionName, podRoleName, stackName } from '../shared/aws/names.ts';
 import type { Account, Config, Placement } from '../shared/model/config.ts';
 import { byText, listed } from '../shared/model/text.ts';
+import { balancerReaderOf } from './balancer-readers.ts';
 
-/** One role's access to one EKS cluster or, without `cluster`, to all that a discovery finds. */
+/** One role's access to one EKS cluster, to all that a discovery finds, or to the load balancers of a region. */
 export interface EksGrant {
+  to: 'cluster' | 'discovery' | 'balancers';
   account: string;
   region: string;
+  /** Its name in EKS, for a grant to a cluster. */
   cluster?: string;
   /** With its path. It is in `account`. */
   role: string;
   /** The stack that watches, and the roles in it that assume `role`. None if `role` is that of its own `check`. */
   watcher: Account;
   assumedBy: string[];
+  /** The caller is a cluster's own pod. */
+  byPod?: boolean;
   /** As the configuration has it. Only false means that the user makes the cluster's entry. */
   accessEntry?: boolean;
 }
@@ -43,7 +48,7 @@ export function parseAccessStackName(name: string): { account: string; region: s
  * or else in an access stack in the first of its regions.
  */
 export function placeEksGrants(config: Config, recorded: EksRoleStacks = {}): PlacedEksGrant[] {
-  const grants = eksGrants(config);
+  const grants = [...eksGrants(config), ...balancerGrants(config)];
   const accountOf = (stack: string): Account | undefined => config.accounts.find((each) => stackName(each) === stack);
 
   function roleStackOf(grant: EksGrant): string {
@@ -67,7 +72,7 @@ export function placeEksGrants(config: Config, recorded: EksRoleStacks = {}): Pl
 /** A cluster that a discovery found has a hand-made entry. CloudFormation fails on it, and names no setting. */
 export function existingEntryWarning(grants: EksGrant[], account: Account): string | false {
   const placeOf = (grant: EksGrant): string => `${roleKey(grant)} ${grant.region}`;
-  const discovered = new Set(grants.filter(({ cluster }) => cluster === undefined).map(placeOf));
+  const discovered = new Set(grants.filter(({ to }) => to === 'discovery').map(placeOf));
   const names = grants
     .filter((grant) => grant.watcher === account && grant.accessEntry === undefined && discovered.has(placeOf(grant)))
     .flatMap(({ cluster }) => cluster ?? []);
@@ -80,6 +85,24 @@ export function existingEntryWarning(grants: EksGrant[], account: Account): stri
 }
 
 /** A role that is not named `rotawatch…` is the user's own, and so are its access entries. */
+function generatedRole(roleArn = ''): Pick<EksGrant, 'account' | 'role'> | undefined {
+  const arn = parseArn(roleArn);
+  if (!arn || !/\/rotawatch[^/]*$/i.test(arn.resource)) return undefined;
+  return { account: arn.account, role: arn.resource.replace(/^role\//, '') };
+}
+
+function balancerGrants(config: Config): EksGrant[] {
+  return [...config.clusters, ...config.discover].flatMap((entry): EksGrant[] => {
+    const watcher = config.accounts.find(({ name }) => name === entry.stack);
+    const reader = watcher && balancerReaderOf(entry, watcher);
+    const role = generatedRole(reader?.roleArn);
+    if (!reader || !role) return [];
+    const byPod = 'inCluster' in entry && entry.inCluster !== undefined;
+    const caller = byPod ? podRoleName(watcher, entry.name) : functionName(watcher, 'check', entry.network);
+    return [{ to: 'balancers', ...role, region: reader.region, watcher, assumedBy: [caller], byPod }];
+  });
+}
+
 function eksGrants(config: Config): EksGrant[] {
   function grantOf(
     placement: Placement,
@@ -89,12 +112,12 @@ function eksGrants(config: Config): EksGrant[] {
     const watcher = config.accounts.find(({ name }) => name === placement.stack);
     if (!watcher) return [];
     const check = functionName(watcher, 'check', placement.network);
-    const base = { region: eks.region ?? watcher.region, cluster, watcher, accessEntry: eks.accessEntry };
-    const arn = parseArn(eks.roleArn ?? '');
-    if (!arn) return [{ ...base, account: watcher.id, role: check, assumedBy: [] }];
-    if (!/\/rotawatch[^/]*$/i.test(arn.resource)) return [];
+    const to: EksGrant['to'] = cluster === undefined ? 'discovery' : 'cluster';
+    const base = { to, region: eks.region ?? watcher.region, cluster, watcher, accessEntry: eks.accessEntry };
+    if (!eks.roleArn) return [{ ...base, account: watcher.id, role: check, assumedBy: [] }];
+    const role = generatedRole(eks.roleArn);
     const assumedBy = cluster === undefined ? [check, functionName(watcher, 'dispatch')] : [check];
-    return [{ ...base, account: arn.account, role: arn.resource.replace(/^role\//, ''), assumedBy }];
+    return role ? [{ ...base, ...role, assumedBy }] : [];
   }
   return [
     ...config.clusters.flatMap((each) =>

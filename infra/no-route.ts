@@ -29,9 +29,14 @@ export function noRouteWarning({ clusters, discover }: Pick<FleetConfig, 'cluste
   );
 }
 
+/** A mesh is judged from its objects where no handshake reaches it, and a balancer is not in the cluster. */
+const NEED_NO_POD: readonly OptionalArea[] = ['mesh', 'balancers'];
+
 /** Those that are on, that the cluster can have, and that are not accepted as a whole. */
 function areasToReach(settings: ClusterSettings, isEks: boolean): OptionalArea[] {
   const hidesEtcd = isEks || ['eks', 'managed', 'hosted-openshift'].includes(settings.profile);
   const accept = acceptancesInForce({ policy: settings.policy, now: Date.now() });
-  return possibleAreas(settings).filter((area) => !(area === 'etcd' && hidesEtcd) && !acceptanceOf(accept, { area }));
+  return possibleAreas(settings)
+    .filter((area) => !NEED_NO_POD.includes(area))
+    .filter((area) => !(area === 'etcd' && hidesEtcd) && !acceptanceOf(accept, { area }));
 }

@@ -6,15 +6,16 @@ import * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { outputName } from '../shared/aws/names.ts';
 import { eksClusterArn, roleArn } from './arns.ts';
+import { allowReadingBalancers } from './balancer-policy.ts';
+import { balancerReaderOf } from './balancer-readers.ts';
 import { addOutputs } from './outputs.ts';
 import { type EksPlace, eksPlaceOf, type ReportingPod } from './pod-identities.ts';
-import { EKS_CHECK_ACTIONS } from './sources.ts';
+import { ASSUME_WITH_TAGS, EKS_CHECK_ACTIONS } from './sources.ts';
 import { grantOwnRows } from './table.ts';
 
 const POD_IDENTITY = { Service: 'pods.eks.amazonaws.com' };
-const ASSUME_WITH_TAGS = ['sts:AssumeRole', 'sts:TagSession'];
 
-/** Makes the role with which a cluster's own pod reports. It reaches nothing of another cluster. */
+/** Makes the role with which a cluster's own pod reports. It reaches no other cluster, and none of its rows. */
 export function addPodRole(scope: Construct, pod: ReportingPod, table: dynamodb.ITable): void {
   const { cluster, watcher } = pod;
   const description = "Lets one cluster's rotawatch pod report to the table";
@@ -24,7 +25,23 @@ export function addPodRole(scope: Construct, pod: ReportingPod, table: dynamodb.
   if (eks?.account === watcher.id) {
     role.addToPolicy(new iam.PolicyStatement({ actions: EKS_CHECK_ACTIONS, resources: [eksClusterArn(scope, eks)] }));
   }
+  const reader = balancerReaderOf(cluster, watcher);
+  if (reader?.roleArn) {
+    role.addToPolicy(new iam.PolicyStatement({ actions: ASSUME_WITH_TAGS, resources: [reader.roleArn] }));
+  } else if (reader) {
+    role.addManagedPolicy(balancerPolicyIn(scope, reader.region));
+  }
   if (pod.identity.type !== 'association') addOutputs(scope, { [roleOutputName(cluster.name)]: role.roleArn });
+}
+
+/** The pods of a region share one policy, since a template has little room for each pod. */
+function balancerPolicyIn(scope: Construct, region: string): iam.ManagedPolicy {
+  const id = `PodBalancers-${region}`;
+  const existing = scope.node.tryFindChild(id);
+  if (existing instanceof iam.ManagedPolicy) return existing;
+  const policy = new iam.ManagedPolicy(scope, id, { description: "Lets rotawatch's pods read load balancers" });
+  allowReadingBalancers(policy, [region]);
+  return policy;
 }
 
 /** Makes the associations that are placed in the stack of this name, after the pods' roles if those are there too. */

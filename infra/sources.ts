@@ -2,8 +2,10 @@ import { Stack } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import { parseArn } from '../shared/aws/arn.ts';
 import type { ClusterSource } from '../shared/model/cluster.ts';
-import type { Account, Discovery } from '../shared/model/config.ts';
+import type { Account, ConfiguredCluster, Discovery } from '../shared/model/config.ts';
 import { allow } from './allow.ts';
+import { allowReadingBalancers } from './balancer-policy.ts';
+import { balancerReaderOf } from './balancer-readers.ts';
 
 /** What a check asks EKS about a cluster: how to reach it, and when its CA changes. */
 export const EKS_CHECK_ACTIONS = [
@@ -12,13 +14,18 @@ export const EKS_CHECK_ACTIONS = [
   'eks:DescribeCertificateAuthority',
 ];
 
-/** Lets a `check` function open the clusters that are sent to it. */
+/** Pod Identity tags a session, and those tags pass on to each role that the session assumes. */
+export const ASSUME_WITH_TAGS = ['sts:AssumeRole', 'sts:TagSession'];
+
+/** Lets a `check` function open the clusters that are sent to it, and read their load balancers. */
 export function grantOpening(
   role: iam.Role,
   account: Account,
-  sources: ClusterSource[],
+  listed: ConfiguredCluster[],
   discoveries: Discovery[],
 ): void {
+  const sources = listed.map(({ source }) => source);
+  const readers = [...listed, ...discoveries].flatMap((each) => balancerReaderOf(each, account) ?? []);
   const arn = arnMaker(role, account);
   const secrets = discoveries.flatMap((each) =>
     each.type === 'secretsManager' ? arn('secretsmanager', each.region, `secret:${each.prefix}*`) : [],
@@ -38,7 +45,14 @@ export function grantOpening(
   allow(role, 'secretsmanager:GetSecretValue', secrets);
   allow(role, 'ssm:GetParameter', parameters);
   allow(role, EKS_CHECK_ACTIONS, [...clusters, ...ownEksClusters(role, account, discoveries)]);
-  allow(role, 'sts:AssumeRole', rolesOf([...sources, ...discoveries]));
+  allow(role, 'sts:AssumeRole', [
+    ...rolesOf([...sources, ...discoveries]),
+    ...readers.flatMap(({ roleArn }) => roleArn ?? []),
+  ]);
+  allowReadingBalancers(
+    role,
+    readers.flatMap(({ region, roleArn }) => (roleArn ? [] : region)),
+  );
   if (secrets.length > 0) grantDecrypt(role, account, 'secretsmanager');
   if (parameters.length > 0) grantDecrypt(role, account, 'ssm');
 }

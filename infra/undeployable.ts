@@ -6,6 +6,7 @@ import type { Account, Config } from '../shared/model/config.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { HOUR } from '../shared/model/time.ts';
 import { LONGEST_WINDOW_HOURS } from './alarms.ts';
+import { balancerRoleProblems } from './balancer-problems.ts';
 import { podProblems } from './pod-problems.ts';
 import { secretProblems } from './written-secrets.ts';
 
@@ -19,6 +20,7 @@ export function refuseUndeployable(account: Account, config: Config): void {
     ...settingProblems(account, config),
     ...tagProblems(account.tags),
     ...podProblems(account, config),
+    ...balancerRoleProblems(account, config),
   ];
   if (problems.length === 0) return;
   throw new InputError(

@@ -25,6 +25,11 @@ export function podRoleName({ name }: Pick<Account, 'name'>, cluster: string): s
   return validName(`rotawatch-${name}-pod-${cluster}`);
 }
 
+/** The name of the role with which a stack's pods read the load balancers of another account. */
+export function balancerRoleName({ name }: Pick<Account, 'name'>): string {
+  return validName(`rotawatch-${name}-balancers`);
+}
+
 /** A label as the start of an output's name, such as `CheckPrivate` for `check-private`. */
 export function outputName(label: string): string {
   return label.replace(/(?:^|[^A-Za-z0-9]+)(.?)/g, (_, first: string) => first.toUpperCase());

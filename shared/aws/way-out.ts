@@ -7,7 +7,8 @@ export type WayOut =
   | { type: 'nat'; addresses: string[] }
   /** A transit gateway, a VPN, a firewall or an instance. What lies behind it cannot be read from this VPC. */
   | { type: 'gateway'; id: string }
-  | { type: 'endpoints'; groupIds: string[] };
+  /** `lacking` has the services that the area `balancers` calls and that have no endpoint. */
+  | { type: 'endpoints'; groupIds: string[]; lacking: string[] };
 
 export interface FunctionSubnet {
   id: string;
@@ -82,14 +83,16 @@ function byGateway({ GatewayId = '', ...route }: Route): WayOut | undefined {
   return id ? { type: 'gateway', id } : undefined;
 }
 
-/** A function that checks EKS clusters of its own account and region calls only DynamoDB and EKS. */
+/** A function that checks EKS clusters of its own account and region needs only DynamoDB and EKS. */
 function byEndpoints(table: RouteTable | undefined, { endpoints }: Vpc): WayOut | undefined {
   const to = (service: string): VpcEndpoint[] =>
     endpoints.filter(
       ({ ServiceName, State }) => ServiceName?.endsWith(`.${service}`) && /^available$/i.test(State ?? ''),
     );
   const hasDynamoDb = to('dynamodb').some(({ RouteTableIds }) => RouteTableIds?.includes(table?.RouteTableId ?? ''));
-  const eks = to('eks').find(({ PrivateDnsEnabled }) => PrivateDnsEnabled);
+  const byName = (service: string) => to(service).find(({ PrivateDnsEnabled }) => PrivateDnsEnabled);
+  const eks = byName('eks');
   if (!hasDynamoDb || !eks) return undefined;
-  return { type: 'endpoints', groupIds: eks.Groups?.flatMap(({ GroupId }) => GroupId ?? []) ?? [] };
+  const groupIds = eks.Groups?.flatMap(({ GroupId }) => GroupId ?? []) ?? [];
+  return { type: 'endpoints', groupIds, lacking: ['elasticloadbalancing', 'acm'].filter((each) => !byName(each)) };
 }

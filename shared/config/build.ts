@@ -1,6 +1,16 @@
+import { parseArn } from '../aws/arn.ts';
+import { balancerRoleName } from '../aws/names.ts';
 import type { Caller } from '../aws/sts.ts';
 import { type ClusterSource, clusterSpec, type Policy } from '../model/cluster.ts';
-import type { Account, ClusterSettings, Config, ConfiguredCluster, Discovery, Placement } from '../model/config.ts';
+import type {
+  Account,
+  CheckerPod,
+  ClusterSettings,
+  Config,
+  ConfiguredCluster,
+  Discovery,
+  Placement,
+} from '../model/config.ts';
 import { InputError } from '../model/errors.ts';
 import { RULE_IDS } from '../model/rules.ts';
 import { coversCluster } from '../model/silence.ts';
@@ -44,7 +54,7 @@ export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
       endpoints: (entry.endpoints ?? []).map((endpoint) => withCaRead(endpoint, files)),
       policy: { ...settings.policy, maintenance: windows },
       ...placement,
-      ...(entry.inCluster && { inCluster: entry.inCluster }),
+      ...(entry.inCluster && { inCluster: withBalancerRole(entry.inCluster, source, account) }),
     };
   }
 
@@ -87,6 +97,18 @@ export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
     ...(state && { state: files.path(state) }),
     accounts,
   };
+}
+
+/**
+ * A pod may not assume the role of its `eks`, which can open other clusters. With Pod Identity the deploy already has a
+ * stack in the cluster's account, and so can make a role there that reads only load balancers.
+ */
+function withBalancerRole(pod: CheckerPod, source: ClusterSource, watcher: Account | undefined): CheckerPod {
+  if (!watcher || source.type !== 'eks' || pod.oidcIssuer) return pod;
+  const arn = parseArn(source.roleArn ?? '');
+  if (!arn || arn.account === watcher.id) return pod;
+  const roleArn = `arn:${arn.partition}:iam::${arn.account}:role/${balancerRoleName(watcher)}`;
+  return { ...pod, aws: withCaller({ region: source.region ?? watcher.region, roleArn }, watcher) };
 }
 
 function withCaRead<T extends { ca?: string }>(

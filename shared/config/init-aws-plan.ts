@@ -157,6 +157,14 @@ function notesOn({ cluster: { name: cluster, eks }, survey }: Member, place: Fun
       sentence: `Its function's way out is ${listed(gateways)}. Make sure that it leads to DynamoDB and EKS.`,
     });
   }
+  const lacking = distinct(place.subnets.flatMap(({ wayOut }) => (wayOut.type === 'endpoints' ? wayOut.lacking : [])));
+  if (lacking.length > 0) {
+    notes.push({
+      sentence:
+        `Its function has no endpoint for ${listed(lacking)}, so the area balancers cannot read ACM's certificates. ` +
+        'Add what is missing, with private DNS, or a NAT gateway, which also reaches internet-facing load balancers.',
+    });
+  }
   return notes.map((note) => ({ ...note, cluster }));
 }
 

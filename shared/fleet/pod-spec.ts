@@ -6,11 +6,18 @@ import type { SilenceSelector } from '../model/silence.ts';
 export function podSpecOf({
   stack: _stack,
   network: _network,
-  inCluster: _pod,
+  inCluster: pod,
   ...spec
 }: ConfiguredCluster): ClusterSpec {
   const maintenance = spec.policy.maintenance.map((window) => onlyFor(spec, window));
-  return { ...spec, checkedBy: 'pod', source: withoutRole(spec.source), policy: { ...spec.policy, maintenance } };
+  const aws = spec.aws ?? pod?.aws;
+  return {
+    ...spec,
+    ...(aws && { aws }),
+    checkedBy: 'pod',
+    source: withoutRole(spec.source),
+    policy: { ...spec.policy, maintenance },
+  };
 }
 
 /** A silence or a window that covers this cluster, without the names of the others that it covers. */

@@ -1,4 +1,4 @@
-import type { ClusterSpec, Labels } from './cluster.ts';
+import type { AwsSetting, ClusterSpec, Labels } from './cluster.ts';
 import type { NotifyConfig, Subscription } from './notify-config.ts';
 import type { MaintenanceWindow } from './silence.ts';
 import type { Duration } from './time.ts';
@@ -37,6 +37,8 @@ export interface CheckerPod {
   serviceAccount: string;
   /** The https URL of the cluster's issuer of tokens. With it the pod gets its role by IRSA, not by Pod Identity. */
   oidcIssuer?: string;
+  /** For an EKS cluster in another account than its stack's: the generated role that reads load balancers there. */
+  aws?: AwsSetting;
 }
 
 /** Where the chart puts its pod, unless it is told otherwise. */

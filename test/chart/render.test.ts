@@ -34,6 +34,13 @@ test.each([
   expect(await helm('lint', '--strict', CHART, ...valuesFlag(values))).toContain('0 chart(s) failed');
 });
 
+test('this cluster can name the region of its load balancers, and nothing else in its place', async () => {
+  const values = (aws) => ({ clusterName: 'prod', config: { clusters: [{ name: 'prod', aws }] } });
+  const aws = { region: 'eu-west-1', roleArn: ROLE };
+  expect(configOf(await render(values(aws))).clusters).toMatchObject([{ source: { type: 'kubeconfig' }, aws }]);
+  await expect(render(values({ roleArn: ROLE }))).rejects.toThrow(/region/);
+});
+
 test('by default it is one service on a volume, whose command and configuration rotawatch takes', async () => {
   const objects = await render();
   expect(kindsOf(objects)).toEqual(['ConfigMap', 'Deployment', 'PersistentVolumeClaim', 'Service', 'ServiceAccount']);

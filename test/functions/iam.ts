@@ -7,6 +7,8 @@ interface Need {
   leadingKey?: string;
   /** In a transaction, the partitions of all its actions, which IAM may hold against each. */
   transactionKeys?: string[];
+  /** For a load balancer or a certificate, the region that is asked. */
+  region?: string;
 }
 
 /** The permissions that IAM asks of one request. A request that this does not know is an error. */
@@ -57,6 +59,12 @@ export function needsOf({ service, action, method, path, headers, body }): Need[
       if (!cluster) return need('ListClusters', '*');
       return need(part ? 'ListCertificateAuthorities' : 'DescribeCluster', arn(`cluster/${cluster}`));
     }
+    case 'elasticloadbalancing DescribeLoadBalancers':
+    case 'elasticloadbalancing DescribeListeners':
+    case 'elasticloadbalancing DescribeListenerCertificates':
+    case 'acm DescribeCertificate':
+    case 'acm GetCertificate':
+      return [{ action: `${service}:${action}`, resource: input.CertificateArn ?? '*', region }];
     case 's3 PUT':
       return need('PutObject', `arn:aws:s3:::${decodeURIComponent(path.slice(1).split('?')[0])}`);
     default:
@@ -74,19 +82,21 @@ const matches = (patterns, text) =>
   });
 
 const OPERATORS = {
+  StringEquals: (wanted, values) => values.some((each) => [wanted].flat().includes(each)),
   'ForAllValues:StringLike': (patterns, values) => values.every((each) => matches(patterns, each)),
   Null: (isAbsent, values) => isAbsent === String(values.length === 0),
 };
 
 /** A condition that this does not know allows nothing. */
-export function allows(statements, { action, resource, leadingKey, transactionKeys = [] }: Need): boolean {
+export function allows(statements, { action, resource, leadingKey, transactionKeys = [], region }: Need): boolean {
   const about = statements.filter(({ Action, Resource }) => matches(Action, action) && matches(Resource, resource));
-  const partitions = [leadingKey ?? [], transactionKeys].flat();
+  const context = {
+    'dynamodb:LeadingKeys': [leadingKey ?? [], transactionKeys].flat(),
+    'aws:RequestedRegion': [region ?? []].flat(),
+  };
   const holds = (Condition = {}) =>
     Object.entries(Condition).every(([operator, keys]) =>
-      Object.entries(keys).every(
-        ([key, values]) => key === 'dynamodb:LeadingKeys' && OPERATORS[operator]?.(values, partitions),
-      ),
+      Object.entries(keys).every(([key, values]) => key in context && OPERATORS[operator]?.(values, context[key])),
     );
   return about.every(({ Effect }) => Effect === 'Allow') && about.some(({ Condition }) => holds(Condition));
 }

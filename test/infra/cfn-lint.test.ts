@@ -22,6 +22,7 @@ const WHAT_THE_EXAMPLE_LACKS = {
     { name: 'far', account: 'away', eks: { name: 'far', region: 'us-west-2', roleArn } },
     { name: 'chained', account: 'away', eks: { name: 'chained', region: 'us-west-2', roleArn }, inCluster: true },
     { name: 'irsa.*', account: 'home', inCluster: { oidcIssuer: 'https://oidc.example.com/irsa' } },
+    { name: 'reader', account: 'home', parameter: '/reader', aws: { region: 'us-west-2', roleArn: `${roleArn}-2` } },
     { name: 'no way in', account: 'home', inCluster: true },
   ],
 };

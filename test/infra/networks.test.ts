@@ -92,6 +92,7 @@ test.each([
     stored({ profile: 'none', endpoints: [{ name: 'a', component: 'a', addresses: ['192.0.2.1:443'] }] }),
   ],
   ['an accepted area', accepting({})],
+  ['areas that need no pod', stored({ cover: ['mesh', 'balancers'] })],
   ['the etcd of EKS', { clusters: [{ name: 'prod', eks: 'prod', cover: 'etcd' }] }],
 ])('synth does not warn of %s', (_, fleet) => {
   expect(warningsOf(fleet)).toEqual({});

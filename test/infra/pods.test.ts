@@ -3,6 +3,7 @@ import { beforeAll, describe, expect, test } from '@jest/globals';
 import { Validations } from 'aws-cdk-lib';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { addRotawatchStacks } from '../../infra/index.ts';
+import { BALANCER_ACTIONS } from '../../shared/aws/balancer-actions.ts';
 import { podRoleName } from '../../shared/aws/names.ts';
 import { clusterPartition } from '../../shared/store/dynamodb/state.ts';
 import { configOf, functionOf, HOME, policyOf, reach, useApps } from './apps.ts';
@@ -62,7 +63,7 @@ describe('a fleet whose clusters check themselves', () => {
     expect(pluginReports.flatMap(({ violations }) => violations)).toEqual([]);
   });
 
-  test("gives a pod its own cluster's rows and EKS cluster, the key through DynamoDB, and nothing else", () => {
+  test("gives a pod its own cluster's rows and EKS cluster, its region's balancers, the key through DynamoDB, and nothing else", () => {
     const rows = (action, keys) => ({
       Action: `dynamodb:${action}`,
       Effect: 'Allow',
@@ -86,8 +87,10 @@ describe('a fleet whose clusters check themselves', () => {
         Effect: 'Allow',
         Resource: `arn:aws:eks:us-east-1:${HOME.id}:cluster/near-eks`,
       },
+      expect.objectContaining({ Action: Object.values(BALANCER_ACTIONS) }),
     ]);
-    for (const name of ['far', 'bare']) expect(JSON.stringify(roleOf(name).may)).not.toMatch(/"(eks|sts):/);
+    expect(JSON.stringify(roleOf('bare').may)).not.toMatch(/"(eks|sts|acm):/);
+    expect(JSON.stringify(roleOf('far').may)).not.toMatch(/"(eks|acm):|rotawatch-eks/);
   });
 
   test('gives any name a valid role, an output, and a partition that IAM takes literally', () => {
@@ -161,7 +164,8 @@ describe('a fleet whose clusters check themselves', () => {
     const localArn = `arn:aws:iam::${AWAY}:role/${local.RoleName}`;
     const target = `arn:aws:iam::${HOME.id}:role/rotawatch-home-pod-far`;
     const StringEquals = tagsOf(`ap-east-1:${AWAY}:cluster/far`);
-    expect(propertiesOf(access, 'AWS::IAM::Role')).toHaveLength(1);
+    const roles = propertiesOf(access, 'AWS::IAM::Role').map(({ RoleName }) => RoleName);
+    expect(roles).toEqual(['rotawatch-home-balancers', local.RoleName]);
     expect(local.may).toEqual([{ Action: ASSUME, Effect: 'Allow', Resource: target }]);
     expect(local.trust).toMatchObject([{ Principal: POD_IDENTITY, Condition: { StringEquals } }]);
     expect(local.PermissionsBoundary).toBeUndefined();

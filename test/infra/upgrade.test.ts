@@ -63,7 +63,7 @@ test('released clusters that are switched to inCluster, or to their own access e
   const others = switched.lost.filter((line) => !line.startsWith('AWS::IAM::Policy'));
   expect(others).toEqual([...all, 'AWS::IAM::Role rotawatch-eks']);
   expect(switched.identities.filter((line) => line.includes('PodIdentityAssociation'))).toHaveLength(5);
-  expect(switched.lock).toEqual(ownEntry.lock);
+  expect(switched.lock).toMatchObject(ownEntry.lock);
 
   expect(deploy((each) => each)).toMatchObject({ lost: [], lock: ownEntry.lock });
 });

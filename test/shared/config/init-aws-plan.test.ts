@@ -30,11 +30,13 @@ const group = (GroupId, more = {}) => ({
   ...more,
 });
 const nat = (more = {}) => ({ ...NAT, State: 'available', NatGatewayAddresses: [{ PublicIp: '192.0.2.7' }], ...more });
-const endpoints = (dynamoDb = {}, eks = {}) => ({
+const endpoints = (dynamoDb = {}, eks = {}, acm = {}) => ({
   routeTables: [table({ State: 'blackhole' })],
   endpoints: [
     { ServiceName: 'com.amazonaws.us-east-1.dynamodb', State: 'available', RouteTableIds: ['rtb-1'], ...dynamoDb },
     { ServiceName: 'com.amazonaws.us-east-1.eks', State: 'available', PrivateDnsEnabled: true, ...eks },
+    { ServiceName: 'com.amazonaws.us-east-1.elasticloadbalancing', State: 'available', PrivateDnsEnabled: true },
+    { ServiceName: 'com.amazonaws.us-east-1.acm', State: 'available', PrivateDnsEnabled: true, ...acm },
   ],
 });
 
@@ -122,6 +124,7 @@ test.each([
     cluster(nodesAdmitting('10.0.1.0/25'), onNodes('sg-2')),
     cluster(nodesAdmitting('10.0.0.0/16'), onNodes('sg-2')),
   ],
+  ['no endpoint for acm, so', cluster(endpoints({}, {}, { PrivateDnsEnabled: false })), cluster(endpoints())],
   ['to only TCP 10250', cluster(narrow), cluster(narrow, onNodes('sg-1', 'sg-2'))],
   ['to the private API', cluster({ groups: [group('sg-1', { IpPermissions: [] })] }), cluster()],
   ['authorize-security-group-egress', cluster({ groups: [group('sg-1', { IpPermissionsEgress: [] })] }), cluster()],

@@ -74,6 +74,7 @@ test("merges the fleet's settings and places each cluster", () => {
     account: '777788889999',
     region: 'us-west-2',
     stack: '444455556666-us-east-2',
+    aws: { region: 'eu-north-1', roleArn: 'arn:aws:iam::777788889999:role/balancers', watcherRegion: 'us-east-2' },
     canary: { namespace: 'rotawatch' },
     policy: { interval: accounts[1].interval, maintenance: [], rules: { 'csr-pending': { enabled: false } } },
   });
@@ -161,6 +162,9 @@ describe('refuses', () => {
     ['clusters: [{name: a, kubeconfig: k, eks: e}]', 'one source'],
     ['clusters: [{name: a, context: k, eks: e}]', 'no context'],
     ['clusters: [{name: "\\e[2J"}, {name: "\\e[2J"}]', 'named "\\x1b[2J"'],
+    ['clusters: [{name: a, aws: {}}]', 'region'],
+    ['clusters: [{name: a, aws: {region: Ireland}}]', 'not a region'],
+    ['clusters: [{name: a, aws: {region: eu-west-1, roleArn: reader}}]', 'not the ARN of a role'],
     ['discover: [{recordOnly: true}]', 'either secretsManager or eks'],
     ['discover: [{secretsManager: a/}, {secretsManager: {prefix: a/}}]', 'finds the same clusters'],
     ['discover: [{eks: {tags: {}}}]', 'at least one tag'],

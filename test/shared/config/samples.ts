@@ -54,6 +54,7 @@ clusters:
       renewal-overdue: { lifeUsed: 0.95 }
   - name: shop
     eks: { name: shop, region: us-west-2, roleArn: "arn:aws:iam::777788889999:role/rotawatch" }
+    aws: { region: eu-north-1, roleArn: "arn:aws:iam::777788889999:role/balancers" }
     account: 444455556666
 discover:
   - eks: { tags: { watch: "yes" } }
