@@ -1,3 +1,5 @@
+import { keepLookupsHere } from './lab/dns.ts';
+
 /**
  * Keeps the AWS SDK and the CDK on this machine. The endpoint is a closed loopback port until a test
  * points it at its own moto, so a client that was wired wrongly fails instead of reaching Amazon.
@@ -15,3 +17,5 @@ Object.assign(process.env, {
   CDK_DISABLE_CLI_TELEMETRY: 'true',
   CDK_NOTICES: 'false',
 });
+
+keepLookupsHere();

@@ -31,15 +31,20 @@ function rule(id: RuleId): z.ZodOptional<z.ZodType<RuleSettings>> {
     .describe('off, on, or the settings of this rule.');
 }
 
+const windows = fields({
+  reload: duration().optional().describe('For a certificate that is reloaded live. The default is 10m.'),
+  rollout: duration().optional().describe('For a certificate that arrives by rollout. The default is 45m.'),
+  provider: duration().optional().describe("For a certificate of a cloud's load balancer. The default is 6h."),
+}).meta({ id: 'windows' });
+
+/** One time for a whole cluster is meant for its pods, and would be too short for a cloud. */
 export const grace = z
-  .union([
-    duration().transform((both) => ({ reload: both, rollout: both })),
-    fields({
-      reload: duration().optional().describe('For a certificate that is reloaded live. The default is 10m.'),
-      rollout: duration().optional().describe('For a certificate that arrives by rollout. The default is 45m.'),
-    }),
-  ])
+  .union([duration().transform((both) => ({ reload: both, rollout: both })), windows])
   .meta({ id: 'grace', description: 'How long a rotation may take to reach every replica.' });
+
+const graceOfMatches = z
+  .union([duration().transform((all) => ({ reload: all, rollout: all, provider: all })), windows])
+  .describe('How long a rotation of what matches may take to reach every replica.');
 
 export const rules = fields(Object.fromEntries(RULE_IDS.map((id) => [id, rule(id)]))).meta({
   id: 'rules',
@@ -49,7 +54,7 @@ export const rules = fields(Object.fromEntries(RULE_IDS.map((id) => [id, rule(id
 export const override = fields({
   ...SELECTOR,
   severity: severity.optional().describe('The severity of every finding that matches.'),
-  grace: grace.optional(),
+  grace: graceOfMatches.optional(),
   rules: rules.optional(),
 })
   .refine(

@@ -46,7 +46,7 @@ const endpoint = z
   });
 
 const rules = z.partialRecord(rule, queuedRuleSettings);
-const grace = z.object({ reload: duration, rollout: duration }).partial();
+const grace = z.object({ reload: duration, rollout: duration, provider: duration }).partial();
 const selector = z
   .object({ area: z.array(z.enum(AREAS)), namespace: z.array(name), certificate: z.array(name) })
   .partial();

@@ -25,6 +25,8 @@ export interface ProbeContext extends Connection {
   optIns: { tier: NamespaceTier; namespace: string }[];
   /** Does a read that several parts need only once. */
   once<T>(key: string, read: () => Promise<T>): Promise<T>;
+  /** The kind of its plan. Only a `scheduled` check may rest on what an earlier one read. */
+  occasion?: 'full' | 'scheduled' | 'confirm' | 'wait';
   /** Present once the API has answered. */
   profile?: Profile;
 }

@@ -1,4 +1,4 @@
-import { lookup } from 'node:dns/promises';
+import dns from 'node:dns/promises';
 import { isIP } from 'node:net';
 import { portForwardRoute } from '../kube/port-forward.ts';
 import { type Address, formatAddress, isLoopback, refusalToDial } from '../net/address.ts';
@@ -35,20 +35,31 @@ export function routeToReportedHost(context: ConnectedContext, { host, port }: A
   if (isIP(host) && !isLoopback(host)) return routeToReported(context, { host, port });
   let turn = 0;
   const open: Route['open'] = async (onCancel) => {
-    const addresses = await context.once(`lookup/${host}`, () => lookup(host, { all: true }));
-    const hasLoopback = addresses.some(({ address }) => isLoopback(address));
-    const { value: isLocal, failure } = hasLoopback ? await apiserverRunsHere(context) : { value: false };
-    if (failure) throw new ProbeError('no-route', `the apiserver did not say where it runs: ${failure.cause}`);
-    const routes = addresses.map(({ address }) => routeToReported(context, { host: address, port }, isLocal));
-    const allowed = routes.flatMap(({ value }, index) =>
-      value ? [{ route: value, family: addresses[index]?.family }] : [],
-    );
+    const addresses = await context.once(`lookup/${host}`, () => addressesOf(host));
+    const routes = await routesToResolved(context, addresses, port);
+    const allowed = routes.flatMap(({ ip, route: { value } }) => (value ? [{ route: value, family: isIP(ip) }] : []));
     const preferred = allowed.filter(({ family }) => family === allowed[0]?.family);
     const chosen = preferred[turn++ % preferred.length];
-    if (!chosen) throw new ProbeError('no-route', routes[0]?.failure?.cause ?? 'the name does not resolve');
+    if (!chosen) throw new ProbeError('no-route', routes[0]?.route.failure?.cause ?? 'the name does not resolve');
     return chosen.route.open(onCancel);
   };
   return { name: 'direct', value: { label: formatAddress({ host, port }), open } };
+}
+
+/** In the order that the system prefers. */
+export async function addressesOf(name: string): Promise<string[]> {
+  return (await dns.lookup(name, { all: true })).map(({ address }) => address);
+}
+
+/** To each address that a tenant's name has resolved to. */
+export async function routesToResolved(
+  context: ConnectedContext,
+  addresses: readonly string[],
+  port: number,
+): Promise<{ ip: string; route: RouteOption }[]> {
+  const { value: isLocal, failure } = addresses.some(isLoopback) ? await apiserverRunsHere(context) : { value: false };
+  if (failure) throw new ProbeError('no-route', `the apiserver did not say where it runs: ${failure.cause}`);
+  return addresses.map((ip) => ({ ip, route: routeToReported(context, { host: ip, port }, isLocal) }));
 }
 
 /** A port-forward that is tried only where the namespace has opted in. */

@@ -36,6 +36,8 @@ export interface TenantList<T> {
   clusterScoped?: boolean;
   /** Its objects are often so large that a usual page of them would be past the limit of a reply. */
   large?: boolean;
+  /** Lists with one key must be alike but for their area. They are downloaded once, and each has its own probes. */
+  sharedAs?: string;
 }
 
 /** The list of one kind over all namespaces, in version v1 of its API group. */
@@ -93,7 +95,9 @@ export async function listTenantObjects<T>(context: ConnectedContext, list: Tena
     label: namespace ? `${label} in ${namespace}` : label,
   });
   const excludedByName = (context.spec.namespaces?.exclude ?? []).filter((name) => !name.includes('*'));
-  const excluded = new Set(excludedByName);
+  const shared = <R>(part: string, make: () => Promise<R>): Promise<R> =>
+    list.sharedAs ? context.once(`list/${list.sharedAs}/${part}`, make) : make();
+  const excluded = await shared('excluded', async () => new Set(excludedByName));
   const read = async (): Promise<NamespaceItems<T>[]> => {
     const path = typeof list.path === 'string' ? list.path : await list.path();
     if (path === undefined) return [];
@@ -115,7 +119,7 @@ export async function listTenantObjects<T>(context: ConnectedContext, list: Tena
   const { value: namespaces = [], probe } = await recordProbe(
     context,
     { ref: refIn(), area, rules, grantedBy },
-    read(),
+    shared('items', read),
   );
 
   /** An excluded namespace of an unfiltered list matters only once something is found there, such as a controller. */

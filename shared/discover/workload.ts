@@ -1,5 +1,6 @@
 import type { Permission } from '../kube/permission.ts';
 import type { Area } from '../model/area.ts';
+import type { Certificate } from '../model/certificate.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import { DECLARED } from '../model/entry.ts';
 import type { Failure, Outcome } from '../model/failure.ts';
@@ -96,6 +97,11 @@ export function workloadKey({ component, namespace = '' }: Pick<Workload, 'compo
   return `${component}/${namespace}/*`;
 }
 
+/** A provider's servers are outside the cluster, so nobody is expected to have opened a route to them. */
+export function isRouteOptional({ certificates }: Workload): boolean {
+  return certificates.some(({ arrival }) => arrival === 'provider');
+}
+
 export type ReplicaList = Pick<Workload, 'replicas' | 'podPorts' | 'listAgain' | 'renewer'>;
 
 /** A route to one replica, or the reason that it may not be tried. */
@@ -142,8 +148,12 @@ export interface PlannedCertificate extends DeclaredCertificate {
   notNeededAtStart?: boolean;
   /** Its handshakes are made only for the CAs that they name, so the judge does not get it as a certificate. */
   asksForClientCas?: DeclaredClientCas;
+  /** Where its servers choose between several sources: gives the one to follow, once their leaves are known. */
+  sourceFor?(served: readonly Certificate[]): Promise<ChosenSource>;
   remedies: Remedies;
 }
+
+export type ChosenSource = Pick<PlannedCertificate, 'expected' | 'binding' | 'renewer' | 'remedies'>;
 
 /** What holds for a served certificate, unless its discoverer knows more. */
 export const SERVING_DEFAULTS = {

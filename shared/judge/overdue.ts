@@ -1,9 +1,11 @@
 import { WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import type { Certificate } from '../model/certificate.ts';
 import { CONTROL_PLANE_COMPONENTS } from '../model/cluster.ts';
+import { declaredSource } from '../model/entry.ts';
 import type { CertificateObservation } from '../model/observation.ts';
+import { type ProviderRenewer, TIME_TO_ISSUE } from '../model/renewer.ts';
 import { RULE_DEFAULTS } from '../model/rules.ts';
-import { DAY, type Duration, formatInstant } from '../model/time.ts';
+import { DAY, type Duration, formatInstant, type Instant } from '../model/time.ts';
 import { type Condition, cause } from './condition.ts';
 import { type CheckContext, clusterNow, toLocalTime } from './context.ts';
 
@@ -21,23 +23,39 @@ interface Threshold {
   says: string;
 }
 
-/** What the conditions about an overdue certificate have alike, or nothing if it is not overdue. */
+/** What the conditions about an overdue certificate have alike, or nothing if it is not overdue. `openSince` is its finding's. */
 export function overdue(
   context: CheckContext,
   dated: Dated,
-): (Pick<Condition, 'rule' | 'since' | 'ending' | 'symptomOf'> & { says: string }) | undefined {
+  openSince?: Instant,
+): (Pick<Condition, 'rule' | 'since' | 'fires' | 'ending' | 'symptomOf'> & { says: string }) | undefined {
   const { certificate, life } = dated;
   const { notAfter } = certificate;
   const { left, says } = thresholdOf(context, dated);
   const due = Math.round(notAfter - left);
-  if (clusterNow(context) <= due) return undefined;
-  return {
-    rule: 'renewal-overdue',
-    since: toLocalTime(context, due),
+  const isLate = clusterNow(context) > due;
+  const common = {
+    rule: 'renewal-overdue' as const,
     ending: { notAfter, life },
     symptomOf: [cause.outdated(certificate)],
-    says: `${says} with no successor, and expires at ${formatInstant(notAfter)}`,
   };
+  const expires = `expires at ${formatInstant(notAfter)}`;
+  const obstacle = providerOf(dated)?.obstacle;
+  if (!obstacle)
+    return isLate
+      ? { ...common, since: toLocalTime(context, due), says: `${says} with no successor, and ${expires}` }
+      : undefined;
+
+  // A provider may date its report anew at each attempt.
+  const since = Math.min(toLocalTime(context, Math.min(due, obstacle.since ?? due)), openSince ?? context.now);
+  const mayPass = obstacle.state === 'waiting' && !isLate;
+  return { ...common, since, fires: { after: mayPass ? TIME_TO_ISSUE : 0 }, says: `${expires}, and ${obstacle.says}` };
+}
+
+/** A provider speaks of the leaf in the source, and not of its CAs. */
+function providerOf({ certificate, of }: Dated): ProviderRenewer | undefined {
+  const isInSource = declaredSource(of)?.chain.value?.[0].sha256 === certificate.sha256;
+  return of.renewer.kind === 'provider' && isInSource ? of.renewer : undefined;
 }
 
 const USUAL_SHARE = RULE_DEFAULTS['renewal-overdue'].lifeUsed;
@@ -50,21 +68,27 @@ const SHORT_LIFE = 8 * DAY;
 const SHORT_LIFE_SHARE = 0.95;
 /** What a renewer gets after its own renewal point. */
 const TIME_TO_RENEW = DAY;
+/** A provider may take three days to validate the names again. */
+const PROVIDER_TIME_TO_RENEW = 4 * DAY;
 /** Issuers start a life early, to allow for clocks that are behind. */
 const MOST_BACKDATING = DAY;
 
 /** A share that the user has set is exact. Otherwise the latest of the points that apply counts. */
-function thresholdOf({ policy, observation }: CheckContext, { certificate, role, life, of }: Dated): Threshold {
+function thresholdOf({ policy, observation }: CheckContext, dated: Dated): Threshold {
+  const { certificate, role, life, of } = dated;
   const pastShare = (share: number): Threshold => ({
     left: (1 - share) * life,
     says: `is past ${Math.round(share * 100)}% of its life`,
   });
-  const pastRenewal = (renewer: string, left: Duration): Threshold => ({
-    left: left - Math.min(TIME_TO_RENEW, left / 10),
+  const pastRenewal = (renewer: string, left: Duration, time = TIME_TO_RENEW): Threshold => ({
+    left: left - Math.min(time, left / 10),
     says: `is past the point at which ${renewer} renews it,`,
   });
   const set = policy.rules['renewal-overdue']?.lifeUsed;
   if (set !== undefined) return pastShare(set);
+
+  const provider = providerOf(dated);
+  if (provider?.leftAtRenewal) return pastRenewal(provider.name, provider.leftAtRenewal, PROVIDER_TIME_TO_RENEW);
 
   const { renewer } = of;
   const later: Threshold[] = [];

@@ -37,7 +37,7 @@ export function retire(
       version,
       at: now,
       previousCheckAt: head.checkedAt,
-      grace: DEFAULT_GRACE,
+      grace: { reload: DEFAULT_GRACE.reload, rollout: DEFAULT_GRACE.rollout },
       events: [...events, { type: 'retired' }],
     },
     notices,

@@ -1,7 +1,7 @@
 import { type Area, areasIn, type Cover, coverNamed, type OptionalArea } from './area.ts';
 import type { RuleId, RuleSettings, Severity } from './rules.ts';
 import type { MaintenanceWindow } from './silence.ts';
-import { type Duration, type Instant, MINUTE, SECOND } from './time.ts';
+import { type Duration, HOUR, type Instant, MINUTE, SECOND } from './time.ts';
 
 export const PROFILE_NAMES = [
   'openshift',
@@ -78,7 +78,8 @@ export interface IngressClassSetting {
 export const STARTTLS_PROTOCOLS = ['postgres', 'mysql'] as const;
 export type StartTls = (typeof STARTTLS_PROTOCOLS)[number];
 
-export type Arrival = 'reload' | 'rollout';
+/** With `provider`, a cloud deploys it to servers of its own, in its own time. */
+export type Arrival = 'reload' | 'rollout' | 'provider';
 
 /** Things that a check tries by default, and that a user can tell it not to ask for. */
 export const SKIPPABLE = ['secrets', 'client-secrets', 'port-forward', 'trust-bundles'] as const;
@@ -107,7 +108,7 @@ export interface Override extends Selector {
 
 export interface Policy {
   /** A window that is set is exact. One that is not has its default, which shrinks for short-lived certificates. */
-  grace: { reload?: Duration; rollout?: Duration };
+  grace: Partial<Record<Arrival, Duration>>;
   rules: Partial<Record<RuleId, RuleSettings>>;
   /** A later one wins. */
   overrides: Override[];
@@ -169,7 +170,11 @@ export interface ClusterSpec extends ClusterIdentity {
   policy: Policy;
 }
 
-export const DEFAULT_GRACE: Record<Arrival, Duration> = { reload: 10 * MINUTE, rollout: 45 * MINUTE };
+export const DEFAULT_GRACE: Record<Arrival, Duration> = {
+  reload: 10 * MINUTE,
+  rollout: 45 * MINUTE,
+  provider: 6 * HOUR,
+};
 
 export const DEFAULT_POLICY: Policy = {
   grace: {},

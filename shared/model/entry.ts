@@ -1,5 +1,6 @@
 import type { Ownership } from './area.ts';
 import type { Certificate } from './certificate.ts';
+import type { Arrival } from './cluster.ts';
 import type { CertificateObservation, StoredChain } from './observation.ts';
 import type { Instant } from './time.ts';
 
@@ -73,6 +74,11 @@ type WithExpected = { expected: Expected };
 /** With no source, the replicas are compared with each other. */
 export function fromSource(source: StoredChain | undefined, copies: StoredChain[] = []): Expected {
   return source ? { from: 'source', source, copies, otherwise: 'peers' } : { from: 'peers' };
+}
+
+/** What a certificate's source is called in a sentence. */
+export function sourceNoun(arrival: Arrival): string {
+  return arrival === 'provider' ? 'source' : 'Secret';
 }
 
 export function declaredSource({ expected }: WithExpected): StoredChain | undefined {

@@ -39,6 +39,11 @@ const CURES = {
   'no-tls-port':
     "Annotate its server's Service with rotawatch.io/tls-ports: PORT and rotawatch.io/secret: SECRET. With no Service, list it under endpoints.",
   'ingress-off': 'Turn the area ingress on, with cover or --cover.',
+  'balancer-area-off': 'Turn the area balancers on, with cover or --cover.',
+  'aws-account-unknown': "Give the cluster the setting aws, with the region and a role of its load balancers' account.",
+  'aws-denied':
+    "Deploy the stack again, and the role of the cluster's account if it has its own. For a role of your own, the manual lists the calls to allow.",
+  'aws-unread': 'Check that AWS can be reached from where rotawatch runs. If it is merely slow, raise timeout.',
   'serves-another':
     'If another port serves it, annotate that Service with rotawatch.io/tls-ports: PORT and rotawatch.io/secret: SECRET.',
   'bad-annotation':
@@ -74,7 +79,7 @@ const CURES = {
   'reply-too-large': undefined,
   'namespace-crowded': 'Leave that namespace out with the setting namespaces.',
   'ingress-pods-not-found':
-    "If pods serve them, name their Service under ingressClasses. A cloud load balancer's certificates are not covered.",
+    'If pods serve them, name their Service under ingressClasses. If a load balancer does, list it under endpoints.',
   'service-port-unclear': "Name the Service's port with the endpoint's port setting.",
   'service-selects-nothing': "List the servers under the endpoint's addresses instead.",
   'replica-unreachable': (vantage) => `See that the replica is up. ${howToReach(vantage)}`,

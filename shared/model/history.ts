@@ -120,6 +120,6 @@ export interface HistoryRow {
   /** Absent on a cluster's first check. */
   previousCheckAt?: Instant;
   /** The windows then in force. A `rotation` has the one that it was given. */
-  grace: Record<Arrival, Duration>;
+  grace: Record<'reload' | 'rollout', Duration>;
   events: HistoryEvent[];
 }

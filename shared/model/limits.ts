@@ -28,5 +28,7 @@ export const LIMITS = {
   /** What is kept in memory of one list of an area. */
   listBytes: 64 * MIB,
   ingressCertificates: 2000,
+  /** Of load balancers, for one namespace. */
+  listeners: 200,
   listItems: 20_000,
 } as const;

@@ -87,6 +87,10 @@ export interface ObserverMemory {
   secretCas?: SecretCasMemory;
   /** The requests that show what cert-manager's Secrets hold. cert-manager deletes one as soon as the next exists. */
   issuedRequests?: IssuedRequests;
+  /** By ARN or DNS name, a digest of what AWS last said of a certificate or a load balancer. */
+  awsReadings?: Record<string, string>;
+  /** Digests of the hosts that no object declares to have TLS, and that their load balancer has had a certificate for. */
+  hostsWithTls?: string[];
 }
 
 export function emptyObserverMemory(): ObserverMemory {

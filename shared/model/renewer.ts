@@ -4,7 +4,8 @@ import type { Remedy } from './remedy.ts';
 import { type Duration, HOUR, type Instant } from './time.ts';
 
 /** Who issues the next certificate. */
-export type Renewer = { kind: 'distribution' } | { kind: 'unknown' } | AddOnRenewer | CertManagerRenewer;
+export type Renewer =
+  { kind: 'distribution' } | { kind: 'unknown' } | AddOnRenewer | CertManagerRenewer | ProviderRenewer;
 
 /** A program that renews its own certificates, later than most. */
 export interface AddOnRenewer {
@@ -13,6 +14,16 @@ export interface AddOnRenewer {
   /** The longest that it gives. */
   life: Duration;
   leftAtRenewal: Duration;
+}
+
+/** A cloud's service that renews the certificates it has issued, and says how that goes. */
+export interface ProviderRenewer {
+  kind: 'provider';
+  name: string;
+  /** Absent where its schedule is not known. */
+  leftAtRenewal?: Duration;
+  /** Why it does not renew the present certificate. `says` follows the certificate's name in a sentence. */
+  obstacle?: { state: 'failed' | 'waiting'; says: string; since?: Instant };
 }
 
 /** An ACME order takes minutes. */

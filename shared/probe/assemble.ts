@@ -44,7 +44,7 @@ export function assemble(
     return asksForClientCas ? { ...asksForClientCas, ...owner, id, name, arrival, dependsOn, served } : [];
   });
   const certificates = found.map(({ each: { id, planned, served }, owner }): CertificateObservation => {
-    const { serverNames, notNeededAtStart, remedies, unasked, mostReplicas, ...declared } = planned;
+    const { serverNames, notNeededAtStart, remedies, unasked, mostReplicas, sourceFor, ...declared } = planned;
     const why = serverNames.length === 0 ? 'no-servers' : mostReplicas === undefined ? undefined : 'limit';
     return { ...declared, notAsked: declared.notAsked ?? (why && { why }), id, served, ...owner };
   });

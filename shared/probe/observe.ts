@@ -55,6 +55,7 @@ export function observe(spec: ClusterSpec, options: ObserveOptions): Promise<Obs
 
 async function probeParts(context: ProbeContext, plan: ProbePlan = { kind: 'full' }): Promise<ObservationParts> {
   const { spec, probes, memory } = context;
+  context.occasion = plan.kind;
   const first = plan.kind === 'confirm' ? plan.first : undefined;
   if (first) Object.assign(memory, structuredClone(first.memory));
   // The questions pass through admission, so a webhook that hangs can hold them up. The control plane does not wait.

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import type { ProbeContext } from '../discover/context.ts';
-import type { PlannedCertificate, Workload } from '../discover/workload.ts';
+import { isRouteOptional, type PlannedCertificate, type Workload } from '../discover/workload.ts';
 import { covers } from '../model/certificate.ts';
 import { isInferredFrom } from '../model/entry.ts';
 import { probeId } from '../model/probe.ts';
@@ -20,10 +20,11 @@ const TRIAL_NAMES = 3;
 /** Where no pod can be reached, the address that clients use stands in for all of them. */
 export async function samplePublished(
   context: ProbeContext,
-  { component, namespace, replicas, published }: Workload,
+  workload: Workload,
   { discoverer: { area }, schedule }: AreaRun,
   certificates: readonly ProbedCertificate[],
 ): Promise<void> {
+  const { component, namespace, replicas, published } = workload;
   if (!published || certificates.length === 0) return;
   const optionsFor = (planned: PlannedCertificate) => ({ name: planned.serverNames[0], ca: caFor(context, planned) });
   const key = `${component}/${published.name}`;
@@ -42,7 +43,15 @@ export async function samplePublished(
   const ref = { kind: 'balancer', certificate: component, address: published.name } as const;
   const probe = probeId(ref);
   const failure = outOfTime ? OUT_OF_TIME : reached.failure && { ...reached.failure, code: undefined };
-  context.probes.push({ ref, failure, area, namespace, rules: ['rotation-not-reflected', 'certificate-expired'] });
+  const optIn = isRouteOptional(workload) || undefined;
+  context.probes.push({
+    ref,
+    failure,
+    area,
+    namespace,
+    optIn,
+    rules: ['rotation-not-reflected', 'certificate-expired'],
+  });
 
   const wanted = Math.min(SAMPLES.most, SAMPLES.forReplica * Math.max(replicas.length, USUAL_REPLICAS));
   const count = Math.max(SAMPLES.least, Math.min(wanted, Math.floor(SAMPLES.inAll / certificates.length)));

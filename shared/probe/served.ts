@@ -4,9 +4,10 @@ import { covers } from '../model/certificate.ts';
 import { isInferredFrom } from '../model/entry.ts';
 import type { Answer, ServedChains } from '../model/observation.ts';
 import { probeId } from '../model/probe.ts';
-import type { Reached } from './contacts.ts';
+import { isExpected, type Reached } from './contacts.ts';
 import type { CachedHandshake } from './handshake-cache.ts';
 import { answersAt, distinctAnswers, keepSamples } from './sampling.ts';
+import { NOT_REACHED } from './shared-replicas.ts';
 import { leaveUnasked } from './unasked.ts';
 import type { AreaRun, ProbedCertificate } from './workload.ts';
 
@@ -38,7 +39,13 @@ export async function servedBy(
   const failure = reached.failure ?? results.find(({ outcome }) => outcome.failure)?.outcome.failure;
   if (cutShort && (failure || results.length === 0))
     return { ...place, answers: leaveUnasked(context, certificate, server) };
-  if (reached.failure) return { ...place, answers: { probe, failure: reached.failure } };
+  if (reached.failure) {
+    // Nothing tells which address has replaced which, so this one may have the fault of one that has gone.
+    const mayBeReplacement = replica.ref.kind === 'at-address' && workload.membership === 'transient';
+    if (mayBeReplacement && planned.ownProbe && isExpected(context, workload))
+      context.probes.push({ ...planned.ownProbe, failure: NOT_REACHED });
+    return { ...place, answers: { probe, failure: reached.failure } };
+  }
   if (failure && planned.ownProbe && !isInferredFrom(planned, 'name'))
     context.probes.push({ ...planned.ownProbe, failure });
   if (failure) return { ...place, answers: { probe, failure } };
@@ -50,4 +57,12 @@ export async function servedBy(
   );
   const answers = distinctAnswers((await Promise.all(gathering)).flat());
   return showing(answers, schedule?.record(certificate, server, routeName, answers));
+}
+
+/** Lets a certificate with several possible sources take the one that its servers have chosen. */
+export async function followServedSource(certificate: ProbedCertificate): Promise<void> {
+  const { planned, served } = certificate;
+  if (!planned.sourceFor) return;
+  const leaves = served.flatMap(({ answers }) => answers.value?.map(({ chain }) => chain[0]) ?? []);
+  certificate.planned = { ...planned, ...(await planned.sourceFor(leaves)) };
 }

@@ -5,7 +5,11 @@ import { byText } from '../model/text.ts';
 import { isAsked } from './schedule.ts';
 import type { ProbedWorkload } from './workload.ts';
 
-const NOT_REACHED: Failure = { kind: 'broken', code: 'not-asked', cause: 'a replica was not reached on its port' };
+export const NOT_REACHED: Failure = {
+  kind: 'broken',
+  code: 'not-asked',
+  cause: 'a replica was not reached on its port',
+};
 
 /**
  * Records the probes of an area's replicas. Each port of a proxy is a workload, and all have one probe for a pod. Where the

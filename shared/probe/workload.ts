@@ -14,7 +14,7 @@ import { pinnedFingerprints, rememberReplica, rememberStoredFingerprints } from 
 import { type ProbedMetrics, probeHiddenReplica, probeMetrics } from './replica-metrics.ts';
 import { type AreaSchedule, isAsked } from './schedule.ts';
 import { readMetrics } from './scrape.ts';
-import { servedBy } from './served.ts';
+import { followServedSource, servedBy } from './served.ts';
 import { OUT_OF_TIME } from './unasked.ts';
 
 export interface ProbedCertificate {
@@ -80,6 +80,7 @@ export async function probeWorkload(context: ProbeContext, run: AreaRun, workloa
   if (workload.behindKubeconfigServer && isConnected(context) && seen.every(({ reached }) => reached.failure))
     await sampleBalancer(context, asked, seen.length);
   if (seen.every(({ reached }) => reached.failure)) await samplePublished(context, workload, run, asked);
+  await Promise.all(asked.map(followServedSource));
   if (workload.metrics) rememberStoredFingerprints(context, certificates);
   const own = seen.flatMap(({ replica, observation }) => (replica.duplicate ? [] : (observation ?? [])));
   probed.component = {

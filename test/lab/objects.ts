@@ -53,6 +53,7 @@ export interface Kind {
 }
 
 function pluralOf(kind: string): string {
+  if (kind.endsWith('Params')) return kind.toLowerCase();
   return `${kind
     .toLowerCase()
     .replace(/s$/, 'se')

@@ -2532,6 +2532,167 @@ permissions:
       - managed
       - generic
       - none
+  - purpose: find load balancers and their hosts
+    tier: base
+    area: balancers
+    rule:
+      apiGroups:
+        - networking.k8s.io
+      resources:
+        - ingresses
+      verbs:
+        - list
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: find load balancers and their hosts
+    tier: base
+    area: balancers
+    rule:
+      apiGroups:
+        - networking.k8s.io
+      resources:
+        - ingressclasses
+      verbs:
+        - list
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: find load balancers and their hosts
+    tier: base
+    area: balancers
+    rule:
+      apiGroups:
+        - gateway.networking.k8s.io
+      resources:
+        - gateways
+      verbs:
+        - list
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: find load balancers and their hosts
+    tier: base
+    area: balancers
+    rule:
+      apiGroups:
+        - gateway.networking.k8s.io
+      resources:
+        - gatewayclasses
+      verbs:
+        - list
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: find load balancers and their hosts
+    tier: base
+    area: balancers
+    rule:
+      apiGroups:
+        - ""
+      resources:
+        - services
+      verbs:
+        - list
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: find the certificates that a class names
+    tier: further-kinds
+    area: balancers
+    rule:
+      apiGroups:
+        - elbv2.k8s.aws
+      resources:
+        - ingressclassparams
+      verbs:
+        - list
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: find the certificates that a class names
+    tier: further-kinds
+    area: balancers
+    rule:
+      apiGroups:
+        - eks.amazonaws.com
+      resources:
+        - ingressclassparams
+      verbs:
+        - list
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
   - purpose: choose namespaces by their labels
     tier: base
     area: balancers

@@ -1,5 +1,6 @@
 import type { ClientCaSource } from '../../kube/resources/client-cas.ts';
 import { type ObjectKey, qualifiedName } from '../../kube/resources/secrets.ts';
+import type { Area } from '../../model/area.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import type { RuleId } from '../../model/rules.ts';
 import type { Instant } from '../../model/time.ts';
@@ -11,6 +12,9 @@ export const AREA = 'ingress';
 export const RULES: RuleId[] = ['rotation-not-reflected', 'replicas-disagree', 'certificate-expired'];
 /** What the area's probes, lists and gaps have in common. */
 export const IN_AREA = { area: AREA, rules: RULES } as const;
+
+/** Another area can take the same lists, under probes of its own. */
+export type InArea = { area: Area; rules: RuleId[] };
 
 /** The host of a listener that takes every name. */
 export const ANY_HOST = '*';

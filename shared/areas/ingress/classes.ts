@@ -3,7 +3,7 @@ import type { ConnectedContext } from '../../discover/context.ts';
 import { allOfKind, listTenantObjects } from '../../discover/tenants.ts';
 import { type ControllerClass, classSchema } from '../../kube/resources/ingresses.ts';
 import type { ProbeId } from '../../model/probe.ts';
-import { IN_AREA } from './claim.ts';
+import { IN_AREA, type InArea } from './claim.ts';
 
 export interface Classes {
   all: ControllerClass[];
@@ -24,8 +24,11 @@ export async function listClasses(
   context: ConnectedContext,
   type: 'IngressClass' | 'GatewayClass',
   group: string,
+  inArea: InArea = IN_AREA,
 ): Promise<Classes> {
-  const list = { ...IN_AREA, ...allOfKind(type, group), schema: classSchema, mayBeAbsent: true, unfiltered: true };
-  const { items, dependsOn } = await context.once(`ingress/classes/${type}`, () => listTenantObjects(context, list));
+  const list = { ...inArea, ...allOfKind(type, group), schema: classSchema, mayBeAbsent: true, unfiltered: true };
+  const { items, dependsOn } = await context.once(`${inArea.area}/classes/${type}`, () =>
+    listTenantObjects(context, { ...list, sharedAs: type }),
+  );
   return { all: items, named: (name) => items.find((each) => each.name === name) ?? { name }, dependsOn: dependsOn() };
 }

@@ -1,10 +1,20 @@
-import { type ProbeContext, recordGap } from '../../discover/context.ts';
+import { type Gap, type ProbeContext, recordGap } from '../../discover/context.ts';
 import { IN_AREA } from './claim.ts';
 
 /** `what` follows "the certificates of". */
-export function recordEndsInBalancer(context: ProbeContext, what: string): void {
+function endsInBalancerGap(what: string): Gap {
   const cause = 'TLS ends in a cloud load balancer, whose certificates are not covered';
-  recordGap(context, { ...IN_AREA, name: `ingress-balancer/${what}`, label: `the certificates of ${what}`, cause });
+  return { ...IN_AREA, name: `ingress-balancer/${what}`, label: `the certificates of ${what}`, cause };
+}
+
+/** For what the area `balancers` does not follow either. */
+export function recordEndsInBalancer(context: ProbeContext, what: string): void {
+  recordGap(context, endsInBalancerGap(what));
+}
+
+export function leaveToBalancers(context: ProbeContext, what: string): void {
+  if (context.discoverers.some(({ area }) => area === 'balancers')) return;
+  recordGap(context, { ...endsInBalancerGap(what), code: 'balancer-area-off' });
 }
 
 export function recordPassthrough(context: ProbeContext): void {

@@ -1,6 +1,6 @@
 import type { ConnectedContext } from '../../discover/context.ts';
 import { type FurtherKind, listFurtherKind } from '../../discover/further-kinds.ts';
-import { allOfKind, listTenantObjects, optOutProbe } from '../../discover/tenants.ts';
+import { allOfKind, listTenantObjects, optOutProbe, type TenantObjects } from '../../discover/tenants.ts';
 import {
   GATEWAY_GROUP,
   type Gateway,
@@ -15,12 +15,12 @@ import { type ObjectKey, qualifiedName, secretReference } from '../../kube/resou
 import { type ServicePort, targetPortIn } from '../../kube/resources/services.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { command } from '../../model/remedy.ts';
-import { ANY_HOST, type Claim, type Found, IN_AREA, refusedName } from './claim.ts';
+import { ANY_HOST, type Claim, type Found, IN_AREA, type InArea, refusedName } from './claim.ts';
 import { listClasses } from './classes.ts';
 import { frontendClientCas } from './client-ca-settings.ts';
 import { controllerIn, isCloudClass, TRAEFIK } from './controllers.ts';
 import type { RefusedCertificate } from './facts.ts';
-import { recordEndsInBalancer, recordInvalidSecretName, recordPassthrough } from './gaps.ts';
+import { leaveToBalancers, recordEndsInBalancer, recordInvalidSecretName, recordPassthrough } from './gaps.ts';
 import { servicesMadeFor } from './gateway-services.ts';
 import { proxyBehind } from './proxy.ts';
 import { configuredService, httpsPortOf, listServices, podsOf, recogniseService, tcpPorts } from './services.ts';
@@ -44,10 +44,14 @@ type ListenerOwner = { dependsOn: ProbeId[] } & (
   | { type: 'ListenerSet'; object: ListenerSet; gateway: Gateway | undefined }
 );
 
+export function listGateways(context: ConnectedContext, inArea: InArea = IN_AREA): Promise<TenantObjects<Gateway>> {
+  const list = { ...inArea, ...allOfKind('Gateway', GATEWAY_GROUP), schema: gatewaySchema, mayBeAbsent: true };
+  return listTenantObjects(context, { ...list, sharedAs: 'Gateways' });
+}
+
 async function listOwners(context: ConnectedContext): Promise<{ gateways: Gateway[]; owners: ListenerOwner[] }> {
-  const list = { ...IN_AREA, ...allOfKind('Gateway', GATEWAY_GROUP), schema: gatewaySchema, mayBeAbsent: true };
   const [gateways, sets] = await Promise.all([
-    listTenantObjects(context, list),
+    listGateways(context),
     listFurtherKind(context, LISTENER_SETS, { ...IN_AREA, label: 'the ListenerSets', schema: listenerSetSchema }),
   ]);
   const byName = new Map(gateways.items.map((gateway) => [qualifiedName(gateway.metadata), gateway]));
@@ -94,8 +98,10 @@ export async function findGateways(context: ConnectedContext): Promise<Found> {
     if (listener.tls?.mode === 'Passthrough') return recordPassthrough(context);
     const references = secretsOf(object, listener);
     const secrets = references.filter((each) => each !== undefined);
-    if (wanted && isCloudClass(wanted))
-      return recordEndsInBalancer(context, `the Gateways of the class ${wanted.name}`);
+    if (wanted && isCloudClass(wanted)) {
+      const record = type === 'Gateway' ? leaveToBalancers : recordEndsInBalancer;
+      return record(context, `the ${type}s of the class ${wanted.name}`);
+    }
     if (secrets.length < references.length) recordInvalidSecretName(context, namespace);
     const resolved = listenerCondition(object, listener, 'ResolvedRefs');
     const isRefused = resolved?.status === 'False' && REFUSALS.includes(resolved.reason);

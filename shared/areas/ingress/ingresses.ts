@@ -1,5 +1,5 @@
 import type { ConnectedContext } from '../../discover/context.ts';
-import { allOfKind, listTenantObjects, optOutProbe } from '../../discover/tenants.ts';
+import { allOfKind, listTenantObjects, optOutProbe, type TenantObjects } from '../../discover/tenants.ts';
 import type { ClientCaSource } from '../../kube/resources/client-cas.ts';
 import { namespaceName } from '../../kube/resources/fields.ts';
 import {
@@ -11,11 +11,12 @@ import {
 } from '../../kube/resources/ingresses.ts';
 import { type ObjectKey, secretReference } from '../../kube/resources/secrets.ts';
 import { groupBy } from '../../model/group.ts';
-import { type Claim, type Found, IN_AREA, wildcardOver } from './claim.ts';
+import { isOfCloudBalancer } from './balancers.ts';
+import { type Claim, type Found, IN_AREA, type InArea, wildcardOver } from './claim.ts';
 import { type Classes, listClasses } from './classes.ts';
 import { annotatedClientCas } from './client-ca-settings.ts';
 import { isCloudClass, isTrue } from './controllers.ts';
-import { recordEndsInBalancer, recordInvalidSecretName, recordPassthrough } from './gaps.ts';
+import { leaveToBalancers, recordInvalidSecretName, recordPassthrough } from './gaps.ts';
 import { type ProxyPort, proxyBehind } from './proxy.ts';
 import { listRouters } from './routers.ts';
 import { configuredService, httpsPortOf, listServices, recogniseService, type Services } from './services.ts';
@@ -23,9 +24,13 @@ import { claimsWithoutPods, type Unserved } from './unserved.ts';
 
 export const INGRESS_GROUP = 'networking.k8s.io';
 
+export function listIngresses(context: ConnectedContext, inArea: InArea = IN_AREA): Promise<TenantObjects<Ingress>> {
+  const list = { ...inArea, ...allOfKind('Ingress', INGRESS_GROUP), schema: ingressSchema, mayBeAbsent: true };
+  return listTenantObjects(context, { ...list, sharedAs: 'Ingresses' });
+}
+
 export async function findIngresses(context: ConnectedContext): Promise<Found> {
-  const list = { ...IN_AREA, ...allOfKind('Ingress', INGRESS_GROUP), schema: ingressSchema, mayBeAbsent: true };
-  const { items, dependsOn } = await listTenantObjects(context, list);
+  const { items, dependsOn } = await listIngresses(context);
   if (items.length === 0) return { claims: [] };
   const [classes, services] = await Promise.all([
     listClasses(context, 'IngressClass', INGRESS_GROUP),
@@ -81,7 +86,7 @@ function splitByClientCas(claim: Claim, clientCasAt: ReadonlyMap<string, ClientC
   return [...bySource].map(([source, hosts]) => ({ ...claim, hosts, clientCas: source && [source] }));
 }
 
-function classNameOf({ metadata, spec }: Ingress, { all }: Classes): string | undefined {
+export function classNameOf({ metadata, spec }: Ingress, { all }: Classes): string | undefined {
   const byDefault = (): ControllerClass | undefined =>
     all.find(({ annotations }) => annotations?.['ingressclass.kubernetes.io/is-default-class'] === 'true');
   return spec.ingressClassName ?? metadata.annotations['kubernetes.io/ingress.class'] ?? byDefault()?.name;
@@ -103,10 +108,6 @@ async function proxyFinder(
 
   const configured = await configuredService(context, wanted?.name);
   if (configured) return () => behind(configured.service, configured.port);
-  if (wanted && isCloudClass(wanted)) {
-    recordEndsInBalancer(context, `the Ingresses of the class ${wanted.name}`);
-    return async () => 'in-balancer';
-  }
 
   const routers = await listRouters(context);
   const publishedBy = (ingress: Ingress): PublishedService | undefined => {
@@ -117,8 +118,13 @@ async function proxyFinder(
   // OpenShift makes a Route of each Ingress that has one of its classes, or none.
   const becomesRoute = wanted ? wanted.controller === 'openshift.io/ingress-to-route' : routers.size > 0;
   const usual = ingresses.map(publishedBy).find(Boolean);
-  const ofClass = wanted && !becomesRoute ? (usual ?? (await recogniseService(context, wanted))) : undefined;
+  const isOfPods = wanted && !becomesRoute && !isCloudClass(wanted);
+  const ofClass = isOfPods ? (usual ?? (await recogniseService(context, wanted))) : undefined;
   return async (ingress) => {
+    if (isOfCloudBalancer(ingress, wanted)) {
+      leaveToBalancers(context, `the Ingresses of ${wanted ? `the class ${wanted.name}` : 'no class'}`);
+      return 'in-balancer';
+    }
     const service = publishedBy(ingress);
     if (!becomesRoute) return behind(service ?? ofClass);
     const admittedBy = /^router-([^.]+)\./.exec(publishedAddresses(ingress)[0] ?? '')?.[1];
@@ -128,7 +134,7 @@ async function proxyFinder(
 }
 
 /** Each controller has its own prefix for the same annotation. */
-function isAnnotated({ metadata }: Ingress, ending: string): boolean {
+export function isAnnotated({ metadata }: Ingress, ending: string): boolean {
   return Object.entries(metadata.annotations).some(([key, value]) => key.endsWith(ending) && isTrue(value));
 }
 
@@ -137,7 +143,7 @@ function isPassthrough(ingress: Ingress): boolean {
   return termination === 'passthrough' || isAnnotated(ingress, '/ssl-passthrough');
 }
 
-function ruleHosts({ spec }: Ingress): string[] {
+export function ruleHosts({ spec }: Ingress): string[] {
   return (spec.rules ?? []).flatMap(({ host }) => host || []);
 }
 

@@ -8,9 +8,9 @@ import { type ServicePort, targetPortIn } from '../../kube/resources/services.ts
 import type { NotAsked } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import type { Address } from '../../net/address.ts';
-import { endsInBalancer } from './balancers.ts';
+import { balancerPortsOf, endsInBalancer } from './balancers.ts';
 import { type Controller, controllerIn, objectInFlag } from './controllers.ts';
-import { recordEndsInBalancer } from './gaps.ts';
+import { leaveToBalancers, recordEndsInBalancer } from './gaps.ts';
 import { expectsProxyHeader } from './proxy-protocol.ts';
 import { HTTPS_PORT_NAMES, httpsPortOf, listServices, podsOf } from './services.ts';
 
@@ -61,7 +61,8 @@ export function proxyBehind(
   const component = qualifiedName(service.metadata);
   return context.once(`ingress/proxy/${component}/${port.port}`, async () => {
     if (endsInBalancer(service, port)) {
-      recordEndsInBalancer(context, `the hosts behind the Service ${component}`);
+      const record = balancerPortsOf(service).includes(port) ? leaveToBalancers : recordEndsInBalancer;
+      record(context, `the hosts behind the Service ${component}`);
       return undefined;
     }
     const pods = await podsOf(context, service);

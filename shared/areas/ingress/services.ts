@@ -14,7 +14,7 @@ import { portOf, type ServicePort, selectorOf } from '../../kube/resources/servi
 import { groupBy } from '../../model/group.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { ProbeError } from '../../net/failure.ts';
-import { AREA, IN_AREA } from './claim.ts';
+import { AREA, IN_AREA, type InArea } from './claim.ts';
 import { evidenceOf } from './classes.ts';
 import { CONTROLLERS, controllerIn } from './controllers.ts';
 
@@ -27,10 +27,10 @@ export interface Services {
   dependsOn(namespace?: string): ProbeId[];
 }
 
-export function listServices(context: ConnectedContext): Promise<Services> {
-  return context.once('ingress/services', async () => {
-    const list = { ...IN_AREA, ...allOfKind('Service'), schema: publishedServiceSchema, unfiltered: true };
-    const { items, dependsOn } = await listTenantObjects(context, list);
+export function listServices(context: ConnectedContext, inArea: InArea = IN_AREA): Promise<Services> {
+  return context.once(`${inArea.area}/services`, async () => {
+    const list = { ...inArea, ...allOfKind('Service'), schema: publishedServiceSchema, unfiltered: true };
+    const { items, dependsOn } = await listTenantObjects(context, { ...list, sharedAs: 'published Services' });
     const all = items.toSorted((a, b) => (a.metadata.creationTimestamp ?? 0) - (b.metadata.creationTimestamp ?? 0));
     // Not `externalIPs`, which a tenant can set to any address.
     const addressed = all.flatMap((service) =>

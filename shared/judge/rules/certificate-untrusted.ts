@@ -1,3 +1,4 @@
+import { sourceNoun } from '../../model/entry.ts';
 import { issuerBundleOf } from '../../model/issuer-bundle.ts';
 import type { RemedyAction } from '../../model/remedy.ts';
 import { distinct } from '../../model/text.ts';
@@ -21,6 +22,8 @@ const NOT_VERIFIED = 'NOT_VERIFIED';
 export function certificateUntrusted(facts: Facts): Condition[] {
   return facts.certificates.flatMap((tracked): Condition[] => {
     const { id, name, component, dependsOn, trust, arrival, namedByUser, sniConfig } = tracked.observation;
+    // A provider's hours of grace are for a certificate that clients still accept.
+    const isByProvider = arrival === 'provider';
     const refusalOf = refusalFinder(facts, tracked.observation);
     const isStale = (location: CertificateLocation): boolean =>
       tracked.stale.some((each) => each.location === location);
@@ -28,7 +31,8 @@ export function certificateUntrusted(facts: Facts): Condition[] {
       (location.answers ?? []).flatMap((answer) => {
         const refusal = refusalOf(answer, location.sampled);
         // A replica that has not heard of a name answers with its default certificate. That is a stuck rotation.
-        const isDefault = (refusal?.kind === 'name' || refusal?.kind === 'placeholder') && isStale(location);
+        const lacksName = refusal?.kind === 'name' || refusal?.kind === 'placeholder';
+        const isDefault = lacksName && isStale(location) && !isByProvider;
         const applies = refusal?.kind === 'name' || trustAppliesTo(tracked, answer.chain[0]);
         return refusal && !isDefault && applies ? [{ refusal, location, answer, leaf: answer.chain[0] }] : [];
       }),
@@ -69,9 +73,10 @@ export function certificateUntrusted(facts: Facts): Condition[] {
     // People update a kubeconfig or the configuration, and a rollout changes which certificate a name gets.
     const isConfigured = namedByUser && !issuerBundleOf(tracked.observation);
     const trustChangesSlowly = trust === 'kubeconfig' || isConfigured || sniConfig !== undefined;
+    const usual = isByProvider ? 'reload' : arrival;
     const window = windowOf(
       policyFor(facts.policy, subjectOf(tracked.observation)),
-      trustChangesSlowly ? 'rollout' : arrival,
+      trustChangesSlowly ? 'rollout' : usual,
     );
     return [
       {
@@ -82,7 +87,10 @@ export function certificateUntrusted(facts: Facts): Condition[] {
         summary: `Clients of ${component} ${certain.length > 0 ? 'will' : 'may'} refuse the certificate that it serves as ${name}: ${first.refusal.why}.`,
         remedy: [...remedy, ...leaveAlone, ...otherCause(toMend)],
         seen: holdingsOf(tracked).filter(({ holder }) => !accepted.includes(holder)),
-        evidence: [...(source ? [`Its Secret is ${source.location}.`] : []), ...reachedAs(facts, tracked, first.leaf)],
+        evidence: [
+          ...(source ? [`Its ${sourceNoun(arrival)} is ${source.location}.`] : []),
+          ...reachedAs(facts, tracked, first.leaf),
+        ],
         since,
         fires: { at: deadlineOf(facts, since, window, { steppedAt }) },
         dependsOn: distinct([

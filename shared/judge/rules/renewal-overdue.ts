@@ -2,7 +2,7 @@ import { declaredSource } from '../../model/entry.ts';
 import { formatInstant } from '../../model/time.ts';
 import { type Condition, type Facts, findingKey } from '../condition.ts';
 import { issuedAt } from '../issue-time.ts';
-import { overdue } from '../overdue.ts';
+import { type Dated, overdue } from '../overdue.ts';
 import { contextFor, subjectOf } from '../overrides.ts';
 import { hasSecretBundle } from '../trust/issuers.ts';
 import {
@@ -27,13 +27,14 @@ function leaves(facts: Facts): Condition[] {
     const identity = aboutDates(of.observation, ref);
     const open = facts.earlier.findings[findingKey('renewal-overdue', identity.about)];
     if (!seen) return open ? [{ ...open.finding, ...open, ...identity, remembered: true }] : [];
-    const found = overdue(contextFor(facts, subjectOf(of.observation)), {
+    const dated: Dated = {
       certificate: seen,
       // A self-signed server often calls itself a CA.
       role: seen.isCa && replicas.length === 0 ? 'ca' : 'leaf',
       life: seen.notAfter - issuedAt(facts, of.observation, seen),
       of: of.observation,
-    });
+    };
+    const found = overdue(contextFor(facts, subjectOf(of.observation)), dated, open?.finding.since);
     if (!found) return [];
     const { says, ...timing } = found;
     const source = declaredSource(of.observation);

@@ -1,3 +1,4 @@
+import { sourceNoun } from '../../model/entry.ts';
 import type { Condition, Facts } from '../condition.ts';
 import { adviceRequest, staleParts } from './stale.ts';
 
@@ -15,7 +16,10 @@ export function replicasDisagree(facts: Facts): Condition[] {
         expected: { serial: current.serial, sha256: current.sha256, from: 'the newest one served' },
         summary: `The replicas of ${observation.component} serve different ${chainOnly ? 'chains' : 'certificates'} for ${observation.name}: the newest has not reached ${who}.`,
         remedy: facts.advise('reload', adviceRequest(tracked, common.replicas)),
-        evidence: [...evidence, 'No Secret was read, so the newest certificate is taken to be the right one.'],
+        evidence: [
+          ...evidence,
+          `No ${sourceNoun(observation.arrival)} was read, so the newest certificate is taken to be the right one.`,
+        ],
       },
     ];
   });

@@ -32,9 +32,11 @@ export function trackSniConfig(context: CheckContext, { servers }: CertificateEn
   return { hash, changedAt: changedLast ? toLocalTime(context, stamp) : undefined };
 }
 
+const SLOWEST_FIRST = ['provider', 'rollout'] as const;
+
 /** The arrival of the slowest of its server groups. */
 export function arrivalOf({ servers }: CertificateEntry): GraceClock['arrival'] {
-  return servers.some(({ arrival }) => arrival === 'rollout') ? 'rollout' : 'reload';
+  return SLOWEST_FIRST.find((each) => servers.some(({ arrival }) => arrival === each)) ?? 'reload';
 }
 
 /** The clock for whatever this check finds to be superseded. */

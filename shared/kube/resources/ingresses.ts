@@ -40,6 +40,7 @@ export const classSchema = z
       z.object({
         controller: maybe(text),
         controllerName: maybe(text),
+        parameters: maybe(z.object({ apiGroup: maybe(text), name: text })),
         parametersRef: maybe(z.object({ namespace: maybe(text) })),
       }),
     ),
@@ -48,6 +49,7 @@ export const classSchema = z
     ({ metadata, spec }): ControllerClass => ({
       ...metadata,
       controller: spec?.controller ?? spec?.controllerName,
+      parameters: spec?.parameters,
       parametersNamespace: spec?.parametersRef?.namespace,
     }),
   );
@@ -65,6 +67,8 @@ export type PublishedService = z.output<typeof publishedServiceSchema>;
 export interface ControllerClass {
   name: string;
   controller?: string;
+  /** Of an IngressClass. */
+  parameters?: { apiGroup?: string; name: string };
   parametersNamespace?: string;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;

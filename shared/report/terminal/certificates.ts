@@ -1,3 +1,4 @@
+import { sourceNoun } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
 import type { CertificateFacts, CertificateResult, FindingResult, ReplicaResult } from '../../model/result.ts';
 import { counted } from '../../model/text.ts';
@@ -63,7 +64,7 @@ function inFull(
     { text: serial(holder), tone: holder.stale ? tone : undefined },
     holder.stale ? { text: 'STALE', tone } : { text: holder.unseen ? 'was ok' : 'current', tone: 'good' },
   ]);
-  if (expected) rows.unshift(['Secret', secretName(source ?? ''), serial(expected), 'expected']);
+  if (expected) rows.unshift([sourceNoun(certificate.arrival), secretName(source ?? ''), serial(expected), 'expected']);
   const title = `${certificate.name} (${certificate.component}), ${certificate.proof}${finding ? `, grace: ${graceOf(finding, now)}` : ''}`;
   return [
     ...painted(screen, finding ? tone : 'strong', '  ', title),
@@ -76,11 +77,11 @@ function inFull(
   ];
 }
 
-function heldBy({ served, copies }: CertificateResult): string {
+function heldBy({ served, copies, arrival }: CertificateResult): string {
   const replicas = served.filter(({ sampled }) => !sampled).length;
   if (replicas) return counted(replicas, 'replica');
   if (served.length) return 'balancer';
-  return copies.length ? 'copy' : 'Secret';
+  return copies.length ? 'copy' : sourceNoun(arrival);
 }
 
 /** A line for each certificate that all its holders agree on. */

@@ -1,0 +1,26 @@
+import type { AreaFacts } from '../../judge/condition.ts';
+import type { ClusterSignals } from '../../model/observation.ts';
+import type { ProbeId } from '../../model/probe.ts';
+import type { Remedy } from '../../model/remedy.ts';
+
+/** What AWS shows to be wrong with a listener, without a handshake. */
+export interface ListenerFault {
+  kind: 'no-listener' | 'not-attached' | 'host-uncovered' | 'revoked';
+  /** Tells it from the others of its kind. */
+  key: string;
+  namespace: string;
+  component: string;
+  certificate: string;
+  /** Equal for the faults of one object on one port. */
+  object: string;
+  summary: string;
+  evidence: string[];
+  remedy: Remedy;
+  dependsOn: ProbeId[];
+}
+
+export interface BalancerSignals extends ClusterSignals {
+  listenerFaults?: ListenerFault[];
+}
+
+export type BalancerFacts = AreaFacts<BalancerSignals>;

@@ -1,0 +1,84 @@
+import { groupBy } from '../../model/group.ts';
+import type { ProbeId } from '../../model/probe.ts';
+import { clip, distinct, someOf } from '../../model/text.ts';
+import type { ListenerFault } from './facts.ts';
+import { describeFrontend, describePort, type Frontend, type UsedPort } from './frontend.ts';
+import type { ListenerReading, ReadListener } from './listener.ts';
+import { describeObject, listAttached, renewRemedy } from './remedies.ts';
+import type { ServerName } from './server-names.ts';
+
+const LONGEST_ARN = 200;
+
+/** Whether AWS shows that no attached certificate has this name. */
+export function isUncovered(reading: ListenerReading, { covering }: ServerName): boolean {
+  return reading.state === 'read' && reading.unread.length === 0 && covering.length === 0;
+}
+
+export function faultsOf(
+  used: UsedPort,
+  reading: ListenerReading,
+  serverNames: readonly ServerName[],
+  dependsOn: readonly ProbeId[] = [],
+): ListenerFault[] {
+  const about = (frontends: readonly [Frontend, ...Frontend[]], label = labelOf(frontends[0])) => {
+    const { namespace } = frontends[0].owner;
+    return {
+      key: `${namespace}/${label}|${used.address}|${used.port}`,
+      namespace,
+      component: used.component,
+      certificate: `${namespace}/${label}${used.port === 443 ? '' : `:${used.port}`}`,
+      object: `${namespace}/${labelOf(frontends[0])}|${used.address}|${used.port}`,
+      evidence: [],
+      dependsOn: distinct([...frontends.flatMap((each) => each.dependsOn), ...dependsOn]),
+    };
+  };
+  const askController = (frontend: Frontend, first = '') => [
+    `${first}The events of ${describeFrontend(frontend)} say what its controller could not do:`,
+    describeObject(frontend),
+    ...listAttached(reading),
+  ];
+
+  if (reading.state === 'no-listener')
+    return used.frontends
+      .filter(({ listener }) => listener === 'required')
+      .map((frontend) => ({
+        ...about([frontend]),
+        kind: 'no-listener',
+        summary: `No listener ends TLS on ${describePort(used)}, though ${describeFrontend(frontend)} asks for one.`,
+        remedy: askController(frontend),
+      }));
+  if (reading.state !== 'read') return [];
+
+  const notAttached = used.frontends.flatMap((frontend): ListenerFault[] => {
+    const missing = frontend.named.filter((arn) => !reading.listener.certificates.includes(arn));
+    if (missing.length === 0) return [];
+    const arns = someOf(distinct(missing.map((arn) => clip(arn, LONGEST_ARN))), 2);
+    const summary = `The listener on ${describePort(used)} lacks ${arns}, which ${describeFrontend(frontend)} names.`;
+    return [{ ...about([frontend]), kind: 'not-attached', summary, remedy: askController(frontend) }];
+  });
+  const byHost = groupBy(serverNames, ({ frontend, label }) => `${frontend.owner.namespace}/${label}`);
+  const ofHosts = [...byHost.values()].flatMap((same): ListenerFault[] => {
+    const [first, ...others] = same;
+    const { frontend, label, covering } = first;
+    const common = about([frontend, ...others.map((each) => each.frontend)], label);
+    if (isUncovered(reading, first) && same.some(({ tls }) => tls === 'required')) {
+      const summary = `No certificate on ${describePort(used)} covers ${label}, a host of ${describeFrontend(frontend)}, so its clients refuse what they get.`;
+      const remedy = askController(frontend, `Attach a certificate with the name ${label}. `);
+      return [{ ...common, kind: 'host-uncovered', summary, evidence: attachedNames(reading), remedy }];
+    }
+    if (!covering[0] || covering.some(({ status }) => status !== 'REVOKED')) return [];
+    const summary = `The certificate ${covering[0].arn}, which ${describePort(used)} has for ${label}, has been revoked.`;
+    return [{ ...common, kind: 'revoked', summary, remedy: renewRemedy(covering[0]) }];
+  });
+  return [...notAttached, ...ofHosts];
+}
+
+function labelOf({ type, owner }: Frontend): string {
+  return `${type.toLowerCase()}/${owner.name}`;
+}
+
+/** Only the default's, which every client is shown. The others may be another namespace's. */
+function attachedNames({ certificates: [byDefault] }: ReadListener): string[] {
+  const names = byDefault?.chain[0].dnsNames ?? [];
+  return names.length > 0 ? [`They get the default certificate, which is for ${someOf(names)}.`] : [];
+}

@@ -1,0 +1,67 @@
+import { parseArn } from '../../aws/arn.ts';
+import type { AcmCertificate } from '../../model/load-balancer.ts';
+import { command, type Remedies, type Remedy, type Step } from '../../model/remedy.ts';
+import type { Frontend } from './frontend.ts';
+import type { ListenerReading } from './listener.ts';
+
+const MOST_RECORDS = 5;
+
+export function renewRemedy({ arn, type, status, isRenewed, renewal }: AcmCertificate): Remedy {
+  const region = parseArn(arn)?.region ?? '';
+  if (type === 'imported')
+    return [
+      'ACM never renews an imported certificate. Get a new one from its CA, and import it under the same ARN:',
+      command`aws acm import-certificate --region ${region} --certificate-arn ${arn} --certificate fileb://cert.pem --private-key fileb://key.pem --certificate-chain fileb://chain.pem`,
+    ];
+  const describe = command`aws acm describe-certificate --region ${region} --certificate-arn ${arn}`;
+  if (status !== 'ISSUED' || !isRenewed || (type === 'public' && renewal?.status === 'FAILED'))
+    return [
+      'ACM will not renew this certificate by itself. Mend what it reports, request a new one for the same names, and attach that in its place:',
+      describe,
+    ];
+  if (type === 'private')
+    return ['See that the private CA is active and lets ACM renew its certificates. ACM reports:', describe];
+  const unvalidated = renewal?.unvalidated ?? [];
+  const records = unvalidated.flatMap(({ record }) => (record ? `${record.name} CNAME ${record.value}` : []));
+  if (records.length > 0)
+    return [
+      'Put these records in the public DNS, and see that no CAA record forbids Amazon to issue. ACM then tries again by itself.',
+      ...[...new Set(records)].slice(0, MOST_RECORDS),
+      describe,
+    ];
+  if (unvalidated.length > 0)
+    return [
+      "Approve the renewal in the email that ACM sent to the domain's administrators. This lists them:",
+      describe,
+    ];
+  return ['See what keeps ACM from renewing it, under RenewalSummary:', describe];
+}
+
+/** The command that lists what a port has attached. */
+export function listAttached(reading: ListenerReading): Step[] {
+  if (reading.state !== 'read' && reading.state !== 'no-listener') return [];
+  const { region, name, arn } = reading.balancer;
+  if (!arn) return [command`aws elb describe-load-balancers --region ${region} --load-balancer-names ${name}`];
+  const listener = reading.state === 'read' ? reading.listener.arn : undefined;
+  if (!listener) return [command`aws elbv2 describe-listeners --region ${region} --load-balancer-arn ${arn}`];
+  return [command`aws elbv2 describe-listener-certificates --region ${region} --listener-arn ${listener}`];
+}
+
+const RESOURCES = { Ingress: 'ingress', Gateway: 'gateways.gateway.networking.k8s.io', Service: 'service' };
+
+/** Its events have the errors of its controller. */
+export function describeObject({ type, owner }: Frontend): Step {
+  return command`kubectl -n ${owner.namespace} describe ${RESOURCES[type]} ${owner.name}`;
+}
+
+/** For the certificates of one port. That of a source in ACM takes the place of `renew`. */
+export function portRemedies(reading: ListenerReading): Remedies {
+  return {
+    reload: [
+      "The cloud deploys a certificate to its balancer's servers, so no restart of a pod helps. Attach the certificate again, or a copy of it. If the address keeps the old one, ask the cloud's support.",
+      ...listAttached(reading),
+    ],
+    renew: 'Renew the certificate where the load balancer takes it from, or attach a new one.',
+    'add-name': ['Attach a certificate with that name to the load balancer.', ...listAttached(reading)],
+  };
+}
