@@ -9,7 +9,6 @@ import { ALB, balancerScene, HOST, named, PORT, SSL_CERT } from './balancers-sce
 const scene = balancerScene();
 const { lab, aws, acm, leaf, balancer, ingress, service, gateway, watching, visit, create, started, atEnd } = scene;
 const PAST_GRACE = 6 * HOUR + MINUTE;
-const SOON = 11 * MINUTE;
 const OTHER = 'blog.example.test';
 const PARAMETERS = [
   ['ingress.k8s.aws/alb', 'elbv2.k8s.aws', 'v1beta1', 'certificateArn'],

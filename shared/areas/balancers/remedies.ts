@@ -1,4 +1,3 @@
-import { parseArn } from '../../aws/arn.ts';
 import type { AcmCertificate } from '../../model/load-balancer.ts';
 import { command, type Remedies, type Remedy, type Step } from '../../model/remedy.ts';
 import type { Frontend } from './frontend.ts';
@@ -7,7 +6,7 @@ import type { ListenerReading } from './listener.ts';
 const MOST_RECORDS = 5;
 
 export function renewRemedy({ arn, type, status, isRenewed, renewal }: AcmCertificate): Remedy {
-  const region = parseArn(arn)?.region ?? '';
+  const [, , , region = ''] = arn.split(':');
   if (type === 'imported')
     return [
       'ACM never renews an imported certificate. Get a new one from its CA, and import it under the same ARN:',
