@@ -20,8 +20,8 @@ export const ALL_AREAS: readonly AreaDefinition[] = [
   nodesArea,
   webhooksArea,
   ingressArea,
-  workloadsArea,
   meshArea,
+  workloadsArea,
   balancersArea,
 ];
 

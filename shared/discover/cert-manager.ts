@@ -12,7 +12,7 @@ import {
 } from '../kube/resources/cert-manager.ts';
 import { isIgnored } from '../kube/resources/fields.ts';
 import { type ObjectKey, qualifiedName } from '../kube/resources/secrets.ts';
-import { type Area, WHOLE_CLUSTER_AREA } from '../model/area.ts';
+import type { Area } from '../model/area.ts';
 import type { Failure } from '../model/failure.ts';
 import { groupBy } from '../model/group.ts';
 import { API_PROBE, type ProbeId, probeId } from '../model/probe.ts';
@@ -22,12 +22,18 @@ import { outcomeOf } from '../net/failure.ts';
 import { type ConnectedContext, failuresSoFar } from './context.ts';
 import { keepIssuedRequests, namespacesWithIssuedRequests } from './issued-requests.ts';
 import { listingEverywhere } from './permissions.ts';
-import { allOfKind, listTenantObjects, optsOut, type TenantList, type TenantObjects } from './tenants.ts';
-import type { Discoverer } from './workload.ts';
+import {
+  allOfKind,
+  areaOfSharedList,
+  listTenantObjects,
+  optsOut,
+  type TenantList,
+  type TenantObjects,
+} from './tenants.ts';
 
 const RULES: RuleId[] = ['rotation-not-reflected', 'renewal-overdue'];
 
-export const CERT_MANAGER_PERMISSIONS: Permission[] = [
+export const CERT_MANAGER_PERMISSIONS: [Permission, Permission] = [
   listingEverywhere(CERT_MANAGER_GROUP, 'certificates', {
     purpose: 'find the certificates that cert-manager keeps, and see whether it renews them',
     exposes: 'their names, issuers and dates, and a keystore password if one is written in the spec',
@@ -64,17 +70,10 @@ function secretOf({ metadata, spec }: ManagedCertificate): ObjectKey {
   return { namespace: metadata.namespace, name: spec.secretName };
 }
 
-/** A probe belongs to one area, which must be the same at each check. It is the last that declares these lists. */
-function areaOfLists({ discoverers, spec, profile }: ConnectedContext): Area {
-  const declaresLists = ({ permissions }: Discoverer): boolean =>
-    permissions(spec, profile).some((permission) => CERT_MANAGER_PERMISSIONS.includes(permission));
-  return discoverers.findLast(declaresLists)?.area ?? WHOLE_CLUSTER_AREA;
-}
-
 /** Read once for all areas. A cluster without cert-manager has no Certificates. */
 export function readCertManager(context: ConnectedContext): Promise<CertManager> {
   return context.once('cert-manager', async () => {
-    const area = areaOfLists(context);
+    const area = areaOfSharedList(context, CERT_MANAGER_PERMISSIONS[0]);
     return readLists(context, undefined, (type, schema) => {
       const kind = { ...allOfKind(type, CERT_MANAGER_GROUP), label: `cert-manager's ${type}s` };
       return listTenantObjects(context, {

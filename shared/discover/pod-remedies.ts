@@ -2,7 +2,7 @@ import type { Pod } from '../kube/resources/pods.ts';
 import { command, type Remedy, type RemedyTemplate, startingWith } from '../model/remedy.ts';
 
 /** A Deployment names its ReplicaSets after itself and the hash of their template. */
-function deploymentOf({ metadata }: Pod): string | undefined {
+export function deploymentOf({ metadata }: Pick<Pod, 'metadata'>): string | undefined {
   const suffix = `-${metadata.labels?.['pod-template-hash']}`;
   const replicaSet = metadata.ownerReferences?.find(({ kind, name }) => kind === 'ReplicaSet' && name.endsWith(suffix));
   return replicaSet?.name.slice(0, -suffix.length);

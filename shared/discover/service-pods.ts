@@ -84,7 +84,7 @@ export function readyReplicas(
   owner: PodOwner,
   pods: readonly Pod[],
   portIn: (pod: Pod) => number | undefined,
-  stateOf: typeof podState,
+  stateOf: (pod: Pod) => ReturnType<typeof podState>,
 ): Replica[] {
   const { component, namespace, listedBy } = owner;
   const replicas: Replica[] = [];

@@ -1,20 +1,16 @@
 import pLimit from 'p-limit';
 import { listAll } from '../kube/namespaced-list.ts';
 import type { Permission } from '../kube/permission.ts';
-import { objectName } from '../kube/resources/fields.ts';
 import { type Pod, podSchema, podState, podsPath } from '../kube/resources/pods.ts';
 import { mountsBehind } from '../kube/resources/secret-mounts.ts';
 import type { Area } from '../model/area.ts';
 import type { NeverUpdated } from '../model/entry.ts';
-
-import { groupBy } from '../model/group.ts';
-import { type Probed, probeId } from '../model/probe.ts';
+import type { Probed } from '../model/probe.ts';
 import type { RuleId } from '../model/rules.ts';
-import { type ConnectedContext, failuresSoFar, recordProbe } from './context.ts';
+import { type ConnectedContext, recordProbe } from './context.ts';
 import { lateRenewerOf } from './late-renewers.ts';
 import { listingEverywhere } from './permissions.ts';
 import { podPortKeys, readyReplicas } from './service-pods.ts';
-import { allOfKind, listTenantObjects } from './tenants.ts';
 import type { Replica, Workload } from './workload.ts';
 
 export const POD_RULES: RuleId[] = ['rotation-not-reflected', 'certificate-expired', 'certificate-untrusted'];
@@ -29,7 +25,7 @@ export type TenantPods = Probed<Pod[]> & { namespace: string; listAgain(): Promi
 
 const LISTS_AT_ONCE = 8;
 
-const podListName = (area: Area, service = ''): string => `${area}/${service}`;
+export const podListName = (area: Area, service = ''): string => `${area}/${service}`;
 
 /** With a Service, only the pods that it selects. */
 export async function listTenantPods(
@@ -45,56 +41,23 @@ export async function listTenantPods(
   return { ...pods, namespace, listAgain: atMostOnce(list) };
 }
 
-async function listPodsIn(context: ConnectedContext, area: Area, namespace: string, selector?: string): Promise<Pod[]> {
+export async function listPodsIn(
+  context: ConnectedContext,
+  area: Area,
+  namespace: string,
+  selector?: string,
+): Promise<Pod[]> {
   const limited = await context.once(`pod-lists/${area}`, async () => pLimit(LISTS_AT_ONCE));
   const pods = await limited(() => listAll(context.cluster.api, podsPath(namespace, selector), podSchema));
   return pods.filter((pod) => podState(pod) !== 'ending');
 }
 
-function atMostOnce(list: () => Promise<Pod[]>): () => Promise<Pod[]> {
+export function atMostOnce(list: () => Promise<Pod[]>): () => Promise<Pod[]> {
   let listing: Promise<Pod[]> | undefined;
   return () => {
     listing ??= list();
     return listing;
   };
-}
-
-const namespacedPodSchema = podSchema.extend({ metadata: podSchema.shape.metadata.extend({ namespace: objectName }) });
-
-export interface AllTenantPods {
-  /** Those in which a pod was kept. */
-  namespaces: string[];
-  podsIn(namespace: string): TenantPods;
-}
-
-/** The pods of all namespaces in one list. Those that do not matter are dropped as they are read. */
-export async function listAllTenantPods(
-  context: ConnectedContext,
-  area: Area,
-  matters: (pod: Pod, namespace: string) => boolean,
-): Promise<AllTenantPods> {
-  const schema = namespacedPodSchema.transform((pod) =>
-    podState(pod) !== 'ending' && matters(pod, pod.metadata.namespace) ? pod : null,
-  );
-  const name = podListName(area);
-  const list = { ...allOfKind('Pod'), label: 'the pods', area, name, schema, rules: POD_RULES, keepsIgnored: true };
-  const { items, dependsOn } = await listTenantObjects(context, list);
-  const byNamespace = groupBy(items, ({ metadata }) => metadata.namespace);
-  const failures = failuresSoFar(context);
-  const podsIn = (namespace: string): TenantPods => {
-    const listAgain = atMostOnce(() => listPodsIn(context, area, namespace));
-    const [failed] = dependsOn(namespace).flatMap((probe) => {
-      const failure = failures.get(probe);
-      return failure ? { probe, failure } : [];
-    });
-    if (failed) return { ...failed, namespace, listAgain };
-    const ref = { kind: 'list', type: 'Pod', namespace, name, label: `the pods in ${namespace}` } as const;
-    const value = byNamespace.get(namespace);
-    // That a namespace has none has been seen too.
-    if (!value) context.probes.push({ ref, area, namespace, rules: POD_RULES, parents: dependsOn() });
-    return { value: value ?? [], probe: probeId(ref), namespace, listAgain };
-  };
-  return { namespaces: [...byNamespace.keys()], podsIn };
 }
 
 /** A pod, and its port that should serve a certificate. */
@@ -109,7 +72,7 @@ export function podWorkload(
   component: string,
   { namespace, value: pods = [], probe, listAgain }: TenantPods,
   portIn: (pod: Pod) => number | undefined,
-  stateOf = podState,
+  stateOf: (pod: Pod) => ReturnType<typeof podState> = podState,
 ): Omit<Workload, 'certificates' | 'remedies'> {
   const replicasIn = (listed: readonly Pod[]): Replica[] =>
     readyReplicas(context, { component, namespace, listedBy: probe }, listed, portIn, stateOf);

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { type ListOptions, listAll, listByNamespace, type NamespaceItems } from '../kube/namespaced-list.ts';
 import type { Permission } from '../kube/permission.ts';
 import { isIgnored, objectName, strings } from '../kube/resources/fields.ts';
-import type { Area } from '../model/area.ts';
+import { type Area, WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import { type ClusterSpec, possibleAreas } from '../model/cluster.ts';
 import { API_PROBE, type ProbeId, type ProbeRef, type ProbeResult, probeId } from '../model/probe.ts';
 import type { RuleId } from '../model/rules.ts';
@@ -44,6 +44,11 @@ export interface TenantList<T> {
 export function allOfKind(type: string, group = ''): Record<'type' | 'label' | 'path', string> {
   const plural = type.endsWith('s') ? `${type}es` : `${type}s`;
   return { type, label: `the ${plural}`, path: `${group ? `/apis/${group}` : '/api'}/v1/${plural.toLowerCase()}` };
+}
+
+/** A probe belongs to one area, which must be the same at each check. It is the last that declares this permission. */
+export function areaOfSharedList({ discoverers, spec, profile }: ConnectedContext, listing: Permission): Area {
+  return discoverers.findLast((each) => each.permissions(spec, profile).includes(listing))?.area ?? WHOLE_CLUSTER_AREA;
 }
 
 export interface TenantObjects<T> {

@@ -4,6 +4,7 @@ import type { Certificate } from '../model/certificate.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import { DECLARED } from '../model/entry.ts';
 import type { Failure, Outcome } from '../model/failure.ts';
+import type { IssuedLeaves, LeafHolder } from '../model/issued-leaves.ts';
 import type {
   ClusterSignals,
   ComponentSignals,
@@ -97,9 +98,9 @@ export function workloadKey({ component, namespace = '' }: Pick<Workload, 'compo
   return `${component}/${namespace}/*`;
 }
 
-/** A provider's servers are outside the cluster, so nobody is expected to have opened a route to them. */
+/** A provider's servers are outside the cluster, so nobody is expected to have opened a route to them. A CA is judged where it is stored. */
 export function isRouteOptional({ certificates }: Workload): boolean {
-  return certificates.some(({ arrival }) => arrival === 'provider');
+  return certificates.some(({ arrival, usage }) => arrival === 'provider' || usage === 'signing');
 }
 
 export type ReplicaList = Pick<Workload, 'replicas' | 'podPorts' | 'listAgain' | 'renewer'>;
@@ -120,6 +121,8 @@ export interface Replica {
   listedBy?: ProbeId;
   /** In the order in which they are tried. */
   routes: RouteOption[];
+  /** The application protocols that its handshakes offer. */
+  protocols?: string[];
   container?: Container;
   /** With no container: changes whenever the cluster shows that it may serve something else. */
   version?: string;
@@ -150,7 +153,14 @@ export interface PlannedCertificate extends DeclaredCertificate {
   asksForClientCas?: DeclaredClientCas;
   /** Where its servers choose between several sources: gives the one to follow, once their leaves are known. */
   sourceFor?(served: readonly Certificate[]): Promise<ChosenSource>;
+  /** Of a `signing` certificate: the pods that have its leaves. */
+  issues?: Pick<IssuedLeaves, 'life'> & { holders: PlannedHolder[] };
   remedies: Remedies;
+}
+
+export interface PlannedHolder extends LeafHolder {
+  /** How its leaf is asked for. Absent if it cannot be asked now. Few are asked, so this is worked out only for those. */
+  handshake?(): Pick<Replica, 'routes' | 'protocols' | 'host'>;
 }
 
 export type ChosenSource = Pick<PlannedCertificate, 'expected' | 'binding' | 'renewer' | 'remedies'>;

@@ -15,6 +15,14 @@ export function isSignedBy(certificate: Certificate, issuer: Certificate): boole
   return signed;
 }
 
+/** Whether a chain passes through CAs to one of these. Dates and usages play no part. */
+export function leadsTo([leaf, ...sent]: readonly Certificate[], cas: readonly Certificate[]): boolean {
+  const reached = new Set(leaf ? [leaf] : []);
+  for (const certificate of reached)
+    for (const issuer of sent) if (issuer.isCa && isSignedBy(certificate, issuer)) reached.add(issuer);
+  return [...reached].some((certificate) => cas.some((ca) => isSignedBy(certificate, ca)));
+}
+
 const keys = new QuickLRU<string, KeyObject>({ maxSize: 64 });
 
 function keyOf({ keyId, pem }: Certificate): KeyObject {

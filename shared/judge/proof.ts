@@ -20,7 +20,8 @@ export function proofOf({ groups }: TrackedEntry, coverage: Coverage): Proof {
 }
 
 function mayBeServed({ observation: { usage, notAsked, dependsOn } }: TrackedCertificate, coverage: Coverage): boolean {
-  return usage === 'serving' && (notAsked?.why !== 'no-servers' || dependsOn.some(coverage.hasFailed));
+  const hasServers = usage === 'serving' || usage === 'signing';
+  return hasServers && (notAsked?.why !== 'no-servers' || dependsOn.some(coverage.hasFailed));
 }
 
 function isEveryReplicaSeen({ observation }: TrackedCertificate, coverage: Coverage): boolean {

@@ -3,6 +3,8 @@ import type { TrackedEntry } from './track/certificates.ts';
 
 /** Why an entry whose replicas were all seen is not proven, and what that leaves open. */
 export function whyOnlySeen({ groups: [{ observation, source, basis }] }: TrackedEntry): string {
+  if (source?.chain && observation.usage === 'signing')
+    return `A replica's own leaf is from before ${source.location} changed, so it does not yet show what that replica signs with.`;
   if (source?.chain) return `A replica serves a certificate that is unrelated to ${source.location}.`;
   const location = declaredSource(observation)?.location;
   const lack = location ? `${location} was not read` : 'No source is known for it';

@@ -2,6 +2,7 @@ import { areasOff, WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import type { Certificate, CertificateRef } from '../model/certificate.ts';
 import { type ClusterSpec, possibleAreas } from '../model/cluster.ts';
 import type { OpenFinding } from '../model/memory.ts';
+import { isCaUsage } from '../model/observation.ts';
 import type {
   CertificateFacts,
   CertificateResult,
@@ -132,7 +133,7 @@ function certificateResult({
     component,
     area,
     namespace,
-    usage: first.usage === 'serving' ? 'serving' : 'client',
+    usage: first.usage === 'serving' ? 'serving' : isCaUsage(first.usage) ? 'ca' : 'client',
     arrival: first.arrival,
     source: source?.location,
     trustNotJudged,

@@ -3,6 +3,7 @@ import type { Certificate, Chain, KeyFamily } from './certificate.ts';
 import type { Arrival, ProfileName } from './cluster.ts';
 import type { Binding, Expected } from './entry.ts';
 import type { Outcome } from './failure.ts';
+import type { IssuedLeaves } from './issued-leaves.ts';
 import type { Metrics } from './metrics.ts';
 import type { Probed, ProbeId, ProbeResult } from './probe.ts';
 import type { ProbeSchedule } from './probe-schedule.ts';
@@ -31,8 +32,8 @@ export interface StoredChain {
   labelKeys?: string[];
   /** Those of the `ca.crt` beside it, or of its request's CA. No server sends them, and they need not have signed it. */
   cas?: Certificate[];
-  /** What else keeps it from being served, while an object of the cluster refers to it. */
-  fault?: 'missing' | 'no-certificate' | 'lacks-name';
+  /** What else keeps it from being used, while an object of the cluster refers to it. */
+  fault?: 'missing' | 'no-certificate' | 'lacks-name' | 'unanchored';
   /** The latest moment at which it can have changed, where the cluster records that truthfully. */
   writtenAt?: Instant;
 }
@@ -67,6 +68,11 @@ export interface Answer {
   verifyError?: string;
   /** The subjects of the CAs whose clients it accepts. Absent if it asked for no client certificate. */
   clientCas?: string[] | 'unreadable';
+  /**
+   * Of a `signing` certificate, whose `chain` starts with the CA: the server's own leaf. With `renewedBy` it gets no new leaf
+   * when it loads a CA, so it may have loaded another since.
+   */
+  ownLeaf?: { notBefore: Instant; renewedBy?: Instant };
 }
 
 export interface ServedChains {
@@ -86,12 +92,22 @@ export interface ServedChains {
   previousSchedule?: ProbeSchedule;
 }
 
+/**
+ * - Of a `stored-only` one, only the Secrets are followed. It is not what its component shows to the apiserver.
+ * - A `signing` one is a CA that its servers load. A handshake shows it as the issuer of the server's own leaf.
+ * - A `root` is a CA in a bundle that clients trust.
+ */
+export type Usage = 'serving' | 'client' | 'stored-only' | 'signing' | 'root';
+
+export function isCaUsage(usage: Usage): boolean {
+  return usage === 'signing' || usage === 'root';
+}
+
 /** What a discoverer says about a certificate that a workload should serve or use. */
 export interface DeclaredCertificate {
   /** For people. Unique among those of its discoverer. */
   name: string;
-  /** Of a `stored-only` one, only the Secrets are followed. It is not what its component shows to the apiserver. */
-  usage: 'serving' | 'client' | 'stored-only';
+  usage: Usage;
   arrival: Arrival;
   expected: Expected;
   binding: Binding;
@@ -137,6 +153,8 @@ export interface CertificateObservation extends DeclaredCertificate {
   membership: Membership;
   namedByUser: boolean;
   served: ServedChains[];
+  /** Of a `signing` certificate. */
+  issued?: IssuedLeaves;
 }
 
 export interface Termination {

@@ -50,7 +50,7 @@ export interface ProbeResult extends Partial<Ownership> {
   parents?: ProbeId[];
   /** The user named it, so no failure to see it is excused. */
   configured?: boolean;
-  /** It needs a permission that users may leave out, so a refusal is never unknown. */
+  /** It needs a permission or a route that users may leave out. A refusal is never unknown, nor is a route that never worked. */
   optIn?: boolean;
   /** The flag of `rotawatch rbac` without which a refusal is to be expected. */
   grantedBy?: string;

@@ -58,7 +58,7 @@ export interface CertificateResult extends Ownership {
   /** For people, with the proof `seen`. */
   whyNotProven?: string;
   component: string;
-  usage: 'serving' | 'client';
+  usage: 'serving' | 'client' | 'ca';
   arrival: Arrival;
   /** `namespace/name` of the Secret that `expected` was read from. */
   source?: string;

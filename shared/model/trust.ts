@@ -17,6 +17,10 @@ export interface StoredBundle {
   optOutProbe?: ProbeId;
   /** The latest moment at which it can have changed, where the cluster records that truthfully. */
   writtenAt?: Instant;
+  /** Of a copy that a process made of the source when it started. It then has at most its `certificates`. */
+  readAt?: Instant;
+  /** How to bring a copy up to date, where no controller does. */
+  update?: Remedy;
 }
 
 /** A trust bundle, from its source to its copies. */
@@ -37,6 +41,8 @@ export interface BundleObservation {
    * client CAs as its source.
    */
   role?: 'verifies-apiservers' | 'published-by-apiservers';
+  /** The id of the CA whose leaves its holders verify. */
+  signingCertificate?: string;
   /** The probes without which its copies are not found. */
   dependsOn: ProbeId[];
   /** What to do about a copy that is behind. */

@@ -43,10 +43,10 @@ export function assemble(
     const { asksForClientCas, name, arrival, dependsOn } = planned;
     return asksForClientCas ? { ...asksForClientCas, ...owner, id, name, arrival, dependsOn, served } : [];
   });
-  const certificates = found.map(({ each: { id, planned, served }, owner }): CertificateObservation => {
-    const { serverNames, notNeededAtStart, remedies, unasked, mostReplicas, sourceFor, ...declared } = planned;
+  const certificates = found.map(({ each: { id, planned, served, issued }, owner }): CertificateObservation => {
+    const { serverNames, notNeededAtStart, remedies, unasked, mostReplicas, sourceFor, issues, ...declared } = planned;
     const why = serverNames.length === 0 ? 'no-servers' : mostReplicas === undefined ? undefined : 'limit';
-    return { ...declared, notAsked: declared.notAsked ?? (why && { why }), id, served, ...owner };
+    return { ...declared, notAsked: declared.notAsked ?? (why && { why }), id, served, issued, ...owner };
   });
   const knownRoots = knownRootsOf(certificates, context.spec.extraCas);
   const observation: Observation = {

@@ -55,12 +55,12 @@ export function caFor({ server }: ProbeContext, { trust }: PlannedCertificate): 
 
 function questionsFor(
   context: ProbeContext,
-  { host }: Replica,
+  { host, protocols }: Replica,
   certificates: readonly PlannedCertificate[],
 ): Question[] {
   return certificates.flatMap((certificate) => {
     const ca = caFor(context, certificate);
-    return certificate.serverNames.map((name) => ({ certificate, options: { name: name ?? host, ca } }));
+    return certificate.serverNames.map((name) => ({ certificate, options: { name: name ?? host, ca, protocols } }));
   });
 }
 

@@ -12,7 +12,13 @@ import type { ProbedServer } from './kubeconfig-server.ts';
 import type { ProbedWorkload } from './workload.ts';
 
 /** What one observation asks. */
-export type ProbePlan = { kind: 'full' } | ScheduledPlan | ConfirmationPlan | WaitPlan;
+export type ProbePlan = FullPlan | ScheduledPlan | ConfirmationPlan | WaitPlan;
+
+export interface FullPlan {
+  kind: 'full';
+  /** Which of a CA's short-lived leaves are asked for. The default is those whose turn it is. */
+  leaves?: 'in-turn' | 'oldest';
+}
 
 /** A check that follows another. It reuses the cached handshakes that are not due, and reads few metrics. */
 export interface ScheduledPlan {

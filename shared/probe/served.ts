@@ -8,6 +8,7 @@ import { isExpected, type Reached } from './contacts.ts';
 import type { CachedHandshake } from './handshake-cache.ts';
 import { answersAt, distinctAnswers, keepSamples } from './sampling.ts';
 import { NOT_REACHED } from './shared-replicas.ts';
+import { signerAnswers } from './signer-answers.ts';
 import { leaveUnasked } from './unasked.ts';
 import type { AreaRun, ProbedCertificate } from './workload.ts';
 
@@ -55,7 +56,10 @@ export async function servedBy(
   const gathering = results.flatMap(({ outcome, ...question }) =>
     outcome.value ? answersAt(context, workload, asked, question, outcome.value.answer) : [],
   );
-  const answers = distinctAnswers((await Promise.all(gathering)).flat());
+  const sent = distinctAnswers((await Promise.all(gathering)).flat());
+  const { value: answers, failure: notShown } =
+    planned.usage === 'signing' ? signerAnswers(planned, replica, sent) : { value: sent };
+  if (notShown) return { ...place, answers: { probe, failure: notShown } };
   return showing(answers, schedule?.record(certificate, server, routeName, answers));
 }
 

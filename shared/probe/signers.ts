@@ -53,7 +53,11 @@ export function signersOf(
   };
   for (const each of certificates) {
     const { trust } = each;
-    findSigners(chainsOf(each), (typeof trust === 'object' && trust.value?.certificates) || [], storedCasOf(each));
+    findSigners(
+      [...chainsOf(each), ...(each.issued?.chains.values() ?? [])],
+      (typeof trust === 'object' && trust.value?.certificates) || [],
+      storedCasOf(each),
+    );
   }
   findSigners(server?.answers.map(({ chain }) => chain) ?? [], [], []);
   return signers;

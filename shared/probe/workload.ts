@@ -1,12 +1,14 @@
 import { isConnected, type ProbeContext } from '../discover/context.ts';
 import { type Discoverer, type PlannedCertificate, type Workload, workloadKey } from '../discover/workload.ts';
 import { isInferredFrom } from '../model/entry.ts';
+import type { IssuedLeaves } from '../model/issued-leaves.ts';
 import type { Metrics } from '../model/metrics.ts';
 import type { ComponentObservation, ReplicaObservation, ServedChains } from '../model/observation.ts';
 import { type ProbeResult, probeId } from '../model/probe.ts';
 import { sampleBalancer } from './balancer.ts';
 import { contactReplicas, isExpected, type Reached } from './contacts.ts';
 import { hangUpAll } from './handshakes.ts';
+import { sampleIssuedLeaves } from './issued-leaves.ts';
 import type { Pacer } from './pacing.ts';
 import type { ProbePlan } from './plan.ts';
 import { samplePublished } from './published.ts';
@@ -21,6 +23,7 @@ export interface ProbedCertificate {
   id: string;
   planned: PlannedCertificate;
   served: ServedChains[];
+  issued?: IssuedLeaves;
 }
 
 export interface ProbedWorkload {
@@ -81,6 +84,9 @@ export async function probeWorkload(context: ProbeContext, run: AreaRun, workloa
     await sampleBalancer(context, asked, seen.length);
   if (seen.every(({ reached }) => reached.failure)) await samplePublished(context, workload, run, asked);
   await Promise.all(asked.map(followServedSource));
+  const [signerRoute] = seen.flatMap(({ reached }) => reached.value?.routeName ?? []);
+  for (const each of certificates.filter(({ planned }) => planned.issues))
+    each.issued = await sampleIssuedLeaves(context, run, { workload, certificate: each, signerRoute });
   if (workload.metrics) rememberStoredFingerprints(context, certificates);
   const own = seen.flatMap(({ replica, observation }) => (replica.duplicate ? [] : (observation ?? [])));
   probed.component = {

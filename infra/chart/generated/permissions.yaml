@@ -2252,7 +2252,7 @@ permissions:
       - managed
       - generic
       - none
-  - purpose: find the pods that serve or mount a certificate
+  - purpose: find the pods that serve or mount a certificate, or are in a mesh
     tier: base
     area: workloads
     rule:
@@ -2508,6 +2508,198 @@ permissions:
         - signing-cabundle
     profiles:
       - hosted-openshift
+  - purpose: find the pods that serve or mount a certificate, or are in a mesh
+    tier: base
+    area: mesh
+    rule:
+      apiGroups:
+        - ""
+      resources:
+        - pods
+      verbs:
+        - list
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: read Linkerd's trust anchors
+    tier: base
+    area: mesh
+    rule:
+      apiGroups:
+        - ""
+      resources:
+        - configmaps
+      verbs:
+        - get
+      resourceNames:
+        - linkerd-identity-trust-roots
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: follow Istio's roots to their copy in each namespace
+    tier: base
+    area: mesh
+    rule:
+      apiGroups:
+        - ""
+      resources:
+        - configmaps
+      verbs:
+        - get
+        - list
+      resourceNames:
+        - istio-ca-root-cert
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: find the certificates that cert-manager keeps, and see whether it renews them
+    tier: base
+    area: mesh
+    rule:
+      apiGroups:
+        - cert-manager.io
+      resources:
+        - certificates
+      verbs:
+        - list
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: know what a Secret of cert-manager holds without reading it
+    tier: base
+    area: mesh
+    rule:
+      apiGroups:
+        - cert-manager.io
+      resources:
+        - certificaterequests
+      verbs:
+        - list
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: know in which namespaces istiod keeps a copy of its roots
+    tier: further-kinds
+    area: mesh
+    rule:
+      apiGroups:
+        - ""
+      resources:
+        - configmaps
+      verbs:
+        - get
+      resourceNames:
+        - istio
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: know which certificate an Ingress, a webhook or a pod should serve, and whether its key matches
+    tier: secrets-in
+    area: mesh
+    rule:
+      apiGroups:
+        - ""
+      resources:
+        - secrets
+      verbs:
+        - get
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
+  - purpose: reach pods from outside the cluster's network
+    tier: port-forward-in
+    area: mesh
+    rule:
+      apiGroups:
+        - ""
+      resources:
+        - pods/portforward
+      verbs:
+        - get
+        - create
+    profiles:
+      - openshift
+      - hosted-openshift
+      - kubeadm
+      - rke2
+      - talos
+      - kops
+      - minikube
+      - k3s
+      - eks
+      - managed
+      - generic
+      - none
   - purpose: choose namespaces by their labels
     tier: base
     area: mesh

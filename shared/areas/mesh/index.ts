@@ -1,3 +1,11 @@
 import type { AreaDefinition } from '../area.ts';
+import { meshes } from './discover.ts';
+import { AREA } from './facts.ts';
+import { faultyLeaves } from './rules/leaves.ts';
+import { findingsOfUnprovenRoots } from './rules/unproven-root.ts';
 
-export const meshArea: AreaDefinition = { name: 'mesh', discoverers: [], rules: [] };
+export const meshArea: AreaDefinition = {
+  name: AREA,
+  discoverers: [meshes],
+  rules: [faultyLeaves, findingsOfUnprovenRoots],
+};

@@ -10,11 +10,12 @@ import {
   SERVICE_CA_REMEDY,
 } from '../../discover/config-map-bundles.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
+import { listBundleMaps, mayList, storedIn } from '../../discover/namespace-copies.ts';
 import { listingEverywhere } from '../../discover/permissions.ts';
 import type { Discoverer } from '../../discover/workload.ts';
 import { CONTROLLER_MANAGER } from '../../model/cluster.ts';
 import type { BundleObservation } from '../../model/trust.ts';
-import { listBundleMaps, mayList, storedIn } from './namespace-copies.ts';
+import { AREA } from './names.ts';
 import { LISTING_BUNDLES, trustManagerBundles } from './trust-manager.ts';
 
 const LISTING_CONFIG_MAPS = listingEverywhere('', 'configmaps', {
@@ -36,7 +37,7 @@ export const workloadBundles: Discoverer = {
 };
 
 async function readBundles(context: ConnectedContext): Promise<BundleObservation[]> {
-  if (!(await mayList(context, LISTING_CONFIG_MAPS, 'the CA bundles in namespaces'))) return [];
+  if (!(await mayList(context, AREA, LISTING_CONFIG_MAPS, 'the CA bundles in namespaces'))) return [];
   const found = await Promise.all([
     rootCaCopies(context),
     context.profile.cli === 'oc' ? serviceCaCopies(context) : [],
@@ -49,6 +50,7 @@ async function rootCaCopies(context: ConnectedContext): Promise<BundleObservatio
   const [source, listed] = await Promise.all([
     probeSource(context, ROOT_CA),
     listBundleMaps(context, {
+      area: AREA,
       selector: { fieldSelector: `metadata.name=${ROOT_CA.name}` },
       keep: ({ metadata }) => metadata.namespace !== ROOT_CA.namespace,
     }),
@@ -70,7 +72,7 @@ async function rootCaCopies(context: ConnectedContext): Promise<BundleObservatio
 async function serviceCaCopies(context: ConnectedContext): Promise<BundleObservation> {
   const [source, listed] = await Promise.all([
     probeSource(context, SERVICE_CA),
-    listBundleMaps(context, { keep: ({ metadata }) => asksForServiceCa(metadata.annotations) }),
+    listBundleMaps(context, { area: AREA, keep: ({ metadata }) => asksForServiceCa(metadata.annotations) }),
   ]);
   return {
     id: 'workloads/service-ca',

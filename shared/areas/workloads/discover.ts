@@ -1,8 +1,9 @@
+import { READING_ALL_PODS } from '../../discover/all-pods.ts';
 import { CERT_MANAGER_PERMISSIONS } from '../../discover/cert-manager.ts';
 import { type ConnectedContext, isConnected } from '../../discover/context.ts';
 import { OPT_INS } from '../../discover/opt-ins.ts';
 import { listingEverywhere } from '../../discover/permissions.ts';
-import { listingAllPods, POD_RULES } from '../../discover/tenant-pods.ts';
+import { POD_RULES } from '../../discover/tenant-pods.ts';
 import type { Discoverer, Workload } from '../../discover/workload.ts';
 import type { Permission } from '../../kube/permission.ts';
 import { mountsBehind } from '../../kube/resources/secret-mounts.ts';
@@ -25,7 +26,7 @@ const PERMISSIONS: Permission[] = [
     exposes: 'the ports, selectors and annotations of all Services',
     rules: POD_RULES,
   }),
-  listingAllPods('find the pods that serve or mount a certificate'),
+  READING_ALL_PODS,
   ...SERVER_TRUST_PERMISSIONS,
   OPT_INS['secrets-in'],
   OPT_INS['port-forward-in'],

@@ -15,6 +15,8 @@ export interface OtherAreas {
   ignores(socket: Socket): boolean;
   /** By `namespace/name`. */
   hasSecret(location: string): boolean;
+  /** It holds a CA that is followed to the servers which sign with it. */
+  signsWith(location: string): boolean;
   hasComponent(component: string): boolean;
   /** Keeps, for the next check, the servers that `asks` has left to them. */
   remember(): void;
@@ -28,9 +30,11 @@ export async function otherAreas(context: ConnectedContext, workloads: readonly 
     ),
   );
   const asked = new Set([...workloads.flatMap(({ podPorts = [] }) => podPorts), ...byAddress]);
-  const secrets = new Set(
-    workloads.flatMap(({ certificates }) => certificates.flatMap(storedChains).map(({ location }) => location)),
-  );
+  const certificates = workloads.flatMap((workload) => workload.certificates);
+  const secretsOf = (some: typeof certificates): Set<string> =>
+    new Set(some.flatMap(storedChains).map(({ location }) => location));
+  const secrets = secretsOf(certificates);
+  const signing = secretsOf(certificates.filter(({ usage }) => usage === 'signing'));
   const components = new Set(workloads.map(({ component }) => component));
   const unread = areasNotRead(context);
   const leftBefore = new Set(unread.size > 0 ? context.memory.leftToOtherAreas : []);
@@ -54,6 +58,7 @@ export async function otherAreas(context: ConnectedContext, workloads: readonly 
       return isAsked || ignores(socket);
     },
     hasSecret: (location) => secrets.has(location),
+    signsWith: (location) => signing.has(location),
     hasComponent: (component) => components.has(component),
     remember() {
       context.memory.leftToOtherAreas = left.size > 0 ? [...left].sort() : undefined;

@@ -1,6 +1,7 @@
+import { listAllTenantPods } from '../../discover/all-pods.ts';
 import { readCertManager } from '../../discover/cert-manager.ts';
 import { type ConnectedContext, failuresSoFar } from '../../discover/context.ts';
-import { listAllTenantPods, POD_RULES } from '../../discover/tenant-pods.ts';
+import { POD_RULES } from '../../discover/tenant-pods.ts';
 import { allOfKind, listTenantObjects, optsOut } from '../../discover/tenants.ts';
 import type { Workload } from '../../discover/workload.ts';
 import { isIgnored } from '../../kube/resources/fields.ts';
@@ -28,11 +29,8 @@ interface Declarations {
   socketsOf: SocketFinder;
 }
 
-/** The namespaces that show any sign of TLS, from one list of each kind. */
-export async function readNamespaces(
-  context: ConnectedContext,
-  earlier: () => Promise<Workload[]>,
-): Promise<Namespace[]> {
+/** The lists that say which pods matter. */
+async function readDeclarations(context: ConnectedContext) {
   const serviceList = {
     ...allOfKind('Service'),
     area: AREA,
@@ -62,9 +60,19 @@ export async function readNamespaces(
     const { sockets, pastLimit } = socketsOf(pod);
     return mountsOne || pastLimit || sockets.some(({ addresses }) => addresses.length > 0);
   };
-  const [allPods, others] = await Promise.all([
-    listAllTenantPods(context, AREA, matters),
+  return { certManager, allServices, servicesIn, declaredIn, matters };
+}
 
+/** The namespaces that show any sign of TLS, from one list of each kind. */
+export async function readNamespaces(
+  context: ConnectedContext,
+  earlier: () => Promise<Workload[]>,
+): Promise<Namespace[]> {
+  const declaring = readDeclarations(context);
+  const whichMatter = declaring.then(({ matters }) => matters);
+  const [{ certManager, allServices, servicesIn, declaredIn }, allPods, others] = await Promise.all([
+    declaring,
+    listAllTenantPods(context, AREA, whichMatter),
     earlier().then((workloads) => otherAreas(context, workloads)),
   ]);
 
@@ -73,7 +81,8 @@ export async function readNamespaces(
   const failures = failuresSoFar(context);
   const namespaces = distinct([...withCertificates, ...servicesIn.keys(), ...allPods.namespaces]).map(
     (name): Namespace => {
-      const { services, issued, socketsOf } = declaredIn(name);
+      const { services, issued: allIssued, socketsOf } = declaredIn(name);
+      const issued = allIssued.filter((secret) => !others.signsWith(`${name}/${secret.name}`));
       const pods = allPods.podsIn(name);
       const dependsOn = [...certManager.certificateProbes(name), ...allServices.dependsOn(name), pods.probe];
       const sockets = socketsIn(context, name, (pods.value ?? []).map(socketsOf));

@@ -1,6 +1,7 @@
 import { chooseNamespace } from '../../discover/chosen-namespaces.ts';
 import { FOLLOWING_BUNDLES } from '../../discover/config-map-bundles.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
+import { listBundleMaps, mayList, storedIn } from '../../discover/namespace-copies.ts';
 import { listingEverywhere } from '../../discover/permissions.ts';
 import { listTenantObjects } from '../../discover/tenants.ts';
 import type { Permission } from '../../kube/permission.ts';
@@ -8,7 +9,7 @@ import { casIn, type TrustManagerBundle, trustManagerBundleSchema } from '../../
 import { API_PROBE, type ProbeId } from '../../model/probe.ts';
 import { command } from '../../model/remedy.ts';
 import type { BundleObservation, StoredBundle } from '../../model/trust.ts';
-import { listBundleMaps, mayList, storedIn } from './namespace-copies.ts';
+import { AREA } from './names.ts';
 
 const GROUP = 'trust.cert-manager.io';
 const TARGET_LABEL = `${GROUP}/bundle`;
@@ -22,7 +23,7 @@ export const LISTING_BUNDLES: Permission = listingEverywhere(GROUP, 'bundles', {
 
 /** trust-manager's Bundles, with the ConfigMaps that it writes for them. */
 export async function trustManagerBundles(context: ConnectedContext): Promise<BundleObservation[]> {
-  if (!(await mayList(context, LISTING_BUNDLES, "trust-manager's Bundles"))) return [];
+  if (!(await mayList(context, AREA, LISTING_BUNDLES, "trust-manager's Bundles"))) return [];
   const bundles = await listTenantObjects(context, {
     area: 'workloads',
     type: 'Bundle',
@@ -34,7 +35,7 @@ export async function trustManagerBundles(context: ConnectedContext): Promise<Bu
     clusterScoped: true,
   });
   if (bundles.items.length === 0) return [];
-  const targets = await listBundleMaps(context, { selector: { labelSelector: TARGET_LABEL } });
+  const targets = await listBundleMaps(context, { area: AREA, selector: { labelSelector: TARGET_LABEL } });
   const observe = async ({ metadata: { name }, spec }: TrustManagerBundle): Promise<BundleObservation | undefined> => {
     const key = spec.target?.configMap?.key;
     if (key === undefined) return undefined;
@@ -76,6 +77,7 @@ async function readSource(
   if (name === undefined) return undefined;
   const named = await context.once(`bundle-source/${name}`, () =>
     listBundleMaps(context, {
+      area: AREA,
       selector: { fieldSelector: `metadata.name=${name}` },
       keep: ({ metadata }) => metadata.labels?.[TARGET_LABEL] === undefined,
       unfiltered: true,

@@ -1,6 +1,6 @@
 import { readCertificates } from '../../input/certificates.ts';
 import { readBounded } from '../../input/file.ts';
-import { isSignedBy } from '../../input/signatures.ts';
+import { leadsTo } from '../../input/signatures.ts';
 import type { Certificate } from '../../model/certificate.ts';
 import { InputError, messageOf } from '../../model/errors.ts';
 import { clip, listed, printable } from '../../model/text.ts';
@@ -64,11 +64,7 @@ export function trustedIn(bundle: readonly Certificate[], cas: Cas): Trusted {
 }
 
 /** The CA that a chain leads to. One that leads to both will outlive the old one. */
-export function issuerOf([leaf, ...sent]: readonly Certificate[], { next, old }: Cas): 'old' | 'next' | undefined {
-  const reached = new Set(leaf ? [leaf] : []);
-  for (const certificate of reached)
-    for (const issuer of sent) if (issuer.isCa && isSignedBy(certificate, issuer)) reached.add(issuer);
-  const leadsTo = (ca: Certificate): boolean => [...reached].some((certificate) => isSignedBy(certificate, ca));
-  if (leadsTo(next)) return 'next';
-  return old.some(leadsTo) ? 'old' : undefined;
+export function issuerOf(chain: readonly Certificate[], { next, old }: Cas): 'old' | 'next' | undefined {
+  if (leadsTo(chain, [next])) return 'next';
+  return leadsTo(chain, old) ? 'old' : undefined;
 }

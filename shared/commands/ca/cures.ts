@@ -1,8 +1,12 @@
+import { withClusterNamed } from '../../judge/commands.ts';
 import type { Certificate } from '../../model/certificate.ts';
 import { isServiceCaName } from '../../model/issuer-bundle.ts';
+import type { Remedy } from '../../model/remedy.ts';
+import { remedyLines } from '../../model/remedy-text.ts';
 import type { Renewer } from '../../model/renewer.ts';
 import type { BundleObservation } from '../../model/trust.ts';
 import { type Cas, trustedIn } from './cas.ts';
+import type { CaFacts } from './steps.ts';
 
 /** How to get the new CA into a bundle, and the old one out, where its controller will not. */
 interface Cures {
@@ -43,4 +47,12 @@ const REVIVE_SERVICE =
 export function cureOfStored(leaf: Certificate, renewer: Renewer): string | undefined {
   if (renewer.kind === 'cert-manager') return renewer.issuing ? undefined : RENEW_BY_HAND;
   return isServiceCaName(leaf.issuer) ? REVIVE_SERVICE : undefined;
+}
+
+/** A remedy on one line, whose commands name the cluster. */
+export function cureText(
+  { commandTarget, observation }: CaFacts['facts'],
+  remedy: Remedy | undefined,
+): string | undefined {
+  return remedy && remedyLines(withClusterNamed(remedy, commandTarget, observation.server?.url), 'Run: ').join(' ');
 }

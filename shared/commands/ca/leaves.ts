@@ -1,5 +1,6 @@
 import type { Certificate } from '../../model/certificate.ts';
 import { storedChains } from '../../model/entry.ts';
+import type { Answer } from '../../model/observation.ts';
 import { issuerOf } from './cas.ts';
 import { cureOfStored } from './cures.ts';
 import { blocker, type CaFacts, type Evidence } from './steps.ts';
@@ -22,13 +23,20 @@ export function leafEvidence({ facts, cas, client }: CaFacts): Evidence[] {
       evidence.push(blocker({ subject, replica, reason: 'issued-by-old-ca', serial: leaf.serial, cause, cure }));
   };
   for (const { observation: group } of facts.certificates) {
-    const { name, served, renewer } = group;
+    const { name, served, renewer, usage } = group;
+    if (usage === 'root') continue;
     for (const { location, chain } of storedChains(group))
       if (chain.value) addChain(chain.value, location, null, 'It holds', cureOfStored(chain.value[0], renewer));
     for (const { name: replica, sampled, answers } of served)
-      for (const { chain } of answers.value ?? [])
-        addChain(chain, name, sampled ? `a replica behind ${replica}` : replica, 'It serves');
+      for (const { chain, ownLeaf } of answers.value ?? []) {
+        addChain(chain, name, sampled ? `a replica behind ${replica}` : replica, wordsFor(ownLeaf));
+      }
   }
   if (client) addChain(client.chain, "rotawatch's credential", null, 'It is the client certificate with');
   return evidence;
+}
+
+function wordsFor(ownLeaf: Answer['ownLeaf']): string {
+  if (!ownLeaf) return 'It serves';
+  return ownLeaf.renewedBy === undefined ? 'It signs with' : 'When it made its own leaf, it signed with';
 }

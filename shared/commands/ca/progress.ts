@@ -7,6 +7,8 @@ import { issuerOf } from './cas.ts';
 import { clientCaEvidence } from './client-cas.ts';
 import { leafEvidence } from './leaves.ts';
 import { processEvidence } from './processes.ts';
+import { readerEvidence } from './readers.ts';
+import { signingEvidence } from './signing.ts';
 import { type Blocker, blocker, type CaFacts, type Evidence, STEPS, type Step } from './steps.ts';
 import { unseenIn } from './unseen.ts';
 
@@ -78,9 +80,15 @@ const NOTHING_CONCERNED: Blindspot = {
 
 /** Pure: how far one poll shows the rotation to be. */
 export function caProgress(spec: ClusterSpec, seen: CaFacts, gate: Step, warnings: string[]): CaProgress {
-  const evidence = [clientCaEvidence, refusalEvidence, bundleEvidence, leafEvidence, processEvidence].flatMap(
-    (evidenceOf) => evidenceOf(seen),
-  );
+  const evidence = [
+    clientCaEvidence,
+    refusalEvidence,
+    bundleEvidence,
+    leafEvidence,
+    processEvidence,
+    readerEvidence,
+    signingEvidence,
+  ].flatMap((evidenceOf) => evidenceOf(seen));
   const { unknown, notSeen } = unseenIn(seen);
   if (unknown.length === 0 && !evidence.some(({ kind }) => kind === 'concerned')) unknown.push(NOTHING_CONCERNED);
 

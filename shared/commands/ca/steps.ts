@@ -19,7 +19,7 @@ export interface Blocker {
   subject: string;
   /** Null for what is stored. */
   replica: string | null;
-  reason: keyof typeof BLOCKED_STEP | 'not-restarted' | 'same-subject';
+  reason: keyof typeof BLOCKED_STEP | 'not-restarted' | 'same-subject' | 'signer-unseen' | 'roots-unseen';
   /** Of the certificate that the old CA issued. */
   serial?: string;
   /** A sentence about the replica or, without one, the subject. */

@@ -95,6 +95,7 @@ async function poll(
     return { ...access, credential };
   };
   const now = Date.now();
-  const observed = await observe(spec, { discoverers: discoverersFor(spec), openAccess, signal, remembered });
+  const plan = { kind: 'full', leaves: 'oldest' } as const;
+  const observed = await observe(spec, { discoverers: discoverersFor(spec), plan, openAccess, signal, remembered });
   return { observed, now, ...own };
 }

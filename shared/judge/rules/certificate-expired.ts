@@ -42,8 +42,7 @@ function leaves(facts: Facts): Condition[] {
     const fault = dateFault(facts, ref);
     if (!fault) return [];
     const { component, usage } = of.observation;
-    const ofClient =
-      usage === 'stored-only' ? [] : [cause.clientCertificate(component), cause.clientRejected(component)];
+    const ofClient = usage === 'client' ? [cause.clientCertificate(component), cause.clientRejected(component)] : [];
     const stuckAt = inUse.stored.length > 0 ? 'copy' : 'reload';
     return [
       {

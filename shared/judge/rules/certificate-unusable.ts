@@ -16,6 +16,7 @@ const OTHER_FAULTS: Record<NonNullable<StoredChain['fault']>, string> = {
   missing: 'that Secret does not exist',
   'no-certificate': 'that Secret holds no certificate',
   'lacks-name': 'it lacks a name that it is meant for',
+  unanchored: 'it leads to none of the roots that are trusted',
 };
 
 function reasonFor(
@@ -46,7 +47,8 @@ export function certificateUnusable(facts: Facts): Condition[] {
     });
     const affected = first.fault ? locations : stale.map(({ location }) => location);
     const reissue = `Put a certificate with the names that it is meant for, and its key, in the Secret ${first.location}. If cert-manager should, see why it has not. A restart does not help.`;
-    const repair = observation.usage === 'stored-only' ? facts.advise('renew', adviceRequest(tracked, [])) : [reissue];
+    const action = first.fault === 'unanchored' ? 'trust' : 'renew';
+    const repair = observation.usage === 'serving' ? [reissue] : facts.advise(action, adviceRequest(tracked, []));
     return [
       {
         ...aboutCertificate(tracked),

@@ -1,4 +1,5 @@
 import { declaredSource } from '../../model/entry.ts';
+import { isCaUsage } from '../../model/observation.ts';
 import { formatInstant } from '../../model/time.ts';
 import { type Condition, type Facts, findingKey } from '../condition.ts';
 import { issuedAt } from '../issue-time.ts';
@@ -30,7 +31,7 @@ function leaves(facts: Facts): Condition[] {
     const dated: Dated = {
       certificate: seen,
       // A self-signed server often calls itself a CA.
-      role: seen.isCa && replicas.length === 0 ? 'ca' : 'leaf',
+      role: isCaUsage(of.observation.usage) || (seen.isCa && replicas.length === 0) ? 'ca' : 'leaf',
       life: seen.notAfter - issuedAt(facts, of.observation, seen),
       of: of.observation,
     };

@@ -2,13 +2,14 @@ import type { Certificate } from '../../model/certificate.ts';
 import { groupBy } from '../../model/group.ts';
 import type { Remedy } from '../../model/remedy.ts';
 import { counted, distinct, someOf } from '../../model/text.ts';
-import type { BundleObservation, CaRef } from '../../model/trust.ts';
+import type { BundleObservation, CaRef, StoredBundle } from '../../model/trust.ts';
 import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
 import { policyFor } from '../overrides.ts';
 import { distinctCas } from '../track/ca-sets.ts';
 import { deadlineOf, windowOf } from '../track/grace.ts';
 import type { BehindLocation, TrackedTrust } from '../track/trust.ts';
 import type { TrustGroup } from '../track/trust-groups.ts';
+import { type SigningNeed, whatSigningNeeds } from '../trust/signing-needs.ts';
 
 const MOST_NAMED = 3;
 const MOST_EVIDENCE = 12;
@@ -82,6 +83,16 @@ function replicaRemedy({ advise }: Facts, { component, declared }: TrustGroup, r
   ];
 }
 
+function bundleRemedy({ remedy }: BundleObservation, behind: readonly StoredBundle[], signing: SigningNeed): Remedy {
+  if (signing?.kind === 'not-in-source')
+    return [
+      `Restart nothing yet: ${signing.name} is in use, and its root is not in this bundle. Put that root back beside the new one, until every leaf is of the new root.`,
+    ];
+  const updates = behind.flatMap(({ update }) => (update ? [update] : []));
+  const rest = updates.length > MOST_EVIDENCE ? ['Then do the same for the others that are named.'] : [];
+  return [...remedy, ...updates.slice(0, MOST_EVIDENCE).flat(), ...rest];
+}
+
 function conditionOf(
   facts: Facts,
   { group, source, behind, since, steppedAt: lastCaughtUp = 0 }: TrackedTrust,
@@ -93,14 +104,19 @@ function conditionOf(
 
   const rolloutStep = bundle ? undefined : facts.components[component]?.steppedAt;
   const steppedAt = Math.max(rolloutStep ?? 0, lastCaughtUp);
-  const grace = windowOf(policyFor(facts.policy, { area, namespace }), declared?.arrival ?? 'rollout');
-  const seen = behind.filter((location) => location.isSeen);
-  const deadlines = (seen.length > 0 ? seen : behind).map(({ node }) =>
-    deadlineOf(facts, since, grace, { steppedAt, node }),
-  );
-  const inferred = `No source says which CAs are right. The ${bundle ? 'copies' : 'replicas'} that changed first, or else most of them, are taken to be.`;
   const copiesBehind =
     bundle?.copies.filter((copy) => copy.namespace === namespace && names.includes(copy.location)) ?? [];
+  const signing = bundle && whatSigningNeeds(facts, bundle, copiesBehind);
+  const isOutage = signing?.kind === 'refused';
+  const grace = windowOf(
+    policyFor(facts.policy, { area, namespace }),
+    isOutage ? 'reload' : (declared?.arrival ?? 'rollout'),
+  );
+  const seen = behind.filter((location) => location.isSeen);
+  const deadlines = (seen.length > 0 ? seen : behind).map(({ node }) =>
+    deadlineOf(facts, since, grace, isOutage ? {} : { steppedAt, node }),
+  );
+  const inferred = `No source says which CAs are right. The ${bundle ? 'copies' : 'replicas'} that changed first, or else most of them, are taken to be.`;
   const unlisted = behind.length - MOST_EVIDENCE;
   return {
     rule: 'trust-not-reflected',
@@ -117,8 +133,14 @@ function conditionOf(
       : source
         ? `The client CAs in ${source} have not reached every replica of ${component}: ${fault}.`
         : `The replicas of ${component} accept different client CAs: ${fault}.`,
-    remedy: bundle?.remedy ?? replicaRemedy(facts, group, behind),
+    severity: isOutage ? 'critical' : undefined,
+    remedy: bundle ? bundleRemedy(bundle, copiesBehind, signing) : replicaRemedy(facts, group, behind),
     evidence: [
+      ...(isOutage
+        ? [
+            `${signing.name} is of a root that is missing in ${someOf(signing.by, MOST_NAMED)}, so its leaves are refused there.`,
+          ]
+        : []),
       ...behind.slice(0, MOST_EVIDENCE).map((location) => `${location.name} ${difference([location], false)}.`),
       ...(unlisted > 0 ? [`So it is with ${counted(unlisted, 'other')}.`] : []),
       ...(source || bundle?.role === 'published-by-apiservers' ? [] : [inferred]),

@@ -37,6 +37,7 @@ import {
   trackRotation,
   withNoneSeenStale,
 } from './rotations.ts';
+import { splitByEvidence } from './signers.ts';
 import { arrivalOf, startedClock, trackSniConfig } from './source-changes.ts';
 
 /** Where the current chain is stored. `chain` is absent if this check could not read it, and only knows it. */
@@ -151,9 +152,10 @@ function trackEntry(
   // A pod that is not ready and had no fault is not blamed for what it has missed since.
   const overtaken = new Set(behind.flatMap(({ location }) => (coverage.awaited.has(location.probe) ? location : [])));
   const locations = all.filter((location) => !overtaken.has(location));
-  const stale = behind
+  const differing = behind
     .filter(({ location }) => !overtaken.has(location))
     .map((each) => withDeadline(context, rollouts, entry, each));
+  const { stale, notYetShown } = splitByEvidence(context, entry, differing);
   recordMerges(context, entry, continued);
   if (!madeAtStart) recordHolders(context, entry, continued.flatMap(locationsIn), locations);
 
@@ -175,7 +177,7 @@ function trackEntry(
       current,
       isInferred: basis === 'peers',
       locations,
-      stale,
+      stale: [...stale, ...notYetShown],
       started,
       graceOf: (held) =>
         Math.max(

@@ -1,10 +1,17 @@
 import type { CertificateRef } from '../../model/certificate.ts';
 import { type Arrival, DEFAULT_GRACE, type Policy } from '../../model/cluster.ts';
+import type { Usage } from '../../model/observation.ts';
 import { type Duration, HOUR, type Instant, MINUTE } from '../../model/time.ts';
 import type { CheckContext } from '../context.ts';
 
 /** How often a component looks at its files, at worst. */
-const RELOAD_PERIOD = { serving: MINUTE, client: 5 * MINUTE, 'stored-only': 5 * MINUTE } as const;
+const RELOAD_PERIOD: Record<Usage, Duration> = {
+  serving: MINUTE,
+  signing: MINUTE,
+  client: 5 * MINUTE,
+  'stored-only': 5 * MINUTE,
+  root: 5 * MINUTE,
+};
 export const LONGEST_EXTENSION = 3 * HOUR;
 export const NODE_UPDATE_TIME = HOUR;
 
@@ -15,7 +22,7 @@ export function windowOf(policy: Policy, arrival: Arrival): Duration {
 /** The grace of whoever holds a certificate that was superseded at a given time. */
 export function graceFor(
   context: CheckContext,
-  usage: keyof typeof RELOAD_PERIOD,
+  usage: Usage,
   held: CertificateRef | undefined,
   superseded: { at: Instant; arrival: Arrival },
 ): Duration {

@@ -1,7 +1,7 @@
 import type { Certificate, Chain } from '../../model/certificate.ts';
 import { type ServerGroup, storedChains } from '../../model/entry.ts';
 import { issuerBundleOf } from '../../model/issuer-bundle.ts';
-import type { CertificateObservation, Observation } from '../../model/observation.ts';
+import { type CertificateObservation, isCaUsage, type Observation } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { type Instant, MINUTE } from '../../model/time.ts';
 import { bestPath, isSelfSigned } from '../paths.ts';
@@ -31,10 +31,16 @@ export interface IssuerInUse {
 /** A CA that is made together with its leaf ends with it, and then the leaf's finding says all. */
 const SAME_END = MINUTE;
 
-/** A component with no namespace can show one leaf under several names, as an apiserver does. That is one finding. */
-export function dateScopeOf({ namespace, name, component }: CertificateObservation): string {
-  return namespace === undefined ? component : name;
+/**
+ * A component with no namespace can show one leaf under several names, as an apiserver does. That is one finding. So is a
+ * root that its owner also signs with.
+ */
+export function dateScopeOf(of: CertificateObservation): string {
+  if (isCaUsage(of.usage)) return ownerScopeOf(of);
+  return of.namespace === undefined ? of.component : of.name;
 }
+
+const ownerScopeOf = ({ area, namespace = '' }: CertificateObservation): string => `${area}|${namespace}`;
 
 export function issuersInUse(observation: Observation, groups: readonly ServerGroup[], now: Instant): IssuerInUse[] {
   const { signers, server } = observation;
@@ -66,12 +72,15 @@ export function issuersInUse(observation: Observation, groups: readonly ServerGr
           anchors.set(ofEntry, first);
           if (ofSecret && !hasSecretBundle(first)) continue;
         }
-        const anchorScope = own?.value ? `${of.area}|${of.namespace ?? ''}` : 'kubeconfig';
+        const anchorScope = own?.value ? ownerScopeOf(of) : 'kubeconfig';
         const scope = isAnchor && !ofSecret ? anchorScope : dateScopeOf(of);
         const key = `${certificate.sha256}|${scope}`;
         const inBundle = isAnchor && trusted.some((other) => succeeds(other, certificate));
         const atIssuer = caAtIssuer(of, certificate, inBundle);
-        const succeeded = atIssuer ? isReplacedInTime(of, certificate, atIssuer, now) : inBundle;
+        // Whoever adds a new root does not thereby replace the CA below it, as an issuer replaces a leaf.
+        const succeeded = atIssuer
+          ? isReplacedInTime(of, certificate, atIssuer, now)
+          : inBundle && of.usage !== 'signing';
         const need = { of, leaf, succeeded, atIssuer };
         const where = { certificate, scope, bundle: isAnchor ? bundle?.location : undefined };
         const inUse: IssuerInUse = found.get(key) ?? { ...where, ...need, stored: [], replicas: [], probes: [] };

@@ -100,15 +100,19 @@ export function listPods({ api }: ClusterClient, namespace: string, selector: st
 
 export type PodState = 'serving' | 'not-ready' | 'ending';
 
+interface PodStatus extends Pick<Pod, 'metadata'> {
+  status?: Pick<NonNullable<Pod['status']>, 'phase' | 'conditions' | 'podIP'>;
+}
+
 /** `serving` pods get a Service's traffic, `not-ready` ones may get it later, and `ending` ones never will again. */
-export function readinessOf({ metadata, status }: Pod): PodState {
+export function readinessOf({ metadata, status }: PodStatus): PodState {
   if (metadata.deletionTimestamp || status?.phase === 'Failed' || status?.phase === 'Succeeded') return 'ending';
   const ready = status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
   return ready && status?.podIP ? 'serving' : 'not-ready';
 }
 
 /** The same in an area, where a pod can opt out. */
-export function podState(pod: Pod): PodState | 'ignored' {
+export function podState(pod: PodStatus): PodState | 'ignored' {
   const state = readinessOf(pod);
   return state !== 'ending' && isIgnored(pod.metadata) ? 'ignored' : state;
 }

@@ -74,7 +74,7 @@ export async function readSecret({ api, minor }: ClusterClient, secret: ObjectKe
 function privateKeyNames(certificateKey: string): string[] {
   const names = [
     certificateKey.replace(/(crt|cert|pem)$/, 'key'),
-    certificateKey.replace(/cert\.pem$/, 'key.pem'),
+    certificateKey.replace(/ce?rt\.pem$/, 'key.pem'),
     certificateKey.replace(/\.pem$/, '-key.pem'),
   ];
   return names.filter((name) => name !== certificateKey);

@@ -1,26 +1,34 @@
-import { FOLLOWING_BUNDLES, isSkipped } from '../../discover/config-map-bundles.ts';
-import { type ConnectedContext, recordGap, withoutOptIn } from '../../discover/context.ts';
-import { listTenantObjects, optOutProbe, type TenantObjects } from '../../discover/tenants.ts';
-import { isAllowed } from '../../kube/access-review.ts';
-import { type Action, actionsOf, type Permission } from '../../kube/permission.ts';
-import { type BundleMap, bundleIn, bundleMapSchema } from '../../kube/resources/bundles.ts';
-import { qualifiedName } from '../../kube/resources/secrets.ts';
-import { API_PROBE } from '../../model/probe.ts';
-import type { StoredBundle } from '../../model/trust.ts';
-import { outcomeOf } from '../../net/failure.ts';
+import { isAllowed } from '../kube/access-review.ts';
+import { type Action, actionsOf, type Permission } from '../kube/permission.ts';
+import { type BundleMap, bundleIn, bundleMapSchema } from '../kube/resources/bundles.ts';
+import { qualifiedName } from '../kube/resources/secrets.ts';
+import type { Area } from '../model/area.ts';
+import { API_PROBE } from '../model/probe.ts';
+import type { StoredBundle } from '../model/trust.ts';
+import { outcomeOf } from '../net/failure.ts';
+import { FOLLOWING_BUNDLES, isSkipped } from './config-map-bundles.ts';
+import { type ConnectedContext, recordGap, withoutOptIn } from './context.ts';
+import { listTenantObjects, optOutProbe, type TenantObjects } from './tenants.ts';
 
 /** Whether a list of the opt-in is granted. If the cluster does not say, the list is tried, and tells what is wrong. */
-export async function mayList(context: ConnectedContext, permission: Permission, label: string): Promise<boolean> {
+export async function mayList(
+  context: ConnectedContext,
+  area: Area,
+  permission: Permission,
+  label: string,
+): Promise<boolean> {
   const skipped = isSkipped(context);
   if (!skipped && (await outcomeOf(isAllowed(context, actionsOf(permission)[0] as Action))).value !== false)
     return true;
   const { resource, rules } = permission;
   const why = withoutOptIn(skipped, '--trust-bundles');
-  recordGap(context, { name: `bundles/${resource}`, label, ...why, area: 'workloads', rules });
+  recordGap(context, { name: `bundles/${resource}`, label, ...why, area, rules });
   return false;
 }
 
 export interface MapQuery {
+  area: Area;
+  grantedBy?: string;
   selector?: Record<string, string>;
   /** Others are dropped as they are read. */
   keep?(map: BundleMap): boolean;
@@ -29,10 +37,11 @@ export interface MapQuery {
 
 export function listBundleMaps(
   context: ConnectedContext,
-  { selector, keep = () => true, unfiltered }: MapQuery,
+  { area, grantedBy, selector, keep = () => true, unfiltered }: MapQuery,
 ): Promise<TenantObjects<BundleMap>> {
   return listTenantObjects(context, {
-    area: 'workloads',
+    area,
+    grantedBy,
     type: 'ConfigMap',
     label: 'the ConfigMaps',
     path: `/api/v1/configmaps${selector ? `?${new URLSearchParams(selector)}` : ''}`,

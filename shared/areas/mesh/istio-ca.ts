@@ -1,0 +1,50 @@
+import { readCertManager } from '../../discover/cert-manager.ts';
+import type { ConnectedContext } from '../../discover/context.ts';
+import { probeOptInSecret } from '../../discover/opt-ins.ts';
+import { sourceInRequest } from '../../discover/secret-source.ts';
+import type { Pod } from '../../kube/resources/pods.ts';
+import type { ObjectKey } from '../../kube/resources/secrets.ts';
+import type { StoredChain } from '../../model/observation.ts';
+import type { StoredBundle } from '../../model/trust.ts';
+import { AREA } from './facts.ts';
+import { flagOf, secretOfVolume, variableOf } from './settings.ts';
+
+/** Where istiod has its CA. */
+export type IstioCa =
+  /** `roots` are those that a plugged-in CA's Secret says are to be published. */
+  | { kind: 'own'; secret: ObjectKey; source: StoredChain; roots: StoredBundle | undefined }
+  /** Another CA signs the leaves, as with istio-csr, or istiod's own leaf does not show the one that does. */
+  | { kind: 'other' };
+
+const SELF_SIGNED = 'istio-ca-secret';
+
+export async function readIstioCa(context: ConnectedContext, namespace: string, istiod: Pod): Promise<IstioCa> {
+  const read = (name: string, key?: string): Promise<StoredChain | undefined> =>
+    probeOptInSecret(context, AREA, { namespace, name, key });
+  const ownLeafSecret = secretOfVolume(istiod, 'istio-csr-dns-cert');
+  if (!signsItsOwnLeaf(istiod) || (ownLeafSecret && (await read(ownLeafSecret)))) return { kind: 'other' };
+
+  const name = secretOfVolume(istiod, 'cacerts') ?? 'cacerts';
+  const secret = { namespace, name };
+  const inIstioFormat = await read(name, 'ca-cert.pem');
+  if (inIstioFormat) {
+    const roots = await read(name, 'root-cert.pem');
+    const bundle = roots && { location: roots.location, certificates: roots.chain, writtenAt: roots.writtenAt };
+    return { kind: 'own', secret, source: inIstioFormat, roots: bundle };
+  }
+  const inTlsFormat = await read(name);
+  const selfSigned = inTlsFormat ? undefined : await read(SELF_SIGNED, 'ca-cert.pem');
+  if (selfSigned)
+    return { kind: 'own', secret: { namespace, name: SELF_SIGNED }, source: selfSigned, roots: undefined };
+
+  const source = inTlsFormat ?? sourceInRequest(context, await readCertManager(context), secret, AREA);
+  const { location, chain, cas = [], writtenAt } = source;
+  const roots = cas.length > 0 ? { location, certificates: { probe: chain.probe, value: cas }, writtenAt } : undefined;
+  return { kind: 'own', secret, source, roots };
+}
+
+function signsItsOwnLeaf(istiod: Pod): boolean {
+  const provider = variableOf(istiod, 'PILOT_CERT_PROVIDER') ?? 'istiod';
+  const isCaOff = /^(0|f|false)$/i.test(variableOf(istiod, 'ENABLE_CA_SERVER') ?? '');
+  return provider === 'istiod' && !isCaOff && !variableOf(istiod, 'EXTERNAL_CA') && !flagOf(istiod, 'tlsCertFile');
+}

@@ -1,0 +1,59 @@
+import { readAllPods } from '../../discover/all-pods.ts';
+import type { ConnectedContext } from '../../discover/context.ts';
+import { atMostOnce, listPodsIn, type TenantPods } from '../../discover/tenant-pods.ts';
+import { optsOut, type TenantObjects } from '../../discover/tenants.ts';
+import { casIn } from '../../kube/resources/bundles.ts';
+import type { Certificate } from '../../model/certificate.ts';
+import { API_PROBE } from '../../model/probe.ts';
+import { AREA } from './facts.ts';
+import { type MeshPod, meshPodReader } from './pods.ts';
+
+export interface MeshPods extends TenantObjects<MeshPod> {
+  /** The anchors that some pods have in their spec. */
+  anchorsAt(index: number): Certificate[];
+}
+
+/** A namespace has one text of anchors for each step of a rotation. Reading more would let a tenant hold up the check. */
+export const MOST_ANCHOR_TEXTS = 16;
+export const LONGEST_ANCHOR_TEXT = 32 * 1024;
+
+/** A pod that has opted out is left out, unless it signs: then it is recorded as a replica that was skipped. */
+export async function listMeshPods(context: ConnectedContext): Promise<MeshPods> {
+  const indexes = new Map<string, number>();
+  const texts: string[] = [];
+  const byNamespace = new Map<string, Set<string>>();
+  const keepAnchors = (namespace: string, pem: string): number | undefined => {
+    const own = byNamespace.get(namespace) ?? new Set();
+    if (pem.length > LONGEST_ANCHOR_TEXT || (own.size === MOST_ANCHOR_TEXTS && !own.has(pem))) return undefined;
+    const index = indexes.get(pem) ?? texts.push(pem) - 1;
+    indexes.set(pem, index);
+    byNamespace.set(namespace, own.add(texts[index] ?? pem));
+    return index;
+  };
+  const { items, dependsOn } = await readAllPods(context, meshPodReader(keepAnchors));
+  const parsed: Certificate[][] = [];
+  return {
+    items: items.filter(({ metadata, signer }) => signer || !optsOut(context, 'Pod', metadata)),
+    dependsOn,
+    anchorsAt(index) {
+      parsed[index] ??= casIn(texts[index]);
+      return parsed[index];
+    },
+  };
+}
+
+/** The pods that sign in one namespace. `selector` finds them again. */
+export function signerPods(
+  context: ConnectedContext,
+  { dependsOn }: MeshPods,
+  namespace: string,
+  pods: readonly MeshPod[],
+  selector: string,
+): TenantPods & { value: NonNullable<TenantPods['value']> } {
+  return {
+    namespace,
+    value: pods.flatMap(({ signer, metadata }) => (metadata.namespace === namespace && signer) || []),
+    probe: dependsOn(namespace).at(-1) ?? API_PROBE,
+    listAgain: atMostOnce(() => listPodsIn(context, AREA, namespace, selector)),
+  };
+}
