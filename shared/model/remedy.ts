@@ -55,6 +55,8 @@ export type RemedyAction =
   | 'copy'
   /** Get a new certificate. */
   | 'renew'
+  /** Replace the root above a signing CA. */
+  | 'renew-root'
   /** Make clients accept the current certificate. */
   | 'trust'
   /** Get a certificate with a name that the current one lacks. */

@@ -66,7 +66,7 @@ async function meshIn(
     readRoots(context, { namespace, name: rootsNameOf(istiod), key: ISTIO_ROOTS_KEY }),
     istiod ? readIstioCa(context, namespace, istiod) : ({ kind: 'other' } as const),
   ]);
-  const remedies = caRemedies(ca, roots, members);
+  const remedies = { ...caRemedies(ca, roots, members), 'renew-root': REPLACE_ROOT };
   const isOwn = ca.kind === 'own';
   const signing: PlannedCertificate = {
     ...SERVING_DEFAULTS,

@@ -122,11 +122,12 @@ const REPLACE_ANCHOR = [
 function issuerRemedies(secret: string, roots: Roots, identity: LinkerdPod | undefined): Remedies {
   const renew = `Put a new issuer and its key in the Secret ${secret}. It must be signed by an anchor that every meshed pod has. The identity service loads it without a restart, and its own leaf shows that within a day.`;
   const trust = `The identity service refuses an issuer that no anchor in ${roots.location} has signed, and exits if it starts with one, so leave it running. Put back an issuer of a present anchor. Or add the issuer's anchor there beside the present one, and replace every meshed pod before the identity service's.`;
-  if (!identity) return { renew, trust };
+  if (!identity) return { renew, trust, 'renew-root': REPLACE_ANCHOR };
   const { namespace } = identity.metadata;
   return {
     renew,
     trust,
+    'renew-root': REPLACE_ANCHOR,
     reload: ({ replicas: [first] }) => [
       'The identity service skips an issuer that it cannot verify, and it reads the anchors only at start. Look for "Skipping issuer update" in its log:',
       command`kubectl -n ${namespace} logs ${first?.name ?? identity.metadata.name} -c identity --tail=200`,

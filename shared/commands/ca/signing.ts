@@ -145,7 +145,8 @@ function signsWithNewFrom(
   { key, answers }: ServedChains,
   changedAt: Instant | undefined,
 ): Instant | undefined {
-  const startedAt = facts.replicas.find(({ observation }) => observation.key === key)?.observation.container?.startedAt;
+  const replicas = facts.observation.components.flatMap((component) => component.replicas);
+  const startedAt = replicas.find((replica) => replica.key === key)?.container?.startedAt;
   const startedWithIt = changedAt !== undefined && startedAt !== undefined && startedAt >= changedAt;
   const { ownLeaf, chain = [] } = answers.value?.[0] ?? {};
   if (issuerOf(chain, cas) === 'old') return undefined;

@@ -23,6 +23,7 @@ export function renewLeafRemedy(facts: Facts, observation: ServerGroup): Remedy 
 
 /** For a CA in use that has ended, or is about to. */
 export function replaceCaRemedy(facts: Facts, { bundle, atIssuer, of }: IssuerInUse, request: AdviceRequest): Remedy {
+  if (bundle && of.usage === 'signing') return facts.advise('renew-root', request);
   if (atIssuer) {
     const renewLeaf = renewLeafRemedy(facts, of);
     if (atIssuer.state === 'renewed') return startingWith('The successor of this CA exists already.', renewLeaf);

@@ -8,7 +8,7 @@ import { distinct, listed } from '../../model/text.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import type { TrackedCertificate } from '../track/certificates.ts';
 import { seenNow } from '../track/locations.ts';
-import { dateScopeOf, hasSecretBundle, type IssuerInUse } from '../trust/issuers.ts';
+import { certificateNameOf, dateScopeOf, hasSecretBundle, type IssuerInUse } from '../trust/issuers.ts';
 import { replaceCaRemedy } from './ca-remedies.ts';
 import { aboutCertificate, adviceRequest } from './stale.ts';
 
@@ -149,7 +149,7 @@ export function issuerParts(
   return {
     ...aboutCertificate({ observation }),
     ...aboutDates(observation, certificate, issuer.scope),
-    certificate: isOwn ? name : certificate.subject,
+    certificate: certificateNameOf(issuer),
     replicas,
     evidence: isOwn ? whereabouts(issuer) : [],
     dependsOn: distinct(issuer.probes),

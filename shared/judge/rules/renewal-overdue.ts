@@ -5,7 +5,7 @@ import { type Condition, type Facts, findingKey } from '../condition.ts';
 import { issuedAt } from '../issue-time.ts';
 import { type Dated, overdue } from '../overdue.ts';
 import { contextFor, subjectOf } from '../overrides.ts';
-import { hasSecretBundle } from '../trust/issuers.ts';
+import { certificateNameOf } from '../trust/issuers.ts';
 import {
   aboutDates,
   issuerParts,
@@ -60,8 +60,7 @@ function issuers(facts: Facts): Condition[] {
     const ownLife = certificate.notAfter - certificate.notBefore;
     // An intermediate that ends before its leaf cuts the leaf's life short, so it gets at least the leaf's warning.
     const life = bundle ? ownLife : Math.max(ownLife, leaf.notAfter - leaf.notBefore);
-    const isOwn = !bundle || hasSecretBundle(of);
-    const own = contextFor(facts, subjectOf({ ...of, name: isOwn ? of.name : certificate.subject }));
+    const own = contextFor(facts, subjectOf({ ...of, name: certificateNameOf(issuer) }));
     const found = overdue(own, { certificate, role: 'ca', life, of });
     if (!found || succeeded) return [];
     const { words, replace, replaced, ...common } = issuerParts(facts, issuer);

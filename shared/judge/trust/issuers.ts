@@ -76,11 +76,10 @@ export function issuersInUse(observation: Observation, groups: readonly ServerGr
         const scope = isAnchor && !ofSecret ? anchorScope : dateScopeOf(of);
         const key = `${certificate.sha256}|${scope}`;
         const inBundle = isAnchor && trusted.some((other) => succeeds(other, certificate));
-        const atIssuer = caAtIssuer(of, certificate, inBundle);
         // Whoever adds a new root does not thereby replace the CA below it, as an issuer replaces a leaf.
-        const succeeded = atIssuer
-          ? isReplacedInTime(of, certificate, atIssuer, now)
-          : inBundle && of.usage !== 'signing';
+        const awaitsReissue = inBundle && of.usage === 'signing' ? ({ state: 'renewed' } as const) : undefined;
+        const atIssuer = caAtIssuer(of, certificate, inBundle) ?? awaitsReissue;
+        const succeeded = atIssuer ? isReplacedInTime(of, certificate, atIssuer, now) : inBundle;
         const need = { of, leaf, succeeded, atIssuer };
         const where = { certificate, scope, bundle: isAnchor ? bundle?.location : undefined };
         const inUse: IssuerInUse = found.get(key) ?? { ...where, ...need, stored: [], replicas: [], probes: [] };
@@ -96,6 +95,12 @@ export function issuersInUse(observation: Observation, groups: readonly ServerGr
       for (const { chain } of answers.value ?? []) add(chain, answers.probe, 'replicas', name);
   }
   return [...found.values()];
+}
+
+/** The name under which a CA is told of. The roots above a signing CA are an entry, which is named after their bundle. */
+export function certificateNameOf({ certificate, bundle, of }: IssuerInUse): string {
+  if (!bundle || hasSecretBundle(of)) return of.name;
+  return of.usage === 'signing' ? bundle : certificate.subject;
 }
 
 export function hasSecretBundle(of: CertificateObservation): boolean {
