@@ -23,7 +23,7 @@ export type ListedClassicBalancer = Listed & { listeners: Listener[] };
 /** Every application and network load balancer. ELB cannot look one up by its DNS name. */
 export async function listV2Balancers(caller: Caller, signal: AbortSignal): Promise<ListedV2Balancer[]> {
   const client = v2Client(caller);
-  const call = { caller, action: BALANCER_ACTIONS.balancers, quota: V2_QUOTA, signal };
+  const call = { caller, action: BALANCER_ACTIONS.balancers, quota: V2_QUOTA, signal, goesFirst: true };
   const pages = await readPages(call, (Marker, options) =>
     client.send(new v2.DescribeLoadBalancersCommand({ Marker, PageSize }), options),
   );
@@ -73,7 +73,7 @@ export async function readListeners(caller: Caller, LoadBalancerArn: string, sig
 }
 
 async function listenerCertificates(caller: Caller, ListenerArn: string, signal: AbortSignal) {
-  const call = { caller, action: BALANCER_ACTIONS.listenerCertificates, quota: V2_QUOTA, signal };
+  const call = { caller, action: BALANCER_ACTIONS.listenerCertificates, quota: V2_QUOTA, signal, goesFirst: true };
   const pages = await readPages(call, (Marker, options) =>
     v2Client(caller).send(new v2.DescribeListenerCertificatesCommand({ ListenerArn, Marker, PageSize }), options),
   );

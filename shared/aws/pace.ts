@@ -10,7 +10,7 @@ export interface Rate {
 /** Spaces out the calls that count against one of AWS's quotas. */
 export interface Pace {
   /** Resolves when a call may go. A call that is aborted before then uses up nothing. */
-  turn(signal: AbortSignal): Promise<void>;
+  turn(signal: AbortSignal, goesFirst?: boolean): Promise<void>;
   /** Lets no call go for this long, and no burst after it. */
   hold(duration: Duration): void;
 }
@@ -21,20 +21,25 @@ export interface Pace {
  */
 export function startPace({ perSecond, burst }: Rate): Pace {
   const gap = SECOND / perSecond;
-  const waiting = new Set<() => void>();
+  const waiting = new Map<() => void, boolean>();
   let nextAt = Number.NEGATIVE_INFINITY;
   let timer: NodeJS.Timeout | undefined;
+
+  function drawNext(): (() => void) | undefined {
+    const all = [...waiting.keys()];
+    return all.find((go) => waiting.get(go)) ?? all[randomInt(all.length)];
+  }
 
   function release(): void {
     const now = performance.now();
     nextAt = Math.max(nextAt, now - (burst - 1) * gap);
-    for (; waiting.size > 0 && nextAt <= now; nextAt += gap) [...waiting][randomInt(waiting.size)]?.();
+    for (; waiting.size > 0 && nextAt <= now; nextAt += gap) drawNext()?.();
     clearTimeout(timer);
     timer = waiting.size > 0 ? setTimeout(release, nextAt - now) : undefined;
   }
 
   return {
-    turn: (signal) =>
+    turn: (signal, goesFirst = false) =>
       new Promise((resolve, reject) => {
         signal.throwIfAborted();
         function go(): void {
@@ -47,7 +52,7 @@ export function startPace({ perSecond, burst }: Rate): Pace {
           if (waiting.size === 0) release();
           reject(signal.reason);
         }
-        waiting.add(go);
+        waiting.set(go, goesFirst);
         signal.addEventListener('abort', leave, { once: true });
         timer ??= setTimeout(release, 0);
       }),

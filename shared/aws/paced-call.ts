@@ -17,6 +17,8 @@ export interface PacedCall {
   action: string;
   quota: Quota;
   signal: AbortSignal;
+  /** It finishes a read that has begun, or all others need it. Otherwise time would run out with many reads half done. */
+  goesFirst?: boolean;
 }
 
 const ATTEMPTS_IF_THROTTLED = 8;
@@ -43,7 +45,7 @@ export function pacedClientOptions(caller: Caller) {
 
 /** Makes one call in its turn, and again if AWS throttles it. Fails with a `ProbeError`. */
 export async function pacedCall<T>(
-  { caller, action, quota, signal }: PacedCall,
+  { caller, action, quota, signal, goesFirst }: PacedCall,
   send: (options: { abortSignal: AbortSignal }) => Promise<T>,
 ): Promise<T> {
   const endpoint = `${action.split(':')[0]} ${caller.region}`;
@@ -54,7 +56,7 @@ export async function pacedCall<T>(
   await assumeRole(caller, signal);
   const pace = paceOf(caller, quota);
   for (let attempt = 1; ; attempt++) {
-    await pace.turn(signal);
+    await pace.turn(signal, goesFirst);
     refuseIfSilent();
     try {
       return await send({ abortSignal: signal });

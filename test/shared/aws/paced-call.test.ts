@@ -8,9 +8,15 @@ const error = (name: string, more = {}) => Object.assign(new Error('Refused'), {
 const numbers = (count: number) => [...Array(count).keys()];
 
 /** A process of its own has a pace of its own, as another name for the quota does. */
-function call(send: () => Promise<unknown>, { process = 0, signal = new AbortController().signal } = {}) {
+function call(
+  send: () => Promise<unknown>,
+  { process = 0, goesFirst = false, signal = new AbortController().signal } = {},
+) {
   const quota = { name: `process ${process}`, ...RATE };
-  return pacedCall({ caller: { region: 'us-east-1' }, action: 'acm:DescribeCertificate', quota, signal }, send).then(
+  return pacedCall(
+    { caller: { region: 'us-east-1' }, action: 'acm:DescribeCertificate', quota, signal, goesFirst },
+    send,
+  ).then(
     () => 'answered',
     (failure) => failure.kind ?? 'aborted',
   );
@@ -68,6 +74,15 @@ test('processes that keep nothing do not all leave out the same calls', async ()
     check.abort();
   }
   expect(answered.size).toBeGreaterThan(97);
+});
+
+test('a read of two calls is finished before others begin', async () => {
+  let [begun, finished] = [0, 0];
+  for (const _ of numbers(300))
+    void call(async () => begun++).then(() => call(async () => finished++, { goesFirst: true }));
+  await jest.advanceTimersByTimeAsync(15 * SECOND);
+  expect(finished).toBeGreaterThan(50);
+  expect(begun - finished).toBeLessThanOrEqual(RATE.burst);
 });
 
 test.each([
