@@ -128,6 +128,8 @@ export interface DeclaredCertificate {
   /** Of a proxy's host: the port at which clients ask for it, unless that is the proxy's port for HTTPS. */
   unusualPort?: number;
   notAsked?: NotAsked;
+  /** A sentence on a change that its owner has asked for, and that has not reached its source. */
+  pendingChange?: string;
   /** The namespace of whoever owns it, if that is not the workload's. */
   namespace?: string;
 }

@@ -1,8 +1,11 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
+import { accessOpener } from '../../shared/access/open.ts';
+import { watchClusters } from '../../shared/commands/wait/watch.ts';
 import { LIMITS } from '../../shared/model/limits.ts';
 import { publishName } from '../lab/dns.ts';
 import { defineKind } from '../lab/objects.ts';
 import { HOUR, MINUTE } from '../lab/pki.ts';
+import { until } from '../lab/wait.ts';
 import { startTlsServer } from '../lab/workloads/index.ts';
 import { ALB, balancerScene, HOST, named, PORT, SSL_CERT } from './balancers-scene.ts';
 
@@ -159,6 +162,64 @@ describe("the Ingresses of a proxy whose Service's balancer ends TLS", () => {
     const cure = expect.stringContaining('Turn the area balancers on');
     expect(ofIngress(await watching({ cover: ['ingress'] }))).toMatchObject([{ cure }, { cure }]);
   });
+});
+
+test("an Ingress whose status lacks its proxy's balancer is listed", async () => {
+  const certificate = await acm();
+  await service(await balancer([certificate], { type: 'network' }), httpsOnly(certificate.arn));
+  await ingress({}, [HOST], { className: 'nginx', annotations: withoutAlb });
+  const ingressClasses = [{ name: 'nginx', service: { namespace: 'edge', name: 'proxy' } }];
+  const watcher = await watching({ cover: ['ingress', 'balancers'], ingressClasses });
+  expect(watcher.result.notCovered).toMatchObject([{ subject: 'the hosts of some Ingresses in shop' }]);
+});
+
+test('a role for the area ingress from an earlier release is enough, and does not judge what a class may replace', async () => {
+  const [group, name] = ['rbac.authorization.k8s.io', 'released'];
+  const credential = await lab().serviceAccount('default', name);
+  const common = { apiVersion: `${group}/v1`, metadata: { name } };
+  const rules = [
+    { verbs: ['list'], apiGroups: [''], resources: ['services'] },
+    { verbs: ['list'], apiGroups: ['networking.k8s.io'], resources: ['ingresses', 'ingressclasses'] },
+    { verbs: ['list'], apiGroups: ['gateway.networking.k8s.io'], resources: ['gateways', 'gatewayclasses'] },
+  ];
+  await create({ ...common, kind: 'ClusterRole', rules });
+  const subjects = [{ kind: 'ServiceAccount', namespace: 'default', name }];
+  await create({
+    ...common,
+    kind: 'ClusterRoleBinding',
+    roleRef: { apiGroup: group, kind: 'ClusterRole', name },
+    subjects,
+  });
+  const parameters = { apiGroup: 'elbv2.k8s.aws', kind: 'IngressClassParams', name: 'public' };
+  const spec = { controller: 'ingress.k8s.aws/alb', parameters };
+  await create({ apiVersion: 'networking.k8s.io/v1', kind: 'IngressClass', metadata: { name: 'public' }, spec });
+  await ingress(await balancer([await acm()]), [HOST], { className: 'public', names: [await acm()] });
+
+  const watcher = await until('the role holds', async () => {
+    const tried = await watching({ kubeconfig: lab().writeKubeconfig({ credential }) });
+    return tried.found().length > 0 && tried;
+  });
+  expect([watcher.result.status, watcher.proofs()]).toEqual(['compliant', { [named()]: 'proven' }]);
+  expect(watcher.gaps()).toMatch(/IngressClassParams.*rbac --add --cover balancers/);
+});
+
+test('wait ends when the listener has the ARN that is named, and every address serves it', async () => {
+  const [old, next] = [await acm(), await acm([HOST], 197)];
+  const at = await balancer([old]);
+  await ingress(at, [HOST], { names: [next] });
+  const { cluster } = await watching();
+  const poll = async () => {
+    aws().forget();
+    const stop = new AbortController();
+    const options = { goal: { certificates: [named()] }, interval: 0, openAccess: accessOpener({ allowLocal: true }) };
+    return (await watchClusters([cluster], { ...options, signal: stop.signal, onPoll: () => stop.abort() }))[0];
+  };
+  expect(await poll()).toMatchObject({ done: false, obstacles: [expect.stringContaining(`lacks ${next.arn}`)] });
+  await at.attach(next);
+  at.deploy([at.nodes[0]]);
+  expect(await poll()).toMatchObject({ done: false, obstacles: [] });
+  at.deploy();
+  expect(await poll()).toMatchObject({ done: true });
 });
 
 describe('two namespaces on one ALB', () => {

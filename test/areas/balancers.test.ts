@@ -185,6 +185,20 @@ describe('an address that keeps the old certificate', () => {
     expect(await watcher.events('rotation')).toHaveLength(2);
   });
 
+  test('keeps its finding when the host that named the certificate has gone', async () => {
+    const certificate = await acm(['*.example.test'], 100, IMPORTED);
+    const alb = await balancer([certificate]);
+    await ingress(alb, [HOST, OTHER]);
+    const watcher = await watching();
+    await certificate.replace(await leaf(['*.example.test'], 197));
+    await watcher.check();
+    await watcher.check(PAST_GRACE);
+    await ingress(alb, [OTHER]);
+    await watcher.check();
+    expect(watcher.result.findings).toMatchObject([{ state: 'firing', certificate: named(OTHER) }]);
+    expect(watcher.sent).toEqual(['firing rotation-not-reflected']);
+  });
+
   test('and lacks the name does not get hours of grace', async () => {
     const [byDefault, certificate] = [await acm([OTHER]), await acm()];
     const alb = await balancer([byDefault]);
@@ -205,6 +219,11 @@ describe('a listener', () => {
     const watcher = await watching();
     expect(await watcher.check(SOON)).toEqual(['firing certificate-unusable']);
     expect(watcher.result.findings).toMatchObject([{ severity: 'critical', certificate: named(OTHER) }]);
+    const allow = aws().deny();
+    await watcher.check();
+    await watcher.check(SOON);
+    expect(watcher.sent).toEqual(['firing certificate-unusable']);
+    allow();
     await alb.attach(certificate, await acm(['*.example.test']));
     alb.deploy();
     expect(await visit(alb.nodes[0], OTHER)).toBe(alb.attached[1].current.sha256);

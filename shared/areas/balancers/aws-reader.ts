@@ -4,7 +4,7 @@ import { sha256Of } from '../../input/x509.ts';
 import type { Failure, Outcome } from '../../model/failure.ts';
 import type { AcmCertificate, LoadBalancer } from '../../model/load-balancer.ts';
 import { byText } from '../../model/text.ts';
-import { HOUR } from '../../model/time.ts';
+import { type Duration, HOUR, SECOND } from '../../model/time.ts';
 import { failureOf, probeError } from '../../net/failure.ts';
 
 /** With `cached`, a scheduled check takes what this process has read before. */
@@ -23,6 +23,8 @@ export interface AwsReader {
 }
 
 const RETRY_WITHOUT_ROUTE = HOUR;
+/** `wait` polls every few seconds, and can do so for hours. */
+const READ_WHILE_WAITING_EVERY = 30 * SECOND;
 const OUT_OF_TIME: Failure = { kind: 'no-route', cause: 'AWS was not read in the time that a check has for it' };
 
 export function awsReader(context: ConnectedContext, caller: AwsCaller): AwsReader {
@@ -44,9 +46,15 @@ export function awsReader(context: ConnectedContext, caller: AwsCaller): AwsRead
     return known.failure;
   };
 
+  const maxAgeFor = (freshness: Freshness): Duration | undefined => {
+    const ofThisObservation = performance.now() - began;
+    if (occasion === 'wait') return Math.max(ofThisObservation, READ_WHILE_WAITING_EVERY);
+    return occasion === 'scheduled' && freshness === 'cached' ? undefined : ofThisObservation;
+  };
+
   const call = <T>(label: string, freshness: Freshness, work: (options: ReadOptions) => Promise<T>): Promise<T> => {
     const limit = endsAt === undefined ? deadline.connectTime : Math.max(0, endsAt - performance.now());
-    const maxAge = freshness === 'cached' && occasion === 'scheduled' ? undefined : performance.now() - began;
+    const maxAge = maxAgeFor(freshness);
     return deadline.step(`read ${label} in AWS`, limit, 'no-route', (onCancel) => {
       const controller = new AbortController();
       onCancel(() => controller.abort());

@@ -7,6 +7,8 @@ import { type ProbeId, probeId } from '../../model/probe.ts';
 import { byText, distinct } from '../../model/text.ts';
 import { type Candidates, chooseSource } from './acm-source.ts';
 import type { AwsReader } from './aws-reader.ts';
+import { unreadSourceOf } from './facts.ts';
+import { whatIsNotAttached } from './faults.ts';
 import { IN_AREA, type UsedPort } from './frontend.ts';
 import { type Hidden, type ListenerReading, listenerRef } from './listener.ts';
 import { portRemedies } from './remedies.ts';
@@ -71,6 +73,7 @@ function planned({ used, reading, dependsOn }: PortFacts, alike: Alike, name: st
     unusualPort: used.port === 443 ? undefined : used.port,
     ownProbe: { ...IN_AREA, ref, namespace },
     dependsOn: distinct([...alike.flatMap(({ frontend }) => frontend.dependsOn), ...dependsOn, probeId(ref)]),
+    pendingChange: alike.map(({ frontend }) => whatIsNotAttached(used, reading, frontend)).find(Boolean),
     notNeededAtStart: true,
     remedies: portRemedies(reading),
   };
@@ -80,7 +83,7 @@ function planned({ used, reading, dependsOn }: PortFacts, alike: Alike, name: st
 function withoutSource({ hidden }: PortFacts, certificate: PlannedCertificate): PlannedCertificate {
   if (!hidden) return certificate;
   const { name } = certificate;
-  return { ...certificate, expected: fromSource({ location: `AWS's source of ${name}`, name, chain: hidden }) };
+  return { ...certificate, expected: fromSource({ location: unreadSourceOf(name), name, chain: hidden }) };
 }
 
 function withSource(

@@ -24,3 +24,8 @@ export interface BalancerSignals extends ClusterSignals {
 }
 
 export type BalancerFacts = AreaFacts<BalancerSignals>;
+
+/** Stands for a certificate's ARN while AWS cannot be read. */
+export function unreadSourceOf(certificate: string): string {
+  return `AWS's source of ${certificate}`;
+}

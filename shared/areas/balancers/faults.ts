@@ -14,6 +14,16 @@ export function isUncovered(reading: ListenerReading, { covering }: ServerName):
   return reading.state === 'read' && reading.unread.length === 0 && covering.length === 0;
 }
 
+/** Nothing if the listener has all that the frontend names, or was not read. */
+export function whatIsNotAttached(used: UsedPort, reading: ListenerReading, frontend: Frontend): string | undefined {
+  if (reading.state !== 'read') return undefined;
+  const missing = frontend.named.filter((arn) => !reading.listener.certificates.includes(arn));
+  const arns = someOf(distinct(missing.map((arn) => clip(arn, LONGEST_ARN))), 2);
+  return arns
+    ? `The listener on ${describePort(used)} lacks ${arns}, which ${describeFrontend(frontend)} names.`
+    : undefined;
+}
+
 export function faultsOf(
   used: UsedPort,
   reading: ListenerReading,
@@ -50,10 +60,8 @@ export function faultsOf(
   if (reading.state !== 'read') return [];
 
   const notAttached = used.frontends.flatMap((frontend): ListenerFault[] => {
-    const missing = frontend.named.filter((arn) => !reading.listener.certificates.includes(arn));
-    if (missing.length === 0) return [];
-    const arns = someOf(distinct(missing.map((arn) => clip(arn, LONGEST_ARN))), 2);
-    const summary = `The listener on ${describePort(used)} lacks ${arns}, which ${describeFrontend(frontend)} names.`;
+    const summary = whatIsNotAttached(used, reading, frontend);
+    if (!summary) return [];
     return [{ ...about([frontend]), kind: 'not-attached', summary, remedy: askController(frontend) }];
   });
   const byHost = groupBy(serverNames, ({ frontend, label }) => `${frontend.owner.namespace}/${label}`);

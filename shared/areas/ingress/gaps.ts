@@ -13,8 +13,19 @@ export function recordEndsInBalancer(context: ProbeContext, what: string): void 
 }
 
 export function leaveToBalancers(context: ProbeContext, what: string): void {
-  if (context.discoverers.some(({ area }) => area === 'balancers')) return;
-  recordGap(context, { ...endsInBalancerGap(what), code: 'balancer-area-off' });
+  if (!areBalancersOn(context)) recordGap(context, { ...endsInBalancerGap(what), code: 'balancer-area-off' });
+}
+
+/** The area `balancers` finds an Ingress's balancer only by its status. */
+export function recordBalancerNotInStatus(context: ProbeContext, namespace: string): void {
+  if (!areBalancersOn(context)) return;
+  const label = `the hosts of some Ingresses in ${namespace}`;
+  const cause = 'TLS ends in a cloud load balancer, and their controller has not put its address in their status';
+  recordGap(context, { ...IN_AREA, namespace, name: `ingress-balancer-status/${namespace}`, label, cause });
+}
+
+function areBalancersOn({ discoverers }: ProbeContext): boolean {
+  return discoverers.some(({ area }) => area === 'balancers');
 }
 
 export function recordPassthrough(context: ProbeContext): void {

@@ -16,7 +16,7 @@ import { type Claim, type Found, IN_AREA, type InArea, wildcardOver } from './cl
 import { type Classes, listClasses } from './classes.ts';
 import { annotatedClientCas } from './client-ca-settings.ts';
 import { isCloudClass, isTrue } from './controllers.ts';
-import { leaveToBalancers, recordInvalidSecretName, recordPassthrough } from './gaps.ts';
+import { leaveToBalancers, recordBalancerNotInStatus, recordInvalidSecretName, recordPassthrough } from './gaps.ts';
 import { type ProxyPort, proxyBehind } from './proxy.ts';
 import { listRouters } from './routers.ts';
 import { configuredService, httpsPortOf, listServices, recogniseService, type Services } from './services.ts';
@@ -56,6 +56,9 @@ export async function findIngresses(context: ConnectedContext): Promise<Found> {
         const secrets = spec.tls.map(({ secretName }) => (secretName ? secretOf(ingress, secretName) : undefined));
         unserved.push({ owner: metadata, className, secrets, dependsOn: probes });
       }
+      const isBehindService = proxy === 'in-balancer' && !isOfCloudBalancer(ingress, wanted);
+      if (isBehindService && services.at(publishedAddresses(ingress)).length === 0)
+        recordBalancerNotInStatus(context, metadata.namespace);
       // ingress-nginx ignores the TLS settings of a canary.
       if (typeof proxy === 'string' || isPassthrough(ingress) || isAnnotated(ingress, '/canary')) continue;
       // Its controller has not taken it up, as when it watches only some namespaces.

@@ -6,7 +6,7 @@ import type { TrackedCertificate } from '../../judge/track/certificates.ts';
 import type { Tracking } from '../../judge/track.ts';
 import { isOptional } from '../../model/area.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
-import { declaredSource } from '../../model/entry.ts';
+import { declaredSource, sourceNoun } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
 import { type ProbeId, probeId } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
@@ -83,6 +83,7 @@ export function rotationProgress(
   if (bySecrets) {
     const awaited = everything ? certificates.filter(isIssuingInUse) : certificates;
     obstacles.push(...distinct(awaited.flatMap((each) => issuingObstacle(each) ?? [])));
+    obstacles.push(...distinct(certificates.flatMap(({ observation }) => observation.pendingChange ?? [])));
   }
   const wrongGoal = faultOfGoal(facts, certificates, goal);
   // What could not be seen may be the whole reason, and may pass.
@@ -159,18 +160,19 @@ function faultOfGoal(facts: Facts, certificates: readonly TrackedCertificate[], 
   // cert-manager deletes the request that shows what a Secret holds. The one that it is issuing will show that again.
   const issuing = new Set(certificates.filter(issuingObstacle).map(({ memory }) => memory));
   const uncompared = certificates.filter(({ source, memory }) => !source && !issuing.has(memory));
-  if (goal.certificates)
-    return (
-      uncompared[0] && `No Secret was read that says which ${uncompared[0].observation.name} is current. ${NO_SECRET}`
-    );
+  if (goal.certificates) {
+    const [first] = uncompared.map(({ observation }) => observation);
+    return first && `No ${sourceNoun(first.arrival)} was read that says which ${first.name} is current. ${NO_SECRET}`;
+  }
   return uncompared.length === certificates.length
     ? `No Secret was read that says which certificate is current. ${NO_SECRET}`
     : undefined;
 }
 
 function comparisonNotes({ observation, source }: TrackedCertificate): string[] {
-  const { name } = observation;
-  if (!source) return [`The replicas of ${name} were compared only with each other: no Secret was read.`];
+  const { name, arrival } = observation;
+  if (!source)
+    return [`The replicas of ${name} were compared only with each other: no ${sourceNoun(arrival)} was read.`];
   const byCopy = source.location !== declaredSource(observation)?.location;
   return byCopy ? [`The replicas of ${name} were compared only with its copy: the source was not read.`] : [];
 }

@@ -1,7 +1,7 @@
-import type { Condition } from '../../../judge/condition.ts';
+import { type Condition, cause } from '../../../judge/condition.ts';
 import { policyFor } from '../../../judge/overrides.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
-import type { BalancerFacts } from '../facts.ts';
+import { type BalancerFacts, unreadSourceOf } from '../facts.ts';
 
 /** A controller attaches a certificate within seconds, so these do not get the hours that a deployment does. */
 export function listenerFaults(facts: BalancerFacts): Condition[] {
@@ -21,7 +21,8 @@ export function listenerFaults(facts: BalancerFacts): Condition[] {
       replicas: [],
       groupBy: [`${kind}|${fault.component}|${fault.namespace}`],
       fires: { after: windowOf(policyFor(facts.policy, owned), 'reload') },
-      explains: isBehind ? lacking : [],
+      // While AWS cannot be read the host is asked, and a handshake shows the same fault.
+      explains: isBehind ? lacking : [cause.unusableSecret(unreadSourceOf(fault.certificate))],
       symptomOf: kind === 'host-uncovered' ? lacking : [],
     };
   });
