@@ -2,7 +2,13 @@ import { setMaxListeners } from 'node:events';
 import { accessOpener } from '../shared/access/open.ts';
 import { readGivenCas } from '../shared/commands/ca/cas.ts';
 import { caLines, changeLines } from '../shared/commands/ca/lines.ts';
-import { type CaProgress, type GateStatus, unknownProgress, worstOf } from '../shared/commands/ca/progress.ts';
+import {
+  type CaProgress,
+  type GateStatus,
+  unknownProgress,
+  withRestartTexts,
+  worstOf,
+} from '../shared/commands/ca/progress.ts';
 import type { Step } from '../shared/commands/ca/steps.ts';
 import { watchCaRotation } from '../shared/commands/ca/watch.ts';
 import { type Duration, formatInstant } from '../shared/model/time.ts';
@@ -55,7 +61,7 @@ export async function ca(flags: CaFlags): Promise<number> {
   const { subject, sha256 } = given.next;
   await output.write(
     format === 'json'
-      ? renderJson({ step: gate, status, new: { subject, sha256 }, clusters: all })
+      ? renderJson({ step: gate, status, new: { subject, sha256 }, clusters: all.map(withRestartTexts) })
       : `${caLines(all, given.next, gate, output.screen).join('\n')}\n`,
   );
   return signal.aborted && status !== 'clear' ? signal.reason : EXIT_CODES[status];

@@ -1,6 +1,7 @@
 import { areasOff, WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import type { Certificate, CertificateRef } from '../model/certificate.ts';
 import { type ClusterSpec, possibleAreas } from '../model/cluster.ts';
+import { declaredSource } from '../model/entry.ts';
 import type { OpenFinding } from '../model/memory.ts';
 import { isCaUsage } from '../model/observation.ts';
 import type {
@@ -126,6 +127,8 @@ function certificateResult({
   }
   const seen = groups.flatMap(({ locations }) => locations.flatMap(({ seen = [] }) => seen));
   const chains = [...(source?.chain ? [source.chain] : []), ...seen];
+  const roots = (first.usage === 'root' && declaredSource(first)?.cas) || [];
+  const leaves = [...chains.map(([leaf]) => leaf), ...roots];
   return {
     name,
     proof,
@@ -140,7 +143,7 @@ function certificateResult({
     expected: source ? factsOf(source.leaf) : null,
     copies: [...copies.values()],
     served: [...served.values()],
-    leaves: [...new Map(chains.map(([leaf]) => [leaf.sha256, leaf])).values()].map(leafResult),
+    leaves: [...new Map(leaves.map((leaf) => [leaf.sha256, leaf])).values()].map(leafResult),
   };
 }
 

@@ -69,7 +69,7 @@ export interface CertificateResult extends Ownership {
   copies: (CertificateFacts & { location: string; stale: boolean })[];
   /** A balancer that was sampled has an entry for each certificate that it gave. */
   served: ServedResult[];
-  /** Each distinct leaf of `expected`, `copies` and `served`. */
+  /** Each distinct leaf of `expected`, `copies` and `served`. Of a bundle of roots, each of them. */
   leaves: LeafResult[];
 }
 

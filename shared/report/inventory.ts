@@ -31,7 +31,10 @@ export interface InventoryItem extends CertificateFacts {
 function itemsOf(certificate: CertificateResult): InventoryItem[] {
   const { name, proof, area, namespace, component, source, expected, copies, served, leaves } = certificate;
   const leafOf = new Map(leaves.map((leaf) => [leaf.sha256, leaf]));
-  const stored = [...(expected ? [{ ...expected, location: source, stale: false }] : []), ...copies];
+  const placed = new Set([expected, ...copies, ...served].map((each) => each?.sha256));
+  const otherRoots = certificate.usage === 'ca' ? leaves.filter(({ sha256 }) => !placed.has(sha256)) : [];
+  const inSource = [...(expected ? [expected] : []), ...otherRoots];
+  const stored = [...inSource.map((each) => ({ ...each, location: source, stale: false })), ...copies];
   return [...groupBy([...stored, ...served], ({ sha256 }) => sha256).values()].map((held) => {
     const [{ sha256, serial, notBefore, notAfter }] = held;
     const { subject = null, issuer = null, names = [], keyType = null } = leafOf.get(sha256) ?? {};

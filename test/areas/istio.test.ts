@@ -241,6 +241,16 @@ describe('copies', () => {
     expect(await watcher.check()).toEqual([]);
   });
 
+  test("where the mesh's configuration may not be read, a copy with no meshed pod is listed as not covered", async () => {
+    await withCopiesBehind({ env: { REVISION: 'canary' } });
+    const watcher = await watching(asRole);
+    await watcher.check(PAST_ROLLOUT);
+    expect(told(watcher)).toEqual(['warning trust-not-reflected shop']);
+    expect(watcher.result.notCovered.map(({ subject }) => subject)).toContain(
+      'the copies of istio-ca-root-cert in namespaces that have no meshed pod',
+    );
+  });
+
   test('a renamed ConfigMap is followed', async () => {
     await withCopiesBehind({ env: { PILOT_CA_CERT_CONFIGMAP: 'mesh-roots' } });
     const watcher = await watching({ kubeconfig: await scene.roleFor('mesh', 'renamed') });

@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { inventoryOf } from '../../shared/report/inventory.ts';
 import { corePath } from '../lab/objects.ts';
 import { DAY, fromNow, HOUR, MINUTE } from '../lab/pki.ts';
 import { manageCertificate } from '../lab/workloads/index.ts';
@@ -105,7 +106,10 @@ describe('dates', () => {
     // The handshakes and the Secret show the same anchor, which is one finding.
     expect(told(withRoute)).toEqual(expected);
     for (const { certificate, remedy } of [...watcher.result.findings, ...withRoute.result.findings])
-      expect([certificate, remedy]).toEqual([ANCHORS, expect.stringContaining('rotate in three steps')]);
+      expect([certificate, remedy]).toEqual([
+        ANCHORS,
+        expect.stringContaining('Rotate the trust anchor in three steps'),
+      ]);
   });
 
   test.each([
@@ -143,6 +147,9 @@ describe('dates', () => {
     const mesh = await linkerd({ anchors: [old, next], issuer: await linkerdIssuer(old) });
     const watcher = await watching(asRole);
     expect(told(watcher)).toEqual(['warning renewal-overdue linkerd']);
+    expect(inventoryOf(watcher.result).filter(({ name }) => name === ANCHORS)).toMatchObject(
+      [old, next].map(({ sha256 }) => ({ sha256, storedIn: [ANCHORS] })),
+    );
     expect(watcher.result.findings[0].summary).toContain(`It has been renewed, but ${ISSUER} is still of the old one`);
     await mesh.setIssuer(await linkerdIssuer(next, { notBefore: fromNow(-MINUTE) }));
     await mesh.identity.restart();
@@ -415,7 +422,11 @@ describe('a whole rotation of the anchor', () => {
     expect(trustStep).toMatch(
       /BLOCKED at the step trust.* 1 blocker - StatefulSet bank\/ledger It holds the old CA, and not the new one/,
     );
-    expect(trustStep).toContain('-n bank rollout restart statefulset/ledger');
+    const restart = /^ *\$ kubectl --context \S+ -n bank rollout restart statefulset\/ledger$/gm;
+    // It is not offered for the step drop, with which it would not help yet.
+    expect(stdout.match(restart)).toHaveLength(1);
+    const [{ steps }] = JSON.parse((await scene.home.run([...args, '--format', 'json'])).stdout).clusters;
+    expect(steps[0].blockers).toMatchObject([{ reason: 'lacks-new-ca', restart: expect.stringMatching(restart) }]);
   });
 
   test('with no route, reissue is never clear by itself: it needs the Secret, and restarts', async () => {

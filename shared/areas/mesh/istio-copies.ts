@@ -1,4 +1,4 @@
-import type { ConnectedContext } from '../../discover/context.ts';
+import { type ConnectedContext, recordGap } from '../../discover/context.ts';
 import { listBundleMaps, storedIn } from '../../discover/namespace-copies.ts';
 import { isRefused } from '../../kube/access-review.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
@@ -55,18 +55,43 @@ export async function rootCopies(
   const keyOf = (cas: readonly { sha256: string }[] = []): string => cas.map(({ sha256 }) => sha256).join();
   const differs = ({ certificates }: StoredBundle): boolean =>
     keyOf(certificates.value) !== keyOf(read.value?.certificates);
-  const takesAll = unused.some(differs) && (await writesEverywhere(context, scope));
+  const reach = unused.some(differs) ? await whereIstiodWrites(context, scope) : 'everywhere';
+  if (reach === 'unknown') {
+    const label = `the copies of ${name} in namespaces that have no meshed pod`;
+    const cause =
+      "some differ, and without Istio's mesh configuration it is not known whether istiod should write them";
+    recordGap(context, {
+      name: `copies/${name}`,
+      label,
+      cause,
+      area: AREA,
+      namespace: scope.namespace,
+      grantedBy: GRANTED_BY,
+    });
+  }
+  const takesAll = reach === 'everywhere';
   const copies = [...all.filter(isInUse), ...(takesAll ? unused : unused.filter((copy) => !differs(copy)))];
   return { copies, dependsOn: listed.dependsOn() };
 }
 
-/** Whether some istiod is known to have no `discoverySelectors`. */
-async function writesEverywhere(context: ConnectedContext, { namespace, istiods }: CopyScope): Promise<boolean> {
+const MOST_REVISIONS = 4;
+
+/** One istiod with no `discoverySelectors` is enough to write everywhere. */
+async function whereIstiodWrites(
+  context: ConnectedContext,
+  { namespace, istiods }: CopyScope,
+): Promise<'everywhere' | 'where-selected' | 'unknown'> {
   const withOneConfig = istiods.filter((istiod) => !variableOf(istiod, 'SHARED_MESH_CONFIG'));
-  for (const name of distinct(withOneConfig.map(meshConfigNameOf)).slice(0, 4)) {
-    if (await isRefused(context, { verb: 'get', group: '', resource: 'configmaps', namespace, name })) continue;
-    const { value } = await outcomeOf(readBundleMap(context.cluster, { namespace, name }));
-    if (value && !/\bdiscoverySelectors"?:(?!\s*(\[\s*\]|null))/.test(value.data?.mesh ?? '')) return true;
-  }
-  return false;
+  const selections = await Promise.all(
+    distinct(withOneConfig.map(meshConfigNameOf))
+      .slice(0, MOST_REVISIONS)
+      .map(async (name) => {
+        if (await isRefused(context, { verb: 'get', group: '', resource: 'configmaps', namespace, name }))
+          return undefined;
+        const { value } = await outcomeOf(readBundleMap(context.cluster, { namespace, name }));
+        return value && /\bdiscoverySelectors"?:(?!\s*(\[\s*\]|null))/.test(value.data?.mesh ?? '');
+      }),
+  );
+  if (selections.includes(false)) return 'everywhere';
+  return selections.length > 0 && selections.every(Boolean) ? 'where-selected' : 'unknown';
 }

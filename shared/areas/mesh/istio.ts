@@ -149,7 +149,7 @@ function holdersAmong(
 }
 
 const REPLACE_ROOT =
-  "Make a new root, and rotate in three steps: publish both roots, give istiod a CA of the new root, and then take the old root out. rotawatch ca says when each step is done. A root that istiod made itself should have been extended by it, so read istiod's log first.";
+  "Rotate the root in three steps: publish a new one beside it, give istiod a CA of the new root, and then take the old root out. rotawatch ca says when each step is done. A root that istiod made itself should have been extended by it, so read istiod's log first.";
 
 const IGNORES_ROOTS =
   'While it runs, istiod ignores a Secret whose roots have changed, unless ISTIO_MULTIROOT_MESH is on and roots were only added or only removed. It never loads a Secret that was made after it started.';

@@ -116,7 +116,7 @@ function handshakeWith(context: ConnectedContext, pod: LinkerdPod): PlannedHolde
 }
 
 const REPLACE_ANCHOR = [
-  "Make a new trust anchor, and rotate in three steps: add it to Linkerd's anchors and replace every meshed pod, give Linkerd an issuer of the new anchor, and then take the old anchor out. rotawatch ca says when each step is done.",
+  "Rotate the trust anchor in three steps: add a new one to Linkerd's anchors and replace every meshed pod, give Linkerd an issuer of the new anchor, and then take the old anchor out. rotawatch ca says when each step is done.",
 ];
 
 function issuerRemedies(secret: string, roots: Roots, identity: LinkerdPod | undefined): Remedies {

@@ -47,7 +47,7 @@ export function rootCertificate(roots: Roots, dependsOn: ProbeId[], renew: Remed
     ...SERVING_DEFAULTS,
     name: location,
     usage: 'root',
-    expected: fromSource({ location, name, chain, writtenAt: value?.writtenAt }),
+    expected: fromSource({ location, name, chain, cas: value?.certificates, writtenAt: value?.writtenAt }),
     serverNames: [],
     dependsOn: [...dependsOn, probe],
     remedies: { renew },

@@ -3,7 +3,7 @@ import { issuerBundleOf } from '../../model/issuer-bundle.ts';
 import type { Observation } from '../../model/observation.ts';
 import { distinct, listed } from '../../model/text.ts';
 import { trustedIn } from './cas.ts';
-import { curesByLocation, cureText } from './cures.ts';
+import { curesByLocation, restartsByLocation } from './cures.ts';
 import { blocker, type CaFacts, type Evidence } from './steps.ts';
 
 const KUBECONFIG = "rotawatch's kubeconfig";
@@ -24,8 +24,7 @@ function writtenWithLeaves({ bundles = [], certificates }: Observation): Set<str
 }
 
 /** What the bundles that hold the old CA show: those that are followed, those of known clients, and rotawatch's own. */
-export function bundleEvidence({ facts, cas, trusted }: CaFacts): Evidence[] {
-  const { observation } = facts;
+export function bundleEvidence({ facts: { observation }, cas, trusted }: CaFacts): Evidence[] {
   const stored = (observation.bundles ?? []).flatMap(({ source, copies }) => (source ? [source, ...copies] : copies));
   const bundles = new Map<string, readonly Certificate[]>([[KUBECONFIG, trusted]]);
   for (const { trust } of observation.certificates)
@@ -33,22 +32,33 @@ export function bundleEvidence({ facts, cas, trusted }: CaFacts): Evidence[] {
   for (const { location, certificates } of stored) if (certificates.value) bundles.set(location, certificates.value);
 
   const cures = curesByLocation(observation.bundles ?? [], cas);
-  const updates = new Map(stored.map(({ location, update }) => [location, update]));
+  const restarts = restartsByLocation(observation.bundles ?? [], cas);
   const withLeaves = writtenWithLeaves(observation);
   const evidence = [...bundles].flatMap(([subject, certificates]): Evidence[] => {
     const { old, next } = trustedIn(certificates, cas);
     const found: Evidence[] =
       (old || next) && subject !== KUBECONFIG ? [{ kind: 'concerned', what: 'bundle', key: subject }] : [];
     const about = { subject, replica: null };
-    const update = old ? cureText(facts, updates.get(subject)) : undefined;
-    const { add = update, drop = update } = cures.get(subject) ?? {};
+    const { add, drop } = cures.get(subject) ?? {};
+    const restart = restarts.get(subject);
     if (old && !next) {
       const cause = 'It holds the old CA, and not the new one.';
       found.push(
-        withLeaves.has(subject) ? TRUSTED_WITH_LEAF : blocker({ ...about, reason: 'lacks-new-ca', cause, cure: add }),
+        withLeaves.has(subject)
+          ? TRUSTED_WITH_LEAF
+          : blocker({ ...about, reason: 'lacks-new-ca', cause, cure: add, restart: restart?.add }),
       );
     }
-    if (old) found.push(blocker({ ...about, reason: 'keeps-old-ca', cause: 'It still holds the old CA.', cure: drop }));
+    if (old)
+      found.push(
+        blocker({
+          ...about,
+          reason: 'keeps-old-ca',
+          cause: 'It still holds the old CA.',
+          cure: drop,
+          restart: restart?.drop,
+        }),
+      );
     return found;
   });
 

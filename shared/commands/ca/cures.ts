@@ -1,12 +1,9 @@
-import { withClusterNamed } from '../../judge/commands.ts';
 import type { Certificate } from '../../model/certificate.ts';
 import { isServiceCaName } from '../../model/issuer-bundle.ts';
 import type { Remedy } from '../../model/remedy.ts';
-import { remedyLines } from '../../model/remedy-text.ts';
 import type { Renewer } from '../../model/renewer.ts';
 import type { BundleObservation } from '../../model/trust.ts';
 import { type Cas, trustedIn } from './cas.ts';
-import type { CaFacts } from './steps.ts';
 
 /** How to get the new CA into a bundle, and the old one out, where its controller will not. */
 interface Cures {
@@ -49,10 +46,16 @@ export function cureOfStored(leaf: Certificate, renewer: Renewer): string | unde
   return isServiceCaName(leaf.issuer) ? REVIVE_SERVICE : undefined;
 }
 
-/** A remedy on one line, whose commands name the cluster. */
-export function cureText(
-  { commandTarget, observation }: CaFacts['facts'],
-  remedy: Remedy | undefined,
-): string | undefined {
-  return remedy && remedyLines(withClusterNamed(remedy, commandTarget, observation.server?.url), 'Run: ').join(' ');
+/** For the copies that only a restart brings up to date. That helps with a step once their source has taken it. */
+export function restartsByLocation(
+  bundles: readonly BundleObservation[],
+  cas: Cas,
+): Map<string, { add?: Remedy; drop?: Remedy }> {
+  return new Map(
+    bundles.flatMap(({ source, copies }) => {
+      const { old, next } = trustedIn(source?.certificates.value ?? [], cas);
+      if (!next) return [];
+      return copies.map(({ location, update }) => [location, { add: update, drop: old ? undefined : update }] as const);
+    }),
+  );
 }

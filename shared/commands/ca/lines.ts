@@ -1,8 +1,9 @@
 import type { Certificate } from '../../model/certificate.ts';
 import { groupBy } from '../../model/group.ts';
+import type { Remedy } from '../../model/remedy.ts';
 import { counted, listed } from '../../model/text.ts';
 import { blocks, type Cell, grid, painted, type Screen, type Tone } from '../../report/terminal/screen.ts';
-import { paragraph } from '../../report/terminal/width.ts';
+import { instructions, paragraph } from '../../report/terminal/width.ts';
 import { blockerKey, type CaProgress, type GateStatus, type StepProgress, stepsUpTo } from './progress.ts';
 import type { Blocker, Step } from './steps.ts';
 
@@ -24,6 +25,12 @@ function stateOf({ status, blockers }: StepProgress): string {
   return status === 'blocked' ? counted(blockers.length, 'blocker') : status === 'clear' ? 'done' : 'unknown';
 }
 
+/** A sentence that several share is said once, after the last of their commands. */
+function restartsOf(blockers: readonly Blocker[]): Remedy {
+  const steps = blockers.flatMap(({ restart = [] }) => restart);
+  return steps.filter((step, index) => steps.lastIndexOf(step) === index);
+}
+
 /** Those with one cause share its sentence. */
 function blockerLines(blockers: readonly Blocker[], mark: string, screen: Screen): string[] {
   const byCause = groupBy(blockers, causeAndCure);
@@ -34,6 +41,7 @@ function blockerLines(blockers: readonly Blocker[], mark: string, screen: Screen
     ...shown.flatMap(([cause, group]) => [
       ...group.slice(0, MOST_BLOCKERS).map(nameOf).flatMap(item),
       ...painted(screen, 'faint', '         ', cause),
+      ...instructions('         ', restartsOf(group.slice(0, MOST_BLOCKERS)), screen.width),
     ]),
     ...(more > 0 ? item(`${more} more, which --format json lists`) : []),
   ];

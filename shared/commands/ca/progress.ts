@@ -1,5 +1,7 @@
+import { withClusterNamed } from '../../judge/commands.ts';
 import type { Certificate } from '../../model/certificate.ts';
 import type { ClusterSpec } from '../../model/cluster.ts';
+import { remedyText } from '../../model/remedy-text.ts';
 import type { Blindspot } from '../../model/result.ts';
 import { byText } from '../../model/text.ts';
 import { bundleEvidence } from './bundles.ts';
@@ -92,9 +94,11 @@ export function caProgress(spec: ClusterSpec, seen: CaFacts, gate: Step, warning
   const { unknown, notSeen } = unseenIn(seen);
   if (unknown.length === 0 && !evidence.some(({ kind }) => kind === 'concerned')) unknown.push(NOTHING_CONCERNED);
 
+  const naming = ({ restart, ...rest }: Blocker): Blocker =>
+    restart ? { ...rest, restart: withClusterNamed(restart, spec, seen.facts.observation.server?.url) } : rest;
   const steps = STEPS.map((step): StepProgress => {
     const [blockers = [], unsettled = []] = (['blocker', 'unsettled'] as const).map((kind) =>
-      inOrder(evidence.flatMap((one) => (one.kind === kind && one.step === step ? one : []))),
+      inOrder(evidence.flatMap((one) => (one.kind === kind && one.step === step ? one : []))).map(naming),
     );
     const status = blockers.length > 0 ? 'blocked' : unsettled.length + unknown.length > 0 ? 'unknown' : 'clear';
     return { step, status, blockers, unsettled };
@@ -114,6 +118,12 @@ export function caProgress(spec: ClusterSpec, seen: CaFacts, gate: Step, warning
   };
 }
 
+/** A cluster as the JSON shows it, where each remedy is one string. */
+export function withRestartTexts(progress: CaProgress) {
+  const asText = ({ restart, ...rest }: Blocker) => ({ ...rest, restart: restart && remedyText(restart) });
+  return { ...progress, steps: progress.steps.map((step) => ({ ...step, blockers: step.blockers.map(asText) })) };
+}
+
 export function blockerKey({ subject, replica, reason, serial }: Blocker): string {
   return JSON.stringify([replica === null, subject, replica, reason, serial]);
 }
@@ -122,12 +132,13 @@ export function blockerKey({ subject, replica, reason, serial }: Blocker): strin
 function inOrder(blockers: readonly Blocker[]): Blocker[] {
   return [...new Map(blockers.map((each) => [blockerKey(each), each]))]
     .sort(([a], [b]) => byText(a, b))
-    .map(([, { subject, replica, reason, serial, cause, cure }]) => ({
+    .map(([, { subject, replica, reason, serial, cause, cure, restart }]) => ({
       subject,
       replica,
       reason,
       serial,
       cause,
       cure,
+      restart,
     }));
 }

@@ -1,7 +1,6 @@
 import { formatInstant, type Instant, SECOND } from '../../model/time.ts';
 import type { StoredBundle } from '../../model/trust.ts';
 import { type Cas, trustedIn } from './cas.ts';
-import { cureText } from './cures.ts';
 import type { CaFacts, Evidence, Step } from './steps.ts';
 
 /** The last write of a bundle, taken to be the step that the bundle shows. */
@@ -27,8 +26,9 @@ export function readerEvidence({ facts, cas }: CaFacts): Evidence[] {
       const mayHaveIt = trustedIn(certificates.value ?? [], cas).next;
       if (!change || readAt === undefined || readAt >= change.at || (change.step === 'trust' && !mayHaveIt)) return [];
       const cause = `It reads the CAs only at start, and started at ${formatInstant(readAt)}, before ${change.what}.`;
-      const cure = cureText(facts, update);
-      return [{ kind: 'blocker', step: change.step, subject, replica: null, reason: 'not-restarted', cause, cure }];
+      return [
+        { kind: 'blocker', step: change.step, subject, replica: null, reason: 'not-restarted', cause, restart: update },
+      ];
     });
   });
 }

@@ -5,7 +5,6 @@ import type { IssuedLeaves, LeafHolder } from '../../model/issued-leaves.ts';
 import type { ServedChains } from '../../model/observation.ts';
 import { formatInstant, type Instant, MINUTE, SECOND } from '../../model/time.ts';
 import { issuerOf, keepsItsKey, trustedIn } from './cas.ts';
-import { cureText } from './cures.ts';
 import { type BundleChange, lastChangeOf } from './readers.ts';
 import { type Blocker, blocker, type CaFacts, type Evidence } from './steps.ts';
 
@@ -46,17 +45,13 @@ function unreadRoots({ facts }: CaFacts, { observation: { name, trust } }: Track
 }
 
 /** One blocker for each workload, whatever the number of its pods. */
-function eachWorkload(
-  { facts }: CaFacts,
-  holders: readonly LeafHolder[],
-  found: Pick<Blocker, 'reason' | 'cause'>,
-): Blocker[] {
+function eachWorkload(holders: readonly LeafHolder[], found: Pick<Blocker, 'reason' | 'cause'>): Blocker[] {
   const keepers = new Map(holders.map(({ keeper }) => [keeper.workload, keeper]));
   return [...keepers].map(([subject, { restart }]) => ({
     subject,
     replica: null,
     ...found,
-    cure: cureText(facts, restart()),
+    restart: restart(),
   }));
 }
 
@@ -75,7 +70,7 @@ function rootEvidence(
     return holder.roots === 'with-leaf' && startedBefore(holder, change.at) && !(leaf && leaf.notBefore >= change.at);
   });
   const cause = `It gets the roots with each leaf, and may have had none since ${change.what}. Restart it, or wait until ${formatInstant(change.at + life)}.`;
-  const blockers = eachWorkload(seen, behind, { reason: 'not-restarted', cause });
+  const blockers = eachWorkload(behind, { reason: 'not-restarted', cause });
   return blockers.map((each) => ({ ...each, kind: 'blocker', step: change.step }));
 }
 
@@ -85,7 +80,7 @@ function reissueEvidence(seen: CaFacts, tracked: TrackedCertificate, issued: Iss
   const issuerAt = ({ probe }: LeafHolder) => issuerOf(chains.get(probe) ?? [], cas);
   const cause = 'It has a leaf of the old CA. It gets a new one when it restarts, or within a day by itself.';
   const ofOld = holders.filter((holder) => issuerAt(holder) === 'old');
-  const shown = eachWorkload(seen, ofOld, { reason: 'issued-by-old-ca', cause }).map((each) =>
+  const shown = eachWorkload(ofOld, { reason: 'issued-by-old-ca', cause }).map((each) =>
     blocker({ ...each, reason: 'issued-by-old-ca' }),
   );
   const { served, name } = tracked.observation;
@@ -113,7 +108,7 @@ function reissueEvidence(seen: CaFacts, tracked: TrackedCertificate, issued: Iss
   const named = new Set(ofOld.map(({ keeper }) => keeper.workload));
   const doubt = `It started before the new CA signed, and its leaf was not seen. Restart it, or wait until ${formatInstant(from + life)}.`;
   const unnamed = inDoubt.filter(({ keeper }) => !named.has(keeper.workload));
-  const blockers = eachWorkload(seen, unnamed, { reason: 'not-restarted', cause: doubt });
+  const blockers = eachWorkload(unnamed, { reason: 'not-restarted', cause: doubt });
   return [...shown, ...unsettled, ...blockers.map((each): Evidence => ({ ...each, kind: 'blocker', step: 'reissue' }))];
 }
 

@@ -1,5 +1,6 @@
 import type { Tracking } from '../../judge/track.ts';
 import type { Certificate } from '../../model/certificate.ts';
+import type { Remedy } from '../../model/remedy.ts';
 import type { Cas } from './cas.ts';
 
 /** In the order in which they must be taken. */
@@ -26,6 +27,8 @@ export interface Blocker {
   cause: string;
   /** What someone must do, where no controller will. */
   cure?: string;
+  /** How to restart the subject, where that clears it. In JSON it is text. */
+  restart?: Remedy;
 }
 
 /** What one part of the cluster shows of a rotation. */

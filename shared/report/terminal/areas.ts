@@ -21,7 +21,12 @@ function areaRow(area: Area, cluster: CurrentStatus, now: Instant): Cell[] {
   const isWhollyUnseen = unknown.some((item) => isNeverSeen(item) && item.component === undefined);
   const coverage = countCoverage({ certificates, notCovered: [] });
   const { pods, replicas } = countGaps(own(cluster.notCovered));
-  const [notAfter] = certificates.flatMap(({ served }) => served.map((one) => one.notAfter)).sort();
+  // A mesh stops when a CA ends that no socket serves.
+  const inUse = certificates.flatMap(({ served, usage, expected }) => [
+    ...served,
+    ...(usage === 'ca' && expected ? [expected] : []),
+  ]);
+  const [notAfter] = inUse.map((one) => one.notAfter).sort();
   const notes = [
     firing && `${firing} firing`,
     findings.length > firing && `${findings.length - firing} pending`,

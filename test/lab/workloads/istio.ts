@@ -98,7 +98,7 @@ export async function startIstio({ api }: { api: Api }, options: IstioOptions = 
     const template = { metadata: { labels: { app: 'istiod' } }, spec: { containers: [container], volumes } };
     const pod = await pods.start(
       { namespace, name: 'istiod', startedAt, template, port: 15012 },
-      { clientCas: stored.roots },
+      { clientCas: stored.roots, onlyWithProtocol: '\x02h2' },
     );
     const istiod = Object.assign(pod, stored);
     await load(istiod, startedAt);
@@ -146,7 +146,11 @@ export async function startIstio({ api }: { api: Api }, options: IstioOptions = 
       : { metadata: { annotations }, spec: { containers: [application, proxy(['sidecar'])] } };
     async function start(startedAt: Date): Promise<MeshedPod> {
       const place = { namespace: tenant, name, startedAt, template, port: ambient ? 15008 : APPLICATION_PORT };
-      const pod = await pods.start(place, { clientCertificate: 'require' });
+      const pod = await pods.start(place, {
+        clientCertificate: 'require',
+        onlyWithProtocol: ambient ? '\x02h2' : 'istio-http/1.1',
+        maxVersion: ambient ? 'TLSv1.3' : 'TLSv1.2',
+      });
       await renew(pod, startedAt);
       return pod;
     }

@@ -12,7 +12,6 @@ export const installedAt = (): Date => fromNow(-2 * HOUR);
 export interface MeshedPod extends Named {
   host: string;
   node: string;
-  /** Absent if nothing in it is asked. */
   server: TlsServer;
 }
 

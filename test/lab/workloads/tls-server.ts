@@ -26,6 +26,8 @@ export interface Serving {
   clientCasByName?: Record<string, Certificate[]>;
   /** Speaks no TLS, and answers anything as an HTTP server answers nonsense. */
   plain?: boolean;
+  /** Is `plain` to a caller that does not offer this application protocol, as a sidecar passes such a caller on. */
+  onlyWithProtocol?: string;
   /** Ends a handshake for which it has no certificate with the alert `unrecognized_name`, as nginx can. */
   rejectsOtherNames?: boolean;
   /** Takes connections, and answers no handshake. */
@@ -56,7 +58,8 @@ export async function startTlsServer(serving: Serving, { host = LOOPBACK, port =
     sockets.add(socket.on('close', () => sockets.delete(socket)));
     socket.once('data', (first) => {
       if (server.serving.silent) return;
-      if (server.serving.plain || !isHandshake(first)) return refuseAsHttp(socket, first);
+      const { plain, onlyWithProtocol = '' } = server.serving;
+      if (plain || !isHandshake(first) || !first.includes(onlyWithProtocol)) return refuseAsHttp(socket, first);
       socket.pause().unshift(first);
       void shakeHands(socket, serverNameOf(first));
     });
