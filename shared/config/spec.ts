@@ -68,7 +68,9 @@ const window = selector.extend({
   rules: z.array(rule).optional(),
 });
 
-/** Unknown keys are dropped, not refused: during a deploy the sender may be one version ahead. */
+const knownAreas = z.array(z.string()).transform((names) => OPTIONAL_AREAS.filter((area) => names.includes(area)));
+
+/** Unknown keys and areas are dropped, not refused: during a deploy the sender may be one version ahead. */
 const spec: z.ZodType<ClusterSpec> = z.object({
   key: name,
   name,
@@ -81,7 +83,7 @@ const spec: z.ZodType<ClusterSpec> = z.object({
   aws: z.object({ region: name, roleArn: optional, watcherRegion: optional }).optional(),
   profile: z.enum(['auto', ...PROFILE_NAMES]),
   endpoints: z.array(endpoint).max(LIMITS.certificates),
-  cover: z.union([z.literal('auto'), z.array(z.enum(OPTIONAL_AREAS))]).default('auto'),
+  cover: z.union([z.literal('auto'), knownAreas]).default('auto'),
   namespaces: z
     .object({ include: namespaceNames, exclude: namespaceNames, labels, excludeLabels: labels })
     .partial()

@@ -20,7 +20,7 @@ export const idLines = (id: string): string =>
   `# Stored findings and history belong to this id. Keep it if the file moves, and change it in a copy.\nid: ${yamlText(id)}`;
 
 export const COVER_LINES = `# Besides the control plane, each area that the credential may list is checked. To choose, name some of
-# nodes, etcd, webhooks, ingress and workloads, or none.
+# nodes, etcd, webhooks, ingress, workloads, mesh and balancers, or none.
 # cover: auto
 
 # An area or a component that never answers makes its cluster unknown. kubeadm binds these two to loopback:

@@ -228,3 +228,8 @@ test('a cluster comes through a queue whole, and anything else is refused', () =
   );
   expect(() => parseSpec(null)).toThrow(/does not describe a cluster/);
 });
+
+test('a pod that is a release behind its stack checks the areas that it knows', () => {
+  const sent = { ...read(SMALL).clusters[0], cover: ['ingress', 'an-area-of-the-next-release'] };
+  expect(parseSpec(sent).cover).toEqual(['ingress']);
+});
