@@ -9,7 +9,7 @@ import { watch } from '../scenarios/watch.ts';
 import { administrator } from '../shared/commands/rbac/administrator.ts';
 import { newHome } from './run.ts';
 
-const AREAS = ['nodes', 'etcd', 'webhooks', 'ingress', 'workloads'];
+const AREAS = ['nodes', 'etcd', 'webhooks', 'ingress', 'workloads', 'mesh', 'balancers'];
 const FORMATS = ['table', 'json', 'junit'];
 
 const home = newHome();
