@@ -55,7 +55,7 @@ function startList(context: ConnectedContext): SharedList {
   return { readers, pods };
 }
 
-export const namespacedPodSchema = podSchema.extend({
+const namespacedPodSchema = podSchema.extend({
   metadata: podSchema.shape.metadata.extend({ namespace: objectName }),
 });
 

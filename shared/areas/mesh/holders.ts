@@ -8,7 +8,8 @@ import { probeId } from '../../model/probe.ts';
 import { command, type Remedy } from '../../model/remedy.ts';
 import { AREA } from './facts.ts';
 import type { MeshPods } from './list-pods.ts';
-import { ISTIO_PROXY, LINKERD_PROXY, type MeshPod } from './pods.ts';
+import { ISTIO_PROXY, LINKERD_PROXY } from './pod-fields.ts';
+import type { MeshPod } from './pods.ts';
 
 type Owned = Pick<MeshPod, 'metadata'>;
 
