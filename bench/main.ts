@@ -1,5 +1,7 @@
 /** `npm run bench -- [part...]` prints each figure of docs/performance.md. It needs Linux, for /proc. */
 import '../test/environment.ts';
+// As it loads, libsql asks Node for a report, which looks up the name of every open socket. So it loads before any is open.
+import 'libsql';
 import { cpus, totalmem } from 'node:os';
 import { scratchFolder } from '../test/lab/process.ts';
 import { cost } from './cost.ts';
@@ -7,6 +9,7 @@ import { apiserverCpu, warmCpu } from './cpu.ts';
 import { fleet, sameVerdicts } from './fleet.ts';
 import { history } from './history.ts';
 import { holdLarge, large } from './large/index.ts';
+import { mesh } from './mesh/index.ts';
 import { traffic, wholeProcess } from './one-cluster.ts';
 import { pipeline } from './pipeline.ts';
 import { record } from './recording.ts';
@@ -14,7 +17,7 @@ import { type Simulated, startSimulator } from './simulator.ts';
 import { startStand } from './stand.ts';
 import { startup } from './startup.ts';
 
-const PARTS = ['startup', 'history', 'large', 'process', 'cpu', 'apiservers', 'traffic', 'fleet', 'aws'];
+const PARTS = ['startup', 'history', 'large', 'mesh', 'process', 'cpu', 'apiservers', 'traffic', 'fleet', 'aws'];
 const CLUSTERS = Number(process.env.BENCH_CLUSTERS ?? 1000);
 /** moto copies the whole table for each transaction, and with many more it misses the product's deadline for a write. */
 const MOST_ON_MOTO = 200;
@@ -32,6 +35,7 @@ const { path: folder } = scratchFolder();
 if (wants('startup')) await startup();
 if (wants('history')) await history(folder);
 if (wants('large')) await (process.env.BENCH_HOLD ? holdLarge() : large());
+if (wants('mesh')) await mesh();
 
 if (wants('process', 'cpu', 'apiservers', 'traffic', 'fleet', 'aws')) {
   const stand = await startStand();
