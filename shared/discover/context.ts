@@ -26,7 +26,7 @@ export interface ProbeContext extends Connection {
   /** Does a read that several parts need only once. */
   once<T>(key: string, read: () => Promise<T>): Promise<T>;
   /** The kind of its plan. Only a `scheduled` check may rest on what an earlier one read. */
-  occasion?: 'full' | 'scheduled' | 'confirm' | 'wait';
+  occasion?: 'full' | 'scheduled' | 'confirm' | 'wait' | 'gate';
   /** Present once the API has answered. */
   profile?: Profile;
 }

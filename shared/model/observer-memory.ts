@@ -87,6 +87,8 @@ export interface ObserverMemory {
   secretCas?: SecretCasMemory;
   /** The requests that show what cert-manager's Secrets hold. cert-manager deletes one as soon as the next exists. */
   issuedRequests?: IssuedRequests;
+  /** By signing certificate whose servers do not answer: the CA that its leaves show, as PEM, and the first such leaf's dates. */
+  signersInLeaves?: Record<string, { pem: string; notBefore: Instant; notAfter: Instant }>;
   /** By ARN or DNS name, a digest of what AWS last said of a certificate or a load balancer. */
   awsReadings?: Record<string, string>;
   /** Digests of the hosts that no object declares to have TLS, and that their load balancer has had a certificate for. */

@@ -7,18 +7,20 @@ import { isMeshIdentity } from '../model/mesh.ts';
 import type { RouteName } from '../model/observation.ts';
 import type { ProbeId } from '../model/probe.ts';
 import { ASKED_WITHIN } from '../model/probe-schedule.ts';
-import type { Instant } from '../model/time.ts';
+import { type Instant, MINUTE } from '../model/time.ts';
 import { HANDSHAKES_AT_ONCE } from '../net/handshake.ts';
 import { caFor } from './handshakes.ts';
 import { sample } from './sampling.ts';
+import { standInForSigners } from './signer-in-leaves.ts';
 import type { AreaRun, ProbedCertificate } from './workload.ts';
 
 const IN_A_TURN = 24;
 /** A pod that has just started shows at once which CA signs now. */
 const NEWLY_STARTED = 4;
-const OLDEST = 240;
+const IN_A_POLL = 240;
+const ASKED_AGAIN_AFTER = 5 * MINUTE;
 
-interface Signer {
+export interface Signer {
   workload: Workload;
   certificate: ProbedCertificate;
   /** By which the CA's own servers were reached. */
@@ -32,7 +34,8 @@ export async function sampleIssuedLeaves(
   signer: Signer,
 ): Promise<IssuedLeaves | undefined> {
   const { issues } = signer.certificate.planned;
-  if (!issues || run.plan.kind === 'wait') return undefined;
+  const { plan } = run;
+  if (!issues || plan.kind === 'wait') return undefined;
   const askable = issues.holders.filter(({ handshake }) => handshake);
   const { inTurn, further } = choose(context, run, signer, askable);
   const chains = new Map<ProbeId, Chain>();
@@ -44,14 +47,21 @@ export async function sampleIssuedLeaves(
     const chain = await leafOf(context, signer, holder);
     if (chain) chains.set(holder.probe, chain);
     else failures++;
+    if (plan.kind === 'gate') plan.leaves.set(holder.probe, { askedAt: context.now, chain });
   });
   const wasTurn = inTurn.length > 0 && failures + chains.size > 0;
-  if (issues.holders.length > 0) recordReach(context, run, signer, wasTurn ? chains.size > 0 : undefined);
+  const answered = wasTurn ? chains.size > 0 : undefined;
+  for (const { probe, keeper } of plan.kind === 'gate' ? askable : []) {
+    const { chain, askedAt = 0 } = (plan.kind === 'gate' && plan.leaves.get(probe)) || {};
+    if (chain && askedAt >= (keeper.startedAt ?? 0) - (context.deadline.clockOffset() ?? 0)) chains.set(probe, chain);
+  }
+  const isReached = issues.holders.length > 0 && recordReach(context, run, signer, answered);
+  standInForSigners(context, run, signer, isReached ? [...chains.values()] : undefined);
   return { ...issues, chains };
 }
 
 function choose(
-  { now, deadline }: ProbeContext,
+  { now, deadline, remembered }: ProbeContext,
   { plan, discoverer }: AreaRun,
   { certificate, signerRoute }: Signer,
   all: readonly PlannedHolder[],
@@ -62,8 +72,12 @@ function choose(
     return { inTurn: [], further: all.filter(({ probe }) => answered?.has(probe)) };
   }
   const startOf = ({ keeper }: PlannedHolder): Instant => keeper.startedAt ?? 0;
-  if (plan.kind === 'full' && plan.leaves === 'oldest')
-    return { inTurn: all.toSorted((a, b) => startOf(a) - startOf(b)).slice(0, OLDEST), further: [] };
+  if (plan.kind === 'gate') {
+    const askedAt = ({ probe }: PlannedHolder): Instant => plan.leaves.get(probe)?.askedAt ?? 0;
+    const due = all.filter((each) => all.length <= IN_A_TURN || now - askedAt(each) >= ASKED_AGAIN_AFTER);
+    const inOrder = due.sort((a, b) => askedAt(a) - askedAt(b) || startOf(a) - startOf(b));
+    return { inTurn: inOrder.slice(0, IN_A_POLL), further: [] };
+  }
 
   // Turns follow from the clock, so that keeping them needs no write. Each takes pods from all over the list.
   const turnAt = (at: Instant): number => Math.floor(at / ASKED_WITHIN);
@@ -72,7 +86,10 @@ function choose(
   if (plan.kind !== 'scheduled') return { inTurn, further: [] };
 
   // Where the CA's servers are out of reach the other pods are likely to be, and each try may cost a timeout.
-  const isDue = turnAt(now) !== turnAt(plan.previousCheckAt) || (turns === 1 && signerRoute !== undefined);
+  const wasReached = (remembered.sampled[reachKey(certificate.id)] ?? NO_ANSWER) !== NO_ANSWER;
+  const mustStandIn = wasReached && !signerRoute && !remembered.signersInLeaves?.[certificate.id];
+  const isDue =
+    turnAt(now) !== turnAt(plan.previousCheckAt) || mustStandIn || (turns === 1 && (wasReached || !!signerRoute));
   const previousCheckAt = plan.previousCheckAt + (deadline.clockOffset() ?? 0);
   const started = signerRoute ? all.filter((each) => startOf(each) > previousCheckAt) : [];
   const atFault = all.filter(({ probe }) => plan.refresh.has(probe));
@@ -96,20 +113,22 @@ async function leafOf(
 }
 
 const NO_ANSWER = 'no answer';
+const reachKey = (certificate: string): string => `${certificate}/leaves`;
 
-/** Between two turns, the last one stands. */
+/** Whether the last turn got an answer. Between two turns, the last one stands. */
 function recordReach(
   context: ProbeContext,
   { discoverer: { area } }: AreaRun,
   { workload: { namespace }, certificate: { id, planned } }: Signer,
   answered: boolean | undefined,
-): void {
+): boolean {
   const { memory, remembered } = context;
-  const key = `${id}/leaves`;
+  const key = reachKey(id);
   const before = memory.sampled[key] ?? remembered.sampled[key] ?? NO_ANSWER;
   memory.sampled[key] = answered === undefined ? before : answered ? 'answered' : NO_ANSWER;
-  if (memory.sampled[key] !== NO_ANSWER) return;
+  if (memory.sampled[key] !== NO_ANSWER) return true;
   const label = `the leaves that ${planned.name} has issued`;
   const cause = 'no pod of the last sample showed its leaf';
   recordGap(context, { name: key, label, cause, code: 'replica-unreachable', area, namespace });
+  return false;
 }

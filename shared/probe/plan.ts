@@ -1,4 +1,5 @@
 import type { Discoverer, PlannedCertificate, Workload } from '../discover/workload.ts';
+import type { Chain } from '../model/certificate.ts';
 import { declaredSource } from '../model/entry.ts';
 import type { FindingDependencies } from '../model/finding-dependencies.ts';
 import { groupBy } from '../model/group.ts';
@@ -12,12 +13,13 @@ import type { ProbedServer } from './kubeconfig-server.ts';
 import type { ProbedWorkload } from './workload.ts';
 
 /** What one observation asks. */
-export type ProbePlan = FullPlan | ScheduledPlan | ConfirmationPlan | WaitPlan;
+export type ProbePlan = { kind: 'full' } | ScheduledPlan | ConfirmationPlan | WaitPlan | GatePlan;
 
-export interface FullPlan {
-  kind: 'full';
-  /** Which of a CA's short-lived leaves are asked for. The default is those whose turn it is. */
-  leaves?: 'in-turn' | 'oldest';
+/** A poll of `ca`. It asks all that a full check does, and over several polls for every short-lived leaf. */
+export interface GatePlan {
+  kind: 'gate';
+  /** By holder, what its polls have seen so far. Each poll adds to it. */
+  leaves: Map<ProbeId, { askedAt: Instant; chain: Chain | undefined }>;
 }
 
 /** A check that follows another. It reuses the cached handshakes that are not due, and reads few metrics. */

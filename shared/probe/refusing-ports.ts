@@ -28,6 +28,7 @@ export function refusalPolicy(
   const { routes: failed } = plan.kind === 'confirm' ? plan.first.memory : remembered;
   const isWanted =
     plan.kind === 'full' ||
+    plan.kind === 'gate' ||
     (plan.kind === 'scheduled' && plan.refresh.has(probeId(ref))) ||
     (plan.kind === 'wait' &&
       plan.certificates !== 'all' &&

@@ -53,11 +53,10 @@ export function signersOf(
   };
   for (const each of certificates) {
     const { trust } = each;
-    findSigners(
-      [...chainsOf(each), ...(each.issued?.chains.values() ?? [])],
-      (typeof trust === 'object' && trust.value?.certificates) || [],
-      storedCasOf(each),
-    );
+    const trusted = (typeof trust === 'object' && trust.value?.certificates) || [];
+    findSigners(chainsOf(each), trusted, storedCasOf(each));
+    // Each by itself, so that the CAs which one tenant sends crowd out no other's.
+    for (const chain of each.issued?.chains.values() ?? []) findSigners([chain], trusted, []);
   }
   findSigners(server?.answers.map(({ chain }) => chain) ?? [], [], []);
   return signers;

@@ -1,9 +1,9 @@
 import { READING_ALL_PODS } from '../../discover/all-pods.ts';
 import { CERT_MANAGER_PERMISSIONS } from '../../discover/cert-manager.ts';
-import { type ConnectedContext, isConnected } from '../../discover/context.ts';
+import { type ConnectedContext, isConnected, recordGap } from '../../discover/context.ts';
 import { OPT_INS } from '../../discover/opt-ins.ts';
 import { READ } from '../../discover/permissions.ts';
-import { isExcluded, namespaceFilter } from '../../discover/tenants.ts';
+import { isExcluded, namespaceFilter, optsOut } from '../../discover/tenants.ts';
 import type { Discovered, Discoverer } from '../../discover/workload.ts';
 import { listAll } from '../../kube/namespaced-list.ts';
 import type { Permission } from '../../kube/permission.ts';
@@ -15,7 +15,9 @@ import { AREA } from './facts.ts';
 import { findIstio } from './istio.ts';
 import { ISTIO_ROOTS, MESH_CONFIG, meshConfigNameOf, rootsNameOf } from './istio-copies.ts';
 import { findLinkerd, LINKERD_ROOTS } from './linkerd.ts';
-import { listMeshPods } from './list-pods.ts';
+import { listMeshPods, type MeshPods } from './list-pods.ts';
+import type { Mesh } from './mesh.ts';
+import type { MeshPod } from './pods.ts';
 import { ROOT_RULES } from './roots.ts';
 
 /** The roots and the signing CAs of Linkerd and Istio. */
@@ -33,40 +35,67 @@ export const meshes: Discoverer = {
 };
 
 async function discover(context: ConnectedContext): Promise<Discovered> {
-  const pods = await listMeshPods(context);
-  const found = await Promise.all([...findLinkerd(context, pods), ...findIstio(context, pods)]);
+  if (context.occasion === 'gate') return discoverForGate(context);
+  const all = await listMeshPods(context);
+  // A pod that signs is recorded as a replica that was skipped.
+  const items = all.items.filter(({ metadata, signer }) => signer || !optsOut(context, 'Pod', metadata));
+  const found = await findMeshes(context, { ...all, items });
   const isWanted = found.length > 0 ? await namespaceFilter(context) : () => true;
-  return {
-    workloads: found.flatMap(({ workload }) => (isExcluded(context, isWanted, workload.namespace) ? [] : workload)),
-    signals: Promise.resolve({ bundles: found.map(({ bundle }) => bundle) }),
-  };
+  const followed = found.filter(({ workload: { namespace } }) => {
+    if (!isExcluded(context, isWanted, namespace)) return true;
+    const label = `the root and the signing CA of the mesh in ${namespace}`;
+    const cause = 'the setting namespaces leaves that namespace out, and not the pods of the mesh';
+    recordGap(context, { name: `mesh-left-out/${namespace}`, label, cause, area: AREA, rules: ROOT_RULES });
+    return false;
+  });
+  return discovered(followed, found);
+}
+
+/** The next step of a rotation cuts a pod off whether it is in the check or not. Such a pod is counted, and is not dialled. */
+async function discoverForGate(context: ConnectedContext): Promise<Discovered> {
+  const { spec } = context;
+  const everywhere = spec.namespaces ? { ...context, spec: { ...spec, namespaces: undefined } } : context;
+  const [all, isWanted] = await Promise.all([listMeshPods(everywhere), namespaceFilter(context)]);
+  const items = all.items.map((pod): MeshPod => {
+    const isLeftOut = pod.state === 'ignored' || !isWanted(pod.metadata.namespace);
+    return isLeftOut ? { ...pod, state: 'not-ready' } : pod;
+  });
+  const found = await findMeshes(everywhere, { ...all, items });
+  return discovered(found, found);
+}
+
+function findMeshes(context: ConnectedContext, pods: MeshPods): Promise<Mesh[]> {
+  return Promise.all([...findLinkerd(context, pods), ...findIstio(context, pods)]);
+}
+
+function discovered(followed: readonly Mesh[], all: readonly Mesh[]): Discovered {
+  const bundles = all.map(({ bundle }) => bundle);
+  return { workloads: followed.map(({ workload }) => workload), signals: Promise.resolve({ bundles }) };
 }
 
 /** A tenant can run a pod that looks like istiod, so only a name that says what it is for is granted. */
 const PLAUSIBLE_NAME = { roots: /root|trust|ca-|-ca/, meshConfig: /^istio(-[-a-z0-9]+)?$/ };
 
 function permissionsFor(istiods: readonly Pod[]): Permission[] {
-  const namesOf = (usual: string, nameOf: (istiod: Pod) => string, plausible: RegExp): string[] =>
-    distinct([
-      usual,
-      ...istiods.map(nameOf).filter((name) => objectName.safeParse(name).success && plausible.test(name)),
-    ]);
+  const namesOf = (nameOf: (istiod: Pod) => string, plausible: RegExp): string[] =>
+    distinct(istiods.map(nameOf).filter((name) => objectName.safeParse(name).success && plausible.test(name)));
   const byName = { ...READ, resource: 'configmaps', exposes: 'public CA certificates', rules: ROOT_RULES };
+  // RBAC allows a list by name only if the list selects that name.
+  const ofIstio = {
+    ...byName,
+    verbs: ['get', 'list'],
+    purpose: "follow Istio's roots to their copy in each namespace",
+  };
+  const renamed = namesOf(rootsNameOf, PLAUSIBLE_NAME.roots).filter((name) => name !== ISTIO_ROOTS);
   return [
     READING_ALL_PODS,
     { ...byName, names: [LINKERD_ROOTS], purpose: "read Linkerd's trust anchors" },
-    {
-      ...byName,
-      // RBAC allows a list by name only if the list selects that name.
-      verbs: ['get', 'list'],
-      names: [ISTIO_ROOTS],
-      purpose: "follow Istio's roots to their copy in each namespace",
-    },
-    ...renamedRoots(namesOf(ISTIO_ROOTS, rootsNameOf, PLAUSIBLE_NAME.roots).filter((name) => name !== ISTIO_ROOTS)),
+    { ...ofIstio, names: [ISTIO_ROOTS] },
+    ...(renamed.length > 0 ? [{ ...ofIstio, tier: 'further-kinds' as const, names: renamed }] : []),
     {
       ...byName,
       tier: 'further-kinds',
-      names: namesOf(MESH_CONFIG, meshConfigNameOf, PLAUSIBLE_NAME.meshConfig),
+      names: distinct([MESH_CONFIG, ...namesOf(meshConfigNameOf, PLAUSIBLE_NAME.meshConfig)]),
       purpose: 'know in which namespaces istiod keeps a copy of its roots',
       exposes: "Istio's mesh configuration",
       rules: ['trust-not-reflected'],
@@ -75,11 +104,4 @@ function permissionsFor(istiods: readonly Pod[]): Permission[] {
     OPT_INS['secrets-in'],
     OPT_INS['port-forward-in'],
   ];
-}
-
-/** Where Istio's roots have another name than the usual one. */
-export function renamedRoots(names: string[]): Permission[] {
-  const purpose = "follow Istio's roots, under the name that istiod gives them";
-  const use = { tier: 'further-kinds', purpose, exposes: 'public CA certificates', rules: ROOT_RULES } as const;
-  return names.length > 0 ? [{ ...READ, ...use, verbs: ['get', 'list'], resource: 'configmaps', names }] : [];
 }

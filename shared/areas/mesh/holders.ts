@@ -42,14 +42,29 @@ export function restartOf(pod: Owned): Remedy {
   ];
 }
 
+function restartZtunnel({ metadata: { namespace, name } }: Owned): Remedy {
+  return [
+    "Replacing a node's ztunnel breaks the open connections of every ambient pod on that node:",
+    command`kubectl -n ${namespace} delete pod ${name}`,
+  ];
+}
+
 function keeperIn(pod: MeshPod): LeafHolder['keeper'] {
   const { namespace, name } = pod.metadata;
+  if (pod.kind === 'ambient')
+    return {
+      workload: `the ztunnel on ${pod.node}`,
+      // That ztunnel was not found, so its leaves may be of any age.
+      startedAt: 0,
+      readLog: () => [`Read the log of the ztunnel on the node ${pod.node}.`],
+      restart: () => [],
+    };
   const container = pod.kind === 'linkerd' ? LINKERD_PROXY : ISTIO_PROXY;
   return {
-    workload: workloadOf(pod),
+    workload: pod.kind === 'ztunnel' ? `the ztunnel on ${pod.node}` : workloadOf(pod),
     startedAt: pod.startedAt,
     readLog: () => [command`kubectl -n ${namespace} logs ${name} -c ${container} --tail=50`],
-    restart: () => restartOf(pod),
+    restart: () => (pod.kind === 'ztunnel' ? restartZtunnel(pod) : restartOf(pod)),
   };
 }
 

@@ -2,10 +2,10 @@ import type { AreaDefinition } from '../area.ts';
 import { meshes } from './discover.ts';
 import { AREA } from './facts.ts';
 import { faultyLeaves } from './rules/leaves.ts';
-import { findingsOfUnprovenRoots } from './rules/unproven-root.ts';
+import { unprovenRoots } from './rules/unproven-root.ts';
 
 export const meshArea: AreaDefinition = {
   name: AREA,
   discoverers: [meshes],
-  rules: [faultyLeaves, findingsOfUnprovenRoots],
+  rules: [faultyLeaves, unprovenRoots],
 };

@@ -7,7 +7,7 @@ import type { ObjectKey } from '../../kube/resources/secrets.ts';
 import type { StoredChain } from '../../model/observation.ts';
 import type { StoredBundle } from '../../model/trust.ts';
 import { AREA } from './facts.ts';
-import { flagOf, secretOfVolume, variableOf } from './settings.ts';
+import { flagOf, isOn, secretOfVolume, variableOf } from './settings.ts';
 
 /** Where istiod has its CA. */
 export type IstioCa =
@@ -22,15 +22,15 @@ export async function readIstioCa(context: ConnectedContext, namespace: string, 
   const read = (name: string, key?: string): Promise<StoredChain | undefined> =>
     probeOptInSecret(context, AREA, { namespace, name, key });
   const ownLeafSecret = secretOfVolume(istiod, 'istio-csr-dns-cert');
-  if (!signsItsOwnLeaf(istiod) || (ownLeafSecret && (await read(ownLeafSecret)))) return { kind: 'other' };
+  if (!signsItsOwnLeaf(istiod) || (ownLeafSecret && (await read(ownLeafSecret))?.chain.value)) return { kind: 'other' };
 
   const name = secretOfVolume(istiod, 'cacerts') ?? 'cacerts';
   const secret = { namespace, name };
   const inIstioFormat = await read(name, 'ca-cert.pem');
   if (inIstioFormat) {
-    const roots = await read(name, 'root-cert.pem');
+    const [roots, above] = await Promise.all([read(name, 'root-cert.pem'), read(name, 'cert-chain.pem')]);
     const bundle = roots && { location: roots.location, certificates: roots.chain, writtenAt: roots.writtenAt };
-    return { kind: 'own', secret, source: inIstioFormat, roots: bundle };
+    return { kind: 'own', secret, source: withChain(inIstioFormat, above), roots: bundle };
   }
   const inTlsFormat = await read(name);
   const selfSigned = inTlsFormat ? undefined : await read(SELF_SIGNED, 'ca-cert.pem');
@@ -45,6 +45,15 @@ export async function readIstioCa(context: ConnectedContext, namespace: string, 
 
 function signsItsOwnLeaf(istiod: Pod): boolean {
   const provider = variableOf(istiod, 'PILOT_CERT_PROVIDER') ?? 'istiod';
-  const isCaOff = /^(0|f|false)$/i.test(variableOf(istiod, 'ENABLE_CA_SERVER') ?? '');
-  return provider === 'istiod' && !isCaOff && !variableOf(istiod, 'EXTERNAL_CA') && !flagOf(istiod, 'tlsCertFile');
+  const isCaOn = isOn(variableOf(istiod, 'ENABLE_CA_SERVER') ?? 'true');
+  return provider === 'istiod' && isCaOn && !variableOf(istiod, 'EXTERNAL_CA') && !flagOf(istiod, 'tlsCertFile');
+}
+
+/** istiod sends the CAs of `cert-chain.pem`, which usually start with its own. */
+function withChain(source: StoredChain, above: StoredChain | undefined): StoredChain {
+  const { probe, value: own } = source.chain;
+  if (!own || !above) return source;
+  if (!above.chain.value) return { ...source, chain: above.chain };
+  const further = above.chain.value.filter(({ sha256 }) => !own.some((each) => each.sha256 === sha256));
+  return { ...source, chain: { probe, value: [...own, ...further] } };
 }

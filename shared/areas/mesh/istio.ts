@@ -14,16 +14,17 @@ import { fromSource } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
 import { command, type Remedies, type Remedy } from '../../model/remedy.ts';
 import { distinct } from '../../model/text.ts';
-import { DAY } from '../../model/time.ts';
+import { DAY, MINUTE } from '../../model/time.ts';
+import type { StoredBundle } from '../../model/trust.ts';
 import { AREA } from './facts.ts';
-import { directRouteTo, holderOf, restartOf } from './holders.ts';
+import { directRouteTo, holderOf, restartOf, workloadOf } from './holders.ts';
 import { type IstioCa, readIstioCa } from './istio-ca.ts';
 import { type CopyScope, ISTIO_ROOTS_KEY, rootCopies, rootsNameOf } from './istio-copies.ts';
 import { type MeshPods, signerPods } from './list-pods.ts';
 import type { Mesh } from './mesh.ts';
 import type { IstioPod } from './pods.ts';
 import { asStoredBundle, type Roots, readRoots, rootCertificate } from './roots.ts';
-import { variableOf } from './settings.ts';
+import { isOn, variableOf } from './settings.ts';
 
 const USUAL_NAMESPACES = ['istio-system', 'aks-istio-system'] as const;
 
@@ -101,13 +102,36 @@ async function meshIn(
       component,
       area: AREA,
       source,
-      copies: copies.filter(({ location }) => location !== source.location),
+      copies: [
+        ...copies.filter(({ location }) => location !== source.location),
+        ...(isOwn ? rootsInIstiods(members, source, source === published) : []),
+      ],
       copiesFoundBy: 'list',
       signingCertificate: `${AREA}/${signing.name}`,
       dependsOn: [...dependsOn, ...listed],
       remedy: copyRemedy(ca, members),
     },
   };
+}
+
+/** The leader publishes its roots only once it has been elected. */
+const TIME_TO_PUBLISH = 5 * MINUTE;
+
+/** An istiod hands its own roots to each proxy that it signs for. Without ISTIO_MULTIROOT_MESH it reads them only at start. */
+function rootsInIstiods(
+  members: readonly IstioPod[],
+  { certificates }: StoredBundle,
+  isPublished: boolean,
+): StoredBundle[] {
+  const readers = members.filter(({ signer }) => signer && !isOn(variableOf(signer, 'ISTIO_MULTIROOT_MESH')));
+  return [...groupBy(readers, workloadOf)].flatMap(([location, own]): StoredBundle[] => {
+    const starts = own
+      .flatMap(({ signer }) => signer?.status?.containerStatuses ?? [])
+      .flatMap(({ state }) => state?.running?.startedAt ?? []);
+    if (starts.length === 0 || !certificates.value) return [];
+    const readAt = Math.min(...starts) + (isPublished ? TIME_TO_PUBLISH : 0);
+    return [{ location, namespace: own[0].metadata.namespace, certificates, readAt, update: restartOf(own[0]) }];
+  });
 }
 
 const XDS_PORT = 15012;
@@ -139,8 +163,8 @@ function holdersAmong(
   const ztunnelOn = new Map(oldestLast.map((ztunnel) => [ztunnel.node, ztunnel]));
   return members.flatMap((pod) => {
     const { kind, port, node } = pod;
-    const keptIn = kind === 'ambient' ? ztunnelOn.get(node) : pod;
-    if (kind === 'istiod' || kind === 'ztunnel' || !keptIn) return [];
+    const keptIn = kind === 'ambient' ? (ztunnelOn.get(node) ?? pod) : pod;
+    if (kind === 'istiod' || kind === 'ztunnel') return [];
     const protocols = kind === 'ambient' ? ['h2'] : SIDECAR_PROTOCOLS;
     const handshake =
       port === undefined ? undefined : () => ({ protocols, routes: [directRouteTo(context, pod, port)] });

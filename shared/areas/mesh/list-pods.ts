@@ -1,7 +1,7 @@
 import { readAllPods } from '../../discover/all-pods.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
 import { atMostOnce, listPodsIn, type TenantPods } from '../../discover/tenant-pods.ts';
-import { optsOut, type TenantObjects } from '../../discover/tenants.ts';
+import type { TenantObjects } from '../../discover/tenants.ts';
 import { casIn } from '../../kube/resources/bundles.ts';
 import type { Certificate } from '../../model/certificate.ts';
 import { API_PROBE } from '../../model/probe.ts';
@@ -17,7 +17,6 @@ export interface MeshPods extends TenantObjects<MeshPod> {
 export const MOST_ANCHOR_TEXTS = 16;
 export const LONGEST_ANCHOR_TEXT = 32 * 1024;
 
-/** A pod that has opted out is left out, unless it signs: then it is recorded as a replica that was skipped. */
 export async function listMeshPods(context: ConnectedContext): Promise<MeshPods> {
   const indexes = new Map<string, number>();
   const texts: string[] = [];
@@ -33,7 +32,7 @@ export async function listMeshPods(context: ConnectedContext): Promise<MeshPods>
   const { items, dependsOn } = await readAllPods(context, meshPodReader(keepAnchors));
   const parsed: Certificate[][] = [];
   return {
-    items: items.filter(({ metadata, signer }) => signer || !optsOut(context, 'Pod', metadata)),
+    items,
     dependsOn,
     anchorsAt(index) {
       parsed[index] ??= casIn(texts[index]);

@@ -1,6 +1,7 @@
 import type { Tracking } from '../../judge/track.ts';
 import type { Certificate } from '../../model/certificate.ts';
 import type { Remedy } from '../../model/remedy.ts';
+import type { Instant } from '../../model/time.ts';
 import type { Cas } from './cas.ts';
 
 /** In the order in which they must be taken. */
@@ -53,4 +54,6 @@ export interface CaFacts {
   trusted: Certificate[];
   /** rotawatch's client certificate with its chain, and whether it is the only credential that was sent. */
   client?: { chain: Certificate[]; alone: boolean };
+  /** By signing certificate, the earliest time from which a poll showed that only the new CA signs. Each poll adds to it. */
+  newCaSignsFrom?: Map<string, Instant>;
 }

@@ -9,7 +9,8 @@ import type { ClusterSpec } from '../../model/cluster.ts';
 import type { ObserverMemory } from '../../model/observer-memory.ts';
 import type { Blindspot } from '../../model/result.ts';
 import type { Duration } from '../../model/time.ts';
-import { type Observed, observe } from '../../probe/observe.ts';
+import { type Observed, type ObserveOptions, observe } from '../../probe/observe.ts';
+import type { GatePlan } from '../../probe/plan.ts';
 import { type GivenCas, isSame } from './cas.ts';
 import { type CaProgress, caProgress, unknownProgress } from './progress.ts';
 import type { CaFacts, Step } from './steps.ts';
@@ -45,11 +46,15 @@ async function watch(spec: ClusterSpec, options: CaOptions, limit: LimitFunction
   const ended = AbortSignal.any([options.signal, ...(wait ? [wait.over] : [])]);
   let { old } = given;
   let remembered: ObserverMemory | undefined;
+  const plan: GatePlan = { kind: 'gate', leaves: new Map() };
+  const newCaSignsFrom: CaFacts['newCaSignsFrom'] = new Map();
   let tracking: Tracking | undefined;
   let last: CaProgress | undefined;
   do {
     const signal = last ? ended : options.signal;
-    const polled = await limit(() => (signal.aborted ? undefined : poll(spec, openAccess, signal, remembered)));
+    const polled = await limit(() =>
+      signal.aborted ? undefined : poll(spec, openAccess, signal, { remembered, plan }),
+    );
     // A poll that was cut short would call everything unseen.
     if (signal.aborted || !polled) break;
     const { observed, now, trusted, client } = polled;
@@ -61,7 +66,13 @@ async function watch(spec: ClusterSpec, options: CaOptions, limit: LimitFunction
     if (old?.length === 0) return unknownProgress(spec.name, NO_OLD_CA);
 
     const before = last;
-    const seen = { facts: tracking.facts, cas: { next, old: old ?? [] }, trusted: trusted ?? [], client };
+    const seen = {
+      facts: tracking.facts,
+      cas: { next, old: old ?? [] },
+      trusted: trusted ?? [],
+      client,
+      newCaSignsFrom,
+    };
     const announced = caChange(tracking.facts).map(({ summary }) => summary);
     last = caProgress(spec, seen, gate, [...observed.warnings, ...announced]);
     onPoll?.(last, before);
@@ -81,7 +92,7 @@ async function poll(
   spec: ClusterSpec,
   open: OpenAccess,
   signal: AbortSignal,
-  remembered: ObserverMemory | undefined,
+  { remembered, plan }: Pick<ObserveOptions, 'remembered' | 'plan'>,
 ): Promise<Poll> {
   const own: Pick<Poll, 'trusted' | 'client'> = {};
   const openAccess: OpenAccess = async (...args): Promise<Access> => {
@@ -95,7 +106,6 @@ async function poll(
     return { ...access, credential };
   };
   const now = Date.now();
-  const plan = { kind: 'full', leaves: 'oldest' } as const;
   const observed = await observe(spec, { discoverers: discoverersFor(spec), plan, openAccess, signal, remembered });
   return { observed, now, ...own };
 }

@@ -8,6 +8,7 @@ import { groupBy } from '../../model/group.ts';
 import type { ChainRef } from '../../model/memory.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { byText } from '../../model/text.ts';
+import { formatInstant } from '../../model/time.ts';
 
 /** Where a copy, a replica or a balancer stands with one certificate. */
 export interface LocationProgress {
@@ -50,6 +51,11 @@ export function locationsOf(
       stage,
       serials: (wrong.length > 0 ? wrong : seen).map(({ serial }) => serial),
     };
+    const renewedBy = location.answers?.[0]?.ownLeaf?.renewedBy;
+    if (wrong.length > 0 && renewedBy !== undefined && !wrong.some((each) => staleChains.has(each))) {
+      const cause = `its own leaf is from before the change. It gets another by ${formatInstant(renewedBy)}, or when it restarts`;
+      return unseen(certificate, location, cause);
+    }
     if (wrong.length > 0) return { ...progress, state: 'stale' };
     // An address that has given the wrong one may stand for several servers, as a balancer does.
     if (!location.sampled && !held.some(isWrong)) return { ...progress, state: 'current' };

@@ -129,7 +129,11 @@ export function staleParts(
     severity: observation.staleSeverity === 'warning' && !nearItsEnd ? 'warning' : undefined,
     seen: holdingsOf(tracked),
     evidence: [
-      ...(balancer ? ['Only the balancer can be reached, so the replica at fault cannot be named.'] : []),
+      ...(balancer
+        ? [
+            `Only ${observation.usage === 'signing' ? 'its leaves' : 'the balancer'} can be reached, so the replica at fault cannot be named.`,
+          ]
+        : []),
       ...names.flatMap((name) => {
         const how = 'neverUpdated' in observation.binding && observation.binding.neverUpdated[name];
         return how ? `${name} ${NEVER_UPDATED[how]}` : [];

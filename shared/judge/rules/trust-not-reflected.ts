@@ -88,6 +88,10 @@ function bundleRemedy({ remedy }: BundleObservation, behind: readonly StoredBund
     return [
       `Restart nothing yet: ${signing.name} is in use, and its root is not in this bundle. Put that root back beside the new one, until every leaf is of the new root.`,
     ];
+  if (signing?.kind === 'unproven')
+    return [
+      `Restart nothing yet: this bundle has none of the former roots, and nothing shows that ${signing.name} signs under a new one. If it does not, put the former root back beside the new one. If it does, restart what is named.`,
+    ];
   const updates = behind.flatMap(({ update }) => (update ? [update] : []));
   const rest = updates.length > MOST_EVIDENCE ? ['Then do the same for the others that are named.'] : [];
   return [...remedy, ...updates.slice(0, MOST_EVIDENCE).flat(), ...rest];

@@ -1,4 +1,4 @@
-import type { CertificateEntry, ServerGroup } from '../../model/entry.ts';
+import { type CertificateEntry, declaredSource, type ServerGroup } from '../../model/entry.ts';
 import type { Instant } from '../../model/time.ts';
 import { findingKey } from '../condition.ts';
 import type { CheckContext } from '../context.ts';
@@ -41,9 +41,14 @@ function isBlamed({ earlier }: CheckContext, { id }: ServerGroup, { location }: 
 }
 
 /** By the cluster's clock. Another pod's leaf may be of any replica that had that CA. */
-function lastSignedAt({ observation }: CheckContext, { issued }: ServerGroup, { location }: Stale): Instant {
+function lastSignedAt({ observation }: CheckContext, group: ServerGroup, { location }: Stale): Instant {
+  const { issued, served } = group;
   const { chain, ownLeaf } = location.answers?.[0] ?? {};
-  const leaves = [...(issued?.chains.values() ?? [])].map(([leaf]) => leaf);
+  // Two CAs with one key sign alike, and the CA that a pod sends beside its leaf is the pod's own word.
+  const shown = served.flatMap(({ answers }) => answers.value?.map((answer) => answer.chain[0]) ?? []);
+  const cas = [...shown, ...(declaredSource(group)?.chain.value?.slice(0, 1) ?? [])];
+  const sharesItsKey = cas.some(({ keyId, sha256 }) => keyId === chain?.[0].keyId && sha256 !== chain[0].sha256);
+  const leaves = sharesItsKey ? [] : [...(issued?.chains.values() ?? [])].map(([leaf]) => leaf);
   const ofSameCa = leaves.filter((leaf) => chain && isIssuedBy(observation.signers, leaf, chain[0]));
   return Math.max(ownLeaf?.notBefore ?? 0, ...ofSameCa.map(({ notBefore }) => notBefore));
 }

@@ -13,9 +13,8 @@ import { formatInstant, type Instant, MINUTE } from '../../../model/time.ts';
 
 /** Linkerd renews a leaf at 70% of its life, and Istio at half. */
 const OVERDUE_AT = 0.9;
-/** Each pod that a finding names is asked in every check. So many show a fault of the whole mesh well enough. */
-const MOST_AT_FAULT = 48;
-const MOST_EVIDENCE = 6;
+/** Each pod that a finding names is asked in every check. So many show a namespace's fault well enough. */
+const MOST_AT_FAULT = 6;
 
 const SAYS = {
   'certificate-expired': 'has expired',
@@ -48,10 +47,10 @@ export function faultyLeaves(facts: Facts): Condition[] {
     const stillBlamed = (key: string): LeafHolder[] =>
       unanswered.filter(({ probe }) => facts.earlier.findings[key]?.dependsOn.includes(probe));
 
-    const byKey = groupBy(blamedFirst.slice(0, MOST_AT_FAULT), ({ rule, holder }) =>
-      findingKey(rule, aboutOf(tracked, holder.namespace)),
+    const byKey = groupBy(blamedFirst, ({ rule, holder }) => findingKey(rule, aboutOf(tracked, holder.namespace)));
+    const found = [...byKey].map(([key, [first, ...others]]) =>
+      conditionOf(facts, tracked, [first, ...others.slice(0, MOST_AT_FAULT - 1)], stillBlamed(key)),
     );
-    const found = [...byKey].map(([key, own]) => conditionOf(facts, tracked, own, stillBlamed(key)));
     const kept = open.flatMap(([key, { finding, ...rest }]): Condition[] => {
       if (byKey.has(key) || stillBlamed(key).length === 0) return [];
       const about = aboutOf(tracked, finding.namespace ?? '');
@@ -125,7 +124,7 @@ function conditionOf(
       ...keeper.restart(),
     ],
     evidence: [
-      ...faults.slice(0, MOST_EVIDENCE).map(({ holder: { name: pod }, chain: [leaf] }) => {
+      ...faults.map(({ holder: { name: pod }, chain: [leaf] }) => {
         return `${pod} has serial ${leaf.serial}, valid from ${formatInstant(leaf.notBefore)} to ${formatInstant(leaf.notAfter)}.`;
       }),
       'Only a sample of the proxies is asked, so others may have the same fault.',

@@ -13,7 +13,7 @@ test.each(PROFILE_NAMES)('by default %s only reads, and Secrets only by name', (
   const documents = parseAllDocuments(renderManifest(grantByProfile(profile, spec, { secrets: true })));
   expect(documents.flatMap(({ errors }) => errors)).toEqual([]);
   for (const { verbs, resources, resourceNames } of documents.flatMap((each) => each.toJS()?.rules ?? [])) {
-    expect([['get'], ['list']]).toContainEqual(verbs);
+    expect([['get'], ['list'], ['get', 'list']]).toContainEqual(verbs);
     if (resources?.includes('secrets')) expect(resourceNames.length).toBeGreaterThan(0);
   }
   expect(renderManifest(grantByProfile(profile, spec, { secrets: false }))).not.toContain('[secrets]');
