@@ -98,11 +98,6 @@ export function workloadKey({ component, namespace = '' }: Pick<Workload, 'compo
   return `${component}/${namespace}/*`;
 }
 
-/** A provider's servers are outside the cluster, so nobody is expected to have opened a route to them. A CA is judged where it is stored. */
-export function isRouteOptional({ certificates }: Workload): boolean {
-  return certificates.some(({ arrival, usage }) => arrival === 'provider' || usage === 'signing');
-}
-
 export type ReplicaList = Pick<Workload, 'replicas' | 'podPorts' | 'listAgain' | 'renewer'>;
 
 /** A route to one replica, or the reason that it may not be tried. */

@@ -1,6 +1,6 @@
 import { isConnected, type Probe, type ProbeContext } from '../discover/context.ts';
 import { metricsRules } from '../discover/permissions.ts';
-import { type Discoverer, isRouteOptional, type Replica, type Workload, workloadKey } from '../discover/workload.ts';
+import { type Discoverer, type Replica, type Workload, workloadKey } from '../discover/workload.ts';
 import type { Failure, Outcome } from '../model/failure.ts';
 import { probeId, replicaKey } from '../model/probe.ts';
 import { outcomeOf } from '../net/failure.ts';
@@ -31,7 +31,8 @@ export function probeOf({ area }: Discoverer, workload: Workload, { ref, node, l
     ref,
     parents: listedBy && [listedBy],
     configured,
-    optIn: isRouteOptional(workload) || undefined,
+    // A CA is judged where it is stored, so its servers' handshakes only add to that.
+    optIn: workload.certificates.some(({ usage }) => usage === 'signing') || undefined,
     group: probeId({ kind: 'group', name: `${area}/${ref.component}` }),
     fixed: membership === 'fixed' || undefined,
     // The nodes of other pods are not read, and their updates give no more time.

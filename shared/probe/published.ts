@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import type { ProbeContext } from '../discover/context.ts';
-import { isRouteOptional, type PlannedCertificate, type Workload } from '../discover/workload.ts';
+import type { PlannedCertificate, Workload } from '../discover/workload.ts';
 import { covers } from '../model/certificate.ts';
 import { isInferredFrom } from '../model/entry.ts';
 import { probeId } from '../model/probe.ts';
@@ -43,13 +43,11 @@ export async function samplePublished(
   const ref = { kind: 'balancer', certificate: component, address: published.name } as const;
   const probe = probeId(ref);
   const failure = outOfTime ? OUT_OF_TIME : reached.failure && { ...reached.failure, code: undefined };
-  const optIn = isRouteOptional(workload) || undefined;
   context.probes.push({
     ref,
     failure,
     area,
     namespace,
-    optIn,
     rules: ['rotation-not-reflected', 'certificate-expired'],
   });
 

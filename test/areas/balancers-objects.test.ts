@@ -330,7 +330,7 @@ describe('without AWS', () => {
     expect([watcher.result.notCovered, watcher.proofs()]).toEqual([[], { [named()]: 'proven' }]);
   });
 
-  test('no route to AWS or to the balancer is not unknown, and costs one timeout an hour', async () => {
+  test('no route to AWS is not unknown, and costs one timeout an hour', async () => {
     await ingress(await balancer([await acm()], { count: 0 }));
     const undo = scene
       .moto()
@@ -347,13 +347,16 @@ describe('without AWS', () => {
   });
 });
 
-test('addresses that never answer leave ACM to be judged, and those that stop answering are unknown', async () => {
+test('addresses that never answer leave ACM to be judged, and are unknown unless accepted, as are those that stop', async () => {
   const at = await balancer([await acm([HOST], 44, { renewal: { status: 'FAILED' } })], { count: 1 });
   await ingress(at);
   const [first] = at.nodes;
   await first.stop();
   const watcher = await watching();
-  expect([watcher.sent, watcher.result.unknown]).toEqual([['firing renewal-overdue'], []]);
+  expect(watcher.sent).toEqual(['firing renewal-overdue']);
+  expect(watcher.result.unknown).toMatchObject([{ code: 'never-seen', area: 'balancers' }]);
+  const accepting = await watching({ policy: { accept: [{ area: ['balancers'], reason: 'It is internal.' }] } });
+  expect([accepting.sent, accepting.result.unknown]).toEqual([['firing renewal-overdue'], []]);
   await at.removeNode(first);
   await at.addNode();
   await watcher.check();

@@ -144,9 +144,44 @@ describe('dates', () => {
     const watcher = await watching(asRole);
     expect(told(watcher)).toEqual(['critical certificate-expired shop']);
     expect(watcher.result.findings[0].remedy).toContain(`logs ${ambient ? ztunnel.name : pod.name} -c istio-proxy`);
+    // One pod's leaf is no reason to restart the ztunnel of every node.
+    expect(watcher.result.findings[0].remedy).toContain(
+      ambient ? `delete pod ${ztunnel.name}` : 'rollout restart deployment/web',
+    );
     await mesh.renew(pod);
     expect(await watcher.check()).toEqual([]);
   });
+
+  test.each([
+    [61, []],
+    [2, ['critical renewal-overdue istio-system']],
+  ])(
+    'a CA between the root and the one that signs, with %i days left, is judged with and without the Secret',
+    async (days, expected) => {
+      const company = await istioIntermediate(await istioRoot(), { commonName: 'Company CA', ...endingIn(days, 730) });
+      const mesh = await istio({ ca: await istioIntermediate(company) });
+      const withRoute = [await watching(), await watching(asRole)];
+      await closePorts(mesh);
+      expect([...withRoute, await watching()].map(told)).toEqual([expected, expected, expected]);
+    },
+  );
+
+  test.each([
+    [61, []],
+    [2, ['critical renewal-overdue istio-system']],
+  ])(
+    'where istiod runs elsewhere, an intermediate with %i days left is judged from the leaves',
+    async (days, expected) => {
+      const mesh = await istio({ istiods: 0, ca: await istioIntermediate(await istioRoot(), endingIn(days, 730)) });
+      const web = await mesh.addWorkload('shop', 'web');
+      const watcher = await watching(asRole);
+      expect([told(watcher), proofs(watcher)[CA]]).toEqual([expected, 'sampled']);
+      await mesh.setCa(await renewed(mesh));
+      await web.restart();
+      for (let checks = 0; checks < 4; checks++) await watcher.check();
+      expect(watcher.result.findings).toEqual([]);
+    },
+  );
 });
 
 describe('a changed CA', () => {
@@ -211,6 +246,67 @@ describe('a changed CA', () => {
     expect(told(watcher)).toEqual(expected);
     await mesh.restartIstiods();
     expect(await watcher.check()).toEqual([]);
+  });
+});
+
+test('a CA of another root that istiod has ignored is no outage, and with no route no restart is advised', async () => {
+  const mesh = await pluggedIn();
+  await mesh.addWorkload('shop', 'web');
+  await closePorts(mesh);
+  const watcher = await watching();
+  const root = await istioRoot();
+  await mesh.setCa(await istioIntermediate(root), [root], { tls: true });
+  await watcher.check();
+  await watcher.check(PAST_ROLLOUT);
+  expect(told(watcher)).toEqual(['warning trust-not-reflected istio-system', 'warning trust-not-reflected shop']);
+  for (const { remedy } of watcher.result.findings) expect(remedy).toMatch(/^Restart nothing yet/);
+});
+
+describe('the gate', () => {
+  test('stays shut while one istiod hands out the old roots, and then for the pods that it may have served', async () => {
+    const mesh = await pluggedIn();
+    const web = await mesh.addWorkload('shop', 'web');
+    const next = await istioRoot();
+    await mesh.setCa(mesh.istiods[0].ca, [mesh.root, next]);
+    await mesh.restartIstiods(1);
+    await nextSecond();
+    await web.restart();
+    const blocked = () =>
+      Promise.all(
+        [{}, asRole].map(async (access) => (await scene.gateOf(mesh.root, next, access)('trust')).blocked.trust),
+      );
+    expect(await blocked()).toEqual(Array(2).fill(['Deployment istio-system/istiod']));
+    await nextSecond();
+    await mesh.restartIstiods();
+    expect(await blocked()).toEqual(Array(2).fill(['Deployment shop/web']));
+    await web.restart();
+    expect(await blocked()).toEqual([[], []]);
+  });
+
+  test('waits as long as the longest leaf that it sees, and for an ambient pod whose ztunnel it does not see', async () => {
+    const mesh = await pluggedIn({ env: MULTIROOT });
+    const [{ pod }] = [await mesh.addWorkload('shop', 'web'), await mesh.addWorkload('bank', 'db', { ambient: true })];
+    await mesh.renew(pod, fromNow(-HOUR), 30 * DAY);
+    const next = await istioRoot();
+    await mesh.setCa(mesh.istiods[0].ca, [mesh.root, next]);
+    const { blocked, steps } = await scene.gateOf(mesh.root, next)('trust');
+    expect(blocked.trust).toEqual(['Deployment shop/web', 'the ztunnel on worker-0']);
+    const [, until] = /wait until (\S+)\./.exec(steps[0].blockers[0].cause);
+    expect(Date.parse(until)).toBeGreaterThan(fromNow(29 * DAY).getTime());
+  });
+
+  test('opens by the leaves where istiod runs elsewhere, and with no route only under accept', async () => {
+    const mesh = await pluggedIn({ istiods: 0 });
+    const web = await mesh.addWorkload('shop', 'web');
+    const next = await istioRoot();
+    const reissue = async (more = {}) => (await scene.gateOf(mesh.root, next, more)('reissue')).steps[1].status;
+    await mesh.setCa(await istioIntermediate(next), [mesh.root, next]);
+    expect(await reissue()).toBe('blocked');
+    await web.restart();
+    expect(await reissue()).toBe('clear');
+    await closePorts(mesh);
+    const policy = { accept: [{ area: ['mesh'], reason: 'It is checked by hand.' }] };
+    expect([await reissue(), await reissue({ policy })]).toEqual(['unknown', 'clear']);
   });
 });
 
@@ -285,7 +381,7 @@ describe('copies', () => {
     const watcher = await watching(asRole);
     await watcher.check(PAST_ROLLOUT);
     expect(told(watcher)).toEqual(['warning renewal-overdue istio-system', 'warning trust-not-reflected shop']);
-    expect(proofs(watcher)[CA]).toBe('unseen');
+    expect(proofs(watcher)[CA]).toBe('sampled');
   });
 });
 
@@ -302,10 +398,7 @@ test.each(['with the Secret', 'with no Secret'])(
       await nextSecond();
       await mesh.setCa(ca, roots);
       await watcher.check(5 * MINUTE);
-      expect((await gate(name)).blocked[name].sort()).toEqual([
-        'DaemonSet istio-system/ztunnel',
-        'Deployment shop/web',
-      ]);
+      expect((await gate(name)).blocked[name].sort()).toEqual(['Deployment shop/web', 'the ztunnel on worker-0']);
       await web.restart();
       // A leaf is dated two minutes early, so only one that is made later than that shows that it came after the step.
       await mesh.renew(db.pod, fromNow(2 * MINUTE + 1000));

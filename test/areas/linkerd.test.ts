@@ -1,7 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { inventoryOf } from '../../shared/report/inventory.ts';
 import { corePath } from '../lab/objects.ts';
-import { DAY, fromNow, HOUR, MINUTE } from '../lab/pki.ts';
+import { DAY, fromNow, HOUR, issue, MINUTE, reissue, withChain } from '../lab/pki.ts';
+import { until } from '../lab/wait.ts';
 import { manageCertificate } from '../lab/workloads/index.ts';
 import { linkerdAnchor, linkerdIssuer, startLinkerd } from '../lab/workloads/linkerd.ts';
 import { reportReady } from '../lab/workloads/pod.ts';
@@ -170,7 +171,71 @@ describe('dates', () => {
   });
 });
 
+describe('with no identity service to ask', () => {
+  test('the issuer is judged from the leaves, also between two samples and after its pods have gone', async () => {
+    const mesh = await linkerd({ issuer: await linkerdIssuer(await linkerdAnchor(), endingIn(2)) });
+    await mesh.addWorkload('shop', 'web', { pods: 25 });
+    const watcher = await watching(asRole);
+    await scene.lab.api('DELETE', corePath('pods', mesh.identity.pods[0]), { gracePeriodSeconds: 0 });
+    for (const after of [0, 0, 20 * MINUTE, HOUR]) await watcher.check(after);
+    expect([told(watcher), proofs(watcher)[ISSUER]]).toEqual([['critical renewal-overdue linkerd'], 'sampled']);
+    await closePorts(mesh);
+    await watcher.check(HOUR);
+    expect([watcher.sent, watcher.result.unknown.length > 0]).toEqual([['firing renewal-overdue'], true]);
+  });
+
+  test.each([
+    [20, []],
+    [5, ['warning renewal-overdue linkerd']],
+    [-5, []],
+  ])(
+    'an old anchor beside a new one, with %i days left, is warned of only in its last days',
+    async (days, expected) => {
+      const mesh = await linkerd({ anchors: [await linkerdAnchor(endingIn(days)), await linkerdAnchor()] });
+      await closePorts(mesh);
+      expect(told(await watching(asRole))).toEqual(expected);
+    },
+  );
+
+  test('an anchor that was replaced outright is told with no advice to restart', async () => {
+    const mesh = await linkerd();
+    await mesh.addWorkload('shop', 'web');
+    await closePorts(mesh);
+    const watcher = await watching(asRole);
+    await mesh.setAnchors(await linkerdAnchor());
+    await watcher.check();
+    await watcher.check(PAST_ROLLOUT);
+    expect(watcher.result.findings.map(({ remedy }) => remedy.slice(0, 19))).toEqual(
+      Array(2).fill('Restart nothing yet'),
+    );
+  });
+});
+
 describe('anchors in pods', () => {
+  test('one that is extended with its key refuses nothing, so pods that lack it are a warning', async () => {
+    const mesh = await linkerd();
+    await mesh.addWorkload('shop', 'web');
+    const watcher = await watching();
+    await mesh.setAnchors(await reissue(mesh.anchor));
+    await watcher.check();
+    await watcher.check(PAST_ROLLOUT);
+    expect(told(watcher)).toEqual(['warning trust-not-reflected linkerd', 'warning trust-not-reflected shop']);
+  });
+
+  test("the chains that a tenant's pods make up do not end the finding about an anchor", async () => {
+    const old = await linkerdAnchor(endingIn(3));
+    const mesh = await linkerd({ anchors: [old, await linkerdAnchor()] });
+    const { pods } = await mesh.addWorkload('tenant', 'web', { pods: 4 });
+    const watcher = await watching(asRole);
+    for (const { server } of pods) {
+      const namesakes = await Promise.all(Array.from({ length: 10 }, () => linkerdAnchor()));
+      const [name] = Object.keys(server.serving.byName);
+      server.serving.byName = { [name]: withChain(await issue(namesakes[0], { names: [name] }), ...namesakes) };
+    }
+    await watcher.check();
+    expect(watcher.sent).toEqual(['firing renewal-overdue']);
+  });
+
   test("each tenant's pods that hold only the old anchor are named to it, and are critical once the issuer is of the new", async () => {
     const mesh = await linkerd();
     const web = await mesh.addWorkload('shop', 'web', { pods: 2 });
@@ -279,6 +344,30 @@ describe('a renewed issuer', () => {
     },
   );
 
+  test('one that keeps its key is not taken for the old one by the leaves that it signs', async () => {
+    const mesh = await linkerd();
+    const web = await mesh.addWorkload('shop', 'web');
+    const watcher = await watching();
+    await mesh.setIssuer(await reissue(mesh.issuer()));
+    await watcher.check();
+    await watcher.check(PAST_RELOAD);
+    await web.restart();
+    expect(await watcher.check()).toEqual([]);
+  });
+
+  test('wait says that a leaf from before the change shows nothing yet, and ends once the identity service restarts', async () => {
+    const mesh = await linkerd();
+    await mesh.setIssuer(await renewed(mesh));
+    const config = { clusters: [{ name: 'lab', kubeconfig: scene.lab.kubeconfig, profile: 'none', cover: 'mesh' }] };
+    const args = ['wait', '--config', scene.home.write('wait.yaml', JSON.stringify(config)), '--certificate', ISSUER];
+    const waiting = await scene.home.start([...args, '--interval', '1s']);
+    await until('it has said why it waits', () =>
+      waiting.soFar.stderr.includes('its own leaf is from before the change'),
+    );
+    await mesh.identity.restart();
+    expect((await waiting.done).code).toBe(0);
+  });
+
   test("a workload's new leaf of the old one shows it sooner, and that pod's end is no repair", async () => {
     const mesh = await linkerd();
     const web = await mesh.addWorkload('shop', 'web');
@@ -346,6 +435,19 @@ describe('sampled leaves', () => {
     ]);
     await mesh.renew(web.pods[7]);
     expect(await watcher.check()).toEqual([]);
+  });
+
+  test("many faults in one namespace do not hide another's", async () => {
+    const mesh = await linkerd();
+    const [shop, bank] = [await mesh.addWorkload('shop', 'web', { pods: 10 }), await mesh.addWorkload('bank', 'db')];
+    for (const pod of shop.pods) await mesh.renew(pod, { at: fromNow(-25 * HOUR) });
+    const watcher = await watching(asRole);
+    await mesh.renew(bank.pods[0], { at: fromNow(-25 * HOUR) });
+    await watcher.check();
+    expect(watcher.result.findings.map(({ namespace, replicas }) => `${namespace} ${replicas.length}`)).toEqual([
+      'bank 1',
+      'shop 6',
+    ]);
   });
 
   test('a leaf of an anchor that was dropped too early is refused by new pods', async () => {
@@ -427,6 +529,24 @@ describe('a whole rotation of the anchor', () => {
     expect(stdout.match(restart)).toHaveLength(1);
     const [{ steps }] = JSON.parse((await scene.home.run([...args, '--format', 'json'])).stdout).clusters;
     expect(steps[0].blockers).toMatchObject([{ reason: 'lacks-new-ca', restart: expect.stringMatching(restart) }]);
+  });
+
+  test('what a check leaves out keeps the gate shut too, and is not dialled', async () => {
+    const mesh = await linkerd();
+    const web = await mesh.addWorkload('shop', 'web');
+    const excluded = await mesh.addWorkload('bank', 'db');
+    const ignored = await mesh.addWorkload('shop', 'toy', { annotations: { 'rotawatch.io/ignore': 'true' } });
+    const next = await linkerdAnchor();
+    await mesh.setAnchors(mesh.anchor, next);
+    await Promise.all([mesh.identity.restart(), web.restart()]);
+    const onlyShop = { namespaces: { include: ['shop'] } };
+    const { blocked } = await scene.gateOf(mesh.anchor, next, onlyShop)('reissue');
+    expect(blocked.trust).toEqual(['Deployment bank/db', 'Deployment shop/toy']);
+    expect(blocked.reissue).toContain(ISSUER);
+    expect([excluded, ignored].map(({ pods }) => pods[0].server.connections)).toEqual([0, 0]);
+    expect((await watching(onlyShop)).result.notCovered).toMatchObject([
+      { subject: 'the root and the signing CA of the mesh in linkerd' },
+    ]);
   });
 
   test('with no route, reissue is never clear by itself: it needs the Secret, and restarts', async () => {

@@ -94,7 +94,9 @@ export async function startIstio({ api }: { api: Api }, options: IstioOptions = 
       env: Object.entries({ PILOT_CERT_PROVIDER: 'istiod', ...env }).map(([name, value]) => ({ name, value })),
       volumeMounts: [{ name: 'cacerts', mountPath: '/etc/cacerts' }],
     };
-    const volumes = [{ name: 'cacerts', secret: { secretName: 'cacerts', optional: true } }];
+    const volumes = Object.entries({ cacerts: 'cacerts', 'istio-csr-dns-cert': 'istiod-tls' }).map(
+      ([name, secretName]) => ({ name, secret: { secretName, optional: true } }),
+    );
     const template = { metadata: { labels: { app: 'istiod' } }, spec: { containers: [container], volumes } };
     const pod = await pods.start(
       { namespace, name: 'istiod', startedAt, template, port: 15012 },
@@ -124,8 +126,8 @@ export async function startIstio({ api }: { api: Api }, options: IstioOptions = 
     return ca;
   }
 
-  async function renew(pod: MeshedPod, at = new Date()): Promise<void> {
-    pod.server.serving.certificate = await leafFrom(istiods[0] ?? stored, at, DAY);
+  async function renew(pod: MeshedPod, at = new Date(), life = DAY): Promise<void> {
+    pod.server.serving.certificate = await leafFrom(istiods[0] ?? stored, at, life);
   }
 
   const proxy = (args: string[]): Json => ({
@@ -193,8 +195,9 @@ export async function startIstio({ api }: { api: Api }, options: IstioOptions = 
         {},
       );
     },
-    async restartIstiods(): Promise<void> {
-      for (const [index, old] of istiods.entries()) {
+    /** All, or the first few. */
+    async restartIstiods(count = istiods.length): Promise<void> {
+      for (const [index, old] of istiods.slice(0, count).entries()) {
         istiods[index] = await startIstiod(new Date());
         await pods.end(old);
       }
