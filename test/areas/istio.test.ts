@@ -380,7 +380,7 @@ describe('copies', () => {
     });
     const watcher = await watching(asRole);
     await watcher.check(PAST_ROLLOUT);
-    expect(told(watcher)).toEqual(['warning renewal-overdue istio-system', 'warning trust-not-reflected shop']);
+    expect(told(watcher)).toEqual(['critical trust-not-reflected shop', 'warning renewal-overdue istio-system']);
     expect(proofs(watcher)[CA]).toBe('sampled');
   });
 });

@@ -4,6 +4,7 @@ import { corePath } from '../lab/objects.ts';
 import { DAY, fromNow, HOUR, issue, MINUTE, reissue, withChain } from '../lab/pki.ts';
 import { until } from '../lab/wait.ts';
 import { manageCertificate } from '../lab/workloads/index.ts';
+import { startIstio } from '../lab/workloads/istio.ts';
 import { linkerdAnchor, linkerdIssuer, startLinkerd } from '../lab/workloads/linkerd.ts';
 import { reportReady } from '../lab/workloads/pod.ts';
 import { closePorts, meshScene, nextSecond, ofMesh, PAST_RELOAD, PAST_ROLLOUT, proofs, told } from './mesh-scene.ts';
@@ -359,11 +360,16 @@ describe('a renewed issuer', () => {
     const mesh = await linkerd();
     await mesh.setIssuer(await renewed(mesh));
     const config = { clusters: [{ name: 'lab', kubeconfig: scene.lab.kubeconfig, profile: 'none', cover: 'mesh' }] };
-    const args = ['wait', '--config', scene.home.write('wait.yaml', JSON.stringify(config)), '--certificate', ISSUER];
-    const waiting = await scene.home.start([...args, '--interval', '1s']);
-    await until('it has said why it waits', () =>
-      waiting.soFar.stderr.includes('its own leaf is from before the change'),
+    const args = ['wait', '--config', scene.home.write('wait.yaml', JSON.stringify(config)), '--interval', '1s'];
+    const waiting = await scene.home.start([...args, '--certificate', ISSUER]);
+    await until(
+      'it has said what it waits for',
+      () => waiting.soFar.stdout.includes('linkerd-identity') || waiting.soFar.code !== null,
     );
+    expect(waiting.soFar.stdout).toContain('has its own leaf from before the change');
+    // With no certificate named, it does not wait for that.
+    await scene.started(startIstio(scene.lab));
+    expect((await scene.home.run(args)).code).toBe(0);
     await mesh.identity.restart();
     expect((await waiting.done).code).toBe(0);
   });

@@ -19,7 +19,8 @@ const currentCount = (holders: readonly LocationProgress[]): string =>
   `${holders.filter(isCurrent).length} of ${holders.length}`;
 const who = ({ stage, name }: LocationProgress): string => (stage === 'copy' ? `the copy ${name}` : name);
 
-function stateText({ state, stage, serials, clean, cause }: LocationProgress): string {
+function stateText({ state, stage, serials, clean, cause, shownBy }: LocationProgress): string {
+  if (shownBy) return `has its own leaf from before the change, and gets another by ${shownBy} or when it restarts`;
   if (state === 'unseen') return `cannot be seen${cause ? `: ${cause}` : ''}`;
   if (state === 'confirming') return `gave ${clean} of ${CLEAN_CHECKS} clean samples`;
   const verb = stage === 'copy' ? 'holds' : 'serves';

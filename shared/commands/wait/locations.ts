@@ -20,6 +20,8 @@ export interface LocationProgress {
   serials: string[];
   /** For an address that stands for several servers: how many polls in a row have been clean. */
   clean?: number;
+  /** For a server that signs, and whose own leaf is from before the change: when that leaf ends. */
+  shownBy?: string;
   /** Why it is unseen. */
   cause?: string;
 }
@@ -52,10 +54,8 @@ export function locationsOf(
       serials: (wrong.length > 0 ? wrong : seen).map(({ serial }) => serial),
     };
     const renewedBy = location.answers?.[0]?.ownLeaf?.renewedBy;
-    if (wrong.length > 0 && renewedBy !== undefined && !wrong.some((each) => staleChains.has(each))) {
-      const cause = `its own leaf is from before the change. It gets another by ${formatInstant(renewedBy)}, or when it restarts`;
-      return unseen(certificate, location, cause);
-    }
+    if (wrong.length > 0 && renewedBy !== undefined && !wrong.some((each) => staleChains.has(each)))
+      return { ...progress, state: 'confirming', shownBy: formatInstant(renewedBy) };
     if (wrong.length > 0) return { ...progress, state: 'stale' };
     // An address that has given the wrong one may stand for several servers, as a balancer does.
     if (!location.sampled && !held.some(isWrong)) return { ...progress, state: 'current' };

@@ -74,7 +74,8 @@ export function rotationProgress(
       newerThan === undefined ? leaf.sha256 === wanted : isNewer(facts, certificate, leaf, newerThan);
     return locationsOf(facts, certificate, isWanted, earlier.get(certificate.observation.name) ?? [], excused);
   });
-  const holders = oncePerHolder(locations);
+  // A leaf from before its CA changed is no fault, and may stay for hours.
+  const holders = oncePerHolder(everything ? locations.filter(({ shownBy }) => !shownBy) : locations);
 
   const failures = failuresThatMatter(facts, certificates, everything);
   const obstacles = failures
