@@ -1,8 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
+import { status } from '../lab/faults/faults.ts';
 import { corePath } from '../lab/objects.ts';
 import { DAY, fromNow, HOUR, MINUTE, reissue } from '../lab/pki.ts';
 import { istioIntermediate, istioRoot, startIstio } from '../lab/workloads/istio.ts';
 import { startLinkerd } from '../lab/workloads/linkerd.ts';
+import { startBulkApi } from './bulk-api.ts';
 import { closePorts, meshScene, nextSecond, ofMesh, PAST_RELOAD, PAST_ROLLOUT, proofs, told } from './mesh-scene.ts';
 
 const CA = 'istio-system/istiod-ca';
@@ -193,6 +195,20 @@ describe('a changed CA', () => {
     await watcher.check();
     expect([await watcher.check(PAST_ROLLOUT), watcher.sent, proofs(watcher)[CA]]).toEqual([[], [], 'proven']);
     expect(await watcher.events('reflected')).toMatchObject([{ certificate: CA, sha256 }]);
+  });
+
+  test.each(['istiod-tls', 'cacerts'])('that istiod ignores stays a finding while %s cannot be read', async (name) => {
+    const mesh = await pluggedIn({ istiods: 1 });
+    const api = await scene.started(startBulkApi(scene.lab));
+    const watcher = await watching({ kubeconfig: api.kubeconfig });
+    mesh.hold(mesh.istiods[0]);
+    await mesh.setCa(await renewed(mesh));
+    await watcher.check();
+    const firing = [`firing rotation-not-reflected ${mesh.istiods[0].name}`];
+    expect(await watcher.check(PAST_RELOAD)).toEqual(firing);
+    api.inject(status(500), { path: new RegExp(`/secrets/${name}`) });
+    expect(await watcher.check()).toEqual(expect.arrayContaining(firing));
+    expect(watcher.result.unknown.map(({ subject }) => subject).join()).toContain(`istio-system/${name}`);
   });
 
   test.each([

@@ -537,6 +537,32 @@ describe('a whole rotation of the anchor', () => {
     expect(steps[0].blockers).toMatchObject([{ reason: 'lacks-new-ca', restart: expect.stringMatching(restart) }]);
   });
 
+  test('with more proxies than a poll asks, the wait goes round all, and finds the one old leaf', async () => {
+    const next = await linkerdAnchor();
+    const mesh = await linkerd({ anchors: [await linkerdAnchor(), next] });
+    const web = await mesh.addWorkload('shop', 'web', { pods: 245 });
+    const last = await mesh.addWorkload('store', 'db');
+    await mesh.setIssuer(await linkerdIssuer(next));
+    await nextSecond();
+    await mesh.identity.restart();
+    for (const pod of web.pods) await mesh.renew(pod);
+    /** What blocks after each of two polls. */
+    async function twoPolls() {
+      const [over, polls] = [new AbortController(), []];
+      await scene.gateOf(mesh.anchor, next)('reissue', {
+        wait: { interval: 0, over: over.signal },
+        onPoll({ steps }) {
+          if (polls.push(steps[1].blockers.map(({ subject, reason }) => `${subject} ${reason}`)) === 2) over.abort();
+        },
+      });
+      return polls;
+    }
+    const unseen = expect.arrayContaining(['Deployment shop/web not-restarted']);
+    expect(await twoPolls()).toEqual([unseen, ['Deployment store/db issued-by-old-ca']]);
+    await mesh.renew(last.pods[0]);
+    expect(await twoPolls()).toEqual([unseen, []]);
+  });
+
   test('what a check leaves out keeps the gate shut too, and is not dialled', async () => {
     const mesh = await linkerd();
     const web = await mesh.addWorkload('shop', 'web');

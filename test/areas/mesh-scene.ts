@@ -31,7 +31,7 @@ export function meshScene() {
 
   function gateOf(old: Certificate, next: Certificate, { kubeconfig = scene.lab.kubeconfig, ...more } = {}) {
     const files = { oldFile: home.write('old.crt', old.cert), newFile: home.write('new.crt', next.cert) };
-    return (step: string) => gate(kubeconfig, files, step, { ...settings, ...more });
+    return (step: string, options = {}) => gate(kubeconfig, files, step, { ...settings, ...more }, options);
   }
 
   /** The kubeconfig of a service account with this name, and with what `rbac` prints now for an area. */

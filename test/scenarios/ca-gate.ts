@@ -4,7 +4,7 @@ import { watchCaRotation } from '../../shared/commands/ca/watch.ts';
 import { clusterSpec } from '../../shared/model/cluster.ts';
 
 /** What `rotawatch ca` works out for one cluster. `blocked` has the replicas and bundles that block each step. */
-export async function gate(kubeconfig: string, { newFile, oldFile }, step, spec = {}) {
+export async function gate(kubeconfig: string, { newFile, oldFile }, step, spec = {}, more = {}) {
   const cluster = clusterSpec({
     name: 'lab',
     source: { type: 'kubeconfig', path: kubeconfig },
@@ -16,6 +16,7 @@ export async function gate(kubeconfig: string, { newFile, oldFile }, step, spec 
     gate: step,
     openAccess: accessOpener({ allowLocal: true }),
     signal: new AbortController().signal,
+    ...more,
   });
   const blocked = Object.fromEntries(
     progress.steps.map((each) => [
