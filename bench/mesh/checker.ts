@@ -1,12 +1,15 @@
 import type { ClusterView } from '../../shared/model/result.ts';
 import { openStore } from '../../shared/store/open.ts';
 import type { Store } from '../../shared/store/store.ts';
+import { peakMegabytesOf } from '../measure.ts';
 import { simulatedClock } from '../simulated-clock.ts';
 import { startWorker } from '../worker.ts';
 import { CLUSTER_NAME, type MeshedCluster } from './cluster.ts';
 
 export interface Checked {
   cpu: number;
+  /** The process's peak so far. */
+  megabytes: number;
   received: number;
   requests: number;
   handshakes: number;
@@ -30,7 +33,6 @@ export async function startChecker(cluster: MeshedCluster, cover: string[]) {
   }
 
   return {
-    pid,
     stop,
     withStore,
     config: files.config,
@@ -39,7 +41,8 @@ export async function startChecker(cluster: MeshedCluster, cover: string[]) {
       for (let left = intervals; left > 0; left--) await clock.tick();
       const before = cluster.traffic.received;
       const { cpu, last } = await run(1);
-      return { ...(last as Omit<Checked, 'cpu' | 'received'>), cpu, received: cluster.traffic.received - before };
+      const counts = last as Pick<Checked, 'requests' | 'handshakes' | 'wroteState'>;
+      return { ...counts, cpu, megabytes: peakMegabytesOf(pid), received: cluster.traffic.received - before };
     },
     async stored(): Promise<{ view: ClusterView; bytes: number }> {
       const stored = await withStore((store) => store.load(CLUSTER_NAME));

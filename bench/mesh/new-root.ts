@@ -5,7 +5,7 @@ import { channelsFor } from '../../shared/notify/channels/index.ts';
 import { drainOutbox } from '../../shared/notify/drain.ts';
 import type { Certificate } from '../../test/lab/pki.ts';
 import { LOOPBACK, listen } from '../../test/lab/ports.ts';
-import { CLI, ensure, figure, measured, peakMegabytesOf } from '../measure.ts';
+import { CLI, ensure, figure, measured } from '../measure.ts';
 import { bytesOf, type Checker } from './checker.ts';
 import { CLUSTER_NAME, type MeshedCluster, SIZE } from './cluster.ts';
 import { CHECKS_IN_HOUR, kB, seconds } from './quiet-hour.ts';
@@ -46,7 +46,7 @@ export async function anchorInNoPod(checker: Checker): Promise<void> {
   const about = 'Linkerd, with a new anchor that no pod has';
   figure(
     `${about}: CPU of the check that sees it, of the one that fires, and of the next`,
-    `${[noticing, firing, after].map(({ cpu }) => seconds(cpu)).join(', ')}; ${peakMegabytesOf(checker.pid).toFixed(0)} MB`,
+    `${[noticing, firing, after].map(({ cpu }) => seconds(cpu)).join(', ')}; ${after.megabytes.toFixed(0)} MB`,
   );
   figure(
     `${about}: stored JSON`,

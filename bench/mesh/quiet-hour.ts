@@ -1,4 +1,4 @@
-import { atMost, ensure, figure, interleaved, median, peakMegabytesOf, sum } from '../measure.ts';
+import { atMost, ensure, figure, interleaved, median, sum } from '../measure.ts';
 import type { Checked, Checker } from './checker.ts';
 
 export const CHECKS_IN_HOUR = 12;
@@ -51,11 +51,10 @@ export async function quietHour(name: string, { without, withMesh }: Sides<Check
   ratio('CPU of a first check', both(first, median, 'cpu'), seconds);
   ratio('CPU of a quiet check', both(quiet, median, 'cpu'), seconds);
   ratio('CPU of a quiet hour', both(quiet, inAnHour, 'cpu'), seconds);
-  ratio(
-    'peak memory',
-    [peakMegabytesOf(withMesh.pid), peakMegabytesOf(without.pid)],
-    (peak) => `${peak.toFixed(0)} MB`,
-  );
+  // A peak grows with the number of checks, so each side's is taken after as many.
+  const peakOf = (checks: Checked[]): number =>
+    checks.map(({ megabytes }) => megabytes).sort((a, b) => a - b)[quiet.without.length - 1] ?? Number.NaN;
+  ratio('peak memory', [peakOf(quiet.withMesh), peakOf(quiet.without)], (peak) => `${peak.toFixed(0)} MB`);
   ratio('received in a quiet check', both(quiet, median, 'received'), kB);
   for (const what of ['requests', 'handshakes'] as const) {
     const [inCheck, inHour] = [median, inAnHour].map((fold) => both(quiet, fold, what).join(' against '));
