@@ -93,6 +93,8 @@ export interface ObserverMemory {
   awsReadings?: Record<string, string>;
   /** Digests of the hosts that no object declares to have TLS, and that their load balancer has had a certificate for. */
   hostsWithTls?: string[];
+  /** By the name of a certificate for which several on a load balancer are right: the one that was last served. */
+  servedArns?: Record<string, string>;
 }
 
 export function emptyObserverMemory(): ObserverMemory {

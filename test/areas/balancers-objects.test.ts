@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { accessOpener } from '../../shared/access/open.ts';
 import { watchClusters } from '../../shared/commands/wait/watch.ts';
+import { parseConfig } from '../../shared/config/load.ts';
 import { LIMITS } from '../../shared/model/limits.ts';
 import { publishName } from '../lab/dns.ts';
 import { defineKind } from '../lab/objects.ts';
@@ -13,6 +14,8 @@ const scene = balancerScene();
 const { lab, aws, acm, leaf, balancer, ingress, service, gateway, watching, visit, create, started, atEnd } = scene;
 const PAST_GRACE = 6 * HOUR + MINUTE;
 const OTHER = 'blog.example.test';
+const EXTERNAL_DNS = 'external-dns.alpha.kubernetes.io';
+const FAILED = { renewal: { status: 'FAILED' } } as const;
 const PARAMETERS = [
   ['ingress.k8s.aws/alb', 'elbv2.k8s.aws', 'v1beta1', 'certificateArn'],
   ['eks.amazonaws.com/alb', 'eks.amazonaws.com', 'v1', 'certificateARNs'],
@@ -108,6 +111,65 @@ describe('what is followed', () => {
     expect(watcher.result.findings).toMatchObject([{ rule: 'certificate-unusable', certificate: `shop/${OTHER}` }]);
   });
 
+  test('a host in spec.tls to which no rule leads needs no certificate', async () => {
+    await ingress(await balancer([await acm()]), [HOST], { spec: { tls: [{ hosts: ['chart-example.test'] }] } });
+    expect((await watching()).result.findings).toEqual([]);
+  });
+
+  test('a named certificate for none of the hosts, where a rule takes every name', async () => {
+    const names = [await acm(), await acm([OTHER], 44, FAILED)];
+    await ingress(await balancer(names), [HOST, undefined], { names });
+    expect((await watching()).result.findings).toMatchObject([{ rule: 'renewal-overdue', certificate: named(OTHER) }]);
+  });
+
+  test.each([
+    ['target', 'd111.cloudfront.net', []],
+    ['ingress-hostname-source', 'annotation-only', []],
+    ['target', 'edge.example.test', ['shop certificate-unusable']],
+  ])("an origin's certificate, where external-dns has the %s %s", async (key, value, ofHost) => {
+    const names = [await acm(['origin.example.test'], 44, FAILED)];
+    await ingress(await balancer(names), [HOST], { names, annotations: { [`${EXTERNAL_DNS}/${key}`]: value } });
+    expect(owners(await watching())).toEqual([...ofHost, 'shop renewal-overdue']);
+  });
+
+  test('not a host for which an override turns the rule off', async () => {
+    await ingress(await balancer([await acm()]), [HOST, OTHER]);
+    const overrides = `overrides: [{ certificate: '${named(OTHER)}', rules: { certificate-unusable: false } }]`;
+    const [{ policy }] = parseConfig(
+      `${overrides}\nclusters: [{ name: lab, context: lab }]`,
+      'rotawatch.yaml',
+    ).clusters;
+    expect((await watching({ policy })).result.status).toBe('compliant');
+  });
+
+  test("not a proxy's Ingress that has kept the annotations of an ALB", async () => {
+    const nlb = await balancer([], { type: 'network', count: 0 });
+    const ports = [{ name: 'https', port: PORT }];
+    await create({
+      apiVersion: 'v1',
+      kind: 'Service',
+      metadata: { namespace: 'edge', name: 'proxy' },
+      spec: { type: 'LoadBalancer', ports },
+      status: { loadBalancer: { ingress: [{ hostname: nlb.dnsName }] } },
+    });
+    await ingress(nlb, [HOST], { className: 'nginx' });
+    expect((await watching()).result.findings).toEqual([]);
+  });
+
+  test('not an Ingress that outlasts its balancer while it is deleted', async () => {
+    const at = await balancer([await acm()]);
+    const path = await ingress(at);
+    const setFinalizers = (finalizers: string[]) => lab().api('PATCH', path, { metadata: { finalizers } });
+    await setFinalizers(['ingress.k8s.aws/resources']);
+    atEnd(() => setFinalizers([]));
+    const watcher = await watching();
+    await lab().api('DELETE', path);
+    await at.remove();
+    publishName(at.dnsName, [])();
+    expect([await watcher.check(), watcher.result.status]).toEqual([[], 'compliant']);
+    expect(watcher.gaps()).toMatch(/the Ingress shop\/store: .*being deleted/);
+  });
+
   test('a server certificate of IAM, by what is served', async () => {
     const arn = 'arn:aws:iam::123456789012:server-certificate/old';
     const at = await balancer([await acm([OTHER]), { arn, current: await leaf([HOST], 10) }]);
@@ -147,6 +209,27 @@ describe("the Ingresses of a proxy whose Service's balancer ends TLS", () => {
     await service(at, httpsOnly(next.arn));
     await watcher.check();
     expect(watcher.result.findings).toMatchObject([{ rule: 'certificate-unusable', certificate: named() }]);
+  });
+
+  test('are not asked for hosts that have never had a certificate while AWS is lost', async () => {
+    await proxy('http');
+    const watcher = await watching();
+    const names = Object.keys(watcher.proofs());
+    aws().deny();
+    await watcher.check();
+    await watcher.check();
+    expect(Object.keys(watcher.proofs())).toEqual(names);
+  });
+
+  test("leave the balancer to the Service's namespace, however old they are", async () => {
+    const certificate = await acm();
+    const at = await balancer([certificate], { type: 'network' });
+    await ingress(at, [HOST], { namespace: 'blog', className: 'nginx', annotations: withoutAlb });
+    await service(at, httpsOnly(certificate.arn));
+    const watcher = await watching();
+    publishName(at.dnsName, [])();
+    await watcher.check();
+    expect(watcher.result.unknown).toMatchObject([{ namespace: 'edge' }]);
   });
 
   test('are left to this area by the area ingress, which says how to turn it on', async () => {
@@ -317,6 +400,19 @@ describe('without AWS', () => {
     expect(await visit(server)).toBe('CERT_HAS_EXPIRED');
     await watcher.check();
     expect(watcher.sent).toEqual(['firing certificate-expired']);
+  });
+
+  test('a wildcard host needs a certificate of its own only if it has had one', async () => {
+    await ingress(await balancer([await acm(['elsewhere.test']), await acm()]), ['*.example.test']);
+    const covered = await balancer([await acm(['*.blog.test'])]);
+    await ingress(covered, ['*.blog.test'], { namespace: 'blog' });
+    expect((await watching({ aws: undefined })).result.findings).toEqual([]);
+    const watcher = await watching();
+    await covered.attach(await acm());
+    covered.deploy();
+    aws().deny();
+    await watcher.check();
+    expect(owners(watcher).filter((each) => !each.endsWith('not-observable'))).toEqual(['blog certificate-untrusted']);
   });
 
   test('a role that has never been allowed is listed with the cure, and its later grant is taken up', async () => {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { parseConfig } from '../../shared/config/load.ts';
+import { publishName } from '../lab/dns.ts';
 import { createCa, DAY, fromNow, HOUR, MINUTE } from '../lab/pki.ts';
 import { balancerScene, HOST, named } from './balancers-scene.ts';
 
@@ -63,6 +64,14 @@ describe('a renewal by ACM', () => {
     const [{ summary, remedy }] = watcher.result.findings;
     expect(summary).toContain(`waits for the validation of ${HOST}`);
     expect(remedy).toMatch(/_\w+\.store\.example\.test\. CNAME _\w+\.acm-validations\.aws\./);
+  });
+
+  test('that has failed for a private certificate is started again by its remedy', async () => {
+    const renewal = { status: 'FAILED', reason: 'PCA_ACCESS_DENIED' };
+    const { certificate } = await store(58, { type: 'PRIVATE', renewal }, { life: 395 });
+    expect((await watching()).result.findings[0].remedy).toContain(
+      `aws acm renew-certificate --region us-east-1 --certificate-arn ${certificate.arn}`,
+    );
   });
 
   test.each([
@@ -219,6 +228,7 @@ describe('a listener', () => {
     const watcher = await watching();
     expect(await watcher.check(SOON)).toEqual(['firing certificate-unusable']);
     expect(watcher.result.findings).toMatchObject([{ severity: 'critical', certificate: named(OTHER) }]);
+    expect(watcher.result.findings[0].remedy).toContain('alb.ingress.kubernetes.io/certificate-arn');
     const allow = aws().deny();
     await watcher.check();
     await watcher.check(SOON);
@@ -230,6 +240,24 @@ describe('a listener', () => {
     expect(await watcher.check()).toEqual([]);
     expect(watcher.endings()).toEqual(['repaired']);
     expect(Object.values(watcher.proofs())).toEqual(['proven']);
+  });
+
+  test.each([
+    ['within minutes', 0, ['firing certificate-unusable', 'resolved certificate-unusable']],
+    ['later', SOON, ['firing certificate-unusable', 'firing certificate-untrusted', 'resolved certificate-untrusted']],
+  ])('that gets a certificate for a host is repaired only when that is served, %s', async (_, delay, sent) => {
+    const { certificate, alb } = await store();
+    await ingress(alb, [HOST, OTHER]);
+    const watcher = await watching();
+    await watcher.check(SOON);
+    await alb.attach(certificate, await acm([OTHER]));
+    await watcher.check();
+    await watcher.check(delay);
+    expect(await visit(alb.nodes[0], OTHER)).toBe('ERR_TLS_CERT_ALTNAME_INVALID');
+    expect([watcher.result.status, watcher.endings()]).toEqual(['violation', []]);
+    alb.deploy();
+    expect(await watcher.check()).toEqual([]);
+    expect([watcher.sent, watcher.endings()]).toEqual([sent, ['repaired']]);
   });
 
   test('without the certificate that its Ingress names is a warning, and that ARN is not read', async () => {
@@ -283,6 +311,35 @@ describe('of several attached certificates that cover a host', () => {
     alb.deploy();
     await watcher.check();
     expect(watcher.sent).toEqual(['firing renewal-overdue']);
+  });
+
+  test('the one that was served stays the source while no address answers', async () => {
+    const served = await acm(['*.example.test'], 100);
+    const alb = await balancer([await acm([HOST], 190), served]);
+    await ingress(alb);
+    const watcher = await watching();
+    const rotations = await watcher.events('rotation');
+    publishName(alb.dnsName, [])();
+    await watcher.check();
+    expect(watcher.found()).toMatchObject([{ proof: 'unseen', source: served.arn }]);
+    publishName(alb.dnsName, [alb.nodes[0].host, alb.nodes[1].host]);
+    await watcher.check();
+    expect(await watcher.events('rotation')).toEqual(rotations);
+  });
+
+  test('a revoked one is critical while it is served', async () => {
+    const [valid, revoked] = [await acm([HOST], 190), await acm(['*.example.test'], 100, { status: 'REVOKED' })];
+    const alb = await balancer([valid, revoked]);
+    await ingress(alb);
+    expect(await visit(alb.nodes[0])).toBe(revoked.current.sha256);
+    const watcher = await watching();
+    expect(await watcher.check(SOON)).toEqual(['firing certificate-unusable']);
+    const allow = aws().deny();
+    expect(await watcher.check()).toContain('firing certificate-unusable');
+    allow();
+    await alb.attach(revoked, valid);
+    alb.deploy();
+    expect([await watcher.check(), watcher.endings()]).toEqual([[], ['repaired']]);
   });
 
   test('an expired one that is not served is no finding', async () => {

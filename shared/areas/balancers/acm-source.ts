@@ -10,20 +10,26 @@ import { renewRemedy } from './remedies.ts';
 
 export type Candidates = readonly [AcmCertificate, ...AcmCertificate[]];
 
+function longestFirst(a: AcmCertificate, b: AcmCertificate): number {
+  return b.chain[0].notAfter - a.chain[0].notAfter || byText(a.arn, b.arn);
+}
+
+/** The one that a balancer's addresses serve. If they differ, the one that lasts longest. */
+export function servedOf(candidates: Candidates, served: readonly Certificate[]): AcmCertificate | undefined {
+  return candidates.toSorted(longestFirst).find(({ chain }) => served.some(({ sha256 }) => sha256 === chain[0].sha256));
+}
+
 /**
- * Of the certificates that cover a name, follows the one that the balancer serves, and else the one that lasts longest.
- * `others` are the further sources that are right for it.
+ * Of the certificates that cover a name, follows the one that the balancer has chosen, and else the unrevoked one that
+ * lasts longest. `others` are the further sources that are right for it.
  */
 export function chooseSource(
   candidates: Candidates,
-  served: readonly Certificate[],
+  servedArn: string | undefined,
   { probe, others }: { probe: ProbeId; others: readonly OtherSource[] },
 ): ChosenSource {
-  const isServed = ({ chain }: AcmCertificate): number =>
-    Number(served.some(({ sha256 }) => sha256 === chain[0].sha256));
-  const [chosen = candidates[0], ...rest] = candidates.toSorted(
-    (a, b) => isServed(b) - isServed(a) || b.chain[0].notAfter - a.chain[0].notAfter || byText(a.arn, b.arn),
-  );
+  const rankOf = ({ arn, status }: AcmCertificate): number => (arn === servedArn ? 0 : status === 'REVOKED' ? 2 : 1);
+  const [chosen = candidates[0], ...rest] = candidates.toSorted((a, b) => rankOf(a) - rankOf(b) || longestFirst(a, b));
   const { arn, type, chain, changedAt } = chosen;
   // AWS changes which cross-signed roots it sends above its own intermediate, with no new leaf.
   const value = type === 'public' ? (chain.slice(0, 2) as Chain) : chain;

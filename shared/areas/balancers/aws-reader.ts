@@ -18,6 +18,8 @@ export interface AwsReader {
   certificate(arn: string, freshness: Freshness): Promise<Outcome<AcmCertificate>>;
   /** A failure as its probe reports it, with its cure. Call it once the first reads have ended. */
   reported(api: AwsApi, failure: Failure): Failure;
+  /** In this check or the one before. */
+  hasAnswered(api: AwsApi): boolean;
   /** Ends the first reads, and keeps what the next check needs of them. */
   remember(): void;
 }
@@ -105,6 +107,7 @@ export function awsReader(context: ConnectedContext, caller: AwsCaller): AwsRead
       const kind = working.has(api) ? failure.kind : 'no-route';
       return { ...failure, kind, code: failure.code ?? 'aws-unread' };
     },
+    hasAnswered: (api) => working.has(api),
     remember() {
       endsAt = undefined;
       digests = Object.fromEntries(Object.entries(digests).sort(([a], [b]) => byText(a, b)));

@@ -5,13 +5,14 @@ import { groupBy } from '../../model/group.ts';
 import type { AcmCertificate } from '../../model/load-balancer.ts';
 import { type ProbeId, probeId } from '../../model/probe.ts';
 import { byText, distinct } from '../../model/text.ts';
-import { type Candidates, chooseSource } from './acm-source.ts';
+import { type Candidates, chooseSource, servedOf } from './acm-source.ts';
 import type { AwsReader } from './aws-reader.ts';
 import { unreadSourceOf } from './facts.ts';
 import { whatIsNotAttached } from './faults.ts';
-import { IN_AREA, type UsedPort } from './frontend.ts';
+import { certificateName, IN_AREA, type UsedPort } from './frontend.ts';
 import { type Hidden, type ListenerReading, listenerRef } from './listener.ts';
 import { portRemedies } from './remedies.ts';
+import type { ServedSources } from './served-sources.ts';
 import type { ServerName } from './server-names.ts';
 
 /** All that is known of one port before it is dialled. */
@@ -20,6 +21,7 @@ export interface PortFacts {
   reading: ListenerReading;
   hidden?: Hidden;
   aws: AwsReader | undefined;
+  served: ServedSources;
   dependsOn: ProbeId[];
 }
 
@@ -39,7 +41,7 @@ export function planCertificates(
   const { port } = facts.used;
   return [...groupBy(serverNames, keyOf).values()].flatMap((alike) => {
     const [{ frontend, label, covering }] = alike;
-    const wanted = `${frontend.owner.namespace}/${label}${port === 443 ? '' : `:${port}`}`;
+    const wanted = certificateName(frontend.owner.namespace, label, port);
     if (covering.length === 0) return withoutSource(facts, planned(facts, alike, nameFor(wanted)));
     // RSA is first, so that adding an ECDSA certificate renames nothing.
     const families = [...groupBy(covering, familyOf)].sort(([a], [b]) => byText(b, a));
@@ -80,14 +82,15 @@ function planned({ used, reading, dependsOn }: PortFacts, alike: Alike, name: st
 }
 
 /** While AWS cannot be read, what was known of the source stands. */
-function withoutSource({ hidden }: PortFacts, certificate: PlannedCertificate): PlannedCertificate {
+function withoutSource({ hidden, served }: PortFacts, certificate: PlannedCertificate): PlannedCertificate {
   if (!hidden) return certificate;
   const { name } = certificate;
+  served.keep(name);
   return { ...certificate, expected: fromSource({ location: unreadSourceOf(name), name, chain: hidden }) };
 }
 
 function withSource(
-  { used, reading, aws }: PortFacts,
+  { used, reading, aws, served: sources }: PortFacts,
   certificate: PlannedCertificate,
   candidates: Candidates,
   covering: readonly AcmCertificate[],
@@ -98,8 +101,13 @@ function withSource(
     ...ofOtherFamily.map(({ chain: [leaf] }) => ({ kind: 'read', leaf }) as const),
     ...certificate.serverNames.flatMap((host) => (hasUnread && host ? ({ kind: 'unread', host } as const) : [])),
   ];
+  const hasChoice = candidates.length > 1 || hasUnread;
+  const lastServed = hasChoice ? sources.keep(certificate.name) : undefined;
   const choose = (from: Candidates, served: readonly Certificate[]) => {
-    const chosen = chooseSource(from, served, { probe: probeId(listenerRef(used, 'acm')), others });
+    const preferred = servedOf(from, served)?.arn;
+    if (preferred && hasChoice) sources.record(certificate.name, preferred);
+    const probe = probeId(listenerRef(used, 'acm'));
+    const chosen = chooseSource(from, preferred ?? lastServed, { probe, others });
     return { ...chosen, remedies: { ...certificate.remedies, ...chosen.remedies } };
   };
   const readAgain = async (known: AcmCertificate): Promise<AcmCertificate> =>

@@ -17,8 +17,9 @@ import type { BalancerSignals, ListenerFault } from './facts.ts';
 import { faultsOf, isUncovered } from './faults.ts';
 import { AREA, RULES, type UsedPort } from './frontend.ts';
 import { recordUnjudged } from './gaps.ts';
-import { type HostsWithTls, hostsWithTls } from './hosts-with-tls.ts';
+import { type HostsWithTls, hasHadNoCertificate, hostsWithTls } from './hosts-with-tls.ts';
 import { type ListenerReading, readListener, recordReading } from './listener.ts';
+import { servedSources } from './served-sources.ts';
 import { type ServerName, serverNamesOf } from './server-names.ts';
 import { findUsedPorts } from './used-ports.ts';
 
@@ -75,17 +76,22 @@ async function discover(context: ConnectedContext): Promise<Discovered> {
 
   const listenerFaults: ListenerFault[] = [];
   const taken = new Set<string>();
+  const served = servedSources(context);
   const workloads = found.flatMap(({ used, reading, serverNames }) => {
     const { dependsOn, hidden } = recordReading(context, aws, used, reading);
     recordUnjudged(context, used, reading, serverNames);
     listenerFaults.push(...faultsOf(used, reading, serverNames, dependsOn));
-    const toAsk = serverNames.filter((each) => !isUncovered(reading, each));
-    const certificates = planCertificates({ used, reading, hidden, aws, dependsOn }, toAsk, (wanted) =>
+    const isLost = hidden && aws?.hasAnswered(reading.state === 'failed' ? 'elb' : 'acm');
+    const toAsk = serverNames.filter((each) => !isUncovered(reading, each) && !(isLost && hasHadNoCertificate(each)));
+    const certificates = planCertificates({ used, reading, hidden, aws, served, dependsOn }, toAsk, (wanted) =>
       unusedName(taken, wanted, used),
     );
     return certificates.length > 0 ? workloadOf(context, used, reading, certificates) : [];
   });
-  return { workloads, signals: Promise.resolve<BalancerSignals>({ listenerFaults }) };
+  const revokedArns = found
+    .flatMap(({ reading }) => (reading.state === 'read' ? reading.certificates : []))
+    .flatMap(({ arn, status }) => (status === 'REVOKED' ? arn : []));
+  return { workloads, signals: Promise.resolve<BalancerSignals>({ listenerFaults, revokedArns }) };
 }
 
 async function readPort(aws: AwsReader | undefined, hosts: HostsWithTls, used: UsedPort): Promise<ReadPort> {

@@ -5,7 +5,7 @@ import type { Remedy } from '../../model/remedy.ts';
 
 /** What AWS shows to be wrong with a listener, without a handshake. */
 export interface ListenerFault {
-  kind: 'no-listener' | 'not-attached' | 'host-uncovered' | 'revoked';
+  kind: 'no-listener' | 'not-attached' | 'host-uncovered';
   /** Tells it from the others of its kind. */
   key: string;
   namespace: string;
@@ -21,6 +21,8 @@ export interface ListenerFault {
 
 export interface BalancerSignals extends ClusterSignals {
   listenerFaults?: ListenerFault[];
+  /** Of attached certificates. */
+  revokedArns?: string[];
 }
 
 export type BalancerFacts = AreaFacts<BalancerSignals>;

@@ -2,9 +2,9 @@ import { groupBy } from '../../model/group.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { clip, distinct, someOf } from '../../model/text.ts';
 import type { ListenerFault } from './facts.ts';
-import { describeFrontend, describePort, type Frontend, type UsedPort } from './frontend.ts';
+import { certificateName, describeFrontend, describePort, type Frontend, type UsedPort } from './frontend.ts';
 import type { ListenerReading, ReadListener } from './listener.ts';
-import { describeObject, listAttached, renewRemedy } from './remedies.ts';
+import { addNameRemedy, BEHIND_CDN, describeObject, listAttached } from './remedies.ts';
 import type { ServerName } from './server-names.ts';
 
 const LONGEST_ARN = 200;
@@ -36,14 +36,14 @@ export function faultsOf(
       key: `${namespace}/${label}|${used.address}|${used.port}`,
       namespace,
       component: used.component,
-      certificate: `${namespace}/${label}${used.port === 443 ? '' : `:${used.port}`}`,
+      certificate: certificateName(namespace, label, used.port),
       object: `${namespace}/${labelOf(frontends[0])}|${used.address}|${used.port}`,
       evidence: [],
       dependsOn: distinct([...frontends.flatMap((each) => each.dependsOn), ...dependsOn]),
     };
   };
-  const askController = (frontend: Frontend, first = '') => [
-    `${first}The events of ${describeFrontend(frontend)} say what its controller could not do:`,
+  const askController = (frontend: Frontend) => [
+    `The events of ${describeFrontend(frontend)} say what its controller could not do:`,
     describeObject(frontend),
     ...listAttached(reading),
   ];
@@ -67,16 +67,12 @@ export function faultsOf(
   const byHost = groupBy(serverNames, ({ frontend, label }) => `${frontend.owner.namespace}/${label}`);
   const ofHosts = [...byHost.values()].flatMap((same): ListenerFault[] => {
     const [first, ...others] = same;
-    const { frontend, label, covering } = first;
+    if (!isUncovered(reading, first) || same.every(({ tls }) => tls === 'optional')) return [];
+    const { frontend, label } = first;
     const common = about([frontend, ...others.map((each) => each.frontend)], label);
-    if (isUncovered(reading, first) && same.some(({ tls }) => tls === 'required')) {
-      const summary = `No certificate on ${describePort(used)} covers ${label}, a host of ${describeFrontend(frontend)}, so its clients refuse what they get.`;
-      const remedy = askController(frontend, `Attach a certificate with the name ${label}. `);
-      return [{ ...common, kind: 'host-uncovered', summary, evidence: attachedNames(reading), remedy }];
-    }
-    if (!covering[0] || covering.some(({ status }) => status !== 'REVOKED')) return [];
-    const summary = `The certificate ${covering[0].arn}, which ${describePort(used)} has for ${label}, has been revoked.`;
-    return [{ ...common, kind: 'revoked', summary, remedy: renewRemedy(covering[0]) }];
+    const summary = `No certificate on ${describePort(used)} covers ${label}, a host of ${describeFrontend(frontend)}, so its clients refuse what they get.`;
+    const remedy = [addNameRemedy(used, label), ...askController(frontend), BEHIND_CDN];
+    return [{ ...common, kind: 'host-uncovered', summary, evidence: attachedNames(reading), remedy }];
   });
   return [...notAttached, ...ofHosts];
 }

@@ -10,14 +10,14 @@ export const IN_AREA = { area: AREA, rules: RULES } as const;
 export interface Host {
   /** A name or a wildcard. */
   name: string;
-  /** `optional` where its clients may all use plain HTTP. */
+  /** `optional` where its clients may all use plain HTTP, or ask for another name. */
   tls: 'required' | 'optional';
 }
 
 /** What one Ingress, Gateway or Service asks of one port of a load balancer. */
 export interface Frontend {
   type: 'Ingress' | 'Gateway' | 'Service';
-  owner: { namespace: string; name: string; uid?: string; creationTimestamp?: Instant };
+  owner: { namespace: string; name: string; uid?: string; creationTimestamp?: Instant; deletionTimestamp?: Instant };
   /** From its status. Absent until its controller has made the balancer. */
   address: string | undefined;
   port: number;
@@ -28,6 +28,8 @@ export interface Frontend {
   listener: 'required' | 'declared' | 'possible';
   /** With none, it takes every name. */
   hosts: Host[];
+  /** Beside its hosts, it has a rule with none. */
+  takesEveryName?: boolean;
   /** The ARNs that it, or its class, names. They are only compared, and never read. */
   named: string[];
   dependsOn: ProbeId[];
@@ -39,7 +41,7 @@ export interface UsedPort {
   port: number;
   /** The balancer's name for people. */
   component: string;
-  /** That of its oldest frontend. */
+  /** That of its Service, or else of its oldest frontend. */
   namespace: string;
   frontends: Frontend[];
 }
@@ -50,6 +52,11 @@ export function describeFrontend({ type, owner }: Frontend): string {
 
 export function describePort({ component, port }: UsedPort): string {
   return `port ${port} of the load balancer ${component}`;
+}
+
+/** As results show it. */
+export function certificateName(namespace: string, label: string, port = 443): string {
+  return `${namespace}/${label}${port === 443 ? '' : `:${port}`}`;
 }
 
 /** As an annotation lists them. */

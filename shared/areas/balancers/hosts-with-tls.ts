@@ -4,7 +4,7 @@ import { distinct } from '../../model/text.ts';
 import type { ServerName } from './server-names.ts';
 
 export interface HostsWithTls {
-  /** A host that may have only HTTP needs a certificate from the first time that it has one. */
+  /** A host that may do without a certificate needs one from the first time that it has one. */
   withHistory(serverName: ServerName): ServerName;
   remember(): void;
 }
@@ -29,4 +29,9 @@ export function hostsWithTls({ memory, probes }: ConnectedContext): HostsWithTls
       memory.hostsWithTls = all.length > 0 ? all : undefined;
     },
   };
+}
+
+/** Of a name that `withHistory` has given. It would get the default certificate, which is not its own. */
+export function hasHadNoCertificate({ name, tls, covering }: ServerName): boolean {
+  return name !== undefined && tls === 'optional' && covering.length === 0;
 }

@@ -10,7 +10,7 @@ import { httpsPortOf, listServices, type Services, tcpPorts } from '../ingress/s
 import { type ClassCertificates, certificatesOfClass } from './class-parameters.ts';
 import { arnsIn, type Frontend, type Host, IN_AREA } from './frontend.ts';
 
-type Ask = Pick<Frontend, 'port' | 'listener' | 'hosts' | 'named' | 'dependsOn'>;
+type Ask = Pick<Frontend, 'port' | 'listener' | 'hosts' | 'takesEveryName' | 'named' | 'dependsOn'>;
 
 const HTTPS = 443;
 
@@ -27,7 +27,7 @@ export async function ingressFrontends(context: ConnectedContext): Promise<Front
     const wanted = className === undefined ? undefined : classes.named(className);
     const hasOwnPods = context.spec.ingressClasses?.some(({ name }) => name === className);
     let asks: Ask[];
-    if (hasOwnPods || !isOfCloudBalancer(ingress, wanted)) asks = behindService(ingress, services);
+    if (hasOwnPods || !isOfCloudBalancer(ingress, wanted, services)) asks = behindService(ingress, services);
     else if (isOfAws(ingress, wanted)) asks = ofAlb(ingress, await certificatesOfClass(context, wanted));
     else asks = ofOtherCloud(ingress);
 
@@ -55,6 +55,14 @@ function hostsOf(names: readonly string[], needsTls: (name: string) => boolean):
   return [...new Set(names)].map((name) => ({ name, tls: needsTls(name) ? 'required' : 'optional' }));
 }
 
+const EXTERNAL_DNS = 'external-dns.alpha.kubernetes.io';
+
+/** Whether it tells external-dns not to point its hosts at the balancer. */
+function isBehindCdn({ metadata: { annotations } }: Ingress): boolean {
+  const isOfCloudFront = /\.cloudfront\.net\.?$/.test(annotations[`${EXTERNAL_DNS}/target`] ?? '');
+  return isOfCloudFront || annotations[`${EXTERNAL_DNS}/ingress-hostname-source`] === 'annotation-only';
+}
+
 const listenPorts = z.array(z.object({ HTTPS: z.number().int().min(1).max(65535).optional() }));
 
 /** Nothing for an annotation that the controller refuses as well. */
@@ -71,9 +79,12 @@ function ofAlb(ingress: Ingress, { arns, dependsOn }: ClassCertificates): Ask[] 
   const annotation = (name: string): string | undefined => ingress.metadata.annotations[`${ALB_PREFIX}/${name}`];
   const own = arnsIn(annotation('certificate-arn'));
   const named = arns === 'unread' ? [] : arns.length > 0 ? arns : own;
+  const routed = new Set(ruleHosts(ingress));
+  const takesEveryName = routed.size === 0 || ingress.spec.rules?.some(({ host }) => !host);
+  const isVisited = (name: string): boolean => !isBehindCdn(ingress) && (routed.size === 0 || routed.has(name));
   const ask = (port: number, listener: Ask['listener']): Ask => {
-    const hosts = hostsOf([...ruleHosts(ingress), ...tlsHosts(ingress)], () => listener !== 'possible');
-    return { port, listener, hosts, named, dependsOn };
+    const hosts = hostsOf([...routed, ...tlsHosts(ingress)], (name) => listener !== 'possible' && isVisited(name));
+    return { port, listener, hosts, takesEveryName, named, dependsOn };
   };
   const given = annotation('listen-ports');
   // While the controller refuses an edit, the balancer stays as it was.
@@ -106,7 +117,7 @@ function behindService(ingress: Ingress, services: Services): Ask[] {
     );
     const onlyHttps = !servesPlainHttp || isAnnotated(ingress, '/force-ssl-redirect');
     const listed = new Set(tlsHosts(ingress));
-    const hosts = hostsOf(ruleHosts(ingress), (name) => onlyHttps || listed.has(name));
+    const hosts = hostsOf(ruleHosts(ingress), (name) => !isBehindCdn(ingress) && (onlyHttps || listed.has(name)));
     const dependsOn = services.dependsOn(service.metadata.namespace);
     return hosts.length > 0 ? [{ port: https.port, listener: 'declared', hosts, named: [], dependsOn }] : [];
   }

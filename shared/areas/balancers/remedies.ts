@@ -1,6 +1,7 @@
 import type { AcmCertificate } from '../../model/load-balancer.ts';
 import { command, type Remedies, type Remedy, type Step } from '../../model/remedy.ts';
-import type { Frontend } from './frontend.ts';
+import { ALB_PREFIX, AWS_CERTIFICATES } from '../ingress/balancers.ts';
+import { describeFrontend, type Frontend, type UsedPort } from './frontend.ts';
 import type { ListenerReading } from './listener.ts';
 
 const MOST_RECORDS = 5;
@@ -19,7 +20,12 @@ export function renewRemedy({ arn, type, status, isRenewed, renewal }: AcmCertif
       describe,
     ];
   if (type === 'private')
-    return ['See that the private CA is active and lets ACM renew its certificates. ACM reports:', describe];
+    return [
+      'See that the private CA is active and lets ACM renew its certificates. ACM reports:',
+      describe,
+      'Then start the renewal again:',
+      command`aws acm renew-certificate --region ${region} --certificate-arn ${arn}`,
+    ];
   const unvalidated = renewal?.unvalidated ?? [];
   const records = unvalidated.flatMap(({ record }) => (record ? `${record.name} CNAME ${record.value}` : []));
   if (records.length > 0)
@@ -35,6 +41,19 @@ export function renewRemedy({ arn, type, status, isRenewed, renewal }: AcmCertif
     ];
   return ['See what keeps ACM from renewing it, under RenewalSummary:', describe];
 }
+
+/** A controller takes off a certificate that was attached by hand. */
+export function addNameRemedy({ frontends }: UsedPort, host: string): string {
+  const service = frontends.find(({ type }) => type === 'Service');
+  const ofObject = frontends.some(({ type }) => type === 'Gateway')
+    ? "the Gateway's LoadBalancerConfiguration"
+    : `the Ingress's annotation ${ALB_PREFIX}/certificate-arn or in its IngressClassParams, unless the controller finds certificates by host`;
+  const where = service ? `the annotation ${AWS_CERTIFICATES} of ${describeFrontend(service)}` : ofObject;
+  return `Get a certificate with the name ${host} into ACM, and add its ARN in ${where}.`;
+}
+
+export const BEHIND_CDN =
+  'If only a CDN connects, and it accepts another name, turn this rule off for the certificate under overrides.';
 
 /** The command that lists what a port has attached. */
 export function listAttached(reading: ListenerReading): Step[] {
@@ -57,7 +76,7 @@ export function describeObject({ type, owner }: Frontend): Step {
 export function portRemedies(reading: ListenerReading): Remedies {
   return {
     reload: [
-      "The cloud deploys a certificate to its balancer's servers, so no restart of a pod helps. Attach the certificate again, or a copy of it. If the address keeps the old one, ask the cloud's support.",
+      "The cloud deploys a certificate to its balancer's servers, so no restart of a pod helps. Request or import a copy of the certificate, and name the copy in its place in the Ingress, Gateway or Service. Do not detach the old one first. If the address keeps it, ask the cloud's support.",
       ...listAttached(reading),
     ],
     renew: 'Renew the certificate where the load balancer takes it from, or attach a new one.',

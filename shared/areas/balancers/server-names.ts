@@ -29,13 +29,24 @@ export function serverNamesOf(frontend: Frontend, read: ReadListener | undefined
       .flatMap(({ chain }) => chain[0].dnsNames.find((name) => name.endsWith(ending)) ?? [])
       .map((name) => asking(name));
 
-  if (hosts.length > 0)
-    return hosts.flatMap(({ name, tls }) => {
-      const own = asking(name, tls);
-      // A rule for a wildcard may be meant for just the names below it that have certificates.
-      const below = own.covering.length === 0 && name.startsWith('*') ? firstNames(attached, name.slice(1)) : [];
-      return below.length > 0 ? below : own;
-    });
+  const ofHost = ({ name, tls }: Host): ServerName[] => {
+    const own = asking(name, tls);
+    if (!name.startsWith('*')) return [own];
+    // A rule for a wildcard may be meant for just the names below it that have certificates.
+    const below = own.covering.length === 0 ? firstNames(attached, name.slice(1)) : [];
+    if (below.length > 0) return below;
+    const isShownUncovered = read?.unread.length === 0 && own.covering.length === 0;
+    return [isShownUncovered ? own : { ...own, tls: 'optional' }];
+  };
+
+  if (hosts.length > 0) {
+    const ofHosts = hosts.flatMap(ofHost);
+    const inUse = new Set(ofHosts.flatMap(({ covering }) => covering));
+    // A CDN can ask for an origin's name, and then send a host that no certificate covers.
+    const hasOtherNames = frontend.takesEveryName || ofHosts.some(({ covering }) => covering.length === 0);
+    const forOtherNames = hasOtherNames ? attached.filter((each) => named.includes(each.arn) && !inUse.has(each)) : [];
+    return [...ofHosts, ...firstNames(forOtherNames)];
+  }
 
   const isDefault = ({ arn }: AcmCertificate): boolean => arn === read?.listener.certificates[0];
   // The Ingresses of a group share their listener, so its further certificates may be those of the others.

@@ -13,10 +13,13 @@ import { serviceFrontends } from './services.ts';
 export async function findUsedPorts(context: ConnectedContext): Promise<UsedPort[]> {
   const found = await Promise.all([serviceFrontends, gatewayFrontends, ingressFrontends].map((find) => find(context)));
   const frontends = [...groupBy(found.flat(), ({ owner }) => owner.namespace)]
-    .flatMap(([namespace, own]) => withinLimits(context, namespace, withAddress(context, namespace, own)))
+    .flatMap(([namespace, own]) => {
+      const published = withAddress(context, namespace, notBeingDeleted(context, namespace, own));
+      return withinLimits(context, namespace, published);
+    })
     .sort(oldestFirst);
   return [...groupBy(frontends, portKey).values()].map((sharing) => {
-    const [{ address = '', port, owner }] = sharing;
+    const { address = '', port, owner } = sharing.find(({ type }) => type === 'Service') ?? sharing[0];
     const component = isElbName(address) ? address.slice(0, address.indexOf('.')) : address;
     return { address, port, component, namespace: owner.namespace, frontends: sharing };
   });
@@ -29,6 +32,17 @@ function portKey({ address, port }: Frontend): string {
 function oldestFirst({ owner: a }: Frontend, { owner: b }: Frontend): number {
   const age = (a.creationTimestamp ?? 0) - (b.creationTimestamp ?? 0);
   return age || byText(`${a.namespace}/${a.name}`, `${b.namespace}/${b.name}`);
+}
+
+/** A controller removes listeners and the balancer first, and can then wait long for a security group to be free. */
+function notBeingDeleted(context: ConnectedContext, namespace: string, frontends: readonly Frontend[]): Frontend[] {
+  const ending = frontends.filter(({ owner }) => owner.deletionTimestamp);
+  if (ending.length > 0) {
+    const label = `the certificates of ${someOf(distinct(ending.map(describeFrontend)), 3)}`;
+    const cause = 'an object that is being deleted is not checked. If it stays, its events may say why';
+    recordGap(context, { ...IN_AREA, namespace, name: `balancers-deleted/${namespace}`, label, cause });
+  }
+  return frontends.filter(({ owner }) => !owner.deletionTimestamp);
 }
 
 function withAddress(context: ConnectedContext, namespace: string, frontends: readonly Frontend[]): Frontend[] {

@@ -6,7 +6,7 @@ import {
 } from '../../kube/resources/ingresses.ts';
 import type { ServicePort } from '../../kube/resources/services.ts';
 import { isCloudClass } from './controllers.ts';
-import { httpsPortOf, tcpPorts } from './services.ts';
+import { httpsPortOf, type Services, tcpPorts } from './services.ts';
 
 /** The annotations that give a Service's balancer a certificate: AWS, DigitalOcean, Oracle, Hetzner, Alibaba, Scaleway. */
 const CERTIFICATE = /(-ssl-cert|-certificate-(ids?|name)|-tls-secret|\/http-certificates|-cert-id)$/;
@@ -25,11 +25,14 @@ export function isElbName(address: string): boolean {
 }
 
 /** Where no IngressClass names the controller, what the controller has written does. */
-export function isOfCloudBalancer(ingress: Ingress, wanted: ControllerClass | undefined): boolean {
+export function isOfCloudBalancer(ingress: Ingress, wanted: ControllerClass | undefined, services: Services): boolean {
   if (wanted && isCloudClass(wanted)) return true;
   if (wanted?.controller) return false;
   const keys = Object.keys(ingress.metadata.annotations);
-  const isAlb = keys.some((key) => key.startsWith(`${ALB_PREFIX}/`)) && publishedAddresses(ingress).some(isElbName);
+  const addresses = publishedAddresses(ingress);
+  // An Ingress that has moved to a proxy often keeps its annotations.
+  const hasOwnBalancer = addresses.some(isElbName) && services.at(addresses).length === 0;
+  const isAlb = hasOwnBalancer && keys.some((key) => key.startsWith(`${ALB_PREFIX}/`));
   return isAlb || keys.includes(GKE_HTTPS_RULE);
 }
 

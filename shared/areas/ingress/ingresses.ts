@@ -56,7 +56,7 @@ export async function findIngresses(context: ConnectedContext): Promise<Found> {
         const secrets = spec.tls.map(({ secretName }) => (secretName ? secretOf(ingress, secretName) : undefined));
         unserved.push({ owner: metadata, className, secrets, dependsOn: probes });
       }
-      const isBehindService = proxy === 'in-balancer' && !isOfCloudBalancer(ingress, wanted);
+      const isBehindService = proxy === 'in-balancer' && !isOfCloudBalancer(ingress, wanted, services);
       if (isBehindService && services.at(publishedAddresses(ingress)).length === 0)
         recordBalancerNotInStatus(context, metadata.namespace);
       // ingress-nginx ignores the TLS settings of a canary.
@@ -124,7 +124,7 @@ async function proxyFinder(
   const isOfPods = wanted && !becomesRoute && !isCloudClass(wanted);
   const ofClass = isOfPods ? (usual ?? (await recogniseService(context, wanted))) : undefined;
   return async (ingress) => {
-    if (isOfCloudBalancer(ingress, wanted)) {
+    if (isOfCloudBalancer(ingress, wanted, services)) {
       leaveToBalancers(context, `the Ingresses of ${wanted ? `the class ${wanted.name}` : 'no class'}`);
       return 'in-balancer';
     }

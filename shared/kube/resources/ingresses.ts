@@ -8,6 +8,7 @@ export const namespacedMetadata = z.object({
   uid: maybe(text),
   generation: maybe(z.number()),
   creationTimestamp: instant,
+  deletionTimestamp: instant,
   labels: strings,
   // kubectl keeps the whole object in one annotation, and that of a Route has its private key.
   annotations: strings.transform((all = {}) =>
