@@ -86,7 +86,7 @@ export function recordReading(
     case 'not-found':
       gap(
         `the listener on ${describePort(used)}`,
-        `the account has no ${address} in its region`,
+        `the account has no ${address} in its region. It was deleted, or is in another account or region`,
         'aws-account-unknown',
       );
       return { dependsOn: [] };

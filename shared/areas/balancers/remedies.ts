@@ -55,8 +55,13 @@ export function addNameRemedy({ frontends }: UsedPort, host: string): string {
 export const BEHIND_CDN =
   'If only a CDN connects, and it accepts another name, turn this rule off for the certificate under overrides.';
 
-/** The command that lists what a port has attached. */
+/** Nothing where AWS was not read. */
 export function listAttached(reading: ListenerReading): Step[] {
+  const commands = listingCommand(reading);
+  return commands.length > 0 ? ['To see what the load balancer has attached:', ...commands] : [];
+}
+
+function listingCommand(reading: ListenerReading): Step[] {
   if (reading.state !== 'read' && reading.state !== 'no-listener') return [];
   const { region, name, arn } = reading.balancer;
   if (!arn) return [command`aws elb describe-load-balancers --region ${region} --load-balancer-names ${name}`];
