@@ -31,3 +31,8 @@ export type BalancerFacts = AreaFacts<BalancerSignals>;
 export function unreadSourceOf(certificate: string): string {
   return `AWS's source of ${certificate}`;
 }
+
+/** As results show it. */
+export function certificateName(namespace: string, label: string, port = 443): string {
+  return `${namespace}/${label}${port === 443 ? '' : `:${port}`}`;
+}

@@ -1,8 +1,8 @@
 import { groupBy } from '../../model/group.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { clip, distinct, someOf } from '../../model/text.ts';
-import type { ListenerFault } from './facts.ts';
-import { certificateName, describeFrontend, describePort, type Frontend, type UsedPort } from './frontend.ts';
+import { certificateName, type ListenerFault } from './facts.ts';
+import { describeFrontend, describePort, type Frontend, type UsedPort } from './frontend.ts';
 import type { ListenerReading, ReadListener } from './listener.ts';
 import { addNameRemedy, BEHIND_CDN, describeObject, listAttached } from './remedies.ts';
 import type { ServerName } from './server-names.ts';

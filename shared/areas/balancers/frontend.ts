@@ -54,11 +54,6 @@ export function describePort({ component, port }: UsedPort): string {
   return `port ${port} of the load balancer ${component}`;
 }
 
-/** As results show it. */
-export function certificateName(namespace: string, label: string, port = 443): string {
-  return `${namespace}/${label}${port === 443 ? '' : `:${port}`}`;
-}
-
 /** As an annotation lists them. */
 export function arnsIn(annotation = ''): string[] {
   return annotation.split(',').flatMap((each) => each.trim() || []);

@@ -1,7 +1,6 @@
 import { type Condition, cause, findingKey } from '../../../judge/condition.ts';
 import { covers } from '../../../model/certificate.ts';
-import type { BalancerFacts } from '../facts.ts';
-import { certificateName } from '../frontend.ts';
+import { type BalancerFacts, certificateName } from '../facts.ts';
 
 const KEY_PREFIX = findingKey('certificate-unusable', '');
 
