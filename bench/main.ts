@@ -1,7 +1,5 @@
 /** `npm run bench -- [part...]` prints each figure of docs/performance.md. It needs Linux, for /proc. */
 import '../test/environment.ts';
-// As it loads, libsql asks Node for a report, which looks up the name of every open socket. So it loads before any is open.
-import 'libsql';
 import { cpus, totalmem } from 'node:os';
 import { scratchFolder } from '../test/lab/process.ts';
 import { cost } from './cost.ts';

@@ -8,6 +8,8 @@ export type StoreLocation = { file: string } | { table: string; region?: string 
 /** A read-only store refuses every write. It creates no database, and reads a missing one as empty. */
 export async function openStore(location: StoreLocation, { readOnly = false } = {}): Promise<Store> {
   if ('file' in location) {
+    // As it loads, libsql asks Node for a report, which would wait for DNS to name every open socket.
+    Object.assign(process.report, { excludeNetwork: true });
     const { embeddedStore } = await import('./sqlite/store.ts');
     return embeddedStore(location.file, { readOnly });
   }

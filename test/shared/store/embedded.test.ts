@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { chmodSync, existsSync, mkdtempSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import Sqlite from 'libsql';
@@ -34,6 +36,15 @@ test('the default file is in the state directory', () => {
   expect(defaultStateFile({ XDG_STATE_HOME: 'relative', HOME: '/h' }, 'linux')).toBe(
     '/h/.local/state/rotawatch/state.db',
   );
+});
+
+test("opening a file keeps Node's report, which libsql asks for, from looking up the names of sockets", async () => {
+  await (await openStore({ file: newFile() })).close();
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const [{ port }, { libuv }] = [server.address(), process.report.getReport()];
+  server.close();
+  expect(libuv.find(({ localEndpoint }) => localEndpoint?.port === port).localEndpoint.host).toBe('127.0.0.1');
 });
 
 test('files and new folders are for their owner only', async () => {
