@@ -203,7 +203,8 @@ describe('a namespace whose network policy drops every connection', () => {
   test('is unknown by itself, and alerts, if its pods answered before', async () => {
     const [good, lost] = [await portServing(current), await server({ certificate: current })];
     const cluster = await clusterWith([...pods(2, 'first', lost.port, denied), ...pods(3, 'web', good)]);
-    cluster.spec.timeout = timeout;
+    // Two rounds of timeouts fit in this on a busy machine too, and the 25 rounds of all the pods do not.
+    cluster.spec.timeout = 40_000;
     cluster.spec.policy.rules = { 'not-observable': { after: 0, checks: 1 } };
     await cluster.check();
     lost.serving.silent = true;
