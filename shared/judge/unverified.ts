@@ -46,7 +46,7 @@ export function withUnverifiedAsWarnings(facts: Facts, conditions: readonly Cond
 }
 
 /** What Go's Kubernetes library calls self-signed, as in kube-rbac-proxy: `HOST@TIME`, from a CA that it then forgets. */
-function isMadeByClientGo({ subject, issuer }: Certificate): boolean {
+export function isMadeByClientGo({ subject, issuer }: Certificate): boolean {
   const [, host] = /^(.+)@\d+$/.exec(subject) ?? [];
   return host !== undefined && host === /^(.+)-ca@\d+$/.exec(issuer)?.[1];
 }

@@ -3,7 +3,7 @@ import type { Certificate, CertificateRef } from '../model/certificate.ts';
 import { type ClusterSpec, possibleAreas } from '../model/cluster.ts';
 import { declaredSource } from '../model/entry.ts';
 import type { OpenFinding } from '../model/memory.ts';
-import { isCaUsage } from '../model/observation.ts';
+import { isCaUsage, type Observation } from '../model/observation.ts';
 import type {
   CertificateFacts,
   CertificateResult,
@@ -11,6 +11,7 @@ import type {
   FindingResult,
   LeafResult,
   Proof,
+  RenewerResult,
   ReplicaResult,
   ServedResult,
   Status,
@@ -26,11 +27,14 @@ import { whyOnlySeen } from './seen-reason.ts';
 import type { TrackedEntry } from './track/certificates.ts';
 import { chainKey } from './track/chains.ts';
 import { seenNow } from './track/locations.ts';
+import { negotiatedAt } from './track/negotiated.ts';
+import { renewerOfEntry, renewerOfLeaf } from './track/renewers.ts';
 import { trustNotJudged } from './trust/refusals.ts';
 
 export function viewOf(spec: ClusterSpec, facts: Facts, open: readonly OpenFinding[], asleep: boolean): ClusterView {
   const all = facts.entries.map((tracked) => ({
     tracked,
+    observation: facts.observation,
     proof: proofOf(tracked, facts.coverage),
     trustNotJudged: trustNotJudged(facts, tracked.entry.servers),
   }));
@@ -92,17 +96,21 @@ function factsOf({ serial, sha256, notBefore, notAfter }: CertificateRef): Certi
   return { serial, sha256, notBefore: formatInstant(notBefore), notAfter: formatInstant(notAfter) };
 }
 
-function leafResult(leaf: Certificate): LeafResult {
-  const { subject, issuer, dnsNames, ipAddresses, keyType } = leaf;
-  return { ...factsOf(leaf), subject, issuer, names: [...dnsNames, ...ipAddresses], keyType };
+function leafResult(leaf: Certificate, own: RenewerResult, ofEntry: RenewerResult): LeafResult {
+  const { subject, issuer, dnsNames, ipAddresses, keyType, keyId: keySha256, usages, signatureAlgorithm } = leaf;
+  const names = [...dnsNames, ...ipAddresses];
+  const renewer = own.kind === ofEntry.kind ? undefined : own;
+  return { ...factsOf(leaf), subject, issuer, names, keyType, keySha256, usages, signatureAlgorithm, renewer };
 }
 
 function certificateResult({
   tracked: { entry, groups },
+  observation: whole,
   proof,
   trustNotJudged,
 }: {
   tracked: TrackedEntry;
+  observation: Observation;
   proof: Proof;
   trustNotJudged?: string;
 }): CertificateResult {
@@ -121,14 +129,19 @@ function certificateResult({
         // A pod that gives one chain on two ports is listed once.
         const key = `${name} ${chainKey(held)} ${facts.stale}`;
         if (stage === 'copy') copies.set(key, { location: name, ...facts });
-        else if (!served.has(key)) served.set(key, { replica: name, ...facts, sampled, foundIn, schedule });
+        else {
+          const listed = served.get(key) ?? { replica: name, ...facts, sampled, foundIn, schedule };
+          served.set(key, { ...listed, negotiated: negotiatedAt(location, held, listed.negotiated) });
+        }
       }
     }
   }
   const seen = groups.flatMap(({ locations }) => locations.flatMap(({ seen = [] }) => seen));
   const chains = [...(source?.chain ? [source.chain] : []), ...seen];
   const roots = (first.usage === 'root' && declaredSource(first)?.cas) || [];
-  const leaves = [...chains.map(([leaf]) => leaf), ...roots];
+  const allLeaves = [...chains.map(([leaf]) => leaf), ...roots];
+  const leaves = [...new Map(allLeaves.map((leaf) => [leaf.sha256, leaf])).values()];
+  const renewer = renewerOfEntry(whole, entry.servers, leaves);
   return {
     name,
     proof,
@@ -138,12 +151,13 @@ function certificateResult({
     namespace,
     usage: first.usage === 'serving' ? 'serving' : isCaUsage(first.usage) ? 'ca' : 'client',
     arrival: first.arrival,
+    renewer,
     source: source?.location,
     trustNotJudged,
     expected: source ? factsOf(source.leaf) : null,
     copies: [...copies.values()],
     served: [...served.values()],
-    leaves: [...new Map(leaves.map((leaf) => [leaf.sha256, leaf])).values()].map(leafResult),
+    leaves: leaves.map((leaf) => leafResult(leaf, renewerOfLeaf(whole, entry.servers, leaf), renewer)),
   };
 }
 

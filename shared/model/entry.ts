@@ -100,7 +100,7 @@ export function isShared(certificate: WithExpected): boolean {
   return sharingOf(certificate) === 'peers';
 }
 
-export function hasOrigin({ expected }: WithExpected, origin: 'node-files' | 'process-start'): boolean {
+export function hasOrigin({ expected }: WithExpected, origin: 'csr' | 'node-files' | 'process-start'): boolean {
   return expected.from === 'per-replica' && expected.origin === origin;
 }
 

@@ -5,6 +5,7 @@ import type { Binding, Expected } from './entry.ts';
 import type { Outcome } from './failure.ts';
 import type { IssuedLeaves } from './issued-leaves.ts';
 import type { Metrics } from './metrics.ts';
+import type { Negotiated } from './negotiated.ts';
 import type { Probed, ProbeId, ProbeResult } from './probe.ts';
 import type { ProbeSchedule } from './probe-schedule.ts';
 import type { Renewer } from './renewer.ts';
@@ -64,6 +65,8 @@ export interface Answer {
   onlyFamily?: KeyFamily;
   /** As it was sent. */
   chain: Chain;
+  /** One for a handshake, and several where equal answers were joined. It does not tell two answers apart. */
+  negotiated?: Negotiated[];
   /** OpenSSL's code for why it would refuse the chain, given the CAs of the certificate's `trust`. */
   verifyError?: string;
   /** The subjects of the CAs whose clients it accepts. Absent if it asked for no client certificate. */

@@ -1,7 +1,9 @@
 import type { Area, OptionalArea, Ownership } from './area.ts';
+import type { TlsUsage } from './certificate.ts';
 import type { Acceptance, Arrival, Labels, NamespaceChoice, Selector, Skippable } from './cluster.ts';
 import type { Failure } from './failure.ts';
 import type { Finding, NoticeKind } from './finding.ts';
+import type { Negotiated } from './negotiated.ts';
 import type { ProbeRef } from './probe.ts';
 import type { ProbeSchedule } from './probe-schedule.ts';
 import type { RuleId } from './rules.ts';
@@ -18,6 +20,20 @@ export interface CertificateFacts {
   notAfter: string;
 }
 
+/**
+ * Who issues the next certificate.
+ *
+ * - `cert-manager`: `name` is the Certificate's `namespace/name`.
+ * - `add-on`, `provider`: an operator in the cluster, or a cloud's service. `name` says which.
+ * - `distribution`: the cluster's own tooling. `name` is its profile, where that is known.
+ * - `kubelet`: the kubelet asks for the next one by a CSR.
+ * - `self-made`: its server made it for itself, and nothing renews it while that server runs.
+ */
+export interface RenewerResult {
+  kind: 'cert-manager' | 'add-on' | 'provider' | 'distribution' | 'kubelet' | 'self-made' | 'unknown';
+  name?: string;
+}
+
 /** What an inventory says of one leaf certificate. */
 export interface LeafResult extends CertificateFacts {
   subject: string;
@@ -26,6 +42,14 @@ export interface LeafResult extends CertificateFacts {
   names: string[];
   /** Such as `RSA 2048`, `ECDSA P-256` or `Ed25519`. */
   keyType: string;
+  /** The SHA-256 of its SubjectPublicKeyInfo, in hex. This and the next two are absent from an earlier release's result. */
+  keySha256?: string;
+  /** What its extended key usages allow in TLS: both, if it has none. */
+  usages?: TlsUsage[];
+  /** Such as `SHA256-RSA`. */
+  signatureAlgorithm?: string;
+  /** Present if it is not the certificate's, as where only some kubelets ask for theirs by a CSR. */
+  renewer?: RenewerResult;
 }
 
 export interface ServedResult extends CertificateFacts {
@@ -34,6 +58,8 @@ export interface ServedResult extends CertificateFacts {
   sampled?: boolean;
   /** Present if these are not the certificate's own. */
   foundIn?: { area: Area; component: string };
+  /** Several if its ports, or the servers behind its address, differ. Absent if an earlier release made the handshake. */
+  negotiated?: Negotiated[];
   /** In an area, the check that last asked this replica. Elsewhere every check does. */
   lastSeenAt?: string;
   /** Only in what is stored, in place of `lastSeenAt`. */
@@ -60,6 +86,8 @@ export interface CertificateResult extends Ownership {
   component: string;
   usage: 'serving' | 'client' | 'ca';
   arrival: Arrival;
+  /** Absent from an earlier release's result. */
+  renewer?: RenewerResult;
   /** `namespace/name` of the Secret that `expected` was read from. */
   source?: string;
   /** Present if it is served at the edge and its CA is not known: a sentence that says so. */

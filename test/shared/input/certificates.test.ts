@@ -92,6 +92,8 @@ describe('agrees with openssl x509', () => {
   ])('%s', (_, options) => {
     const pem = openssl(`req -x509 -nodes -keyout key.pem -subj /CN=x ${options}`.split(' '));
     expect(readCertificates(pem)[0]).toMatchObject(byOpenssl(pem));
+    const key = openssl(['pkey', '-pubin', '-outform', 'der'], openssl(['x509', '-pubkey', '-noout'], pem));
+    expect(readCertificates(pem)[0].keyId).toBe(String(openssl(['dgst', '-sha256', '-r'], key)).slice(0, 64));
   });
 });
 
