@@ -2,6 +2,8 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../shared/input/duration.ts';
 import { parseInstant } from '../shared/input/instant.ts';
 import {
+  AREAS,
+  type Area,
   COVER_WORDS,
   COVER_WORDS_ALONE,
   type Cover,
@@ -12,6 +14,12 @@ import {
 import type { Labels } from '../shared/model/cluster.ts';
 import { messageOf } from '../shared/model/errors.ts';
 import { DAY, type Duration, formatDuration, type Instant } from '../shared/model/time.ts';
+import type { Scope } from '../shared/report/scope/scope.ts';
+
+export interface ScopeFlags {
+  namespace?: string[];
+  area?: Area[];
+}
 
 export interface SelectionFlags {
   cluster?: string[];
@@ -122,6 +130,33 @@ export function addSelectionFlags(command: Command): Command {
   return command
     .option('--cluster <name>', 'only this cluster; repeatable', repeated)
     .option('--label <key=value>', 'only clusters with this label; repeatable', label);
+}
+
+function namespaces(value: string, earlier: string[] = []): string[] {
+  const names = value.split(',').map((name) => name.trim());
+  if (!names.every((name) => /^[a-z0-9][-a-z0-9]{0,62}$/.test(name)))
+    throw new InvalidArgumentError('Give whole names of namespaces: lower-case letters, digits and hyphens.');
+  return [...new Set([...earlier, ...names])];
+}
+
+function areas(value: string, earlier: Area[] = []): Area[] {
+  const names = value.split(',').map((given) => {
+    const area = AREAS.find((each) => each === given.trim().toLowerCase());
+    if (!area) throw new InvalidArgumentError(`The areas are ${AREAS.join(', ')}.`);
+    return area;
+  });
+  return [...new Set([...earlier, ...names])];
+}
+
+/** What `scopeOf` reads. */
+export function addScopeFlags(command: Command): Command {
+  return command
+    .option('--namespace <name>', 'only what is in this namespace; repeatable', namespaces)
+    .option('--area <name>', 'only this area, such as ingress; repeatable', areas);
+}
+
+export function scopeOf({ namespace, area }: ScopeFlags): Scope | undefined {
+  return namespace || area ? { namespaces: namespace, areas: area } : undefined;
 }
 
 function cover(value: string, earlier?: Cover): Cover {

@@ -3,15 +3,21 @@ import { buildReport } from '../shared/report/build.ts';
 import { renderHtml } from '../shared/report/html/index.ts';
 import { REPORT_FORMATS } from '../shared/report/report-formats.ts';
 import { renderReportTable } from '../shared/report/report-table.ts';
-import type { OutputFlags, SelectionFlags, StoreFlags } from './flags.ts';
+import { type OutputFlags, type ScopeFlags, type SelectionFlags, type StoreFlags, scopeOf } from './flags.ts';
 import { openOutput } from './output.ts';
 import { type PeriodFlags, periodOf } from './period.ts';
+import { scopedStores } from './scope.ts';
 import { isSelected, isSelection } from './selection.ts';
 import { selectStored, withStores } from './stores.ts';
 
 const FORMATS = { ...REPORT_FORMATS, table: renderReportTable, html: renderHtml };
 
-export interface ReportFlags extends SelectionFlags, StoreFlags, PeriodFlags, OutputFlags<keyof typeof FORMATS> {}
+export interface ReportFlags
+  extends SelectionFlags,
+    ScopeFlags,
+    StoreFlags,
+    PeriodFlags,
+    OutputFlags<keyof typeof FORMATS> {}
 
 export async function report(flags: ReportFlags): Promise<void> {
   const { screen, write } = openOutput(flags.output);
@@ -19,6 +25,7 @@ export async function report(flags: ReportFlags): Promise<void> {
   const options = { ...periodOf(flags, now), now, abridged: flags.format === 'html' };
   keepHeapSmall();
   const built = await withStores(flags, { purpose: 'read' }, async (stores) => {
+    if (scopeOf(flags)) return buildReport(await scopedStores(stores, flags), { ...options, select: () => true });
     if (!isSelection(flags)) return buildReport(stores, options);
     await selectStored(stores, flags);
     return buildReport(stores, { ...options, select: (cluster) => isSelected(cluster, flags) });

@@ -3,12 +3,14 @@ import { exitCodeNow, worstFirst } from '../shared/report/current-status.ts';
 import { CURRENT_STATUS_FORMATS } from '../shared/report/current-status-formats.ts';
 import { READERS, readCurrentStatus } from '../shared/report/fleet.ts';
 import { renderStatusTable } from '../shared/report/status-table.ts';
-import type { OutputFlags, SelectionFlags, StoreFlags } from './flags.ts';
+import type { OutputFlags, ScopeFlags, SelectionFlags, StoreFlags } from './flags.ts';
 import { openOutput } from './output.ts';
-import { selectStored, withStores } from './stores.ts';
+import { selectScoped } from './scope.ts';
+import { withStores } from './stores.ts';
 
 export interface StatusFlags
   extends SelectionFlags,
+    ScopeFlags,
     StoreFlags,
     OutputFlags<'table' | keyof typeof CURRENT_STATUS_FORMATS> {
   verbose?: boolean;
@@ -19,7 +21,7 @@ export async function status(flags: StatusFlags): Promise<number> {
   const { screen, write } = openOutput(flags.output);
   const now = Date.now();
   const clusters = await withStores(flags, { purpose: 'read' }, async (stores) => {
-    const listed = await selectStored(stores, flags, { retired: false });
+    const listed = await selectScoped(stores, flags, { retired: false });
     return pLimit(READERS).map(listed, async (cluster) => (await readCurrentStatus(cluster, now)).currentStatus);
   });
   clusters.sort(worstFirst);

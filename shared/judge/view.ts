@@ -14,8 +14,8 @@ import type {
   RenewerResult,
   ReplicaResult,
   ServedResult,
-  Status,
 } from '../model/result.ts';
+import { statusOf } from '../model/status.ts';
 import { byText } from '../model/text.ts';
 import { formatInstant } from '../model/time.ts';
 import { blindspotsOf } from './blindspots.ts';
@@ -61,12 +61,6 @@ export function viewOf(spec: ClusterSpec, facts: Facts, open: readonly OpenFindi
     unknown,
     notCovered,
   };
-}
-
-function statusOf(findings: readonly FindingResult[], unknown: boolean): Status {
-  if (findings.some(({ state, rule }) => state === 'firing' && rule !== 'not-observable')) return 'violation';
-  if (unknown) return 'unknown';
-  return findings.length > 0 ? 'pending' : 'compliant';
 }
 
 function worstFirst(a: FindingResult, b: FindingResult): number {

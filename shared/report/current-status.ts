@@ -2,6 +2,7 @@ import { type ClusterView, exitCodeOf, STATUSES, type Status } from '../model/re
 import { byText, counted } from '../model/text.ts';
 import { type CoverageCounts, countCoverage, proofText } from './coverage.ts';
 import { isNeverSeen, neverSeenText } from './gap-causes.ts';
+import type { Scope } from './scope/scope.ts';
 
 /** How a cluster stood at its last check: the result of `check`, or what `status` read from a table. */
 export interface CurrentStatus extends ClusterView {
@@ -10,6 +11,8 @@ export interface CurrentStatus extends ClusterView {
   title?: string;
   /** Checks have been missed since, so this may no longer be true. */
   old?: boolean;
+  /** Present if `--namespace` or `--area` has narrowed it. */
+  scope?: Scope;
   warnings?: string[];
   account?: string;
   region?: string;

@@ -3,16 +3,18 @@ import { groupBy } from '../model/group.ts';
 import type { ClusterView, Narrowing } from '../model/result.ts';
 import { clip, someOf, withCount } from '../model/text.ts';
 import { type CurrentStatus, titleOf } from './current-status.ts';
+import { describeScope } from './scope/scope.ts';
 
 /** One thing that is taken out of a check. */
 export interface NarrowingItem {
-  by: 'namespaces' | 'accept' | 'rule-off' | 'skip' | 'annotation' | 'area-off' | 'area-denied';
+  by: 'scope' | 'namespaces' | 'accept' | 'rule-off' | 'skip' | 'annotation' | 'area-off' | 'area-denied';
   subject: string;
   reason?: string;
   until?: string;
 }
 
 export const NARROWING_WORDS: Record<NarrowingItem['by'], string> = {
+  scope: 'Narrowed to',
   namespaces: 'Namespaces',
   accept: 'Accepted',
   'rule-off': 'Rules off',
@@ -42,13 +44,15 @@ function selectorText(selector: Selector & { component?: string[] }): string {
   return parts.join(', ') || 'everything';
 }
 
-export function narrowingOf({ narrowedBy = {}, areasOff = [], areasDenied = [] }: ClusterView): NarrowingItem[] {
+export function narrowingOf(cluster: ClusterView & Pick<CurrentStatus, 'scope'>): NarrowingItem[] {
+  const { scope, narrowedBy = {}, areasOff = [], areasDenied = [] } = cluster;
   const { namespaces, accept = [], rulesOff = [], rulesOffFor = [], skip = [], ignored = [] } = narrowedBy;
   const each = (by: NarrowingItem['by'], subjects: readonly string[]) => subjects.map((subject) => ({ by, subject }));
   const objects = ignored.map(({ kind, namespace, name }) => `${kind} ${namespace ? `${namespace}/` : ''}${name}`);
   const partlyOff = rulesOffFor.flatMap((one) => one.rules.map((rule) => `${rule} (for ${selectorText(one)})`));
   const leftOut = areasOff.filter((area) => !areasDenied.includes(area));
   const items: NarrowingItem[] = [
+    ...each('scope', scope ? [describeScope(scope)] : []),
     ...each('namespaces', namespaceTexts(namespaces)),
     ...accept.map((one) => ({
       by: 'accept' as const,
