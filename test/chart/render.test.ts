@@ -238,7 +238,7 @@ test.each([
 
 test("the manual's values render, and it names every value", async () => {
   const page = readFileSync('docs/helm.md', 'utf8');
-  const examples = [...page.matchAll(/^```yml\n(.*?)^```/gms)].map(([, text]) => text);
+  const examples = [...page.matchAll(/^ *```yml\n(.*?)^ *```/gms)].map(([, text]) => text);
   expect(examples.length).toBeGreaterThan(3);
   for (const text of examples) expect(ofKind(await render(text), 'Deployment')).toHaveLength(1);
   const { rbac, ...others } = parse(readFileSync(`${CHART}/values.yaml`, 'utf8'));

@@ -1,4 +1,4 @@
-import { copyFileSync, readFileSync, rmSync } from 'node:fs';
+import { appendFileSync, copyFileSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { PutParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from '@jest/globals';
@@ -7,6 +7,7 @@ import { startLab, until } from '../lab/index.ts';
 import { type Moto, startMoto } from '../lab/moto.ts';
 import { ensureNamespace } from '../lab/objects.ts';
 import { manageCertificate, startKubelets, startService, startWebhook } from '../lab/workloads/index.ts';
+import { startReceiver } from '../shared/notify/receiver.ts';
 import { programsRunBy } from '../shell.ts';
 import { type Home, newHome } from './run.ts';
 import { commandsIn, sectionOf, type } from './typed.ts';
@@ -87,12 +88,24 @@ async function expectEveryAreaSeen() {
   expect(diagnosis).toMatchObject({ status: 'ready', missing: [], warnings: [] });
 }
 
-const GUIDE = commandsIn(readFileSync('docs/getting-started.md', 'utf8'));
+const [SET_UP, FIRST_ALERT] = readFileSync('docs/getting-started.md', 'utf8').split('\n## 5. Send an alert\n');
+const GUIDE = commandsIn(SET_UP);
 
-test("after the README, the guide leaves one cluster, checked without the administrator's credential", async () => {
+/** Follows the guide's last step, with a receiver in Slack's place, and gives what that was sent. */
+async function sendFirstAlert() {
+  const slack = await startReceiver();
+  cleanUps.push(slack.close);
+  appendFileSync(join(home.folder, 'rotawatch.yaml'), /```yaml\n(.*?)```/s.exec(FIRST_ALERT)[1]);
+  const commands = commandsIn(FIRST_ALERT).join(' && ');
+  await type(home, commands.replace(/https:[^']+/, slack.url), env);
+  return slack.taken.map(({ body }) => JSON.parse(body).text);
+}
+
+test("after the README, the guide leaves one cluster, checked without the administrator's credential, and alerts", async () => {
   const readme = commandsIn(readFileSync('README.md', 'utf8')).filter((line) => /^(rotawatch|kubectl) /.test(line));
   await follow([...readme, ...GUIDE]);
   await expectEveryAreaSeen();
+  expect(await sendFirstAlert()).toEqual([expect.stringMatching(/test/i)]);
 }, 300_000);
 
 test('so it does after init and the command that init prints', async () => {
