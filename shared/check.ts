@@ -48,7 +48,7 @@ export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Pr
   const { store, areas = ALL_AREAS, clock = Date.now, readOnly, full, signal, trace } = options;
   const corruptSilences: string[] = [];
   const [earlier, silences] = await Promise.all([
-    store.load(spec.key),
+    loadForCheck(store, spec.key),
     store.silences(clock(), ({ message }) => corruptSilences.push(message)),
   ]);
   const now = clock();
@@ -112,6 +112,15 @@ export async function retireCluster(
   if (!earlier?.state.memory) return 'committed';
   const verdict = retire(earlier, now, reason);
   return store.commit({ ...commitOf(key, verdict, earlier), entry: { ...verdict.state.identity, retiredAt: now } });
+}
+
+async function loadForCheck(store: CheckStore, key: string): Promise<ClusterSnapshot | undefined> {
+  const stored = await store.load(key);
+  const { history } = store;
+  if (!stored?.state.memory || stored.state.outlook || !history) return stored;
+  const { outlookFromHistory } = await import('./store/migrations/outlook.ts');
+  const outlook = await outlookFromHistory({ history }, key, stored.state.memory, stored.head.checkedAt);
+  return { ...stored, state: { ...stored.state, outlook }, migrated: true };
 }
 
 function planAfter(earlier: ClusterSnapshot | undefined): ProbePlan {

@@ -22,7 +22,7 @@ export function readNextCa(clusterName: string, caller: Caller, abortSignal: Abo
     if (all.length === 0) throw new Error('the reply held no CA');
     const withStatus = (status: string) => all.find(({ signingStatus }) => signingStatus === status);
     const activating = withStatus('ACTIVATING');
-    if (activating?.id) return { id: activating.id, activating: true };
+    if (activating?.id) return { id: activating.id, activating: true, createdAt: activating.createdAt?.getTime() };
 
     const { id, createdAt, distributionStatus } = withStatus('NOT_USED') ?? {};
     // The CA that was replaced is not in use either. It is the older of the two.
@@ -36,6 +36,7 @@ export function readNextCa(clusterName: string, caller: Caller, abortSignal: Abo
       schedules.set(key, certificateAuthority?.scheduledEvents ?? {});
     }
     const { firstAutoActivation, finalAutoActivation } = schedules.get(key) ?? {};
-    return { id, activating: false, earliest: firstAutoActivation?.getTime(), latest: finalAutoActivation?.getTime() };
+    const [earliest, latest] = [firstAutoActivation?.getTime(), finalAutoActivation?.getTime()];
+    return { id, activating: false, createdAt: createdAt?.getTime(), earliest, latest };
   });
 }

@@ -37,6 +37,7 @@ export function renewerIn(
   const [issuing, failure] = [issuanceOf(context, managed), failureOf(managed, state)];
   if (state === 'never-issued' && !issuing && !failure) return { kind: 'unknown' };
   const { notBefore, notAfter, renewalTime } = status;
+  const renewalIsOff = certificate.spec.renewal?.policy === 'Disabled';
   return {
     kind: 'cert-manager',
     secret: qualifiedName(secret),
@@ -44,7 +45,8 @@ export function renewerIn(
     inUse,
     notBefore,
     notAfter,
-    dueAt: certificate.spec.renewal?.policy === 'Disabled' ? undefined : renewalTime,
+    dueAt: renewalIsOff ? undefined : renewalTime,
+    renewalIsOff,
     state,
     issuing,
     failure,

@@ -3,6 +3,7 @@ import { type CertificateRef, shortFingerprint } from '../model/certificate.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { Description } from '../model/finding.ts';
 import type { ComponentMemory, Memory } from '../model/memory.ts';
+import type { Hazard } from '../model/outlook.ts';
 import type { OptOut, ProbeId } from '../model/probe.ts';
 import type { RuleId, Severity } from '../model/rules.ts';
 import type { Duration, Instant } from '../model/time.ts';
@@ -13,6 +14,7 @@ import type { Adviser } from './remedies.ts';
 import type { TrackedReplica } from './replicas/restarts.ts';
 import type { TrackedCertificate, TrackedEntry } from './track/certificates.ts';
 import type { TrackedTrust } from './track/trust.ts';
+import type { CaNeed } from './trust/ca-needs.ts';
 import type { IssuerInUse } from './trust/issuers.ts';
 
 /** What the rules are given: this check, joined with what earlier ones remembered. */
@@ -23,6 +25,7 @@ export interface Facts extends CheckContext {
   entries: TrackedEntry[];
   /** The server groups of all entries. */
   certificates: TrackedCertificate[];
+  caNeeds: CaNeed[];
   issuers: IssuerInUse[];
   trust: TrackedTrust[];
   verifiedHosts: Memory['verifiedHosts'];
@@ -73,6 +76,8 @@ export interface AreaRules {
   rules: readonly Rule[];
   /** The area's own keys of the memory, as this check leaves them. */
   remember?(facts: Facts): object;
+  /** For a forecast, what can break that belongs to no entry. `before` is what it gave at the last check. */
+  foresee?(facts: Facts, before: readonly Hazard[]): Hazard[];
 }
 
 type Fingerprinted = Pick<CertificateRef, 'sha256'>;

@@ -15,6 +15,7 @@ import { type Candidate, candidatesOf } from './findings/candidates.ts';
 import { advanceFindings, balancersIn } from './findings/lifecycle.ts';
 import { silencerFor } from './findings/silences.ts';
 import { hibernationOf } from './hibernation.ts';
+import { outlookOf } from './outlook/outlook.ts';
 import { closeFormerCluster, isRebuilt } from './rebuilt.ts';
 import { adviserFor } from './remedies.ts';
 import { conditionsOf } from './rules/index.ts';
@@ -62,6 +63,7 @@ export function judge(input: JudgeInput): Verdict {
   const view = viewOf(spec, facts, Object.values(findings), asleep);
   const memory: Memory = { ...tracking.memory, findings, resolvedAt, settlesAt };
   for (const { remember } of areas) Object.assign(memory, remember?.(facts));
+  const outlook = outlookOf(facts, areas, memory, rebuilt ? undefined : earlier?.state.outlook);
   const status = statusIn(view, memory);
   const before = earlier?.state.memory && statusIn(earlier.state.view, earlier.state.memory);
   const same = status.status === before?.status && status.unseen === before.unseen && status.asleep === before.asleep;
@@ -69,7 +71,7 @@ export function judge(input: JudgeInput): Verdict {
   const grace = { reload: windowOf(policy, 'reload'), rollout: windowOf(policy, 'rollout') };
   return {
     head: { ...headOf(view, version, now, policy.interval), ...earlierChecksFor(view, earlier?.head) },
-    state: withoutUndefined({ identity: identityOf(spec), view, memory }),
+    state: withoutUndefined({ identity: identityOf(spec), view, memory, outlook }),
     history: events.length > 0 ? withoutUndefined({ version, at: now, previousCheckAt, grace, events }) : undefined,
     notices: withoutUndefined([...closing, ...notices]),
     fired,

@@ -3,7 +3,7 @@ import type { Certificate } from '../model/certificate.ts';
 import { CONTROL_PLANE_COMPONENTS } from '../model/cluster.ts';
 import { declaredSource } from '../model/entry.ts';
 import type { CertificateObservation } from '../model/observation.ts';
-import { type ProviderRenewer, TIME_TO_ISSUE } from '../model/renewer.ts';
+import { type AddOnRenewer, type ProviderRenewer, TIME_TO_ISSUE } from '../model/renewer.ts';
 import { RULE_DEFAULTS } from '../model/rules.ts';
 import { DAY, type Duration, formatInstant, type Instant } from '../model/time.ts';
 import { type Condition, cause } from './condition.ts';
@@ -101,10 +101,14 @@ function thresholdOf({ policy, observation }: CheckContext, dated: Dated): Thres
     later.push({ left: days * DAY, says: `is in its last ${days} days` });
     if (life <= SHORT_LIFE) later.push(pastShare(SHORT_LIFE_SHARE));
   }
-  // One that lives longer than the add-on's own was brought by its user.
-  if (renewer.kind === 'add-on' && life <= renewer.life + MOST_BACKDATING)
+  if (renewer.kind === 'add-on' && isIssuedByAddOn(renewer, life))
     later.push(pastRenewal(renewer.name, renewer.leftAtRenewal));
   return later.reduce((latest, each) => (each.left < latest.left ? each : latest), pastShare(USUAL_SHARE));
+}
+
+/** A certificate that lives longer than the add-on's own was brought by its user. */
+export function isIssuedByAddOn(addOn: AddOnRenewer, life: Duration): boolean {
+  return life <= addOn.life + MOST_BACKDATING;
 }
 
 /** Whether it is a certificate of the control plane, or another that the distribution issues, as for etcd or a kubelet. */

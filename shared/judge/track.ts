@@ -14,6 +14,7 @@ import { trackRollouts } from './replicas/rollouts.ts';
 import { trackSkipped } from './skipped.ts';
 import { trackCertificates } from './track/certificates.ts';
 import { trackTrust } from './track/trust.ts';
+import { caNeedsOf } from './trust/ca-needs.ts';
 import { issuersInUse } from './trust/issuers.ts';
 import { trackVerifiedHosts } from './trust/verified-hosts.ts';
 
@@ -42,7 +43,7 @@ export function track(
   const replicas = trackReplicas(context, coverage, certificates);
   const components = trackComponents(context, coverage, rollouts, certificates, replicas.tracked);
 
-  const issuers = issuersInUse(observation, groups, clusterNow(context));
+  const caNeeds = caNeedsOf(observation, groups, clusterNow(context));
   const trust = trackTrust(context, coverage, groups);
   const apiAnswers = coverage.apiFailure === undefined;
   const verifiedHosts = apiAnswers ? trackVerifiedHosts(context) : earlier.verifiedHosts;
@@ -55,7 +56,8 @@ export function track(
       optOuts: skipped.optOuts,
       entries: entries.tracked,
       certificates,
-      issuers,
+      caNeeds,
+      issuers: issuersInUse(caNeeds),
       trust: trust.tracked,
       verifiedHosts,
       replicas: replicas.tracked,

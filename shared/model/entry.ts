@@ -55,7 +55,7 @@ export type OtherSource =
 export type NeverUpdated = Record<string, 'subPath' | 'env'>;
 
 /** What ties a workload's servers to a certificate. */
-export type Binding = { otherSources: OtherSource[] } & (
+export type Binding = { otherSources: OtherSource[]; neverUpdated?: NeverUpdated } & (
   | /** An object or the configuration says that they serve it. Any other certificate is wrong. */ { kind: 'declared' }
   /** They may have it. A replica that answers with a certificate for another name is left out. */
   | { kind: 'inferred'; from: 'name' }
@@ -63,7 +63,7 @@ export type Binding = { otherSources: OtherSource[] } & (
    * They mount the source. A replica is stale only with what the source held before, or with an older leaf for one of
    * its names.
    */
-  | { kind: 'inferred'; from: 'mount'; neverUpdated: NeverUpdated }
+  | { kind: 'inferred'; from: 'mount' }
 );
 
 export const DECLARED: Binding = { kind: 'declared', otherSources: [] };

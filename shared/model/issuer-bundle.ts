@@ -33,6 +33,10 @@ export function issuerBundleOf({ trust }: WithTrust): IssuerBundle | undefined {
   return bundle && 'from' in bundle ? (bundle as IssuerBundle) : undefined;
 }
 
+export function hasSecretBundle(certificate: WithTrust): boolean {
+  return issuerBundleOf(certificate)?.from === 'secret';
+}
+
 /** Whether some client is known to verify whatever its servers give. */
 export function hasDeclaredTrust(certificate: WithTrust): boolean {
   return certificate.trust !== undefined && issuerBundleOf(certificate) === undefined;

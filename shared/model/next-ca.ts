@@ -4,6 +4,8 @@ import type { Instant } from './time.ts';
 export interface NextCa {
   id: string;
   activating: boolean;
+  /** When EKS added it to the cluster's bundle. */
+  createdAt?: Instant;
   /** Between these two, EKS activates it by itself. */
   earliest?: Instant;
   latest?: Instant;

@@ -245,6 +245,8 @@ export interface Lifetimes {
   mayCopyNotBefore?: boolean;
   /** It renews a leaf only when this much is left. */
   leftAtRenewal?: Duration;
+  /** What it renews with no upgrade, restart or command. */
+  renews?: 'leaves' | 'leaves-and-cas';
 }
 
 /** What discoverers read about the cluster as a whole. An area adds keys of its own, which only its own rules read. */
@@ -253,6 +255,8 @@ export interface ClusterSignals {
   /** The keys of replicas that name the client CAs which they started with, while they accept those of their file. */
   namesOutdatedCas?: ReadonlySet<string>;
   lifetimes?: Lifetimes;
+  /** By name, when each node that the cluster's owner keeps up to date joined. Absent where nodes are not listed. */
+  nodesJoinedAt?: Record<string, Instant>;
 }
 
 /** The server that the kubeconfig names. */

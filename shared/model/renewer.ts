@@ -41,6 +41,8 @@ export interface CertManagerRenewer {
   notBefore?: Instant;
   notAfter?: Instant;
   dueAt?: Instant;
+  /** Its renewal policy is `Disabled`. */
+  renewalIsOff?: boolean;
   state: SecretState;
   /** A new certificate has been asked for, and these dates are not yet its dates. */
   issuing?: { since?: Instant };

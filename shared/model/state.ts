@@ -1,6 +1,7 @@
 import type { ClusterIdentity } from './cluster.ts';
 import type { Memory } from './memory.ts';
 import type { ObserverMemory } from './observer-memory.ts';
+import type { Outlook } from './outlook.ts';
 import type { ClusterView } from './result.ts';
 
 /** All that is remembered of a cluster between checks. Plain JSON, which a store keeps without looking inside. */
@@ -10,4 +11,6 @@ export interface ClusterState {
   /** Absent once the cluster has left the fleet. */
   memory?: Memory;
   observer?: ObserverMemory;
+  /** Absent once the cluster has left the fleet, and until the first check by a release that makes forecasts. */
+  outlook?: Outlook;
 }

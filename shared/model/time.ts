@@ -13,6 +13,11 @@ export function formatInstant(instant: Instant): string {
   return new Date(instant).toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
+/** Such as `2030-01-31`, in UTC. */
+export function formatDay(instant: Instant): string {
+  return formatInstant(instant).slice(0, 10);
+}
+
 const UNITS: readonly (readonly [string, Duration])[] = [
   ['d', DAY],
   ['h', HOUR],

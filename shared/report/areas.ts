@@ -26,3 +26,6 @@ export function groupByArea<T extends Partial<Ownership>>(items: readonly T[]): 
   const groups = groupBy(items.toSorted(byArea), groupName);
   return [...groups].map(([name, group]) => ({ name: named ? name : undefined, items: group }));
 }
+
+/** Who has to act: the namespace, or the area of what is in none. */
+export const ownerName = (item: Partial<Ownership>): string => item.namespace ?? areaOf(item);

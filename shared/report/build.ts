@@ -21,6 +21,8 @@ import {
   type StoredCurrentStatus,
   unreadCurrentStatus,
 } from './fleet.ts';
+import { forecastOf, withStoredKubeconfigs } from './forecast/forecast.ts';
+import { USUAL_PERIOD } from './forecast/risks.ts';
 
 export type { Report } from './audit/audit.ts';
 
@@ -36,6 +38,7 @@ export interface ReportOptions extends Period {
 }
 
 const MOST_EARLIER_ROWS = 500;
+const MOST_RISKS = 100;
 const OUT_OF_TIME = 'The report ran out of time before this was read.';
 
 /** Reads from the period's start to the last check, since what began in the period may have ended after it. */
@@ -90,11 +93,24 @@ function withoutHistory(currentStatus: StoredCurrentStatus, cause: string): Stor
 }
 
 async function auditCluster(cluster: Listed, period: Period, options: ReportOptions): Promise<ClusterAudit> {
+  const { now, signal } = options;
+  const last = await untilAborted(signal, () => readCurrentStatus(cluster, now));
+  const audit = await auditPeriod(cluster, last, period, options);
+  if (cluster.entry.retiredAt !== undefined) return audit;
+  const forecast = forecastOf(audit.currentStatus, last?.outlook, { now, within: USUAL_PERIOD });
+  return { ...audit, forecast: { ...forecast, risks: forecast.risks.slice(0, MOST_RISKS) } };
+}
+
+async function auditPeriod(
+  cluster: Listed,
+  last: Awaited<ReturnType<typeof readCurrentStatus>> | undefined,
+  period: Period,
+  options: ReportOptions,
+): Promise<ClusterAudit> {
   const { now, signal, abridged = false } = options;
   const unreadable = (currentStatus: StoredCurrentStatus, checkedAt = 0): ClusterAudit =>
     auditReader({ period, now, currentStatus, checkedAt, abridged }).end({ unreadable: true });
 
-  const last = await untilAborted(signal, () => readCurrentStatus(cluster, now));
   if (!last) return { ...unreadable(unreadCurrentStatus(cluster, OUT_OF_TIME)), outOfTime: true };
   const { currentStatus, checkedAt } = last;
   if (checkedAt === undefined) return unreadable(currentStatus);
@@ -136,7 +152,7 @@ export async function buildReport(
   if (options.signal) setMaxListeners(0, options.signal);
   const audits = options.abridged ? abridgedList(worstAuditFirst) : boundedList<ClusterAudit>(Infinity);
   await pLimit(READERS).map(listed, async (cluster) => audits.add(await auditCluster(cluster, period, options)));
-  const clusters = audits.all().sort(worstAuditFirst);
+  const clusters = withStoredKubeconfigs(audits.all()).sort(worstAuditFirst);
   return {
     ...period,
     now,

@@ -1,6 +1,7 @@
 import { messageOf, StoreError } from '../model/errors.ts';
 import { groupBy } from '../model/group.ts';
 import { type FleetEntry, isGap } from '../model/head.ts';
+import type { Outlook } from '../model/outlook.ts';
 import { formatInstant, type Instant } from '../model/time.ts';
 import type { Store } from '../store/store.ts';
 import type { CurrentStatus } from './current-status.ts';
@@ -70,7 +71,7 @@ export function unreadCurrentStatus(cluster: Listed, cause: string): StoredCurre
 export async function readCurrentStatus(
   cluster: Listed,
   now: Instant,
-): Promise<{ currentStatus: StoredCurrentStatus; checkedAt?: Instant }> {
+): Promise<{ currentStatus: StoredCurrentStatus; checkedAt?: Instant; outlook?: Outlook }> {
   try {
     const stored = await cluster.source.store.load(cluster.entry.key);
     if (!stored) throw new StoreError('It is listed, but has no result.');
@@ -84,6 +85,7 @@ export async function readCurrentStatus(
         old,
       },
       checkedAt,
+      outlook: stored.state.outlook,
     };
   } catch (error) {
     if (!(error instanceof StoreError)) throw error;

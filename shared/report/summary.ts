@@ -1,5 +1,5 @@
 import { clip, counted, printable } from '../model/text.ts';
-import { formatDuration } from '../model/time.ts';
+import { formatDay, formatDuration } from '../model/time.ts';
 import { type ClusterAudit, type Gap, isViolation, type Report, ROTATION_VERDICTS } from './audit/audit.ts';
 import { addRotationCounts, rotationCount, sum } from './audit/totals.ts';
 import {
@@ -20,10 +20,13 @@ import {
 import { coverageText, proofText, totalCoverage } from './coverage.ts';
 import { statusNow, statusTally, tally } from './current-status.ts';
 import { withLargeGroupsAbridged } from './finding-groups.ts';
+import { fleetRisks, isInPeriod } from './forecast/forecast.ts';
+import { USUAL_PERIOD } from './forecast/risks.ts';
+import { daysAway, headline, othersText } from './forecast/words.ts';
 import { gapCauseText } from './gap-causes.ts';
 import { narrowingTexts } from './narrowing.ts';
 
-/** With these, seven sections stay under the 256 KiB of an SNS message, whatever their characters. */
+/** With these, seven sections and the forecast's lines stay under the 256 KiB of an SNS message, whatever their characters. */
 const MOST_ITEMS = 30;
 const ITEM_LENGTH = 400;
 const ITEM_BYTES = 1100;
@@ -53,8 +56,28 @@ function uncheckedItems({ currentStatus, totals }: ClusterAudit): string[] {
   return parts.length ? [`${currentStatus.title}: ${parts.join('; ')}`] : [];
 }
 
-/** The daily message, in plain text that reads well on a phone. The subject is short ASCII, as SNS needs. */
-export function renderSummary(report: Report): { subject: string; body: string } {
+const MOST_RISKS = 5;
+
+function forecastSection({ clusters, now }: Report, where: string): string[] {
+  const fleet = clusters.flatMap(({ forecast }) => forecast ?? []);
+  const question = { now, within: USUAL_PERIOD };
+  const shown = fleetRisks(fleet)
+    .filter((risk) => isInPeriod(risk, question))
+    .slice(0, MOST_RISKS);
+  if (shown.length === 0) return [];
+  const lines = shown.map((risk) => {
+    const when = `${formatDay(risk.at)} (${daysAway(risk.at, now)})`;
+    return `- ${itemText([`${when}, ${risk.cluster}: ${risk.summary}`, ...othersText(risk)].join(' '))}`;
+  });
+  const title = `FORECAST: ${headline(fleet, question)}`;
+  return [[title, ...lines, `With their cures${where}:`, '$ rotawatch forecast'].join('\n')];
+}
+
+/** The daily message, in plain text that reads well on a phone. The subject is short ASCII, as SNS needs. `where` follows "In full". */
+export function renderSummary(
+  report: Report,
+  where = ", with this stack's --table",
+): { subject: string; body: string } {
   const { clusters } = report;
   const active = clusters.map(({ currentStatus }) => currentStatus).filter(({ retiredAt }) => !retiredAt);
   const rotations = clusters
@@ -112,6 +135,7 @@ export function renderSummary(report: Report): { subject: string; body: string }
       sum(active.map((one) => one.findings.length)),
     ),
     ...section('COULD NOT BE CHECKED', clusters.flatMap(uncheckedItems)),
+    ...forecastSection(report, where),
     ...section(
       'FIRED AND ENDED',
       clusters.flatMap(({ currentStatus, violations }) =>
@@ -135,7 +159,7 @@ export function renderSummary(report: Report): { subject: string; body: string }
     ),
     ...section('NOT COVERED, BY CAUSE', coverage.gaps.map(gapCauseText)),
     ...section('TAKEN OUT OF THE CHECKS', narrowingTexts(active, 3)),
-    `In full, with this stack's --table:\n$ rotawatch report --since ${formatDuration(report.now - report.from)}`,
+    `In full${where}:\n$ rotawatch report --since ${formatDuration(report.now - report.from)}`,
   ];
   const subject = `rotawatch summary: ${fleet}${counts.late ? `; ${counts.late} late` : ''}`;
   return { subject: subject.slice(0, 99), body: `${body.join('\n\n')}\n` };

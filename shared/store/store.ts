@@ -50,6 +50,8 @@ export interface CheckStore {
   commit(commit: Commit): Promise<'committed' | 'conflict'>;
   /** The silences that end after this moment. */
   silences(endingAfter: Instant, onCorrupt?: OnCorrupt): Promise<Silence[]>;
+  /** Read once, for a state that has no outlook. */
+  history?: Store['history'];
 }
 
 export interface Store extends CheckStore, OutboxStore {

@@ -3,6 +3,7 @@ import { controlPlaneBundles } from './bundles.ts';
 import { controlPlane } from './discover.ts';
 import { eksCas } from './eks-cas.ts';
 import { caChange } from './rules/ca-change.ts';
+import { caChangeHazards } from './rules/ca-change-hazard.ts';
 import { clientRejected } from './rules/client-rejected.ts';
 import { trackClients } from './rules/client-use.ts';
 import { csrPending, replacedCsrs } from './rules/csr-pending.ts';
@@ -10,6 +11,7 @@ import { leaderLost } from './rules/leader-lost.ts';
 import { metricsUnavailable } from './rules/metrics-unavailable.ts';
 import { oldClientInUse } from './rules/old-client-in-use.ts';
 import { reportedExpiries } from './rules/reported-expiries.ts';
+import { reportedExpiryHazards } from './rules/reported-expiry-hazard.ts';
 import { restartNeeded } from './rules/restart-needed.ts';
 import { schedulerStalled } from './rules/scheduler-stalled.ts';
 import { untrustedByPods } from './rules/untrusted-by-pods.ts';
@@ -30,4 +32,5 @@ export const controlPlaneArea: AreaDefinition = {
     caChange,
   ],
   remember: (facts) => ({ clients: trackClients(facts), replacedCsrs: replacedCsrs(facts) }),
+  foresee: (facts, before) => [...caChangeHazards(facts, before), ...reportedExpiryHazards(facts, before)],
 };

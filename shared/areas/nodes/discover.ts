@@ -142,6 +142,9 @@ async function signalsOf(
   const older = kubelets.filter(({ minor = 0 }) => minor < NAMES_CURRENT_CAS_FROM);
   return {
     kubelets: { issued, errors, awaitingApproval: leftWaiting(csrs, clocksOf(context)), listedBy },
+    nodesJoinedAt: Object.fromEntries(
+      kubelets.flatMap(({ node, joinedAt, isRunByProvider }) => (isRunByProvider ? [] : [[node, joinedAt]])),
+    ),
     namesOutdatedCas: new Set(older.map(({ node }) => replicaKey(kubeletRef(node)))),
   };
 }

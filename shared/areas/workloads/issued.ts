@@ -116,7 +116,9 @@ function follow(
     const remedies = { renew: secret.renew, reload: reloadRemedy(namespace, serving, neverUpdated) };
     // Where no handshake can tell, a mount is taken to be a use. A pod with an expired certificate is often not ready.
     const isDeclared = isDialled ? own.every(({ annotated }) => annotated?.name === secret.name) : isMounted;
-    const binding: Binding = isDeclared ? DECLARED : { kind: 'inferred', from: 'mount', neverUpdated, otherSources };
+    const binding: Binding = isDeclared
+      ? { ...DECLARED, neverUpdated }
+      : { kind: 'inferred', from: 'mount', neverUpdated, otherSources };
     const policy = own[0]?.policy;
     const serverNames = isDialled ? [policy?.hostname ?? secret.serverName] : [];
     const planned = {

@@ -102,7 +102,7 @@ export async function serverWorkload(
     ...SERVING_DEFAULTS,
     name: nameOfServer(server),
     expected: source ? fromSource(source) : { from: 'peers-once-agreed' },
-    binding: found?.isDeclared ? DECLARED : inferred,
+    binding: found?.isDeclared ? { ...DECLARED, neverUpdated } : inferred,
     serverNames: [policy?.hostname ?? nameToAsk(host, source)],
     dependsOn: [...namespace.dependsOn, ...distinct(services.map(({ metadata }) => optOutProbe('Service', metadata)))],
     remedies,

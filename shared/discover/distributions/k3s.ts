@@ -33,7 +33,7 @@ export const k3s: Profile = {
   name: 'k3s',
   cli: 'kubectl',
   csrs: true,
-  lifetimes: { mayCopyNotBefore: true },
+  lifetimes: { mayCopyNotBefore: true, renews: 'leaves' },
   expiryMetric: 'k3s_certificate_expiration_seconds',
   components: [
     {

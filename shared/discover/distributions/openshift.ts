@@ -99,6 +99,7 @@ export const openshift: Profile = {
   name: 'openshift',
   cli: 'oc',
   csrs: true,
+  lifetimes: { renews: 'leaves-and-cas' },
   gaps: [
     notFollowed(
       "the operators' own signers, node-system-admin-client, control-plane-node-admin-client-cert-key, check-endpoints-client-cert-key, and the certificates of the machine config server and the OAuth server",

@@ -28,6 +28,7 @@ function hidden(name: ProfileName, cli: Profile['cli'], metricsPaths?: Record<st
     cli,
     csrs: true,
     runByProvider: true,
+    lifetimes: { renews: 'leaves' },
     components: controllers([ASK_PROVIDER], metricsPaths),
     renewServer: `${ASK_PROVIDER} If the certificate is your own, or a proxy's, replace it where you put it.`,
     gaps: [
@@ -46,7 +47,7 @@ export const managed = hidden('managed', 'kubectl');
 export const hostedOpenshift: Profile = {
   ...hidden('hosted-openshift', 'oc'),
   permissions: [READING_INFRASTRUCTURE],
-  lifetimes: { mayCopyNotBefore: true, leftAtRenewal: 30 * DAY },
+  lifetimes: { mayCopyNotBefore: true, leftAtRenewal: 30 * DAY, renews: 'leaves' },
 };
 export const eks = hidden('eks', 'kubectl', {
   [SCHEDULER]: '/apis/metrics.eks.amazonaws.com/v1/ksh/container/metrics',

@@ -156,6 +156,7 @@ export const talos = staticPods('talos', {
     command`${TALOSCTL} reboot`,
   ],
   restart: () => [command`${TALOSCTL} containers -k`, command`${TALOSCTL} restart -k CONTAINER_ID`],
+  lifetimes: { renews: 'leaves' },
 });
 
 export const kops = staticPods('kops', {

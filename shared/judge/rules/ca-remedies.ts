@@ -22,7 +22,11 @@ export function renewLeafRemedy(facts: Facts, observation: ServerGroup): Remedy 
 }
 
 /** For a CA in use that has ended, or is about to. */
-export function replaceCaRemedy(facts: Facts, { bundle, atIssuer, of }: IssuerInUse, request: AdviceRequest): Remedy {
+export function replaceCaRemedy(
+  facts: Facts,
+  { bundle, atIssuer, of }: Pick<IssuerInUse, 'bundle' | 'atIssuer' | 'of'>,
+  request: AdviceRequest,
+): Remedy {
   if (bundle && of.usage === 'signing') return facts.advise('renew-root', request);
   if (atIssuer) {
     const renewLeaf = renewLeafRemedy(facts, of);

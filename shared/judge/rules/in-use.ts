@@ -1,6 +1,7 @@
 import { type Certificate, type CertificateRef, shortFingerprint } from '../../model/certificate.ts';
 import { APISERVER } from '../../model/cluster.ts';
 import { declaredSource, isInferredFrom } from '../../model/entry.ts';
+import { hasSecretBundle } from '../../model/issuer-bundle.ts';
 import type { Answer, CertificateObservation } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import type { Remedy } from '../../model/remedy.ts';
@@ -8,7 +9,7 @@ import { distinct, listed } from '../../model/text.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import type { TrackedCertificate } from '../track/certificates.ts';
 import { seenNow } from '../track/locations.ts';
-import { certificateNameOf, dateScopeOf, hasSecretBundle, type IssuerInUse } from '../trust/issuers.ts';
+import { certificateNameOf, dateScopeOf, type IssuerInUse } from '../trust/issuers.ts';
 import { replaceCaRemedy } from './ca-remedies.ts';
 import { aboutCertificate, adviceRequest } from './stale.ts';
 

@@ -135,7 +135,7 @@ export function staleParts(
           ]
         : []),
       ...names.flatMap((name) => {
-        const how = 'neverUpdated' in observation.binding && observation.binding.neverUpdated[name];
+        const how = observation.binding.neverUpdated?.[name];
         return how ? `${name} ${NEVER_UPDATED[how]}` : [];
       }),
       ...(wrongChain.length < stale.length

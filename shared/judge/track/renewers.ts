@@ -1,9 +1,19 @@
 import type { Certificate } from '../../model/certificate.ts';
-import { hasOrigin, type ServerGroup } from '../../model/entry.ts';
+import { declaredSource, hasOrigin, type ServerGroup } from '../../model/entry.ts';
 import { isServiceCaName } from '../../model/issuer-bundle.ts';
 import type { Observation } from '../../model/observation.ts';
 import type { RenewerResult } from '../../model/result.ts';
+import { isIssuedByAddOn } from '../overdue.ts';
 import { isMadeByClientGo } from '../unverified.ts';
+
+/** Programs that make a CA for themselves, and renew it and its leaves. `part` is in that CA's name. */
+const OWN_ISSUERS = [
+  { name: "cert-manager's webhook", part: 'CN=cert-manager-webhook-ca' },
+  { name: "Vault's injector", part: 'CN=Agent Inject CA' },
+  { name: 'Knative', part: 'O=knative.dev' },
+];
+
+const hasPart = (name: string, part: string): boolean => name.split(', ').includes(part);
 
 /** Who renews an entry. Where its leaves differ in that, as kubelets' can, it is the one that is least to be relied on. */
 export function renewerOfEntry(
@@ -28,8 +38,10 @@ export function renewerOfLeaf(
     if (renewer.kind === 'cert-manager')
       return { kind: renewer.kind, name: `${renewer.certificate.namespace}/${renewer.certificate.name}` };
   }
+  const life = leaf ? leaf.notAfter - leaf.notBefore : 0;
   for (const { renewer } of groups)
-    if (renewer.kind === 'add-on' || renewer.kind === 'provider') return { kind: renewer.kind, name: renewer.name };
+    if (renewer.kind === 'provider' || (renewer.kind === 'add-on' && isIssuedByAddOn(renewer, life)))
+      return { kind: renewer.kind, name: renewer.name };
 
   const [first] = groups;
   const isInSecret = first.expected.from === 'source';
@@ -38,6 +50,10 @@ export function renewerOfLeaf(
   if (leaf && hasOrigin(first, 'csr') && leaf.commonName?.startsWith('system:node:')) return { kind: 'kubelet' };
   if (groups.some(({ renewer }) => renewer.kind === 'distribution'))
     return { kind: 'distribution', name: profile === 'generic' || profile === 'none' ? undefined : profile };
-  if (leaf && isServiceCaName(leaf.issuer)) return { kind: 'add-on', name: 'service-ca' };
-  return { kind: 'unknown' };
+  const issuer = leaf?.issuer ?? '';
+  // Only ACM puts one of Amazon's certificates on a balancer. Where AWS was read, it has said whether it renews this one.
+  const isAcms = first.arrival === 'provider' && !declaredSource(first)?.chain.value && hasPart(issuer, 'O=Amazon');
+  if (isAcms) return { kind: 'provider', name: 'ACM' };
+  const name = isServiceCaName(issuer) ? 'service-ca' : OWN_ISSUERS.find(({ part }) => hasPart(issuer, part))?.name;
+  return name ? { kind: 'add-on', name } : { kind: 'unknown' };
 }

@@ -11,6 +11,8 @@ export interface Kubelet {
   node: string;
   /** When its Node was made. */
   joinedAt: Instant;
+  /** EKS runs it, on Fargate or in Auto Mode. */
+  isRunByProvider: boolean;
   /** Absent while its node is not ready, is being deleted, or names no address and port. */
   address?: Address;
   minor?: number;
@@ -55,6 +57,7 @@ const kubeletSchema: z.ZodType<Kubelet | null> = z
     return {
       node: metadata.name,
       joinedAt: metadata.creationTimestamp ?? 0,
+      isRunByProvider: ['fargate', 'auto'].includes(metadata.labels?.['eks.amazonaws.com/compute-type'] ?? ''),
       address: metadata.deletionTimestamp ? undefined : address,
       skipped: isIgnored(metadata) ? 'annotation' : unready,
       minor: minor === undefined ? undefined : Number(minor),

@@ -28,7 +28,16 @@ export function boundedList<T>(most: number, routine?: (item: T) => boolean) {
   };
 }
 
-function sizeOf({ currentStatus, rotations, violations, restarts, gaps, timelines, trust = [] }: ClusterAudit): number {
+function sizeOf({
+  currentStatus,
+  rotations,
+  violations,
+  restarts,
+  gaps,
+  timelines,
+  trust = [],
+  forecast,
+}: ClusterAudit): number {
   const spans = timelines.flatMap(({ current, lanes }) => [
     current.length,
     ...lanes.map(({ spans }) => spans.length + 1),
@@ -37,7 +46,11 @@ function sizeOf({ currentStatus, rotations, violations, restarts, gaps, timeline
     ({ copies, served, leaves }) => 3 + 2 * (copies.length + served.length + leaves.length),
   );
   const records =
-    rotations.length + violations.length + currentStatus.findings.length + currentStatus.notCovered.length;
+    rotations.length +
+    violations.length +
+    currentStatus.findings.length +
+    currentStatus.notCovered.length +
+    (forecast?.risks.length ?? 0);
   const trusted = trust.flatMap(({ lanes }) => lanes.map(({ spans }) => 2 * spans.length));
   return (
     sum(spans) + sum(trusted) + sum(held) + 3 * records + restarts.length + gaps.length + currentStatus.replicas.length
@@ -46,6 +59,7 @@ function sizeOf({ currentStatus, rotations, violations, restarts, gaps, timeline
 
 /** Its verdict, totals and open findings, and the last few items of each list. */
 function brief(audit: ClusterAudit): ClusterAudit {
+  const { forecast } = audit;
   const findings = audit.currentStatus.findings.map(({ seen: _seen, ...one }) => ({
     ...one,
     replicas: [],
@@ -69,6 +83,11 @@ function brief(audit: ClusterAudit): ClusterAudit {
     restarts: [],
     timelines: [],
     trust: undefined,
+    forecast: forecast && {
+      ...forecast,
+      risks: forecast.risks.slice(0, MOST_WHEN_BRIEF),
+      expiries: forecast.expiries.map((each) => ({ ...each, names: [] })),
+    },
   };
 }
 

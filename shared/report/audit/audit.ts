@@ -8,6 +8,7 @@ import type { Duration, Instant } from '../../model/time.ts';
 import type { TrustStage } from '../../model/trust.ts';
 import type { CoverageCounts } from '../coverage.ts';
 import type { StoredCurrentStatus } from '../fleet.ts';
+import type { ClusterForecast } from '../forecast/forecast.ts';
 
 export type EventOf<Type> = Extract<HistoryEvent, { type: Type }>;
 
@@ -136,6 +137,8 @@ export interface ClusterAudit {
   restarts: Restart[];
   gaps: Gap[];
   timelines: Timeline[];
+  /** Absent for a cluster that has left the fleet. */
+  forecast?: ClusterForecast;
   /** Absent where no CA changed. */
   trust?: TrustTimeline[];
 }

@@ -9,6 +9,7 @@ import type { ControlPlaneFacts, EksCas } from '../facts.ts';
 type Facts = Pick<ControlPlaneFacts, 'observation' | 'earlier'>;
 
 const ABOUT = 'eks';
+export const SUBJECT = 'cluster CA';
 
 /** EKS has a new CA for the cluster, and is yet to change to it. */
 export function caChange(facts: Facts): Condition[] {
@@ -48,7 +49,7 @@ function conditionOf(eksCas: EksCas, summary: string, evidence: string[]): Condi
     rule: 'ca-change',
     about: ABOUT,
     area: 'control-plane',
-    subject: 'cluster CA',
+    subject: SUBJECT,
     component: APISERVER,
     replicas: [],
     summary,

@@ -2,19 +2,29 @@ import { type Condition, cause, type Facts, findingKey } from '../../../judge/co
 import { clusterNow, settingsOf } from '../../../judge/context.ts';
 import { policyFor } from '../../../judge/overrides.ts';
 import { APISERVER } from '../../../model/cluster.ts';
+import type { ReplicaObservation } from '../../../model/observation.ts';
 import { distinct, someOf } from '../../../model/text.ts';
 import { DAY, formatInstant } from '../../../model/time.ts';
 
 type DateRule = 'renewal-overdue' | 'certificate-expired';
 
 const ABOUT = 'reported-expiries';
+export const SUBJECT = 'internal certificates';
 /** The metrics give only the time that is left. This is how long k3s makes them for. */
-const LIFE = 365 * DAY;
+export const LIFE = 365 * DAY;
 const MOST_NAMED = 6;
 
 /** One finding for the certificates that no socket shows, and whose time left the apiservers' metrics give. */
 export function reportedExpiries(facts: Facts): Condition[] {
   return [...conditionFor(facts, 'renewal-overdue'), ...conditionFor(facts, 'certificate-expired')];
+}
+
+export function reportingServers({ observation }: Facts): Pick<ReplicaObservation, 'name' | 'metrics'>[] {
+  const { components, server } = observation;
+  return [
+    ...(components.find(({ name }) => name === APISERVER)?.replicas ?? []),
+    ...(server?.metrics ? [{ name: `a server behind ${server.url}`, metrics: server.metrics }] : []),
+  ];
 }
 
 function conditionFor(facts: Facts, rule: DateRule): Condition[] {
@@ -23,11 +33,7 @@ function conditionFor(facts: Facts, rule: DateRule): Condition[] {
   const expired = rule === 'certificate-expired';
   const limit = expired ? 0 : (1 - settingsOf(policy, 'renewal-overdue').lifeUsed) * LIFE;
   const behindServer = observation.server?.metrics;
-  const servers = [
-    ...(observation.components.find(({ name }) => name === APISERVER)?.replicas ?? []),
-    ...(behindServer ? [{ name: `a server behind ${observation.server?.url}`, metrics: behindServer }] : []),
-  ];
-  const atFault = servers.flatMap(({ name, metrics }) => {
+  const atFault = reportingServers(facts).flatMap(({ name, metrics }) => {
     const ending = metrics?.value?.expiries?.filter(({ secondsLeft }) => secondsLeft * 1000 <= limit) ?? [];
     return metrics && ending.length > 0 ? [{ name, probe: metrics.probe, ending }] : [];
   });
@@ -50,7 +56,7 @@ function conditionFor(facts: Facts, rule: DateRule): Condition[] {
       rule,
       about: ABOUT,
       area: 'control-plane',
-      subject: 'internal certificates',
+      subject: SUBJECT,
       component: APISERVER,
       replicas,
       summary: expired

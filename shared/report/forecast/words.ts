@@ -1,0 +1,36 @@
+import { counted, someOf } from '../../model/text.ts';
+import { DAY, formatDay, formatDuration, type Instant } from '../../model/time.ts';
+import { sum } from '../audit/totals.ts';
+import type { ClusterForecast, ShownRisk } from './forecast.ts';
+import type { Question } from './risks.ts';
+
+/** By the calendar, in UTC. */
+export function daysAway(at: Instant, now: Instant): string {
+  const days = Math.floor(at / DAY) - Math.floor(now / DAY);
+  if (days === 0) return 'today';
+  return days > 0 ? `in ${counted(days, 'day')}` : `${counted(-days, 'day')} ago`;
+}
+
+export function headline(fleet: readonly ClusterForecast[], { now, within, lifetime }: Question): string {
+  const count = sum(fleet.map(({ riskCount }) => riskCount));
+  const affected = fleet.filter(({ riskCount }) => riskCount > 0).length;
+  const where = fleet.length > 1 && count > 0 ? `, in ${affected} of ${fleet.length} clusters` : '';
+  const condition = lifetime === undefined ? '' : ` and public certificates last ${formatDuration(lifetime)}`;
+  const risks = count > 0 ? counted(count, 'risk') : 'No risk was found';
+  return `${risks} by ${formatDay(now + within)} if nobody acts${condition}${where}`;
+}
+
+export function othersText({ others }: ShownRisk): string[] {
+  if (others.length === 0) return [];
+  return [`The same CA puts ${counted(others.length, 'more certificate')} at risk: ${someOf(others)}.`];
+}
+
+/** What the forecast could not take into account. */
+export function limitTexts(fleet: readonly ClusterForecast[], most: number): string[] {
+  const limited = fleet.filter(({ limits }) => limits.length > 0);
+  const rest = limited.length - most;
+  return [
+    ...limited.slice(0, most).map(({ title, limits }) => `${title}: ${limits.join(' ')}`),
+    ...(rest > 0 ? [`${counted(rest, 'more cluster')} ${rest === 1 ? 'was' : 'were'} not seen in full.`] : []),
+  ];
+}
