@@ -6,12 +6,17 @@ export interface Negotiated {
   protocol: string;
   /** IANA's name of the cipher suite. */
   cipher: string;
-  /** IANA's name of the group, such as `x25519`. `RSA` for key transport, and `DH 2048` for a server's own group. */
+  /** IANA's name of the group, such as `x25519`. `RSA` for key transport, and `DH-2048` for a server's own group. */
   keyExchange: string;
 }
 
 export function negotiatedText({ protocol, cipher, keyExchange }: Negotiated): string {
   return `${protocol} ${cipher} ${keyExchange}`;
+}
+
+export function negotiatedFromText(text: string): Negotiated {
+  const [protocol = '', cipher = '', keyExchange = ''] = text.split(' ');
+  return { protocol, cipher, keyExchange };
 }
 
 /** In a fixed order, so that two checks that see the same store the same. Undefined if there is none. */

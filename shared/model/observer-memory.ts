@@ -33,8 +33,23 @@ export interface KnownReplica {
   unlistedSince?: Instant;
 }
 
-/** Its chain is given by short fingerprints. */
-export type CachedAnswer = Omit<Answer, 'chain'> & { chain: string[] };
+/** Its chain is given by short fingerprints. What it negotiated is in `NegotiatedMemory`. */
+export type CachedAnswer = Omit<Answer, 'chain' | 'negotiated'> & { chain: string[] };
+
+/** What was negotiated for one answer of one server, each as its `negotiatedText`. */
+export interface RecentlyNegotiated {
+  /** Absent while the address is taken to have several servers that differ. */
+  current?: string;
+  /** The others, each with the last day on which it was seen, counted from 1970. */
+  lastDays: Record<string, number>;
+}
+
+/** An answer's key is a digest of its certificate, its server, the name that was asked for and its leaf. */
+export interface NegotiatedMemory {
+  /** By what was negotiated, the keys of the answers that never had anything else. */
+  unchanged: Record<string, string[]>;
+  changed: Record<string, RecentlyNegotiated>;
+}
 
 /** The last answers of the replicas that are not asked in every check. */
 export interface HandshakeCache {
@@ -75,6 +90,7 @@ export interface ObserverMemory {
   /** For each sampled address and certificate, a digest of what was stored and served. */
   sampled: Record<string, string>;
   handshakes: HandshakeCache;
+  negotiated?: NegotiatedMemory;
   /** For each handshake or replica that was due and was not asked, the first check that left it out. */
   waitingSince: Record<string, Instant>;
   /** For each controller that is recognised by what tenants can imitate, the namespace in which it was last found. */

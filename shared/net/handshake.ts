@@ -13,6 +13,7 @@ import type { Deadline, OnCancel } from './deadline.ts';
 import type { Route } from './dial.ts';
 import { belongsToDialogue, type TakeOver, withinDialogue } from './dialogue.ts';
 import { ProbeError, probeError } from './failure.ts';
+import { negotiatedOn } from './negotiated.ts';
 import { readServerMessages, type ServerMessages } from './tls-messages.ts';
 import { record } from './tls-recording.ts';
 
@@ -165,15 +166,22 @@ function secure(
   Object.assign(socket, { getPeerCertificate: () => ({}) });
   onCancel(() => socket.destroy());
   let tls13Secret: Buffer | undefined;
+  let negotiated: Answer['negotiated'];
   socket.on('keylog', (line: Buffer) => {
     const [label, , secret = ''] = line.toString().trim().split(' ');
     if (label === 'SERVER_HANDSHAKE_TRAFFIC_SECRET') tls13Secret = Buffer.from(secret, 'hex');
+    // Before TLS 1.3, the server can end the handshake on our next message, and a closed socket shows nothing.
+    if (label === 'CLIENT_RANDOM') {
+      recording.onNextSend(() => {
+        negotiated = negotiatedOn(socket);
+      });
+    }
   });
   const peerOf = ({ certificates, clientCas }: ServerMessages, verifyError: string | undefined): Handshake => ({
     socket,
     remoteAddress,
     hasClient: client !== undefined,
-    answer: { serverName, onlyFamily, chain: chainOf(certificates), verifyError, clientCas },
+    answer: { serverName, onlyFamily, chain: chainOf(certificates), negotiated, verifyError, clientCas },
   });
 
   return new Promise((resolve, reject) => {
@@ -203,8 +211,10 @@ function secure(
     });
     socket.once('OCSPResponse', () => socket.getProtocol() !== 'TLSv1.3' && inspect(() => earlyVerifyError(socket)));
     socket.once('secureConnect', () => {
+      negotiated ??= negotiatedOn(socket);
       takeOver?.(socket);
-      if (!peer) inspect(() => (socket.authorized ? undefined : String(socket.authorizationError)));
+      if (peer) peer.answer.negotiated = negotiated;
+      else inspect(() => (socket.authorized ? undefined : String(socket.authorizationError)));
       if (peer) resolve(peer);
     });
   });

@@ -7,6 +7,8 @@ const MOST_BYTES = 256 * 1024;
 export interface Recording {
   /** To be used in place of the connection. */
   stream: Duplex;
+  /** Calls the listener once, when something is next sent. */
+  onNextSend(listener: () => void): void;
   /** Gives what has been received, and keeps no more. */
   stop(): Buffer;
 }
@@ -17,7 +19,10 @@ export function record(raw: Duplex): Recording {
   const stream = new Duplex({
     allowHalfOpen: false,
     read: () => raw.resume(),
-    write: (chunk, _, done) => raw.write(chunk, done),
+    write(chunk, _, done) {
+      stream.emit('send');
+      raw.write(chunk, done);
+    },
     final: (done) => raw.end(done),
     destroy(error, done) {
       raw.destroy();
@@ -33,6 +38,7 @@ export function record(raw: Duplex): Recording {
   raw.once('end', () => stream.push(null)).once('close', () => raw.readableEnded || stream.destroy());
   return {
     stream: stream.on('error', () => {}),
+    onNextSend: (listener) => stream.once('send', listener),
     stop() {
       const received = Buffer.concat(chunks ?? []);
       chunks = undefined;

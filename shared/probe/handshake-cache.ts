@@ -30,7 +30,7 @@ export function isAmong(probes: ReadonlySet<ProbeId>, handshake: Pick<CachedHand
 }
 
 export function toCachedAnswers(answers: readonly Answer[]): CachedAnswer[] {
-  return answers.map(({ chain, ...rest }) => ({ ...rest, chain: chain.map(shortFingerprint) }));
+  return answers.map(({ chain, negotiated: _, ...rest }) => ({ ...rest, chain: chain.map(shortFingerprint) }));
 }
 
 /** A cached certificate has no PEM text. That serves only to find its signer, which is kept in its place. */

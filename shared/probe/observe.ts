@@ -11,6 +11,7 @@ import { type ProbedArea, probeTrustedArea, probeUntrustedArea } from './area.ts
 import { assemble, fixedFirst } from './assemble.ts';
 import { CANARY_PROBE, runCanary } from './canary.ts';
 import { withEarlierWorkloads } from './earlier-workloads.ts';
+import { withKnownNegotiated } from './negotiated.ts';
 import { handshakeCacheOf } from './handshake-cache.ts';
 import { probeKubeconfigServer } from './kubeconfig-server.ts';
 import { sawRotation } from './metrics-plan.ts';
@@ -42,10 +43,13 @@ export function observe(spec: ClusterSpec, options: ObserveOptions): Promise<Obs
   return withProbeContext(spec, options, async (context) => {
     const parts = await probeParts(context, options.plan);
     const { observation, remedies } = assemble(context, parts);
+    const { remembered, now } = context;
+    const { certificates, memory: negotiated } = withKnownNegotiated(observation.certificates, remembered.negotiated, now);
+    const handshakes = handshakeCacheOf(parts.handshakes, observation.signers);
     return {
-      observation: { ...observation, vantage: vantageOf(spec) },
+      observation: { ...observation, certificates, vantage: vantageOf(spec) },
       remedies,
-      memory: { ...memoryAfter(context), handshakes: handshakeCacheOf(parts.handshakes, observation.signers) },
+      memory: { ...memoryAfter(context), handshakes, negotiated },
       parts,
       optIns: context.optIns,
       warnings: context.access?.warnings ?? [],

@@ -4,6 +4,8 @@ import { sha256Of } from '../input/x509.ts';
 import { covers } from '../model/certificate.ts';
 import { declaredSource } from '../model/entry.ts';
 import type { Failure, Outcome } from '../model/failure.ts';
+import { groupBy } from '../model/group.ts';
+import { distinctNegotiated } from '../model/negotiated.ts';
 import type { Answer } from '../model/observation.ts';
 import { replicaKey } from '../model/probe.ts';
 import { byText } from '../model/text.ts';
@@ -18,8 +20,12 @@ function answerKey({ serverName, onlyFamily, chain, clientCas = [] }: Answer): s
 
 /** In a fixed order, so that two checks that see the same store the same. */
 export function distinctAnswers(answers: readonly Answer[]): Answer[] {
-  const byKey = new Map(answers.map((answer) => [answerKey(answer), answer]));
-  return [...byKey].sort(([a], [b]) => byText(a, b)).map(([, answer]) => answer);
+  return [...groupBy(answers, answerKey)]
+    .sort(([a], [b]) => byText(a, b))
+    .map(([, equal]) => ({
+      ...(equal.at(-1) ?? equal[0]),
+      negotiated: distinctNegotiated(equal.flatMap(({ negotiated = [] }) => negotiated)),
+    }));
 }
 
 /** Makes the connections in one run, so that a round-robin balancer gives each server its turn. Fails if all do. */

@@ -31,10 +31,10 @@ export function signerAnswers(
     ref.kind === 'in-pod' &&
     planned.issues?.holders.some(({ namespace, name }) => name === ref.pod && namespace === ref.namespace);
   // The CAs that it names for its clients are left out, since it reads those only at start and nothing rests on them.
-  const answers = sent.flatMap(({ chain: own, serverName, verifyError }): Answer[] => {
+  const answers = sent.flatMap(({ chain: own, serverName, verifyError, negotiated }): Answer[] => {
     const chain = signerOf(planned, own) ?? (rootsOf(planned) && own);
     const ownLeaf = { notBefore: own[0].notBefore, renewedBy: isHolder ? own[0].notAfter : undefined };
-    return chain ? [{ serverName, verifyError, chain, ownLeaf }] : [];
+    return chain ? [{ serverName, verifyError, negotiated, chain, ownLeaf }] : [];
   });
   return answers.length > 0 ? { value: answers } : { failure: NOT_SHOWN };
 }
