@@ -8,6 +8,8 @@ export function noteIncompleteOutput(): void {
   isOutputIncomplete = true;
 }
 
+export const isIncompleteOutput = (): boolean => isOutputIncomplete;
+
 export function exitCodeAfter(commandCode: number): number {
   return commandCode === 0 && isOutputIncomplete ? CANNOT_TELL : commandCode;
 }

@@ -6,6 +6,7 @@ import { listed, printable } from '../shared/model/text.ts';
 const FORMAT_BY_ENDING = Object.entries({
   '.asff.json': 'asff',
   '.ocsf.json': 'ocsf',
+  '.cdx.json': 'cyclonedx',
   '.json': 'json',
   '.csv': 'csv',
   '.xml': 'junit',

@@ -11,10 +11,10 @@ import { type ProbedArea, probeTrustedArea, probeUntrustedArea } from './area.ts
 import { assemble, fixedFirst } from './assemble.ts';
 import { CANARY_PROBE, runCanary } from './canary.ts';
 import { withEarlierWorkloads } from './earlier-workloads.ts';
-import { withKnownNegotiated } from './negotiated.ts';
 import { handshakeCacheOf } from './handshake-cache.ts';
 import { probeKubeconfigServer } from './kubeconfig-server.ts';
 import { sawRotation } from './metrics-plan.ts';
+import { withKnownNegotiated } from './negotiated.ts';
 import { discoverersToRun, type ObservationParts, type ProbePlan } from './plan.ts';
 import { memoryAfter } from './remember.ts';
 import { vantageOf } from './vantage.ts';
@@ -44,7 +44,11 @@ export function observe(spec: ClusterSpec, options: ObserveOptions): Promise<Obs
     const parts = await probeParts(context, options.plan);
     const { observation, remedies } = assemble(context, parts);
     const { remembered, now } = context;
-    const { certificates, memory: negotiated } = withKnownNegotiated(observation.certificates, remembered.negotiated, now);
+    const { certificates, memory: negotiated } = withKnownNegotiated(
+      observation.certificates,
+      remembered.negotiated,
+      now,
+    );
     const handshakes = handshakeCacheOf(parts.handshakes, observation.signers);
     return {
       observation: { ...observation, certificates, vantage: vantageOf(spec) },

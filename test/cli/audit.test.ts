@@ -1,10 +1,11 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
 import { openStore } from '../../shared/store/open.ts';
 import { startLab } from '../lab/index.ts';
 import { until } from '../lab/wait.ts';
 import { asffProblems } from '../shared/report/asff-schema.ts';
-import { fill, healthy, incidentC } from '../shared/report/records.ts';
+import { fill, healthy, incidentC, OLD } from '../shared/report/records.ts';
 import { newHome } from './run.ts';
 
 const home = newHome();
@@ -20,6 +21,15 @@ test('inventory and ASFF come from the stored results, with no cluster in reach'
   await store.close();
   const { clusters } = await json('inventory', '--state', 'fleet.db', '--cluster', 'prod');
   expect(clusters).toMatchObject([{ name: 'prod', certificates: [{ stale: false }, { stale: true }] }]);
+
+  const inventory = (...args) => home.run(['inventory', '--state', 'fleet.db', '--cluster', 'prod', ...args]);
+  const found = await inventory('--find', `serial=${OLD.serial}`, '--find', 'gone.example', '--area', 'control-plane');
+  expect(found).toMatchObject({ code: 0, stdout: expect.stringMatching(/superseded.*"gone.example".*1 matching/s) });
+  const none = await inventory('--find', 'gone.example', '-o', 'csv');
+  expect(none).toMatchObject({ code: 0, stderr: expect.stringContaining('No certificate that was seen matches') });
+  expect(await inventory('--namespace', 'nowhere')).toMatchObject({ code: 2, stdout: '' });
+  await inventory('-o', 'prod.cdx.json');
+  expect(JSON.parse(readFileSync(join(home.folder, 'prod.cdx.json'), 'utf8')).bomFormat).toBe('CycloneDX');
 
   const status = await home.run(['status', '--state', 'fleet.db', '-o', 'asff'], { AWS_ACCOUNT_ID: '111122223333' });
   expect(status.code).toBe(1);
@@ -53,6 +63,9 @@ test('on a real kubeadm control plane, inventory looks without storing, and a re
     area: 'control-plane',
     subject: expect.stringContaining('CN='),
     keyType: expect.stringMatching(/^(RSA|ECDSA) /),
+    owner: 'control-plane',
+    renewer: { kind: 'distribution', name: 'kubeadm' },
+    negotiated: [{ protocol: 'TLSv1.3', cipher: expect.stringMatching(/^TLS_/), keyExchange: 'x25519' }],
   });
   expect(await home.run(['inventory'])).toMatchObject({ code: 2, stderr: expect.stringContaining('no state') });
 

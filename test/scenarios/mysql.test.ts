@@ -100,6 +100,9 @@ test.each([
   await serve(certificate, settings);
   const { status, certificates } = await checkRepeatedly(await watching(), 15);
   expect([status, certificates[0].served[0].sha256]).toEqual(['compliant', certificate.sha256]);
+  expect(certificates[0].served[0].negotiated).toMatchObject([
+    { protocol: settings.tls_version, cipher: settings.tls_ciphersuites ?? expect.stringMatching(/^TLS_/) },
+  ]);
   await expectNothingCounted();
 });
 

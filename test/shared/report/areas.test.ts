@@ -9,6 +9,7 @@ import { readHistory } from '../../../shared/report/history.ts';
 import { HISTORY_FORMATS } from '../../../shared/report/history-formats.ts';
 import { renderHtml } from '../../../shared/report/html/index.ts';
 import { INVENTORY_FORMATS } from '../../../shared/report/inventory-formats.ts';
+import { selectInventory } from '../../../shared/report/inventory-selection.ts';
 import { withLastSeen } from '../../../shared/report/last-seen.ts';
 import { REPORT_FORMATS } from '../../../shared/report/report-formats.ts';
 import { renderReportTable } from '../../../shared/report/report-table.ts';
@@ -144,7 +145,7 @@ test("a controller's pod counts once, and an area that is asked in turn says how
 });
 
 test('the inventory has each leaf, soonest expiry first, with who serves it', async () => {
-  const { certificates } = JSON.parse(INVENTORY_FORMATS.json([result])).clusters[0];
+  const { certificates } = JSON.parse(INVENTORY_FORMATS.json(selectInventory([result], NOW))).clusters[0];
   expect(certificates).toHaveLength(497 + 2 + 1 + 2000);
   const ends = certificates.map(({ notAfter }) => notAfter);
   expect(ends).toEqual(ends.toSorted());
@@ -160,8 +161,10 @@ test('the inventory has each leaf, soonest expiry first, with who serves it', as
     { ...shop, sha256: NEW.sha256, servedBy: ['traefik-0'], storedIn: ['shop/www-tls'], stale: false },
     { ...shop, sha256: OLD.sha256, servedBy: ['traefik-1', 'traefik-2'], storedIn: [], stale: true },
   ]);
-  expect(parseCsv(INVENTORY_FORMATS.csv([result]), { columns: true }).map((row) => row.not_after)).toEqual(ends);
-  expect(INVENTORY_FORMATS.table([result], NOW, PLAIN)).toMatch(
+  expect(
+    parseCsv(INVENTORY_FORMATS.csv(selectInventory([result], NOW)), { columns: true }).map((row) => row.not_after),
+  ).toEqual(ends);
+  expect(INVENTORY_FORMATS.table(selectInventory([result], NOW), NOW, PLAIN)).toMatch(
     /^.*\n2030-03-31 +EXPIRED +kubelet-serving \(nodes, seen\)\n +CN=node-0, issued by CN=lab CA, ECDSA P-256\n +for node-0\n +served by node-0, last seen 2030-04-01T12:00:00Z\n/,
   );
   const report = await reportOf([cluster]);
@@ -171,13 +174,15 @@ test('the inventory has each leaf, soonest expiry first, with who serves it', as
 
 test('the inventory of a result of format 1 has what that knew, and keeps its text as text', () => {
   const former = checked(nasty().cluster.state.view);
-  expect(JSON.parse(INVENTORY_FORMATS.json([former])).clusters[0].certificates[0]).toMatchObject({
+  expect(JSON.parse(INVENTORY_FORMATS.json(selectInventory([former], NOW))).clusters[0].certificates[0]).toMatchObject({
     name: NASTY,
     area: 'control-plane',
     subject: null,
     names: [],
   });
-  expect(parseCsv(INVENTORY_FORMATS.csv([former]), { columns: true })[0].name).toBe(`'${printable(NASTY)}`);
-  const lines = INVENTORY_FORMATS.table([former], NOW, PLAIN).split('\n');
+  expect(parseCsv(INVENTORY_FORMATS.csv(selectInventory([former], NOW)), { columns: true })[0].name).toBe(
+    `'${printable(NASTY)}`,
+  );
+  const lines = INVENTORY_FORMATS.table(selectInventory([former], NOW), NOW, PLAIN).split('\n');
   expect(lines.map(printable)).toEqual(lines);
 });

@@ -8,6 +8,7 @@ import { renderCheckTable } from '../../../shared/report/check-table.ts';
 import { CURRENT_STATUS_FORMATS } from '../../../shared/report/current-status-formats.ts';
 import { renderHtml } from '../../../shared/report/html/index.ts';
 import { INVENTORY_FORMATS } from '../../../shared/report/inventory-formats.ts';
+import { selectInventory } from '../../../shared/report/inventory-selection.ts';
 import { REPORT_FORMATS } from '../../../shared/report/report-formats.ts';
 import { renderReportTable } from '../../../shared/report/report-table.ts';
 import { renderStatusTable } from '../../../shared/report/status-table.ts';
@@ -250,7 +251,7 @@ describe('the terminal', () => {
   test('names the certificates that the inventory cannot list', () => {
     const [api] = view('prod').certificates;
     const unread = { ...api, name: 'policy.svc:443', proof: 'unseen', expected: null, copies: [], served: [] };
-    const table = INVENTORY_FORMATS.table([result({ certificates: [api, unread] })], NOW, PLAIN);
+    const table = INVENTORY_FORMATS.table(selectInventory([result({ certificates: [api, unread] })], NOW), NOW, PLAIN);
     expect(table).toContain('Not listed, since nothing of them could be read: policy.svc:443\n');
   });
 

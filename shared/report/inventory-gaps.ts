@@ -1,0 +1,61 @@
+import type { CertificateResult } from '../model/result.ts';
+import { counted, listed, someOf } from '../model/text.ts';
+import type { CurrentStatus } from './current-status.ts';
+import { gapCausesOf, gapCauseWords, gapCountTexts, groupByCause, unitOf } from './gap-causes.ts';
+import { NARROWING_WORDS, type NarrowingItem, narrowingOf } from './narrowing.ts';
+
+/** A rule that is off hides no certificate, and an accepted gap is among those that are not covered. */
+const HIDES_CERTIFICATES: readonly NarrowingItem['by'][] = ['namespaces', 'annotation', 'area-off', 'area-denied'];
+
+export const hasNoLeaf = ({ expected, copies, served }: CertificateResult): boolean =>
+  !expected && copies.length + served.length === 0;
+
+/** A sentence for each reason that a cluster may have certificates, or replicas, which its inventory lacks. */
+export function inventoryGapsOf(cluster: CurrentStatus): string[] {
+  const { old, asleep, checkedAt, unknown, notCovered, certificates } = cluster;
+  const narrowing = narrowingOf(cluster);
+  const named = (some: readonly { name: string }[]): string =>
+    someOf(
+      some.map(({ name }) => name),
+      3,
+    );
+  const about = (some: readonly CertificateResult[], text: string): string[] =>
+    some.length > 0 ? [`${counted(some.length, 'certificate')} (${named(some)}): ${text}.`] : [];
+  return [
+    ...(old ? [`The last check was at ${checkedAt}, and much can have changed since.`] : []),
+    ...(asleep ? ['The cluster is asleep.'] : []),
+    ...groupByCause(unknown).map(
+      (group) =>
+        `Unknown: ${someOf(
+          group.map(({ subject }) => subject),
+          3,
+        )}: ${group[0].cause}`,
+    ),
+    ...gapCausesOf(notCovered.filter((gap) => unitOf(gap) !== 'metrics')).map(
+      (cause) => `${listed(gapCountTexts(cause.counts))}: ${gapCauseWords(cause)}.`,
+    ),
+    ...about(
+      certificates.filter(({ proof }) => proof === 'unseen'),
+      'no replica was seen',
+    ),
+    ...about(
+      certificates.filter(({ proof }) => proof === 'sampled'),
+      'only a balancer or some replicas answered',
+    ),
+    ...about(
+      certificates.filter((each) => each.proof !== 'unseen' && hasNoLeaf(each)),
+      'nothing could be read',
+    ),
+    ...about(certificates.filter(lacksDescription), 'the issuer, names or key of a leaf are not in the stored result'),
+    ...HIDES_CERTIFICATES.flatMap((kind) => {
+      const subjects = narrowing.flatMap(({ by, subject }) => (by === kind ? subject : []));
+      return subjects.length > 0 ? `${NARROWING_WORDS[kind]}: ${someOf(subjects, 8)}.` : [];
+    }),
+  ];
+}
+
+/** As in a result of an earlier release, or where a Secret could not be read this time. */
+function lacksDescription({ expected, copies, served, leaves }: CertificateResult): boolean {
+  const described = new Set(leaves.flatMap(({ sha256, keySha256 }) => (keySha256 ? sha256 : [])));
+  return [...(expected ? [expected] : []), ...copies, ...served].some(({ sha256 }) => !described.has(sha256));
+}
