@@ -4,7 +4,7 @@ import { formatInstant, type Instant } from '../../model/time.ts';
 import { titleOf } from '../current-status.ts';
 import { type InventoryItem, renewerText } from '../inventory.ts';
 import type { Selection } from '../inventory-selection.ts';
-import { describeScope } from '../scope/scope.ts';
+import { NARROWING_WORDS, narrowingItemText, narrowingOf } from '../narrowing.ts';
 import { safeJson } from './json.ts';
 
 interface Property {
@@ -42,11 +42,12 @@ const FLEET = 'fleet';
 export function renderCycloneDx({ clusters, fleetGaps, filter }: Selection, now: Instant): string {
   const graph: Graph = new Map();
   const parts = clusters.map(({ cluster, items, notSeen }) => {
-    const [title, scope] = [titleOf(cluster), cluster.scope && describeScope(cluster.scope)];
-    const facts = { checkedAt: cluster.checkedAt, scope, notSeen };
+    const title = titleOf(cluster);
+    const narrowedBy = narrowingOf(cluster).map((item) => `${NARROWING_WORDS[item.by]}: ${narrowingItemText(item)}`);
+    const facts = { checkedAt: cluster.checkedAt, narrowedBy, notSeen };
     const dependsOn = items.map((item) => addWorkload(graph, title, item));
     const ref = add(graph, refOf('cluster', title), { type: 'platform', name: title }, { facts, dependsOn });
-    return { ref, isComplete: notSeen.length === 0 && !filter && !scope };
+    return { ref, isComplete: notSeen.length === 0 && !filter && !cluster.scope };
   });
   const isComplete = fleetGaps.length === 0 && parts.every((part) => part.isComplete);
   const limits = {

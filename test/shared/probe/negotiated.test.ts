@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { createServer as createTcpServer } from 'node:net';
-import { createSecureContext, createServer, TLSSocket } from 'node:tls';
+import { connect, createSecureContext, createServer, TLSSocket } from 'node:tls';
 import { afterEach, describe, expect, test } from '@jest/globals';
 import { DAY, MINUTE } from '../../../shared/model/time.ts';
 import { startDeadline } from '../../../shared/net/deadline.ts';
 import { directRoute } from '../../../shared/net/dial.ts';
 import { handshake } from '../../../shared/net/handshake.ts';
+import { negotiatedOn } from '../../../shared/net/negotiated.ts';
 import { withKnownNegotiated } from '../../../shared/probe/negotiated.ts';
 import { issue } from '../../lab/pki.ts';
 import { listen } from '../../lab/ports.ts';
@@ -15,6 +16,7 @@ import { ca, madeUp } from './made-up.ts';
 
 const HOST = 'app.example.test';
 const { cert, key } = await issue(ca, { names: [HOST], keyType: 'rsa' });
+const client = await issue(ca, { commonName: 'watcher', keyType: 'rsa' });
 const tls12 = (ciphers: string, more = {}) => ({ maxVersion: 'TLSv1.2', ciphers, ...more });
 const OLD = tls12('ECDHE-RSA-AES128-GCM-SHA256', { ecdhCurve: 'P-256' });
 const NEW = { ciphers: 'TLS_CHACHA20_POLY1305_SHA256', ecdhCurve: 'X25519' };
@@ -51,17 +53,28 @@ describe('a server that is pinned to', () => {
     ['TLS 1.2', OLD, AS_OLD],
     ['P-521', { ...OLD, ecdhCurve: 'P-521' }, { ...AS_OLD, keyExchange: 'secp521r1' }],
     ['key transport', tls12('AES256-SHA'), { ...AS_OLD, cipher: 'TLS_RSA_WITH_AES_256_CBC_SHA', keyExchange: 'RSA' }],
-    [
-      'Diffie-Hellman',
-      tls12('DHE-RSA-AES128-GCM-SHA256', { dhparam: 'auto' }),
-      { ...AS_OLD, cipher: 'TLS_DHE_RSA_WITH_AES_128_GCM_SHA256', keyExchange: 'DH-2048' },
-    ],
   ];
   test.each(cases)('%s shows that, also if it refuses us, and with a client certificate', async (_, pin, expected) => {
     expect(await negotiatedWith(await pinned(pin))).toEqual([expected]);
     const demanding = await pinned({ ...pin, ...DEMANDS_CLIENT, ca: ca.cert });
     expect(await negotiatedWith(demanding)).toEqual([expected]);
-    expect(await negotiatedWith(demanding, { cert, key })).toEqual([expected]);
+    expect(await negotiatedWith(demanding, client)).toEqual([expected]);
+  });
+
+  // Not every build of Node offers it by default.
+  test('Diffie-Hellman shows the size of its group', async () => {
+    const pin = tls12('DHE-RSA-AES128-GCM-SHA256', { dhparam: 'auto' });
+    const socket = connect({
+      host: '127.0.0.1',
+      port: await pinned(pin),
+      ciphers: pin.ciphers,
+      rejectUnauthorized: false,
+    });
+    await once(socket, 'secureConnect');
+    expect(negotiatedOn(socket)).toMatchObject([
+      { cipher: 'TLS_DHE_RSA_WITH_AES_128_GCM_SHA256', keyExchange: 'DH-2048' },
+    ]);
+    socket.destroy();
   });
 
   test.each([OLD, NEW])('$ciphers shows the same to openssl s_client', async (pin) => {
@@ -91,7 +104,7 @@ async function endpoint(pins: object[], { starttls = undefined } = {}) {
   Object.assign(cluster.spec, { profile: 'none', cover: [], endpoints });
   // Noon, so that no test spans two days.
   await cluster.check(DAY + DAY / 2 - (Date.now() % DAY));
-  const check = async (after = MINUTE) => {
+  const check = async (after = 0) => {
     const before = cluster.stored().state;
     const { certificates, status, findings } = await cluster.check(after);
     expect({ status, findings }).toEqual({ status: 'compliant', findings: [] });

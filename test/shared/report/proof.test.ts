@@ -28,7 +28,7 @@ function outputsOf(report) {
   return Object.fromEntries([
     ...each('check', { ...CURRENT_STATUS_FORMATS, table: renderCheckTable }, clusters),
     ...each('status', { table: renderStatusTable }, clusters, { now: report.now, screen: PLAIN }),
-    ...each('inventory', INVENTORY_FORMATS, clusters, report.now, PLAIN),
+    ...each('inventory', INVENTORY_FORMATS, selectInventory(clusters, report.now), report.now, PLAIN),
     ...each('report', { ...REPORT_FORMATS, table: renderReportTable, html: renderHtml }, report),
     ['summary', Object.values(renderSummary(report)).join('\n')],
   ]) as Record<string, string>;
