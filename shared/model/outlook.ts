@@ -78,8 +78,11 @@ export interface LeafMemory extends Partial<Purposes> {
 
 /** How one workload takes up a rotation. Absent once a running replica has reloaded, or new pods came in time. */
 export interface Uptake {
-  /** No running replica has yet been seen to load the present certificate, and some still lack it. */
-  isAwaited?: true;
+  /**
+   * Present while no running replica has been seen to load the present certificate. By the key of each replica that lacks
+   * it, what identifies its process.
+   */
+  awaited?: Record<string, string>;
   /** The last rotation that outlasted its grace in that way, and when new pods ended it. */
   late?: { since: Instant; deadline: Instant; replacedAt?: Instant };
 }

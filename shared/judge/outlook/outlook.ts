@@ -11,7 +11,8 @@ import { caHazards } from './ca-ends-first.ts';
 import type { EntryFacts } from './entry-facts.ts';
 import { rememberLeaves } from './leaves.ts';
 import { renewerHazardFinder } from './no-known-renewer.ts';
-import { restartHazards, uptakeTracker } from './restart-only.ts';
+import { restartHazards } from './restart-only.ts';
+import { uptakeTracker } from './uptake.ts';
 import { lossHazards } from './usage-lost.ts';
 
 /** What can break if nobody acts. What this check could not see stays as the last one left it. */

@@ -4,57 +4,11 @@ import { formatDuration, formatInstant } from '../../model/time.ts';
 import type { Facts } from '../condition.ts';
 import { isMountedButNotServed } from '../rules/in-use.ts';
 import { adviceRequest } from '../rules/stale.ts';
-import type { CertificateLocation } from '../track/certificate-locations.ts';
-import type { TrackedCertificate, TrackedEntry } from '../track/certificates.ts';
+import type { TrackedCertificate } from '../track/certificates.ts';
 import { type EntryFacts, endingLeaf, ownerOf } from './entry-facts.ts';
 
-type Uptakes = EntryOutlook['uptake'];
-
-/** Follows each rotation until a running replica loads the new certificate, or only new pods have it. */
-export function uptakeTracker(facts: Facts): (groups: TrackedEntry['groups'], before: Uptakes) => Uptakes {
-  const { observation, offset, now } = facts;
-  const replicas = observation.components.flatMap((component) => component.replicas);
-  const startOf = new Map(replicas.map(({ key, container }) => [key, container?.startedAt]));
-
-  const advance = (group: TrackedCertificate, before: Uptake = {}): Uptake | undefined => {
-    const { current, rotated, locations, stale } = group;
-    if (!current) return before.isAwaited || before.late ? before : undefined;
-    const behind = stale.filter(({ location, held }) => location.stage === 'replica' && held.sha256 !== current.sha256);
-    const isFirstSight = locations.every((location) => !location.before) && !before.isAwaited && !before.late;
-    if (!(before.isAwaited || rotated || (isFirstSight && behind.length > 0))) return before.late ? before : undefined;
-
-    const hasReloaded = ({ key, stage, held, gained, seenBefore = now }: CertificateLocation): boolean => {
-      const startedAt = startOf.get(key) ?? Number.NEGATIVE_INFINITY;
-      // A pod of a StatefulSet keeps its name, and a container that restarts keeps its pod.
-      const [has, ranSince] = isFirstSight && !rotated ? [held, current.notBefore] : [gained, seenBefore + offset];
-      return stage === 'replica' && has.some(({ sha256 }) => sha256 === current.sha256) && startedAt <= ranSince;
-    };
-    if (locations.some(hasReloaded)) return undefined;
-
-    // The record of an earlier rotation stands until this one shows more.
-    const isOfThisRotation = before.late !== undefined && before.late.replacedAt === undefined;
-    if (behind.length === 0) {
-      if (!locations.some(({ stage, isSeen }) => stage === 'replica' && isSeen)) return { ...before, isAwaited: true };
-      return before.late && isOfThisRotation ? { late: { ...before.late, replacedAt: now } } : undefined;
-    }
-    // Replicas cannot load what has not reached their copy, or what is no usable pair.
-    const couldLoad = group.unusable.length === 0 && !stale.some(({ location }) => location.stage === 'copy');
-    const overdue = behind.find(({ seen, deadline, location }) => seen && deadline <= now && !location.sampled);
-    const isNewlyLate = overdue && couldLoad && !isOfThisRotation;
-    return { isAwaited: true, late: isNewlyLate ? { since: overdue.since, deadline: overdue.deadline } : before.late };
-  };
-
-  return (groups, before = {}) => {
-    const notLookedFor = Object.keys(groups[0].memory.servers).filter((id) => before[id]);
-    const all: Record<string, Uptake | undefined> = Object.fromEntries(notLookedFor.map((id) => [id, before[id]]));
-    for (const group of groups) all[group.observation.id] = advance(group, before[group.observation.id]);
-    const kept = Object.entries(all).flatMap(([id, uptake]) => (uptake ? [[id, uptake] as const] : []));
-    return kept.length > 0 ? Object.fromEntries(kept) : undefined;
-  };
-}
-
 /** One for each workload, which can be another owner's than the entry is. */
-export function restartHazards(facts: Facts, { groups }: EntryFacts, uptake: Uptakes): Hazard[] {
+export function restartHazards(facts: Facts, { groups }: EntryFacts, uptake: EntryOutlook['uptake']): Hazard[] {
   const hazards = groups.flatMap((group) => hazardOf(facts, group, uptake?.[group.observation.id]?.late) ?? []);
   return [...new Map(hazards.toReversed().map((each) => [each.component, each])).values()];
 }

@@ -30,7 +30,7 @@ export async function outlookFromHistory(
       const renewed = { [shortFingerprint(to)]: { renewal: seenRenewal(from, to, when) } };
       leaves.set(certificate, Object.assign(leaves.get(certificate) ?? {}, renewed));
       if (event.type === 'rotation')
-        rotations.set(certificate, { to: to.sha256, since: when.latest, uptake: { isAwaited: true } });
+        rotations.set(certificate, { to: to.sha256, since: when.latest, uptake: { awaited: {} } });
     }
     for (const event of events) advance(rotations, event);
   }
@@ -52,7 +52,7 @@ interface Rotation {
 function advance(rotations: ReadonlyMap<string, Rotation>, event: HistoryEvent): void {
   if (event.type !== 'held' && event.type !== 'reflected') return;
   const rotation = rotations.get(event.certificate);
-  if (!rotation?.uptake?.isAwaited) return;
+  if (!rotation?.uptake?.awaited) return;
   if (event.type === 'reflected') {
     const { when, deadline } = event;
     const late = { since: rotation.since, deadline, replacedAt: when.latest };
