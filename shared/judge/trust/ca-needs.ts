@@ -65,7 +65,7 @@ export function caNeedsOf(observation: Observation, groups: readonly ServerGroup
     });
   };
 
-  return groups
+  const needs = groups
     .toSorted((a, b) => Number(hasSecretBundle(a)) - Number(hasSecretBundle(b)))
     .flatMap((of) => [
       ...storedChains(of).flatMap(({ location: place, chain: { value, probe } }) =>
@@ -75,6 +75,10 @@ export function caNeedsOf(observation: Observation, groups: readonly ServerGroup
         value.flatMap(({ chain }) => needsOf(of, chain, { kind: 'replicas', place, probe })),
       ),
     ]);
+  // A ca.crt only adds CAs to those that an entry's clients name.
+  const keyOf = ({ certificate, of }: CaNeed): string => `${certificate.sha256}|${of.name}`;
+  const named = new Set(needs.filter(({ bundle, of }) => bundle && !hasSecretBundle(of)).map(keyOf));
+  return needs.filter((need) => !(need.bundle && hasSecretBundle(need.of) && named.has(keyOf(need))));
 }
 
 /**

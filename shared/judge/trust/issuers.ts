@@ -1,4 +1,3 @@
-import type { ServerGroup } from '../../model/entry.ts';
 import { hasSecretBundle } from '../../model/issuer-bundle.ts';
 import { type CertificateObservation, isCaUsage } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
@@ -27,21 +26,12 @@ const ownerScopeOf = ({ area, namespace = '' }: CertificateObservation): string 
 
 export function issuersInUse(needs: readonly CaNeed[]): IssuerInUse[] {
   const found = new Map<string, IssuerInUse>();
-  /** By entry, the trusted CAs that are judged for it. Those that a client names come first, and ca.crt only adds others. */
-  const anchors = new Map<string, ServerGroup>();
   for (const need of needs) {
     const { certificate, of, leaf, bundle, succeeded, atIssuer, heldIn } = need;
     if (need.comesAnewWithLeaf) continue;
     const own = typeof of.trust === 'object' ? of.trust : undefined;
-    const ofSecret = hasSecretBundle(of);
-    if (bundle !== undefined) {
-      const ofEntry = `${certificate.sha256}|${of.name}`;
-      const first = anchors.get(ofEntry) ?? of;
-      anchors.set(ofEntry, first);
-      if (ofSecret && !hasSecretBundle(first)) continue;
-    }
     const anchorScope = own?.value ? ownerScopeOf(of) : 'kubeconfig';
-    const scope = bundle !== undefined && !ofSecret ? anchorScope : dateScopeOf(of);
+    const scope = bundle !== undefined && !hasSecretBundle(of) ? anchorScope : dateScopeOf(of);
     const key = `${certificate.sha256}|${scope}`;
     const state = { of, leaf, succeeded, atIssuer };
     const inUse: IssuerInUse = found.get(key) ?? {

@@ -10,6 +10,7 @@ import { startProxy } from '../../lab/faults/proxy.ts';
 import { base64 } from '../../lab/kubeconfig.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';
 import { createCa, DAY, fromNow, HOUR, issue, pem } from '../../lab/pki.ts';
+import { forecastFrom } from '../report/forecast-of.ts';
 
 // moto does not know the CAs of a cluster, so the replies are those of the API reference.
 const seconds = (date: string) => Date.parse(date) / 1000;
@@ -97,7 +98,7 @@ async function eksCluster(given = {}) {
       told: told.map(({ kind, unrepaired }) => (unrepaired ? 'closed' : kind)),
     };
   }
-  return Object.assign(eks, { check });
+  return Object.assign(eks, { check, stored: () => store.load(spec.key) });
 }
 
 test('a change that is ahead is told once with its dates, stays while EKS cannot be asked, and resolves when it is over', async () => {
@@ -148,4 +149,18 @@ test('a new CA that is deleted again resolves the finding', async () => {
   await eks.check();
   eks.bundle = [first];
   expect(await eks.check(HOUR)).toMatchObject({ findings: [], told: ['resolved'] });
+});
+
+test('the forecast has a change from 90 days before its first date, also while EKS cannot be asked, until it is over', async () => {
+  const eks = await eksCluster();
+  const at = Date.parse('2029-06-01');
+  const risks = async (daysBefore = 89) => forecastFrom(await eks.stored(), { now: at - daysBefore * DAY }).risks;
+  await eks.check();
+  expect(await risks(91)).toEqual([]);
+  for (const change of [{}, { list: error(400, 'ClientException') }, { down: true }]) {
+    await Object.assign(eks, change).check(HOUR);
+    expect(await risks()).toMatchObject([{ risk: 'ca-change', at, summary: DATES, ca: second.sha256 }]);
+  }
+  await Object.assign(eks, { down: false, list: OVER }).check(HOUR);
+  expect(await risks()).toEqual([]);
 });

@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { riskAt, risksIn } from '../report/forecast-of.ts';
 import { PROFILES } from '../../../shared/discover/distributions/index.ts';
 import { redeploy } from '../../../shared/discover/distributions/openshift-remedies.ts';
 import { remedyText } from '../../../shared/model/remedy-text.ts';
@@ -151,6 +152,20 @@ describe("k3s's internal certificates", () => {
     metrics = metricsWith(365, Math.ceil(Date.now() / 1000) + 10);
     await check();
     expect(sent).toEqual(['firing renewal-overdue', 'firing certificate-expired', 'resolved certificate-expired']);
+  });
+
+  test('are in the forecast until a restart renews them, and a quiet check does not move their date', async () => {
+    let metrics = metricsWith(85);
+    const { check, stored } = await madeUp('v1.31.4+k3s1', (port) => ({ ...slice(port), '/metrics': metrics }));
+    await check();
+    const { outlook } = stored().state;
+    expect(risksIn(stored())).toEqual([riskAt('no-known-renewer', 'internal certificates', fromNow(85 * DAY))]);
+    metrics = metricsWith(84.98);
+    await check(0, { full: true });
+    expect(stored().state.outlook).toEqual(outlook);
+    metrics = metricsWith(365, Math.ceil(Date.now() / 1000) + 10);
+    await check();
+    expect(risksIn(stored())).toEqual([]);
   });
 
   test("are not repaired by another server's answer from behind a balancer", async () => {
