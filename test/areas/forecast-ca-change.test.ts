@@ -2,14 +2,22 @@ import { expect, test } from '@jest/globals';
 import { DAY } from '../../shared/model/time.ts';
 import { withStoredKubeconfigs } from '../../shared/report/forecast/forecast.ts';
 import { createCa, fromNow, pem } from '../lab/pki.ts';
-import { forecastFrom } from '../shared/report/forecast-of.ts';
 import { ca, madeUp } from '../shared/probe/made-up.ts';
+import { forecastFrom } from '../shared/report/forecast-of.ts';
 
-const successor = await createCa({ commonName: 'kubernetes', notBefore: fromNow(-10 * DAY), notAfter: fromNow(5000 * DAY) });
+const successor = await createCa({
+  commonName: 'kubernetes',
+  notBefore: fromNow(-10 * DAY),
+  notAfter: fromNow(5000 * DAY),
+});
 const UNTIL_THE_END = { within: 4000 * DAY };
 
 const node = (name: string, age: number, computeType?: string) => ({
-  metadata: { name, creationTimestamp: fromNow(-age), labels: computeType && { 'eks.amazonaws.com/compute-type': computeType } },
+  metadata: {
+    name,
+    creationTimestamp: fromNow(-age),
+    labels: computeType && { 'eks.amazonaws.com/compute-type': computeType },
+  },
 });
 const NODES = [
   node('old', 30 * DAY),
@@ -21,7 +29,10 @@ const NODES = [
 /** An EKS cluster that is reached by a kubeconfig in Secrets Manager. */
 async function risksOf({ published = [ca, successor], trusted = [ca], cover = ['nodes'] }) {
   const cluster = await madeUp('v1.33.4-eks-1', () => ({
-    '/configmaps/kube-root-ca.crt': { data: { 'ca.crt': pem(...published) } },
+    '/configmaps/kube-root-ca.crt': {
+      metadata: { namespace: 'kube-system', name: 'kube-root-ca.crt' },
+      data: { 'ca.crt': pem(...published) },
+    },
     '/api/v1/nodes': { items: NODES },
   }));
   Object.assign(cluster.spec, { source: { type: 'secretsManager', id: 'kubeconfigs/prod' }, profile: 'eks', cover });

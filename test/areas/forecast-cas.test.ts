@@ -44,7 +44,8 @@ describe.each([false, true])('with Secrets read: %s', (secrets) => {
   test('a CA is no risk once its successor is trusted and the leaf is due before its end', async () => {
     const [old, next] = [await caWith(70), await caWith(3000)];
     const leaf = await leafOfAge(10 * DAY, old);
-    const risksWith = async (...cas) => risksIn(await stored(await managedCluster(leaf, { secrets }, [injectedWebhook(...cas)])));
+    const risksWith = async (...cas) =>
+      risksIn(await stored(await managedCluster(leaf, { secrets }, [injectedWebhook(...cas)])));
     expect(await risksWith(old)).toHaveLength(1);
     expect(await risksWith(old, next)).toEqual([]);
   });

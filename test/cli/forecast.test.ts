@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { parse } from 'csv-parse/sync';
+import { sceneIn } from '../areas/by-command.ts';
 import { type Lab, startLab } from '../lab/index.ts';
 import { createCa, DAY, fromNow } from '../lab/pki.ts';
 import { startService } from '../lab/workloads/index.ts';
 import { startKubelets } from '../lab/workloads/kubelets.ts';
-import { sceneIn } from '../areas/by-command.ts';
 import { startReceiver } from '../shared/notify/receiver.ts';
 import { newHome } from './run.ts';
 
@@ -44,7 +44,10 @@ beforeAll(async () => {
   await kept('under-ca', lasting(80, { issuer: endingCa }));
   const subPath = await kept('sub-path', lasting(45), { mount: 'subPath', service: { annotations } });
   const env = await kept('env', lasting(46), { mount: 'env' });
-  const [deployed, stateful] = [await kept('deployed', lasting(20)), await kept('stateful', lasting(20), { owner: 'StatefulSet' })];
+  const [deployed, stateful] = [
+    await kept('deployed', lasting(20)),
+    await kept('stateful', lasting(20), { owner: 'StatefulSet' }),
+  ];
   const [reloads, mutual] = [await kept('reloads', lasting(20)), await kept('mutual', lasting(20, { usage: 'both' }))];
   const { kubelets } = await started(startKubelets(lab, { nodes: 2, serverTlsBootstrap: true }));
   await kubelets[1].selfSign(lasting(75));

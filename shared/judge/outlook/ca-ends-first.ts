@@ -35,8 +35,8 @@ export function caHazards(facts: Facts, { entry, inUse }: EntryFacts, needs: rea
 
 function takesAction({ certificate, leaf, succeeded, comesAnewWithLeaf }: CaNeed, renewal: Renewal): boolean {
   if (succeeded || (renewal.by === 'known' && renewal.renewsCas)) return false;
-  if (!comesAnewWithLeaf) return true;
-  // A public CA replaces its intermediates in time. A private one that was made with its leaf is replaced with it.
-  const endsWithLeaf = certificate.notAfter < leaf.notAfter + SAME_END && renewal.by !== 'known';
-  return !leaf.hasCtTimestamps && !endsWithLeaf;
+  // Whoever made a CA together with its leaf replaces both, and the leaf's own hazard tells of that.
+  const endsWithLeaf = Math.abs(certificate.notAfter - leaf.notAfter) < SAME_END && renewal.by !== 'known';
+  const isPublicIntermediate = comesAnewWithLeaf && leaf.hasCtTimestamps;
+  return !endsWithLeaf && !isPublicIntermediate;
 }

@@ -2,6 +2,7 @@ import { shortFingerprint } from '../../model/certificate.ts';
 import { declaredSource } from '../../model/entry.ts';
 import type { Memory } from '../../model/memory.ts';
 import type { Hazard, HazardOf } from '../../model/outlook.ts';
+import { startingWith } from '../../model/remedy.ts';
 import { byText, distinct } from '../../model/text.ts';
 import type { Facts } from '../condition.ts';
 import type { FailedProbe } from '../coverage.ts';
@@ -14,6 +15,10 @@ type Leaves = HazardOf<'no-known-renewer'>['leaves'];
 
 /** Thousands of kubelets can each have their own. */
 const MOST_LEAVES = 20;
+
+const NEVER_RENEWED = 'No check has seen it renewed in time.';
+const WAS_RENEWED = 'It was renewed before, but its next renewal is overdue.';
+const RENEW = 'Renew it before then, or have a program do so.';
 
 export function renewerHazardFinder(facts: Facts, { findings }: Memory): (entry: EntryFacts) => Hazard[] {
   const { observation, coverage } = facts;
@@ -75,11 +80,8 @@ export function renewerHazardFinder(facts: Facts, { findings }: Memory): (entry:
             ? ["rotawatch may not list cert-manager's Certificates, and one may renew it."]
             : []),
         ],
-        cure: facts.advise('renew', adviceRequest(soonest.of, soonest.replicas)),
+        cure: startingWith(RENEW, facts.advise('renew', adviceRequest(soonest.of, soonest.replicas))),
       },
     ];
   };
 }
-
-const NEVER_RENEWED = 'No renewer of it is known, and no check has seen it renewed in time.';
-const WAS_RENEWED = 'It was renewed before, but its next renewal is overdue.';

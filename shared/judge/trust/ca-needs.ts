@@ -75,10 +75,11 @@ export function caNeedsOf(observation: Observation, groups: readonly ServerGroup
         value.flatMap(({ chain }) => needsOf(of, chain, { kind: 'replicas', place, probe })),
       ),
     ]);
-  // A ca.crt only adds CAs to those that an entry's clients name.
+  // Where an entry's clients name a CA, neither a ca.crt nor a chain whose clients are not known says more of it.
   const keyOf = ({ certificate, of }: CaNeed): string => `${certificate.sha256}|${of.name}`;
   const named = new Set(needs.filter(({ bundle, of }) => bundle && !hasSecretBundle(of)).map(keyOf));
-  return needs.filter((need) => !(need.bundle && hasSecretBundle(need.of) && named.has(keyOf(need))));
+  const saysLess = ({ bundle, of }: CaNeed): boolean => (bundle ? hasSecretBundle(of) : of.trust === undefined);
+  return needs.filter((need) => !(saysLess(need) && named.has(keyOf(need))));
 }
 
 /**

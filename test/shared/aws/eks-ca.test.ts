@@ -154,7 +154,8 @@ test('a new CA that is deleted again resolves the finding', async () => {
 test('the forecast has a change from 90 days before its first date, also while EKS cannot be asked, until it is over', async () => {
   const eks = await eksCluster();
   const at = Date.parse('2029-06-01');
-  const risks = async (daysBefore = 89) => forecastFrom(await eks.stored(), { now: at - daysBefore * DAY }).risks;
+  const risks = async (daysBefore = 89) =>
+    forecastFrom(await eks.stored(), { now: at - daysBefore * DAY }).risks.filter(({ risk }) => risk === 'ca-change');
   await eks.check();
   expect(await risks(91)).toEqual([]);
   for (const change of [{}, { list: error(400, 'ClientException') }, { down: true }]) {

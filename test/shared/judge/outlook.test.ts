@@ -79,9 +79,15 @@ describe('no-known-renewer', () => {
   });
 
   test.each([
-    ['its areas cannot list', (world) => Object.values(world.groups).map((group) => Object.assign(group, { listing: BROKEN }))],
+    [
+      'its areas cannot list',
+      (world) => Object.values(world.groups).map((group) => Object.assign(group, { listing: BROKEN })),
+    ],
     ['its Secret cannot be read', (world) => Object.assign(world, { readable: 'failing' })],
-    ['its pods do not answer', (world) => Object.values(world.groups).map((group) => Object.assign(group, { unreachable: true }))],
+    [
+      'its pods do not answer',
+      (world) => Object.values(world.groups).map((group) => Object.assign(group, { unreachable: true })),
+    ],
   ])('it stays while %s, and the forecast says what was not seen', (_, blind) => {
     const world = holding({ life: 60 * DAY });
     const before = risksIn(world.last);
@@ -94,7 +100,8 @@ describe('no-known-renewer', () => {
   test("on kubeadm, each apiserver's own is a risk until that node is renewed, and none is where the distribution renews", () => {
     const prepare = (lifetimes) => (world) => {
       Object.assign(world, { layout: 'kubeadm', extra: { lifetimes } });
-      for (const [index, { serves }] of world.apiservers.entries()) serves.named = world.issue({ age: (280 + index) * DAY });
+      for (const [index, { serves }] of world.apiservers.entries())
+        serves.named = world.issue({ age: (280 + index) * DAY });
     };
     expect(risksIn(watched({}, prepare({ renews: 'leaves' })).last)).toEqual([]);
     const world = watched({}, prepare({}));
@@ -111,7 +118,9 @@ describe('--lifetime', () => {
   test('shortens public certificates alone', () => {
     const [ofPublicCa, ofOwnCa] = [holding({ ...PUBLIC, age: 7 * DAY }), holding({ age: 7 * DAY })];
     expect(risksIn(ofPublicCa.last)).toEqual([]);
-    expect(risksIn(ofPublicCa.last, IN_47_DAYS)).toEqual([riskAt('no-known-renewer', SECRET, ofPublicCa.now + 40 * DAY)]);
+    expect(risksIn(ofPublicCa.last, IN_47_DAYS)).toEqual([
+      riskAt('no-known-renewer', SECRET, ofPublicCa.now + 40 * DAY),
+    ]);
     expect(risksIn(ofOwnCa.last, IN_47_DAYS)).toEqual([]);
     expect(risksIn(holding(PUBLIC, { managed: true }).last, IN_47_DAYS)).toEqual([]);
   });
@@ -244,14 +253,21 @@ test('a check that finds nothing new leaves the outlook as it is, with every kin
   const world = holding({ life: 60 * DAY, usages: ['server', 'client'] });
   renewed(world, { life: 50 * DAY, usages: ['server'] }, PROXIES);
   const { state } = world.run(HOUR).last;
-  expect(risksIn(world.last).map((risk) => risk.split(' ')[0])).toEqual(['usage-lost', 'no-known-renewer', 'restart-only']);
+  expect(risksIn(world.last).map((risk) => risk.split(' ')[0])).toEqual([
+    'usage-lost',
+    'no-known-renewer',
+    'restart-only',
+  ]);
   expect(world.run(HOUR).last.state.outlook).toEqual(state.outlook);
 });
 
 describe('a state that was stored with no outlook', () => {
   async function upgraded(world: EntryWorld) {
     const { outlook, ...state } = world.last.state;
-    expect(forecastFrom({ ...world.last, state })).toMatchObject({ risks: [], limits: [expect.stringContaining('next check')] });
+    expect(forecastFrom({ ...world.last, state })).toMatchObject({
+      risks: [],
+      limits: [expect.stringContaining('next check')],
+    });
     async function* history(_key, from, to) {
       yield* world.rows.filter(({ at }) => from <= at && at <= to);
     }
@@ -269,7 +285,9 @@ describe('a state that was stored with no outlook', () => {
     delete world.groups.ingress;
     world.renew(APPS, world.issue({ life: 80 * DAY }));
     renewed(world.check(), { life: 85 * DAY }, []);
-    takeUp(world).pass(25 * DAY).check();
+    takeUp(world)
+      .pass(25 * DAY)
+      .check();
     const withOutlook = risksIn(world.last);
     expect(withOutlook.map((risk) => risk.split(' ')[0])).toEqual(expected);
     expect(await upgraded(world)).toEqual(withOutlook);

@@ -1,10 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
-import { riskAt, risksIn } from '../report/forecast-of.ts';
 import { PROFILES } from '../../../shared/discover/distributions/index.ts';
 import { redeploy } from '../../../shared/discover/distributions/openshift-remedies.ts';
 import { remedyText } from '../../../shared/model/remedy-text.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/model/time.ts';
 import { chain, createCa, fromNow, issue } from '../../lab/pki.ts';
+import { riskAt, risksIn } from '../report/forecast-of.ts';
 import { ca, leaf, METRICS, madeUp, podsOf, secretOf } from './made-up.ts';
 
 const NAMES = ['127.0.0.1', 'kubernetes.default.svc'];
