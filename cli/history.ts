@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { READERS } from '../shared/report/fleet.ts';
 import { type HistoryLine, readHistory } from '../shared/report/history.ts';
 import { HISTORY_FORMATS } from '../shared/report/history-formats.ts';
-import type { OutputFlags, ScopeFlags, SelectionFlags, StoreFlags } from './flags.ts';
+import { type OutputFlags, type ScopeFlags, type SelectionFlags, type StoreFlags, scopeOf } from './flags.ts';
 import { openOutput } from './output.ts';
 import { type PeriodFlags, periodOf } from './period.ts';
 import { selectScoped } from './scope.ts';
@@ -26,5 +26,5 @@ export async function history(name: string | undefined, flags: HistoryFlags): Pr
       return { ...cluster, entries };
     }),
   );
-  await write(HISTORY_FORMATS[flags.format]({ ...period, clusters }, screen));
+  await write(HISTORY_FORMATS[flags.format]({ ...period, scope: scopeOf(flags), clusters }, screen));
 }

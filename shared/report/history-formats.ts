@@ -1,16 +1,20 @@
 import { groupBy } from '../model/group.ts';
 import { someOf } from '../model/text.ts';
 import { formatInstant } from '../model/time.ts';
-import { groupByArea } from './areas.ts';
+import { areaLabel, groupName } from './areas.ts';
 import type { Period } from './audit/audit.ts';
 import { periodText, timeText } from './audit/words.ts';
 import type { Listed } from './fleet.ts';
 import { renderCsv } from './formats/csv.ts';
 import { renderJson } from './formats/json.ts';
 import type { HistoryLine } from './history.ts';
-import { type Cell, grid, page, painted, type Screen, type Tone } from './terminal/screen.ts';
+import { NARROWING_WORDS } from './narrowing.ts';
+import { describeScope, type Scope } from './scope/scope.ts';
+import { page, paint, painted, type Screen, type Tone } from './terminal/screen.ts';
+import { paragraph } from './terminal/width.ts';
 
 export interface History extends Period {
+  scope?: Scope;
   clusters: (Listed & { entries: HistoryLine[] })[];
 }
 
@@ -34,22 +38,46 @@ function folded(entries: HistoryLine[]): HistoryLine[] {
   }));
 }
 
+const TIME_WIDTH = '  00:00:00  '.length;
+const EVENT_WIDTH = 11;
+
+/** With `showsOwner`, the area and namespace stand beside the event, and the text has the lines below for its long names. */
+function entryLines(entry: HistoryLine, time: string, showsOwner: boolean, screen: Screen): string[] {
+  const { event, text, area } = entry;
+  const lead = `  ${time}`.padEnd(TIME_WIDTH) + paint(screen, TONES[event], event.padEnd(EVENT_WIDTH));
+  const hasOwner = showsOwner && area !== undefined;
+  const [first = '', ...rest] = paragraph(
+    ' '.repeat(TIME_WIDTH + EVENT_WIDTH),
+    hasOwner ? groupName(entry) : text,
+    screen.width,
+  );
+  return [
+    lead + first.trimStart(),
+    ...rest,
+    ...(hasOwner ? paragraph(' '.repeat(TIME_WIDTH), text, screen.width) : []),
+  ];
+}
+
+function dayLines(entries: HistoryLine[], screen: Screen): string[][] {
+  const showsOwner = entries.some(areaLabel);
+  return [...groupBy(entries, ({ at }) => timeText(at).slice(0, 10))].map(([day, ofDay]) => [
+    day,
+    ...ofDay.flatMap((entry, index) => {
+      // Where an entry has several lines, its time shows where it starts.
+      const time = !showsOwner && ofDay[index - 1]?.at === entry.at ? '' : timeText(entry.at).slice(11);
+      return entryLines(entry, time, showsOwner, screen);
+    }),
+  ]);
+}
+
 function table(history: History, screen: Screen): string {
-  const days = (entries: HistoryLine[]): string[][] =>
-    [...groupBy(entries, ({ at }) => timeText(at).slice(0, 10))].map(([day, ofDay]) => {
-      const rows = ofDay.map(({ at, event, text }, index): Cell[] => [
-        ofDay[index - 1]?.at === at ? '' : timeText(at).slice(11),
-        { text: event.padEnd(9), tone: TONES[event] },
-        text,
-      ]);
-      return [day, ...grid(rows, screen, '  ')];
-    });
-  const parts = history.clusters.flatMap(({ title, entries }) => [
-    painted(screen, 'strong', '', `${title}, from ${periodText(history)}`),
-    ...groupByArea(folded(entries)).flatMap(({ name, items }) => [
-      name ? painted(screen, 'strong', '== ', name) : [],
-      ...days(items),
-    ]),
+  const { scope, clusters } = history;
+  const parts = clusters.flatMap(({ title, entries }) => [
+    [
+      ...painted(screen, 'strong', '', `${title}, from ${periodText(history)}`),
+      ...(scope ? paragraph(`${NARROWING_WORDS.scope}: `, describeScope(scope), screen.width) : []),
+    ],
+    ...dayLines(folded(entries), screen),
     entries.length ? [] : ['Nothing changed.'],
   ]);
   return parts.length ? page(...parts) : 'No cluster has been checked yet.\n';
@@ -57,12 +85,25 @@ function table(history: History, screen: Screen): string {
 
 const timed = (entry: HistoryLine) => ({ ...entry, at: formatInstant(entry.at) });
 
+/** One timeline of all clusters. A narrowed one starts with a row that says so. */
+function csv({ from, scope, clusters }: History): string {
+  const notes: HistoryLine[] = scope ? [{ at: from, event: 'narrowed', text: describeScope(scope) }] : [];
+  const lines = clusters.flatMap(({ title, entries }) =>
+    [...notes, ...entries].map((entry) => ({ cluster: title, ...entry })),
+  );
+  return renderCsv(
+    ['cluster', 'at', 'event', 'component', 'certificate', 'holder', 'serial', 'text', 'area', 'namespace'],
+    lines.sort((a, b) => a.at - b.at).map(timed),
+  );
+}
+
 export const HISTORY_FORMATS = {
   table,
-  json: ({ from, to, clusters }) =>
+  json: ({ from, to, scope, clusters }) =>
     renderJson({
       from: formatInstant(from),
       to: formatInstant(to),
+      scope,
       clusters: clusters.map(({ entry: { name, key }, source, title, entries }) => ({
         name,
         title,
@@ -71,9 +112,5 @@ export const HISTORY_FORMATS = {
         events: entries.map(timed),
       })),
     }),
-  csv: ({ clusters }) =>
-    renderCsv(
-      ['cluster', 'at', 'event', 'component', 'certificate', 'holder', 'serial', 'text', 'area', 'namespace'],
-      clusters.flatMap(({ title, entries }) => entries.map((entry) => ({ cluster: title, ...timed(entry) }))),
-    ),
+  csv,
 } satisfies Record<string, (history: History, screen: Screen) => string>;
