@@ -6,6 +6,7 @@ import {
   addClusterFlags,
   addCoverFlag,
   addOutputFlags,
+  addScopeFlags,
   CONFIG_FLAG,
   durationOption,
   moment,
@@ -89,7 +90,7 @@ export function addDoctor(program: Command, run: Run): void {
 
 export function addWait(program: Command, run: Run): void {
   const command = program.command('wait').description('wait until every replica serves the current certificate');
-  addClusterFlags(command, { timeout: false })
+  addScopeFlags(addClusterFlags(command, { timeout: false }))
     .option('--certificate <name>', "only this one, by its name or its Secret's; repeatable", repeated)
     .option('--certificate-file <file>', "wait for this certificate instead of the Secret's", text)
     .addOption(
@@ -108,6 +109,7 @@ export function addWait(program: Command, run: Run): void {
       'after',
       examples(
         'wait',
+        'wait --namespace shop --timeout 10m',
         'wait --cluster prod --certificate-file new.crt --timeout 45m',
         'wait --cover none --newer-than 1h',
       ),

@@ -2,9 +2,10 @@ import pLimit from 'p-limit';
 import { exitCodeNow, worstFirst } from '../shared/report/current-status.ts';
 import { CURRENT_STATUS_FORMATS } from '../shared/report/current-status-formats.ts';
 import { READERS, readCurrentStatus } from '../shared/report/fleet.ts';
+import { describeScope } from '../shared/report/scope/scope.ts';
 import { renderStatusTable } from '../shared/report/status-table.ts';
-import type { OutputFlags, ScopeFlags, SelectionFlags, StoreFlags } from './flags.ts';
-import { openOutput } from './output.ts';
+import { type OutputFlags, type ScopeFlags, type SelectionFlags, type StoreFlags, scopeOf } from './flags.ts';
+import { openOutput, say } from './output.ts';
 import { selectScoped } from './scope.ts';
 import { withStores } from './stores.ts';
 
@@ -25,6 +26,9 @@ export async function status(flags: StatusFlags): Promise<number> {
     return pLimit(READERS).map(listed, async (cluster) => (await readCurrentStatus(cluster, now)).currentStatus);
   });
   clusters.sort(worstFirst);
+  const scope = scopeOf(flags);
+  // These are lists of findings, and have no place to say it.
+  if (scope && (format === 'asff' || format === 'ocsf')) say(`Narrowed to: ${describeScope(scope)}`);
   await write(
     format === 'table'
       ? renderStatusTable(clusters, { now, screen, verbose })

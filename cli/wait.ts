@@ -9,11 +9,11 @@ import { type Duration, formatDuration, formatInstant, type Instant, MINUTE, SEC
 import { renderJson } from '../shared/report/formats/json.ts';
 import type { Screen } from '../shared/report/terminal/screen.ts';
 import { chooseClusters } from './clusters.ts';
-import type { ClusterFlags, Moment, OutputFlags } from './flags.ts';
-import { isLive, openOutput } from './output.ts';
+import { type ClusterFlags, type Moment, type OutputFlags, type ScopeFlags, scopeOf } from './flags.ts';
+import { isLive, openOutput, say } from './output.ts';
 import { stopSignal } from './signals.ts';
 
-export interface WaitFlags extends ClusterFlags, OutputFlags<'table' | 'json'> {
+export interface WaitFlags extends ClusterFlags, ScopeFlags, OutputFlags<'table' | 'json'> {
   /** For the whole wait. Each poll keeps its cluster's own deadline. */
   timeout: Duration;
   interval: Duration;
@@ -83,6 +83,7 @@ export async function wait(flags: WaitFlags): Promise<number> {
   const output = openOutput(flags.output);
   const sha256 = certificateFile ? fingerprintOfFile(certificateFile) : fingerprint && parseFingerprint(fingerprint);
   const newerThan = flags.newerThan && pastInstant(flags.newerThan);
+  const scope = scopeOf(flags);
   const stop = stopSignal();
   const began = performance.now();
   const took = (): Duration => Math.round((performance.now() - began) / SECOND) * SECOND;
@@ -97,21 +98,26 @@ export async function wait(flags: WaitFlags): Promise<number> {
   const display = isLive(stream)
     ? liveDisplay(stream, output.screen, () => `Waited ${formatDuration(took())} of ${formatDuration(timeout)}.`)
     : plainDisplay(stream);
+  const notes: string[] = [];
   const watched = await watchClusters(clusters, {
-    goal: { certificates: flags.certificate, sha256, newerThan },
+    goal: { certificates: flags.certificate, sha256, newerThan, scope },
     interval,
     openAccess: accessOpener({ allowLocal: true }),
     signal,
     onPoll: display.onPoll,
-  }).finally(display.end);
-  clearTimeout(timer);
+    onNote: (note) => notes.push(note),
+  }).finally(() => {
+    display.end();
+    clearTimeout(timer);
+  });
+  for (const note of notes) say(note);
 
   const all = [...watched, ...unlisted.map(({ id, cause }) => noProgress(`discovery ${id}`.trim(), cause))];
   const done = all.every((progress) => progress.done);
   await output.write(
     format === 'json'
-      ? renderJson({ done, waitedSeconds: took() / SECOND, clusters: all })
-      : `${outcomeLines(all, took(), output.screen).join('\n')}\n`,
+      ? renderJson({ done, waitedSeconds: took() / SECOND, scope, clusters: all })
+      : `${outcomeLines(all, took(), output.screen, scope).join('\n')}\n`,
   );
   if (done) return 0;
   if (stop.aborted) return stop.reason;

@@ -2,6 +2,8 @@ import { CLEAN_CHECKS } from '../../judge/track/locations.ts';
 import { groupBy } from '../../model/group.ts';
 import { counted, listed, printable } from '../../model/text.ts';
 import { type Duration, formatDuration } from '../../model/time.ts';
+import { NARROWING_WORDS } from '../../report/narrowing.ts';
+import { describeScope, type Scope } from '../../report/scope/scope.ts';
 import { paint, painted, type Screen, type Tone } from '../../report/terminal/screen.ts';
 import { pad, paragraph, startOf } from '../../report/terminal/width.ts';
 import type { LocationProgress } from './locations.ts';
@@ -68,11 +70,17 @@ export function boardLines(
   ];
 }
 
-export function outcomeLines(clusters: readonly RotationProgress[], took: Duration, screen: Screen): string[] {
+export function outcomeLines(
+  clusters: readonly RotationProgress[],
+  took: Duration,
+  screen: Screen,
+  scope?: Scope,
+): string[] {
   const { width } = screen;
   const lines = clusters
     .toSorted((a, b) => Number(b.done) - Number(a.done))
-    .flatMap(({ name, done, holders, obstacles, hopeless, notes }) => {
+    .flatMap(({ name, done, holders, obstacles, hopeless, notes, skipped }) => {
+      if (skipped) return paragraph('', `${name}: SKIPPED. It has nothing there that is checked.`, width);
       const behind = holders.filter((location) => !isCurrent(location));
       const certificates = counted(new Set(holders.map(({ certificate }) => certificate)).size, 'certificate');
       const title = done
@@ -95,5 +103,6 @@ export function outcomeLines(clusters: readonly RotationProgress[], took: Durati
     (has('stale') || clusters.some(({ unusable }) => unusable)) && 'rotawatch check gives the remedy.',
     has('unseen') && 'rotawatch doctor says how to reach a replica, and --certificate NAME waits for less.',
   ];
-  return [...lines, ...paragraph('', next.filter(Boolean).join(' '), width)];
+  const narrowed = scope ? paragraph(`${NARROWING_WORDS.scope}: `, describeScope(scope), width) : [];
+  return [...narrowed, ...lines, ...paragraph('', next.filter(Boolean).join(' '), width)];
 }

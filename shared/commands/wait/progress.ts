@@ -8,13 +8,15 @@ import { isOptional } from '../../model/area.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
 import { declaredSource, sourceNoun } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
-import { type ProbeId, probeId } from '../../model/probe.ts';
+import { API_PROBE, type ProbeId, probeId } from '../../model/probe.ts';
 import { describeProbe } from '../../model/probe-wording.ts';
 import { distinct, shellWord, someOf } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
+import { isInScope, type Scope } from '../../report/scope/scope.ts';
 import { isIssuingInUse, issuingObstacle } from './issuing.ts';
 import { type LocationProgress, locationsOf, oncePerHolder } from './locations.ts';
 import { isNewer, isNodesOwn } from './newer.ts';
+import { failuresHiding } from './within-scope.ts';
 
 export interface Goal {
   /** Names of certificates or of their Secrets. Without any, all that can be compared. */
@@ -23,6 +25,8 @@ export interface Goal {
   sha256?: string;
   /** Or any certificate that was made since then. Without names, this is about each apiserver's own. */
   newerThan?: Instant;
+  /** Only the certificates of these namespaces and areas. */
+  scope?: Scope;
 }
 
 /** How far one cluster has got. */
@@ -38,6 +42,8 @@ export interface RotationProgress {
   /** A Secret holds a certificate that no replica can load, so the rotation has failed. */
   unusable?: boolean;
   notes: string[];
+  /** The cluster has nothing in the goal's scope, so there is nothing to wait for. */
+  skipped?: boolean;
 }
 
 type Facts = Tracking['facts'];
@@ -77,7 +83,7 @@ export function rotationProgress(
   // A leaf from before its CA changed is no fault, and may stay for hours.
   const holders = oncePerHolder(everything ? locations.filter(({ shownBy }) => !shownBy) : locations);
 
-  const failures = failuresThatMatter(facts, certificates, everything);
+  const failures = failuresThatMatter(facts, certificates, everything, goal.scope);
   const obstacles = failures
     .filter(({ id }) => !excused.has(id))
     .map(({ ref, failure }) => `Cannot see ${describeProbe(ref)}: ${failure.cause}.`);
@@ -88,7 +94,7 @@ export function rotationProgress(
   }
   const wrongGoal = faultOfGoal(facts, certificates, goal);
   // What could not be seen may be the whole reason, and may pass.
-  const hopeless = facts.coverage.unknown.some(mayHideCertificates) ? undefined : wrongGoal;
+  const hopeless = mayHideScope(facts, goal.scope) ? undefined : wrongGoal;
   if (wrongGoal && obstacles.length === 0) obstacles.push(wrongGoal);
 
   if (obstacles.length === 0) {
@@ -134,8 +140,8 @@ export function rotationProgress(
 /** All the server groups of each entry that the goal is about. */
 export function awaitedGroups(facts: Facts, goal: Goal, before: RotationProgress | undefined): TrackedCertificate[] {
   const awaitedBefore = new Set(before?.holders.map(({ certificate }) => certificate));
-  return facts.entries.flatMap(({ groups }) =>
-    groups.some((each) => isConcerned(each, goal, awaitedBefore)) ? groups : [],
+  return facts.entries.flatMap(({ entry, groups }) =>
+    isInScope(goal.scope ?? {}, entry) && groups.some((each) => isConcerned(each, goal, awaitedBefore)) ? groups : [],
   );
 }
 
@@ -150,7 +156,7 @@ function isConcerned(certificate: TrackedCertificate, goal: Goal, awaitedBefore:
 
 function faultOfGoal(facts: Facts, certificates: readonly TrackedCertificate[], goal: Goal): string | undefined {
   const absent = goal.certificates?.find((name) => !certificates.flatMap(namesOf).includes(name));
-  const known = facts.certificates.map(({ observation }) => observation.name);
+  const known = facts.entries.flatMap(({ entry }) => (isInScope(goal.scope ?? {}, entry) ? entry.name : []));
   if (absent !== undefined)
     return `It has no certificate named ${shellWord(absent)}; ${suggestion(absent, known, 'certificates')}`;
   if (goal.sha256) return undefined;
@@ -203,15 +209,27 @@ function mayHideCertificates({ id, ref }: FailedProbe): boolean {
   return ['api', 'distribution', 'pods', 'apiserver-addresses', 'list'].includes(ref.kind);
 }
 
+/** Whether something that could not be seen may have certificates of the scope in it. */
+export function mayHideScope(facts: Facts, scope: Scope | undefined): boolean {
+  const { unknown, neverSeen } = facts.coverage;
+  const failed = scope ? [...unknown, ...neverSeen.flatMap(({ probes }) => probes)] : unknown;
+  return failed.filter(mayHideCertificates).some(failuresHiding(facts, scope));
+}
+
 /** The failures that could hide a replica or a certificate of the goal. */
 function failuresThatMatter(
-  { coverage }: Facts,
+  facts: Facts,
   certificates: readonly TrackedCertificate[],
   everything: boolean,
+  scope: Scope | undefined,
 ): FailedProbe[] {
+  const { coverage } = facts;
+  const hidesScope = failuresHiding(facts, scope);
   const listsOf = (of: readonly TrackedCertificate[]): ProbeId[] =>
     of.flatMap(({ observation: { component, dependsOn } }) => [probeId({ kind: 'pods', component }), ...dependsOn]);
-  const always = (['api', 'distribution', 'apiserver-addresses'] as const).map((kind) => probeId({ kind }));
+  const ofControlPlane = (['distribution', 'apiserver-addresses'] as const).map((kind) => probeId({ kind }));
+  const needsControlPlane = !scope || certificates.some(({ observation }) => !isOptional(observation.area));
+  const always = [API_PROBE, ...(needsControlPlane ? ofControlPlane : [])];
   const sources = certificates.flatMap(({ observation }) => declaredSource(observation)?.chain.probe ?? []);
   const needed = new Set([...always, ...listsOf(certificates), ...sources]);
   const unserved = certificates.filter(
@@ -232,8 +250,11 @@ function failuresThatMatter(
     (neverSeen.has(probe.id) || coverage.accepted.has(probe.id)) && mayHideCertificates(probe);
   return [
     ...coverage.unknown.filter(
-      (probe) => needed.has(probe.id) || hidesIssuing(probe) || (everything && mayHideCertificates(probe)),
+      (probe) =>
+        needed.has(probe.id) || hidesIssuing(probe) || (everything && mayHideCertificates(probe) && hidesScope(probe)),
     ),
-    ...coverage.notCovered.filter((probe) => required.has(probe.id) || (everything && hidesPart(probe))),
+    ...coverage.notCovered.filter(
+      (probe) => required.has(probe.id) || (everything && hidesPart(probe) && hidesScope(probe)),
+    ),
   ];
 }

@@ -14,6 +14,10 @@ const TENANT_AREAS: readonly Area[] = ['webhooks', 'ingress', 'mesh', 'workloads
 /** They share the lists of pods and of cert-manager. The last that is on records the failures: see `areaOfSharedList`. */
 const SHARING_AREAS: readonly Area[] = ['webhooks', 'ingress', 'mesh', 'workloads'];
 
+/** The API, or the question of which areas may be listed. */
+export const blindsEverything = ({ area, probe }: Blindspot): boolean =>
+  area === undefined && (probe === undefined || probe === 'api' || probe === 'gap');
+
 type Gap = Pick<Blindspot, 'area' | 'namespace' | 'component' | 'certificate' | 'probe' | 'code'>;
 
 /** What bears on a scope although it may belong to another namespace, or to none. */
@@ -24,10 +28,14 @@ export interface Relevance {
   isHiddenBy(gap: Gap): boolean;
 }
 
-/** `earlier` are the components that the cluster's history names, which may be gone from its view. */
-export function relevanceTo(scope: Scope, view: ClusterView, earlier: readonly OwnedComponent[] = []): Relevance {
+/** `others` are components that the view may lack, such as those that the cluster's history names. */
+export function relevanceTo(
+  scope: Scope,
+  view: Pick<ClusterView, 'certificates' | 'areasOff'>,
+  others: readonly OwnedComponent[] = [],
+): Relevance {
   const certificates = view.certificates.filter((each) => isInScope(scope, each));
-  const owners = [...certificates, ...earlier.filter((each) => isInScope(scope, each))];
+  const owners = [...certificates, ...others.filter((each) => isInScope(scope, each))];
   const components = new Set(owners.map(({ component }) => component));
   const servers = [...owners, ...certificates.flatMap(({ served }) => served.flatMap(({ foundIn }) => foundIn ?? []))];
   const partlySeen = certificates.filter(({ proof }) => proof === 'sampled' || proof === 'unseen');

@@ -1,12 +1,8 @@
 import type { Blindspot, ClusterView, FindingResult } from '../../model/result.ts';
 import { allows } from '../../model/silence.ts';
 import { statusOf } from '../../model/status.ts';
-import { gapOfFinding, relevanceTo } from './relevance.ts';
+import { blindsEverything, gapOfFinding, relevanceTo } from './relevance.ts';
 import { describeScope, isInScope, type Scope } from './scope.ts';
-
-/** The API, or the question of which areas may be listed. */
-const blindsEverything = ({ area, probe }: Blindspot): boolean =>
-  area === undefined && (probe === undefined || probe === 'api' || probe === 'gap');
 
 /** The cluster as if it had only what is in the scope: its status follows from what is left. */
 export function narrowView<View extends ClusterView>(view: View, scope: Scope): View & { scope: Scope } {
@@ -49,7 +45,7 @@ function neverReached(
     ({ certificate, kind, accepted }) => certificate !== undefined && kind !== 'absent' && accepted === undefined,
   );
   if (!gap) return [];
-  const { area, namespace, kind, cause, cure } = gap;
+  const { kind, cause, cure } = gap;
   const subject = `the servers of ${describeScope(scope)}`;
-  return [{ subject, cause: `none has ever answered: ${cause}`, kind, code: 'never-seen', cure, area, namespace }];
+  return [{ subject, cause: `none has ever answered: ${cause}`, kind, code: 'never-seen', cure }];
 }
