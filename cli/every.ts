@@ -10,6 +10,7 @@ import { reloadConfiguration } from './reload.ts';
 import { logRound, logSent } from './service-log.ts';
 import { servicePages, storedResults } from './service-pages.ts';
 import { expectProgress, newServiceState, type ServiceState } from './service-state.ts';
+import { startSummaries } from './service-summary.ts';
 import type { ReloadSignal } from './signals.ts';
 import type { ChosenStore } from './stores.ts';
 
@@ -112,6 +113,7 @@ export async function checkEvery(chosen: ChosenFleet, options: EveryOptions): Pr
   if (flags.listen && !target.deployed) Object.assign(state, await storedResults(chosen, target, flags));
   const listener = flags.listen && (await startListening(flags.listen, servicePages(state, target)));
   if (listener) say(`Listening on ${listener.url}`, { event: 'listening', url: listener.url });
+  const summaries = flags.notify && !target.deployed ? startSummaries(state, target, flags) : undefined;
   try {
     for (let first = true; !signal.aborted; first = false) {
       let dueAt = performance.now() + interval;
@@ -119,6 +121,7 @@ export async function checkEvery(chosen: ChosenFleet, options: EveryOptions): Pr
         if (!(await oneRound(state, options))) return;
         state.rounds.completed++;
         state.failure = undefined;
+        summaries?.afterRound();
       } catch (error) {
         if (first && error instanceof InputError) throw error;
         if (signal.aborted) return;
@@ -132,6 +135,6 @@ export async function checkEvery(chosen: ChosenFleet, options: EveryOptions): Pr
       await betweenRounds(state, options, dueAt);
     }
   } finally {
-    await Promise.all([listener?.close(), ...state.deliveries]);
+    await Promise.all([listener?.close(), summaries?.stop(), ...state.deliveries]);
   }
 }

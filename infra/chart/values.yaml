@@ -19,6 +19,7 @@ every: 5m
 logFormat: text
 
 # The settings of rotawatch.yaml. A change takes no restart. Write a secret as { env: NAME }.
+# Slack, JSON and SNS receivers get a summary daily at 08:00 UTC. To change that, set reportSchedule here: cron(...) or "off".
 config: {}
 # In place of config: a ConfigMap of yours, with the key rotawatch.yaml.
 existingConfigMap: ""

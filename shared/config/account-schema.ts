@@ -1,6 +1,6 @@
 import { ACKNOWLEDGEABLE_WARNINGS, type Account } from '../model/config.ts';
 import { emailAddress, subscription, topicArn } from './notify-schema.ts';
-import { parseSchedule } from './schedule.ts';
+import { DEFAULT_REPORT_SCHEDULE, parseSchedule } from './schedule.ts';
 import { choice, count, fields, flag, list, matching, quoted, refuse, scalar, some, tags } from './values.ts';
 
 export const region = matching(/^[a-z]{2,4}(-[a-z]+)+-\d+$/, 'a region, such as us-east-1');
@@ -90,7 +90,7 @@ export const account = fields({
     name: given.name ?? `${given.id}-${given.region}`,
     schedule: schedule.expression,
     interval: schedule.interval,
-    reportSchedule: given.reportSchedule?.expression ?? 'cron(0 8 * * ? *)',
+    reportSchedule: given.reportSchedule?.expression ?? DEFAULT_REPORT_SCHEDULE,
     jsonTopic: given.jsonTopic ?? false,
     tags: given.tags ?? {},
     networks: given.networks ?? [],

@@ -22,7 +22,7 @@ import type { WrittenSettings } from './settings-schema.ts';
 
 /** Merges the fleet's settings into each cluster of a file that has passed every check. */
 export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
-  const { id, accounts = [], maintenance = [], concurrency, state } = written;
+  const { id, accounts = [], maintenance = [], concurrency, state, reportSchedule } = written;
   const { key, name, source, origin, ...builtIn } = clusterSpec({ name: '', source: { type: 'kubeconfig' } });
   // Until a cluster has a name and labels, every window may apply. Whoever names it narrows them.
   const defaults = merged({ ...builtIn, policy: { ...builtIn.policy, maintenance } }, written, files);
@@ -91,6 +91,7 @@ export function buildConfig(written: WrittenConfig, files: LocalFiles): Config {
       webhooks: (written.notify?.webhooks ?? []).map((webhook) => withCaRead(webhook, files)),
       email: written.notify?.email ?? [],
     },
+    ...(reportSchedule && { reportSchedule }),
     maintenance,
     defaults,
     ...(concurrency && { concurrency }),

@@ -1,5 +1,5 @@
 import { parseDuration } from '../input/duration.ts';
-import { DAY, type Duration, HOUR, MINUTE } from '../model/time.ts';
+import { DAY, type Duration, HOUR, type Instant, MINUTE } from '../model/time.ts';
 import { quoted, refuse } from './values.ts';
 
 export interface Schedule {
@@ -8,6 +8,8 @@ export interface Schedule {
   /** The longest time between two runs. */
   interval: Duration;
 }
+
+export const DEFAULT_REPORT_SCHEDULE = 'cron(0 8 * * ? *)';
 
 const MONTHS = 'JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC'.split(' ');
 const DAYS = 'SUN MON TUE WED THU FRI SAT'.split(' ');
@@ -24,21 +26,38 @@ export function parseSchedule(text: string): Schedule {
   return { expression: `rate(${interval / size} ${unit}${interval === size ? '' : 's'})`, interval };
 }
 
-function cron(parts: string[]): Schedule {
+/** The latest run up to `now`, in UTC. A rate counts from 1970, so that every process agrees on it. */
+export function latestRun({ expression, interval }: Schedule, now: Instant): Instant | undefined {
+  const [, body] = /^cron\((.*)\)$/.exec(expression) ?? [];
+  if (body === undefined) return now - (now % interval);
+  const { times, runsOn, years } = cronFields(body.split(' '));
+  for (let day = now - (now % DAY); day > now - interval - DAY; day -= DAY) {
+    const date = new Date(day);
+    const time = times.findLast((each) => day + each <= now);
+    if (time !== undefined && runsOn(date) && years.includes(date.getUTCFullYear())) return day + time;
+  }
+  return undefined;
+}
+
+/** `times` count from midnight, in rising order. */
+function cronFields(parts: string[]): { times: Duration[]; runsOn(date: Date): boolean; years: number[] } {
   if (parts.length !== 6) refuse('cron(...) has six fields: minutes, hours, day of month, month, day of week and year');
   const [minute = '', hour = '', monthDay = '', month = '', weekDay = '', year = ''] = parts;
   if ((monthDay === '?') === (weekDay === '?')) refuse('in cron(...), one of day of month and day of week must be ?');
   const minutes = field(minute, 0, 59);
   const times = field(hour, 0, 23).flatMap((at) => minutes.map((past) => at * HOUR + past * MINUTE));
   const months = field(month, 1, 12, MONTHS);
-  const runsOn = monthDay === '?' ? byWeekDay(weekDay) : byMonthDay(monthDay);
-  field(year, 1970, 2199);
+  const isItsDay = monthDay === '?' ? byWeekDay(weekDay) : byMonthDay(monthDay);
+  const runsOn = (date: Date): boolean => months.includes(date.getUTCMonth() + 1) && isItsDay(date);
+  return { times, runsOn, years: field(year, 1970, 2199) };
+}
 
+function cron(parts: string[]): Schedule {
+  const { times, runsOn } = cronFields(parts);
   // After 28 years the calendar repeats.
   const days: number[] = [];
   for (let day = Date.UTC(2001, 0, 1); day < Date.UTC(2029, 0, 1); day += DAY) {
-    const date = new Date(day);
-    if (months.includes(date.getUTCMonth() + 1) && runsOn(date)) days.push(day);
+    if (runsOn(new Date(day))) days.push(day);
   }
   if (days.length < 2) refuse('this cron(...) never runs');
   const overnight = longestStep(days) - ((times.at(-1) ?? 0) - (times[0] ?? 0));

@@ -4,8 +4,9 @@ import { LIMITS } from '../model/limits.ts';
 import { account, region } from './account-schema.ts';
 import { endpoint } from './endpoint-schema.ts';
 import { maintenanceWindow, notify } from './notify-schema.ts';
+import { parseSchedule } from './schedule.ts';
 import { namespaceName, SETTINGS } from './settings-schema.ts';
-import { count, fields, flag, list, matching, tags, text } from './values.ts';
+import { count, fields, flag, list, matching, scalar, tags, text } from './values.ts';
 
 export const LONGEST_NAME = 512;
 export const EKS_NAME = /^[0-9A-Za-z][\w-]{0,99}$/;
@@ -107,6 +108,11 @@ export const IGNORED_KEY = /^(x-|\$schema$)/;
 
 export const CONFIG_ID = /^[A-Za-z0-9][\w.@/:-]{0,127}$/;
 
+/** Helm and some editors read `off` as false. */
+const reportSchedule = scalar({ type: ['string', 'boolean'], examples: ['cron(0 8 * * ? *)', 'off'] }, (given) =>
+  /^(off|false|no)$/i.test(given) ? 'off' : parseSchedule(given).expression,
+);
+
 export const configFile = fields({
   id: matching(CONFIG_ID, 'an id: up to 128 letters, digits and . _ - @ / :, starting with a letter or a digit')
     .optional()
@@ -116,6 +122,11 @@ export const configFile = fields({
     'Where to find more clusters, so that a new one needs no deploy.',
   ),
   notify: notify.nullish().describe('Where notices go.'),
+  reportSchedule: reportSchedule
+    .optional()
+    .describe(
+      'When check --every sends the summary, or off. The default is daily at 08:00 UTC. A stack has its own, under accounts.',
+    ),
   maintenance: list(maintenanceWindow.meta({ id: 'window' }), 200).describe(
     'Weekly windows in which findings are recorded and no notice is sent.',
   ),

@@ -1,17 +1,14 @@
 import { reportFolder } from '../aws/names.ts';
-import type { Labels } from '../model/cluster.ts';
 import { messageOf } from '../model/errors.ts';
-import { coversCluster, hasLabels } from '../model/silence.ts';
 import { formatInstant } from '../model/time.ts';
 import { publishText } from '../notify/announce.ts';
 import type { Channel } from '../notify/channels/index.ts';
-import { labelPairs } from '../notify/text/wording.ts';
 import type { Report } from '../report/build.ts';
 import { renderHtml } from '../report/html/index.ts';
 import { renderSummary } from '../report/summary.ts';
-import { teamsOf, WHOLE_FLEET } from './audiences.ts';
 import type { NotifyTargets } from './notify-targets.ts';
 import { describeSubscriptionProblem, type SubscriptionProblem } from './subscription-problems.ts';
+import { summaryAudiences, teamName } from './summary-audiences.ts';
 
 export interface DailyOptions {
   targets: NotifyTargets;
@@ -32,7 +29,7 @@ export async function sendDaily(
   const page =
     bucket && (await writePage(report, bucket, targets.stack, signal).catch((e) => void errors.push(messageOf(e))));
 
-  async function send(part: Report, labels: Labels, to: Channel[], team = ''): Promise<void> {
+  for (const { part, labels, to, team } of summaryAudiences(report, targets, channels)) {
     const problems = team ? problemsOfTeam(subscriptionProblems, team, targets) : subscriptionProblems;
     const { subject, body } = renderSummary(part);
     const footer = [
@@ -44,17 +41,6 @@ export async function sendDaily(
       body: `${subscriptionSection(problems)}${body}\n${footer.join('\n')}\n`,
     };
     errors.push(...(await publishText(to, text, { labels, signal })).errors);
-  }
-
-  await send(report, WHOLE_FLEET, channels);
-  const emailTeams = teamsOf(targets.email).map(nameOf);
-  for (const labels of teamsOf([...targets.email, ...targets.webhooks])) {
-    const team = nameOf(labels);
-    const part = partFor(report, labels);
-    const to = channels.filter(({ id, filter }) =>
-      id === 'sns' ? emailTeams.includes(team) : nameOf(filter.labels) === team,
-    );
-    if (part.clusters.length > 0) await send(part, labels, to, team);
   }
   return errors;
 }
@@ -73,20 +59,8 @@ function problemsOfTeam(
   { email }: NotifyTargets,
 ): SubscriptionProblem[] {
   return problems.filter(({ address }) =>
-    email.some((each) => each.address === address && nameOf(each.labels) === team),
+    email.some((each) => each.address === address && teamName(each.labels) === team),
   );
-}
-
-function nameOf(labels: Labels | undefined): string {
-  return labelPairs(labels).join(' ');
-}
-
-function partFor(report: Report, labels: Labels): Report {
-  const clusters = report.clusters.filter(({ currentStatus }) => hasLabels(currentStatus.labels, labels));
-  const silences = report.silences.filter((silence) =>
-    clusters.some(({ currentStatus }) => coversCluster(silence, currentStatus)),
-  );
-  return { ...report, clusters, silences };
 }
 
 async function writePage(report: Report, bucket: string, stack: string, signal?: AbortSignal): Promise<string> {

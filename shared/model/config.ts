@@ -10,6 +10,8 @@ export interface Config {
   clusters: ConfiguredCluster[];
   discover: Discovery[];
   notify: NotifyConfig;
+  /** When a service sends the summary: `rate(…)`, `cron(…)` or `off`. */
+  reportSchedule?: string;
   /** Every window of the file. Each cluster's policy holds those that apply to it. */
   maintenance: MaintenanceWindow[];
   /** The fleet's settings, for clusters that the command line takes from a kubeconfig's contexts. */

@@ -36,6 +36,10 @@ export function headerId({ id, owner }: LogHeader): string {
   return `header#${idOf(id)}${owner === undefined ? '' : `#${idOf(owner)}`}`;
 }
 
+export function summaryId(sender: string): string {
+  return `summary#${idOf(sender)}`;
+}
+
 export function leaseId(name: string): string {
   return name === OUTBOX_LEASE ? 'lease' : `lease#${idOf(name)}`;
 }

@@ -54,7 +54,25 @@ export interface CheckStore {
   history?: Store['history'];
 }
 
+/** How far a service has got with its summaries. */
+export interface SummaryRecord {
+  /** The expression by which `dueAt` was worked out, or `off`. */
+  schedule: string;
+  /** Nothing that was due before this is sent any more. */
+  dueAt: Instant;
+  /** Present until every receiver has the summary of `dueAt`: the deliveries that were made. */
+  sentSoFar?: string[];
+}
+
+/** By the name of the sender, who holds a lease of that name meanwhile. */
+export interface SummaryRecords {
+  get(sender: string): Promise<SummaryRecord | undefined>;
+  put(sender: string, record: SummaryRecord): Promise<void>;
+}
+
 export interface Store extends CheckStore, OutboxStore {
+  /** Only in the embedded database. A stack's summary is started by its scheduler. */
+  summaries?: SummaryRecords;
   /** Every cluster that was ever checked, the retired ones too. */
   fleet(onCorrupt?: OnCorrupt): Promise<FleetEntry[]>;
   /** Rows with `from <= at <= to`, oldest first. */

@@ -41,6 +41,14 @@ test('this cluster can name the region of its load balancers, and nothing else i
   await expect(render(values({ roleArn: ROLE }))).rejects.toThrow(/region/);
 });
 
+test.each([
+  ['reportSchedule: off', 'off'],
+  ['reportSchedule: "off"', 'off'],
+  ['reportSchedule: cron(30 6 ? * MON-FRI *)', 'cron(30 6 ? * MON-FRI *)'],
+])('the summary follows the value %s', async (line, expected) => {
+  expect(configOf(await render(`config:\n  ${line}\n`)).reportSchedule).toBe(expected);
+});
+
 test('by default it is one service on a volume, whose command and configuration rotawatch takes', async () => {
   const objects = await render();
   expect(kindsOf(objects)).toEqual(['ConfigMap', 'Deployment', 'PersistentVolumeClaim', 'Service', 'ServiceAccount']);

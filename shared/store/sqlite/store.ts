@@ -1,9 +1,9 @@
 import { HISTORY_LIFE, type HistoryRow } from '../../model/history.ts';
 import type { Instant } from '../../model/time.ts';
 import { checkedCluster, checkedSilence } from '../corrupt-items.ts';
-import { idOf, outboxId } from '../keys.ts';
+import { idOf, outboxId, summaryId } from '../keys.ts';
 import { migrateFleetEntry, migrateHistoryRow, withFormat } from '../migrations/migrate.ts';
-import type { Commit, Store } from '../store.ts';
+import type { Commit, Store, SummaryRecord } from '../store.ts';
 import { type BodyRow, type Database, openDatabase } from './file.ts';
 import { outboxTables } from './outbox.ts';
 import { readSnapshot, writeState } from './state.ts';
@@ -49,6 +49,15 @@ export async function embeddedStore(file: string, { readOnly = false } = {}): Pr
           db.run('REPLACE INTO silences VALUES (?, ?, ?)', idOf(silence.id), silence.endsAt, JSON.stringify(silence)),
         { durable: true },
       ),
+
+    summaries: {
+      get: (sender) =>
+        db.read(() => db.bodies<SummaryRecord>('SELECT body FROM delivery WHERE id = ?', summaryId(sender))[0]),
+      put: (sender, record) =>
+        db.write(() => db.run('REPLACE INTO delivery VALUES (?, ?)', summaryId(sender), JSON.stringify(record)), {
+          durable: true,
+        }),
+    },
 
     close: async () => db.close(),
   };
