@@ -99,13 +99,13 @@ test('a finding that is repaired and held open says so, and offers no remedy', a
   }
 });
 
-test('history, report and the page group by area and namespace', async () => {
+test('history names each area and namespace, and report and the page group by them', async () => {
   const [listed] = await listClusters([{ name: 'table', store: storeOf([cluster]) }]);
   const period = { from: NOW - 20 * DAY, to: NOW };
   const entries = [];
   for await (const entry of readHistory(listed, period)) entries.push(entry);
   const history = HISTORY_FORMATS.table({ ...period, clusters: [{ ...listed, entries }] }, PLAIN);
-  expect(history).toMatch(/== control-plane\n.*rotation +api: .*== ingress\/shop\n.*rotation +shop\/www: /s);
+  expect(history).toMatch(/rotation +control-plane\n +api: .*rotation +ingress\/shop\n +shop\/www: /s);
 
   const report = await reportOf([cluster]);
   expect(renderReportTable(report)).toMatch(
