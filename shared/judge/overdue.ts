@@ -1,5 +1,5 @@
 import { WHOLE_CLUSTER_AREA } from '../model/area.ts';
-import type { Certificate } from '../model/certificate.ts';
+import type { Certificate, CertificateRef } from '../model/certificate.ts';
 import { CONTROL_PLANE_COMPONENTS } from '../model/cluster.ts';
 import { declaredSource } from '../model/entry.ts';
 import type { CertificateObservation } from '../model/observation.ts';
@@ -53,7 +53,10 @@ export function overdue(
 }
 
 /** A provider speaks of the leaf in the source, and not of its CAs. */
-function providerOf({ certificate, of }: Dated): ProviderRenewer | undefined {
+export function providerOf({
+  certificate,
+  of,
+}: Pick<Dated, 'of'> & { certificate: CertificateRef }): ProviderRenewer | undefined {
   const isInSource = declaredSource(of)?.chain.value?.[0].sha256 === certificate.sha256;
   return of.renewer.kind === 'provider' && isInSource ? of.renewer : undefined;
 }

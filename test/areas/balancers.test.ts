@@ -51,6 +51,16 @@ describe('a renewal by ACM', () => {
     expect(watcher.endings()).toEqual(['repaired']);
   });
 
+  test.each([
+    [{ status: 'FAILED', reason: 'CAA_ERROR' }, /expired at \S+, and ACM has failed to renew it \(CAA_ERROR\)\.$/],
+    [{ status: 'PENDING_VALIDATION', unvalidated: [HOST] }, /expired at \S+, and its renewal by ACM waits for the/],
+    [undefined, /expired at \S+\.$/],
+  ])("that is %j keeps ACM's reason once the certificate has expired", async (renewal, summary) => {
+    await store(-1, { renewal });
+    const { result } = await watching();
+    expect(result.findings).toMatchObject([{ rule: 'certificate-expired', summary: expect.stringMatching(summary) }]);
+  });
+
   test('that waits for validation is told after an hour with the DNS record, also if ACM keeps trying', async () => {
     const { certificate } = await store(44);
     const watcher = await watching();

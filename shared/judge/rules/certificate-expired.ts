@@ -2,6 +2,7 @@ import type { CertificateRef } from '../../model/certificate.ts';
 import { formatInstant, type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { clusterNow, toLocalTime } from '../context.ts';
+import { providerOf } from '../overdue.ts';
 import {
   aboutDates,
   issuerParts,
@@ -43,6 +44,7 @@ function leaves(facts: Facts): Condition[] {
     if (!fault) return [];
     const { component, usage } = of.observation;
     const ofClient = usage === 'client' ? [cause.clientCertificate(component), cause.clientRejected(component)] : [];
+    const obstacle = providerOf({ certificate: ref, of: of.observation })?.obstacle;
     const stuckAt = inUse.stored.length > 0 ? 'copy' : 'reload';
     return [
       {
@@ -50,7 +52,7 @@ function leaves(facts: Facts): Condition[] {
         ...aboutDates(of.observation, ref),
         rule: 'certificate-expired',
         replicas,
-        summary: `${leafWords(inUse)} ${fault.says}.`,
+        summary: `${leafWords(inUse)} ${fault.says}${obstacle ? `, and ${obstacle.says}` : ''}.`,
         remedy: facts.advise(succeeded && of.basis !== 'unknown' ? stuckAt : 'renew', adviceRequest(of, replicas)),
         evidence: [fault.dates, ...whereabouts(inUse), ...reachedAs(facts, of, ref)],
         since: fault.since,

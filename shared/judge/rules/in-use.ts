@@ -80,7 +80,8 @@ export function issuersOfLeavesInUse({ issuers, certificates }: Facts): IssuerIn
 /** The start of a summary. */
 export function leafWords({ of, ref }: LeafInUse): string {
   const { name, component, usage } = of.observation;
-  return `The ${usage === 'stored-only' ? '' : `${usage} `}certificate ${name} of ${component}, serial ${ref.serial},`;
+  const whose = component === name ? '' : ` of ${component}`;
+  return `The ${usage === 'stored-only' ? '' : `${usage} `}certificate ${name}${whose}, serial ${ref.serial},`;
 }
 
 const MOST_NAMES = 5;

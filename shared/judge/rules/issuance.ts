@@ -14,6 +14,8 @@ export interface Renewal extends CertManagerRenewer {
   owner: Pick<Condition, 'area' | 'namespace' | 'component' | 'certificate'>;
   /** The one in the Secret or, where that is not known, the one that its replicas agree on. */
   leaf: CertificateRef | undefined;
+  /** That leaf, and those that its copies and replicas hold. */
+  leavesInUse: CertificateRef[];
 }
 
 const aboutOf = ({ secret }: Renewal): string => `renewal/${secret}`;

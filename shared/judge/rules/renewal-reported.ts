@@ -64,7 +64,8 @@ function jointRenewal(same: readonly [Renewal, ...Renewal[]]): Renewal {
   const own = same.find((each) => !isOfOtherNamespace(each, each.owner));
   const owner = { ...first.owner, namespace: first.certificate.namespace, certificate: first.secret };
   const leaf = own?.leaf ?? same.find((each) => each.leaf)?.leaf;
-  return { ...(own ?? { ...first, owner }), leaf, inUse: same.some(({ inUse }) => inUse) };
+  const leavesInUse = same.flatMap((each) => each.leavesInUse);
+  return { ...(own ?? { ...first, owner }), leaf, leavesInUse, inUse: same.some(({ inUse }) => inUse) };
 }
 
 /** An entry has one renewal. It belongs to the first of the areas that read cert-manager's status. */
@@ -79,7 +80,9 @@ function renewalOf({ groups }: TrackedEntry): Renewal | undefined {
   const statusIsBehind = leaf && renewer.notAfter !== undefined && leaf.notAfter > renewer.notAfter;
   if (statusIsBehind) return undefined;
   const inUse = reporting.some((each) => each.renewer.inUse) || (leaf !== undefined && currentIsSeen);
-  return { ...renewer, owner: { area, namespace, component, certificate }, leaf, inUse };
+  const held = groups.flatMap(({ locations }) => locations.flatMap((location) => location.held));
+  const leavesInUse = leaf ? [leaf, ...held] : held;
+  return { ...renewer, owner: { area, namespace, component, certificate }, leaf, leavesInUse, inUse };
 }
 
 /** Its owner has asked for a temporary certificate, and knows that clients refuse it. It repairs no earlier fault. */
@@ -92,8 +95,14 @@ function refusesTemporary({ earlier }: Facts, { state, leaf }: Renewal, conditio
 
 function withReport(facts: Facts, renewal: Renewal, condition: Condition): Condition {
   const { rule, summary, explains = [] } = condition;
-  if (isSecretLost(renewal)) return { ...condition, remedy: whileSecretIsLost(renewal) };
-  if (rule !== 'certificate-expired' || !hasExpired(facts, renewal)) return condition;
-  const why = whyNotRenewed(renewal);
-  return { ...condition, summary: why ? `${summary} ${why}` : summary, explains: [...explains, endedCause(renewal)] };
+  const isLost = isSecretLost(renewal);
+  const needsRenewal = rule === 'certificate-expired' && (isLost || hasExpired(facts, renewal));
+  const why = needsRenewal && whyNotRenewed(renewal);
+  const withReason = why ? { ...condition, summary: `${summary} ${why}` } : condition;
+  if (isLost) return { ...withReason, remedy: whileSecretIsLost(renewal) };
+  if (!needsRenewal) return condition;
+  // No reload helps while the Secret has expired too. An expired CA keeps its own remedy.
+  const isOfLeaf = renewal.leavesInUse.some((leaf) => explains.includes(cause.outdated(leaf)));
+  const remedy = isOfLeaf ? renewal.remedy : condition.remedy;
+  return { ...withReason, remedy, explains: [...explains, endedCause(renewal)] };
 }
