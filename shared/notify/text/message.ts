@@ -31,6 +31,8 @@ type Paragraph = (string | false | undefined)[];
 /** With their attributes, a thousand findings then fit one message of SNS. */
 const LISTED_MEMBERS = 250;
 const MEMBER_BYTES = 160;
+/** A longer list of replicas and evidence would push the remedy out of sight, and so follows it. */
+const MOST_LINES_ABOVE_REMEDY = 20;
 const CLIPPED = '\n\n[Clipped to fit. `rotawatch status --format json` has all of it.]';
 
 /** The text for the notices of one check of one cluster, of which there is at least one. */
@@ -87,7 +89,7 @@ function sectionDetails(section: Message, { listedMembers = LISTED_MEMBERS }: Re
     return clipBytes(`- ${title(entry)}${namespace ? ` in ${namespace}` : ''}`, MEMBER_BYTES);
   });
   const unlisted = section.length - members.length;
-  const rest = unlisted > 0 && `- and ${unlisted} more. \`rotawatch status\` shows all that are open.`;
+  const rest = unlisted > 0 && `- and ${unlisted} more. \`rotawatch status --verbose\` shows all that are open.`;
   return [...details, ['The findings of this cause:', ...members, rest]];
 }
 
@@ -122,7 +124,7 @@ function stormParagraphs(entries: Message): Paragraph[] {
   return [
     [`${statusWord(first).toUpperCase()}: ${what} on ${clusters}`, labels && `Labels: ${labels}`],
     ...list,
-    [example.length > 0 && `--- ${first.cluster.name} in full; \`rotawatch status\` shows the others ---`],
+    [example.length > 0 && `--- ${first.cluster.name} in full; \`rotawatch status --verbose\` shows the others ---`],
     ...example,
   ];
 }
@@ -184,8 +186,7 @@ function findingDetails(notice: Notice): Paragraph[] {
   const ambiguous = ambiguousSerials(expected ? [expected, ...seen] : seen);
   const serialLine = ({ serial, sha256 }: CertificateIds): string =>
     `  serial ${serial}${ambiguous.has(serial) ? `, SHA-256 ${sha256.slice(0, 16)}` : ''}`;
-  return [
-    [...what, stage && `Stopped at: ${STAGES[stage]}`, period(notice)],
+  const proof = [
     expected ? [`Expected, from ${expected.from}:`, serialLine(expected)] : [],
     list(
       'Seen:',
@@ -196,7 +197,12 @@ function findingDetails(notice: Notice): Paragraph[] {
       'Evidence:',
       evidence.map((fact) => `- ${fact}`),
     ),
-    list('What to do:', remedyLines(finding.remedy, '  ')),
+  ];
+  const remedy = list('What to do:', remedyLines(finding.remedy, '  '));
+  const isLong = proof.flat().length > MOST_LINES_ABOVE_REMEDY;
+  return [
+    [...what, stage && `Stopped at: ${STAGES[stage]}`, period(notice)],
+    ...(isLong ? [remedy, ...proof] : [...proof, remedy]),
   ];
 }
 

@@ -5,6 +5,7 @@ import { clipBytes, clusterKeysOf, commonLabelPairs, isStorm, isUniform, plain }
 
 /** SNS wants fewer than 100 characters. Counting bytes is safe however it counts them. */
 const SUBJECT_BYTES = 99;
+const LEAST_DETAIL_BYTES = 24;
 
 export function subjectLine(text: string): string {
   return clipBytes(plain(text).trim(), SUBJECT_BYTES) || 'rotawatch';
@@ -41,6 +42,9 @@ export function subjectOf(message: Message): string {
   const place = places.length === 1 && places[0] ? plain(` (${places[0]})`) : '';
 
   const whole = storm ? more + detail : detail + more;
-  const candidates = [start + whole + place, start + more + place, start + whole];
+  // Without a name, the alerts of two workloads would have one subject.
+  const room = SUBJECT_BYTES - Buffer.byteLength(start + more + place);
+  const clipped = !storm && room >= LEAST_DETAIL_BYTES ? clipBytes(detail, room) : '';
+  const candidates = [start + whole + place, start + clipped + more + place, start + whole];
   return subjectLine(candidates.find((text) => Buffer.byteLength(text) <= SUBJECT_BYTES) ?? start + more);
 }

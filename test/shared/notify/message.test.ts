@@ -105,6 +105,23 @@ test.each(['a\'b "c" $(echo x) `echo y`', 'two\nlines\x1b[2J', '-dash', '<b>=1+1
   },
 );
 
+test('a name that is too long for the subject is clipped, so that two namespaces still differ', () => {
+  const subjects = ['production', 'staging'].map((stage) => {
+    const certificate = `payments-${stage}/payment-authorization-gateway-tls`;
+    return renderMessage({ cluster: prod, notices: [notice('n1', { certificate })] }).subject;
+  });
+  expect(subjects).toEqual([
+    expect.stringMatching(/ for payments-production\/\S+\.\.\. \(111122223333 us-east-1\)$/),
+    expect.stringMatching(/ for payments-staging\/\S+\.\.\. \(111122223333 us-east-1\)$/),
+  ]);
+});
+
+test('the remedy comes before a long list of replicas', () => {
+  const seen = Array.from({ length: 36 }, (_, index) => ({ ...finding('f').seen[1], holder: `pod-${index}` }));
+  const { body } = renderMessage({ cluster: prod, notices: [notice('n1', { seen })] });
+  expect(body).toMatch(/What to do:.*Seen:.*pod-35/s);
+});
+
 test('whatever the text, the subject is one short line and nothing is unprintable', () => {
   const unit = fc.oneof(
     fc.constantFrom('\n', '\r', '\x1b', '\0', '\ud800', '\uffff', '😀'),
