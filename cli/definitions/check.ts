@@ -14,7 +14,9 @@ import {
 } from '../flags.ts';
 
 export function addCheck(program: Command, run: Run): void {
-  const command = program.command('check').description('check that every replica serves the current certificate');
+  const command = program
+    .command('check')
+    .description('check now that certificates are valid, renewed and served by every replica');
   addClusterFlags(command)
     .option('--grace <duration>', 'the time a rotation may take (default: 10m, or 45m by rollout)', duration())
     .option('--strict', 'count a missing permission or route as unknown')
@@ -34,7 +36,7 @@ export function addCheck(program: Command, run: Run): void {
     .addOption(reportToOption("as a cluster's own pod: write the result to this stack's table", 'table'))
     .addOption(new Option('--log-format <format>', 'with --every: how to log').choices(['text', 'json']));
   addOutputFlags(addStoreFlags(command), RESULT_FORMATS)
-    .option('--verbose', 'show every replica of every certificate')
+    .option('--verbose', 'show every finding, and every replica of every certificate')
     .option('--debug', 'print each step of each probe to standard error')
     .addHelpText('after', '\nExit: 0 compliant or pending, 1 a finding fires, 2 wrong input, 3 unknown.')
     .addHelpText('after', examples('check', 'check --all-contexts -o json', 'check --every 5m --listen 127.0.0.1:9478'))

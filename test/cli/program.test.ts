@@ -33,6 +33,13 @@ test('every help fits 80 columns, and its examples parse', async () => {
   for (const [, example] of examples) await parse(...example.match(/'[^']*'|\S+/g));
 });
 
+test('the help says first what any cluster gets, and lists every command under a job', () => {
+  const help = buildProgram().helpInformation().replace(/\s+/g, ' ');
+  expect(help).toMatch(/ingress.*EKS.*control plane/);
+  expect(help).toMatch(/See what is wrong: check .* Plan and audit: inventory .* forecast .* Set up: init /);
+  expect(help).not.toContain('Commands:');
+});
+
 test.each([
   [['chek'], 'Did you mean check?'],
   [['check', '--grace', '10'], 'ambiguous without a unit'],
