@@ -1,9 +1,10 @@
 import { groupBy } from '../model/group.ts';
 import { STATUSES } from '../model/result.ts';
-import { byText, someOf } from '../model/text.ts';
+import { someOf } from '../model/text.ts';
 import { countCoverage, coverageText, totalCoverage } from './coverage.ts';
 import { type CurrentStatus, findingsToShow, statusNotes, tally, titleOf, unknownBelow } from './current-status.ts';
 import { withLargeGroupsAbridged } from './finding-groups.ts';
+import { worstFindingFirst } from './open-findings.ts';
 import { areaLines } from './terminal/areas.ts';
 import { certificateLines, moreLine } from './terminal/certificates.ts';
 import {
@@ -14,8 +15,7 @@ import {
   unknownLines,
 } from './terminal/coverage.ts';
 import { findingLines } from './terminal/findings.ts';
-import { blocks, grid, PLAIN, page, paint, painted, type Screen, STATUS_TONES } from './terminal/screen.ts';
-import { shortener } from './terminal/shorten.ts';
+import { blocks, fittedGrid, PLAIN, page, paint, painted, type Screen, STATUS_TONES } from './terminal/screen.ts';
 import { paragraph } from './terminal/width.ts';
 
 export interface TableOptions {
@@ -39,21 +39,21 @@ export function clusterLines(
     cluster.old && 'OLD',
   ].filter(Boolean);
   const title = `${titleOf(cluster)}: ${cluster.status.toUpperCase()}${notes.length ? ` (${notes.join(', ')})` : ''}`;
-  const open = findingsToShow(cluster).sort((a, b) => byText(a.state, b.state));
+  const open = findingsToShow(cluster).sort(worstFindingFirst);
   const findings = detail === 'all' ? open : withLargeGroupsAbridged(open);
   const [mostFindings, mostNames] = detail === 'all' ? [Infinity, Infinity] : [MOST_FINDINGS, MOST_NAMES];
   const shown = findings.slice(0, mostFindings);
-  const { first, rest } = certificateLines(cluster, { now, screen, detail });
+  const { above, others, rest } = certificateLines(cluster, shown, { now, screen, detail });
   return blocks(
     [
       ...painted(screen, STATUS_TONES[cluster.status], '', title),
       ...paragraph('  Covered: ', coverageText(countCoverage(cluster)), screen.width),
       ...(cluster.warnings ?? []).flatMap((warning) => paragraph('  Warning: ', warning, screen.width)),
     ],
-    first,
-    ...shown.map((finding) => findingLines(finding, now, screen, mostNames)),
+    ...shown.flatMap((finding) => [above(finding), findingLines(finding, now, screen, mostNames)]),
     moreLine(findings.length - mostFindings, 'finding'),
     unknownLines({ ...cluster, unknown: unknownBelow(shown, cluster) }, screen, detail === 'all'),
+    others,
     rest,
     areaLines(cluster, now, screen),
     notCoveredLines(cluster, screen, detail === 'all'),
@@ -62,18 +62,14 @@ export function clusterLines(
 }
 
 function healthyLines(clusters: CurrentStatus[], screen: Screen): string[] {
-  const title = shortener(clusters.map(titleOf), screen.width - 46, 'ends');
   const warned = groupBy(
     clusters.flatMap((cluster) => (cluster.warnings ?? []).map((warning) => ({ warning, name: titleOf(cluster) }))),
     ({ warning }) => warning,
   );
   return blocks(
-    grid(
-      clusters.map((cluster) => [
-        title(titleOf(cluster)),
-        { text: cluster.status, tone: 'good' },
-        statusNotes(cluster),
-      ]),
+    fittedGrid(
+      clusters.map((cluster) => [titleOf(cluster), { text: cluster.status, tone: 'good' }, statusNotes(cluster)]),
+      0,
       screen,
     ),
     [...warned].flatMap(([warning, group]) => {

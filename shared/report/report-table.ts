@@ -22,7 +22,9 @@ import { coverageText, totalCoverage } from './coverage.ts';
 import { STATUS_WORDS, statusNow, statusTally } from './current-status.ts';
 import { inventoryLines } from './inventory-formats.ts';
 import { silenceLines } from './silences.ts';
+import { STATUS_VERBOSE } from './terminal/certificates.ts';
 import { narrowingLines, notCoveredLines, unknownLines } from './terminal/coverage.ts';
+import { openLines } from './terminal/findings.ts';
 import {
   blocks,
   type Cell,
@@ -69,7 +71,7 @@ const table = (titles: string[], rows: Cell[][], screen: Screen): string[] =>
 
 function violationLines(violations: Violation[], screen: Screen): string[] {
   const rows = violations.flatMap((one): Cell[][] => [
-    [minuteText(one.firedAt), { text: `${one.rule}, ${outcomeText(one)}`, tone: 'bad' }],
+    [minuteText(one.firedAt), { text: `${one.rule}, ${outcomeText(one)}`, tone: one.ended ? undefined : 'bad' }],
     ['', one.summary],
   ]);
   return table(['FIRED', 'VIOLATION'], rows, screen);
@@ -103,8 +105,8 @@ function clusterLines(audit: ClusterAudit, report: Report, screen: Screen): stri
       gaps.map(({ from, to, kind }) => [minuteText(from), minuteText(to), lengthText(to - from), GAP_WORDS[kind]]),
       screen,
     ),
-    unknownLines(currentStatus, screen, false),
-    notCoveredLines(currentStatus, screen, false),
+    unknownLines(currentStatus, screen, false, STATUS_VERBOSE),
+    notCoveredLines(currentStatus, screen, false, STATUS_VERBOSE),
     inventoryLines(currentStatus, report.now, screen, MOST_IN_INVENTORY),
   );
 }
@@ -126,6 +128,10 @@ export function renderReportTable(report: Report, screen: Screen = PLAIN): strin
       totals.join(', '),
       ...paragraph('Covered: ', coverageText(totalCoverage(clusters.map(({ coverage }) => coverage))), screen.width),
     ],
+    openLines(
+      clusters.map(({ currentStatus }) => currentStatus),
+      screen,
+    ),
     ...clusters.map((audit) => clusterLines(audit, report, screen)),
     silences.length ? [paint(screen, 'strong', 'Silences'), ...silenceLines(silences, report.now, screen)] : [],
   );

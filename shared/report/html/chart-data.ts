@@ -71,8 +71,8 @@ function segmentsOf(span: Span, current: Span[], allOverdue: Period[]): Segment[
   return segments;
 }
 
-/** For each certificate that has a timeline. */
-export function chartDataOf(audit: ClusterAudit): ChartData[] {
+/** For each certificate that has a timeline. `end` is that of the report's period. */
+export function chartDataOf(audit: ClusterAudit, end: Instant): ChartData[] {
   // A renewal shows as a change of one lane, and has no deadline to draw.
   const withDeadline = audit.rotations.filter(({ replica }) => replica === undefined);
   const rotationsOf = groupBy(withDeadline, ({ certificate }) => certificate);
@@ -94,14 +94,16 @@ export function chartDataOf(audit: ClusterAudit): ChartData[] {
       segments: spans.flatMap((span) => segmentsOf(span, current, overdue)),
       restarts: restartsOf.get(lane.holder) ?? [],
     }));
+    // A pod that was replaced while it was stale is a finished incident.
+    const atEnd = lanes.flatMap(({ segments }) => segments.slice(-1)).filter(({ to }) => to >= end);
     const reasons = [
       lanes.some(({ segments }) => segments.length > 1) ||
         rotations.length > 0 ||
         lanes.some(({ restarts }) => restarts.length),
       rotations.length > 0,
       overdue.length > 0,
-      lanes.some(({ segments }) => segments.at(-1)?.condition === 'stale'),
-      lanes.some(({ segments }) => segments.at(-1)?.condition === 'overdue'),
+      atEnd.some(({ condition }) => condition === 'stale'),
+      atEnd.some(({ condition }) => condition === 'overdue'),
     ];
     return { ...timeline, lanes, rotations, gaps: audit.gaps, priority: reasons.lastIndexOf(true) + 1 };
   });

@@ -3,9 +3,10 @@ import type { Instant } from '../../model/time.ts';
 import { type CertificateId, type Period, type Rotation, type Span, within } from '../audit/audit.ts';
 import { CAUSE_WORDS, GAP_WORDS, timeText } from '../audit/words.ts';
 import { type Markup, markup } from '../formats/markup.ts';
-import { serialNamer, shortener } from '../terminal/shorten.ts';
+import { serialNamer } from '../terminal/shorten.ts';
 import { type Axis, eventAxis } from './axis.ts';
 import type { ChartData, Condition, Segment } from './chart-data.ts';
+import { laneNames } from './lane-names.ts';
 
 /** In pixels, as in the style sheet. */
 const TOP = 24;
@@ -163,16 +164,9 @@ export function chart(data: ChartData, period: Period): Markup {
     return Math.max(1, ...wrongThen.map(({ condition }) => (condition === 'overdue' ? 4 : 2)));
   });
   const names = lettering(segments);
-  const short = shortener(
-    lanes.filter(({ stage }) => stage === 'replica').map(({ holder }) => holder),
-    30,
-  );
   const bottom = TOP + lanes.length * LANE;
 
-  const labels = lanes.map(({ holder, stage }) => {
-    const name = stage === 'copy' ? holder.replace(/.*\//s, '') : short(holder);
-    return markup`<div class="${stage}" title="${holder}">${stage === 'copy' && markup`<small>copy</small> `}${name}</div>`;
-  });
+  const { labels, notes } = laneNames(lanes);
   const endings = lanes.map(({ stage, segments }) => {
     const last = segments.at(-1);
     if (stage === 'source' || !last) return markup`<div></div>`;
@@ -194,7 +188,7 @@ export function chart(data: ChartData, period: Period): Markup {
     ({ holder, segments }) =>
       `${holder}: ${segments.map(({ held, condition }) => held.map(names.letter).join('+') + CONDITIONS[condition]).join(', then ')}`,
   );
-  return markup`<div class="chart"><div class="holders">${labels}</div>
+  return markup`<div class="chart">${labels}
     <svg role="img" aria-label="${spoken.join('. ')}" height="${bottom + FOOT}">${lanes.map((lane, row) => lane.segments.map((segment) => bar(axis, segment, row, names, crossings)))}${gaps
       .slice(-100)
       .map(
@@ -202,5 +196,5 @@ export function chart(data: ChartData, period: Period): Markup {
           markup`<rect class="gap" ${box(axis, gap, TOP, bottom - TOP)}><title>${GAP_WORDS[gap.kind]}, ${timeText(gap.from)} to ${timeText(gap.to)}</title></rect>`,
       )}${markers(axis, lines, bottom)}${restarts}</svg>
     <div class="endings">${endings}</div></div>
-    <p class="serials">${names.versions.map((one) => markup`<span><b class="${names.colour(one)}">${names.letter(one)}</b> ${names.full(one)}</span> `)}</p>${allLanes.length > lanes.length && markup`<p class="note">Not drawn: ${allLanes.length - lanes.length} more copies and replicas.</p>`}`;
+    <p class="serials">${names.versions.map((one) => markup`<span><b class="${names.colour(one)}">${names.letter(one)}</b> ${names.full(one)}</span> `)}</p>${notes}${allLanes.length > lanes.length && markup`<p class="note">Not drawn: ${allLanes.length - lanes.length} more copies and replicas.</p>`}`;
 }

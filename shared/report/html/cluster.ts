@@ -1,17 +1,17 @@
-import type { Remedy } from '../../model/remedy.ts';
-import { commandLine, proseLine } from '../../model/remedy-text.ts';
-import type { Blindspot, FindingResult } from '../../model/result.ts';
+import type { Blindspot } from '../../model/result.ts';
 import { counted } from '../../model/text.ts';
 import { areaLabel, byArea } from '../areas.ts';
-import type { ClusterAudit, PeriodVerdict, Report } from '../audit/audit.ts';
+import { type ClusterAudit, isAboutRotation, type PeriodVerdict, type Report } from '../audit/audit.ts';
 import { noRotations, rotationCount } from '../audit/totals.ts';
 import { percentText, periodVerdictText, timeText, verdictTally } from '../audit/words.ts';
 import { coverageText } from '../coverage.ts';
 import { findingsToShow, STATUS_WORDS, statusNotes, statusNow, unknownBelow } from '../current-status.ts';
 import { withLargeGroupsAbridged } from '../finding-groups.ts';
 import { type Content, type Markup, markup } from '../formats/markup.ts';
+import { worstFindingFirst } from '../open-findings.ts';
 import { chart } from './chart.ts';
 import { type ChartData, chartDataOf, chartPeriods } from './chart-data.ts';
+import { findingCard, leftOutFindings, steps } from './findings.ts';
 import { areaTable, coverageTables, evidenceTables, inventoryTable, tableByArea } from './tables.ts';
 import { trustFigures } from './trust.ts';
 
@@ -25,21 +25,6 @@ export interface Limits {
   /** Charts of certificates that were in trouble, and of the others. */
   troubledCharts: number;
   otherCharts: number;
-}
-
-function steps(remedy: Remedy): Markup[] {
-  return remedy.map((step) =>
-    typeof step === 'string' ? markup`<p>${proseLine(step)}</p>` : markup`<pre>${commandLine(step)}</pre>`,
-  );
-}
-
-function findingCard(finding: FindingResult): Markup {
-  const { state, rule, severity, since, deadline, silencedBy, summary, evidence } = finding;
-  const when =
-    state === 'firing' ? `since ${timeText(Date.parse(since))}` : `fires at ${timeText(Date.parse(deadline))}`;
-  const facts = [areaLabel(finding), state, severity, when, silencedBy && `silenced by ${silencedBy}`];
-  return markup`<div class="finding ${state}"><h4>${rule} <small>${facts.filter(Boolean).join(', ')}</small></h4>
-    <p>${summary}</p>${evidence.length > 0 && markup`<ul>${evidence.map((fact) => markup`<li>${fact}</li>`)}</ul>`}${steps(finding.remedy)}</div>`;
 }
 
 /** `complete` says that the audit lists every rotation, so that this certificate's can be counted. */
@@ -69,16 +54,22 @@ const MOST_OPEN_CHARTS = 8;
 const MOST_IN_INVENTORY = 100;
 
 function figures(audit: ClusterAudit, report: Report, limits: Limits): { main: Content; rest: Content } {
-  const charts = chartDataOf(audit).sort((a, b) => b.priority - a.priority);
+  const charts = chartDataOf(audit, report.to).sort((a, b) => b.priority - a.priority);
   const troubled = charts.filter(({ priority }) => priority >= TROUBLE).slice(0, limits.troubledCharts);
   const others = charts.filter(({ priority }) => priority < TROUBLE).slice(0, limits.otherCharts);
   const changed = others.filter(({ priority }) => priority > 0).length;
   const leading = troubled.length ? troubled : others.splice(0, Math.min(MOST_OPEN_CHARTS, changed || 1));
   const complete = audit.rotations.length === rotationCount(audit.totals.rotations);
   const draw = (all: ChartData[]): Markup[] => all.map((data) => figure(data, report, complete));
+  const stillOpen = new Set(audit.currentStatus.findings.filter(isAboutRotation).map(({ certificate }) => certificate));
+  const isFinished = (data: ChartData): boolean => data.priority === TROUBLE && !stillOpen.has(data.certificate);
+  const finished = leading.filter(isFinished);
   const undrawn = charts.length - leading.length - others.length;
   return {
-    main: draw(leading),
+    main: [
+      draw(leading.filter((data) => !isFinished(data))),
+      finished.length > 0 && [markup`<p class="title">Finished incidents</p>`, draw(finished)],
+    ],
     rest: [
       others.length > 0 &&
         markup`<details class="more"><summary>${counted(others.length, 'more certificate')}</summary>${draw(others.sort(byArea))}</details>`,
@@ -106,20 +97,23 @@ export function clusterDetail(audit: ClusterAudit, report: Report, limits: Limit
   const { currentStatus } = audit;
   const { rows } = limits;
   const { main, rest } = figures(audit, report, limits);
-  const findings = withLargeGroupsAbridged(findingsToShow(currentStatus));
+  const findings = withLargeGroupsAbridged(findingsToShow(currentStatus)).sort(worstFindingFirst);
   const shown = findings.slice(0, rows);
-  const hidden = findings.length - rows;
-  const open = findings.length > 0 && [
-    markup`<p class="title">Open at the last check${hidden > 0 && markup` <small>${hidden} left out: rotawatch status --verbose has them all</small>`}</p>`,
-    shown.map(findingCard),
-  ];
+  // Those of a single cluster are all at the top of the page.
+  const isListedAbove = report.clusters.length === 1 && !currentStatus.retiredAt;
+  const open = findings.length > 0 &&
+    !isListedAbove && [
+      markup`<p class="title">Open at the last check</p>`,
+      shown.map((finding) => findingCard(finding)),
+      leftOutFindings(findings.length - rows),
+    ];
   const trust = trustFigures(audit, report, limits.troubledCharts);
   const { notCovered } = currentStatus;
   const eachGap =
     notCovered.length > 0 &&
     markup`<details class="more"><summary>Each gap</summary>${blindspotTable('Not covered', notCovered, rows)}</details>`;
   const trustLeads = audit.violations.some(({ rule }) => rule === 'trust-not-reflected');
-  return markup`${trustLeads && trust}${main}${open}${!trustLeads && trust}${blindspotTable('Unknown', unknownBelow(shown, currentStatus), rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${coverageTables(audit, rows)}${eachGap}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
+  return markup`${open}${trustLeads && trust}${main}${!trustLeads && trust}${blindspotTable('Unknown', unknownBelow(shown, currentStatus), rows)}${areaTable(audit, rows)}${rest}${evidenceTables(audit, rows)}${coverageTables(audit, rows)}${eachGap}${inventoryTable(audit, Math.min(rows, MOST_IN_INVENTORY))}`;
 }
 
 const NO_DETAIL = markup`<p>Its detail is left out to keep the page small. A report with --cluster has it.</p>`;

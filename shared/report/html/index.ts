@@ -9,6 +9,7 @@ import { STATUS_WORDS, statusTally, tally } from '../current-status.ts';
 import { type Markup, markup, trusted } from '../formats/markup.ts';
 import { narrowingTexts } from '../narrowing.ts';
 import { SIGNS } from './cluster.ts';
+import { openSection } from './findings.ts';
 import { SCRIPT } from './script.ts';
 import { clusterSections, tile } from './sections.ts';
 import { STYLE } from './style.ts';
@@ -66,7 +67,7 @@ function overview(clusters: ClusterAudit[], listed: number): Markup | false {
     <output id="shown"></output></search>`;
 }
 
-/** What the clusters and the silences may take. With the rest, a page stays under 10 MB. */
+/** What the open findings, the clusters and the silences may take. With the rest, a page stays under 10 MB. */
 const MOST_BYTES = 9_000_000;
 
 function leftOutNote(unlisted: ClusterAudit[], withoutDetail: number): Markup | false {
@@ -91,7 +92,11 @@ export function renderHtml(report: Report): string {
     3,
   ).map((line) => markup`<p class="note">${line}</p>`);
   const silences = markup`${silenceTable(report)}`;
-  const { sections, withoutDetail } = clusterSections(report, MOST_BYTES - Buffer.byteLength(silences.source));
+  const open = markup`${openSection(report)}`;
+  const { sections, withoutDetail } = clusterSections(
+    report,
+    MOST_BYTES - Buffer.byteLength(open.source + silences.source),
+  );
   const policy = `default-src 'none'; style-src ${hashOf(STYLE)}; script-src ${hashOf(SCRIPT)}; img-src data:; base-uri 'none'; form-action 'none'`;
   return markup`<!doctype html>
     <html lang="en"><head><meta charset="utf-8">
@@ -100,9 +105,10 @@ export function renderHtml(report: Report): string {
     <title>rotawatch: ${text}</title><link rel="icon" href="data:,">
     <style>${trusted(STYLE)}</style></head>
     <body>${PATTERNS}<header><p class="note"><b>rotawatch</b> · certificate rotation from ${periodText(report)}</p>
-    <h1><span class="sign ${verdict}" aria-hidden="true">${SIGNS[verdict]}</span><span>${text} <small>for this period</small></span></h1>${totals(report)}
+    <h1><span class="sign ${verdict}" aria-hidden="true">${SIGNS[verdict]}</span><span>${text} <small>for this period</small></span></h1>
     <p class="covered">Covered at the last check: ${coverageText(coverage)}.${unread > 0 && ` The report ran out of time before it had read ${counted(unread, 'cluster')}.`}</p>${narrowing}</header>
-    <main><h2>Clusters, worst first</h2>${leftOutNote(clusters.slice(sections.length), withoutDetail)}${overview(clusters, sections.length)}${LEGEND}
+    <main>${open}
+    <h2>Clusters in this period, worst first</h2>${totals(report)}${leftOutNote(clusters.slice(sections.length), withoutDetail)}${overview(clusters, sections.length)}${LEGEND}
     ${sections}${silences}</main>
     <footer class="note">Made ${timeText(report.now)}. Times are UTC. A verdict is on the period, and “now” is the last check. Unknown means that no violation was seen, but too little was checked to rule one out. The time to the last replica is a range, because a change is seen only by the next check. “Cannot be told” means that the checks allow both in time and late, or that no replica was seen. A certificate is proven if every ready replica was seen and compared with its source, seen if no source could be read, sampled if only a balancer or some replicas answered, stored if only what is stored was judged, and unseen if something should serve it and nothing was seen to.</footer>
     <script>${trusted(SCRIPT)}</script></body></html>\n`.source;

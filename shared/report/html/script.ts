@@ -37,7 +37,7 @@ let opened = [];
 addEventListener('beforeprint', () => {
   const visible = clusters.filter(({ hidden }) => !hidden);
   const matters = (one) => visible.length <= 20 || one.dataset.status !== 'compliant';
-  opened = visible.filter((one) => !one.open && matters(one));
+  opened = [...visible.filter(matters), ...all('#open details')].filter((one) => !one.open);
   for (const one of opened) one.open = true;
 });
 addEventListener('afterprint', () => {

@@ -11,11 +11,12 @@ body {
   font: 15px/1.5 system-ui, "Segoe UI", Roboto, "Liberation Sans", sans-serif; overflow-wrap: anywhere;
 }
 :focus-visible { outline: 3px solid #2563eb; outline-offset: 1px }
-h1 { display: flex; gap: 14px; align-items: center; margin: 8px 0 18px; font-size: 34px; letter-spacing: -.02em }
+h1 { display: flex; gap: 14px; align-items: center; margin: 8px 0 10px; font-size: 34px; letter-spacing: -.02em }
 h1 small { font-size: .6em; letter-spacing: 0; white-space: nowrap }
-.covered { margin-top: 14px }
 .covered ~ p { margin: 0 }
-h2 { margin: 26px 0 2px; font-size: 18px }
+h2 { margin: 26px 0 8px; font-size: 18px }
+h2 small { margin-left: 8px; font-size: 15px }
+a { color: #1d4ed8 }
 h3, h4 { margin: 0; font-size: 16px }
 p { margin: 6px 0 }
 small, .note, .legend { color: var(--soft); font-size: 13px; font-weight: 400 }
@@ -35,7 +36,7 @@ footer { margin-top: 28px }
 .undetermined { color: #4c1d95 }
 td b, summary b, .word { white-space: nowrap }
 
-.totals { display: flex; flex-wrap: wrap; gap: 12px 0; margin: 0 }
+.totals { display: flex; flex-wrap: wrap; gap: 12px 0; margin: 0 0 12px }
 .totals div { display: flex; flex-direction: column-reverse; margin-right: 28px; padding-right: 28px; border-right: 1px solid #d5dae2 }
 .totals div:last-child { margin: 0; padding: 0; border: 0 }
 .totals dd { margin: 0; font-size: 24px; font-weight: 600; line-height: 1.2 }
@@ -60,28 +61,43 @@ summary h3 { color: var(--ink) }
 .body { padding: 4px 20px 18px; border-top: 1px solid var(--line) }
 .more { margin-top: 16px }
 .more > summary { color: var(--soft); cursor: pointer }
-.finding { margin: 16px 0; padding: 2px 0 2px 16px; border-left: 4px solid var(--red); font-size: 14px }
-.finding.pending { border-left: 4px dashed #b45309 }
-table { width: 100%; margin-top: 18px; border-collapse: collapse; font-size: 13.5px; overflow-wrap: anywhere }
+.finding { margin-top: -1px; border: 1px solid var(--line); background: #fff; font-size: 14px }
+.finding > summary {
+  display: grid; grid-template-columns: 84px minmax(0, 1fr) auto; gap: 0 16px; align-items: baseline;
+  padding: 8px 20px; cursor: pointer;
+}
+.finding > summary b { white-space: normal }
+.finding small span { display: inline-block }
+.finding .says { grid-column: 2 / 4 }
+.finding .cue { color: #1d4ed8; font-size: 13px; white-space: nowrap }
+.finding .cue::after { content: "›"; display: inline-block; margin-left: 6px }
+.finding[open] .cue::after { rotate: 90deg }
+.finding.critical { box-shadow: inset 4px 0 var(--red) }
+.critical .badge { background: var(--red); color: #fff }
+.warning .badge { background: #fdecb8; color: #78350f }
+.remedy { padding: 0 20px 8px 120px }
+.remedy ul { margin: 6px 0; padding-left: 18px; color: var(--soft); font-size: 13px }
+.unsure { color: #4c1d95 }
+table { width: 100%; margin-top: 18px; border-collapse: collapse; font-size: 13.5px; overflow-wrap: break-word }
 tbody th { padding-top: 12px; color: var(--ink); font-size: 13.5px; font-weight: 700 }
-.title { margin: 18px 0 -8px; font-weight: 700 }
+.title { margin: 18px 0 6px; font-weight: 700 }
 .left-out { padding: 8px 12px; border-radius: 6px; background: #fdecb8; font-size: 14px }
 caption { padding-bottom: 2px; font-size: 15px; font-weight: 700; text-align: left }
-th { color: var(--soft); font-size: 12.5px; overflow-wrap: normal; font-weight: 400; text-align: left }
+th { color: var(--soft); font-size: 12.5px; font-weight: 400; text-align: left }
 th, td { padding: 4px 16px 4px 0; border-bottom: 1px solid var(--line); vertical-align: baseline }
-td code, td pre, td small, tbody th { overflow-wrap: anywhere }
+td small { display: block }
 td p { margin: 0 }
 time { font-variant-numeric: tabular-nums; white-space: nowrap }
 
 figure { margin: 16px 0 }
 figcaption { display: flex; flex-wrap: wrap; gap: 0 20px; align-items: baseline; justify-content: space-between }
 figcaption strong { color: var(--red); font-size: 22px; letter-spacing: -.01em }
-.chart { display: grid; grid-template-columns: 250px minmax(0, 1fr) 96px; gap: 12px; margin-top: 8px }
+.chart { display: grid; grid-template-columns: 350px minmax(0, 1fr) 96px; gap: 12px; margin-top: 8px }
 .chart svg { width: 100%; overflow: visible }
 .holders, .endings { padding-top: 24px; color: var(--soft); font-size: 13px }
-.holders div, .endings div { height: 36px; overflow: hidden; line-height: 36px; text-overflow: ellipsis; white-space: nowrap }
-.holders .replica { color: var(--ink); font-size: 13.5px; font-weight: 600 }
-.holders small { font-style: italic }
+.holders div, .endings div { height: 36px; line-height: 36px; white-space: nowrap }
+.holders { font: 12.5px var(--mono) }
+.holders .replica { color: var(--ink); font-weight: 600 }
 .endings .current { color: #166534 }
 .endings .stale { color: #92400e; font-weight: 700 }
 .endings .overdue { color: var(--red); font-size: 19px; font-weight: 800 }
@@ -104,17 +120,24 @@ line.deadline { stroke-dasharray: 4 3 }
 .chart .time { fill: var(--soft); font-size: 11.5px }
 text.rotation, text.deadline { font-weight: 600 }
 .chart .restart { font-size: 14px; stroke: #fff; stroke-width: 2px; paint-order: stroke }
-.serials { margin: 0 0 0 262px; color: var(--soft); font: 12px/2 var(--mono) }
+.serials { margin: 0 0 0 362px; color: var(--soft); font: 12px/2 var(--mono) }
 .serials span { display: inline-block; margin-right: 14px }
 .serials b { padding: 2px 6px; border-radius: 3px; color: var(--ink) }
 
-@media screen and (max-width: 900px) {
+@media screen and (max-width: 1000px) {
   body { padding: 16px }
   h1 { font-size: 24px }
   .cluster > summary { grid-template-columns: 104px 1fr; gap: 2px 12px }
   .cluster > summary > span:not(.badge) { grid-column: 2 }
   .cluster > summary::after { display: none }
   .cluster > summary, .body { padding-inline: 12px }
+  .finding > summary { grid-template-columns: 84px 1fr; gap: 4px 12px; padding-inline: 12px }
+  .finding > summary > span:not(.badge, .cue) { grid-column: 1 / 3 }
+  .finding .cue { grid-area: 1 / 2; text-align: right }
+  .finding small { display: block }
+  .finding:not([open]) .says { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 4; overflow: hidden }
+  .remedy { padding-inline: 12px }
+  h2 small { display: block; margin: 0 }
   .totals { display: grid; grid-template-columns: repeat(3, 1fr); gap: 10px 12px; overflow-wrap: normal }
   .totals div { justify-content: flex-end; margin: 0; padding: 0; border: 0 }
   .totals dd { font-size: 19px }
@@ -125,28 +148,29 @@ text.rotation, text.deadline { font-weight: 600 }
   .chart svg { grid-area: 1 / 1 / 2 / 3 }
   .holders, .endings { z-index: 1; grid-area: 1 / 1; pointer-events: none }
   .endings { grid-area: 1 / 2; text-align: right }
-  .chart :is(.holders, .endings) div { font-size: 12px; line-height: 18px; text-shadow: 0 0 3px #fff, 0 0 3px #fff }
+  .chart :is(.holders, .endings) div { font-size: 11.5px; line-height: 18px; text-shadow: 0 0 3px #fff, 0 0 3px #fff }
   .bar rect { transform: translateY(3px) scaleY(.6); transform-box: fill-box; transform-origin: bottom }
   .bar text { transform: translateY(9px) }
   .chart > svg > line { opacity: .45 }
   .wide { display: none }
-  .narrow { display: inline }
+  .narrow { display: block }
   .serials { margin-left: 0 }
-}
-@media screen and (max-width: 700px) {
+
+  /* A table's row becomes a list, since its columns have no room for whole words. */
   thead { display: none }
   table, caption, tbody, tr, th { display: block }
   tr { padding: 6px 0; border-bottom: 1px solid var(--line) }
   th, td { padding: 0; border: 0 }
-  td { position: relative; display: block; padding-left: 122px }
+  td { display: block }
+  td small { display: inline }
   td:empty { display: none }
-  td::before { content: attr(data-h); position: absolute; left: 0; color: var(--soft); font-size: 12.5px }
+  td::before { content: attr(data-h) ": "; color: var(--soft); font-size: 12.5px }
   input { max-width: 70vw }
 }
 @page { size: landscape; margin: 12mm }
 @media print {
   body { max-width: none; padding: 0; background: none }
-  search label, .more:not([open]), .cluster > summary::after { display: none }
+  search label, .cue, .more:not([open]), .cluster > summary::after { display: none }
   figure, tr, .finding, summary { break-inside: avoid }
   h2, caption, .cluster[open] > summary { break-after: avoid }
 }

@@ -33,6 +33,20 @@ export interface Table<T> {
   elsewhere?: string;
 }
 
+/** Longer than a phone's line, with no space or hyphen at which a browser would break it. */
+const LONG_WORD = /[^\s-]{33,}/gu;
+const MOST_UNBROKEN = /[^./:,=]{1,32}[./:,=]?|[./:,=]/gu;
+
+/** A cell breaks between words. A word that is too long for that may also break after its dots and slashes. */
+function breakable(content: Content): Content {
+  if (Array.isArray(content)) return content.map(breakable);
+  if (typeof content !== 'string') return content;
+  const long = content.match(LONG_WORD) ?? [];
+  return content
+    .split(LONG_WORD)
+    .map((text, index) => [text, long[index]?.match(MOST_UNBROKEN)?.map((part) => markup`${part}<wbr>`)]);
+}
+
 /** Each cell also carries its heading, for a phone, where a row is a list. */
 function render<T>(table: Table<T>, groups: { name?: string; items: readonly T[] }[]): Markup | false {
   const { caption, headings, items, cells, total, elsewhere = 'the CSV and JSON formats have them all' } = table;
@@ -41,7 +55,7 @@ function render<T>(table: Table<T>, groups: { name?: string; items: readonly T[]
     total > items.length && markup` <small>${total - items.length} of ${total} left out: ${elsewhere}</small>`;
   if (!items.length) return markup`<p><b>${caption}</b>${note}</p>`;
   const row = (item: T) =>
-    markup`<tr>${cells(item).map((cell, index) => markup`<td data-h="${headings[index]}">${cell}</td>`)}</tr>`;
+    markup`<tr>${cells(item).map((cell, index) => markup`<td data-h="${headings[index]}">${breakable(cell)}</td>`)}</tr>`;
   const bodies = groups.map(
     ({ name, items }) =>
       markup`<tbody>${name && markup`<tr><th scope="rowgroup" colspan="${headings.length}">${name}</th></tr>`}${items.map(row)}</tbody>`,
@@ -55,7 +69,8 @@ export const tableByArea = <T extends Partial<Ownership>>(table: Table<T>): Mark
   render(table, groupByArea(table.items));
 
 const time = (at: number): Markup => markup`<time>${timeText(at)}</time>`;
-const small = (text: string | undefined): Content => text && markup` <small>${text}</small>`;
+const word = (text: string): Markup => markup`<span class="word">${text}</span>`;
+const small = (text: string | undefined): Content => text && markup` <small>${breakable(text)}</small>`;
 
 /** Left out where all is of the control plane, since the cluster's heading then says the same. */
 export function areaTable({ totals: { groups } }: ClusterAudit, most: number): Markup | false {
@@ -82,7 +97,7 @@ export function evidenceTables({ rotations, violations, gaps, restarts, totals }
       headings: ['Fired', 'Rule', 'What', 'Outcome'],
       items: latest(violations, most),
       total: totals.violations,
-      cells: (one) => [time(one.firedAt), markup`<code>${one.rule}</code>`, one.summary, outcomeText(one)],
+      cells: (one) => [time(one.firedAt), markup`<code class="word">${one.rule}</code>`, one.summary, outcomeText(one)],
     }),
     tableByArea({
       caption: 'Rotations',
@@ -92,8 +107,8 @@ export function evidenceTables({ rotations, violations, gaps, restarts, totals }
       cells: (one) => [
         time(one.when.latest),
         rotationName(one),
-        markup`<code>${one.to.serial}</code>`,
-        tookText(one.took),
+        markup`<code>${breakable(one.to.serial)}</code>`,
+        word(tookText(one.took)),
         graceText(one),
         markup`<b class="${one.verdict}">${VERDICT_WORDS[one.verdict]}</b>${small(one.note)}`,
       ],
@@ -120,7 +135,7 @@ export function inventoryTable({ currentStatus }: ClusterAudit, most: number): M
   const items = inventoryOf(currentStatus);
   return plainTable({
     caption: 'Inventory at the last check',
-    headings: ['Expires', 'Certificate', 'Subject', 'Issuer', 'Key', 'Where', 'Proof'],
+    headings: ['Expires', 'Certificate', 'Subject', 'Issuer and key', 'Where', 'Proof'],
     items: items.slice(0, most),
     total: items.length,
     elsewhere: 'they expire later, and rotawatch inventory lists them all',
@@ -128,10 +143,9 @@ export function inventoryTable({ currentStatus }: ClusterAudit, most: number): M
       markup`<time>${one.notAfter.slice(0, 10)}</time>`,
       [one.name, small(groupName(one) + (one.stale ? ', superseded' : ''))],
       [one.subject ?? '–', small(someOf(one.names, 3))],
-      [one.issuer ?? '–', one.trustNotJudged ? small('trust not judged') : ''],
-      one.keyType ?? '–',
+      [one.issuer ?? '–', small(one.keyType ?? undefined), small(one.trustNotJudged && 'trust not judged')],
       heldByText(one),
-      markup`<span class="word">${one.proof}</span>`,
+      word(one.proof),
     ],
   });
 }

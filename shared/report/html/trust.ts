@@ -39,7 +39,6 @@ function chartDataOf({ bundle, component, area, lanes }: TrustTimeline, { violat
     lanes: lanes
       .filter(({ stage }) => stage !== 'source')
       .map(({ holder, spans }) => ({
-        // Copies differ by their namespace, which a chart leaves out of a certificate's copy.
         holder,
         stage: 'replica',
         segments: spans.flatMap((span) => segmentsOf(span, firing.get(holder) ?? [])),

@@ -19,6 +19,8 @@ export interface CauseOptions<T> {
   most: { causes: number; sentences: number };
   /** A sentence for each gap that has a reason of its own. */
   verbose?: boolean;
+  /** The flag or the command that shows what is left out. The default is `--verbose`. */
+  moreIn?: string;
   /** What else to say beneath the sentence about these gaps. */
   notesOn?(gaps: readonly T[]): string[];
 }
@@ -67,20 +69,21 @@ export function asOneGap<T extends Gap>(gaps: readonly [T, ...T[]]): T | undefin
   return cause === undefined ? undefined : { ...gaps[0], subject: extentText(gaps), cause };
 }
 
-function sentencesOf<T extends Gap>(gaps: [T, ...T[]], { most, verbose }: CauseOptions<T>): [string, T[]][] {
+function sentencesOf<T extends Gap>(gaps: [T, ...T[]], options: CauseOptions<T>): [string, T[]][] {
+  const { most, verbose, moreIn = '--verbose' } = options;
   const reasons = [...groupBy(gaps, ({ cause }) => cause)];
   if (verbose) return reasons.map(([cause, own]) => [`${listed(subjectsOf(own))}: ${cause}`, own]);
   const one = asOneGap(gaps);
   if (one) return [[`${one.subject}: ${one.cause}`, gaps]];
   const shown = reasons.length > most.sentences + 1 ? reasons.slice(0, most.sentences) : reasons;
   const rest = reasons.slice(shown.length).flatMap(([, own]) => own);
-  if (rest.length) shown.push(['see --verbose', rest as [T, ...T[]]]);
+  if (rest.length) shown.push([`see ${moreIn}`, rest as [T, ...T[]]]);
   return shown.map(([cause, own]) => [`${extentText(own)}: ${cause}`, own]);
 }
 
 /** One sentence for each cause, and each cure once, beneath the causes that it cures. */
 export function causeLines<T extends Gap>(gaps: readonly T[], { width }: Screen, options: CauseOptions<T>): string[] {
-  const { most, notesOn } = options;
+  const { most, moreIn, notesOn } = options;
   const groups = groupByCause(gaps);
   const byCure = groupBy(groups.slice(0, most.causes), (group) => JSON.stringify(cureOf(group)));
   const lines = [...byCure.values()].flatMap((cured) => {
@@ -95,5 +98,5 @@ export function causeLines<T extends Gap>(gaps: readonly T[], { width }: Screen,
       ...instructions('      Fix: ', typeof cure === 'string' ? [cure] : cure, width),
     ];
   });
-  return [...lines, ...moreLine(groups.length - most.causes, 'cause', '    - ')];
+  return [...lines, ...moreLine(groups.length - most.causes, 'cause', '    - ', moreIn)];
 }

@@ -6,16 +6,19 @@ import { formatDuration, type Instant } from '../../model/time.ts';
 import { isOptionalArea } from '../areas.ts';
 import { isAboutRotation } from '../audit/audit.ts';
 import type { CurrentStatus } from '../current-status.ts';
-import { blocks, type Cell, fittedGrid, grid, headings, painted, type Screen } from './screen.ts';
-import { serialNamer, shortener } from './shorten.ts';
+import { blocks, type Cell, fittedGrid, headings, painted, type Screen } from './screen.ts';
+import { serialNamer, withoutSharedWords } from './shorten.ts';
 
 const SERIAL_WIDTH = 19;
 
 /** Without --verbose: how many certificates are shown in full, how many rows each has, and the rows of any other table. */
 const MOST = { inFull: 12, holders: 12, rows: 50 };
 
-export const moreLine = (count: number, what: string, indent = '  '): string[] =>
-  count > 0 ? [`${indent}and ${counted(count, `more ${what}`)} (see --verbose)`] : [];
+/** Where a command that has no --verbose of its own points for more. */
+export const STATUS_VERBOSE = 'rotawatch status --verbose';
+
+export const moreLine = (count: number, what: string, indent = '  ', moreIn = '--verbose'): string[] =>
+  count > 0 ? [`${indent}and ${counted(count, `more ${what}`)} (see ${moreIn})`] : [];
 
 export function graceOf({ state, deadline }: FindingResult, now: Instant): string {
   const left = Date.parse(deadline) - now;
@@ -52,23 +55,22 @@ function inFull(
   const serial = serialNamer(expected ? [expected, ...holders] : holders, SERIAL_WIDTH);
   const serialWidth = Math.max(0, ...[...(expected ? [expected] : []), ...holders].map((one) => serial(one).length));
   const nameWidth = screen.width - 25 - serialWidth;
-  const replicaName = shortener(
-    holders.filter(({ kind }) => kind !== 'copy').map(({ holder }) => holder),
+  const replicaName = withoutSharedWords(
+    all.filter(({ kind }) => kind !== 'copy').map(({ holder }) => holder),
     nameWidth,
   );
-  const secretName = shortener([source ?? '', ...certificate.copies.map(({ location }) => location)], nameWidth, 'end');
   const tone = finding?.state === 'firing' ? 'bad' : 'wait';
   const rows = holders.map((holder): Cell[] => [
     holder.kind,
-    (holder.kind === 'copy' ? secretName : replicaName)(holder.holder),
+    holder.kind === 'copy' ? holder.holder : replicaName(holder.holder),
     { text: serial(holder), tone: holder.stale ? tone : undefined },
     holder.stale ? { text: 'STALE', tone } : { text: holder.unseen ? 'was ok' : 'current', tone: 'good' },
   ]);
-  if (expected) rows.unshift([sourceNoun(certificate.arrival), secretName(source ?? ''), serial(expected), 'expected']);
+  if (expected) rows.unshift([sourceNoun(certificate.arrival), source ?? '', serial(expected), 'expected']);
   const title = `${certificate.name} (${certificate.component}), ${certificate.proof}${finding ? `, grace: ${graceOf(finding, now)}` : ''}`;
   return [
     ...painted(screen, finding ? tone : 'strong', '  ', title),
-    ...grid(rows, screen, '    '),
+    ...fittedGrid(rows, 1, screen, '    '),
     ...(all.length > most
       ? [
           `    and ${all.length - most} more; ${all.filter(({ stale }) => stale).length} of ${all.length} are stale (see --verbose)`,
@@ -103,29 +105,37 @@ function inBrief(certificates: CertificateResult[], now: Instant, screen: Screen
 
 function replicaLines(replicas: ReplicaResult[], screen: Screen): string[] {
   if (!replicas.length) return [];
-  const rows = [...groupBy(replicas, ({ component }) => component).values()].flatMap((group) => {
-    const name = shortener(
-      group.map(({ name }) => name),
-      screen.width - 34,
-    );
-    return group.map((replica): Cell[] => {
+  const rows = [...groupBy(replicas, ({ component }) => component)].flatMap(([component, group]) => {
+    const own = group.map((replica): Cell[] => {
       const notes = [replica.ready === false && 'NOT READY', replica.leader && 'leader'];
       return [
-        name(replica.name),
+        replica.name,
         String(replica.restarts),
         replica.metrics ? 'read' : '-',
         { text: notes.filter(Boolean).join(', '), tone: replica.ready === false ? 'bad' : undefined },
       ];
     });
+    // Pods of two namespaces can have one name.
+    return isOptionalArea(group[0]) ? [headings(`of ${component}:`), ...own] : own;
   });
-  return grid([headings('REPLICA', 'RESTARTS', 'METRICS', ''), ...rows], screen, '  ');
+  return fittedGrid([headings('REPLICA', 'RESTARTS', 'METRICS', ''), ...rows], 0, screen, '  ');
 }
 
-/** Which holder has which serial: `first` for the certificates on which they differ, and `rest` for all else. */
+/** Which holder has which serial. */
+interface CertificateLines {
+  /** The table to show above a finding, if the finding is the first about that certificate's rotation. */
+  above(finding: FindingResult): string[];
+  /** The other certificates on which holders differ, or with `all` every other one. */
+  others: string[];
+  rest: string[];
+}
+
+/** `shown` has the findings that are shown, worst first. */
 export function certificateLines(
   cluster: CurrentStatus,
+  shown: readonly FindingResult[],
   { now, screen, detail }: { now: Instant; screen: Screen; detail: 'differences' | 'brief' | 'all' },
-): { first: string[]; rest: string[] } {
+): CertificateLines {
   const verbose = detail === 'all';
   const most = verbose ? { inFull: Infinity, holders: Infinity, rows: Infinity } : MOST;
   const findings = groupBy(cluster.findings.filter(isAboutRotation), ({ certificate }) => certificate);
@@ -140,12 +150,20 @@ export function certificateLines(
     if (isOptionalArea(certificate)) return 'unlisted';
     return differs(certificate) ? 'full' : 'brief';
   });
-  const full = [...(groups.get('troubled') ?? []), ...(groups.get('full') ?? [])];
-  const first = blocks(
-    ...full.slice(0, most.inFull).map((one) => inFull(one, findings.get(one.name)?.[0], now, screen, most.holders)),
-    moreLine(full.length - most.inFull, 'certificate'),
-  );
-  if (detail === 'differences') return { first, rest: [] };
+  const table = (one: CertificateResult): string[] =>
+    inFull(one, findings.get(one.name)?.[0], now, screen, most.holders);
+  const troubled = groups.get('troubled') ?? [];
+  const named = groupBy(troubled, ({ name }) => name);
+  const withFinding = [...groupBy(shown.filter(isAboutRotation), ({ certificate }) => certificate ?? '')]
+    .slice(0, most.inFull)
+    .map(([name, [first]]) => [first, named.get(name) ?? []] as const);
+  const ofFinding = new Map(withFinding);
+  const placed = new Set([...ofFinding.values()].flat());
+  const unplaced = [...troubled.filter((one) => !placed.has(one)), ...(groups.get('full') ?? [])];
+  const room = Math.max(0, most.inFull - placed.size);
+  const above = (finding: FindingResult): string[] => blocks(...(ofFinding.get(finding) ?? []).map(table));
+  const others = blocks(...unplaced.slice(0, room).map(table), moreLine(unplaced.length - room, 'certificate'));
+  if (detail === 'differences') return { above, others, rest: [] };
 
   const brief = groups.get('brief') ?? [];
   const unlisted = new Set(cluster.certificates.filter(isOptionalArea).map(({ component }) => component));
@@ -156,5 +174,5 @@ export function certificateLines(
     [...inBrief(brief.slice(0, most.rows), now, screen), ...moreLine(brief.length - most.rows, 'certificate')],
     [...replicaLines(replicas.slice(0, most.rows), screen), ...moreLine(replicas.length - most.rows, 'replica')],
   );
-  return { first, rest };
+  return { above, others, rest };
 }

@@ -20,8 +20,8 @@ function isPartOf(whole: Blindspot, gap: Blindspot): boolean {
   return isNeverSeen(whole) && isInside && !hasOwnCause;
 }
 
-function titledCauseLines(title: string, gaps: readonly Gap[], screen: Screen): string[] {
-  return gaps.length ? [paint(screen, 'faint', `  ${title}`), ...causeLines(gaps, screen, { most: MOST })] : [];
+function titledCauseLines(title: string, gaps: readonly Gap[], screen: Screen, moreIn?: string): string[] {
+  return gaps.length ? [paint(screen, 'faint', `  ${title}`), ...causeLines(gaps, screen, { most: MOST, moreIn })] : [];
 }
 
 /** Many servers that one cause hides are one item. */
@@ -32,15 +32,25 @@ function withServersCounted(unknown: readonly Blindspot[]): Blindspot[] {
 }
 
 /** An area or a component that was never seen is one item, which counts its gaps. */
-export function unknownLines({ unknown, notCovered }: CurrentStatus, screen: Screen, verbose: boolean): string[] {
+export function unknownLines(
+  { unknown, notCovered }: CurrentStatus,
+  screen: Screen,
+  verbose: boolean,
+  moreIn?: string,
+): string[] {
   const withCounts = (verbose ? unknown : withServersCounted(unknown)).map((item) => {
     const counts = isNeverSeen(item) ? countTexts(notCovered.filter((gap) => isPartOf(item, gap))) : [];
     return counts.length ? { ...item, subject: `${item.subject} (${listed(counts)})` } : item;
   });
-  return blindspotLines('Unknown', 'unsure', withCounts, screen, verbose ? Infinity : MOST.unknown);
+  return blindspotLines('Unknown', 'unsure', withCounts, screen, { most: verbose ? Infinity : MOST.unknown, moreIn });
 }
 
-export function notCoveredLines({ unknown, notCovered }: CurrentStatus, screen: Screen, verbose: boolean): string[] {
+export function notCoveredLines(
+  { unknown, notCovered }: CurrentStatus,
+  screen: Screen,
+  verbose: boolean,
+  moreIn?: string,
+): string[] {
   if (verbose) {
     const each = notCovered.map((gap) =>
       gap.accepted === undefined ? gap : { ...gap, cause: `${gap.cause}; ${causeWords(gap)}`, cure: undefined },
@@ -49,7 +59,7 @@ export function notCoveredLines({ unknown, notCovered }: CurrentStatus, screen: 
   }
   const neverSeen = unknown.filter(isNeverSeen);
   const rest = notCovered.filter((gap) => !neverSeen.some((item) => isPartOf(item, gap)));
-  return titledCauseLines('Not covered', rest, screen);
+  return titledCauseLines('Not covered', rest, screen, moreIn);
 }
 
 /** The certificates at the edge whose CA is not known. They are covered in all else. */

@@ -1,6 +1,5 @@
 import type { Status } from '../../model/result.ts';
 import { printable } from '../../model/text.ts';
-import { shortener } from './shorten.ts';
 import { pad, paragraph, widthOf, wrap } from './width.ts';
 
 export interface Screen {
@@ -60,24 +59,27 @@ export function grid(rows: readonly Cell[][], screen: Screen, indent = ''): stri
   });
 }
 
-/** A grid in which the names of one column are shortened to the room that the others leave. */
+const MOST_FOR_LAST_COLUMN = 24;
+
+/**
+ * A grid with names in one column. A name that is wider than the room that the other columns leave stays whole, and the
+ * rest of its row goes on the next line.
+ */
 export function fittedGrid(rows: readonly Cell[][], column: number, screen: Screen, indent = ''): string[] {
-  const textOf = (cell: Cell = ''): string => (typeof cell === 'string' ? cell : cell.text);
-  const others = (rows[0] ?? []).map((_, index) =>
-    index === column ? 0 : rows.reduce((most, row) => Math.max(most, widthOf(printable(textOf(row[index]))) + 2), 0),
-  );
-  const room = screen.width - others.reduce((sum, width) => sum + width, indent.length);
-  const short = shortener(
-    rows.map((row) => textOf(row[column])),
-    Math.max(12, room),
-    'ends',
-  );
-  const fitted = (cell: Cell = ''): Cell => (typeof cell === 'string' ? short(cell) : cell);
-  return grid(
-    rows.map((row) => row.with(column, fitted(row[column]))),
-    screen,
-    indent,
-  );
+  const cellWidth = (cell: Cell = ''): number => widthOf(printable(typeof cell === 'string' ? cell : cell.text));
+  const others = (rows[0] ?? []).map((_, index, { length }) => {
+    const widest = rows.reduce((most, row) => Math.max(most, cellWidth(row[index])), 0);
+    return index === column ? 0 : 2 + (index === length - 1 ? Math.min(widest, MOST_FOR_LAST_COLUMN) : widest);
+  });
+  const roomAfter = (widths: number[]): number =>
+    screen.width - widths.reduce((sum, width) => sum + width, indent.length);
+  const fitted = rows.flatMap((row) => {
+    const name = row[column] ?? '';
+    if (cellWidth(name) <= Math.max(12, roomAfter(others))) return [row];
+    if (cellWidth(name) > roomAfter(others.slice(0, column))) return [[name], row.with(column, '')];
+    return [row.slice(0, column + 1), row.map((cell, index) => (index > column ? cell : ''))];
+  });
+  return grid(fitted, screen, indent);
 }
 
 /** Joins blocks of lines with an empty line between those that have any. */

@@ -4,9 +4,13 @@ import { remedyLines } from '../../../shared/model/remedy-text.ts';
 import { printable } from '../../../shared/model/text.ts';
 import { formatInstant, MINUTE } from '../../../shared/model/time.ts';
 import { renderCheckTable } from '../../../shared/report/check-table.ts';
-import { shortener } from '../../../shared/report/terminal/shorten.ts';
+import { renderReportTable } from '../../../shared/report/report-table.ts';
+import { renderStatusTable } from '../../../shared/report/status-table.ts';
+import { PLAIN } from '../../../shared/report/terminal/screen.ts';
+import { withoutSharedWords } from '../../../shared/report/terminal/shorten.ts';
 import { widthOf } from '../../../shared/report/terminal/width.ts';
-import { NEW, NOW, OLD, openFinding, version, view } from './records.ts';
+import { EXPIRED, messy, STALE } from './messy.ts';
+import { NEW, NOW, OLD, openFinding, reportOf, version, view } from './records.ts';
 
 const result = (name, more?) => ({ ...view(name, more), checkedAt: formatInstant(NOW) });
 const pending = (more = {}) =>
@@ -70,15 +74,87 @@ test('colour adds nothing but escapes', () => {
   expect(painted.replace(new RegExp(`${'\x1b'}\\[[\\d;]*m`, 'g'), '')).toBe(renderCheckTable([pending()]));
 });
 
-test('shortened names always fit, and differ when the names do', () => {
+test('a name is whole, or has lost only what all the names share', () => {
   const name = fc
-    .array(fc.constantFrom('aaaaaaaa', '-', '1', '語語語', '\n'), { maxLength: 12 })
+    .array(fc.constantFrom('aaaaaaaa', '-', '.', '1', '語語語', '\n'), { maxLength: 8 })
     .map((parts) => parts.join(''));
-  fc.assert(
-    fc.property(fc.array(name, { maxLength: 12 }), fc.integer({ min: 10, max: 40 }), (names, width) => {
-      const short = names.map(shortener(names, width));
-      expect(Math.max(0, ...short.map(widthOf))).toBeLessThanOrEqual(width);
+  const property = fc.property(
+    name,
+    fc.array(name),
+    name,
+    fc.integer({ min: 10, max: 40 }),
+    (start, own, end, width) => {
+      const names = own.map((middle) => start + middle + end);
+      const short = names.map(withoutSharedWords(names, width));
       expect(new Set(short).size).toBe(new Set(names.map(printable)).size);
-    }),
+      const lost = short.map((text, index) => printable(names[index]).length - text.length);
+      expect(new Set(lost).size).toBeLessThanOrEqual(1);
+      if (short.some((text) => text.includes('…'))) expect(Math.max(...short.map(widthOf))).toBeLessThanOrEqual(width);
+    },
   );
+  fc.assert(property);
+});
+
+const flat = (text) => text.replace(/\s+/g, ' ');
+const statusOf = (clusters, verbose = false) => renderStatusTable(clusters, { now: NOW, screen: PLAIN, verbose });
+const messyResult = (name, more?) => ({ ...messy(name, more).state.view, checkedAt: formatInstant(NOW) });
+
+test('long names of clusters and certificates stay whole in 80 columns', async () => {
+  const names = ['production', 'staging'].map(
+    (stage) => `arn:aws:eks:eu-west-1:111122223333:cluster/${stage}-payments`,
+  );
+  const healthy = names.map((name) => result(name));
+  const report = renderReportTable(await reportOf([messy('prod')]));
+  expect(report).toMatch(new RegExp(`11:00 +${STALE}\n +over 1h +10m +late`));
+  for (const table of [statusOf(healthy), renderCheckTable(healthy)])
+    for (const name of names) expect(flat(table)).toContain(`${name} compliant`);
+  expect(report + statusOf(healthy)).not.toMatch(/…|^.{81}/m);
+});
+
+test.each([false, true])(
+  'check shows the worst finding first, and each table beside its finding (verbose: %s)',
+  (verbose) => {
+    const table = renderCheckTable([messyResult('prod')], { verbose });
+    const titles = [...table.matchAll(/^ {2}((?:FIRING|PENDING) \S+ \S+|external-secrets\S+)/gm)].map(
+      ([, title]) => title,
+    );
+    expect(titles).toEqual([
+      'FIRING certificate-expired (critical),',
+      STALE,
+      'FIRING rotation-not-reflected (warning),',
+      'PENDING certificate-untrusted (critical),',
+      'FIRING certificate-expired (critical),',
+    ]);
+    expect(table.split('\n\n')[1]).toContain('workloads/payments-production');
+  },
+);
+
+test('status and report name what is open across the fleet, worst first', async () => {
+  const expected =
+    `Open at the last check: 2 critical, 2 warning, 2 pending, 2 silenced critical eu: certificate-expired for ${EXPIRED} ` +
+    `critical us: certificate-expired for ${EXPIRED} warning eu: rotation-not-reflected for ${STALE}`;
+  expect(flat(statusOf([messyResult('eu'), messyResult('us'), result('dev')]))).toContain(expected);
+  expect(flat(renderReportTable(await reportOf([messy('eu'), messy('us')])))).toContain(expected);
+  expect(statusOf([result('dev')])).not.toContain('Open');
+});
+
+test('--verbose cuts no list, and a command without that flag points to one that has it', async () => {
+  const many = (what) => Array.from({ length: 60 }, (_, index) => `${what}-${index}-x`);
+  const gaps = (what) =>
+    many(what).map((subject) => ({ subject, cause: `${subject} hides`, cure: `Show ${subject}.` }));
+  const findings = many('finding').map((id) =>
+    openFinding('firing', NOW, { id, certificate: STALE, summary: id, replicas: many('pod'), evidence: many('fact') }),
+  );
+  const more = { pods: many('pod'), findings, unknown: gaps('unknown'), notCovered: gaps('gap') };
+  const fleet = [messyResult('prod', more), result('dev')];
+  expect(renderCheckTable(fleet)).toContain('(see --verbose)');
+  for (const table of [renderCheckTable(fleet, { verbose: true }), statusOf(fleet, true)]) {
+    expect(flat(table)).not.toMatch(/--verbose|\d more/);
+    expect(['pod', 'finding', 'fact', 'unknown', 'gap'].flatMap(many).filter((name) => !table.includes(name))).toEqual(
+      [],
+    );
+  }
+  const report = flat(renderReportTable(await reportOf([messy('prod', more)])));
+  expect(report).toContain('more (see rotawatch status --verbose)');
+  expect(report).not.toMatch(/(?<!rotawatch status) --verbose/);
 });

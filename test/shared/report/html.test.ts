@@ -6,6 +6,7 @@ import { DAY } from '../../../shared/model/time.ts';
 import { renderHtml } from '../../../shared/report/html/index.ts';
 import { LOOPBACK, listen } from '../../lab/ports.ts';
 import { CHROMIUM, launchBrowser } from './browser.ts';
+import { EXPIRED, FINISHED, messy, PODS, STALE } from './messy.ts';
 import { busy, crowded, healthy, incidentC, NASTY, NOW, nasty, reportOf } from './records.ts';
 
 (CHROMIUM || process.env.CI ? describe : describe.skip)('in Chromium, if it is installed', () => {
@@ -30,14 +31,90 @@ import { busy, crowded, healthy, incidentC, NASTY, NOW, nasty, reportOf } from '
     return { page, happened };
   }
 
-  test('an hour of incident C in twenty days fills much of the first screen, in words too, without scripts', async () => {
+  test('an hour of incident C in twenty days fills much of its chart, and the first screen has its remedy, without scripts', async () => {
     const { page } = await open([healthy('dev'), incidentC('prod')], { javaScriptEnabled: false });
     expect(await page.locator('h1').innerText()).toContain('1 of 2 clusters is in violation');
     expect(await page.locator('#c0 .endings div').allInnerTexts()).toEqual(['', '✓ current', '✕ STALE', '✕ STALE']);
     expect(await page.locator('#c0 figcaption strong').innerText()).toBe('2 of 3 replicas stale past grace');
     const bar = await page.locator('#c0 g.overdue .hatch').last().boundingBox();
     expect(bar.width).toBeGreaterThan(300);
-    expect(bar.y + bar.height).toBeLessThan(900);
+    const remedy = await page.locator('#open pre').boundingBox();
+    expect(remedy.y + remedy.height).toBeLessThan(900);
+  });
+
+  const SCREENS = [
+    { width: 1280, height: 720 },
+    { width: 390, height: 844 },
+  ];
+
+  test.each(SCREENS)('at %j the worst findings of the fleet lead, and a click shows the remedy', async (viewport) => {
+    const { page } = await open([healthy('dev'), messy('eu'), messy('us')], { viewport, javaScriptEnabled: false });
+    const cards = page.locator('#open .finding');
+    const urgencies = ['critical', 'warning', 'pending', 'silenced'].flatMap((urgency) => [urgency, urgency]);
+    expect(await cards.locator('.badge').allInnerTexts()).toEqual(urgencies);
+    expect(await cards.nth(1).innerText()).toMatch(new RegExp(`${EXPIRED}.*certificate-expired · us`, 's'));
+    const second = await cards.nth(1).boundingBox();
+    expect(second.y + second.height).toBeLessThan(viewport.height);
+
+    await cards.first().locator('summary').click();
+    const remedy = await cards.first().getByText('Repair the issuer.').boundingBox();
+    expect(remedy.y + remedy.height).toBeLessThan(viewport.height);
+    expect(await cards.first().getByRole('link').getAttribute('href')).toBe('#c0');
+  });
+
+  test("a cluster's open incident is drawn above those that new pods have ended", async () => {
+    const { page } = await open([messy('prod')]);
+    const titles = await page.locator('#c0 :is(figure h4, .title)').allInnerTexts();
+    expect(titles.map((title) => title.split(' ')[0])).toEqual([
+      STALE,
+      'Finished',
+      ...FINISHED.map((app) => `checkout/${app}-service-tls`),
+    ]);
+  });
+
+  test('with nothing open, the page says so, and names a cluster whose checks have stopped', async () => {
+    const lead = async (records) => (await open(records)).page.locator('#open').innerText();
+    expect(await lead([healthy('dev')])).toBe('No finding was open at the last check');
+    expect(await lead([healthy('dev'), healthy('stopped', { now: NOW - DAY })])).toContain(
+      'More may be wrong in stopped',
+    );
+  });
+
+  test.each(SCREENS)('at %j a chart shows where names differ, and nothing covers them', async (viewport) => {
+    const unrelated = ['production', 'staging'].map(
+      (stage) => `${stage}-${'settlement-reconciliation-'.repeat(2)}${stage}`,
+    );
+    const { page } = await open([messy('a'), messy('b', { pods: unrelated })], { viewport });
+    const chartOf = (id) => page.locator(`#${id} figure`).first();
+    const labels = await chartOf('c0').locator('.holders:visible .replica').allInnerTexts();
+    expect(labels).toEqual(viewport.width > 1000 ? PODS : PODS.map((pod) => pod.replace('external-secrets', '…')));
+    for (const pod of unrelated) expect(await chartOf('c1').innerText()).toContain(pod);
+    const overflowing = await page.evaluate(`[...document.querySelectorAll('.holders div')]
+      .filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.textContent)`);
+    expect(overflowing).toEqual([]);
+  });
+
+  test.each([1280, 1001, 390])('at %d px no cell breaks inside a word, or leaves the page', async (width) => {
+    const { page } = await open([messy('prod')], { viewport: { width, height: 800 } });
+    const { words, broken } = await page.evaluate(`(() => {
+      const result = { words: 0, broken: [] };
+      const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+      while (texts.nextNode()) {
+        const node = texts.currentNode;
+        if (!node.parentElement.closest('td, th')) continue;
+        for (const { 0: word, index } of node.data.matchAll(/\\w+/g)) {
+          const range = new Range();
+          range.setStart(node, index);
+          range.setEnd(node, index + word.length);
+          result.words++;
+          if (range.getClientRects().length > 1) result.broken.push(word);
+        }
+      }
+      return result;
+    })()`);
+    expect(words).toBeGreaterThan(300);
+    expect(broken).toEqual([]);
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(width);
   });
 
   test('text from a cluster stays text, and the page loads nothing', async () => {
@@ -57,7 +134,13 @@ import { busy, crowded, healthy, incidentC, NASTY, NOW, nasty, reportOf } from '
   });
 
   test('axe finds no fault of accessibility', async () => {
-    const { page } = await open([incidentC('prod'), healthy('stopped', { now: NOW - DAY }), healthy('dev')]);
+    const { page } = await open([
+      incidentC('prod'),
+      messy('eu'),
+      healthy('stopped', { now: NOW - DAY }),
+      healthy('dev'),
+    ]);
+    await page.locator('#open summary').first().click();
     await page.evaluate(axe.source);
     const { violations } = await page.evaluate('axe.run()');
     expect(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`)).toEqual([]);
