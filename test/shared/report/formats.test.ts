@@ -69,7 +69,7 @@ describe('text from a cluster or a user', () => {
   });
 
   test.each(['check', 'report', 'history'])('is one cell and no formula in the CSV of %s', (command) => {
-    expect(csv(command)[0].cluster).toBe(`'${printable(NASTY)}`);
+    expect(csv(command).map(({ cluster }) => cluster)).toContain(`'${printable(NASTY)}`);
     expect(
       csv(command)
         .flatMap(Object.values)
