@@ -6,7 +6,7 @@ const HELP = `
 It reads the last check's result. With a kubeconfig or a context, or an area
 that the last check did not cover, it looks now and stores nothing.
 
-Exit: 0 whether or not --find matches, 2 wrong input, 3 the list may be incomplete.`;
+Exit: 0 (also with no match), 2 wrong input, 3 the list may be incomplete.`;
 
 export function addInventory(program: Command, run: Run): void {
   const command = program.command('inventory').description('list every certificate seen, soonest expiry first');

@@ -1,4 +1,5 @@
 import type { CertificateResult } from '../model/result.ts';
+import type { RuleId } from '../model/rules.ts';
 import { counted, listed, someOf } from '../model/text.ts';
 import type { CurrentStatus } from './current-status.ts';
 import { gapCausesOf, gapCauseWords, gapCountTexts, groupByCause, unitOf } from './gap-causes.ts';
@@ -6,6 +7,8 @@ import { NARROWING_WORDS, type NarrowingItem, narrowingOf } from './narrowing.ts
 
 /** A rule that is off hides no certificate, and an accepted gap is among those that are not covered. */
 const HIDES_CERTIFICATES: readonly NarrowingItem['by'][] = ['namespaces', 'annotation', 'area-off', 'area-denied'];
+
+const STALE_RULES: readonly RuleId[] = ['rotation-not-reflected', 'replicas-disagree'];
 
 export const hasNoLeaf = ({ expected, copies, served }: CertificateResult): boolean =>
   !expected && copies.length + served.length === 0;
@@ -46,12 +49,22 @@ export function inventoryGapsOf(cluster: CurrentStatus): string[] {
       certificates.filter((each) => each.proof !== 'unseen' && hasNoLeaf(each)),
       'nothing could be read',
     ),
+    ...about(mayHideStale(cluster), 'a finding is open about an older certificate that the last check was not shown'),
     ...about(certificates.filter(lacksDescription), 'the issuer, names or key of a leaf are not in the stored result'),
     ...HIDES_CERTIFICATES.flatMap((kind) => {
       const subjects = narrowing.flatMap(({ by, subject }) => (by === kind ? subject : []));
       return subjects.length > 0 ? `${NARROWING_WORDS[kind]}: ${someOf(subjects, 8)}.` : [];
     }),
   ];
+}
+
+/** An address with several servers can show only the new certificate to one check, while one server still has the old. */
+function mayHideStale({ certificates, findings }: CurrentStatus): CertificateResult[] {
+  const open = findings.filter(({ rule, repairedAt }) => STALE_RULES.includes(rule) && !repairedAt);
+  const names = new Set(open.map(({ certificate }) => certificate));
+  return certificates.filter(
+    ({ name, copies, served }) => names.has(name) && ![...copies, ...served].some(({ stale }) => stale),
+  );
 }
 
 /** As in a result of an earlier release, or where a Secret could not be read this time. */

@@ -64,6 +64,7 @@ describe('30 kubelets', () => {
       expect(Object.fromEntries(served.map(({ replica, lastSeenAt }) => [replica, lastSeenAt]))).toEqual(
         Object.fromEntries(started.kubelets.map(({ node, server }) => [node, lastAsked.get(server)])),
       );
+      expect(served.map(({ negotiated }) => negotiated)).toMatchObject(servers.map(() => [{ protocol: 'TLSv1.3' }]));
     }
     expect(connections).toBeLessThan(3 * servers.length);
     expect((await watcher.store.load('lab')).state.observer.handshakes).toEqual(memory);

@@ -216,6 +216,7 @@ describe('port-forward', () => {
     for (const seen of [first, second]) {
       expectAllSeen(seen);
       expect(routeOf(seen)).toMatchObject({ route: 'port-forward', metrics: true });
+      expect(seen.certificates.flatMap(({ served }) => served).filter(({ negotiated }) => !negotiated)).toEqual([]);
     }
   });
 

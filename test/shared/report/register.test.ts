@@ -186,6 +186,11 @@ const GAPS = [
   ['a namespace that is left out', { narrowedBy: { namespaces: { exclude: ['x'] } } }, 'Namespaces: not x'],
   ['a sampled balancer', { certificates: [{ ...pay, proof: 'sampled' }] }, '(pay/tls): only a balancer'],
   ['an unseen certificate', { certificates: [{ ...pay, proof: 'unseen', served: [] }] }, '(pay/tls): no replica'],
+  [
+    'a stale server that hid',
+    { findings: [{ rule: 'rotation-not-reflected', certificate: 'pay/tls' }] },
+    'a finding is open',
+  ],
   ["an earlier release's result", { certificates: view('').certificates }, 'not in the stored result'],
 ];
 
