@@ -1,7 +1,7 @@
 # Written by "npm run schema" from package.json. Do not edit.
 apiVersion: v2
 name: rotawatch
-description: Checks that rotated certificates reach every replica of a Kubernetes or OpenShift cluster
+description: "Proves that every certificate in a Kubernetes or OpenShift cluster is rotated on every replica: ingress, webhooks, workloads, meshes, nodes and the control plane"
 type: application
 version: 0.2.0
 appVersion: 0.2.0
