@@ -149,6 +149,7 @@ text.rotation, text.deadline { font-weight: 600 }
   .holders, .endings { z-index: 1; grid-area: 1 / 1; pointer-events: none }
   .endings { grid-area: 1 / 2; text-align: right }
   .chart :is(.holders, .endings) div { font-size: 11.5px; line-height: 18px; text-shadow: 0 0 3px #fff, 0 0 3px #fff }
+  .holders div { width: fit-content; max-width: 100%; background: linear-gradient(#fff 0 0) no-repeat 0 3px / 100% 13px }
   .bar rect { transform: translateY(3px) scaleY(.6); transform-box: fill-box; transform-origin: bottom }
   .bar text { transform: translateY(9px) }
   .chart > svg > line { opacity: .45 }

@@ -1,4 +1,5 @@
 import type { Ownership } from '../../model/area.ts';
+import { negotiatedText } from '../../model/negotiated.ts';
 import { clip, listed, someOf } from '../../model/text.ts';
 import { groupByArea, groupName } from '../areas.ts';
 import { isRoutine, latest } from '../audit/abridge.ts';
@@ -35,9 +36,9 @@ export interface Table<T> {
 
 /** Longer than a phone's line, with no space or hyphen at which a browser would break it. */
 const LONG_WORD = /[^\s-]{33,}/gu;
-const MOST_UNBROKEN = /[^./:,=]{1,32}[./:,=]?|[./:,=]/gu;
+const MOST_UNBROKEN = /[^./:,=_]{1,32}[./:,=_]?|[./:,=_]/gu;
 
-/** A cell breaks between words. A word that is too long for that may also break after its dots and slashes. */
+/** A cell breaks between words. A word that is too long for that may also break after its dots, slashes and underscores. */
 function breakable(content: Content): Content {
   if (Array.isArray(content)) return content.map(breakable);
   if (typeof content !== 'string') return content;
@@ -140,11 +141,14 @@ export function inventoryTable({ currentStatus }: ClusterAudit, most: number): M
     total: items.length,
     elsewhere: 'they expire later, and rotawatch inventory lists them all',
     cells: (one) => [
-      markup`<time>${one.notAfter.slice(0, 10)}</time>`,
+      [
+        markup`<time>${one.notAfter.slice(0, 10)}</time>`,
+        one.renewer !== null && small(`renewer: ${one.renewer.kind}`),
+      ],
       [one.name, small(groupName(one) + (one.stale ? ', superseded' : ''))],
       [one.subject ?? '–', small(someOf(one.names, 3))],
       [one.issuer ?? '–', small(one.keyType ?? undefined), small(one.trustNotJudged && 'trust not judged')],
-      heldByText(one),
+      [heldByText(one), one.negotiated.map((each) => small(`negotiated ${negotiatedText(each)}`))],
       word(one.proof),
     ],
   });

@@ -112,6 +112,9 @@ import { busy, crowded, healthy, incidentC, NASTY, NOW, nasty, reportOf } from '
       }
       return result;
     })()`);
+    expect(await page.locator('table').last().innerText()).toMatch(
+      /renewer: cert-manager.*negotiated TLSv1\.2 TLS_ECDHE/s,
+    );
     expect(words).toBeGreaterThan(300);
     expect(broken).toEqual([]);
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(width);

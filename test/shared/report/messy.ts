@@ -39,7 +39,11 @@ function certificateOf(name, replicas, serving) {
     names: [host, 'autocomplete.suggestions.internal.production.example.test'],
     keyType: 'ECDSA P-256',
   }));
-  return { ...base, ...about(name), name, source: name, leaves };
+  const negotiated = [
+    { protocol: 'TLSv1.2', cipher: 'TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256', keyExchange: 'x25519' },
+  ];
+  const served = base.served.map((one) => ({ ...one, negotiated }));
+  return { ...base, ...about(name), name, source: name, leaves, served, renewer: { kind: 'cert-manager', name } };
 }
 
 /**
