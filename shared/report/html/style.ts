@@ -124,7 +124,7 @@ text.rotation, text.deadline { font-weight: 600 }
 .serials span { display: inline-block; margin-right: 14px }
 .serials b { padding: 2px 6px; border-radius: 3px; color: var(--ink) }
 
-@media screen and (max-width: 1000px) {
+@media screen and (max-width: 1100px) {
   body { padding: 16px }
   h1 { font-size: 24px }
   .cluster > summary { grid-template-columns: 104px 1fr; gap: 2px 12px }

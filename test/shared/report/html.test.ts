@@ -87,14 +87,14 @@ import { busy, crowded, healthy, incidentC, NASTY, NOW, nasty, reportOf } from '
     const { page } = await open([messy('a'), messy('b', { pods: unrelated })], { viewport });
     const chartOf = (id) => page.locator(`#${id} figure`).first();
     const labels = await chartOf('c0').locator('.holders:visible .replica').allInnerTexts();
-    expect(labels).toEqual(viewport.width > 1000 ? PODS : PODS.map((pod) => pod.replace('external-secrets', '…')));
+    expect(labels).toEqual(viewport.width > 1100 ? PODS : PODS.map((pod) => pod.replace('external-secrets', '…')));
     for (const pod of unrelated) expect(await chartOf('c1').innerText()).toContain(pod);
     const overflowing = await page.evaluate(`[...document.querySelectorAll('.holders div')]
       .filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.textContent)`);
     expect(overflowing).toEqual([]);
   });
 
-  test.each([1280, 1001, 390])('at %d px no cell breaks inside a word, or leaves the page', async (width) => {
+  test.each([1280, 1101, 390])('at %d px no cell breaks inside a word, or leaves the page', async (width) => {
     const { page } = await open([messy('prod')], { viewport: { width, height: 800 } });
     const { words, broken } = await page.evaluate(`(() => {
       const result = { words: 0, broken: [] };
