@@ -8,10 +8,10 @@ import { asPlainText, type RunbookSection, readRunbook } from './runbook.ts';
 
 function sectionNamed(given: string, sections: RunbookSection[]): RunbookSection {
   const wanted = given.trim().toLowerCase();
-  // An alarm's full name begins with that of its stack.
+  // An alarm's full name begins with that of its stack, and can end with a function's or a network's.
   const found =
     sections.find(({ name }) => name === wanted) ??
-    sections.find(({ name, chapter }) => chapter === 'Alarms' && wanted.endsWith(`-${name}`));
+    sections.find(({ name, chapter }) => chapter === 'Alarms' && `${wanted}-`.includes(`-${name}-`));
   if (found) return found;
   const names = sections.map(({ name }) => name);
   throw new InputError(`there is no rule or alarm named ${shellWord(given)}; ${suggestion(given, names, 'names')}`);

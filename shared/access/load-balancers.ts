@@ -1,4 +1,3 @@
-import type { DescribedCertificate } from '../aws/acm.ts';
 import { parseArn } from '../aws/arn.ts';
 import type { ListedClassicBalancer, ListedV2Balancer } from '../aws/elb.ts';
 import { type ReadOptions, readCache } from '../aws/read-cache.ts';
@@ -22,7 +21,7 @@ export const KEPT_FOR = {
 const v2Listings = readCache<Map<string, ListedV2Balancer>>({ size: 256, keptFor: KEPT_FOR.listing });
 const classicListings = readCache<Map<string, ListedClassicBalancer>>({ size: 256, keptFor: KEPT_FOR.listing });
 const listenerLists = readCache<Listener[]>({ size: 4096, keptFor: KEPT_FOR.listeners });
-const certificates = readCache<DescribedCertificate>({ size: 4096, keptFor: KEPT_FOR.certificate });
+const certificates = readCache<AcmCertificate>({ size: 4096, keptFor: KEPT_FOR.certificate });
 
 /** Each client is loaded only by a fleet that uses it. */
 const elb = () => import('../aws/elb.ts');
@@ -52,12 +51,11 @@ export async function readLoadBalancer(
       byDnsName(await (await elb()).listClassicBalancers(caller, signal)),
     ),
   ]);
-  const found = v2.status === 'fulfilled' && v2.value.value.get(name);
+  const found = v2.status === 'fulfilled' && v2.value.get(name);
   if (found) return withListeners(caller, found, options);
   if (classic.status === 'fulfilled') {
-    const { value, readAt } = classic.value;
-    const old = value.get(name);
-    if (old) return { ...old, listeners: { value: old.listeners }, readAt };
+    const old = classic.value.get(name);
+    if (old) return { ...old, listeners: { value: old.listeners } };
   }
   for (const listing of [v2, classic]) if (listing.status === 'rejected') throw listing.reason;
   return undefined;
@@ -73,14 +71,14 @@ async function withListeners(
   options: ReadOptions,
 ): Promise<LoadBalancer | undefined> {
   try {
-    const { value, readAt } = await listenerLists.get([caller.roleArn, balancer.arn], options, async (signal) =>
+    const value = await listenerLists.get([caller.roleArn, balancer.arn], options, async (signal) =>
       (await elb()).readListeners(caller, balancer.arn, signal),
     );
-    return { ...balancer, listeners: { value }, readAt };
+    return { ...balancer, listeners: { value } };
   } catch (error) {
     const failure = failureOf(error);
     const wasDeleted = failure.kind === 'absent';
-    return wasDeleted ? undefined : { ...balancer, listeners: { failure }, readAt: Date.now() };
+    return wasDeleted ? undefined : { ...balancer, listeners: { failure } };
   }
 }
 
@@ -97,8 +95,7 @@ export async function readAcmCertificate(
   if (service === 'iam') throw new ProbeError('absent', 'it is a server certificate of IAM, and not in ACM');
   if (service !== 'acm') throw new ProbeError('absent', 'it is not the ARN of a certificate in ACM');
   if (caller.region && caller.region !== region) throw new ProbeError('absent', `it is not in ${caller.region}`);
-  const { value, readAt } = await certificates.get([caller.roleArn, arn], options, async (signal, previous) =>
+  return certificates.get([caller.roleArn, arn], options, async (signal, previous) =>
     (await acm()).describeAcmCertificate(caller, arn, signal, previous),
   );
-  return { ...value, readAt };
 }

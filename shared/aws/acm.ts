@@ -15,8 +15,6 @@ import { memoize } from './call.ts';
 import { type PacedCall, pacedCall, pacedClientOptions } from './paced-call.ts';
 import type { Caller } from './sts.ts';
 
-export type DescribedCertificate = Omit<AcmCertificate, 'readAt'>;
-
 const TYPES = { AMAZON_ISSUED: 'public', PRIVATE: 'private', IMPORTED: 'imported' } as const;
 
 const acmClient = memoize((caller: Caller) => new ACMClient(pacedClientOptions(caller)));
@@ -31,8 +29,8 @@ export async function describeAcmCertificate(
   caller: Caller,
   arn: string,
   signal: AbortSignal,
-  previous?: DescribedCertificate,
-): Promise<DescribedCertificate> {
+  previous?: AcmCertificate,
+): Promise<AcmCertificate> {
   const { Certificate: detail = {} } = await pacedCall(
     callOf(caller, BALANCER_ACTIONS.certificate, signal),
     (options) => acmClient(caller).send(new DescribeCertificateCommand({ CertificateArn: arn }), options),

@@ -9,7 +9,7 @@ export interface ReadOptions {
   maxAge?: Duration;
 }
 
-export interface Read<T> {
+interface Read<T> {
   value: T;
   /** By this machine's clock. */
   readAt: Instant;
@@ -19,7 +19,7 @@ export interface Read<T> {
 type Reader<T> = (signal: AbortSignal, previous: T | undefined) => Promise<T>;
 
 export interface ReadCache<T> {
-  get(key: unknown[], options: ReadOptions, read: Reader<T>): Promise<Read<T>>;
+  get(key: unknown[], options: ReadOptions, read: Reader<T>): Promise<T>;
   /** What is kept and not yet too old. It reads nothing. */
   peek(key: unknown[]): T | undefined;
 }
@@ -42,7 +42,7 @@ export function boundedMap<T>(maxSize: number): QuickLRU<string, T> {
 }
 
 interface Pending<T> {
-  result: Promise<Read<T>>;
+  result: Promise<T>;
   controller: AbortController;
   callers: number;
 }
@@ -59,7 +59,7 @@ export function readCache<T>({ size, keptFor }: { size: number; keptFor: Duratio
     const result = read(controller.signal, previous).then(
       (value) => {
         if (!controller.signal.aborted) kept.set(key, { value, readAt });
-        return { value, readAt };
+        return value;
       },
       (error) => {
         if (!controller.signal.aborted) kept.set(key, { error: probeError(error), readAt: Date.now() });
@@ -74,11 +74,11 @@ export function readCache<T>({ size, keptFor }: { size: number; keptFor: Duratio
     return earlier && 'value' in earlier && isWithin(earlier.readAt, keptFor) ? earlier.value : undefined;
   }
 
-  async function get(parts: unknown[], { signal, maxAge = keptFor }: ReadOptions, read: Reader<T>): Promise<Read<T>> {
+  async function get(parts: unknown[], { signal, maxAge = keptFor }: ReadOptions, read: Reader<T>): Promise<T> {
     const key = JSON.stringify(parts);
     const earlier = kept.get(key);
     if (earlier && isWithin(earlier.readAt, maxAge)) {
-      if ('value' in earlier && isWithin(earlier.readAt, keptFor)) return earlier;
+      if ('value' in earlier && isWithin(earlier.readAt, keptFor)) return earlier.value;
       if ('error' in earlier && isWithin(earlier.readAt, FAILURE_KEPT_FOR)) throw earlier.error;
     }
     if (signal.aborted) throw outOfTime(signal);

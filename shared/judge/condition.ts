@@ -2,7 +2,7 @@ import type { OptionalArea } from '../model/area.ts';
 import { type CertificateRef, shortFingerprint } from '../model/certificate.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
 import type { Description } from '../model/finding.ts';
-import type { ComponentMemory, Memory } from '../model/memory.ts';
+import type { ComponentMemory, Memory, OpenFinding } from '../model/memory.ts';
 import type { Hazard } from '../model/outlook.ts';
 import type { OptOut, ProbeId } from '../model/probe.ts';
 import type { RuleId, Severity } from '../model/rules.ts';
@@ -64,6 +64,11 @@ export interface Condition extends Description {
 
 export function findingKey(rule: RuleId, about: string): string {
   return `${rule} ${about}`;
+}
+
+/** The condition that keeps a finding open as it is, where this check can neither confirm nor refute it. */
+export function keptOpen(open: OpenFinding, about: string): Condition {
+  return { ...open.finding, ...open, about, fires: { at: open.finding.deadline }, remembered: true };
 }
 
 export type Rule = (facts: Facts) => Condition[];

@@ -1,4 +1,4 @@
-import type { CertificateRef } from './certificate.ts';
+import type { Certificate, CertificateRef } from './certificate.ts';
 import type { DeclaredCertificate, TrustBundle } from './observation.ts';
 import { type ProbeId, probeId } from './probe.ts';
 import type { Instant } from './time.ts';
@@ -26,10 +26,21 @@ export function isServiceCaName(name: string): boolean {
 /** For the `dependsOn` of what is found by a Secret's `ca.crt`. This probe is never recorded. */
 export const SECRET_CAS_PROBE: ProbeId = probeId({ kind: 'gap', name: 'ca.crt', label: "a Secret's ca.crt" });
 
+type Trust = DeclaredCertificate['trust'];
 type WithTrust = Pick<DeclaredCertificate, 'trust'>;
 
+/** The outcome of reading what a certificate's clients trust, where an object of the cluster has that. */
+export function trustReading(trust: Trust): Exclude<Trust, string> {
+  return typeof trust === 'object' ? trust : undefined;
+}
+
+/** The CAs in that object, if it could be read. */
+export function trustedCas(trust: Trust): Certificate[] | undefined {
+  return trustReading(trust)?.value?.certificates;
+}
+
 export function issuerBundleOf({ trust }: WithTrust): IssuerBundle | undefined {
-  const bundle = typeof trust === 'object' ? trust.value : undefined;
+  const bundle = trustReading(trust)?.value;
   return bundle && 'from' in bundle ? (bundle as IssuerBundle) : undefined;
 }
 

@@ -13,8 +13,6 @@ export interface LoadBalancer {
   region: string;
   /** Only those that end TLS. */
   listeners: Outcome<Listener[]>;
-  /** When AWS was asked for its listeners, by this machine's clock. Another process may know newer ones. */
-  readAt: Instant;
 }
 
 export interface Listener {
@@ -35,8 +33,6 @@ export interface AcmCertificate {
   status: string;
   /** When that chain was issued or imported. */
   changedAt?: Instant;
-  /** When ACM was asked, by this machine's clock. Another process may have a newer answer. */
-  readAt: Instant;
   /** ACM will renew it. */
   isRenewed: boolean;
   /** ACM's last attempt to renew it. */

@@ -1,6 +1,7 @@
 import type { ProbeContext } from '../discover/context.ts';
 import type { PlannedCertificate, Replica } from '../discover/workload.ts';
 import type { Outcome } from '../model/failure.ts';
+import { trustReading } from '../model/issuer-bundle.ts';
 import { isMeshIdentity } from '../model/mesh.ts';
 import type { RouteName } from '../model/observation.ts';
 import { replicaKey } from '../model/probe.ts';
@@ -49,7 +50,7 @@ interface Expectation {
 
 /** The CAs by which OpenSSL verifies it. The kubeconfig's come with `extraCas`. */
 export function caFor({ server }: ProbeContext, { trust }: PlannedCertificate): HandshakeOptions['ca'] {
-  const bundle = typeof trust === 'object' ? trust.value : undefined;
+  const bundle = trustReading(trust)?.value;
   return bundle?.certificates.map(({ pem }) => pem).join('\n') ?? server?.ca;
 }
 

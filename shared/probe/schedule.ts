@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Probe, ProbeContext } from '../discover/context.ts';
 import type { Discoverer, PlannedCertificate, Replica, Workload } from '../discover/workload.ts';
 import { declaredSource, otherLeaves, sharingOf } from '../model/entry.ts';
+import { trustedCas } from '../model/issuer-bundle.ts';
 import type { Answer, RouteName } from '../model/observation.ts';
 import { probeId } from '../model/probe.ts';
 import { ASKED_WITHIN, periodStart } from '../model/probe-schedule.ts';
@@ -116,7 +117,7 @@ function causesOfChange(
   { expected, binding, trust, serverNames, asksForClientCas }: PlannedCertificate,
   { address, container, version }: Server,
 ): unknown[] {
-  const bundle = typeof trust === 'object' ? trust.value?.certificates : undefined;
+  const bundle = trustedCas(trust);
   const chains = [bundle, declaredSource({ expected })?.chain.value, ...otherLeaves(binding).map((leaf) => [leaf])];
   if (asksForClientCas) chains.push(asksForClientCas.source?.certificates.value);
   const process = container && [container.id, container.restartCount, container.startedAt];

@@ -3,9 +3,10 @@ import { leadsTo } from '../input/signatures.ts';
 import { casIn } from '../kube/resources/bundles.ts';
 import type { Chain } from '../model/certificate.ts';
 import type { Failure } from '../model/failure.ts';
+import { trustedCas } from '../model/issuer-bundle.ts';
 import { probeId } from '../model/probe.ts';
 import type { Signer } from './issued-leaves.ts';
-import { rootsOf, signerOf } from './signer-answers.ts';
+import { signerOf } from './signer-answers.ts';
 import type { AreaRun } from './workload.ts';
 
 const PLACE = { key: 'leaves', name: 'the sampled leaves', sampled: true };
@@ -26,7 +27,7 @@ export function standInForSigners(
 ): void {
   const { [id]: before, ...others } = memory.signersInLeaves ?? {};
   // Any pod can show a chain of its own making.
-  const trusted = chains?.filter((chain) => leadsTo(chain, rootsOf(planned) ?? []));
+  const trusted = chains?.filter((chain) => leadsTo(chain, trustedCas(planned.trust) ?? []));
   const [newest] = trusted?.sort(([a], [b]) => b.notBefore - a.notBefore) ?? [];
   const pem =
     newest &&

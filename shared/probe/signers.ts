@@ -2,6 +2,7 @@ import { isSignedBy } from '../input/signatures.ts';
 import type { Certificate, Chain } from '../model/certificate.ts';
 import { storedChains } from '../model/entry.ts';
 import { groupBy } from '../model/group.ts';
+import { trustedCas } from '../model/issuer-bundle.ts';
 import type { CertificateObservation, Observation } from '../model/observation.ts';
 
 /** A bundle full of CAs with one name must not hold up the check. */
@@ -53,7 +54,7 @@ export function signersOf(
   };
   for (const each of certificates) {
     const { trust } = each;
-    const trusted = (typeof trust === 'object' && trust.value?.certificates) || [];
+    const trusted = trustedCas(trust) ?? [];
     findSigners(chainsOf(each), trusted, storedCasOf(each));
     // Each by itself, so that the CAs which one tenant sends crowd out no other's.
     for (const chain of each.issued?.chains.values() ?? []) findSigners([chain], trusted, []);

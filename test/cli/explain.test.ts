@@ -38,6 +38,7 @@ test('explain works from any folder, takes the full name of an alarm, and sugges
     code: 0,
     stdout: expect.stringMatching(/^no-check-ran\n\nNo cluster was checked/),
   });
+  expect((await home.run(['explain', 'rotawatch-main-function-errors-check'])).stdout).toMatch(/^function-errors\n/);
   expect(await home.run(['explain', 'leader_lst'])).toMatchObject({
     code: 2,
     stderr: expect.stringContaining('did you mean "leader-lost"?'),

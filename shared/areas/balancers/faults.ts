@@ -2,7 +2,7 @@ import { groupBy } from '../../model/group.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { clip, distinct, someOf } from '../../model/text.ts';
 import { certificateName, type ListenerFault } from './facts.ts';
-import { describeFrontend, describePort, type Frontend, type UsedPort } from './frontend.ts';
+import { describeFrontend, describePort, type Frontend, labelOf, type UsedPort } from './frontend.ts';
 import type { ListenerReading, ReadListener } from './listener.ts';
 import { addNameRemedy, BEHIND_CDN, describeObject, listAttached } from './remedies.ts';
 import type { ServerName } from './server-names.ts';
@@ -75,10 +75,6 @@ export function faultsOf(
     return [{ ...common, kind: 'host-uncovered', summary, evidence: attachedNames(reading), remedy }];
   });
   return [...notAttached, ...ofHosts];
-}
-
-function labelOf({ type, owner }: Frontend): string {
-  return `${type.toLowerCase()}/${owner.name}`;
 }
 
 /** Only the default's, which every client is shown. The others may be another namespace's. */

@@ -58,3 +58,8 @@ export function describePort({ component, port }: UsedPort): string {
 export function arnsIn(annotation = ''): string[] {
   return annotation.split(',').flatMap((each) => each.trim() || []);
 }
+
+/** Such as `ingress/web`. */
+export function labelOf({ type, owner }: Frontend): string {
+  return `${type.toLowerCase()}/${owner.name}`;
+}

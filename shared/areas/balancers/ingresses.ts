@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import type { ConnectedContext } from '../../discover/context.ts';
 import { optOutProbe } from '../../discover/tenants.ts';
+import { isTrue } from '../../kube/resources/fields.ts';
 import { type ControllerClass, type Ingress, publishedAddresses } from '../../kube/resources/ingresses.ts';
 import { ALB_PREFIX, balancerPortsOf, GKE_HTTPS_RULE, isElbName, isOfCloudBalancer } from '../ingress/balancers.ts';
 import { listClasses } from '../ingress/classes.ts';
-import { isTrue } from '../ingress/controllers.ts';
 import { classNameOf, INGRESS_GROUP, isAnnotated, listIngresses, ruleHosts } from '../ingress/ingresses.ts';
 import { httpsPortOf, listServices, type Services, tcpPorts } from '../ingress/services.ts';
 import { type ClassCertificates, certificatesOfClass } from './class-parameters.ts';

@@ -1,6 +1,6 @@
 import { covers } from '../../model/certificate.ts';
 import type { AcmCertificate } from '../../model/load-balancer.ts';
-import type { Frontend, Host } from './frontend.ts';
+import { type Frontend, type Host, labelOf } from './frontend.ts';
 import type { ReadListener } from './listener.ts';
 
 /** One name under which a frontend's clients get a certificate. */
@@ -51,6 +51,6 @@ export function serverNamesOf(frontend: Frontend, read: ReadListener | undefined
   const isDefault = ({ arn }: AcmCertificate): boolean => arn === read?.listener.certificates[0];
   // The Ingresses of a group share their listener, so its further certificates may be those of the others.
   const further = attached.filter((each) => !isDefault(each) && (type !== 'Ingress' || named.includes(each.arn)));
-  const label = `${type.toLowerCase()}/${owner.name}`;
+  const label = labelOf(frontend);
   return [{ frontend, label, tls: 'optional', covering: attached.filter(isDefault) }, ...firstNames(further)];
 }

@@ -1,4 +1,5 @@
 import { BlockList, isIP } from 'node:net';
+import { isTrue } from '../../kube/resources/fields.ts';
 import type { ControllerClass } from '../../kube/resources/ingresses.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
@@ -42,11 +43,6 @@ export function flagOf({ spec }: Pod, name: string): string | undefined {
 
 function variableOf({ spec }: Pod, name: string): string | undefined {
   return spec.containers.flatMap(({ env = [] }) => env).find((variable) => variable.name === name)?.value;
-}
-
-/** As Go reads a boolean. */
-export function isTrue(value: string | undefined): boolean {
-  return /^(true|t|1)$/i.test(value ?? '');
 }
 
 export const INGRESS_NGINX: Controller = {

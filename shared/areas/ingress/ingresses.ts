@@ -1,7 +1,7 @@
 import type { ConnectedContext } from '../../discover/context.ts';
 import { allOfKind, listTenantObjects, optOutProbe, type TenantObjects } from '../../discover/tenants.ts';
 import type { ClientCaSource } from '../../kube/resources/client-cas.ts';
-import { namespaceName } from '../../kube/resources/fields.ts';
+import { isTrue, namespaceName } from '../../kube/resources/fields.ts';
 import {
   type ControllerClass,
   type Ingress,
@@ -15,7 +15,7 @@ import { isOfCloudBalancer } from './balancers.ts';
 import { type Claim, type Found, IN_AREA, type InArea, wildcardOver } from './claim.ts';
 import { type Classes, listClasses } from './classes.ts';
 import { annotatedClientCas } from './client-ca-settings.ts';
-import { isCloudClass, isTrue } from './controllers.ts';
+import { isCloudClass } from './controllers.ts';
 import { leaveToBalancers, recordBalancerNotInStatus, recordInvalidSecretName, recordPassthrough } from './gaps.ts';
 import { type ProxyPort, proxyBehind } from './proxy.ts';
 import { listRouters } from './routers.ts';

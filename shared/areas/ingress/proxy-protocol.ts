@@ -3,14 +3,14 @@ import { type ConnectedContext, recordProbe } from '../../discover/context.ts';
 import { READ } from '../../discover/permissions.ts';
 import { listTenantPods } from '../../discover/tenant-pods.ts';
 import type { Permission } from '../../kube/permission.ts';
-import { strings } from '../../kube/resources/fields.ts';
+import { isTrue, strings } from '../../kube/resources/fields.ts';
 import type { PublishedService } from '../../kube/resources/ingresses.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
 import { type ObjectKey, qualifiedName } from '../../kube/resources/secrets.ts';
 import { probeError } from '../../net/failure.ts';
 import { balancerSendsProxyHeader } from './balancers.ts';
 import { AREA } from './claim.ts';
-import { CONTOUR, controllerIn, flagOf, isTrue, objectInFlag, TRAEFIK } from './controllers.ts';
+import { CONTOUR, controllerIn, flagOf, objectInFlag, TRAEFIK } from './controllers.ts';
 
 /** A port that expects a PROXY header refuses a bare handshake, and any other port refuses the header. */
 export async function expectsProxyHeader(

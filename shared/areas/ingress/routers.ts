@@ -2,7 +2,7 @@ import type { ConnectedContext } from '../../discover/context.ts';
 import { listTenantPods } from '../../discover/tenant-pods.ts';
 import { allOfKind, listTenantObjects } from '../../discover/tenants.ts';
 import type { ClientCaSource } from '../../kube/resources/client-cas.ts';
-import { objectName } from '../../kube/resources/fields.ts';
+import { isTrue, objectName } from '../../kube/resources/fields.ts';
 import { publishedAddresses } from '../../kube/resources/ingresses.ts';
 import { type IngressController, ingressControllerSchema } from '../../kube/resources/openshift-routes.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
@@ -11,7 +11,6 @@ import { command, type Remedy } from '../../model/remedy.ts';
 import type { Renewer } from '../../model/renewer.ts';
 import { endsInBalancer } from './balancers.ts';
 import { AREA, type Claim, IN_AREA } from './claim.ts';
-import { isTrue } from './controllers.ts';
 import type { ProxyPort } from './proxy.ts';
 import { httpsPortOf, listServices } from './services.ts';
 

@@ -2,12 +2,13 @@ import { readCertManager } from '../../discover/cert-manager.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
 import { probeOptInSecret } from '../../discover/opt-ins.ts';
 import { sourceInRequest } from '../../discover/secret-source.ts';
+import { isTrue } from '../../kube/resources/fields.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
 import type { ObjectKey } from '../../kube/resources/secrets.ts';
 import type { StoredChain } from '../../model/observation.ts';
 import type { StoredBundle } from '../../model/trust.ts';
 import { AREA } from './facts.ts';
-import { flagOf, isOn, secretOfVolume, variableOf } from './settings.ts';
+import { flagOf, secretOfVolume, variableOf } from './settings.ts';
 
 /** Where istiod has its CA. */
 export type IstioCa =
@@ -45,7 +46,7 @@ export async function readIstioCa(context: ConnectedContext, namespace: string, 
 
 function signsItsOwnLeaf(istiod: Pod): boolean {
   const provider = variableOf(istiod, 'PILOT_CERT_PROVIDER') ?? 'istiod';
-  const isCaOn = isOn(variableOf(istiod, 'ENABLE_CA_SERVER') ?? 'true');
+  const isCaOn = isTrue(variableOf(istiod, 'ENABLE_CA_SERVER') ?? 'true');
   return provider === 'istiod' && isCaOn && !variableOf(istiod, 'EXTERNAL_CA') && !flagOf(istiod, 'tlsCertFile');
 }
 

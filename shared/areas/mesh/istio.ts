@@ -9,6 +9,7 @@ import {
   SERVING_DEFAULTS,
 } from '../../discover/workload.ts';
 import { leadsTo } from '../../input/signatures.ts';
+import { isTrue } from '../../kube/resources/fields.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
 import { fromSource } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
@@ -24,7 +25,7 @@ import { type MeshPods, signerPods } from './list-pods.ts';
 import type { Mesh } from './mesh.ts';
 import type { IstioPod } from './pods.ts';
 import { asStoredBundle, type Roots, readRoots, rootCertificate } from './roots.ts';
-import { isOn, variableOf } from './settings.ts';
+import { variableOf } from './settings.ts';
 
 const USUAL_NAMESPACES = ['istio-system', 'aks-istio-system'] as const;
 
@@ -123,7 +124,7 @@ function rootsInIstiods(
   { certificates }: StoredBundle,
   isPublished: boolean,
 ): StoredBundle[] {
-  const readers = members.filter(({ signer }) => signer && !isOn(variableOf(signer, 'ISTIO_MULTIROOT_MESH')));
+  const readers = members.filter(({ signer }) => signer && !isTrue(variableOf(signer, 'ISTIO_MULTIROOT_MESH')));
   return [...groupBy(readers, workloadOf)].flatMap(([location, own]): StoredBundle[] => {
     const starts = own
       .flatMap(({ signer }) => signer?.status?.containerStatuses ?? [])

@@ -25,6 +25,3 @@ export function durationOr(text: string | undefined, usual: Duration): Duration 
     return usual;
   }
 }
-
-/** As Go reads a boolean. */
-export const isOn = (value: string | undefined): boolean => /^(1|t|true)$/i.test(value ?? '');

@@ -2,6 +2,7 @@ import { acceptanceOfCertificate, acceptancesInForce } from '../../judge/accept.
 import { clusterNow } from '../../judge/context.ts';
 import type { TrackedCertificate } from '../../judge/track/certificates.ts';
 import type { IssuedLeaves, LeafHolder } from '../../model/issued-leaves.ts';
+import { trustedCas, trustReading } from '../../model/issuer-bundle.ts';
 import { formatInstant, type Instant } from '../../model/time.ts';
 import { issuerOf, keepsItsKey, trustedIn } from './cas.ts';
 import { type BundleChange, lastChangeOf } from './readers.ts';
@@ -16,7 +17,7 @@ export function signingEvidence(seen: CaFacts): Evidence[] {
   return seen.facts.certificates.flatMap((tracked) => {
     const { issued, trust } = tracked.observation;
     if (!issued) return [];
-    const { old, next } = trustedIn((typeof trust === 'object' && trust.value?.certificates) || [], seen.cas);
+    const { old, next } = trustedIn(trustedCas(trust) ?? [], seen.cas);
     const chains = [tracked.source?.chain ?? [], ...tracked.locations.flatMap(({ seen: held = [] }) => held)];
     if (!old && !next && !chains.some((chain) => issuerOf(chain, seen.cas))) return [];
     const leaves = withLongestLife(seen, issued);
@@ -35,7 +36,7 @@ function withLongestLife({ cas }: CaFacts, issued: IssuedLeaves): IssuedLeaves {
 }
 
 function unreadRoots({ facts }: CaFacts, { observation: { name, trust } }: TrackedCertificate): Evidence[] {
-  const { failure, probe } = typeof trust === 'object' ? trust : {};
+  const { failure, probe } = trustReading(trust) ?? {};
   if (!failure || (probe && facts.coverage.accepted.has(probe))) return [];
   const cause = `The roots that verify its leaves were not read: ${failure.cause}.`;
   const about = { subject: name, replica: null, reason: 'roots-unseen', cause } as const;
@@ -61,7 +62,7 @@ const startedBefore = ({ keeper: { startedAt } }: LeafHolder, at: Instant): bool
 function handedOutSince(seen: CaFacts, tracked: TrackedCertificate): BundleChange | undefined {
   const { id, trust } = tracked.observation;
   const { source, copies = [] } = seen.facts.observation.bundles?.find((each) => each.signingCertificate === id) ?? {};
-  const location = typeof trust === 'object' ? trust.value?.location : undefined;
+  const location = trustReading(trust)?.value?.location;
   const change = lastChangeOf(
     [source, ...copies].find((each) => each?.location === location),
     seen.cas,

@@ -1,5 +1,6 @@
 import { shortFingerprint } from '../../model/certificate.ts';
 import { isInferredFrom } from '../../model/entry.ts';
+import { trustedCas } from '../../model/issuer-bundle.ts';
 import type { OpenFinding } from '../../model/memory.ts';
 import type { Facts } from '../condition.ts';
 
@@ -16,7 +17,7 @@ export function podsOfStoredFault(
     return undefined;
 
   const { observation, source, memory } = tracked;
-  const trusted = typeof observation.trust === 'object' ? observation.trust.value?.certificates : undefined;
+  const trusted = trustedCas(observation.trust);
   const stored = [...(source ? (source.chain ?? [source.leaf]) : []), ...(trusted ?? [])];
   const isStillStored =
     finding.rule === 'certificate-unusable'

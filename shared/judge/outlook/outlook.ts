@@ -1,6 +1,7 @@
 import type { ClusterSource } from '../../model/cluster.ts';
 import { declaredSource } from '../../model/entry.ts';
 import { groupBy } from '../../model/group.ts';
+import { trustReading } from '../../model/issuer-bundle.ts';
 import type { Memory } from '../../model/memory.ts';
 import type { EntryOutlook, Hazard, Outlook } from '../../model/outlook.ts';
 import { withClusterNamed } from '../commands.ts';
@@ -65,7 +66,7 @@ function isHidden({ coverage }: Facts, groups: TrackedEntry['groups']): boolean 
   const [{ basis, memory }] = groups;
   const lacksGroup = Object.keys(memory.servers).length > groups.length;
   const isUnread = groups.some(({ observation }) => {
-    const bundle = typeof observation.trust === 'object' ? observation.trust.probe : undefined;
+    const bundle = trustReading(observation.trust)?.probe;
     return observation.dependsOn.concat(bundle ?? []).some(coverage.isUnknown);
   });
   const locations = groups.flatMap((group) => group.locations);

@@ -1,8 +1,8 @@
 import { sourceNoun } from '../../model/entry.ts';
-import { issuerBundleOf } from '../../model/issuer-bundle.ts';
+import { issuerBundleOf, trustReading } from '../../model/issuer-bundle.ts';
 import type { RemedyAction } from '../../model/remedy.ts';
 import { distinct } from '../../model/text.ts';
-import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
+import { type Condition, cause, type Facts, findingKey, keptOpen } from '../condition.ts';
 import { policyFor, subjectOf } from '../overrides.ts';
 import { refusedSince } from '../refused-since.ts';
 import type { CertificateLocation } from '../track/certificate-locations.ts';
@@ -46,13 +46,11 @@ export function certificateUntrusted(facts: Facts): Condition[] {
       const unconfirmed = tracked.locations.some(
         ({ name, held }) => open?.finding.replicas.includes(name) && held.some(({ missed }) => missed),
       );
-      return open && unconfirmed
-        ? [{ ...open.finding, ...open, about: id, fires: { at: open.finding.deadline }, remembered: true }]
-        : [];
+      return open && unconfirmed ? [keptOpen(open, id)] : [];
     }
 
     const replicas = distinct(refused.map(({ location }) => location.name));
-    const bundle = typeof trust === 'object' ? trust : undefined;
+    const bundle = trustReading(trust);
     const since = open?.finding.since ?? refusedSince(facts, tracked, refused, bundle?.value?.writtenAt) ?? facts.now;
     const steppedAt = facts.components[component]?.steppedAt;
     const allStale = refused.every(({ location }) => isStale(location));

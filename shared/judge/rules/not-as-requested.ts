@@ -2,7 +2,7 @@ import { type Certificate, covers, mayBeUsedAs } from '../../model/certificate.t
 import { declaredSource } from '../../model/entry.ts';
 import { type CertManagerRenewer, isOfOtherNamespace, type Requested } from '../../model/renewer.ts';
 import { clip, someOf } from '../../model/text.ts';
-import { type Condition, cause, type Facts, findingKey } from '../condition.ts';
+import { type Condition, cause, type Facts, findingKey, keptOpen } from '../condition.ts';
 import { clusterNow, toLocalTime } from '../context.ts';
 import { policyFor, subjectOf } from '../overrides.ts';
 import type { TrackedCertificate } from '../track/certificates.ts';
@@ -20,8 +20,7 @@ export function notAsRequested(facts: Facts): Condition[] {
     const open = facts.earlier.findings[findingKey('certificate-unusable', about)];
     const leaf = issuedLeaf(groups, renewer);
     // Until cert-manager has issued for the present spec, the Secret holds what an earlier one asked for.
-    if (!leaf || renewer.issuing || renewer.failure)
-      return open ? [{ ...open.finding, ...open, about, fires: { at: open.finding.deadline }, remembered: true }] : [];
+    if (!leaf || renewer.issuing || renewer.failure) return open ? [keptOpen(open, about)] : [];
     const lacking = lackedBy(leaf, renewer.asksFor);
     const isAbandoned = !renewer.inUse && leaf.notAfter < clusterNow(facts);
     if (lacking.length === 0 || isAbandoned) return [];

@@ -1,7 +1,7 @@
 import { declaredSource } from '../../model/entry.ts';
 import { isCaUsage } from '../../model/observation.ts';
 import { formatInstant } from '../../model/time.ts';
-import { type Condition, type Facts, findingKey } from '../condition.ts';
+import { type Condition, type Facts, findingKey, keptOpen } from '../condition.ts';
 import { issuedAt } from '../issue-time.ts';
 import { type Dated, overdue } from '../overdue.ts';
 import { contextFor, subjectOf } from '../overrides.ts';
@@ -27,7 +27,7 @@ function leaves(facts: Facts): Condition[] {
     if (succeeded) return [];
     const identity = aboutDates(of.observation, ref);
     const open = facts.earlier.findings[findingKey('renewal-overdue', identity.about)];
-    if (!seen) return open ? [{ ...open.finding, ...open, ...identity, remembered: true }] : [];
+    if (!seen) return open ? [{ ...keptOpen(open, identity.about), ...identity }] : [];
     const dated: Dated = {
       certificate: seen,
       // A self-signed server often calls itself a CA.

@@ -1,6 +1,6 @@
 import type { Certificate, Chain } from '../../model/certificate.ts';
 import { type ServerGroup, storedChains } from '../../model/entry.ts';
-import { hasSecretBundle } from '../../model/issuer-bundle.ts';
+import { hasSecretBundle, trustReading } from '../../model/issuer-bundle.ts';
 import type { Observation } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import { type Instant, MINUTE } from '../../model/time.ts';
@@ -34,7 +34,7 @@ export function caNeedsOf(observation: Observation, groups: readonly ServerGroup
   const caAtIssuer = caAtIssuerFinder(groups);
 
   const needsOf = (of: ServerGroup, chain: Chain, heldIn: CaNeed['heldIn']): CaNeed[] => {
-    const own = typeof of.trust === 'object' ? of.trust.value : undefined;
+    const own = trustReading(of.trust)?.value;
     // Where its clients' CAs are not known, those of the kubeconfig are the best guess.
     const bundle = own ?? server?.trust;
     const trusted = bundle?.certificates ?? [];

@@ -1,4 +1,4 @@
-import { hasSecretBundle } from '../../model/issuer-bundle.ts';
+import { hasSecretBundle, trustReading } from '../../model/issuer-bundle.ts';
 import { type CertificateObservation, isCaUsage } from '../../model/observation.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import type { CaNeed } from './ca-needs.ts';
@@ -29,7 +29,7 @@ export function issuersInUse(needs: readonly CaNeed[]): IssuerInUse[] {
   for (const need of needs) {
     const { certificate, of, leaf, bundle, succeeded, atIssuer, heldIn } = need;
     if (need.comesAnewWithLeaf) continue;
-    const own = typeof of.trust === 'object' ? of.trust : undefined;
+    const own = trustReading(of.trust);
     const anchorScope = own?.value ? ownerScopeOf(of) : 'kubeconfig';
     const scope = bundle !== undefined && !hasSecretBundle(of) ? anchorScope : dateScopeOf(of);
     const key = `${certificate.sha256}|${scope}`;

@@ -1,7 +1,7 @@
 import { type Certificate, type Chain, covers, nameMatches } from '../../model/certificate.ts';
 import { storedChains } from '../../model/entry.ts';
 import type { Finding } from '../../model/finding.ts';
-import { issuerBundleOf } from '../../model/issuer-bundle.ts';
+import { issuerBundleOf, trustReading } from '../../model/issuer-bundle.ts';
 import type { Answer, CertificateObservation, Observation, TrustBundle } from '../../model/observation.ts';
 import type { Facts } from '../condition.ts';
 import { isSelfSigned, type Path } from '../paths.ts';
@@ -68,7 +68,7 @@ function knownTrust(
   { server, certificates }: Observation,
   { trust, component }: CertificateObservation,
 ): TrustBundle | undefined {
-  if (trust !== 'kubeconfig') return typeof trust === 'object' ? trust.value : undefined;
+  if (trust !== 'kubeconfig') return trustReading(trust)?.value;
   const accepted = server?.answers.filter(
     ({ verifyError, chain, serverName = '' }) => !verifyError && covers(chain[0], serverName),
   );

@@ -1,4 +1,5 @@
 import type { Certificate, Chain } from '../../model/certificate.ts';
+import { trustedCas } from '../../model/issuer-bundle.ts';
 import type { BundleObservation, StoredBundle } from '../../model/trust.ts';
 import type { Facts } from '../condition.ts';
 import { clusterNow } from '../context.ts';
@@ -37,7 +38,7 @@ export function whatSigningNeeds(
   if (chains.some((chain) => !accepts(roots, chain))) return { kind: 'not-in-source', name };
 
   // A server takes up a stored CA only once its root is published.
-  const published = (typeof trust === 'object' && trust.value?.certificates) || [];
+  const published = trustedCas(trust) ?? [];
   const inUse = seen.length > 0 ? seen : chains.filter((chain) => accepts(published, chain));
   const refuses = ({ certificates: { value }, readAt }: StoredBundle): boolean => {
     const isUnknown = !value || (readAt !== undefined && value.length === 0);

@@ -71,3 +71,8 @@ export function writeTime(
   // The time is cut to the second, and grace must not start before the write.
   return Math.max(...owners.map(({ time = 0 }) => time)) + 999;
 }
+
+/** As Go's programs read a flag, a variable or an annotation. */
+export function isTrue(value: string | undefined): boolean {
+  return /^(true|t|1)$/i.test(value ?? '');
+}

@@ -1,4 +1,4 @@
-import { type Condition, cause, findingKey } from '../../../judge/condition.ts';
+import { type Condition, cause, findingKey, keptOpen } from '../../../judge/condition.ts';
 import { covers } from '../../../model/certificate.ts';
 import { type BalancerFacts, certificateName } from '../facts.ts';
 
@@ -27,15 +27,6 @@ export function hostStillRefused({ earlier, observation, certificates }: Balance
         ),
     );
     if (refused.length === 0) return [];
-    return [
-      {
-        ...finding,
-        ...open,
-        about,
-        fires: { at: finding.deadline },
-        remembered: true,
-        symptomOf: refused.map(cause.refused),
-      },
-    ];
+    return [{ ...keptOpen(open, about), symptomOf: refused.map(cause.refused) }];
   });
 }

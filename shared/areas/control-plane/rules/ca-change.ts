@@ -1,4 +1,4 @@
-import { type Condition, findingKey } from '../../../judge/condition.ts';
+import { type Condition, findingKey, keptOpen } from '../../../judge/condition.ts';
 import { isIssuedBy } from '../../../judge/paths.ts';
 import { APISERVER } from '../../../model/cluster.ts';
 import type { NextCa } from '../../../model/next-ca.ts';
@@ -19,7 +19,7 @@ export function caChange(facts: Facts): Condition[] {
   if (next.value) return [conditionOf(eksCas, summaryOf(next.value), [`The new CA has the id ${next.value.id}.`])];
 
   const open = facts.earlier.findings[findingKey('ca-change', ABOUT)];
-  const kept: Condition[] = open ? [{ ...open.finding, ...open, about: ABOUT, remembered: true }] : [];
+  const kept: Condition[] = open ? [keptOpen(open, ABOUT)] : [];
   // Another process may have seen the second CA before this one reads the bundle again.
   const bundleIsTooOld = bundle.length < 2 && bundleReadAfter < (open?.finding.since ?? 0);
   if (!next.failure) return bundleIsTooOld ? kept : [];

@@ -1,4 +1,4 @@
-import { type Condition, cause, type Facts, findingKey } from '../../../judge/condition.ts';
+import { type Condition, cause, type Facts, findingKey, keptOpen } from '../../../judge/condition.ts';
 import { clusterNow, settingsOf } from '../../../judge/context.ts';
 import { policyFor } from '../../../judge/overrides.ts';
 import { APISERVER } from '../../../model/cluster.ts';
@@ -83,5 +83,5 @@ function keptBehindBalancer({ earlier, observation, offset }: Facts, rule: DateR
   const open = earlier.findings[findingKey(rule, ABOUT)];
   const startedAt = observation.server?.metrics?.value?.startedAt;
   if (!open || startedAt === undefined || startedAt - offset >= open.finding.since) return [];
-  return [{ ...open.finding, ...open, about: ABOUT, remembered: true }];
+  return [keptOpen(open, ABOUT)];
 }

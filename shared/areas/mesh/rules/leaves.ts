@@ -1,4 +1,4 @@
-import { type Condition, cause, type Facts, findingKey } from '../../../judge/condition.ts';
+import { type Condition, cause, type Facts, findingKey, keptOpen } from '../../../judge/condition.ts';
 import { clusterNow, toLocalTime } from '../../../judge/context.ts';
 import { policyFor } from '../../../judge/overrides.ts';
 import { bestPath } from '../../../judge/paths.ts';
@@ -7,6 +7,7 @@ import { windowOf } from '../../../judge/track/grace.ts';
 import type { Chain } from '../../../model/certificate.ts';
 import { groupBy } from '../../../model/group.ts';
 import type { IssuedLeaves, LeafHolder } from '../../../model/issued-leaves.ts';
+import { trustedCas } from '../../../model/issuer-bundle.ts';
 import type { RuleId } from '../../../model/rules.ts';
 import { distinct, someOf } from '../../../model/text.ts';
 import { formatInstant, type Instant, MINUTE } from '../../../model/time.ts';
@@ -51,10 +52,9 @@ export function faultyLeaves(facts: Facts): Condition[] {
     const found = [...byKey].map(([key, [first, ...others]]) =>
       conditionOf(facts, tracked, [first, ...others.slice(0, MOST_AT_FAULT - 1)], stillBlamed(key)),
     );
-    const kept = open.flatMap(([key, { finding, ...rest }]): Condition[] => {
+    const kept = open.flatMap(([key, each]): Condition[] => {
       if (byKey.has(key) || stillBlamed(key).length === 0) return [];
-      const about = aboutOf(tracked, finding.namespace ?? '');
-      return [{ ...finding, ...rest, about, fires: { at: finding.deadline }, remembered: true }];
+      return [keptOpen(each, aboutOf(tracked, each.finding.namespace ?? ''))];
     });
     return [...found, ...kept];
   });
@@ -74,7 +74,7 @@ function faultOf(
   const [{ notBefore, notAfter }] = chain;
   const now = clusterNow(facts);
   const { trust } = tracked.observation;
-  const roots = typeof trust === 'object' ? trust.value?.certificates : undefined;
+  const roots = trustedCas(trust);
   const { issuers, anchored } = bestPath(facts.observation.signers, chain, roots ?? [], now);
   // A leaf ends with its CA at the latest. The finding about that CA says all.
   const followed = [tracked.current, ...tracked.locations.flatMap(({ held }) => held), ...(roots ?? [])];

@@ -1,4 +1,4 @@
-import { type Condition, type Facts, findingKey } from '../../../judge/condition.ts';
+import { type Condition, type Facts, findingKey, keptOpen } from '../../../judge/condition.ts';
 import { clusterNow } from '../../../judge/context.ts';
 import { aboutDates } from '../../../judge/rules/in-use.ts';
 import { aboutCertificate, adviceRequest } from '../../../judge/rules/stale.ts';
@@ -35,9 +35,7 @@ function conditionsOf(
   const identity = aboutDates(observation, root);
   const kept = (['renewal-overdue', 'certificate-expired'] as const).flatMap((rule): Condition[] => {
     const open = facts.earlier.findings[findingKey(rule, identity.about)];
-    return open
-      ? [{ ...open.finding, ...open, ...identity, fires: { at: open.finding.deadline }, remembered: true }]
-      : [];
+    return open ? [{ ...keptOpen(open, identity.about), ...identity }] : [];
   });
   const left = root.notAfter - clusterNow(facts);
   const wasExtended = bundle.certificates.some(

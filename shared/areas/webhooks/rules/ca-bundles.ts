@@ -6,6 +6,7 @@ import { aboutDates } from '../../../judge/rules/in-use.ts';
 import { aboutCertificate } from '../../../judge/rules/stale.ts';
 import type { Certificate } from '../../../model/certificate.ts';
 import type { ServerGroup } from '../../../model/entry.ts';
+import { trustReading } from '../../../model/issuer-bundle.ts';
 import { formatInstant } from '../../../model/time.ts';
 
 type Common = Omit<Condition, 'rule' | 'summary'>;
@@ -15,7 +16,7 @@ function lastCas(facts: Facts): { ca: Certificate; of: ServerGroup; words: strin
   const judged = new Set(facts.issuers.map(({ certificate, scope }) => `${certificate.sha256}|${scope}`));
   return facts.certificates.flatMap((tracked) => {
     const { area, namespace = '', trust, served, dependsOn } = tracked.observation;
-    const bundle = area === 'webhooks' && typeof trust === 'object' ? trust.value : undefined;
+    const bundle = area === 'webhooks' ? trustReading(trust)?.value : undefined;
     const [ca] = bundle?.certificates.toSorted((a, b) => b.notAfter - a.notAfter) ?? [];
     const noneAnswers = served.length > 0 && served.every(({ answers }) => answers.failure);
     const scope = `${area}|${namespace}`;

@@ -1,4 +1,4 @@
-import { type Condition, cause, findingKey } from '../../../judge/condition.ts';
+import { type Condition, cause, findingKey, keptOpen } from '../../../judge/condition.ts';
 import { toLocalTime } from '../../../judge/context.ts';
 import { policyFor } from '../../../judge/overrides.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
@@ -20,10 +20,10 @@ function graceOf({ policy }: WebhookFacts, namespace: string, certificate: strin
 }
 
 /** An API that is now down for a reason which comes before its certificates shows no repair, so its finding stays. */
-function keptOpen(facts: WebhookFacts, rule: RuleId, about: string, down: readonly UnavailableApi[]): Condition[] {
+function whileDown(facts: WebhookFacts, rule: RuleId, about: string, down: readonly UnavailableApi[]): Condition[] {
   const open = facts.earlier.findings[findingKey(rule, about)];
   if (open?.finding.state !== 'firing' || !down.some(({ probe }) => open.dependsOn.includes(probe))) return [];
-  return [{ ...open.finding, ...open, about, remembered: true }];
+  return [keptOpen(open, about)];
 }
 
 /** The apiserver has one client certificate for all aggregated APIs, so the findings of their owners are one group. */
@@ -33,7 +33,7 @@ export function frontProxyRejected(facts: WebhookFacts): Condition[] {
     const about = `${FRONT_PROXY_CLIENT}|${namespace}`;
     const apis = down.filter((api) => api.cause === 'client-refused');
     const [first] = apis;
-    if (!first) return keptOpen(facts, 'client-rejected', about, down);
+    if (!first) return whileDown(facts, 'client-rejected', about, down);
     const since =
       facts.earlier.findings[findingKey('client-rejected', about)]?.finding.since ??
       Math.min(...apis.map((api) => (api.since === undefined ? facts.now : toLocalTime(facts, api.since))));
@@ -75,7 +75,7 @@ function refusedByApiserver(facts: WebhookFacts, why: UnavailableApi['cause'], r
     const sharing = down.filter((api) => api.cause === why);
     const [first] = sharing;
     const unreached = down.filter((api) => api.cause === 'other');
-    if (!first) return keptOpen(facts, rule, about, unreached);
+    if (!first) return whileDown(facts, rule, about, unreached);
     const { namespace, component } = first;
     const held = facts.certificates
       .filter(({ observation }) => observation.component === component)

@@ -1,7 +1,8 @@
-import { type Condition, cause, findingKey } from '../../../judge/condition.ts';
+import { type Condition, cause, findingKey, keptOpen } from '../../../judge/condition.ts';
 import { clusterNow } from '../../../judge/context.ts';
 import { policyFor } from '../../../judge/overrides.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
+import { trustedCas } from '../../../model/issuer-bundle.ts';
 import { command, type Remedy } from '../../../model/remedy.ts';
 import { counted, distinct, someOf } from '../../../model/text.ts';
 import { formatInstant, HOUR } from '../../../model/time.ts';
@@ -21,8 +22,7 @@ export function webhookFailing(facts: WebhookFacts): Condition[] {
       return [{ ...conditionOf(facts, failing, newFailures), about }];
     const awaitsCall = allFailedAt !== undefined && facts.now - allFailedAt < AWAIT_NEXT_CALL;
     if (!open || (isPending && !newFailures && !awaitsCall)) return [];
-    const fires = { at: open.finding.deadline };
-    return [{ ...open.finding, ...open, about, fires, symptomOf: causesOf(facts, servers), remembered: true }];
+    return [{ ...keptOpen(open, about), symptomOf: causesOf(facts, servers) }];
   });
 }
 
@@ -67,7 +67,7 @@ function causesOf(facts: WebhookFacts, servers: readonly CalledServer[]): string
     .flatMap((server) => groupsOf(facts, server))
     .flatMap(({ source, locations, observation: { trust } }) => {
       const leaves = [source?.leaf ?? [], ...locations.map(({ held }) => held)].flat();
-      const cas = (typeof trust === 'object' && trust.value?.certificates) || [];
+      const cas = trustedCas(trust) ?? [];
       const expired = cas.filter(({ notAfter }) => notAfter < clusterNow(facts));
       return [...leaves.map(cause.refused), ...expired.map(cause.outdated)];
     });

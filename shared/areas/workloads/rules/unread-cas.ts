@@ -1,4 +1,4 @@
-import { type Condition, type Facts, findingKey } from '../../../judge/condition.ts';
+import { type Condition, type Facts, findingKey, keptOpen } from '../../../judge/condition.ts';
 import type { TrackedEntry } from '../../../judge/track/certificates.ts';
 import { locationsIn } from '../../../judge/track/rotations.ts';
 import { SECRET_CAS_PROBE } from '../../../model/issuer-bundle.ts';
@@ -18,7 +18,7 @@ export function findingsOfUnreadCas(facts: Facts): Condition[] {
     // What becomes of a stale replica is seen without the ca.crt.
     if (finding.seen?.some(({ stale }) => stale)) return [];
     const about = key.slice(findingKey(finding.rule, '').length);
-    return [{ ...finding, ...open, about, fires: { at: finding.deadline }, remembered: true }];
+    return [keptOpen(open, about)];
   });
 }
 
