@@ -4,9 +4,6 @@ import type { Between } from './history.ts';
 import type { Remedy } from './remedy.ts';
 import type { Duration, Instant } from './time.ts';
 
-export const RISKS = ['no-known-renewer', 'restart-only', 'ca-ends-first', 'usage-lost', 'ca-change'] as const;
-export type RiskId = (typeof RISKS)[number];
-
 /** A leaf whose end a forecast may tell of. */
 export interface EndingLeaf extends Pick<CertificateRef, 'notBefore' | 'notAfter'> {
   /** These two are absent where only its dates are known. */
@@ -54,6 +51,7 @@ export type Hazard = Ownership & { certificate: string; component: string; evide
     | { risk: 'ca-change'; summary: string; at: Instant; successor?: string }
   );
 
+export type RiskId = Hazard['risk'];
 export type HazardOf<R extends RiskId> = Extract<Hazard, { risk: R }>;
 
 /** What clients can use a leaf for. */

@@ -1,6 +1,7 @@
 import type { Ownership } from '../../model/area.ts';
 import type { CertificateRef } from '../../model/certificate.ts';
 import type { Arrival } from '../../model/cluster.ts';
+import type { ClusterForecast } from '../../model/forecast.ts';
 import type { Between, HistoryEvent, HistoryRow } from '../../model/history.ts';
 import type { RuleId } from '../../model/rules.ts';
 import type { Silence } from '../../model/silence.ts';
@@ -8,7 +9,6 @@ import type { Duration, Instant } from '../../model/time.ts';
 import type { TrustStage } from '../../model/trust.ts';
 import type { CoverageCounts } from '../coverage.ts';
 import type { StoredCurrentStatus } from '../fleet.ts';
-import type { ClusterForecast } from '../forecast/forecast.ts';
 
 export type EventOf<Type> = Extract<HistoryEvent, { type: Type }>;
 

@@ -1,3 +1,4 @@
+import type { ClusterForecast, Expiries, Risk } from '../../model/forecast.ts';
 import { groupBy } from '../../model/group.ts';
 import type { Outlook } from '../../model/outlook.ts';
 import { byText, counted, distinct, someOf } from '../../model/text.ts';
@@ -5,29 +6,7 @@ import { formatDay, type Instant } from '../../model/time.ts';
 import { type CurrentStatus, titleOf } from '../current-status.ts';
 import { inventoryOf } from '../inventory.ts';
 import { isInScope } from '../scope/scope.ts';
-import { type Question, type Risk, riskOf } from './risks.ts';
-
-/** The certificates that end on one day, whether or not something will renew them. */
-export interface Expiries {
-  /** Such as `2030-01-31`. */
-  day: string;
-  count: number;
-  /** The first few. */
-  names: string[];
-}
-
-export interface ClusterForecast extends Pick<Outlook, 'server' | 'kubeconfig'> {
-  title: string;
-  /** Soonest first. An abridged report keeps only the first. */
-  risks: Risk[];
-  /** Of those that fall within the period. */
-  riskCount: number;
-  /** The days that have one. */
-  riskDays: string[];
-  /** Why there may be more risks. A sentence each, which follows the cluster's name and a colon. */
-  limits: string[];
-  expiries: Expiries[];
-}
+import { type Question, riskOf } from './risks.ts';
 
 export const soonestFirst = (a: Risk, b: Risk): number =>
   a.at - b.at || byText(a.certificate, b.certificate) || byText(a.risk, b.risk);

@@ -1,3 +1,4 @@
+import type { ClusterForecast, Risk } from '../../model/forecast.ts';
 import { remedyLines, remedyText } from '../../model/remedy-text.ts';
 import { counted } from '../../model/text.ts';
 import { formatDay, formatInstant, SECOND } from '../../model/time.ts';
@@ -10,8 +11,8 @@ import { renderJson } from '../formats/json.ts';
 import { narrowingLines } from '../terminal/coverage.ts';
 import { page, painted, type Screen } from '../terminal/screen.ts';
 import { instructions, paragraph } from '../terminal/width.ts';
-import { type ClusterForecast, fleetRisks, isInPeriod, type ShownRisk, soonestFirst } from './forecast.ts';
-import type { Question, Risk } from './risks.ts';
+import { fleetRisks, isInPeriod, type ShownRisk, soonestFirst } from './forecast.ts';
+import type { Question } from './risks.ts';
 import { daysAway, headline, limitTexts, othersText } from './words.ts';
 
 export interface FleetForecast {

@@ -1,7 +1,6 @@
 import { SAME_END } from '../../judge/trust/ca-needs.ts';
-import type { Ownership } from '../../model/area.ts';
-import type { EndingLeaf, Hazard, HazardOf, RiskId } from '../../model/outlook.ts';
-import type { Remedy } from '../../model/remedy.ts';
+import type { Risk } from '../../model/forecast.ts';
+import type { EndingLeaf, Hazard, HazardOf } from '../../model/outlook.ts';
 import { clip, listed, someOf } from '../../model/text.ts';
 import { DAY, type Duration, formatDay, formatDuration, type Instant } from '../../model/time.ts';
 
@@ -14,19 +13,6 @@ export interface Question {
 }
 
 export const USUAL_PERIOD: Duration = 90 * DAY;
-
-/** A hazard that falls in the period. */
-export interface Risk extends Ownership {
-  risk: RiskId;
-  certificate: string;
-  component: string;
-  at: Instant;
-  summary: string;
-  evidence: string[];
-  cure: Remedy;
-  /** The SHA-256 of the CA that ends, or that takes over. Risks of one CA are shown together. */
-  ca?: string;
-}
 
 /** `checkedAt` is the time of the check that the hazards are from. What had ended by then is a finding. */
 type Asked = Question & { checkedAt: Instant };
