@@ -43,8 +43,8 @@ export type Hazard = Ownership & { certificate: string; component: string; evide
         more?: number;
       }
     | { risk: 'restart-only'; leaf: EndingLeaf }
-    /** `ca` is the first of its CAs to end. */
-    | { risk: 'ca-ends-first'; leaf: EndingLeaf; ca: EndingCa }
+    /** `ca` is the first of its CAs to end. `leaf` is absent if none was seen. */
+    | { risk: 'ca-ends-first'; leaf?: EndingLeaf; ca: EndingCa }
     /** With `isOldInUse` some replica or copy still has the predecessor. */
     | { risk: 'usage-lost'; loss: Loss; isOldInUse: boolean }
     /** `at` is the first moment at which the change can come by itself. `successor` is the new CA's SHA-256. */

@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { parseConfig } from '../../shared/config/load.ts';
 import { publishName } from '../lab/dns.ts';
 import { createCa, DAY, fromNow, HOUR, MINUTE } from '../lab/pki.ts';
+import { forecastFrom } from '../shared/report/forecast-of.ts';
 import { balancerScene, HOST, named } from './balancers-scene.ts';
 
 const { aws, acm, leaf, balancer, ingress, watching, visit } = balancerScene();
@@ -381,4 +382,17 @@ test('an attached certificate that no host uses is listed and not judged', async
   const watcher = await watching({ policy: { strict: true } });
   expect(watcher.result.status).toBe('compliant');
   expect(watcher.gaps()).toMatch(new RegExp(`${unused.arn}: .*no host that is checked here uses it`));
+});
+
+test.each([
+  [75, 1],
+  [900, 0],
+])('the forecast for a private certificate of ACM whose CA has %d days left', async (days, count) => {
+  const root = await createCa({ commonName: 'root', notBefore: fromNow(-900 * DAY) });
+  const dates = { notBefore: fromNow(-900 * DAY), notAfter: fromNow(days * DAY) };
+  const issuer = await createCa({ commonName: 'subordinate', issuer: root, ...dates });
+  await ingress(await balancer([await acm([HOST], 70, { type: 'PRIVATE' }, { issuer, life: 395 })]));
+  const { risks } = forecastFrom(await (await watching()).store.load('lab'));
+  const ofBalancers = risks.filter(({ area }) => area === 'balancers').map(({ risk }) => risk);
+  expect(ofBalancers).toEqual(Array(count).fill('ca-ends-first'));
 });

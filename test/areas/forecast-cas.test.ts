@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { createCa, DAY, fromNow, HOUR, issue } from '../lab/pki.ts';
 import { forecastFrom, riskAt, risksIn } from '../shared/report/forecast-of.ts';
-import { HOST, injectedWebhook, leafOfAge, managedCluster } from './made-up-certificates.ts';
+import { HOST, injectedWebhook, issuedObjects, leafOfAge, managedCluster } from './made-up-certificates.ts';
 
 const NAME = 'shop/web-tls';
 const caWith = (daysLeft: number, more = {}) =>
@@ -48,6 +48,23 @@ describe.each([false, true])('with Secrets read: %s', (secrets) => {
       risksIn(await stored(await managedCluster(leaf, { secrets }, [injectedWebhook(...cas)])));
     expect(await risksWith(old)).toHaveLength(1);
     expect(await risksWith(old, next)).toEqual([]);
+  });
+
+  test.each([
+    ['just before its CA, and then not until that CA has ended', 30, 1],
+    ['after its CA', 10, 0],
+  ])('a leaf is due %s', async (_, age, count) => {
+    const ca = await caWith(75);
+    const cluster = await managedCluster(await leafOfAge(age * DAY, ca), { secrets }, issuedObjects(ca, 1, 'ca'));
+    expect(risksIn(await stored(cluster))).toHaveLength(count);
+  });
+
+  test('risks stay while no pod is ready', async () => {
+    const cluster = await managedCluster(await leafOfAge(10 * DAY), { secrets });
+    cluster.remove('Certificate', 'web');
+    const before = risksIn(await stored(cluster));
+    for (const { kind, status } of cluster.items) if (kind === 'Pod') status.conditions[0].status = 'False';
+    expect([before.length, risksIn(await stored(cluster, HOUR))]).toEqual([1, before]);
   });
 
   test("a failure to list cert-manager's Certificates does not make their Secrets unrenewed", async () => {

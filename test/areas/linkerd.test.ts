@@ -7,6 +7,7 @@ import { manageCertificate } from '../lab/workloads/index.ts';
 import { startIstio } from '../lab/workloads/istio.ts';
 import { linkerdAnchor, linkerdIssuer, startLinkerd } from '../lab/workloads/linkerd.ts';
 import { reportReady } from '../lab/workloads/pod.ts';
+import { riskAt, risksIn } from '../shared/report/forecast-of.ts';
 import { closePorts, meshScene, nextSecond, ofMesh, PAST_RELOAD, PAST_ROLLOUT, proofs, told } from './mesh-scene.ts';
 
 const ISSUER = 'linkerd/linkerd-identity-issuer';
@@ -600,5 +601,27 @@ describe('a whole rotation of the anchor', () => {
     await web.restart();
     expect(await progress()).toEqual({ step: 'reissue', status: 'clear', blockers: [], unsettled: [] });
     expect((await progress(asRole)).status).toBe('unknown');
+  });
+});
+
+describe('the forecast', () => {
+  const risks = async () => risksIn(await (await watching(asRole)).store.load('lab'));
+
+  test("has an anchor's end, also with no route, and names it beside an issuer that ends with it", async () => {
+    const dates = endingIn(75);
+    const anchor = await linkerdAnchor(dates);
+    const mesh = await linkerd({ anchors: [anchor], issuer: await linkerdIssuer(anchor, dates) });
+    await mesh.addWorkload('shop', 'web');
+    const ofAnchor = riskAt('ca-ends-first', ISSUER, anchor.notAfter);
+    expect(await risks()).toEqual(
+      expect.arrayContaining([ofAnchor, riskAt('no-known-renewer', ISSUER, anchor.notAfter)]),
+    );
+    await closePorts(mesh);
+    expect(await risks()).toContain(ofAnchor);
+  });
+
+  test('has nothing of a healthy mesh', async () => {
+    await (await linkerd()).addWorkload('shop', 'web');
+    expect((await risks()).filter((risk) => risk.includes('linkerd'))).toEqual([]);
   });
 });

@@ -1,5 +1,6 @@
 import { shortFingerprint } from '../../model/certificate.ts';
 import { declaredSource } from '../../model/entry.ts';
+import { groupBy } from '../../model/group.ts';
 import type { Memory } from '../../model/memory.ts';
 import type { Hazard, HazardOf } from '../../model/outlook.ts';
 import { startingWith } from '../../model/remedy.ts';
@@ -22,11 +23,12 @@ const RENEW = 'Renew it before then, or have a program do so.';
 
 export function renewerHazardFinder(facts: Facts, { findings }: Memory): (entry: EntryFacts) => Hazard[] {
   const { observation, coverage } = facts;
-  const renewedAtSource = new Set(
+  const renewedAtSource = groupBy(
     facts.entries.flatMap(({ entry, groups: [{ source }] }) => {
       const leaf = source?.chain?.[0];
-      return leaf && renewalOf(observation, entry, leaf).by === 'known' ? leaf.sha256 : [];
+      return leaf && renewalOf(observation, entry, leaf).by === 'known' ? { ...entry, sha256: leaf.sha256 } : [];
     }),
+    ({ sha256 }) => sha256,
   );
   const overdue = new Set(
     Object.values(findings).flatMap(({ finding }) => (finding.rule === 'renewal-overdue' ? finding.certificate : [])),
@@ -53,7 +55,10 @@ export function renewerHazardFinder(facts: Facts, { findings }: Memory): (entry:
       const { ref, seen, replicas, stored } = each;
       if (!seen) return earlier[0]?.leaves.filter(({ sha256 }) => sha256 === ref.sha256) ?? [];
       const expected = renewalOf(observation, entry, seen);
-      const showsAnothersLeaf = !hasSource && renewedAtSource.has(ref.sha256);
+      // Any tenant can put a copy of another's leaf in a Secret.
+      const sources = renewedAtSource.get(ref.sha256) ?? [];
+      const showsAnothersLeaf =
+        !hasSource && sources.some(({ namespace }) => first.namedByUser || namespace === entry.namespace);
       if (showsAnothersLeaf || expected.by === 'known') return [];
       const why = expected.by === 'nobody' ? expected.why : undefined;
       const seenRenewal = leaves[shortFingerprint(ref)]?.renewal ?? ofAnyPod;

@@ -31,6 +31,11 @@ export function outlookOf(facts: Facts, areas: readonly AreaRules[], memory: Mem
   const changes = facts.events.filter((event) => event.type === 'rotation' || event.type === 'renewal');
   const changesBy = groupBy(changes, ({ certificate }) => certificate);
   const renewerHazards = renewerHazardFinder(facts, memory);
+  const withUnreadyPods = new Set(
+    observation.skipped.flatMap(({ ref, skipped }) =>
+      skipped === 'not-ready' && ref.kind === 'in-pod' ? ref.component : [],
+    ),
+  );
   const trackUptake = uptakeTracker(facts);
 
   const tracked = facts.entries.map(({ entry, groups }): EntryOutlook => {
@@ -45,7 +50,7 @@ export function outlookOf(facts: Facts, areas: readonly AreaRules[], memory: Mem
       ...caHazards(facts, own, needsBy.get(name) ?? []),
       ...lossHazards(own),
     ];
-    const hazards = known && isHidden(facts, groups) ? own.before : find().map(withCommands);
+    const hazards = known && isHidden(facts, groups, withUnreadyPods) ? own.before : find().map(withCommands);
     return { certificate: name, hazards: hazards.length > 0 ? hazards : undefined, leaves, uptake };
   });
 
@@ -61,8 +66,8 @@ export function outlookOf(facts: Facts, areas: readonly AreaRules[], memory: Mem
   };
 }
 
-/** This check could not read something on which all of the entry's hazards rest. */
-function isHidden({ coverage }: Facts, groups: TrackedEntry['groups']): boolean {
+/** This check could not see something on which the entry's hazards rest. */
+function isHidden({ coverage }: Facts, groups: TrackedEntry['groups'], withUnreadyPods: ReadonlySet<string>): boolean {
   const [{ basis, memory }] = groups;
   const lacksGroup = Object.keys(memory.servers).length > groups.length;
   const isUnread = groups.some(({ observation }) => {
@@ -72,7 +77,10 @@ function isHidden({ coverage }: Facts, groups: TrackedEntry['groups']): boolean 
   const locations = groups.flatMap((group) => group.locations);
   const hasSource = groups.some(({ observation }) => declaredSource(observation)?.chain.value);
   const showsNothing = !hasSource && locations.length > 0 && !locations.some(({ isSeen }) => isSeen);
-  return basis === 'unknown' || lacksGroup || isUnread || showsNothing;
+  const hasNoReadyPod = groups.some(
+    ({ observation: { served, component } }) => served.length === 0 && withUnreadyPods.has(component),
+  );
+  return basis === 'unknown' || lacksGroup || isUnread || showsNothing || hasNoReadyPod;
 }
 
 function storedKubeconfig({ commandTarget, observation }: Facts): Outlook['kubeconfig'] {

@@ -28,7 +28,7 @@ export function renewalOf(observation: Observation, { servers }: CertificateEntr
         : { by: 'known', renewsCas: false };
     case 'add-on':
     case 'provider':
-      return { by: 'known', renewsCas: true };
+      return { by: 'known', renewsCas: kind === 'add-on' };
     case 'unknown':
       return { by: 'unknown' };
   }

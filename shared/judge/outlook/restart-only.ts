@@ -16,6 +16,8 @@ export function restartHazards(facts: Facts, { groups }: EntryFacts, uptake: Ent
 function hazardOf(facts: Facts, group: TrackedCertificate, late: Uptake['late']): Hazard | undefined {
   const { observation, locations, stale, current, source } = group;
   const neverUpdated = new Map(Object.entries(observation.binding.neverUpdated ?? {}));
+  // Of bare addresses, and of a cloud's servers, no check can tell what would make them take it up.
+  if (observation.membership === 'listed' || observation.arrival === 'provider') return undefined;
   if ((!late && neverUpdated.size === 0) || isMountedButNotServed(group)) return undefined;
 
   const isOfSource = new Set([current?.sha256, ...stale.map(({ held }) => held.sha256)]);
@@ -37,7 +39,7 @@ function hazardOf(facts: Facts, group: TrackedCertificate, late: Uptake['late'])
   const reload = facts.advise('reload', adviceRequest(group, holders));
   const lastingCure =
     ways.length > 0
-      ? 'Mount the Secret as a whole volume, and have the server reload it. Or have a controller roll the pods whenever the Secret changes.'
+      ? 'Mount the Secret as a whole volume, and have the server reload it. A controller that rolls the pods whenever the Secret changes also prevents the outage, but this stays listed.'
       : 'Have the server reload its certificate when the file changes, or have a controller roll the pods whenever the Secret changes.';
   return {
     ...ownerOf(observation),

@@ -39,8 +39,9 @@ export function renewerOfLeaf(
       return { kind: renewer.kind, name: `${renewer.certificate.namespace}/${renewer.certificate.name}` };
   }
   const life = leaf ? leaf.notAfter - leaf.notBefore : 0;
+  const isOfPublicCa = leaf?.hasCtTimestamps === true;
   for (const { renewer } of groups)
-    if (renewer.kind === 'provider' || (renewer.kind === 'add-on' && isIssuedByAddOn(renewer, life)))
+    if (renewer.kind === 'provider' || (renewer.kind === 'add-on' && !isOfPublicCa && isIssuedByAddOn(renewer, life)))
       return { kind: renewer.kind, name: renewer.name };
 
   const [first] = groups;

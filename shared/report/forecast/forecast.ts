@@ -3,6 +3,7 @@ import { groupBy } from '../../model/group.ts';
 import type { Outlook } from '../../model/outlook.ts';
 import { byText, counted, distinct, someOf } from '../../model/text.ts';
 import { formatDay, type Instant } from '../../model/time.ts';
+import { ownerName } from '../areas.ts';
 import { type CurrentStatus, titleOf } from '../current-status.ts';
 import { inventoryOf } from '../inventory.ts';
 import { isInScope } from '../scope/scope.ts';
@@ -85,7 +86,7 @@ export function withStoredKubeconfigs<T extends { forecast?: ClusterForecast }>(
   });
 }
 
-/** A risk of the fleet, and the cluster's other certificates that the same CA puts at risk. */
+/** A risk of the fleet, and its owner's other certificates that the same CA puts at risk. */
 export interface ShownRisk extends Risk {
   cluster: string;
   others: string[];
@@ -94,9 +95,9 @@ export interface ShownRisk extends Risk {
 export function fleetRisks(fleet: readonly ClusterForecast[]): ShownRisk[] {
   return fleet
     .flatMap(({ title: cluster, risks }) =>
-      [...groupBy(risks, (each) => (each.risk === 'ca-ends-first' ? each.ca : each)).values()].map(
-        ([first, ...others]) => ({ ...first, cluster, others: others.map(({ certificate }) => certificate) }),
-      ),
+      [
+        ...groupBy(risks, (each) => (each.risk === 'ca-ends-first' ? `${each.ca} ${ownerName(each)}` : each)).values(),
+      ].map(([first, ...others]) => ({ ...first, cluster, others: others.map(({ certificate }) => certificate) })),
     )
     .sort((a, b) => soonestFirst(a, b) || byText(a.cluster, b.cluster));
 }

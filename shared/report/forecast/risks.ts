@@ -109,14 +109,14 @@ function notReloaded({ certificate, component, leaf }: HazardOf<'restart-only'>,
 }
 
 function caEnds({ certificate, leaf, ca }: HazardOf<'ca-ends-first'>, asked: Asked): Dated | undefined {
-  const endsFirst = ca.notAfter <= endOf(leaf, asked) - SAME_END;
+  const endsFirst = leaf !== undefined && ca.notAfter <= endOf(leaf, asked) - SAME_END;
   if (ca.notAfter <= asked.checkedAt || !(endsFirst || ca.notAfter <= asked.now + asked.within)) return undefined;
   const ends = `${ca.notAfter < asked.now ? 'ended' : 'ends'} on ${formatDay(ca.notAfter)}`;
   return {
     at: ca.notAfter,
     ca: ca.sha256,
     summary: `${certificate} needs the CA "${clip(ca.subject, 200)}", which ${ends}${endsFirst ? ', before the certificate does' : ''}.`,
-    evidence: [heldText(leaf)],
+    evidence: leaf && [heldText(leaf)],
   };
 }
 

@@ -23,7 +23,9 @@ export function headline(fleet: readonly ClusterForecast[], { now, within, lifet
 
 export function othersText({ others }: ShownRisk): string[] {
   if (others.length === 0) return [];
-  return [`The same CA puts ${counted(others.length, 'more certificate')} at risk: ${someOf(others)}.`];
+  return [
+    `The same CA puts ${counted(others.length, 'more certificate')} at risk, and each needs the same cure: ${someOf(others)}.`,
+  ];
 }
 
 /** What the forecast could not take into account. */

@@ -65,6 +65,53 @@ describe('no-known-renewer', () => {
     expect(risksIn(world.pass(55 * DAY).check().last)).toEqual([riskAt('no-known-renewer', SECRET, next.notAfter)]);
   });
 
+  test('a renewal by cert-manager counts for nothing once its Certificate is deleted', () => {
+    const world = holding({ life: 60 * DAY, age: 20 * DAY }, { managed: true });
+    const next = renewed(world);
+    world.managed = false;
+    expect(risksIn(world.run(HOUR).last)).toEqual([riskAt('no-known-renewer', SECRET, next.notAfter)]);
+  });
+
+  test("the replacement of a placeholder is no renewal, and loses none of the placeholder's names", () => {
+    const world = holding({ life: 40 * DAY, dnsNames: ['ingress.local'] });
+    const next = renewed(world);
+    expect(risksIn(world.last)).toEqual([riskAt('no-known-renewer', SECRET, next.notAfter)]);
+  });
+
+  test.each([
+    ['shop', 0],
+    ['bank', 1],
+  ])(
+    'a server of %s that has no source, and shows the leaf of a Secret that is renewed in shop',
+    (namespace, count) => {
+      const world = new EntryWorld();
+      world.managed = true;
+      world.renew(ALL, world.issue({ life: 60 * DAY }));
+      const observation = world.observation();
+      Object.assign(observation.certificates[1], {
+        name: 'app',
+        namespace,
+        expected: { from: 'peers' },
+        renewer: { kind: 'unknown' },
+      });
+      world.observation = () => observation;
+      expect(risksIn(world.check().last)).toHaveLength(count);
+    },
+  );
+
+  test.each([
+    ['its own', {}, 0],
+    ['a public one', PUBLIC, 1],
+  ])("an add-on's pods serve %s", (_, leaf, count) => {
+    const world = new EntryWorld();
+    world.renew(ALL, world.issue({ life: 60 * DAY, ...leaf }));
+    const observation = world.observation();
+    for (const each of observation.certificates)
+      each.renewer = { kind: 'add-on', name: 'Strimzi', life: 365 * DAY, leftAtRenewal: DAY };
+    world.observation = () => observation;
+    expect(risksIn(world.check().last)).toHaveLength(count);
+  });
+
   test('a certificate that was replaced only after it had ended shows no renewer', () => {
     const world = holding({ life: 60 * DAY, age: 61 * DAY });
     expect(risksIn(world.last)).toEqual([]);
@@ -174,6 +221,15 @@ describe('restart-only', () => {
     const rolled = holding({ life: 60 * DAY }, { managed: true });
     renewed(rolled, {}, PROXIES);
     expect(risksIn(replacePods(rolled).run(HOUR).last)).toEqual([]);
+  });
+
+  test('is none for servers that are known only by their addresses', () => {
+    const world = watched({}, (each) => {
+      const source = each.issue({ life: 60 * DAY });
+      each.endpoints.web = { source, serves: { 'a:443': source } };
+    });
+    world.endpoints.web.source = world.issue({ life: 60 * DAY, age: 0 });
+    expect([world.run(HOUR).findings, risksIn(world.last)]).toEqual([['firing rotation-not-reflected a:443'], []]);
   });
 
   test('is none if the pods could not have loaded the pair', () => {
