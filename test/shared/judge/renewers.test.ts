@@ -1,11 +1,15 @@
 import { expect, test } from '@jest/globals';
 import { renewerOfEntry, renewerOfLeaf } from '../../../shared/judge/track/renewers.ts';
+import { DAY } from '../../../shared/model/time.ts';
 import { watched } from './world.ts';
 
 const leaf = (commonName: string, issuer = 'CN=ca') => ({ commonName, subject: `CN=${commonName}`, issuer });
 const group = (renewer, expected = { from: 'source' }) => ({ renewer, expected });
 const UNKNOWN = { kind: 'unknown' };
 const KUBELETS = group({ kind: 'distribution' }, { from: 'per-replica', origin: 'csr' });
+const STRIMZI = group({ kind: 'add-on', name: 'Strimzi', life: 365 * DAY });
+const lasting = (days: number) => ({ ...leaf('web'), notBefore: 0, notAfter: days * DAY });
+const OF_AMAZON = leaf('web', 'C=US, O=Amazon, CN=Amazon RSA 2048 M02');
 const BY_CSR = leaf('system:node:a');
 const SELF_MADE = leaf('b@1767614400', 'CN=b-ca@1767614400');
 
@@ -16,7 +20,15 @@ test.each([
     [leaf('web')],
     { kind: 'cert-manager', name: 'shop/web' },
   ],
-  ['an add-on', [group({ kind: 'add-on', name: 'Strimzi' })], [leaf('web')], { kind: 'add-on', name: 'Strimzi' }],
+  ['an add-on', [STRIMZI], [lasting(365)], { kind: 'add-on', name: 'Strimzi' }],
+  ["a user's longer certificate on an add-on's pods", [STRIMZI], [lasting(730)], UNKNOWN],
+  [
+    "a balancer's certificate from Amazon",
+    [{ ...group(UNKNOWN, { from: 'peers' }), arrival: 'provider' }],
+    [OF_AMAZON],
+    { kind: 'provider', name: 'ACM' },
+  ],
+  ["a Secret's certificate from Amazon", [group(UNKNOWN)], [OF_AMAZON], UNKNOWN],
   ['a provider', [group({ kind: 'provider', name: 'ACM' })], [], { kind: 'provider', name: 'ACM' }],
   [
     "OpenShift's service CA",
