@@ -11,6 +11,7 @@ import type {
   ServedResult,
 } from '../model/result.ts';
 import { byText, distinct } from '../model/text.ts';
+import { ownerName } from './areas.ts';
 
 /** One leaf certificate. What the stored result does not say of it is null. */
 export interface InventoryItem extends CertificateFacts {
@@ -65,7 +66,7 @@ function itemsOf(certificate: CertificateResult): InventoryItem[] {
       trustNotJudged: certificate.trustNotJudged,
       area,
       namespace,
-      owner: namespace ?? area,
+      owner: ownerName(certificate),
       renewer: leaf?.renewer ?? certificate.renewer ?? null,
       component,
       subject,

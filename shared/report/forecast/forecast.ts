@@ -6,6 +6,7 @@ import { formatDay, type Instant } from '../../model/time.ts';
 import { ownerName } from '../areas.ts';
 import { type CurrentStatus, titleOf } from '../current-status.ts';
 import { inventoryOf } from '../inventory.ts';
+import { hasNoLeaf } from '../inventory-gaps.ts';
 import { isInScope } from '../scope/scope.ts';
 import { type Question, riskOf } from './risks.ts';
 
@@ -38,7 +39,7 @@ function limitsOf(status: CurrentStatus, outlook: Outlook | undefined, checkedAt
   if (!outlook)
     return [checkedAt > 0 ? 'Nothing is forecast until its next check.' : 'Its stored result could not be read.'];
   const { old, unknown, certificates } = status;
-  const undated = certificates.flatMap(({ name, leaves, expected }) => (expected || leaves.length > 0 ? [] : name));
+  const undated = certificates.filter(hasNoLeaf).map(({ name }) => name);
   const unknownSubjects = distinct(unknown.map(({ subject }) => subject));
   return [
     ...(old ? [`Its last check was at ${status.checkedAt}, and much may have changed since.`] : []),
