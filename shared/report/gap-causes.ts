@@ -128,7 +128,9 @@ export const gapCauseWords = (cause: GapCause): string => causeWords(cause) ?? '
 
 /** `35 pods and 20 certificates: no route.`, and what to do. */
 export function gapCauseText(cause: GapCause): string {
-  return `${listed(gapCountTexts(cause.counts))}: ${gapCauseWords(cause)}.${cause.cure ? ` ${cause.cure}` : ''}`;
+  const next =
+    cause.cure ?? (causeWords(cause) ? undefined : 'rotawatch status --verbose names each, with its reason.');
+  return `${listed(gapCountTexts(cause.counts))}: ${gapCauseWords(cause)}.${next ? ` ${next}` : ''}`;
 }
 
 export const isNeverSeen = ({ code }: Blindspot): boolean => code === 'never-seen';

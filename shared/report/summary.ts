@@ -25,10 +25,11 @@ import { USUAL_PERIOD } from './forecast/risks.ts';
 import { daysAway, headline, othersText } from './forecast/words.ts';
 import { gapCauseText } from './gap-causes.ts';
 import { narrowingTexts } from './narrowing.ts';
+import { worstFindingFirst } from './open-findings.ts';
 
 /** With these, seven sections and the forecast's lines stay under the 256 KiB of an SNS message, whatever their characters. */
 const MOST_ITEMS = 30;
-const ITEM_LENGTH = 400;
+const ITEM_LENGTH = 800;
 const ITEM_BYTES = 1100;
 
 function itemText(item: string): string {
@@ -93,7 +94,7 @@ export function renderSummary(
     .flatMap(({ title, findings }) =>
       withLargeGroupsAbridged(findings).map((finding) => ({ ...finding, cluster: title })),
     )
-    .sort((a, b) => Number(b.state === 'firing') - Number(a.state === 'firing'));
+    .sort(worstFindingFirst);
   const counts = addRotationCounts(clusters.map(({ totals }) => totals.rotations));
   const coverage = totalCoverage(
     clusters.filter(({ currentStatus }) => !currentStatus.retiredAt).map((audit) => audit.coverage),

@@ -27,7 +27,7 @@ import { rotationCount, sum } from './totals.ts';
 
 export const VERDICT_WORDS: Record<RotationVerdict, string> = {
   late: 'late',
-  undetermined: 'cannot be told',
+  undetermined: 'undetermined',
   'under-way': 'under way',
   overtaken: 'overtaken',
   'in-time': 'in time',
@@ -137,7 +137,7 @@ export function periodVerdictText({ verdict, checkedShare, totals, currentStatus
     violations && counted(violations, 'violation'),
     rotations.late && counted(rotations.late, 'late rotation'),
     neverSeenText(currentStatus.unknown),
-    rotations.undetermined && `${counted(rotations.undetermined, 'rotation')} cannot be told`,
+    rotations.undetermined && `${counted(rotations.undetermined, 'rotation')} undetermined`,
     checkedShare > 0
       ? `checked ${percentText(checkedShare)} of the time`
       : gapTime.unreadable

@@ -38,7 +38,7 @@ export function calendar(fleet: readonly ClusterForecast[], { now, within }: Que
       hasRisk && 'a risk is listed for this day',
     ];
     if (count === 0 && !hasRisk) return markup`<td>${number}</td>`;
-    return markup`<td class="${hasRisk ? 'risk' : 'ends'}" title="${day}: ${title.filter(Boolean).join('; ')}">${number}<b>${hasRisk && '!'}${count > 0 && count}</b></td>`;
+    return markup`<td class="${hasRisk ? 'risk' : 'ends'}" title="${day}: ${title.filter(Boolean).join('; ')}">${number}<b>${count > 0 && count}${hasRisk && ' !'}</b></td>`;
   };
 
   const month = (start: Instant): Markup => {
@@ -56,20 +56,3 @@ export function calendar(fleet: readonly ClusterForecast[], { now, within }: Que
   return markup`<div class="calendar">${months}</div>
     <p class="note">The bold number counts the certificates that end on that day, whether or not something will renew them. A red day with “!” has a risk.</p>`;
 }
-
-/** A month stays a grid on a phone, where other tables become lists. */
-export const CALENDAR_STYLE = `
-.calendar { display: grid; grid-template-columns: repeat(auto-fill, minmax(260px, 1fr)); gap: 0 24px; align-items: start }
-.calendar table { display: table; margin-top: 10px; table-layout: fixed; border-collapse: separate; border-spacing: 2px }
-.calendar caption { display: table-caption; font-size: 13.5px }
-.calendar thead { display: table-header-group }
-.calendar tbody { display: table-row-group }
-.calendar tr { display: table-row }
-.calendar :is(th, td, td:empty) { display: table-cell; padding: 0; border: 0; text-align: center; font-size: 11.5px; line-height: 15px; vertical-align: top }
-.calendar td { height: 32px; border-radius: 4px; background: #fff; color: var(--soft) }
-.calendar td::before { content: none }
-.calendar :is(td:empty, td.outside) { background: none }
-.calendar td b { display: block; font-size: 13px }
-.calendar td.ends { background: #dbe5f8; color: var(--ink) }
-.calendar td.risk { background: var(--red); color: #fff }
-`;

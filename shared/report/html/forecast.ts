@@ -1,4 +1,3 @@
-import { commandLine } from '../../model/remedy-text.ts';
 import { clip, counted } from '../../model/text.ts';
 import { formatDay } from '../../model/time.ts';
 import { groupName } from '../areas.ts';
@@ -9,20 +8,19 @@ import { type Question, USUAL_PERIOD } from '../forecast/risks.ts';
 import { daysAway, headline, limitTexts, othersText } from '../forecast/words.ts';
 import { type Markup, markup } from '../formats/markup.ts';
 import { calendar } from './calendar.ts';
+import { steps } from './findings.ts';
 
 const MOST_RISKS = 100;
+const MOST_IN_SIGHT = 10;
 const MOST_LIMITS = 5;
 const LONGEST_TEXT = 1000;
 
 function riskItem(shown: ShownRisk, { now }: Question, namesCluster: boolean): Markup {
   const { at, risk, cluster, summary, evidence, cure } = shown;
   const facts = [...evidence, ...othersText(shown)].map((fact) => markup`<li>${clip(fact, LONGEST_TEXT)}</li>`);
-  const steps = cure.map((step) =>
-    typeof step === 'string' ? markup`<p>${clip(step, LONGEST_TEXT)}</p>` : markup`<pre>${commandLine(step)}</pre>`,
-  );
   return markup`<details class="risk-item"><summary><b><time>${formatDay(at)}</time> <small>${daysAway(at, now)}</small></b>
     <span>${clip(summary, LONGEST_TEXT)} <small>${risk} · ${namesCluster && `${cluster} · `}${groupName(shown)}${shown.others.length > 0 && ` · and ${counted(shown.others.length, 'more certificate')}`}</small></span></summary>
-    <ul>${facts}</ul>${steps}</details>`;
+    <ul>${facts}</ul>${steps(cure)}</details>`;
 }
 
 /** What will break if nobody acts, and a calendar of the coming expiries. */
@@ -34,23 +32,11 @@ export function forecastSection({ clusters, now }: Report): Markup | false {
     .filter((risk) => isInPeriod(risk, question))
     .slice(0, MOST_RISKS);
   const leftOut = sum(fleet.map(({ riskCount }) => riskCount)) - sum(shown.map(({ others }) => 1 + others.length));
+  const items = shown.map((risk) => riskItem(risk, question, fleet.length > 1));
   return markup`<section id="forecast"><h2>Forecast</h2><p>${headline(fleet, question)}.</p>
-    ${shown.map((risk) => riskItem(risk, question, fleet.length > 1))}
+    ${items.slice(0, MOST_IN_SIGHT)}
+    ${items.length > MOST_IN_SIGHT && markup`<details class="more"><summary>The next ${items.length - MOST_IN_SIGHT}</summary>${items.slice(MOST_IN_SIGHT)}</details>`}
     ${leftOut > 0 && markup`<p class="note">And ${leftOut} more, which rotawatch forecast lists.</p>`}
     ${limitTexts(fleet, MOST_LIMITS).map((limit) => markup`<p class="note">${clip(limit, LONGEST_TEXT)}</p>`)}
     ${calendar(fleet, question)}</section>`;
 }
-
-export const FORECAST_STYLE = `
-.risk-item { margin-top: -1px; padding: 0 16px; border: 1px solid var(--line); background: #fff; font-size: 14px }
-.risk-item[open] { padding-bottom: 8px }
-.risk-item summary { display: grid; grid-template-columns: 184px 1fr 12px; gap: 0 12px; padding: 7px 0; cursor: pointer }
-.risk-item summary::after { content: "›"; color: var(--soft); font-size: 18px; line-height: 1 }
-.risk-item[open] summary::after { rotate: 90deg; align-self: start }
-.risk-item summary span small { display: block }
-.risk-item ul { margin: 0; padding-left: 18px }
-@media screen and (max-width: 700px) {
-  .risk-item summary { grid-template-columns: 1fr }
-  .risk-item summary::after { display: none }
-}
-`;

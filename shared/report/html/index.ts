@@ -10,6 +10,7 @@ import { type Markup, markup, trusted } from '../formats/markup.ts';
 import { narrowingTexts } from '../narrowing.ts';
 import { SIGNS } from './cluster.ts';
 import { openSection } from './findings.ts';
+import { forecastSection } from './forecast.ts';
 import { SCRIPT } from './script.ts';
 import { clusterSections, tile } from './sections.ts';
 import { STYLE } from './style.ts';
@@ -45,7 +46,7 @@ function totals({ clusters }: Report): Markup {
   const figures: [label: string, value: string | number, tone?: string | false][] = [
     ['rotations in time', `${counts['in-time']} of ${rotationCount(counts)}`],
     ['late', counts.late, counts.late > 0 && 'late'],
-    ['cannot be told', counts.undetermined],
+    ['undetermined', counts.undetermined],
     ['under way or overtaken', counts['under-way'] + counts.overtaken],
     [violations === 1 ? 'violation' : 'violations', violations, violations > 0 && 'late'],
     ['of the period checked', percentText(meanCheckedShare(clusters))],
@@ -92,10 +93,10 @@ export function renderHtml(report: Report): string {
     3,
   ).map((line) => markup`<p class="note">${line}</p>`);
   const silences = markup`${silenceTable(report)}`;
-  const open = markup`${openSection(report)}`;
+  const lead = markup`${openSection(report)}${forecastSection(report)}`;
   const { sections, withoutDetail } = clusterSections(
     report,
-    MOST_BYTES - Buffer.byteLength(open.source + silences.source),
+    MOST_BYTES - Buffer.byteLength(lead.source + silences.source),
   );
   const policy = `default-src 'none'; style-src ${hashOf(STYLE)}; script-src ${hashOf(SCRIPT)}; img-src data:; base-uri 'none'; form-action 'none'`;
   return markup`<!doctype html>
@@ -107,9 +108,9 @@ export function renderHtml(report: Report): string {
     <body>${PATTERNS}<header><p class="note"><b>rotawatch</b> · certificate rotation from ${periodText(report)}</p>
     <h1><span class="sign ${verdict}" aria-hidden="true">${SIGNS[verdict]}</span><span>${text} <small>for this period</small></span></h1>
     <p class="covered">Covered at the last check: ${coverageText(coverage)}.${unread > 0 && ` The report ran out of time before it had read ${counted(unread, 'cluster')}.`}</p>${narrowing}</header>
-    <main>${open}
+    <main>${lead}
     <h2>Clusters in this period, worst first</h2>${totals(report)}${leftOutNote(clusters.slice(sections.length), withoutDetail)}${overview(clusters, sections.length)}${LEGEND}
     ${sections}${silences}</main>
-    <footer class="note">Made ${timeText(report.now)}. Times are UTC. A verdict is on the period, and “now” is the last check. Unknown means that no violation was seen, but too little was checked to rule one out. The time to the last replica is a range, because a change is seen only by the next check. “Cannot be told” means that the checks allow both in time and late, or that no replica was seen. A certificate is proven if every ready replica was seen and compared with its source, seen if no source could be read, sampled if only a balancer or some replicas answered, stored if only what is stored was judged, and unseen if something should serve it and nothing was seen to.</footer>
+    <footer class="note">Made ${timeText(report.now)}. Times are UTC. A verdict is on the period, and “now” is the last check. Unknown means that no violation was seen, but too little was checked to rule one out. The time to the last replica is a range, because a change is seen only by the next check. Undetermined means that the checks allow both in time and late, or that no replica was seen. A certificate is proven if every ready replica was seen and compared with its source, seen if no source could be read, sampled if only a balancer or some replicas answered, stored if only what is stored was judged, and unseen if something should serve it and nothing was seen to.</footer>
     <script>${trusted(SCRIPT)}</script></body></html>\n`.source;
 }

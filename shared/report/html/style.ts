@@ -1,3 +1,5 @@
+import { FORECAST_STYLE } from './forecast-style.ts';
+
 export const STYLE = `
 :root {
   --ink: #1e293b; --soft: #556274; --line: #e2e6ec; --red: #b91c1c;
@@ -168,6 +170,7 @@ text.rotation, text.deadline { font-weight: 600 }
   td::before { content: attr(data-h) ": "; color: var(--soft); font-size: 12.5px }
   input { max-width: 70vw }
 }
+${FORECAST_STYLE}
 @page { size: landscape; margin: 12mm }
 @media print {
   body { max-width: none; padding: 0; background: none }

@@ -6,6 +6,7 @@ import { DAY } from '../../../shared/model/time.ts';
 import { renderHtml } from '../../../shared/report/html/index.ts';
 import { LOOPBACK, listen } from '../../lab/ports.ts';
 import { CHROMIUM, launchBrowser } from './browser.ts';
+import { atRisk, unrenewed } from './forecast-records.ts';
 import { EXPIRED, FINISHED, messy, PODS, STALE } from './messy.ts';
 import { busy, crowded, healthy, incidentC, NASTY, NOW, nasty, reportOf } from './records.ts';
 
@@ -46,6 +47,26 @@ import { busy, crowded, healthy, incidentC, NASTY, NOW, nasty, reportOf } from '
     { width: 1280, height: 720 },
     { width: 390, height: 844 },
   ];
+
+  test.each(SCREENS)(
+    'at %j the calendar has each day under its weekday, and a risk opens to its cure',
+    async (viewport) => {
+      const { page } = await open([atRisk('prod', [unrenewed('shop/tls', 10)])], { viewport });
+      const left = async (selector: string) => (await page.locator(selector).first().boundingBox()).x;
+      // 11 April 2030 is a Thursday, and 30 June a Sunday.
+      expect(await page.locator('.calendar caption').allInnerTexts()).toEqual(['April 2030', 'May 2030', 'June 2030']);
+      expect(await left('.calendar td.risk')).toBe(await left('.calendar th:text-is("Th")'));
+      expect(await left('.calendar td.ends')).toBe(await left('.calendar table:last-child th:text-is("Su")'));
+      expect(await page.locator('.calendar td.ends').getAttribute('title')).toBe(
+        '2030-06-30: 1 certificate ending, such as api',
+      );
+      await page.locator('.risk-item summary').click();
+      expect(await page.locator('.risk-item p').innerText()).toBe('Renew it.');
+      expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(viewport.width);
+      await page.evaluate(axe.source);
+      expect((await page.evaluate(() => globalThis.axe.run())).violations).toEqual([]);
+    },
+  );
 
   test.each(SCREENS)('at %j the worst findings of the fleet lead, and a click shows the remedy', async (viewport) => {
     const { page } = await open([healthy('dev'), messy('eu'), messy('us')], { viewport, javaScriptEnabled: false });

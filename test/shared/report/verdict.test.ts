@@ -102,7 +102,7 @@ test.each([
   ],
   [
     'unknown',
-    'a rotation cannot be told',
+    'a rotation is undetermined',
     [row(T, rotation(OLD, NEW, T)), row(T + HOUR, reflected(NEW, T, T + HOUR, T + GRACE))],
   ],
   ['compliant', 'it was unseen for an hour in twenty days', during(HOUR, 'unknown', { unseen: true })],
