@@ -1,7 +1,8 @@
-import { parseArn } from '../shared/aws/arn.ts';
+import { parseArn, partitionOf } from '../shared/aws/arn.ts';
+import { topicName } from '../shared/aws/names.ts';
 import type { Labels } from '../shared/model/cluster.ts';
 import { InputError } from '../shared/model/errors.ts';
-import { shellWord } from '../shared/model/text.ts';
+import { shellWord, someOf } from '../shared/model/text.ts';
 import { sendTestAlert } from '../shared/notify/announce.ts';
 import { channelsFor } from '../shared/notify/channels/index.ts';
 import { loadConfiguration } from './configuration.ts';
@@ -22,7 +23,11 @@ export async function testAlert(flags: TestAlertFlags): Promise<number> {
   const subscriptions = [...notify.email, ...accounts.flatMap(({ email }) => email)];
   const channels = channelsFor({ ...(topic ? { sns: topic } : notify), email: subscriptions });
   if (!channels.length) {
-    throw new InputError('there is nowhere to send it: give --topic, or set notify.sns or notify.webhooks.');
+    const topics = accounts.map(
+      (each) => `--topic arn:${partitionOf(each.region)}:sns:${each.region}:${each.id}:${topicName(each, 'alerts')}`,
+    );
+    const ofStacks = topics.length > 0 ? ` A stack's email goes through its topic: ${someOf(topics, 2)}` : '';
+    throw new InputError(`there is nowhere to send it: give --topic, or set notify.sns or notify.webhooks.${ofStacks}`);
   }
   const labels = label ? [label] : subscriptions.flatMap(({ labels }) => (labels ? [labels] : []));
   const { sent, errors } = await sendTestAlert(channels, { labels });

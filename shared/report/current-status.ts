@@ -97,3 +97,6 @@ export function statusNotes(cluster: CurrentStatus, coverage: CoverageCounts = c
     .filter(Boolean)
     .join('; ');
 }
+
+export const NO_RESULT_YET =
+  "No cluster has a current result.\nRun rotawatch check, or wait for the stack's first checks.\n";

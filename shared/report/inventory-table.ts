@@ -2,7 +2,7 @@ import { counted, listed, someOf } from '../model/text.ts';
 import type { Instant } from '../model/time.ts';
 import { groupName } from './areas.ts';
 import { countCoverage, coverageText, totalCoverage } from './coverage.ts';
-import { titleOf } from './current-status.ts';
+import { NO_RESULT_YET, titleOf } from './current-status.ts';
 import { type InventoryItem, renewerText } from './inventory.ts';
 import { hasNoLeaf } from './inventory-gaps.ts';
 import { notSeenTexts, rowsOf, type SelectedItem, type Selection } from './inventory-selection.ts';
@@ -80,7 +80,7 @@ function listNotes({ clusters: selected }: Selection): string[] {
 
 export function inventoryTable(selection: Selection, now: Instant, screen: Screen): string {
   const clusters = selection.clusters.map(({ cluster }) => cluster);
-  if (!clusters.length) return 'No cluster has a current result. Run rotawatch check.\n';
+  if (!clusters.length) return NO_RESULT_YET;
   const rows = rowsOf(selection);
   const entries = rows.map((item) => {
     const title = (clusters.length > 1 ? `${item.cluster}: ` : '') + nameOf(item);

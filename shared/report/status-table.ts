@@ -1,7 +1,7 @@
 import type { Instant } from '../model/time.ts';
 import { lengthText } from './audit/words.ts';
 import { clusterLines, totalLines } from './check-table.ts';
-import { type CurrentStatus, statusNotes, statusNow, titleOf } from './current-status.ts';
+import { type CurrentStatus, NO_RESULT_YET, statusNotes, statusNow, titleOf } from './current-status.ts';
 import { fleetNotCoveredLines } from './terminal/coverage.ts';
 import { openLines } from './terminal/findings.ts';
 import { type Cell, fittedGrid, headings, page, type Screen, STATUS_TONES } from './terminal/screen.ts';
@@ -10,7 +10,7 @@ export function renderStatusTable(
   clusters: readonly CurrentStatus[],
   { now, screen, verbose }: { now: Instant; screen: Screen; verbose?: boolean },
 ): string {
-  if (!clusters.length) return 'No cluster has a current result. Run rotawatch check.\n';
+  if (!clusters.length) return NO_RESULT_YET;
   const rows = clusters.map((cluster): Cell[] => {
     const checkedAt = Date.parse(cluster.checkedAt);
     const status = statusNow(cluster);

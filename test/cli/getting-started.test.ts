@@ -108,7 +108,31 @@ test("after the README, the guide leaves one cluster, checked without the admini
   expect(await sendFirstAlert()).toEqual([expect.stringMatching(/test/i)]);
 }, 300_000);
 
-test('so it does after init and the command that init prints', async () => {
+test("the command that removes the roles also finds added ones, and leaves the chart's objects and their namespace", async () => {
+  await follow([...GUIDE.slice(0, 2), 'rotawatch rbac --add --secrets-in shop | kubectl apply -f -']);
+  const ofChart = 'app.kubernetes.io/name=rotawatch app.kubernetes.io/managed-by=Helm';
+  await type(
+    home,
+    `kubectl -n rotawatch-system create sa checker && kubectl -n rotawatch-system label sa checker ${ofChart}`,
+    env,
+  );
+  await follow(commandsIn(sectionOf('docs/security.md', 'Removing the roles')));
+  const kinds = 'clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts,namespaces';
+  const left = await type(home, `kubectl get ${kinds} -A -l app.kubernetes.io/name=rotawatch -o name`, env);
+  expect(left).toBe('serviceaccount/checker\nnamespace/rotawatch-system\n');
+}, 300_000);
+
+test('test-alert names the topic of a stack whose only receiver is an email address', async () => {
+  const accounts = [{ name: 'main', id: '111122223333', region: 'us-east-1' }];
+  const clusters = [{ name: 'prod', parameter: '/rotawatch/prod' }];
+  home.write('rotawatch.yaml', JSON.stringify({ accounts, clusters, notify: { email: ['oncall@example.com'] } }));
+  expect(await home.run(['test-alert'])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('--topic arn:aws:sns:us-east-1:111122223333:rotawatch-main-alerts'),
+  });
+});
+
+test('the guide also works after init and the command that init prints', async () => {
   const [, next] = /^Next: (.*)/m.exec(await type(home, 'rotawatch init', env));
   await follow([next, ...GUIDE]);
   await expectEveryAreaSeen();

@@ -70,5 +70,6 @@ test('the HTML report sets the same commands apart', async () => {
   const { stdout } = await home.run(['report', '--format', 'html']);
   const decoded = (html) => html.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code));
   const lines = [...stdout.matchAll(/<pre>(.*?)<\/pre>/gs)].map(([, html]) => decoded(html));
-  expect(sorted(programsRunBy(lines))).toEqual(expected);
+  // The forecast can repeat a finding's command.
+  expect(sorted(programsRunBy([...new Set(lines)]))).toEqual(expected);
 });

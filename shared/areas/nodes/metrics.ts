@@ -38,7 +38,7 @@ export async function readRenewalErrors(
 ): Promise<ErrorMemory> {
   const { spec, deadline } = context;
   if (!spec.kubeletMetrics) {
-    const cause = 'not in use: the setting kubeletMetrics shows kubelets the credential';
+    const cause = "not in use: with the setting kubeletMetrics, kubelets would receive rotawatch's credential";
     recordGap(context, { ...USE, name: 'kubelet-metrics', label: KUBELET_METRICS.label, cause });
     return { errors: {} };
   }

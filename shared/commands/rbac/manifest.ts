@@ -36,7 +36,7 @@ function header({ profile, group, permissions, withheld, kept, warnings }: Grant
   ].filter((change) => change !== false);
   const paragraphs = [
     `What rotawatch needs on a cluster of the profile ${profile}, for ${who}. Apply it with: kubectl apply -f -`,
-    `Objects are granted by name, so run it again, with the same options, after ${changes.join(', or ')}. Without --add, it takes back the options that it lacks.`,
+    `Objects are granted by name, so run it again, with the same options, after ${changes.join(', or ')}. Applying a new file removes the permissions that are not in it, unless you made it with --add.`,
     ...warnings.map((warning) => `NOTE: ${warning}`),
     ...TIERS.flatMap((tier) => {
       const first = withheld.findLast((each) => each.tier === tier);

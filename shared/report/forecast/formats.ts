@@ -5,7 +5,7 @@ import { formatDay, formatInstant, SECOND } from '../../model/time.ts';
 import { groupName, ownerName } from '../areas.ts';
 import { isViolation } from '../audit/audit.ts';
 import { countCoverage, coverageText, totalCoverage } from '../coverage.ts';
-import type { CurrentStatus } from '../current-status.ts';
+import { type CurrentStatus, NO_RESULT_YET } from '../current-status.ts';
 import { renderCsv } from '../formats/csv.ts';
 import { renderJson } from '../formats/json.ts';
 import { narrowingLines } from '../terminal/coverage.ts';
@@ -35,7 +35,7 @@ const MOST_LIMITS = 10;
 
 function table(fleet: FleetForecast, screen: Screen): string {
   const { question, clusters } = fleet;
-  if (clusters.length === 0) return 'No cluster has a current result. Run rotawatch check.\n';
+  if (clusters.length === 0) return NO_RESULT_YET;
   const forecasts = clusters.map(({ forecast }) => forecast);
   const statuses = clusters.map(({ status }) => status);
   const risks = fleetRisks(forecasts);
