@@ -1,8 +1,10 @@
 import { CreateSecretCommand, DeleteSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { DAY } from '../../shared/model/time.ts';
 import { openStore } from '../../shared/store/open.ts';
 import { type Moto, startMoto } from '../lab/moto.ts';
-import { fill, healthy, incidentC } from '../shared/report/records.ts';
+import { atRisk, unrenewed } from '../shared/report/forecast-records.ts';
+import { crowded, fill, healthy, incidentC, NOW } from '../shared/report/records.ts';
 import { createTable } from '../shared/store/table.ts';
 import { newHome } from './run.ts';
 
@@ -39,6 +41,35 @@ test('status merges tables, and a name in both stays two clusters', async () => 
     { title: `prod (${names.east})`, status: 'compliant' },
   ]);
   expect(code).toBe(1);
+});
+
+test('a table gives a forecast, a search and one tenant, and is not written to', async () => {
+  const now = Date.now();
+  const table = await createTable(moto);
+  const store = await openStore({ table });
+  await fill(store, [
+    crowded('prod', { now }),
+    atRisk('dev', [unrenewed('shop/api', (now - NOW) / DAY + 30)], { now }),
+  ]);
+  await store.close();
+  moto.requests.length = 0;
+  const json = async (...args) => JSON.parse((await rotawatch(...args, '--table', table, '--format', 'json')).stdout);
+
+  expect((await json('forecast', '--cluster', 'dev')).clusters).toMatchObject([
+    { name: 'dev', risks: [{ risk: 'no-known-renewer', certificate: 'shop/api' }] },
+  ]);
+  const found = JSON.stringify(await json('inventory', '--find', 'shop.example'));
+  expect(found).toContain('traefik-2');
+  expect(found).not.toContain('app-1');
+  for (const [namespace, status] of [
+    ['shop', 'violation'],
+    ['team-1', 'compliant'],
+  ]) {
+    expect((await json('status', '--namespace', namespace)).clusters).toMatchObject([{ name: 'prod', status }]);
+    const history = JSON.stringify(await json('history', '--namespace', namespace, '--since', '40d'));
+    expect(history.includes('shop/www')).toBe(namespace === 'shop');
+  }
+  expect(writes()).toEqual([]);
 });
 
 test('a check against a table writes nothing, and a silence goes only where its cluster is', async () => {

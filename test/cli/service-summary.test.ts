@@ -2,7 +2,9 @@ import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, afterEach, beforeEach, expect, test } from '@jest/globals';
+import { startMoto } from '../lab/moto.ts';
 import { until } from '../lab/wait.ts';
+import { createTopic, subscribe } from '../shared/notify/topic.ts';
 import { newHome } from './run.ts';
 import { kubeconfigOf, startReceiver, writeJson } from './unreachable.ts';
 
@@ -42,8 +44,8 @@ function configure(more = {}, file = 'rotawatch.yaml') {
   writeJson(home, file, { state: `${states}.db`, clusters, recordOnly: true, notify: { webhooks }, ...more });
 }
 
-async function start(...args) {
-  const env = { NODE_OPTIONS: `--import ${pathToFileURL(CLOCK)}` };
+async function start(args = [], more = {}) {
+  const env = { ...more, NODE_OPTIONS: `--import ${pathToFileURL(CLOCK)}` };
   const { child, soFar, done } = await home.start(['check', '--every', '1s', '--log-format', 'json', ...args], env);
   const stop = () => child.kill() && done;
   stops.push(stop);
@@ -99,13 +101,29 @@ test('a summary that was due while the service was down is sent late, and again 
   await first.logged('summary-sent', 4);
 });
 
+test('a topic and a Slack channel each get one summary, which names the clusters', async () => {
+  const moto = await startMoto();
+  stops.push(moto.stop);
+  Object.assign(process.env, moto.env);
+  const sns = await createTopic(moto);
+  const summaries = await subscribe(moto, sns, { kind: ['summary'] });
+  configure({ notify: { sns, ...chat.notify('slack') } });
+  const service = await start([], moto.env);
+  setClock('10T08:00');
+  await service.logged('summary-sent', 2);
+  await service.settle();
+  const body = expect.stringMatching(/prod-a.*prod-b.*From the rotawatch service/s);
+  expect(await summaries()).toMatchObject([{ subject: expect.stringContaining('prod-a'), body }]);
+  expect(chat.heard('slack')).toEqual([body]);
+});
+
 test.each([
   ['reportSchedule: off', { reportSchedule: 'off' }, []],
   ['--no-notify', {}, ['--no-notify']],
   ['a schedule of other days', { reportSchedule: 'cron(0 8 ? * MON *)' }, []],
 ])('none is sent with %s', async (_, settings, flags) => {
   configure(settings);
-  const service = await start(...flags);
+  const service = await start(flags);
   setClock('10T08:00');
   await service.settle();
   expect(paths()).toEqual([]);
