@@ -69,7 +69,12 @@ test('the HTML report sets the same commands apart', async () => {
   await check();
   const { stdout } = await home.run(['report', '--format', 'html']);
   const decoded = (html) => html.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code));
-  const lines = [...stdout.matchAll(/<pre>(.*?)<\/pre>/gs)].map(([, html]) => decoded(html));
-  // The forecast can repeat a finding's command.
-  expect(sorted(programsRunBy([...new Set(lines)]))).toEqual(expected);
+  const commandsIn = (part) =>
+    sorted(programsRunBy([...part.matchAll(/<pre>(.*?)<\/pre>/gs)].map(([, html]) => decoded(html))));
+  const [forecast] = /<section id="forecast">.*?<\/section>/s.exec(stdout);
+  expect(commandsIn(stdout.split(forecast).join(''))).toEqual(expected);
+  // The lab's named certificate also ends within the forecast's period.
+  const ofServiceCa = expected.filter(([program]) => program === 'oc');
+  const replacesNamed = [...ofServiceCa[0].slice(0, 5), 'replace', '-f', '-'];
+  expect(commandsIn(forecast)).toEqual([...ofServiceCa, replacesNamed]);
 });
