@@ -35,6 +35,7 @@ export async function stuckRotations({ lab, kubeconfig, areas }: LargeCluster): 
 
     const timelines = planted.map((stuck) => ({ stuck, states: [] as string[] }));
     const others = new Set<string>();
+    const expectedIds = new Set<string>();
     const checks = DEFAULT_GRACE.rollout / interval + 1;
     for (let left = checks; left > 0; left--) {
       await watcher.check(interval);
@@ -46,7 +47,10 @@ export async function stuckRotations({ lab, kubeconfig, areas }: LargeCluster): 
         );
         // An etcd member has a finding for each of its certificates.
         states.push([...new Set(own.map(({ state }) => state))].join('+') || 'absent');
-        for (const finding of own) unexplained.delete(finding);
+        for (const finding of own) {
+          unexplained.delete(finding);
+          expectedIds.add(finding.id);
+        }
       }
       for (const { rule, subject } of unexplained) others.add(`${rule} ${subject}`);
       for (const { subject } of unknown) others.add(`unknown ${subject}`);
@@ -63,10 +67,10 @@ export async function stuckRotations({ lab, kubeconfig, areas }: LargeCluster): 
     }
     figure(
       'Besides those',
-      `${[...others].slice(0, 5).join(', ') || 'nothing'}; ${watcher.sent.length} notices in all`,
+      `${[...others].slice(0, 5).join(', ') || 'nothing'}; ${watcher.sent.length} notices for ${expectedIds.size} findings`,
       {
-        text: 'nothing else, and one notice for each',
-        met: others.size === 0 && watcher.sent.length === planted.length,
+        text: 'nothing else, and one notice for each finding',
+        met: others.size === 0 && watcher.sent.length === expectedIds.size,
       },
     );
   } finally {
