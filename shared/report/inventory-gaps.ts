@@ -1,8 +1,8 @@
 import type { CertificateResult } from '../model/result.ts';
 import type { RuleId } from '../model/rules.ts';
-import { counted, listed, someOf } from '../model/text.ts';
+import { counted, distinct, listed, someOf } from '../model/text.ts';
 import type { CurrentStatus } from './current-status.ts';
-import { gapCausesOf, gapCauseWords, gapCountTexts, groupByCause, unitOf } from './gap-causes.ts';
+import { causeWords, countGaps, gapCountTexts, groupByCause, unitOf } from './gap-causes.ts';
 import { NARROWING_WORDS, type NarrowingItem, narrowingOf } from './narrowing.ts';
 
 /** A rule that is off hides no certificate, and an accepted gap is among those that are not covered. */
@@ -34,9 +34,10 @@ export function inventoryGapsOf(cluster: CurrentStatus): string[] {
           3,
         )}: ${group[0].cause}`,
     ),
-    ...gapCausesOf(notCovered.filter((gap) => unitOf(gap) !== 'metrics')).map(
-      (cause) => `${listed(gapCountTexts(cause.counts))}: ${gapCauseWords(cause)}.`,
-    ),
+    ...groupByCause(notCovered.filter((gap) => unitOf(gap) !== 'metrics')).map((group) => {
+      const why = causeWords(group[0]) ?? someOf(distinct(group.map(({ cause }) => cause)), 2);
+      return `${listed(gapCountTexts(countGaps(group)))}: ${why}.`;
+    }),
     ...about(
       certificates.filter(({ proof }) => proof === 'unseen'),
       'no replica was seen',

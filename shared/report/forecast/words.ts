@@ -15,10 +15,12 @@ export function daysAway(at: Instant, now: Instant): string {
 export function headline(fleet: readonly ClusterForecast[], { now, within, lifetime }: Question): string {
   const count = sum(fleet.map(({ riskCount }) => riskCount));
   const affected = fleet.filter(({ riskCount }) => riskCount > 0).length;
-  const where = fleet.length > 1 && count > 0 ? `, in ${affected} of ${fleet.length} clusters` : '';
+  const where = fleet.length > 1 ? `, in ${affected} of ${fleet.length} clusters` : '';
   const condition = lifetime === undefined ? '' : ` and public certificates last ${formatDuration(lifetime)}`;
-  const risks = count > 0 ? counted(count, 'risk') : 'No risk was found';
-  return `${risks} by ${formatDay(now + within)} if nobody acts${condition}${where}`;
+  const period = `by ${formatDay(now + within)} if nobody acts${condition}`;
+  if (count > 0) return `${counted(count, 'risk')} ${period}${where}`;
+  const isLimited = fleet.some(({ limits }) => limits.length > 0);
+  return `No risk was found ${period}${isLimited ? ', but not everything could be forecast' : ''}`;
 }
 
 export function othersText({ others }: ShownRisk): string[] {

@@ -55,6 +55,9 @@ test('a cluster that is old, or has no outlook yet, never reads as one without r
     expect(text).toContain('Nothing is forecast until its next check.');
     expect(text).toContain('much may have changed since');
   }
+  for (const text of [table.replace(/\s+/g, ' '), page])
+    expect(text).toContain('No risk was found by 2030-06-30 if nobody acts, but not everything could be forecast.');
+  expect((await formatsOf([atRisk('a', [])])).table).toMatch(/^No risk was found by 2030-06-30 if nobody acts\.\n/);
 });
 
 test("a cluster's text stays text", async () => {

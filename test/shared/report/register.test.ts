@@ -182,6 +182,11 @@ const GAPS = [
   ['an old result', { old: true }, 'The last check was at 2030-04-01T12:00:00Z'],
   ['an unknown part', { unknown: [NO_ROUTE] }, 'Unknown: pay/web-1: it timed out'],
   ['a pod out of reach', { notCovered: [NO_ROUTE] }, '1 pod: no route'],
+  [
+    'a gap that has a reason of its own',
+    { notCovered: [{ ...NO_ROUTE, kind: 'absent', cause: 'it has no port' }] },
+    '1 pod: it has no port.',
+  ],
   ['an area that is off', { areasOff: ['ingress'] }, 'Areas off: ingress'],
   ['a namespace that is left out', { narrowedBy: { namespaces: { exclude: ['x'] } } }, 'Namespaces: not x'],
   ['a sampled balancer', { certificates: [{ ...pay, proof: 'sampled' }] }, '(pay/tls): only a balancer'],
