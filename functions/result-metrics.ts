@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit/math/sumBy';
 import { PROOF_METRICS } from '../shared/aws/metrics.ts';
 import type { Head } from '../shared/model/head.ts';
 import { PROOFS } from '../shared/model/result.ts';
@@ -9,7 +10,7 @@ export function measureResults(results: readonly Pick<Head, 'status' | 'proofs'>
   measure('ClustersInViolation', results.filter(({ status }) => status === 'violation').length);
   measure('ClustersUnknown', results.filter(({ status }) => status === 'unknown').length);
   for (const proof of PROOFS) {
-    const certificates = results.reduce((sum, { proofs }) => sum + (proofs?.[proof] ?? 0), 0);
+    const certificates = sumBy(results, ({ proofs }) => proofs?.[proof] ?? 0);
     measure(PROOF_METRICS[proof], certificates);
   }
 }

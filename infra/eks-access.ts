@@ -4,7 +4,7 @@ import * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { EKS_GROUP } from '../shared/aws/names.ts';
 import { InputError } from '../shared/model/errors.ts';
-import { byText } from '../shared/model/text.ts';
+import { distinct } from '../shared/model/text.ts';
 import { allow } from './allow.ts';
 import { deployedLength, eksClusterArn, roleArn } from './arns.ts';
 import { allowReadingBalancers } from './balancer-policy.ts';
@@ -103,8 +103,4 @@ function addEntries(scope: Construct, grants: EksGrant[]): void {
     });
     entry.node.addDependency(...roles.filter(({ roleName }) => roleName === role.split('/').at(-1)));
   }
-}
-
-function distinct(items: string[]): string[] {
-  return [...new Set(items)].sort(byText);
 }

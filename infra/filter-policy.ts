@@ -1,5 +1,7 @@
+import { uniq } from 'es-toolkit/array/uniq';
+import { sumBy } from 'es-toolkit/math/sumBy';
+import { grouped } from '../shared/model/group.ts';
 import { byText } from '../shared/model/text.ts';
-import { grouped, withoutRepeats } from '../shared/notify/lists.ts';
 
 /** A message must have one of the values of each key. */
 export type Branch = Record<string, string[]>;
@@ -16,7 +18,7 @@ export type PolicySize = typeof POLICY_LIMITS;
 export function sizeOf(policy: FilterPolicy): PolicySize {
   const { $or = [], ...own } = policy;
   const branches = ($or as FilterPolicy[]).map(sizeOf);
-  const sum = (field: keyof PolicySize): number => branches.reduce((total, size) => total + size[field], 0);
+  const sum = (field: keyof PolicySize): number => sumBy(branches, (size) => size[field]);
   return {
     keys: Object.keys(own).length + sum('keys'),
     combinations: Object.values(own).reduce((product, { length }) => product * length, sum('combinations') || 1),
@@ -46,15 +48,15 @@ export function mergedPolicy(given: Branch[]): FilterPolicy {
   const branches = given.map((branch) =>
     Object.fromEntries(entriesOf(branch).map(([k, values]) => [k, sorted(values)])),
   );
-  const keys = withoutRepeats(branches.flatMap(Object.keys));
-  const orders = keys.map((first) => withoutRepeats([first, ...keys]));
+  const keys = uniq(branches.flatMap(Object.keys));
+  const orders = keys.map((first) => uniq([first, ...keys]));
   return smallest(
     orders.flatMap((order) => [false, true].map((trims) => withSharedKeysLifted(merged(branches, order, trims)))),
   );
 }
 
 function sorted(values: string[]): string[] {
-  return withoutRepeats(values).sort(byText);
+  return uniq(values).sort(byText);
 }
 
 function entriesOf(branch: Branch): [string, string[]][] {

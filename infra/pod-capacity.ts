@@ -1,5 +1,6 @@
 import { CfnOutput, CfnResource, Stack, TagManager } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
+import { sumBy } from 'es-toolkit/math/sumBy';
 import type { Labels } from '../shared/model/cluster.ts';
 import { InputError } from '../shared/model/errors.ts';
 import { idOf } from '../shared/store/keys.ts';
@@ -20,7 +21,7 @@ export function refuseTooManyPods(scope: Construct, pods: ReportingPod[], tags: 
     resources.length * BYTES.resource +
     outputs.length * BYTES.output +
     resources.filter((each) => TagManager.of(each)).length * tagBytes +
-    pods.reduce((sum, pod) => sum + bytesOfNames(pod), 0);
+    sumBy(pods, bytesOfNames);
   const quotas = [
     // The CDK adds a resource of its own.
     { what: 'resources', needed: resources.length + 1, most: 500 },

@@ -22,7 +22,7 @@ const imports = files.flatMap((file) =>
 
 test.each([
   ['shared/model/', /^shared\/model\//],
-  ['shared/judge/', /^(shared\/(judge|model)\/|package:node:crypto$)/],
+  ['shared/judge/', /^(shared\/(judge|model)\/|package:(node:crypto$|croner$|es-toolkit\/))/],
   ['shared/net/', /^(shared\/(net|model|input|access)\/|package:)/],
   ['shared/kube/', /^(shared\/(kube|net|model|input|access)\/|package:)/],
   ['shared/discover/', /^(shared\/(discover|kube|net|model|input|access)\/|package:)/],

@@ -1,3 +1,4 @@
+import { minBy } from 'es-toolkit/array/minBy';
 import { WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import type { Certificate, CertificateRef } from '../model/certificate.ts';
 import { CONTROL_PLANE_COMPONENTS } from '../model/cluster.ts';
@@ -106,7 +107,7 @@ function thresholdOf({ policy, observation }: CheckContext, dated: Dated): Thres
   }
   if (renewer.kind === 'add-on' && isIssuedByAddOn(renewer, life))
     later.push(pastRenewal(renewer.name, renewer.leftAtRenewal));
-  return later.reduce((latest, each) => (each.left < latest.left ? each : latest), pastShare(USUAL_SHARE));
+  return minBy([pastShare(USUAL_SHARE), ...later], ({ left }) => left);
 }
 
 /** A certificate that lives longer than the add-on's own was brought by its user. */

@@ -9,6 +9,7 @@
  * Each of `decided.messages` is one message. A notice's `finding.group` and `escalations` are the key of its PagerDuty
  * alert, which a firing notice or a reminder triggers, and which is resolved when `openInGroup` is 0.
  */
+import { uniq } from 'es-toolkit/array/uniq';
 import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Finding, Notice, OutboxRow } from '../model/finding.ts';
 import { groupBy } from '../model/group.ts';
@@ -16,7 +17,6 @@ import type { NoticeFilter } from '../model/notify-config.ts';
 import { HOUR, type Instant } from '../model/time.ts';
 import type { AddressedNotice, AddressedRow, FilterValues, Told, ToldLog } from '../store/receiver-log.ts';
 import { isInScope, passes, passesAny } from './filter.ts';
-import { withoutRepeats } from './lists.ts';
 import { clipBytes, labelPairs } from './text/wording.ts';
 
 /** `repairedAt` is set while a finding stays open only because it was flapping. */
@@ -149,8 +149,8 @@ function publishedAs({ cluster, audience }: Step, { severity }: Finding, earlier
   if (!audience.subscriptions) return undefined;
   const { labels = [], severities = [], scopes } = earlier?.publishedAs ?? {};
   return {
-    labels: withoutRepeats([...labels, ...labelPairs(cluster.labels)]).sort(),
-    severities: withoutRepeats([...severities, severity]).sort(),
+    labels: uniq([...labels, ...labelPairs(cluster.labels)]).sort(),
+    severities: uniq([...severities, severity]).sort(),
     scopes,
   };
 }
@@ -245,7 +245,7 @@ function inherit({ told }: Step, findings: readonly Finding[], isOpen: (id: stri
         told.set(finding.id, { how, finding: abridged({ ...finding, group, severity }), publishedAs: values });
     }
     if (isOpen(id) || earlier.how === 'withheld') continue;
-    const by = withoutRepeats([
+    const by = uniq([
       ...(earlier.how === 'replaced' ? earlier.by : []),
       ...successors.map(({ finding }) => finding.id),
     ]);
@@ -307,7 +307,7 @@ function messageOf(step: Step): AddressedRow[] {
   const { cluster, version, at, told, escalations, warningGroups, drafts } = step;
   if (drafts.length === 0) return [];
   const critical = drafts.filter(({ kind, finding }) => kind !== 'resolved' && finding.severity === 'critical');
-  for (const group of withoutRepeats(critical.map(({ finding }) => finding.group))) {
+  for (const group of uniq(critical.map(({ finding }) => finding.group))) {
     if (warningGroups.has(group)) escalations.set(group, (escalations.get(group) ?? 0) + 1);
   }
   const counts = countOpenInGroups(told.values());

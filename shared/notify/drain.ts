@@ -1,5 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as pause } from 'node:timers/promises';
+import { uniq } from 'es-toolkit/array/uniq';
+import { sumBy } from 'es-toolkit/math/sumBy';
 import type { ClusterIdentity } from '../model/cluster.ts';
 import { messageOf, StoreError } from '../model/errors.ts';
 import type { OutboxRow } from '../model/finding.ts';
@@ -12,7 +14,6 @@ import { ONE_A_SECOND } from './channels/pace.ts';
 import { type Backlog, backlogOf } from './health.ts';
 import { heldAlerts } from './held-alerts.ts';
 import { type Leases, leasesFor } from './leases.ts';
-import { withoutRepeats } from './lists.ts';
 import { type LogScope, readLogs } from './logs.ts';
 import { type Receiver, receiversOf } from './receivers.ts';
 import { type SendResult, sendWaiting } from './send.ts';
@@ -124,11 +125,9 @@ export async function drainOutbox(
 
   const now = clock();
   const backlog = backlogOf(drain.logs, rows, drain.receivers, now);
-  const total = (field: 'sent' | 'messages' | 'parked') => results.reduce((sum, result) => sum + result[field], 0);
+  const total = (field: 'sent' | 'messages' | 'parked') => sumBy(results, (result) => result[field]);
   const lines = (field: 'errors' | 'warnings') =>
-    withoutRepeats(
-      results.flatMap((result) => result[field].map((line) => printable(`${result.header.name}: ${line}`))),
-    );
+    uniq(results.flatMap((result) => result[field].map((line) => printable(`${result.header.name}: ${line}`))));
   const ranOut = backlog.waiting > 0 && closing.aborted;
   const errors = [
     ...updated.errors.map(printable),
@@ -152,7 +151,7 @@ function failureOf(storeErrors: unknown[], channelErrors: string[]): StoreError 
     lines.length > MOST_NAMED_FAILURES
       ? [...lines.slice(0, MOST_NAMED_FAILURES), `And ${counted(lines.length - MOST_NAMED_FAILURES, 'more failure')}.`]
       : lines;
-  const lines = [...someOf(withoutRepeats(storeErrors.map(messageOf))), ...someOf(channelErrors)];
+  const lines = [...someOf(uniq(storeErrors.map(messageOf))), ...someOf(channelErrors)];
   return new StoreError(lines.join(' '), { cause: storeErrors[0] });
 }
 

@@ -1,7 +1,8 @@
+import { uniq } from 'es-toolkit/array/uniq';
+import { grouped } from '../model/group.ts';
 import type { NoticeFilter } from '../model/notify-config.ts';
 import type { Channel, Entry, Message } from './channel.ts';
 import { subscriptionsReached } from './filter.ts';
-import { grouped, withoutRepeats } from './lists.ts';
 import { byUrgency } from './text/subject.ts';
 import { clusterKeysOf, filterValuesOf, groupKeyOf } from './text/wording.ts';
 
@@ -37,7 +38,7 @@ function subscribersOf(entry: Entry, subscriptions: NoticeFilter[]): string {
 function foldStorms(rows: Entry[][], subscriptions: NoticeFilter[]): Wave[] {
   let queues: Entry[][][] = grouped(rows, ([first]) => first?.cluster.key);
   const clusterCounts = new Map<string, number>();
-  for (const event of queues.flatMap((queue) => withoutRepeats(queue.flat().map(eventOf)))) {
+  for (const event of queues.flatMap((queue) => uniq(queue.flat().map(eventOf)))) {
     clusterCounts.set(event, (clusterCounts.get(event) ?? 0) + 1);
   }
   const inStorm = (entry: Entry): boolean => (clusterCounts.get(eventOf(entry)) ?? 0) > STORM;
@@ -75,18 +76,18 @@ function foldBacklog(entries: Entry[], subscriptions: NoticeFilter[] | undefined
     (entry) =>
       JSON.stringify(pairs.get(entry)?.filter((pair) => pair.startsWith(`${name}=`)));
   const severity: Trait = (entry) => filterValuesOf(entry).severities.join();
-  const labels = withoutRepeats([...pairs.values()].flat().map((pair) => pair.slice(0, pair.indexOf('='))))
-    .map((name) => ({ trait: label(name), values: withoutRepeats(entries.map(label(name))).length }))
+  const labels = uniq([...pairs.values()].flat().map((pair) => pair.slice(0, pair.indexOf('='))))
+    .map((name) => ({ trait: label(name), values: uniq(entries.map(label(name))).length }))
     .sort((a, b) => b.values - a.values)
     .map(({ trait }) => trait);
 
   let keys = entries.map((entry) => (subscriptions ? subscribersOf(entry, subscriptions) + label('team')(entry) : ''));
   for (const trait of [...labels, severity]) {
-    const count = withoutRepeats(keys).length;
+    const count = uniq(keys).length;
     const finer = entries.map((entry, index) => keys[index] + trait(entry));
     // The first label that divides them may be what subscribers filter by, which is worth a second drain.
     const limit = count === 1 && subscriptions ? 2 * most : Math.max(count, most);
-    if (withoutRepeats(finer).length <= limit) keys = finer;
+    if (uniq(finer).length <= limit) keys = finer;
   }
 
   // When a finding's audience changed, its later notices are in another message, which has to follow.

@@ -1,8 +1,9 @@
+import { chunk } from 'es-toolkit/array/chunk';
+import { shuffle } from 'es-toolkit/array/shuffle';
 import type { Finding } from '../model/finding.ts';
-import { groupBy } from '../model/group.ts';
+import { groupBy, grouped } from '../model/group.ts';
 import type { ReceiverLog } from '../store/receiver-log.ts';
-import { inParallel, STORE_REQUESTS, shuffled } from './in-parallel.ts';
-import { chunked, grouped } from './lists.ts';
+import { inParallel, STORE_REQUESTS } from './in-parallel.ts';
 import type { Logs } from './logs.ts';
 import type { ReadFindings, StoredFindings } from './stored-findings.ts';
 
@@ -62,7 +63,7 @@ export function heldAlerts(
     async *withSources(alerts, signal) {
       // The order varies, so that no cluster is always last.
       const clusters = grouped(alerts, ({ cluster }) => cluster);
-      for (const part of shuffled(chunked(clusters, STORE_REQUESTS))) {
+      for (const part of shuffle(chunk(clusters, STORE_REQUESTS))) {
         if (signal.aborted) return;
         const results = await Promise.allSettled(part.map(([{ cluster }]) => readFindings(cluster)));
         for (const [index, ofCluster] of part.entries()) {

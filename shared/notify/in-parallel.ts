@@ -11,10 +11,3 @@ export async function inParallel<T>(items: Iterable<T>, work: (item: T) => Promi
   });
   if (failures.length > 0) throw failures[0];
 }
-
-/** For work that a deadline may cut short: no item is always the last. */
-export function shuffled<T>(items: Iterable<T>): T[] {
-  return Array.from(items, (item) => ({ item, rank: Math.random() }))
-    .sort((a, b) => a.rank - b.rank)
-    .map(({ item }) => item);
-}

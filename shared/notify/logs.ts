@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { uniqBy } from 'es-toolkit/array/uniqBy';
 import type { ClusterIdentity } from '../model/cluster.ts';
 import type { OnCorrupt } from '../store/corrupt-items.ts';
 import type { OutboxStore } from '../store/delivery.ts';
@@ -13,7 +14,6 @@ import {
   type ReceiverLog,
   waitingKey,
 } from '../store/receiver-log.ts';
-import { grouped } from './lists.ts';
 
 /** The receivers' logs as they were read, with this process's own writes. */
 export interface Logs {
@@ -121,7 +121,7 @@ export async function readLogs(
 function headersFor(owner: string | undefined, headers: LogHeader[], logs: ReceiverLog[]): LogHeader[] {
   const owners = new Set([owner, ...logs.flatMap((log) => log.owner ?? []), undefined]);
   const inOrder = [...owners].flatMap((one) => headers.filter((header) => header.owner === one));
-  return grouped(inOrder, ({ id }) => id).map(([first]) => first);
+  return uniqBy(inOrder, ({ id }) => id);
 }
 
 export function isEmpty({ receiver, told, waiting, held }: ReceiverLog): boolean {

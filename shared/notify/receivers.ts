@@ -1,8 +1,8 @@
+import { grouped } from '../model/group.ts';
 import type { LogHeader } from '../store/receiver-log.ts';
 import type { Channel } from './channel.ts';
 import type { Audience } from './decide.ts';
 import { passesAny } from './filter.ts';
-import { grouped } from './lists.ts';
 import type { Logs } from './logs.ts';
 import { digestOf } from './text/wording.ts';
 

@@ -1,7 +1,9 @@
 import { setTimeout as pause } from 'node:timers/promises';
+import { chunk } from 'es-toolkit/array/chunk';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { ClusterIdentity } from '../model/cluster.ts';
 import { messageOf } from '../model/errors.ts';
-import { groupBy } from '../model/group.ts';
+import { groupBy, grouped } from '../model/group.ts';
 import { counted, listed } from '../model/text.ts';
 import { formatDuration, SECOND } from '../model/time.ts';
 import type { OutboxStore } from '../store/delivery.ts';
@@ -9,7 +11,6 @@ import type { DeliveryFailure, LogHeader } from '../store/receiver-log.ts';
 import type { Channel, Delivery, Entry, Message, SendOutcome } from './channel.ts';
 import { foldIntoWaves, halvesOf, splitMessage, splitToFit } from './fold.ts';
 import { inParallel } from './in-parallel.ts';
-import { chunked, grouped, withoutRepeats } from './lists.ts';
 import type { Logs } from './logs.ts';
 import { type Queue, queueOf } from './queue.ts';
 import type { Receiver } from './receivers.ts';
@@ -77,7 +78,7 @@ export async function sendWaiting(
   });
   await sendBatches(
     sending,
-    waves.flatMap((wave) => chunked(wave, channel.batchSize)),
+    waves.flatMap((wave) => chunk(wave, channel.batchSize)),
     closing,
   );
 
@@ -117,7 +118,7 @@ async function sendBatches(sending: Sending, batches: Message[][], closing: Abor
   // A part of a message can be longer than the whole, which showed another cluster in full.
   const putBack = (messages: Message[], batchSize: number): void => {
     const fitting = messages.flatMap((message) => splitToFit(message, channel));
-    stack.push(...chunked(fitting, batchSize).toReversed());
+    stack.push(...chunk(fitting, batchSize).toReversed());
   };
 
   while (!sending.fault && !delivery.signal.aborted && !closing.aborted && storeErrors.length === 0) {
@@ -203,6 +204,6 @@ function causeOf(error: unknown, signal: AbortSignal): string {
 }
 
 function namesOf(clusters: { cluster: ClusterIdentity }[]): string {
-  const names = withoutRepeats(clusters.map(({ cluster }) => cluster.name));
+  const names = uniq(clusters.map(({ cluster }) => cluster.name));
   return listed(names.length > 4 ? [...names.slice(0, 3), counted(names.length - 3, 'more cluster')] : names);
 }

@@ -1,3 +1,5 @@
+import { shuffle } from 'es-toolkit/array/shuffle';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { ClusterIdentity } from '../model/cluster.ts';
 import type { Finding, OutboxRow } from '../model/finding.ts';
 import { counted } from '../model/text.ts';
@@ -6,8 +8,7 @@ import type { DrainStore } from '../store/delivery.ts';
 import { emptyLog, NO_RECEIVER, type ReceiverLog } from '../store/receiver-log.ts';
 import { type ClusterNews, decide } from './decide.ts';
 import { passesAny } from './filter.ts';
-import { inParallel, shuffled } from './in-parallel.ts';
-import { withoutRepeats } from './lists.ts';
+import { inParallel } from './in-parallel.ts';
 import { isEmpty, type Logs, withoutWaiting } from './logs.ts';
 import type { Receiver, Receivers } from './receivers.ts';
 import { findingsReader, type ReadFindings, type StoredFindings } from './stored-findings.ts';
@@ -48,7 +49,7 @@ export async function findOutdatedClusters(
   readFindings: ReadFindings,
 ): Promise<ClusterIdentity[]> {
   const outdated: ClusterIdentity[] = [];
-  await forEachInTime(context, shuffled(clusters), async (cluster) => {
+  await forEachInTime(context, shuffle(clusters), async (cluster) => {
     const news = newsOf(context, cluster, await readFindings(cluster.key), []);
     const logs = logsOf(context, cluster);
     const hasChange = logs.some((log) => nextLog(context, log, news) !== log || isOverdue(context, log));
@@ -147,7 +148,7 @@ function markerOf({ logs }: UpdateContext, { key }: ClusterIdentity): ReceiverLo
 /** One for each receiver of the configuration, and those of receivers that it lacks. */
 function logsOf({ logs, receivers }: UpdateContext, cluster: ClusterIdentity): ReceiverLog[] {
   const stored = new Map(logs.ofCluster(cluster.key).map((log) => [log.receiver, log]));
-  const ids = withoutRepeats([...receivers.keys(), ...stored.keys()]).filter((id) => id !== NO_RECEIVER);
+  const ids = uniq([...receivers.keys(), ...stored.keys()]).filter((id) => id !== NO_RECEIVER);
   return ids.map((id) => stored.get(id) ?? emptyLog(cluster, id));
 }
 

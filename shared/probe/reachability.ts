@@ -1,3 +1,4 @@
+import { sum } from 'es-toolkit/math/sum';
 import type { ProbeContext } from '../discover/context.ts';
 import type { Replica, RouteOption, Workload } from '../discover/workload.ts';
 import { ProbeError } from '../net/failure.ts';
@@ -34,7 +35,7 @@ export function reachability({ deadline }: ProbeContext): Reachability {
     const byNamespace = countsFor(expected);
     const inNamespace = byNamespace.get(workload.namespace) ?? 0;
     if (answered.size === 0 && byNamespace.size >= SILENT.namespaces) {
-      const inArea = [...byNamespace.values()].reduce((sum, count) => sum + count);
+      const inArea = sum([...byNamespace.values()]);
       if (inArea >= SILENT.replicas) return true;
     }
     if (expected) return inNamespace >= SILENT.replicas && !answeredIn.has(workload.namespace);

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { sum } from 'es-toolkit/math/sum';
 import type { Probe, ProbeContext } from '../discover/context.ts';
 import type { Discoverer, PlannedCertificate, Replica, Workload } from '../discover/workload.ts';
 import { declaredSource, otherLeaves, sharingOf } from '../model/entry.ts';
@@ -44,7 +45,7 @@ export function handshakesIn(workloads: readonly Workload[]): number {
     const servers = replicas.length || (published ? 1 : 0);
     return certificates.filter(isAsked).map(({ mostReplicas = servers }) => mostReplicas);
   });
-  return counts.reduce((sum, count) => sum + count, 0);
+  return sum(counts);
 }
 
 export function areaSchedule(

@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit/math/sumBy';
 import { OPTIONAL_AREAS, type OptionalArea } from '../model/area.ts';
 import { type ClusterView, PROOFS, type Proof } from '../model/result.ts';
 import { counted } from '../model/text.ts';
@@ -52,7 +53,7 @@ export function countCoverage(view: Pick<ClusterView, 'certificates' | 'notCover
 
 /** An area is off if it is off in any of them. */
 export function totalCoverage(all: readonly CoverageCounts[]): CoverageCounts {
-  const sum = (count: (one: CoverageCounts) => number): number => all.reduce((total, one) => total + count(one), 0);
+  const sum = (count: (one: CoverageCounts) => number): number => sumBy(all, count);
   return {
     certificates: sum((one) => one.certificates),
     compared: sum((one) => one.compared),

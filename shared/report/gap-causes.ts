@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit/math/sumBy';
 import type { FailureCode, FailureKind } from '../model/failure.ts';
 import { groupBy } from '../model/group.ts';
 import type { Blindspot } from '../model/result.ts';
@@ -40,7 +41,7 @@ export function countGaps(gaps: readonly Counted[]): GapCounts {
 }
 
 export function addGapCounts(all: readonly GapCounts[]): GapCounts {
-  const totals = GAP_UNITS.map((unit) => [unit, all.reduce((sum, counts) => sum + (counts[unit] ?? 0), 0)]);
+  const totals = GAP_UNITS.map((unit) => [unit, sumBy(all, (counts) => counts[unit] ?? 0)]);
   return Object.fromEntries(totals.filter(([, total]) => total));
 }
 

@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit/math/sumBy';
 import type { FindingResult } from '../model/result.ts';
 import { type CurrentStatus, findingsToShow } from './current-status.ts';
 import { type Abridged, abridgeLargeGroups } from './finding-groups.ts';
@@ -38,7 +39,7 @@ export function openInFleet(clusters: readonly (CurrentStatus & { retiredAt?: st
 export function openTally(open: readonly Abridged[]): string {
   const parts = URGENCIES.flatMap((urgency) => {
     const own = open.filter(({ finding }) => urgencyOf(finding) === urgency);
-    return own.length > 0 ? `${own.reduce((count, { alike }) => count + 1 + alike, 0)} ${urgency}` : [];
+    return own.length > 0 ? `${sumBy(own, ({ alike }) => 1 + alike)} ${urgency}` : [];
   });
   return parts.join(', ');
 }

@@ -1,7 +1,8 @@
+import { sum } from 'es-toolkit/math/sum';
 import { clip, counted, printable } from '../model/text.ts';
 import { formatDay, formatDuration } from '../model/time.ts';
 import { type ClusterAudit, type Gap, isViolation, type Report, ROTATION_VERDICTS } from './audit/audit.ts';
-import { addRotationCounts, rotationCount, sum } from './audit/totals.ts';
+import { addRotationCounts, rotationCount } from './audit/totals.ts';
 import {
   GAP_WORDS,
   graceText,

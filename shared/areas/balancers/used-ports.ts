@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit/math/sumBy';
 import { type ConnectedContext, recordGap } from '../../discover/context.ts';
 import { groupBy } from '../../model/group.ts';
 import { LIMITS } from '../../model/limits.ts';
@@ -59,7 +60,7 @@ function withAddress(context: ConnectedContext, namespace: string, frontends: re
 function withinLimits(context: ConnectedContext, namespace: string, frontends: readonly Frontend[]): Frontend[] {
   const label = `the certificates of the load balancers of ${namespace}`;
   const ref = { kind: 'gap', name: `balancers-limit/${namespace}`, label } as const;
-  const hosts = frontends.reduce((sum, each) => sum + Math.max(1, each.hosts.length), 0);
+  const hosts = sumBy(frontends, (each) => Math.max(1, each.hosts.length));
   const hasTooManyPorts = new Set(frontends.map(portKey)).size > LIMITS.listeners;
   if (!hasTooManyPorts && hosts <= LIMITS.ingressCertificates)
     return frontends.map((each) => ({ ...each, dependsOn: [probeId(ref), ...each.dependsOn] }));

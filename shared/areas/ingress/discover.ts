@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit/math/sumBy';
 import { CERT_MANAGER_PERMISSIONS } from '../../discover/cert-manager.ts';
 import { readingBundles } from '../../discover/config-map-bundles.ts';
 import { type ConnectedContext, isConnected } from '../../discover/context.ts';
@@ -123,7 +124,7 @@ function withinLimit(context: ConnectedContext, claims: readonly Claim[]): Claim
   return [...groupBy(claims, ({ owner }) => owner.namespace)].flatMap(([namespace, own]) => {
     const label = `the certificates of the Ingresses, Gateways and Routes in ${namespace}`;
     const ref = { kind: 'gap', name: `ingress-limit/${namespace}`, label } as const;
-    const hasTooManyHosts = own.reduce((sum, { hosts }) => sum + Math.max(1, hosts.length), 0) > LIMITS.listItems;
+    const hasTooManyHosts = sumBy(own, ({ hosts }) => Math.max(1, hosts.length)) > LIMITS.listItems;
     if (!hasTooManyHosts && new Set(own.map(certificateKey)).size <= LIMITS.ingressCertificates)
       return own.map((claim) => ({ ...claim, dependsOn: [probeId(ref), ...claim.dependsOn] }));
     const limit = hasTooManyHosts ? `${LIMITS.listItems} hosts` : LIMITS.ingressCertificates;

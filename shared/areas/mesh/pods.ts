@@ -1,3 +1,4 @@
+import { minBy } from 'es-toolkit/array/minBy';
 import * as z from 'zod';
 import { instant } from '../../kube/resources/fields.ts';
 import { type Pod, podSchema, podState } from '../../kube/resources/pods.ts';
@@ -106,7 +107,7 @@ function firstStart({ status }: PodFields, container?: string): Instant | undefi
     .filter(({ name, state }) => state?.running && name === (container ?? name))
     .map(({ state }) => instant.parse(state?.running?.startedAt))
     .filter((at) => at !== undefined);
-  return starts.length > 0 ? starts.reduce((first, each) => Math.min(first, each)) : undefined;
+  return minBy(starts, (start) => start);
 }
 
 function controlPlaneOf({ metadata }: PodFields, proxy: Container): string | undefined {

@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit/math/sumBy';
 import { type ConnectedContext, clocksOf, recordGap } from '../../discover/context.ts';
 import { groupBy } from '../../model/group.ts';
 import { type ProbeId, probeId } from '../../model/probe.ts';
@@ -87,7 +88,7 @@ function failingWebhookOf(
   const { servers } = counters[0];
   const callers = counters.flatMap((each) => each.callers);
   const grown = counters.flatMap(({ counter }) => failures.get(counter) ?? []);
-  const sum = (key: 'failed' | 'answered'): number => grown.reduce((total, each) => total + each[key], 0);
+  const sum = (key: 'failed' | 'answered'): number => sumBy(grown, (each) => each[key]);
   const unanswered = counters
     .flatMap(({ counter }) => failingIn(apiservers, counter))
     .filter(({ failing }) => failing?.allFailed);

@@ -1,3 +1,4 @@
+import { maxBy } from 'es-toolkit/array/maxBy';
 import { type ConnectedContext, withoutOptIn } from '../../discover/context.ts';
 import { lateRenewerOf } from '../../discover/late-renewers.ts';
 import { sourceOf } from '../../discover/secret-source.ts';
@@ -102,7 +103,7 @@ async function readOne(
 function withLongestCa(source: StoredChain): StoredChain {
   const { probe, value } = source.chain;
   if (!value?.[0].isCa || source.keyFault !== 'absent') return source;
-  const longest = value.reduce((best, each) => (each.notAfter > best.notAfter ? each : best));
+  const longest = maxBy(value, ({ notAfter }) => notAfter);
   return { ...source, chain: { probe, value: [longest] } };
 }
 

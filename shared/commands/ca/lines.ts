@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit/math/sumBy';
 import type { Certificate } from '../../model/certificate.ts';
 import { groupBy } from '../../model/group.ts';
 import type { Remedy } from '../../model/remedy.ts';
@@ -36,7 +37,7 @@ function blockerLines(blockers: readonly Blocker[], mark: string, screen: Screen
   const byCause = groupBy(blockers, causeAndCure);
   const item = (text: string): string[] => paragraph(`     ${mark} `, text, screen.width);
   const shown = [...byCause].slice(0, MOST_BLOCKERS);
-  const more = blockers.length - shown.reduce((sum, [, group]) => sum + Math.min(group.length, MOST_BLOCKERS), 0);
+  const more = blockers.length - sumBy(shown, ([, group]) => Math.min(group.length, MOST_BLOCKERS));
   return [
     ...shown.flatMap(([cause, group]) => [
       ...group.slice(0, MOST_BLOCKERS).map(nameOf).flatMap(item),

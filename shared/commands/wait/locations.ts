@@ -1,3 +1,4 @@
+import { minBy } from 'es-toolkit/array/minBy';
 import type { CertificateLocation } from '../../judge/track/certificate-locations.ts';
 import type { TrackedCertificate } from '../../judge/track/certificates.ts';
 import { CLEAN_CHECKS, seenNow } from '../../judge/track/locations.ts';
@@ -84,7 +85,7 @@ const WORST_FIRST: readonly LocationProgress['state'][] = ['stale', 'unseen', 'c
 export function oncePerHolder(locations: readonly LocationProgress[]): LocationProgress[] {
   const byHolder = groupBy(locations, ({ certificate, name }) => JSON.stringify([certificate, name]));
   const rank = ({ state }: LocationProgress): number => WORST_FIRST.indexOf(state);
-  return [...byHolder.values()].map((own) => own.reduce((worst, each) => (rank(each) < rank(worst) ? each : worst)));
+  return [...byHolder.values()].map((own) => minBy(own, rank));
 }
 
 function unseen(

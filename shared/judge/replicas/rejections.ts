@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit/math/sumBy';
 import { APISERVER, CONTROLLER_MANAGER } from '../../model/cluster.ts';
 import type { ReplicaMemory } from '../../model/memory.ts';
 import type { ComponentObservation, ReplicaObservation } from '../../model/observation.ts';
@@ -79,7 +80,7 @@ function growthOf(context: CheckContext, counter: Counter | undefined, seen: See
   const [first] = rises;
   const roseNow = seen.observation.metrics?.value !== undefined && rises.at(-1)?.latest === context.now;
   if (!first || !roseNow || mayBeControllerTokens(context, counter?.risingSince, seen)) return undefined;
-  const grown = rises.reduce((sum, { count }) => sum + count, 0);
+  const grown = sumBy(rises, ({ count }) => count);
   const periods = Math.max(1, Math.round((context.now - first.earliest) / RELOAD_PERIOD));
   const allowed = (settingsOf(context.policy, 'client-rejected').count - 1) * periods;
   return grown > allowed ? `got ${grown} new 401s from the apiserver` : undefined;

@@ -1,3 +1,4 @@
+import { maxBy } from 'es-toolkit/array/maxBy';
 import type { Ownership } from '../../model/area.ts';
 import type { Arrival } from '../../model/cluster.ts';
 import type { CertificateObservation, Observation, ServedChains } from '../../model/observation.ts';
@@ -42,7 +43,7 @@ export interface TrustGroup extends Ownership {
 /** The subjects that a replica named, each as often as it named it. Nothing if it named none. */
 export function namedCas({ answers }: ServedChains): string[] | undefined {
   const lists = answers.value?.map(({ clientCas }) => (Array.isArray(clientCas) ? clientCas : [])) ?? [];
-  const longest = lists.reduce((most, list) => (list.length > most.length ? list : most), []);
+  const longest = maxBy(lists, ({ length }) => length) ?? [];
   return longest.length > 0 ? longest : undefined;
 }
 

@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit/math/sumBy';
 import * as z from 'zod';
 import { readCertificates } from '../../input/certificates.ts';
 import { keyFaultOf } from '../../input/private-key.ts';
@@ -50,7 +51,7 @@ export interface SecretContents {
 /** The private key is compared with the certificate here, and only the answer leaves this function. */
 export async function readSecret({ api, minor }: ClusterClient, secret: ObjectKey): Promise<SecretContents> {
   const { metadata, data = {} } = await api.get(objectPath('secrets', secret), secretSchema);
-  checkSize(Object.values(data).reduce((sum, value) => sum + Buffer.byteLength(value, 'base64'), 0));
+  checkSize(sumBy(Object.values(data), (value) => Buffer.byteLength(value, 'base64')));
   const bytesOf = (key: string): Buffer => Buffer.from(data[key] ?? '', 'base64');
   const key = certificateKeyIn(data, secret.key ?? USUAL_CERTIFICATE_KEY);
   const chain = certificatesUnder(key, bytesOf(key)).slice(0, LIMITS.chainLength) as Chain;

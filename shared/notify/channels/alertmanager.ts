@@ -1,10 +1,11 @@
+import { chunk } from 'es-toolkit/array/chunk';
 import type { Labels } from '../../model/cluster.ts';
+import { grouped } from '../../model/group.ts';
 import { coversCluster, coversFinding, type Silence } from '../../model/silence.ts';
 import { DAY, HOUR, type Instant, MINUTE, SECOND } from '../../model/time.ts';
 import type { AddressedNotice } from '../../store/receiver-log.ts';
 import type { Channel, ChannelIdentity, Delivery, Entry } from '../channel.ts';
 import type { AlertSource, HeldAlerts } from '../held-alerts.ts';
-import { chunked, grouped } from '../lists.ts';
 import type { RenderOptions } from '../text/next-steps.ts';
 import { type Alert, alertLabelsOf, alertOf, endedAlert, testAlert } from './alertmanager-alert.ts';
 import { asSent, type FindingAlerts, hasSameLabels, remember, withoutOldEnds } from './alertmanager-held.ts';
@@ -43,7 +44,7 @@ export function alertmanagerChannel(identity: ChannelIdentity, post: Post, optio
       ...held.ended.map(({ alert }) => alert),
       ...(entry && held.active ? [{ ...alertOf(entry, held.active.endsAt, options), labels: held.active.labels }] : []),
     ]);
-    const outcome = await postInOrder(post, chunked(alerts, 2 * ALERTS_IN_REQUEST), signal);
+    const outcome = await postInOrder(post, chunk(alerts, 2 * ALERTS_IN_REQUEST), signal);
     // The next save writes this. If none follows, the alerts are only sent once more.
     if (outcome.type === 'sent') for (const { held } of changes) remember(all, asSent(held, now));
     return outcome;

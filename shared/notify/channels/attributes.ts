@@ -1,7 +1,7 @@
+import { uniq } from 'es-toolkit/array/uniq';
 import type { NoticeFilter } from '../../model/notify-config.ts';
 import type { Announcement, Entry, Message } from '../channel.ts';
 import { subscriptionsReached } from '../filter.ts';
-import { withoutRepeats } from '../lists.ts';
 import { filterValuesOf, labelPairs, messageId, plain, scopesOf } from '../text/wording.ts';
 
 /** As SNS takes them. Raw delivery to SQS allows ten. */
@@ -76,11 +76,11 @@ function ownership(valuesOf: (name: 'area' | 'namespace') => string[]): Attribut
 }
 
 function oneOrMany(values: string[]): Attributes[string] {
-  const [only, ...others] = withoutRepeats(values);
+  const [only, ...others] = uniq(values);
   // SNS refuses an empty String.
   return only && others.length === 0 ? { DataType: 'String', StringValue: plain(only) } : many(values);
 }
 
 function many(values: string[]): Attributes[string] {
-  return { DataType: 'String.Array', StringValue: JSON.stringify(withoutRepeats(values).map(plain)) };
+  return { DataType: 'String.Array', StringValue: JSON.stringify(uniq(values).map(plain)) };
 }

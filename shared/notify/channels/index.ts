@@ -1,8 +1,9 @@
 import { scryptSync } from 'node:crypto';
+import { uniq } from 'es-toolkit/array/uniq';
+import { uniqBy } from 'es-toolkit/array/uniqBy';
 import { type NotifyConfig, PAGERDUTY_URL, type Webhook } from '../../model/notify-config.ts';
 import type { Duration } from '../../model/time.ts';
 import type { Channel, ChannelIdentity } from '../channel.ts';
-import { grouped, withoutRepeats } from '../lists.ts';
 import { digestOf } from '../text/wording.ts';
 import { isCredentialHeader, writtenUrlOf } from '../webhook-secrets.ts';
 import { alertmanagerChannel, alertsEndpoint } from './alertmanager.ts';
@@ -39,7 +40,7 @@ export function channelsFor(config: Partial<NotifyConfig>, given: ChannelOptions
     webhook,
     identity: identityOf(webhook, index, all),
   }));
-  const unique = grouped(identified, ({ webhook }) => JSON.stringify(webhook)).map(([first]) => first);
+  const unique = uniqBy(identified, ({ webhook }) => JSON.stringify(webhook));
   return [
     ...(config.sns ? [snsChannel(config.sns, 'text', config.email ?? [], options)] : []),
     ...(config.snsJson ? [snsChannel(config.snsJson, 'json', [], options)] : []),
@@ -53,7 +54,7 @@ export function withSharedCas(webhooks: Webhook[]): Webhook[] {
   const receivers = webhooks.map((webhook, index) => identityOf(webhook, index, webhooks).id);
   return webhooks.map(({ ca: _own, ...webhook }, index) => {
     const all = webhooks.flatMap(({ ca = [] }, other) => (receivers[other] === receivers[index] ? ca : []));
-    return { ...webhook, ...(all.length > 0 && { ca: withoutRepeats(all) }) };
+    return { ...webhook, ...(all.length > 0 && { ca: uniq(all) }) };
   });
 }
 
@@ -89,10 +90,10 @@ function identityOf(webhook: Webhook, index: number, all: Webhook[]): ChannelIde
   const address = addressOf(webhook);
   // Webhooks that differ only in a credential may be different tenants of one server.
   const alike = all.filter((other) => addressOf(other) === address);
-  const tenant = withoutRepeats(alike.map(credentialsOf)).indexOf(credentialsOf(webhook));
+  const tenant = uniq(alike.map(credentialsOf)).indexOf(credentialsOf(webhook));
   // One private name may lead to another server in each network.
   const networks = alike.filter((other) => credentialsOf(other) === credentialsOf(webhook)).map((one) => one.network);
-  const place = withoutRepeats(networks).indexOf(network);
+  const place = uniq(networks).indexOf(network);
   const hasUser = Boolean(writtenUrlOf(webhook)?.username);
   return {
     id: `${address}${tenant > 0 ? `-${tenant + 1}` : ''}${place > 0 ? `-network-${place + 1}` : ''}`,

@@ -1,5 +1,5 @@
+import { uniq } from 'es-toolkit/array/uniq';
 import type { NotifyConfig, SecretValue } from '../../model/notify-config.ts';
-import { withoutRepeats } from '../lists.ts';
 
 /** `what` names a value that is given directly. No error holds the value. */
 export function readSecretValue(
@@ -18,5 +18,5 @@ export function readSecretValue(
 /** The names of the variables that hold webhooks' URLs, routing keys and headers. */
 export function webhookVariables({ webhooks }: Pick<NotifyConfig, 'webhooks'>): string[] {
   const values = webhooks.flatMap(({ url, routingKey, headers = {} }) => [url, routingKey, ...Object.values(headers)]);
-  return withoutRepeats(values.flatMap((value) => (typeof value === 'object' ? value.env : [])));
+  return uniq(values.flatMap((value) => (typeof value === 'object' ? value.env : [])));
 }

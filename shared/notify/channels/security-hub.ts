@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { AwsSecurityFinding, SecurityHubClient } from '@aws-sdk/client-securityhub';
+import { chunk } from 'es-toolkit/array/chunk';
 import { messageOf } from '../../model/errors.ts';
 import type { Finding } from '../../model/finding.ts';
 import { DAY, type Instant, SECOND } from '../../model/time.ts';
 import { asffFinding, type Hub } from '../../report/formats/asff.ts';
 import { type Announcement, type Channel, type Delivery, type Entry, SENT, type SendOutcome } from '../channel.ts';
 import type { AlertKey, HeldAlerts } from '../held-alerts.ts';
-import { chunked } from '../lists.ts';
 import { type RenderOptions, runbookUrlOf } from '../text/next-steps.ts';
 import { digestOf } from '../text/wording.ts';
 import { paced } from './pace.ts';
@@ -122,7 +122,7 @@ export function securityHubChannel({ client: given, ...hub }: SecurityHubOptions
         for (const one of imported.values()) if (isForgotten(one, delivery.now)) imported.delete(one);
         const current = imported.values().filter(({ cluster }) => !behind.has(cluster));
         const outcomes: SendOutcome[] = [];
-        for (const part of chunked(await dueForRefresh(current, delivery), FINDINGS_IN_CALL)) {
+        for (const part of chunk(await dueForRefresh(current, delivery), FINDINGS_IN_CALL)) {
           outcomes.push(...(await importEntries(part, delivery)));
         }
         await imported.save();

@@ -1,10 +1,11 @@
+import { uniq } from 'es-toolkit/array/uniq';
 import type { ClusterIdentity } from '../../model/cluster.ts';
 import type { Finding, Holding, Notice, OutboxRow, Stage } from '../../model/finding.ts';
+import { grouped } from '../../model/group.ts';
 import { remedyLines } from '../../model/remedy-text.ts';
 import { counted } from '../../model/text.ts';
 import { formatDuration, formatInstant } from '../../model/time.ts';
 import type { Entry, Message } from '../channel.ts';
-import { grouped, withoutRepeats } from '../lists.ts';
 import { type RenderOptions, runbookOf, silenceCommands } from './next-steps.ts';
 import { byUrgency, statusWord, subjectOf } from './subject.ts';
 import {
@@ -225,7 +226,7 @@ function ambiguousSerials(all: CertificateIds[]): Set<string> {
 
 function footerOf(entries: Message, options: RenderOptions): Paragraph[] {
   const open = entries.filter(({ notice }) => notice.kind !== 'resolved');
-  const rules = withoutRepeats(open.map(({ notice }) => notice.finding.rule));
+  const rules = uniq(open.map(({ notice }) => notice.finding.rule));
   const silences = grouped(open, ({ notice }) => notice.finding.rule).flatMap((ofRule) =>
     silenceCommands(ofRule, options),
   );

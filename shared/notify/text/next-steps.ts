@@ -1,7 +1,9 @@
+import { chunk } from 'es-toolkit/array/chunk';
+import { uniq } from 'es-toolkit/array/uniq';
+import { grouped } from '../../model/group.ts';
 import type { RuleId } from '../../model/rules.ts';
 import { shellWord } from '../../model/text.ts';
 import type { Entry, Message } from '../channel.ts';
-import { chunked, grouped, withoutRepeats } from '../lists.ts';
 import { groupKeyOf } from './wording.ts';
 
 export interface RenderOptions {
@@ -37,13 +39,13 @@ export function silenceCommands(entries: Entry[], options: RenderOptions): strin
   const named = groups.filter((members) => !isWholeAndLarge(members)).flat();
   return [
     ...groups.filter(isWholeAndLarge).map((members) => groupSilenceCommand(members, options)),
-    ...chunked(named, FINDINGS_IN_COMMAND).map((part) => silenceCommand(part, options)),
+    ...chunk(named, FINDINGS_IN_COMMAND).map((part) => silenceCommand(part, options)),
   ];
 }
 
 /** For notices of one rule. */
 export function silenceCommand(entries: Entry[], options: RenderOptions): string {
-  const ids = withoutRepeats(entries.map(({ notice }) => notice.finding.id));
+  const ids = uniq(entries.map(({ notice }) => notice.finding.id));
   return commandFor(entries, [option('--finding', ids.join(','))], options);
 }
 
@@ -56,7 +58,7 @@ function groupSilenceCommand(members: Message, options: RenderOptions): string {
 function commandFor(entries: Entry[], selection: string[], { store = {} }: RenderOptions): string {
   const words = [
     'rotawatch silence add',
-    ...withoutRepeats(entries.map(({ cluster }) => cluster.name)).map((name) => option('--cluster', name)),
+    ...uniq(entries.map(({ cluster }) => cluster.name)).map((name) => option('--cluster', name)),
     option('--rule', entries[0]?.notice.finding.rule),
     ...selection,
     "--for 4h --reason '...'",

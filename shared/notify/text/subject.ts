@@ -1,6 +1,6 @@
+import { uniq } from 'es-toolkit/array/uniq';
 import { counted } from '../../model/text.ts';
 import type { Entry, Message } from '../channel.ts';
-import { withoutRepeats } from '../lists.ts';
 import { clipBytes, clusterKeysOf, commonLabelPairs, isStorm, isUniform, plain } from './wording.ts';
 
 /** SNS wants fewer than 100 characters. Counting bytes is safe however it counts them. */
@@ -36,9 +36,7 @@ export function subjectOf(message: Message): string {
   const team = commonLabelPairs(message).join(', ');
   const about = certificate ?? component;
   const detail = plain(storm ? team && ` for ${team}` : about && ` for ${about}`);
-  const places = withoutRepeats(
-    message.map(({ cluster }) => [cluster.account, cluster.region].filter(Boolean).join(' ')),
-  );
+  const places = uniq(message.map(({ cluster }) => [cluster.account, cluster.region].filter(Boolean).join(' ')));
   const place = places.length === 1 && places[0] ? plain(` (${places[0]})`) : '';
 
   const whole = storm ? more + detail : detail + more;

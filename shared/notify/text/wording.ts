@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { Labels } from '../../model/cluster.ts';
 import { byText, printable } from '../../model/text.ts';
 import type { FilterValues, FindingScope } from '../../store/receiver-log.ts';
 import type { Entry, Message } from '../channel.ts';
-import { withoutRepeats } from '../lists.ts';
 
 /** One line that every channel takes. SQS, behind a topic, also refuses these two non-characters. */
 export function plain(text: string): string {
@@ -40,7 +40,7 @@ export function messageId(message: Message): string {
 }
 
 export function clusterKeysOf(entries: Entry[]): string[] {
-  return withoutRepeats(entries.map(({ cluster }) => cluster.key));
+  return uniq(entries.map(({ cluster }) => cluster.key));
 }
 
 /** The labels that all of the clusters have. */
@@ -72,7 +72,7 @@ export function isUniform(message: Message): boolean {
   const events = message.map(
     ({ notice: { kind, finding, unrepaired = false } }) => `${finding.rule} ${kind} ${finding.severity} ${unrepaired}`,
   );
-  return withoutRepeats(events).length === 1;
+  return uniq(events).length === 1;
 }
 
 export function isStorm(message: Message): boolean {

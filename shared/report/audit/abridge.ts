@@ -1,5 +1,5 @@
+import { sum } from 'es-toolkit/math/sum';
 import type { ClusterAudit, Rotation } from './audit.ts';
-import { sum } from './totals.ts';
 
 /** Of each list, an abridged report keeps this many items while it reads a cluster. */
 export const MOST_WHILE_READING = 1000;

@@ -1,3 +1,4 @@
+import { sum } from 'es-toolkit/math/sum';
 import type { HistoryRow } from '../../model/history.ts';
 import { countCoverage } from '../coverage.ts';
 import { isNeverSeen } from '../gap-causes.ts';
@@ -15,7 +16,7 @@ import { gapReader } from './gaps.ts';
 import { renewalReader } from './renewals.ts';
 import { rotationReader } from './rotations.ts';
 import { timelineReader } from './timelines.ts';
-import { addRotationCounts, gapTimes, groupCounter, sum, uncheckedTime } from './totals.ts';
+import { addRotationCounts, gapTimes, groupCounter, uncheckedTime } from './totals.ts';
 import { trustReader } from './trust-timelines.ts';
 import { periodVerdict } from './verdict.ts';
 import { violationReader } from './violations.ts';

@@ -1,3 +1,4 @@
+import { sum } from 'es-toolkit/math/sum';
 import type { Ownership } from '../../model/area.ts';
 import type { Duration } from '../../model/time.ts';
 import { areaOf, byArea, groupName } from '../areas.ts';
@@ -5,8 +6,6 @@ import { type Gap, ROTATION_VERDICTS, type RotationCounts, type Totals } from '.
 
 export const noRotations = (): RotationCounts =>
   Object.fromEntries(ROTATION_VERDICTS.map((verdict) => [verdict, 0])) as RotationCounts;
-
-export const sum = (numbers: Iterable<number>): number => [...numbers].reduce((total, one) => total + one, 0);
 
 export const rotationCount = (counts: RotationCounts): number => sum(Object.values(counts));
 

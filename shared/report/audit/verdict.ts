@@ -1,7 +1,7 @@
+import { sum } from 'es-toolkit/math/sum';
 import { STATUSES } from '../../model/result.ts';
 import type { Duration } from '../../model/time.ts';
 import type { ClusterAudit, PeriodVerdict, Totals } from './audit.ts';
-import { sum } from './totals.ts';
 
 /** A period is compliant only if all of the cluster was seen for this share of the time in which it was awake. */
 const LEAST_SHARE_SEEN = 0.99;

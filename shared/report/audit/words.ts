@@ -1,3 +1,4 @@
+import { sum } from 'es-toolkit/math/sum';
 import type { RestartCause } from '../../model/history.ts';
 import type { SilenceSelector } from '../../model/silence.ts';
 import { counted } from '../../model/text.ts';
@@ -23,7 +24,7 @@ import {
   type RotationVerdict,
   type Violation,
 } from './audit.ts';
-import { rotationCount, sum } from './totals.ts';
+import { rotationCount } from './totals.ts';
 
 export const VERDICT_WORDS: Record<RotationVerdict, string> = {
   late: 'late',

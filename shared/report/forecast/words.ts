@@ -1,7 +1,7 @@
+import { sum } from 'es-toolkit/math/sum';
 import type { ClusterForecast } from '../../model/forecast.ts';
 import { counted, someOf } from '../../model/text.ts';
 import { DAY, formatDay, formatDuration, type Instant } from '../../model/time.ts';
-import { sum } from '../audit/totals.ts';
 import type { ShownRisk } from './forecast.ts';
 import type { Question } from './risks.ts';
 

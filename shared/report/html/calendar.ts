@@ -1,8 +1,8 @@
+import { sum } from 'es-toolkit/math/sum';
 import type { ClusterForecast } from '../../model/forecast.ts';
 import { groupBy } from '../../model/group.ts';
 import { counted, someOf } from '../../model/text.ts';
 import { DAY, formatDay, type Instant } from '../../model/time.ts';
-import { sum } from '../audit/totals.ts';
 import type { Question } from '../forecast/risks.ts';
 import { type Markup, markup } from '../formats/markup.ts';
 

@@ -1,8 +1,8 @@
+import { sum } from 'es-toolkit/math/sum';
 import { clip, counted } from '../../model/text.ts';
 import { formatDay } from '../../model/time.ts';
 import { groupName } from '../areas.ts';
 import type { Report } from '../audit/audit.ts';
-import { sum } from '../audit/totals.ts';
 import { fleetRisks, isInPeriod, type ShownRisk } from '../forecast/forecast.ts';
 import { type Question, USUAL_PERIOD } from '../forecast/risks.ts';
 import { daysAway, headline, limitTexts, othersText } from '../forecast/words.ts';

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
+import { sum } from 'es-toolkit/math/sum';
 import { counted } from '../../model/text.ts';
 import type { ClusterAudit, Report } from '../audit/audit.ts';
-import { addRotationCounts, rotationCount, sum } from '../audit/totals.ts';
+import { addRotationCounts, rotationCount } from '../audit/totals.ts';
 import { fleetVerdict } from '../audit/verdict.ts';
 import { meanCheckedShare, percentText, periodText, timeText } from '../audit/words.ts';
 import { coverageText, totalCoverage } from '../coverage.ts';

@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit/math/sumBy';
 import { groupBy } from '../../model/group.ts';
 import type { Blindspot, FindingResult } from '../../model/result.ts';
 import { someOf, withCount } from '../../model/text.ts';
@@ -54,7 +55,7 @@ export function openLines(clusters: readonly CurrentStatus[], screen: Screen): s
     const text = `${where}${finding.rule} for ${findingName(finding)}${more}`;
     return [{ text: urgency, tone: urgency === 'critical' ? 'bad' : 'wait' }, text];
   });
-  const rest = open.slice(MOST_OPEN).reduce((count, { alike }) => count + 1 + alike, 0);
+  const rest = sumBy(open.slice(MOST_OPEN), ({ alike }) => 1 + alike);
   return [
     ...painted(screen, 'strong', '', `Open at the last check: ${openTally(open)}`),
     ...grid([...rows, ...(rest > 0 ? [['', `and ${rest} more`]] : [])], screen, '  '),

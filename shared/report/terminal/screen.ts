@@ -1,3 +1,5 @@
+import { sum } from 'es-toolkit/math/sum';
+import { sumBy } from 'es-toolkit/math/sumBy';
 import type { Status } from '../../model/result.ts';
 import { printable } from '../../model/text.ts';
 import { pad, paragraph, widthOf, wrap } from './width.ts';
@@ -51,7 +53,7 @@ export function grid(rows: readonly Cell[][], screen: Screen, indent = ''): stri
     const last = row[end];
     if (!last) return [''];
     const before = row.slice(0, end).map(({ text, tone }, column) => ({ tone, text: pad(text, widths[column] ?? 0) }));
-    const used = indent.length + before.reduce((sum, { text }) => sum + widthOf(text), 0);
+    const used = indent.length + sumBy(before, ({ text }) => widthOf(text));
     const lead = indent + before.map(({ text, tone }) => paint(screen, tone, text)).join('');
     return wrap(last.text, Math.max(4, screen.width - used)).map((line, index) =>
       ((index ? ' '.repeat(used) : lead) + paint(screen, last.tone, line)).trimEnd(),
@@ -71,8 +73,7 @@ export function fittedGrid(rows: readonly Cell[][], column: number, screen: Scre
     const widest = rows.reduce((most, row) => Math.max(most, cellWidth(row[index])), 0);
     return index === column ? 0 : 2 + (index === length - 1 ? Math.min(widest, MOST_FOR_LAST_COLUMN) : widest);
   });
-  const roomAfter = (widths: number[]): number =>
-    screen.width - widths.reduce((sum, width) => sum + width, indent.length);
+  const roomAfter = (widths: number[]): number => screen.width - indent.length - sum(widths);
   const fitted = rows.flatMap((row) => {
     const name = row[column] ?? '';
     if (cellWidth(name) <= Math.max(12, roomAfter(others))) return [row];
