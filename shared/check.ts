@@ -11,6 +11,7 @@ import type { ClusterSpec } from './model/cluster.ts';
 import type { Notice } from './model/finding.ts';
 import type { ClusterResult } from './model/result.ts';
 import { formatInstant, type Instant } from './model/time.ts';
+import type { Work } from './model/work.ts';
 import { type Observed, observe } from './probe/observe.ts';
 import { confirmationPlan, earlierAnswersTest, type ProbePlan } from './probe/plan.ts';
 import { countProofs } from './report/coverage.ts';
@@ -33,6 +34,8 @@ export interface CheckOptions {
   areas?: readonly AreaDefinition[];
   /** Receives each step of each probe, with its timing and no secrets. */
   trace?: (step: string) => void;
+  /** Receives an observation's work so far, each time that it grows. A second look starts from nothing. */
+  onWork?: (work: Readonly<Work>) => void;
 }
 
 export interface Checked {

@@ -32,8 +32,8 @@ export async function withProbeContext<T>(
   work: (context: ProbeContext) => Promise<T>,
 ): Promise<T> {
   const { openAccess, unreachable, discoverers = [], remembered = emptyObserverMemory() } = options;
-  const { signal, trace, clock = Date.now, now = clock(), remaining = spec.timeout } = options;
-  const deadline = startDeadline({ timeout: spec.timeout, remaining, clock, signal, trace });
+  const { signal, trace, onWork, clock = Date.now, now = clock(), remaining = spec.timeout } = options;
+  const deadline = startDeadline({ timeout: spec.timeout, remaining, clock, signal, trace, onWork });
   const reads = new Map<string, Promise<unknown>>();
   const once = <R>(key: string, read: () => Promise<R>): Promise<R> => {
     if (!reads.has(key)) reads.set(key, read());

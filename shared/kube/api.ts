@@ -9,7 +9,7 @@ import { wholeBody } from '../net/body.ts';
 import { type Deadline, retrying } from '../net/deadline.ts';
 import { ProbeError, probeError } from '../net/failure.ts';
 import { type HttpSession, http1Session, http2Session, type Reply, type Request } from '../net/http.ts';
-import { jsonReader } from '../net/json.ts';
+import { type JsonReader, jsonReader } from '../net/json.ts';
 import { expectSuccess, isHtml } from '../net/status.ts';
 import type { ApiServer } from './server.ts';
 
@@ -39,7 +39,14 @@ const MOST_PAGES = 200;
 const ONLY_METADATA = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 
 export function apiOf(deadline: Deadline, server: ApiServer, credential: Credential): Api {
-  const json = jsonReader();
+  const metered =
+    (read: JsonReader): JsonReader =>
+    async (reply, use) => {
+      const parsed = await read(reply, use);
+      deadline.noteWork('bytes', parsed.bytes);
+      return parsed;
+    };
+  const json = metered(jsonReader());
   const held = async (reply: Reply): Promise<unknown> => (await json(reply, 'held')).value;
   const readsIn = new Map<string | undefined, { bytes: number; limit: LimitFunction }>();
   let opening: Promise<HttpSession> | undefined;
@@ -124,7 +131,7 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
     async page(path, schema, part) {
       const request = requestFor('GET', path);
       if (part === 'metadata') request.headers.accept = ONLY_METADATA;
-      const { value, bytes } = await call(request, ATTEMPTS, (reply) => jsonReader()(reply, 'passing'));
+      const { value, bytes } = await call(request, ATTEMPTS, (reply) => metered(jsonReader())(reply, 'passing'));
       return { value: parseReply(schema, value), bytes };
     },
     create: async (path, object, schema) =>

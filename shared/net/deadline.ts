@@ -1,5 +1,6 @@
 import type { FailureCode } from '../model/failure.ts';
 import { type Duration, formatDuration, type Instant, SECOND } from '../model/time.ts';
+import { NO_WORK, type Work } from '../model/work.ts';
 import { ProbeError, probeError } from './failure.ts';
 
 /** Registers what to do if the step is cut short. */
@@ -23,6 +24,8 @@ export interface Deadline {
   /** Learns the cluster's clock from a reply's `Date` header. */
   noteDate(header: unknown): void;
   clockOffset(): Duration | undefined;
+  /** Adds to the work by which a stack sizes the cluster's next checks. */
+  noteWork(measure: keyof Work, amount: number): void;
   atEnd(close: () => void): void;
   /** Each later step fails with this cause. */
   end(cause?: string): void;
@@ -35,15 +38,18 @@ export interface DeadlineOptions {
   clock: () => Instant;
   signal?: AbortSignal | undefined;
   trace?: ((step: string) => void) | undefined;
+  /** Receives the observation's work so far, each time that it grows. */
+  onWork?: ((work: Readonly<Work>) => void) | undefined;
 }
 
 const HTTP_DATE = /^\w{3}, \d\d \w{3} \d{4} [\d:]{8} GMT$/;
 
-export function startDeadline({ timeout, remaining, clock, signal, trace }: DeadlineOptions): Deadline {
+export function startDeadline({ timeout, remaining, clock, signal, trace, onWork }: DeadlineOptions): Deadline {
   const endsAt = performance.now() + remaining;
   const controller = new AbortController();
   const running = new Set<(error: ProbeError) => void>();
   const closers: (() => void)[] = [];
+  const workSoFar = { ...NO_WORK };
   let ended: ProbeError | undefined;
   let offset: Duration | undefined;
 
@@ -124,6 +130,10 @@ export function startDeadline({ timeout, remaining, clock, signal, trace }: Dead
       if (!Number.isNaN(date)) offset = Math.max(offset ?? Number.NEGATIVE_INFINITY, date + SECOND / 2 - clock());
     },
     clockOffset: () => offset,
+    noteWork(measure, amount) {
+      workSoFar[measure] += amount;
+      onWork?.(workSoFar);
+    },
     atEnd: (close) => (ended ? close() : void closers.push(close)),
     end: (cause = 'the check ended') => stop(cause),
   };

@@ -114,6 +114,7 @@ export function handshake(
     withheld = refused !== undefined;
     return refused;
   };
+  deadline.noteWork('handshakes', 1);
   let connected = false;
   const attempt = async (onCancel: OnCancel): Promise<Handshake> => {
     if (route.dialogue) {

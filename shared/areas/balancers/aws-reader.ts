@@ -71,6 +71,7 @@ export function awsReader(context: ConnectedContext, caller: AwsCaller): AwsRead
   ): Promise<Outcome<T>> {
     const standing = standingFailure(api);
     if (standing) return { failure: standing };
+    deadline.noteWork(api === 'elb' ? 'balancers' : 'acmCertificates', 1);
     const known = before[key];
     const digestOf = (value: T): string => sha256Of(JSON.stringify([contentOf(value)])).slice(0, 12);
     try {
