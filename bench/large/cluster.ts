@@ -11,12 +11,14 @@ import type { NamedSocket } from '../blackbox.ts';
 import { CLI, sum } from '../measure.ts';
 import { bulkApi, makeMany } from './bulk-api.ts';
 import { defineCertManager } from './cert-manager.ts';
+import { buildDefinitions } from './definitions.ts';
 import { buildIngress } from './ingress.ts';
 import { buildNodes } from './nodes.ts';
+import { buildPlainDeployments } from './plain-deployments.ts';
 import { buildWebhooks, buildWorkloads } from './services.ts';
 import type { Area, Site } from './site.ts';
+import type { Sizes } from './sizes.ts';
 
-const FULL_SIZE = { namespaces: 50, hosts: 500, workloads: 300, webhooks: 30, nodes: 2000 };
 export const CLUSTER_NAME = 'large';
 
 export interface LargeCluster {
@@ -45,9 +47,8 @@ async function install(lab: Lab): Promise<string> {
   return kubeconfig;
 }
 
-/** A healthy cluster on one real apiserver. At a scale of 1 it has the full size. */
-export function startLargeCluster(scale: number): Promise<LargeCluster> {
-  const sizeOf = (what: keyof typeof FULL_SIZE): number => Math.max(1, Math.round(FULL_SIZE[what] * scale));
+/** A healthy cluster on one real apiserver. */
+export function startLargeCluster(sizes: Sizes): Promise<LargeCluster> {
   return withTeardown(async (onStop) => {
     const lab = await startLab({ apiservers: 1, schedulers: 0 });
     onStop(lab.stop);
@@ -56,19 +57,19 @@ export function startLargeCluster(scale: number): Promise<LargeCluster> {
       api: bulkApi(lab),
       ca: await createCa({ commonName: 'issuer', notBefore: fromNow(-365 * DAY) }),
       key: await createKey(),
-      namespaceOf: (index) => `team-${index % sizeOf('namespaces')}`,
-      nodeOf: (index) => `worker-${index % (sizeOf('nodes') - lab.nodes.length)}`,
+      namespaceOf: (index) => `team-${index % sizes.namespaces}`,
+      nodeOf: (index) => `worker-${index % (sizes.nodes - lab.nodes.length)}`,
       onStop,
     };
     await defineCertManager(site);
-    await makeMany(sizeOf('namespaces'), (index) => ensureNamespace(site.api, site.namespaceOf(index)));
+    await makeMany(sizes.namespaces, (index) => ensureNamespace(site.api, site.namespaceOf(index)));
+    const nodes = await buildNodes(site, sizes.nodes);
+    const workloads = await buildWorkloads(site, sizes.workloads);
+    const webhooks = await buildWebhooks(site, sizes.webhooks);
+    await buildPlainDeployments(site, sizes.pods - workloads.sockets.length - webhooks.sockets.length);
+    await buildDefinitions(site, sizes.definitions, webhooks.services);
     // Traefik watches Secrets and Services, so it starts when the others have been written.
-    const areas = [
-      await buildNodes(site, sizeOf('nodes')),
-      await buildWorkloads(site, sizeOf('workloads')),
-      await buildWebhooks(site, sizeOf('webhooks')),
-      await buildIngress(site, sizeOf('hosts')),
-    ];
+    const areas = [nodes, workloads, webhooks, await buildIngress(site, sizes.hosts)];
     const kubeconfig = await install(lab);
 
     let configs = 0;

@@ -3,6 +3,7 @@ import { ensure, figure } from '../measure.ts';
 import { type LargeCluster, startLargeCluster } from './cluster.ts';
 import { meterFunctions } from './functions.ts';
 import { quietHour } from './quiet-hour.ts';
+import { LARGE, scaled } from './sizes.ts';
 import { stuckRotations } from './stuck.ts';
 import { quietTraffic } from './traffic.ts';
 import { wholeProcess } from './whole-process.ts';
@@ -13,7 +14,7 @@ const SCALE = Number(process.env.BENCH_SCALE ?? 1);
 async function build(): Promise<LargeCluster> {
   ensure(SCALE >= 0.1, 'BENCH_SCALE must be a number of at least 0.1');
   const began = performance.now();
-  const cluster = await startLargeCluster(SCALE);
+  const cluster = await startLargeCluster(scaled(LARGE, SCALE));
   const seconds = (performance.now() - began) / 1000;
   figure(
     `The large cluster${SCALE === 1 ? '' : `, at a scale of ${SCALE}`}`,
@@ -25,7 +26,7 @@ async function build(): Promise<LargeCluster> {
 export async function large(): Promise<void> {
   const cluster = await build();
   try {
-    const tenth = await startLargeCluster(SCALE / 10);
+    const tenth = await startLargeCluster(scaled(LARGE, SCALE / 10));
     await wholeProcess(cluster, tenth).finally(tenth.stop);
     await quietHour(cluster);
     largeCost(await meterFunctions(cluster), await quietTraffic(cluster));

@@ -11,17 +11,23 @@ export interface Server {
   serve(certificate: Certificate): void;
 }
 
-/**
- * Gives a function that starts up to `count` TLS servers, each on a loopback address of its own. The lab's servers
- * record every handshake, which would take the CPU from the check that is timed.
- */
-export async function serverStarter(count: number, port: number, onStop: OnStop) {
+/** At least this many loopback addresses that no other lab has. */
+export async function reserveHosts(count: number, onStop: OnStop): Promise<string[]> {
   const hosts: string[] = [];
   while (hosts.length < count) {
     const reserved = await reserveAddresses();
     onStop(reserved.close);
     hosts.push(...Array.from({ length: HOSTS_IN_RESERVATION }, () => reserved.next()));
   }
+  return hosts;
+}
+
+/**
+ * Gives a function that starts up to `count` TLS servers, each on a loopback address of its own. The lab's servers
+ * record every handshake, which would take the CPU from the check that is timed.
+ */
+export async function serverStarter(count: number, port: number, onStop: OnStop) {
+  const hosts = await reserveHosts(count, onStop);
   const pairOf = (certificate: Certificate) => ({ cert: chain(certificate), key: certificate.key });
 
   return async (first: Certificate): Promise<Server> => {

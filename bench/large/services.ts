@@ -1,10 +1,12 @@
+import type { Json } from '../../test/lab/api.ts';
 import { base64 } from '../../test/lab/kubeconfig.ts';
 import { corePath, type Named } from '../../test/lab/objects.ts';
-import { createPod, ownership, podTemplate } from '../../test/lab/workloads/pod.ts';
 import { makeMany } from './bulk-api.ts';
 import { type Managed, manage } from './cert-manager.ts';
+import { deployment } from './pods.ts';
 import { type Server, serverStarter } from './servers.ts';
 import { type Area, lastOf, type Site } from './site.ts';
+import { storePods } from './stored-objects.ts';
 
 const PORT = 8443;
 const KINDS = {
@@ -22,7 +24,7 @@ export async function buildWorkloads(site: Site, count: number): Promise<Area> {
   return areaOf('workloads', await startServices(site, 'workloads', count));
 }
 
-export async function buildWebhooks(site: Site, count: number): Promise<Area> {
+export async function buildWebhooks(site: Site, count: number): Promise<Area & { services: Named[] }> {
   const services = await startServices(site, 'webhooks', count);
   for (const { namespace, name } of services) {
     await site.api('POST', '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations', {
@@ -39,34 +41,35 @@ export async function buildWebhooks(site: Site, count: number): Promise<Area> {
       ],
     });
   }
-  return areaOf('webhooks', services);
+  return { ...areaOf('webhooks', services), services };
 }
 
 /** Services whose pods mount and serve a Secret of cert-manager. */
 async function startServices(site: Site, area: keyof typeof KINDS, count: number): Promise<Service[]> {
   const { prefix, pods: podCount, clusterIP } = KINDS[area];
   const startServer = await serverStarter(count * podCount, PORT, site.onStop);
-  return makeMany(count, async (index) => {
+  const objects: Json[] = [];
+  const services = await makeMany(count, async (index) => {
     const [namespace, name] = [site.namespaceOf(index), `${prefix}-${index}`];
     const serverName = `${name}.${namespace}.svc`;
     const managed = await manage(site, { namespace, name }, serverName);
-    const { metadata, spec } = podTemplate(name, { https: PORT }, managed.secret, 'volume');
     await site.api('POST', corePath('services', { namespace }), {
       metadata: { name },
-      spec: { clusterIP, selector: metadata.labels, ports: [{ name: 'https', port: 443, targetPort: 'https' }] },
+      spec: { clusterIP, selector: { app: name }, ports: [{ name: 'https', port: 443, targetPort: 'https' }] },
     });
 
-    const { labels, ownerReferences } = ownership('Deployment', name);
-    const template = { metadata: { labels: { ...metadata.labels, ...labels }, ownerReferences }, spec };
+    const newPod = deployment({ namespace, name }, { name: 'https', containerPort: PORT }, managed.secret);
     const pods: Service['pods'] = [];
     for (let ordinal = 0; ordinal < podCount; ordinal++) {
-      const pod = { ...(await startServer(managed.first)), name: `${ownerReferences[0]?.name}-${ordinal}` };
-      const node = site.nodeOf(index * podCount + ordinal);
-      await createPod(site.api, { namespace, name: pod.name, host: pod.host, node }, template);
-      pods.push(pod);
+      const server = await startServer(managed.first);
+      const pod = newPod(site.nodeOf(index * podCount + ordinal), server.host);
+      objects.push(pod);
+      pods.push({ ...server, name: pod.metadata.name });
     }
     return { namespace, name, serverName, pods, ...managed };
   });
+  await storePods(site.lab, objects);
+  return services;
 }
 
 function areaOf(area: keyof typeof KINDS, services: readonly Service[]): Area {

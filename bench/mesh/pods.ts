@@ -1,10 +1,19 @@
-import { randomBytes, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import type { Json } from '../../test/lab/api.ts';
-import { timestamp } from '../../test/lab/mirror-pod.ts';
-import { LOOPBACK } from '../../test/lab/ports.ts';
 import { linkerdProxy } from '../../test/lab/workloads/linkerd.ts';
-import { installedAt } from '../../test/lab/workloads/mesh-pods.ts';
 import { ownership, type PodPlace } from '../../test/lab/workloads/pod.ts';
+import {
+  API_TOKEN,
+  container,
+  fieldsOf,
+  hex,
+  probesOn,
+  several,
+  statusOf,
+  TOLERATIONS,
+  tokenVolume,
+  variables,
+} from '../pod-parts.ts';
 
 export const APPLICATION_PORT = 9080;
 
@@ -16,54 +25,8 @@ export interface Injection {
   volumes: Json[];
 }
 
-const several = <T>(count: number, make: (index: number) => T): T[] =>
-  Array.from({ length: count }, (_, index) => make(index));
-const hex = (): string => randomBytes(32).toString('hex');
-
-/** Only the number and the size of these matter. */
-const variables = (prefix: string, plain: number, fromFields: number): Json[] => [
-  ...several(plain, (index) => ({ name: `${prefix}_SETTING_${index}`, value: `value-of-setting-${index}` })),
-  ...several(fromFields, (index) => ({
-    name: `${prefix}_FIELD_${index}`,
-    valueFrom: { fieldRef: { apiVersion: 'v1', fieldPath: 'metadata.name' } },
-  })),
-];
 const emptyVolumes = (count: number): Json[] =>
   several(count, (index) => ({ name: `proxy-volume-${index}`, emptyDir: { medium: 'Memory' } }));
-const tokenVolume = (name: string): Json => ({
-  name,
-  projected: { sources: [{ serviceAccountToken: { expirationSeconds: 3607, path: 'token' } }], defaultMode: 420 },
-});
-const mountsOf = (volumes: Json[]): Json[] =>
-  volumes.map(({ name }) => ({ name, mountPath: `/var/run/secrets/${name}` }));
-const API_TOKEN = tokenVolume('kube-api-access');
-const RESOURCES = { limits: { cpu: '2', memory: '1Gi' }, requests: { cpu: '100m', memory: '128Mi' } };
-
-function container(name: string, volumes: Json[], own: Json): Json {
-  return {
-    name,
-    image: `registry.lab.test/images/${name}:1.2.3`,
-    imagePullPolicy: 'IfNotPresent',
-    resources: RESOURCES,
-    volumeMounts: mountsOf([...volumes, API_TOKEN]),
-    terminationMessagePath: '/dev/termination-log',
-    terminationMessagePolicy: 'File',
-    securityContext: {
-      capabilities: { drop: ['ALL'] },
-      runAsUser: 1337,
-      runAsNonRoot: true,
-      readOnlyRootFilesystem: true,
-      allowPrivilegeEscalation: false,
-    },
-    ...own,
-  };
-}
-
-function probesOn(port: number): Json {
-  const httpGet = { path: '/ready', port, scheme: 'HTTP' };
-  const probe = { httpGet, timeoutSeconds: 1, periodSeconds: 10, successThreshold: 1, failureThreshold: 3 };
-  return { livenessProbe: probe, readinessProbe: probe, startupProbe: probe };
-}
 
 export function linkerdInjection(anchors: string): Injection {
   const volumes = [...emptyVolumes(2), tokenVolume('linkerd-identity-token')];
@@ -104,42 +67,6 @@ export function istioInjection(): Injection {
   };
 }
 
-/** The shape in which `managedFields` names the fields of a value. */
-function fieldsOf(value: Json): Json {
-  if (typeof value !== 'object') return {};
-  const keyOf = (key: string, item: Json): string =>
-    Array.isArray(value) ? `k:${JSON.stringify({ name: item.name ?? item.type })}` : `f:${key}`;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [keyOf(key, item), fieldsOf(item)]));
-}
-
-function statusOf(host: string, containers: Json[], initContainers: Json[]): Json {
-  const startedAt = timestamp(installedAt());
-  const ofContainer = ({ name, image, volumeMounts }: Json): Json => ({
-    name,
-    state: name.endsWith('-init') ? { terminated: { exitCode: 0, startedAt } } : { running: { startedAt } },
-    lastState: {},
-    ready: true,
-    restartCount: 0,
-    image,
-    imageID: `${image}@sha256:${hex()}`,
-    containerID: `containerd://${hex()}`,
-    allocatedResources: RESOURCES.requests,
-    resources: RESOURCES,
-    volumeMounts,
-  });
-  const types = ['PodReadyToStartContainers', 'Initialized', 'Ready', 'ContainersReady', 'PodScheduled'];
-  return {
-    phase: 'Running',
-    conditions: types.map((type) => ({ type, status: 'True', lastProbeTime: '', lastTransitionTime: startedAt })),
-    hostIP: LOOPBACK,
-    podIP: host,
-    podIPs: [{ ip: host }],
-    startTime: startedAt,
-    initContainerStatuses: initContainers.map(ofContainer),
-    containerStatuses: containers.map(ofContainer),
-  };
-}
-
 /** A running pod of a Deployment, of the size at which an apiserver lists it. */
 export function meshedPod(workload: string, { namespace, name, node, host }: PodPlace, injection: Injection): Json {
   const { labels, ownerReferences } = ownership('Deployment', workload);
@@ -174,12 +101,7 @@ export function meshedPod(workload: string, { namespace, name, node, host }: Pod
       containers,
       serviceAccountName: workload,
       nodeName: node,
-      tolerations: ['not-ready', 'unreachable'].map((key) => ({
-        key: `node.kubernetes.io/${key}`,
-        operator: 'Exists',
-        effect: 'NoExecute',
-        tolerationSeconds: 300,
-      })),
+      tolerations: TOLERATIONS,
     },
     status,
   };

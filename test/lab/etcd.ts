@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { Json } from './api.ts';
 import type { Lease } from './pool/lease.ts';
 import { LOOPBACK } from './ports.ts';
 import { program } from './programs.ts';
@@ -35,4 +36,12 @@ export async function startEtcd(lease: Lease): Promise<string> {
     return etcd.log().includes('ready to serve client requests');
   });
   return url;
+}
+
+/** Keys and values are in base64. */
+export async function callEtcd(etcdUrl: string, method: 'range' | 'txn', body: object): Promise<Json> {
+  const request = { method: 'POST', body: JSON.stringify(body), signal: AbortSignal.timeout(30_000) };
+  const reply = await fetch(`${etcdUrl}/v3/kv/${method}`, request);
+  if (!reply.ok) throw new Error(`etcd answered ${reply.status}: ${await reply.text()}`);
+  return reply.json();
 }

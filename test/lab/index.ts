@@ -74,6 +74,7 @@ async function build(settings: Settings, onStop: OnStop) {
     server,
     balancerPort: balancer.port,
     closedPort: site.closedPort,
+    etcdUrl: site.etcdUrl,
     signers: site.signers,
     caBundle: site.caBundle,
     api: site.api,

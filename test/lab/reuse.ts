@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Api, Json } from './api.ts';
+import { callEtcd } from './etcd.ts';
 import { SHARED_FILES } from './flags.ts';
 import type { Settings } from './options.ts';
 import type { Replica } from './replica.ts';
@@ -114,11 +115,4 @@ const REGISTRY = { key: btoa('/registry/'), range_end: btoa('/registry0') };
 async function readObjects(etcdUrl: string): Promise<Record<string, string>> {
   const { kvs } = await callEtcd(etcdUrl, 'range', REGISTRY);
   return Object.fromEntries(kvs.map(({ key, value }: Json) => [key, value]));
-}
-
-async function callEtcd(etcdUrl: string, method: 'range' | 'txn', body: object): Promise<Json> {
-  const request = { method: 'POST', body: JSON.stringify(body), signal: AbortSignal.timeout(30_000) };
-  const reply = await fetch(`${etcdUrl}/v3/kv/${method}`, request);
-  if (!reply.ok) throw new Error(`etcd answered ${reply.status}: ${await reply.text()}`);
-  return reply.json();
 }

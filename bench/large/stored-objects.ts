@@ -1,0 +1,59 @@
+import { once } from 'node:events';
+import { Agent, get } from 'node:https';
+import { buffer } from 'node:stream/consumers';
+import pLimit from 'p-limit';
+import type { Json } from '../../test/lab/api.ts';
+import { callEtcd } from '../../test/lab/etcd.ts';
+import type { Lab } from '../../test/lab/index.ts';
+import { corePath } from '../../test/lab/objects.ts';
+import { LOOPBACK } from '../../test/lab/ports.ts';
+import { ensure } from '../measure.ts';
+
+/** etcd takes at most 1.5 MB in a request. */
+const PODS_IN_TRANSACTION = 50;
+const TRANSACTIONS_AT_ONCE = 4;
+
+/** Writes to etcd. Validating large objects and tracking their fields would take an apiserver many minutes. */
+async function put({ etcdUrl }: Lab, values: [key: string, value: string | Buffer][]): Promise<void> {
+  const success = values.map(([key, value]) => ({
+    request_put: { key: btoa(`/registry/${key}`), value: Buffer.from(value).toString('base64') },
+  }));
+  await callEtcd(etcdUrl, 'txn', { success });
+}
+
+export function storeDefinition(lab: Lab, definition: Json): Promise<void> {
+  const key = `apiextensions.k8s.io/customresourcedefinitions/${definition.metadata.name}`;
+  return put(lab, [[key, JSON.stringify(definition)]]);
+}
+
+/** An apiserver also reads JSON from etcd, but slowly. So each pod is stored again, in the apiserver's own encoding. */
+export async function storePods(lab: Lab, pods: readonly Json[]): Promise<void> {
+  const { port, admin } = lab.apiserver(0);
+  const agent = new Agent({
+    keepAlive: true,
+    maxSockets: 8,
+    cert: admin.cert,
+    key: admin.key,
+    rejectUnauthorized: false,
+  });
+  const keyOf = ({ metadata }: Json): string => `pods/${metadata.namespace}/${metadata.name}`;
+  async function encoded(pod: Json): Promise<[string, Buffer]> {
+    const headers = { accept: 'application/vnd.kubernetes.protobuf' };
+    const path = corePath('pods', pod.metadata);
+    const [reply] = await once(get({ host: LOOPBACK, port, path, headers, agent }), 'response');
+    const content = await buffer(reply);
+    ensure(reply.statusCode === 200, `${path} answered ${reply.statusCode}: ${content}`);
+    return [keyOf(pod), content];
+  }
+  const batches = Array.from({ length: Math.ceil(pods.length / PODS_IN_TRANSACTION) }, (_, index) =>
+    pods.slice(index * PODS_IN_TRANSACTION, (index + 1) * PODS_IN_TRANSACTION),
+  );
+  await pLimit(TRANSACTIONS_AT_ONCE).map(batches, async (batch) => {
+    await put(
+      lab,
+      batch.map((pod) => [keyOf(pod), JSON.stringify(pod)]),
+    );
+    await put(lab, await Promise.all(batch.map(encoded)));
+  });
+  agent.destroy();
+}
