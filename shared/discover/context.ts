@@ -23,7 +23,7 @@ export interface ProbeContext extends Connection {
   memory: ObserverMemory;
   /** The namespaces in which an opt-in turned out to be granted. */
   optIns: { tier: NamespaceTier; namespace: string }[];
-  /** Does a read that several parts need only once. */
+  /** Does work that several parts need only once, such as recording a probe. `Api` itself shares plain reads. */
   once<T>(key: string, read: () => Promise<T>): Promise<T>;
   /** The kind of its plan. Only a `scheduled` check may rest on what an earlier one read. */
   occasion?: 'full' | 'scheduled' | 'confirm' | 'wait' | 'gate';

@@ -57,7 +57,7 @@ async function servedVersion(
   { group, resource, versions }: FurtherKind,
 ): Promise<string | undefined> {
   const read = <T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> =>
-    context.once(`discovery${path}`, () => context.cluster.api.get(path, schema).catch(ignoreAbsent));
+    context.cluster.api.get(path, schema).catch(ignoreAbsent);
   const { groups = [] } = (await read('/apis', groupsSchema)) ?? {};
   const served = groups.flatMap((each) => each.versions.map(({ groupVersion }) => groupVersion));
   for (const version of versions.filter((each) => served.includes(`${group}/${each}`))) {

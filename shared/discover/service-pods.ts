@@ -25,9 +25,10 @@ export async function podsBehind(
   probe: Omit<Probe, 'ref'>,
 ): Promise<ServicePods> {
   const { cluster } = context;
-  const reading = context
-    .once(`service/${namespace}/${name}`, () => readService(cluster, namespace, name))
-    .then((service) => ({ selector: selectorOf(service), port: portOf(service, wanted) }));
+  const reading = readService(cluster, namespace, name).then((service) => ({
+    selector: selectorOf(service),
+    port: portOf(service, wanted),
+  }));
   const key = wanted === undefined ? undefined : `port ${wanted}`;
   const serviceRef = { kind: 'object', type: 'Service', namespace, name, key } as const;
   const service = await recordProbe(context, { ...probe, ref: serviceRef }, reading);

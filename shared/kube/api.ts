@@ -12,14 +12,19 @@ import { type HttpSession, http1Session, http2Session, type Reply, type Request 
 import { type JsonReader, jsonReader } from '../net/json.ts';
 import { expectSuccess, isHtml } from '../net/status.ts';
 import type { ApiServer } from './server.ts';
+import { type JsonReply, sharedLists, sharedObjects } from './shared-reads.ts';
 
 /**
  * The cluster's API. client-node's generated clients have no deadline, do not retry and open a connection
  * for each request, so it supplies the credential and this makes the requests.
+ *
+ * One of these serves one observation, in which `get` and `list` read each path once.
  */
 export interface Api {
   /** Only what the schema names is kept of the reply. */
   get<T>(path: string, schema: z.ZodType<T>): Promise<T>;
+  /** Like `get`, but always makes a request. It is for an object that is expected to change during the observation. */
+  poll<T>(path: string, schema: z.ZodType<T>): Promise<T>;
   /** Like `get`, for one page of a long list. It does not count towards the limit of all replies together. */
   page<T>(path: string, schema: z.ZodType<T>, part: 'whole' | 'metadata'): Promise<{ value: T; bytes: number }>;
   list<T>(path: string, item: z.ZodType<T>): Promise<T[]>;
@@ -108,26 +113,30 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
     });
   };
 
+  const readObject = (path: string): Promise<JsonReply> => {
+    // Each namespace has limits of its own, so that its large Secrets cost no other namespace a read.
+    const namespace = /\/namespaces\/([^/]+)\//.exec(path)?.[1];
+    const reads = readsIn.get(namespace) ?? { bytes: 0, limit: pLimit(READS_AT_ONCE) };
+    if (namespace) readsIn.set(namespace, reads);
+    return reads.limit(async () => {
+      if (reads.bytes > LIMITS.bytesInNamespace) {
+        const cause = `what was read there is past the limit of ${LIMITS.bytesInNamespace / 2 ** 20} MiB for one namespace`;
+        throw new ProbeError('broken', cause, { code: 'namespace-crowded' });
+      }
+      const read = await call(requestFor('GET', path), ATTEMPTS, (reply) => json(reply, 'passing'));
+      reads.bytes += read.bytes;
+      return read;
+    });
+  };
+  const sharedObject = sharedObjects(readObject);
+
   return {
     read: (path, consume) => {
       const request = requestFor('GET', path);
       return call({ ...request, headers: { ...request.headers, accept: '*/*' } }, ATTEMPTS, consume);
     },
-    get(path, schema) {
-      // Each namespace has limits of its own, so that its large Secrets cost no other namespace a read.
-      const namespace = /\/namespaces\/([^/]+)\//.exec(path)?.[1];
-      const reads = readsIn.get(namespace) ?? { bytes: 0, limit: pLimit(READS_AT_ONCE) };
-      if (namespace) readsIn.set(namespace, reads);
-      return reads.limit(async () => {
-        if (reads.bytes > LIMITS.bytesInNamespace) {
-          const cause = `what was read there is past the limit of ${LIMITS.bytesInNamespace / 2 ** 20} MiB for one namespace`;
-          throw new ProbeError('broken', cause, { code: 'namespace-crowded' });
-        }
-        const { value, bytes } = await call(requestFor('GET', path), ATTEMPTS, (reply) => json(reply, 'passing'));
-        reads.bytes += bytes;
-        return parseReply(schema, value);
-      });
-    },
+    get: async (path, schema) => parseReply(schema, (await sharedObject(path)).value),
+    poll: async (path, schema) => parseReply(schema, (await readObject(path)).value),
     async page(path, schema, part) {
       const request = requestFor('GET', path);
       if (part === 'metadata') request.headers.accept = ONLY_METADATA;
@@ -139,13 +148,13 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
     delete: async (path) =>
       void (await call(requestFor('DELETE', path), ATTEMPTS, (reply) => wholeBody(reply, LIMITS.apiReplyBytes))),
     connection: async (path) => ({ socket: await server.connect(credential), request: requestFor('GET', path) }),
-    async list(path, item) {
+    list: sharedLists((path, item) => {
       const page = (token: string): Promise<unknown> => {
         const query = `${path.includes('?') ? '&' : '?'}limit=${PAGE}${token && `&continue=${encodeURIComponent(token)}`}`;
         return call(requestFor('GET', path + query), ATTEMPTS, held);
       };
       return retrying(deadline, ATTEMPTS, () => allPages(page, item));
-    },
+    }),
   };
 }
 

@@ -91,7 +91,7 @@ export async function runCanary(
   try {
     const diversion = diversionOf(created);
     if (diversion) throw new ProbeError('broken', diversion);
-    const handled = await eventually(async () => wasHandled(await api.get(`${pods}/${name}`, podSchema)));
+    const handled = await eventually(async () => wasHandled(await api.poll(`${pods}/${name}`, podSchema)));
     const gates = created.spec?.schedulingGates?.map((gate) => gate.name) ?? [];
     if (!handled && gates.length > 0)
       throw new ProbeError(

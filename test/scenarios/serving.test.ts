@@ -5,7 +5,7 @@ import { names, watch } from './watch.ts';
 
 let lab: Lab;
 beforeAll(async () => {
-  lab = await startLab();
+  lab = await startLab({ audit: true });
 });
 afterEach(() => lab.release());
 afterAll(() => lab?.stop());
@@ -21,11 +21,22 @@ describe('a real control plane laid out as OpenShift', () => {
     expect(result.replicas.map(({ metrics }) => metrics)).toEqual([true, true, true, true, true]);
   });
 
-  test('a check reads each node once', async () => {
-    const steps: string[] = [];
-    await (await watch(lab)).check(0, { trace: (step) => steps.push(step) });
-    const nodes = steps.flatMap((step) => /^GET \/api\/v1\/nodes\/(\S+):/.exec(step)?.[1] ?? []);
-    expect(nodes.sort()).toEqual(['master-0', 'master-1', 'master-2']);
+  test('a check reads each object and list once, also those that several parts need', async () => {
+    const own = () => lab.auditLog().filter(({ userAgent }) => userAgent === 'rotawatch');
+    const earlier = new Set(own().map(({ auditID }) => auditID));
+    await watch(lab, { cover: ['nodes'] });
+    const paths = own()
+      .filter(({ auditID, objectRef, verb }) => !earlier.has(auditID) && objectRef && verb !== 'create')
+      .map(({ requestURI }) => requestURI.replace(/[?&]limit=\d+/, ''));
+    expect(paths).toEqual([...new Set(paths)]);
+    expect(paths).toEqual(
+      expect.arrayContaining([
+        '/api/v1/namespaces/openshift-service-ca/configmaps/signing-cabundle',
+        '/apis/config.openshift.io/v1/infrastructures/cluster',
+        '/apis/certificates.k8s.io/v1/certificatesigningrequests',
+        ...[0, 1, 2].map((index) => `/api/v1/nodes/master-${index}`),
+      ]),
+    );
   });
 
   test.each(['ecdsa', 'rsa'])(

@@ -30,7 +30,7 @@ export async function controlPlanePermissionsIn(context: ConnectedContext): Prom
   const { spec, profile, cluster } = context;
   // A cluster also looks generic to a caller that may not list those pods.
   if (profile.name === 'generic' && spec.profile === 'auto')
-    await recordProbe(context, { ref: { kind: 'distribution' } }, listControlPlanePods(context, cluster, 'component'));
+    await recordProbe(context, { ref: { kind: 'distribution' } }, listControlPlanePods(cluster, 'component'));
   const [added, pods] = await Promise.all([
     profile.addedCertificates?.read(context),
     Promise.all(

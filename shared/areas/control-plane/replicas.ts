@@ -38,10 +38,7 @@ export async function listStaticPods(
 ): Promise<Probed<StaticPod[]> | undefined> {
   if (!pods) return undefined;
   const list = async (profile: PodProfile): Promise<StaticPod[]> => {
-    const { namespace, selector } = profile;
-    const all = await context.once(`pods/${namespace}/${selector}`, () =>
-      listPods(context.cluster, namespace, selector),
-    );
+    const all = await listPods(context.cluster, profile.namespace, profile.selector);
     return withinLimit(replicasIn(all, profile));
   };
   const listing = list(pods).then((found) => (found.length === 0 && otherPods ? list(otherPods) : found));

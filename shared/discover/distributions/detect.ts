@@ -39,7 +39,7 @@ function mayBeOpenShift({ profile, source }: ClusterSpec): boolean {
 
 /** Starts the first read of `detectProfile`, so that it shares a round trip with the request for the version. */
 export function startDetection(context: ProbeContext, api: Api): void {
-  if (mayBeOpenShift(context.spec)) void outcomeOf(readInfrastructure(context, api));
+  if (mayBeOpenShift(context.spec)) void outcomeOf(readInfrastructure(api));
 }
 
 /** The configured profile, or else the detected one. An inconclusive detection is recorded as a failed probe. */
@@ -84,7 +84,7 @@ async function detect(context: ProbeContext, cluster: ClusterClient): Promise<De
   const remembered = context.remembered.profile;
   const known = remembered?.server === server.authority && remembered.name !== 'generic' ? remembered.name : undefined;
   const wasOpenShift = known === 'openshift' || known === 'hosted-openshift';
-  const infrastructure = mayBeOpenShift(context.spec) ? await outcomeOf(readInfrastructure(context, api)) : undefined;
+  const infrastructure = mayBeOpenShift(context.spec) ? await outcomeOf(readInfrastructure(api)) : undefined;
   if (infrastructure?.value) return { name: infrastructure.value.hosted ? 'hosted-openshift' : 'openshift' };
 
   const byVersion = profileByVersion(version, server.address.host);
@@ -104,7 +104,7 @@ async function detect(context: ProbeContext, cluster: ClusterClient): Promise<De
   const labels = known === 'kops' || known === 'talos' ? ['k8s-app', 'component'] : ['component', 'k8s-app'];
   let podsFailure: Failure | undefined;
   for (const label of labels) {
-    const pods = await outcomeOf(listControlPlanePods(context, cluster, label));
+    const pods = await outcomeOf(listControlPlanePods(cluster, label));
     const byPods = profileByPods(pods.value ?? [], label);
     if (byPods) return { name: byPods };
     if (!pods.failure) continue;
@@ -118,7 +118,6 @@ async function detect(context: ProbeContext, cluster: ClusterClient): Promise<De
 }
 
 /** The pods by which kubeadm and its relatives are known. */
-export function listControlPlanePods({ once }: ProbeContext, cluster: ClusterClient, label: string): Promise<Pod[]> {
-  const selector = selectorFor(label);
-  return once(`pods/kube-system/${selector}`, () => listPods(cluster, 'kube-system', selector));
+export function listControlPlanePods(cluster: ClusterClient, label: string): Promise<Pod[]> {
+  return listPods(cluster, 'kube-system', selectorFor(label));
 }

@@ -5,7 +5,6 @@ import type { ClusterClient } from '../../kube/connect.ts';
 import { instant, managedFields, maybe, objectName, text, writeTime } from '../../kube/resources/fields.ts';
 import type { Revision } from '../../model/observation.ts';
 import type { Instant } from '../../model/time.ts';
-import type { ProbeContext } from '../context.ts';
 
 const host = maybe(z.string()).transform((url) => (url && URL.canParse(url) ? new URL(url).hostname : undefined));
 
@@ -21,10 +20,8 @@ export const infrastructureSchema = z
 
 export type Infrastructure = z.output<typeof infrastructureSchema>;
 
-export function readInfrastructure({ once }: ProbeContext, api: Api): Promise<Infrastructure> {
-  return once('infrastructure', () =>
-    api.get('/apis/config.openshift.io/v1/infrastructures/cluster', infrastructureSchema),
-  );
+export function readInfrastructure(api: Api): Promise<Infrastructure> {
+  return api.get('/apis/config.openshift.io/v1/infrastructures/cluster', infrastructureSchema);
 }
 
 const namedCertificate = z.object({ names: maybe(z.array(text)), servingCertificate: z.object({ name: objectName }) });

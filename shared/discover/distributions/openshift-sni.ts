@@ -36,7 +36,7 @@ function probeNamedCertificates(context: ConnectedContext): Promise<Probed<Named
 
 function probeInfrastructure(context: ConnectedContext): Promise<Probed<Infrastructure>> {
   const ref = { kind: 'object', type: 'Infrastructure', name: 'cluster' } as const;
-  const reading = readInfrastructure(context, context.cluster.api);
+  const reading = readInfrastructure(context.cluster.api);
   return recordProbe(context, { ref, rules: ['rotation-not-reflected'] }, reading);
 }
 
