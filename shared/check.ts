@@ -1,15 +1,15 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { OpenAccess } from './access/access.ts';
 import type { AreaDefinition } from './areas/area.ts';
 import { needsClientExpiry } from './areas/control-plane/facts.ts';
 import { ALL_AREAS, discoverersFor } from './areas/index.ts';
 import type { Unreachable } from './discover/open.ts';
 import { dependenciesOf, probesToRefresh } from './judge/dependencies.ts';
-import { judge, type Verdict, withoutUndefined } from './judge/judge.ts';
+import { judge, type Verdict } from './judge/judge.ts';
 import { type RetireReason, retire } from './judge/retire.ts';
 import type { ClusterSpec } from './model/cluster.ts';
 import type { Notice } from './model/finding.ts';
 import type { ClusterResult } from './model/result.ts';
+import { isSameJson, storedOrCopy } from './model/stored-json.ts';
 import { formatInstant, type Instant } from './model/time.ts';
 import type { Work } from './model/work.ts';
 import { type Observed, observe } from './probe/observe.ts';
@@ -68,7 +68,8 @@ export async function checkCluster(spec: ClusterSpec, options: CheckOptions): Pr
   const judged = (observed: Observed, confirmed?: string[], after = { earlier, now }): Verdict & { of: Observed } => {
     const { observation, remedies, memory } = observed;
     const verdict = judge({ areas, spec, observation, remedies, silences, confirmed, ...after });
-    return { ...verdict, state: { ...verdict.state, observer: withoutUndefined(memory) }, of: observed };
+    const observer = storedOrCopy(memory, after.earlier?.state.observer);
+    return { ...verdict, state: { ...verdict.state, observer }, of: observed };
   };
 
   const first = await observeBy(full ? { kind: 'full' } : planAfter(earlier));
@@ -151,8 +152,8 @@ function commitOf(
 ): Commit {
   const { identity } = state;
   const stored = earlier?.migrated ? undefined : earlier?.state;
-  const listed = stored?.memory !== undefined && isDeepStrictEqual(identity, stored.identity);
-  const changed = history || notices.length > 0 || !isDeepStrictEqual(state, stored);
+  const listed = stored?.memory !== undefined && isSameJson(identity, stored.identity);
+  const changed = history || notices.length > 0 || !isSameJson(state, stored);
   return {
     key,
     head: identity.checkedBy === 'pod' ? { ...head, proofs: countProofs(state.view.certificates) } : head,

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { withoutUndefined } from '../judge/judge.ts';
 import type { ClusterIdentity, ClusterSpec } from '../model/cluster.ts';
 import { coversCluster } from '../model/silence.ts';
+import { withoutUndefined } from '../model/stored-json.ts';
 import type { Instant } from '../model/time.ts';
 import { CorruptItemError, ignoreCorrupt } from '../store/corrupt-items.ts';
 import type { PodStore, SilenceStore } from '../store/store.ts';

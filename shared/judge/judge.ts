@@ -8,6 +8,7 @@ import type { RemedyBook } from '../model/remedy.ts';
 import type { ClusterView } from '../model/result.ts';
 import type { Silence } from '../model/silence.ts';
 import type { ClusterState } from '../model/state.ts';
+import { storedOrCopy, withoutUndefined } from '../model/stored-json.ts';
 import type { Instant } from '../model/time.ts';
 import type { AreaRules, Facts } from './condition.ts';
 import { absorbSymptoms } from './findings/absorb.ts';
@@ -71,7 +72,12 @@ export function judge(input: JudgeInput): Verdict {
   const grace = { reload: windowOf(policy, 'reload'), rollout: windowOf(policy, 'rollout') };
   return {
     head: { ...headOf(view, version, now, policy.interval), ...earlierChecksFor(view, earlier?.head) },
-    state: withoutUndefined({ identity: identityOf(spec), view, memory, outlook }),
+    state: {
+      identity: withoutUndefined(identityOf(spec)),
+      view: storedOrCopy(view, earlier?.state.view),
+      memory: storedOrCopy(memory, earlier?.state.memory),
+      outlook: storedOrCopy(outlook, earlier?.state.outlook),
+    },
     history: events.length > 0 ? withoutUndefined({ version, at: now, previousCheckAt, grace, events }) : undefined,
     notices: withoutUndefined([...closing, ...notices]),
     fired,
@@ -86,9 +92,4 @@ function outlastsSleep({ open, description, dependsOn }: Candidate): boolean {
 
 function statusIn({ status, asleep = false }: ClusterView, { probes }: Memory): CheckStatus {
   return { status, unseen: probes[API_PROBE]?.unknown !== undefined, asleep };
-}
-
-/** A copy that equals what a store gives back. */
-export function withoutUndefined<T>(value: T): T {
-  return JSON.parse(JSON.stringify(value));
 }
