@@ -1,3 +1,5 @@
+import { Cron } from 'croner';
+import { range } from 'es-toolkit/math/range';
 import { parseDuration } from '../input/duration.ts';
 import { DAY, type Duration, HOUR, type Instant, MINUTE } from '../model/time.ts';
 import { quoted, refuse } from './values.ts';
@@ -11,8 +13,28 @@ export interface Schedule {
 
 export const DEFAULT_REPORT_SCHEDULE = 'cron(0 8 * * ? *)';
 
+/** A list of values, ranges and steps, or else one of the field's special forms. */
+function formOf(value: string, ...special: string[]): RegExp {
+  const term = `(\\*|(${value})(-(${value}))?)(/[1-9]\\d*)?`;
+  return new RegExp(`^(${[`${term}(,${term})*`, ...special].join('|')})$`);
+}
+
+/** EventBridge's six fields in their order, by croner's names. */
+const FIELDS = {
+  minute: { least: 0, most: 59, form: formOf('\\d+') },
+  hour: { least: 0, most: 23, form: formOf('\\d+') },
+  day: { least: 1, most: 31, form: formOf('\\d+', '\\?', 'LW?', '\\d+W') },
+  month: { least: 1, most: 12, form: formOf('\\d+|[A-Z]{3}') },
+  dayOfWeek: { least: 1, most: 7, form: formOf('\\d+|[A-Z]{3}', '\\?', '\\w+(L|#\\d)') },
+  year: { least: 1970, most: 2199, form: formOf('19[7-9]\\d|2[01]\\d\\d') },
+};
+type Field = keyof typeof FIELDS;
+type Fields = Record<Field, string>;
+const FIELD_NAMES = Object.keys(FIELDS) as Field[];
+
 const MONTHS = 'JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC'.split(' ');
-const DAYS = 'SUN MON TUE WED THU FRI SAT'.split(' ');
+/** Sunday is 1, and a step may start at a number, as in `0/5`. */
+const EVENTBRIDGE_DIALECT = { utcOffset: 0, alternativeWeekdays: true, sloppyRanges: true, domAndDow: true };
 
 export function parseSchedule(text: string): Schedule {
   const [, kind, body = ''] = /^(rate|cron)\((.{0,240})\)$/.exec(text.trim()) ?? [];
@@ -30,86 +52,68 @@ export function parseSchedule(text: string): Schedule {
 export function latestRun({ expression, interval }: Schedule, now: Instant): Instant | undefined {
   const [, body] = /^cron\((.*)\)$/.exec(expression) ?? [];
   if (body === undefined) return now - (now % interval);
-  const { times, runsOn, years } = cronFields(body.split(' '));
-  for (let day = now - (now % DAY); day > now - interval - DAY; day -= DAY) {
-    const date = new Date(day);
-    const time = times.findLast((each) => day + each <= now);
-    if (time !== undefined && runsOn(date) && years.includes(date.getUTCFullYear())) return day + time;
-  }
-  return undefined;
-}
-
-/** `times` count from midnight, in rising order. */
-function cronFields(parts: string[]): { times: Duration[]; runsOn(date: Date): boolean; years: number[] } {
-  if (parts.length !== 6) refuse('cron(...) has six fields: minutes, hours, day of month, month, day of week and year');
-  const [minute = '', hour = '', monthDay = '', month = '', weekDay = '', year = ''] = parts;
-  if ((monthDay === '?') === (weekDay === '?')) refuse('in cron(...), one of day of month and day of week must be ?');
-  const minutes = field(minute, 0, 59);
-  const times = field(hour, 0, 23).flatMap((at) => minutes.map((past) => at * HOUR + past * MINUTE));
-  const months = field(month, 1, 12, MONTHS);
-  const isItsDay = monthDay === '?' ? byWeekDay(weekDay) : byMonthDay(monthDay);
-  const runsOn = (date: Date): boolean => months.includes(date.getUTCMonth() + 1) && isItsDay(date);
-  return { times, runsOn, years: field(year, 1970, 2199) };
+  // croner gives only runs before the time that it is given.
+  const latest = cronOf(fieldsOf(body.split(' ')))
+    .previousRuns(1, new Date(now + 1))[0]
+    ?.getTime();
+  return latest !== undefined && latest >= now - interval ? latest : undefined;
 }
 
 function cron(parts: string[]): Schedule {
-  const { times, runsOn } = cronFields(parts);
-  // After 28 years the calendar repeats.
-  const days: number[] = [];
-  for (let day = Date.UTC(2001, 0, 1); day < Date.UTC(2029, 0, 1); day += DAY) {
-    if (runsOn(new Date(day))) days.push(day);
-  }
+  const fields = fieldsOf(parts);
+  const times = runsOf({ ...fields, day: '1', month: '1', dayOfWeek: '?', year: '2001' });
+  // After 28 years the calendar repeats. If only the day of the week counts, one year shows every pause.
+  const isWeekly = /^[*?]$/.test(fields.day) && fields.month === '*' && !/[L#]/.test(fields.dayOfWeek);
+  const days = runsOf({ ...fields, minute: '0', hour: '0', year: isWeekly ? '2001' : '2001-2028' });
   if (days.length < 2) refuse('this cron(...) never runs');
   const overnight = longestStep(days) - ((times.at(-1) ?? 0) - (times[0] ?? 0));
   return { expression: `cron(${parts.join(' ')})`, interval: Math.max(longestStep(times), overnight) };
 }
 
+function fieldsOf(parts: string[]): Fields {
+  if (parts.length !== 6) refuse('cron(...) has six fields: minutes, hours, day of month, month, day of week and year');
+  const [minute = '', hour = '', day = '', month = '', dayOfWeek = '', year = ''] = parts;
+  if ((day === '?') === (dayOfWeek === '?')) refuse('in cron(...), one of day of month and day of week must be ?');
+  const fields = { minute, hour, day, month, dayOfWeek: dayOfWeek === 'L' ? 'SAT' : dayOfWeek, year };
+  // croner takes more than EventBridge does, and a deployment would fail on that.
+  for (const name of FIELD_NAMES) if (!FIELDS[name].form.test(fields[name])) refuseField(name, fields);
+  return fields;
+}
+
+function refuseField(name: Field, fields: Fields): never {
+  const { least, most } = FIELDS[name];
+  return refuse(`${quoted(fields[name])} in cron(...) is not a value, range or step from ${least} to ${most}`);
+}
+
+function cronOf(fields: Fields): Cron {
+  const pattern = FIELD_NAMES.map((name) => forCroner(name, fields[name])).join(' ');
+  try {
+    return new Cron(`0 ${pattern}`, EVENTBRIDGE_DIALECT);
+  } catch (error) {
+    return refuseField((error as { field: Field }).field, fields);
+  }
+}
+
+/** croner lacks a range that runs past the field's end, as the hours `22-2` do, and a step longer than the field. */
+function forCroner(name: Field, text: string): string {
+  const { least, most } = FIELDS[name];
+  const numberOf = (word: string): number => (name === 'month' && MONTHS.indexOf(word) + 1) || Number(word);
+  return text
+    .replace(/(\w+)-(\w+)(?:\/(\d+))?/g, (written, from: string, to: string, step = '1') => {
+      const [first, last] = [numberOf(from), numberOf(to)];
+      const wraps = least <= last && last < first && first <= most;
+      if (!wraps) return written;
+      const values = [...range(first, most + 1), ...range(least, last + 1)];
+      return values.filter((_, index) => index % Number(step) === 0).join();
+    })
+    .replaceAll('*/', `${least}/`)
+    .replace(/\/(\d+)/g, (_, step: string) => `/${Math.min(Number(step), most - least + 1)}`);
+}
+
+function runsOf(fields: Fields): Instant[] {
+  return Array.from(cronOf(fields).enumerate(new Date(0)), (run) => run.getTime());
+}
+
 function longestStep(rising: number[]): number {
   return rising.reduce((longest, value, index) => Math.max(longest, value - (rising[index - 1] ?? value)), 0);
-}
-
-function field(text: string, least: number, most: number, names: string[] = []): number[] {
-  const wrong = (): never =>
-    refuse(`${quoted(text)} in cron(...) is not a value, range or step from ${least} to ${most}`);
-  const number = (word: string): number => {
-    const value = names.includes(word) ? names.indexOf(word) + 1 : /^\d+$/.test(word) ? Number(word) : -1;
-    return value >= least && value <= most ? value : wrong();
-  };
-  const span = most - least + 1;
-  const values = new Set<number>();
-  for (const term of text.split(',')) {
-    const [, from, to, step] = /^(?:\*|(\w+)(?:-(\w+))?)(?:\/([1-9]\d*))?$/.exec(term) ?? wrong();
-    const first = from ? number(from) : least;
-    const last = to ? number(to) : from && !step ? first : most;
-    for (let offset = 0; offset <= (last - first + span) % span; offset += Number(step ?? 1)) {
-      values.add(least + ((first - least + offset) % span));
-    }
-  }
-  return [...values].sort((a, b) => a - b);
-}
-
-function lastDayOf(date: Date): number {
-  return new Date(Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + 1, 0)).getUTCDate();
-}
-
-function byMonthDay(text: string): (date: Date) => boolean {
-  const [, base = text, weekday] = /^(L|\d+)(W)?$/.exec(text) ?? [];
-  const days = base === 'L' ? undefined : field(base, 1, 31);
-  if (!weekday) return (date) => (days ?? [lastDayOf(date)]).includes(date.getUTCDate());
-  return (date) => {
-    const last = lastDayOf(date);
-    const wanted = days?.[0] ?? last;
-    const day = (date.getUTCDay() + wanted - date.getUTCDate() + 35) % 7;
-    const shift = day === 6 ? (wanted === 1 ? 2 : -1) : day === 0 ? (wanted === last ? -2 : 1) : 0;
-    return wanted <= last && date.getUTCDate() === wanted + shift;
-  };
-}
-
-function byWeekDay(text: string): (date: Date) => boolean {
-  const [, base = text === 'L' ? 'SAT' : text, last, nth] = /^(\w+?)(?:(L)|#([1-5]))$/.exec(text) ?? [];
-  const days = field(base, 1, 7, DAYS);
-  return (date) =>
-    days.includes(date.getUTCDay() + 1) &&
-    (!last || date.getUTCDate() + 7 > lastDayOf(date)) &&
-    (!nth || Math.ceil(date.getUTCDate() / 7) === Number(nth));
 }

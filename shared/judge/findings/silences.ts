@@ -1,3 +1,4 @@
+import { CronDate } from 'croner';
 import type { ClusterSpec } from '../../model/cluster.ts';
 import {
   coversCluster,
@@ -7,7 +8,7 @@ import {
   type SilenceSubject,
   WEEKDAYS,
 } from '../../model/silence.ts';
-import { DAY, HOUR, type Instant, MINUTE } from '../../model/time.ts';
+import { DAY, type Instant } from '../../model/time.ts';
 
 /** Gives what silences a finding, as `Finding.silencedBy` names it. */
 export type Silencer = (finding: SilenceSubject) => string | undefined;
@@ -33,19 +34,12 @@ export function silencerFor(
 
 /** A window opens at a local time and lasts its duration, however the clocks change meanwhile. */
 export function isOpen({ days, start, duration, timeZone }: MaintenanceWindow, now: Instant): boolean {
-  const format = new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
-  const offsetAt = (instant: Instant): number => {
-    const [, sign, hours = 0, minutes = 0] = /GMT([+-])(\d+):(\d+)/.exec(format.format(instant)) ?? [];
-    return (sign === '-' ? -1 : 1) * (Number(hours) * HOUR + Number(minutes) * MINUTE);
-  };
-  const [hour = 0, minute = 0] = start.split(':').map(Number);
-  const today = Math.floor((now + offsetAt(now)) / DAY) * DAY;
-  for (let day = today; day >= today - duration - DAY; day -= DAY) {
-    if (!days.some((name) => WEEKDAYS.indexOf(name) === new Date(day).getUTCDay())) continue;
-    const wall = day + hour * HOUR + minute * MINUTE;
+  // In every time zone, the date is within a day of the date in UTC.
+  for (let day = now + DAY; day >= now - duration - 2 * DAY; day -= DAY) {
+    const date = new Date(day);
+    if (!days.some((name) => WEEKDAYS.indexOf(name) === date.getUTCDay())) continue;
     // When clocks go back, 02:30 comes twice and the first is used. When they skip it, the window opens at 03:30.
-    const [before, after] = [offsetAt(wall - DAY), offsetAt(wall + DAY)];
-    const opens = wall - (offsetAt(wall - before) === before || offsetAt(wall - after) !== after ? before : after);
+    const opens = new CronDate(`${date.toISOString().slice(0, 10)}T${start}`, timeZone).getTime();
     if (opens <= now && now < opens + duration) return true;
   }
   return false;

@@ -206,6 +206,10 @@ test.each([
   ['cron(0 8 1W * ? *)', undefined, 33 * DAY],
   ['cron(0 8 ? * 6L *)', undefined, 35 * DAY],
   ['cron(0 8 ? * TUE#2 *)', undefined, 35 * DAY],
+  ['cron(0 22-2/2 * * ? *)', undefined, 20 * HOUR],
+  ['cron(0/90 * * * ? *)', undefined, HOUR],
+  ['cron(0 8 ? * FRI-MON *)', undefined, 4 * DAY],
+  ['cron(0 8 * NOV-FEB ? *)', undefined, 246 * DAY],
 ])('the schedule %s', (given, expression, interval) =>
   expect(parseSchedule(given)).toEqual({ expression: expression ?? given, interval }),
 );
@@ -216,6 +220,11 @@ test.each([
   ['cron(*/5 * * * *)', /six fields/],
   ['cron(0 8 * * * *)', /must be \?/],
   ['cron(60 8 * * ? *)', /from 0 to 59/],
+  ['cron(? 8 * * ? *)', /from 0 to 59/],
+  ['cron(0 8 ? * 0 *)', /from 1 to 7/],
+  ['cron(0 8 ? * 2#1,3#2 *)', /from 1 to 7/],
+  ['cron(0 8 * JAN-FOO ? *)', /from 1 to 12/],
+  ['cron(0 8 * * ? 30)', /from 1970 to 2199/],
   ['cron(0 8 30 2 ? *)', /never runs/],
 ])('refuses the schedule %s', (given, cause) => expect(() => parseSchedule(given)).toThrow(cause));
 
