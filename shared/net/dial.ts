@@ -1,8 +1,7 @@
 import { type LookupAddress, lookup as systemLookup } from 'node:dns';
-import { once } from 'node:events';
-import { request as httpRequest, type IncomingMessage } from 'node:http';
-import { request as httpsRequest } from 'node:https';
-import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
+import { EventEmitter, once } from 'node:events';
+import type { ClientRequest } from 'node:http';
+import { connect, type LookupFunction, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { messageOf } from '../model/errors.ts';
 import { type Address, addressOf, formatAddress } from './address.ts';
@@ -56,6 +55,7 @@ async function tcp(address: Address, onCancel: OnCancel, lookup?: LookupFunction
 }
 
 const UNKNOWN_ISSUER = /^UNABLE_TO_|SELF_SIGNED/;
+const NO_HTTP_ANSWER = new ProbeError('broken', 'the answer was cut off or is not HTTP', { retryAfter: 0, reset: true });
 
 async function tunnel(address: Address, proxy: URL, ca: string | undefined, onCancel: OnCancel): Promise<Duplex> {
   try {
@@ -72,29 +72,21 @@ async function tunnel(address: Address, proxy: URL, ca: string | undefined, onCa
 }
 
 async function httpConnect(address: Address, proxy: URL, ca: string | undefined, onCancel: OnCancel): Promise<Duplex> {
-  const secure = proxy.protocol === 'https:';
-  const target = formatAddress(address);
-  const at = addressOf(proxy, secure ? 443 : 80);
-  const login = `${decodeURIComponent(proxy.username)}:${decodeURIComponent(proxy.password)}`;
-  const request = (secure ? httpsRequest : httpRequest)({
-    ...at,
-    servername: isIP(at.host) ? '' : at.host,
-    ca,
-    rejectUnauthorized: true,
-    agent: false,
-    method: 'CONNECT',
-    path: target,
-    headers: {
-      host: target,
-      ...(proxy.username && { 'proxy-authorization': `Basic ${Buffer.from(login).toString('base64')}` }),
-    },
+  const { tunnelAgent } = await import('./proxy-agent.ts');
+  const controller = new AbortController();
+  onCancel(() => controller.abort());
+  let statusCode = 0;
+  const agent = tunnelAgent(proxy, controller.signal, ca).once('proxyConnect', (reply: { statusCode: number }) => {
+    statusCode = reply.statusCode;
   });
-  onCancel(() => request.destroy());
-  request.on('error', () => {}).end();
-  const [{ statusCode = 0 }, socket] = (await once(request, 'connect')) as [IncomingMessage, Socket];
-  onCancel(() => socket.destroy());
-  socket.on('error', () => {});
-  if (statusCode === 200) return socket;
+  // The agent only reports to this request. It leaves TLS to the caller, who records the handshake.
+  const request = new EventEmitter() as ClientRequest;
+  const socket = await agent.connect(request, { ...address, secureEndpoint: false }).catch((error: unknown) => {
+    // The agent's own errors have no code. They may quote the proxy's answer, and so the login.
+    throw (error as { code?: unknown }).code ? error : NO_HTTP_ANSWER;
+  });
+  if (statusCode === 200) return socket.on('error', () => {});
+  if (!statusCode) throw NO_HTTP_ANSWER;
   throw new ProbeError('no-route', `the tunnel was refused with HTTP ${statusCode}`, {
     retryAfter: statusCode >= 500 ? 0 : undefined,
   });

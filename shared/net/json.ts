@@ -4,7 +4,7 @@ import { ProbeError } from './failure.ts';
 import type { Reply } from './http.ts';
 import { isHtml } from './status.ts';
 
-/** Roughly what a parsed value takes in memory, though `{},` is three bytes on the wire. */
+/** Roughly what a parsed value takes in memory. A limit on bytes alone would not do: 16 MiB of `{},` take 550 MB. */
 const VALUE_BYTES = 64;
 const WORTH_COUNTING = 64 * 1024;
 const STARTS_A_VALUE = [...Buffer.from(',[{')];
@@ -26,7 +26,9 @@ export function jsonReader(): JsonReader {
       spent += bytes;
     };
     const body = await wholeBody(reply, LIMITS.apiReplyBytes, spend);
-    if (body.length > WORTH_COUNTING) spend(valuesIn(body) * VALUE_BYTES);
+    // A value has at least one byte, so a short reply that is not held fits whatever it holds.
+    const surelyFits = use === 'passing' && body.length * VALUE_BYTES <= left;
+    if (body.length > WORTH_COUNTING && !surelyFits) spend(valuesIn(body) * VALUE_BYTES);
     const value = parsed(body.toString(), reply);
     if (use === 'passing') left += spent;
     return { value, bytes: body.length };

@@ -2,10 +2,11 @@ import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { isIP } from 'node:net';
 import { checkServerIdentity, type SecureContextOptions } from 'node:tls';
-import { HttpsProxyAgent } from 'https-proxy-agent';
+import { urlToHttpOptions } from 'node:url';
 import { proxyRule } from '../../access/proxy.ts';
 import { type Duration, formatDuration, SECOND } from '../../model/time.ts';
 import { addressOf } from '../../net/address.ts';
+import { proxyLogin, tunnelAgent } from '../../net/proxy-agent.ts';
 
 const REQUEST_TIMEOUT = 20 * SECOND;
 /** How much of a reply is read. It is never shown, since a server may repeat the URL in it. */
@@ -34,22 +35,19 @@ export function exchangeWith(env: NodeJS.ProcessEnv, limit = REQUEST_TIMEOUT): E
     const timeout = AbortSignal.timeout(limit);
     const signal = AbortSignal.any([outer, timeout]);
     const route = routeTo(target, proxy, signal);
-    const options = {
-      ...route.options,
+    const request = (route.protocol === 'https:' ? httpsRequest : httpRequest)({
+      ...route,
       ...(target.protocol === 'https:' && trustOf(target, headers, ca)),
       method: 'POST',
-      headers: { 'content-type': 'application/json', 'user-agent': 'rotawatch', ...route.options.headers, ...headers },
+      headers: { 'content-type': 'application/json', 'user-agent': 'rotawatch', ...route.headers, ...headers },
       signal,
-    };
-    const request = route.url.protocol === 'https:' ? httpsRequest : httpRequest;
+    });
     let isAtProxy = proxy !== undefined;
+    request.once('proxyConnect', () => {
+      isAtProxy = false;
+    });
     const reply = await new Promise<IncomingMessage>((resolve, reject) => {
-      request(route.url, options, resolve)
-        .on('proxyConnect', () => {
-          isAtProxy = false;
-        })
-        .on('error', reject)
-        .end(body);
+      request.on('response', resolve).on('error', reject).end(body);
     }).catch((error: NodeJS.ErrnoException) => {
       const code = timeout.aborted ? NO_ANSWER : (error.code ?? error.name);
       const through = proxy ? ' through the proxy' : '';
@@ -100,26 +98,14 @@ function proxyOf({ protocol, hostname, port }: URL, env: NodeJS.ProcessEnv): URL
   throw new Error(`${variable} is not an http:// or https:// URL, which a webhook needs`);
 }
 
-function routeTo(target: URL, proxy: URL | undefined, signal: AbortSignal): { url: URL; options: RequestOptions } {
-  if (!proxy) return { url: target, options: { agent: false } };
-  if (target.protocol === 'https:') {
-    // The agent logs its URL under DEBUG, so the password is given apart from it.
-    const headers = basicCredentials('proxy-authorization', proxy);
-    return { url: target, options: { agent: new HttpsProxyAgent(proxy.origin, { signal, headers }) } };
-  }
+function routeTo(target: URL, proxy: URL | undefined, signal: AbortSignal): RequestOptions {
+  const direct = { ...urlToHttpOptions(target), agent: false };
+  if (!proxy) return direct;
+  if (target.protocol === 'https:') return { ...direct, agent: tunnelAgent(proxy, signal) };
   // Proxies commonly refuse to tunnel to a plain port, and expect the whole URL in the request line.
-  const headers = {
-    host: target.host,
-    ...basicCredentials('authorization', target),
-    ...basicCredentials('proxy-authorization', proxy),
-  };
-  const path = target.origin + target.pathname + target.search;
-  return { url: new URL(proxy.origin), options: { agent: false, path, headers } };
-}
-
-function basicCredentials(header: string, { username, password }: URL): Record<string, string> {
-  if (!username && !password) return {};
-  return { [header]: `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64')}` };
+  const { protocol, hostname, port } = urlToHttpOptions(proxy);
+  const headers = { host: target.host, ...proxyLogin(proxy) };
+  return { ...direct, protocol, hostname, port, path: target.origin + direct.path, headers };
 }
 
 /** The header holds seconds or a date. */
