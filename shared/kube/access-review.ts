@@ -1,3 +1,4 @@
+import type { V1SelfSubjectAccessReview } from '@kubernetes/client-node';
 import * as z from 'zod';
 import { type Deadline, retrying } from '../net/deadline.ts';
 import { outcomeOf, ProbeError } from '../net/failure.ts';
@@ -20,7 +21,11 @@ export async function isAllowed({ deadline, cluster }: Asking, action: Action): 
     group === undefined
       ? { nonResourceAttributes: { verb, path: action.resource } }
       : { resourceAttributes: { verb, group, resource, subresource, namespace, name } };
-  const review = { apiVersion: 'authorization.k8s.io/v1', kind: 'SelfSubjectAccessReview', spec };
+  const review: V1SelfSubjectAccessReview = {
+    apiVersion: 'authorization.k8s.io/v1',
+    kind: 'SelfSubjectAccessReview',
+    spec,
+  };
   return (await retrying(deadline, 3, () => cluster.api.create(REVIEWS, review, answer))).status.allowed;
 }
 

@@ -55,7 +55,10 @@ async function tcp(address: Address, onCancel: OnCancel, lookup?: LookupFunction
 }
 
 const UNKNOWN_ISSUER = /^UNABLE_TO_|SELF_SIGNED/;
-const NO_HTTP_ANSWER = new ProbeError('broken', 'the answer was cut off or is not HTTP', { retryAfter: 0, reset: true });
+const NO_HTTP_ANSWER = new ProbeError('broken', 'the answer was cut off or is not HTTP', {
+  retryAfter: 0,
+  reset: true,
+});
 
 async function tunnel(address: Address, proxy: URL, ca: string | undefined, onCancel: OnCancel): Promise<Duplex> {
   try {

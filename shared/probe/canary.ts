@@ -1,3 +1,4 @@
+import type { V1Pod } from '@kubernetes/client-node';
 import * as z from 'zod';
 import type { ConnectedContext, Probe } from '../discover/context.ts';
 import { maybe, objectName, text } from '../kube/resources/fields.ts';
@@ -17,7 +18,7 @@ const LONGEST_WAIT = 5 * SECOND;
  * No node is in this zone, so the pod is never placed, pulls nothing and makes no autoscaler add a node. GKE Autopilot
  * admits selectors only on a few keys, and this is one.
  */
-const CANARY = {
+const CANARY: V1Pod = {
   apiVersion: 'v1',
   kind: 'Pod',
   metadata: { generateName: 'rotawatch-canary-', labels: { [LABEL]: 'true' } },

@@ -49,6 +49,21 @@ describe('through a proxy', () => {
     expect(tunnel.asked).toEqual([]);
   });
 
+  test.each([
+    ['hangs up', () => ''],
+    ['does not speak HTTP', () => 'SSH-2.0\r\n\r\n'],
+    ['repeats the login in a broken header', () => `HTTP/1.1 200 OK\r\n${login.split(':')[1]}\r\n\r\n`],
+    ['sends a header of a megabyte', () => `HTTP/1.1 200 OK\r\nx: ${'x'.repeat(2 ** 20)}`],
+  ])('a proxy that %s is named, and not quoted', async (_, answer) => {
+    const proxy = kept(await startProxy({}));
+    proxy.inject({ connection: (socket) => socket.on('error', () => {}).once('data', () => socket.end(answer())) });
+    const at = `127.0.0.1:${proxy.port}`;
+    const seen = await check((await tinyCluster()).spec({ server, 'proxy-url': `http://${at}` }));
+    expect(causes(seen.unknown)).toEqual([
+      expect.stringMatching(`through the proxy ${at}, the answer was cut off or is not HTTP$`),
+    ]);
+  });
+
   test('HTTPS_PROXY, but not for loopback, which NO_PROXY need not name', async () => {
     const cluster = await tinyCluster();
     const tunnel = kept(await startTunnel('http', { to: cluster.port, login }));

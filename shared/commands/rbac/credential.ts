@@ -1,5 +1,7 @@
+import type { V1TokenRequestSpec } from '@kubernetes/client-node';
 import * as z from 'zod';
 import type { Access } from '../../access/access.ts';
+import { exportKubeconfig } from '../../access/client-node.ts';
 import { accessFromKubeconfigText } from '../../access/kubeconfig.ts';
 import { withCluster } from '../../discover/open.ts';
 import { isAllowed } from '../../kube/access-review.ts';
@@ -8,7 +10,7 @@ import { InputError } from '../../model/errors.ts';
 import type { Failure } from '../../model/failure.ts';
 import { type Duration, formatInstant, type Instant, SECOND } from '../../model/time.ts';
 import { SERVICE_ACCOUNT } from './grant.ts';
-import { scalar } from './scalar.ts';
+import { yamlOf } from './scalar.ts';
 
 /** How a file that may be replaced without asking is told from someone's own kubeconfig. */
 export const CREDENTIAL_MARK = '# Made by rotawatch credential.';
@@ -42,7 +44,7 @@ export async function mintCredential(
   }
   const spec: ClusterSpec = { ...cluster, profile: 'generic' };
   const asked = await withCluster(spec, { openAccess: async () => access }, async ({ cluster: { api }, deadline }) => {
-    const request = { expirationSeconds: Math.round(duration / SECOND) };
+    const request: Partial<V1TokenRequestSpec> = { expirationSeconds: Math.round(duration / SECOND) };
     const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'TokenRequest', spec: request };
     const { token, expirationTimestamp } = (await api.create(TOKENS, body, granted)).status;
     const expiresAt = Date.parse(expirationTimestamp);
@@ -51,7 +53,7 @@ export async function mintCredential(
   if (asked.failure) throw new Error(`cannot get a token for ${ACCOUNT} on ${spec.name}: ${why(asked.failure)}`);
 
   const { token, expiresAt, life } = asked.value;
-  const kubeconfig = kubeconfigOf(spec.name, access, { token, expiresAt, proxyUrl });
+  const kubeconfig = await kubeconfigOf(spec.name, access, { token, expiresAt, proxyUrl });
   const openAccess = async (): Promise<Access> =>
     accessFromKubeconfigText(kubeconfig, { name: 'the new kubeconfig', allowLocal: false });
   const used = await withCluster(spec, { openAccess }, (context) =>
@@ -70,35 +72,14 @@ function why({ kind, cause }: Failure): string {
   return kind === 'forbidden' ? `${cause}.\nUse an administrator's context.` : `${cause}.`;
 }
 
-function kubeconfigOf(
+async function kubeconfigOf(
   name: string,
   { server, serverName, ca }: Access,
   { token, expiresAt, proxyUrl }: { token: string; expiresAt: Instant; proxyUrl?: string },
-): string {
-  const cluster = Object.entries({
-    server,
-    'tls-server-name': serverName,
-    'proxy-url': proxyUrl,
-    'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
-  }).flatMap(([key, value]) => (value ? `      ${key}: ${scalar(value)}` : []));
+): Promise<string> {
+  const caData = ca && Buffer.from(ca).toString('base64');
+  const cluster = { name, server, tlsServerName: serverName, proxyUrl, caData, skipTLSVerify: false };
   // kubectl takes the first of two entries with one name, so the user's must differ from cluster to cluster.
-  const [context, user] = [scalar(name), scalar(`rotawatch@${name}`)];
-  return `${CREDENTIAL_MARK} It expires at ${formatInstant(expiresAt)}.
-apiVersion: v1
-kind: Config
-current-context: ${context}
-contexts:
-  - name: ${context}
-    context:
-      cluster: ${context}
-      user: ${user}
-clusters:
-  - name: ${context}
-    cluster:
-${cluster.join('\n')}
-users:
-  - name: ${user}
-    user:
-      token: ${scalar(token)}
-`;
+  const file = await exportKubeconfig(cluster, { name: `rotawatch@${name}`, token });
+  return `${CREDENTIAL_MARK} It expires at ${formatInstant(expiresAt)}.\n${yamlOf(file)}`;
 }
