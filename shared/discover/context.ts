@@ -27,6 +27,8 @@ export interface ProbeContext extends Connection {
   once<T>(key: string, read: () => Promise<T>): Promise<T>;
   /** The kind of its plan. Only a `scheduled` check may rest on what an earlier one read. */
   occasion?: 'full' | 'scheduled' | 'confirm' | 'wait' | 'gate';
+  /** In a `scheduled` check, the probes of open findings and unfinished rotations. */
+  refresh?: ReadonlySet<ProbeId>;
   /** Present once the API has answered. */
   profile?: Profile;
 }

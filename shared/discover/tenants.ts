@@ -34,8 +34,8 @@ export interface TenantList<T> {
   keepsIgnored?: boolean;
   /** Its objects have no namespace. */
   clusterScoped?: boolean;
-  /** Its objects are often so large that a usual page of them would be past the limit of a reply. */
-  large?: boolean;
+  /** In place of one list of all objects. */
+  read?(path: string, options: ListOptions): Promise<NamespaceItems<T>[]>;
   /** Lists with one key must be alike but for their area. They are downloaded once, and each has its own probes. */
   sharedAs?: string;
 }
@@ -115,8 +115,9 @@ export async function listTenantObjects<T>(context: ConnectedContext, list: Tena
       if (!isWanted(namespace)) excluded.add(namespace);
       return unfiltered || !excluded.has(namespace);
     };
-    const options = { ...(!unfiltered && filters), wantsNamespace, largestPage: list.large ? 50 : undefined };
-    return listByNamespace(context.cluster.api, path, schema, options).catch((error: unknown) => {
+    const options = { ...(!unfiltered && filters), wantsNamespace };
+    const reading = list.read?.(path, options) ?? listByNamespace(context.cluster.api, path, schema, options);
+    return reading.catch((error: unknown) => {
       if (mayBeAbsent && probeError(error).kind === 'absent') return [];
       throw error;
     });

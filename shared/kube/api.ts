@@ -26,7 +26,7 @@ export interface Api {
   /** Like `get`, but always makes a request. It is for an object that is expected to change during the observation. */
   poll<T>(path: string, schema: z.ZodType<T>): Promise<T>;
   /** Like `get`, for one page of a long list. It does not count towards the limit of all replies together. */
-  page<T>(path: string, schema: z.ZodType<T>, part: 'whole' | 'metadata'): Promise<{ value: T; bytes: number }>;
+  page<T>(path: string, schema: z.ZodType<T>, part: ListPart): Promise<{ value: T; bytes: number }>;
   list<T>(path: string, item: z.ZodType<T>): Promise<T[]>;
   /** Not tried again, since the first try may have worked. */
   create<T>(path: string, object: unknown, schema: z.ZodType<T>): Promise<T>;
@@ -36,12 +36,19 @@ export interface Api {
   connection(path: string): Promise<{ socket: TLSSocket; request: Request }>;
 }
 
+/** What the server is asked to send of each object. A `table` has the columns that `kubectl get -o wide` shows. */
+export type ListPart = 'whole' | 'metadata' | 'table';
+
 const ATTEMPTS = 3;
 /** By name, in one namespace. So many of the largest Secrets take under half of the memory for all replies. */
 const READS_AT_ONCE = 24;
 const PAGE = 500;
 const MOST_PAGES = 200;
-const ONLY_METADATA = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+const ACCEPT: Record<ListPart, string> = {
+  whole: 'application/json',
+  metadata: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1',
+  table: 'application/json;as=Table;g=meta.k8s.io;v=v1',
+};
 
 export function apiOf(deadline: Deadline, server: ApiServer, credential: Credential): Api {
   const metered =
@@ -139,7 +146,7 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
     poll: async (path, schema) => parseReply(schema, (await readObject(path)).value),
     async page(path, schema, part) {
       const request = requestFor('GET', path);
-      if (part === 'metadata') request.headers.accept = ONLY_METADATA;
+      request.headers.accept = ACCEPT[part];
       const { value, bytes } = await call(request, ATTEMPTS, (reply) => metered(jsonReader())(reply, 'passing'));
       return { value: parseReply(schema, value), bytes };
     },

@@ -73,8 +73,7 @@ export async function connectToCluster(spec: ClusterSpec, options: ConnectOption
     // Some other server's 404s would make everything not covered, and the cluster compliant.
     if (!version && mustBeKubernetes)
       await api.get('/api', z.object({ versions: z.array(z.string()) })).catch(notKubernetes);
-    const minor = Number(/^v?1\.(\d+)/.exec(version)?.[1] ?? 0);
-    return { ...connection, cluster: { api, server, credential, version, minor } };
+    return { ...connection, cluster: { api, server, credential, version, minor: minorOf(version) } };
   } catch (error) {
     const failure = failureOf(error);
     const life = connection.credentialLife;
@@ -83,6 +82,11 @@ export async function connectToCluster(spec: ClusterSpec, options: ConnectOption
       failure.cause += `; the ${life.kind} expired at ${formatInstant(life.notAfter)}`;
     return { ...connection, failure };
   }
+}
+
+/** As 34 of `v1.34.3`, and 0 of any other text. */
+export function minorOf(version: string): number {
+  return Number(/^v?1\.(\d+)/.exec(version)?.[1] ?? 0);
 }
 
 /** Work on this side, whose failure says nothing about the route to the cluster. */

@@ -1,10 +1,11 @@
+import pLimit from 'p-limit';
 import type * as z from 'zod';
 import type { Failure } from '../model/failure.ts';
 import { LIMITS } from '../model/limits.ts';
 import { clip } from '../model/text.ts';
 import { ProbeError, probeError } from '../net/failure.ts';
 import type { Api } from './api.ts';
-import { type ListedObject, type Page, pageReader } from './pages.ts';
+import { type ListedObject, type Page, type PageOptions, pageReader } from './pages.ts';
 
 /** The objects of one namespace. Those of the whole cluster have the namespace ''. */
 export interface NamespaceItems<T> {
@@ -14,39 +15,40 @@ export interface NamespaceItems<T> {
   failure?: Failure;
 }
 
-export interface ListOptions {
+export interface ListOptions extends PageOptions {
   /** Namespaces that are known not to be wanted. The server sends nothing of them. */
   excluded?: readonly string[];
   wantsNamespace?(namespace: string): boolean;
   wantsObject?(metadata: ListedObject['metadata']): boolean;
-  largestPage?: number;
 }
 
 interface Tally<T> extends NamespaceItems<T> {
   /** `dropped` once it is past a limit. */
   state: 'kept' | 'dropped' | 'unwanted';
-  objects: number;
+  /** Of the objects that have been read. */
+  names: Set<string>;
   bytesRead: number;
   bytesKept: number;
 }
 
 const ATTEMPTS = 3;
+const PATHS_AT_ONCE = 6;
 /** So that the query stays short enough for any proxy. Further ones are passed over as they come. */
 const MOST_EXCLUDED = 32;
 
 /**
  * Lists a kind over all namespaces, so that no namespace can spoil the list for the others. An object for which the
- * schema gives null is not kept.
+ * schema gives null is not kept. Several paths count as one list, in which each object comes once and in no fixed order.
  */
 export async function listByNamespace<T>(
   api: Api,
-  path: string,
+  paths: string | readonly string[],
   schema: z.ZodType<T | null>,
   options: ListOptions = {},
 ): Promise<NamespaceItems<T>[]> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await readList(api, path, schema, options);
+      return await readList(api, [paths].flat(), schema, options);
     } catch (error) {
       // etcd has compacted the revision that the earlier pages were read at.
       if (probeError(error).details.status !== 410) throw error;
@@ -56,20 +58,34 @@ export async function listByNamespace<T>(
 }
 
 /** For a list of one namespace, or of a kind that has none. It fails as a whole. */
-export async function listAll<T>(api: Api, path: string, schema: z.ZodType<T | null>): Promise<T[]> {
-  const found = await listByNamespace(api, path, schema);
+export async function listAll<T>(
+  api: Api,
+  paths: string | readonly string[],
+  schema: z.ZodType<T | null>,
+): Promise<T[]> {
+  const found = await listByNamespace(api, paths, schema);
   const failure = found.find((each) => each.failure)?.failure;
   if (failure) throw new ProbeError(failure.kind, failure.cause, { code: failure.code });
   return found.flatMap(({ items }) => items);
 }
 
-async function readList<T>(
+/** Those of these objects that exist, of a kind that has no namespace. It needs only the permission to list. */
+export function listNamed<T>(
   api: Api,
   path: string,
   schema: z.ZodType<T | null>,
-  { excluded = [], wantsNamespace = () => true, wantsObject = () => true, largestPage = 500 }: ListOptions,
+  names: readonly string[],
+): Promise<T[]> {
+  const paths = names.map((name) => `${path}?${new URLSearchParams({ fieldSelector: `metadata.name=${name}` })}`);
+  return listAll(api, paths, schema);
+}
+
+async function readList<T>(
+  api: Api,
+  paths: readonly string[],
+  schema: z.ZodType<T | null>,
+  { excluded = [], wantsNamespace = () => true, wantsObject = () => true, ...pages }: ListOptions,
 ): Promise<NamespaceItems<T>[]> {
-  const readPage = pageReader(api, path, largestPage);
   const tallies = new Map<string, Tally<T>>();
   const kept = { items: 0, bytes: 0 };
 
@@ -79,7 +95,7 @@ async function readList<T>(
     if (tallies.size === LIMITS.listItems)
       throw new ProbeError('broken', `it has more namespaces than the limit of ${tallies.size}`);
     const state = namespace === '' || wantsNamespace(namespace) ? 'kept' : 'unwanted';
-    const tally: Tally<T> = { namespace, items: [], state, objects: 0, bytesRead: 0, bytesKept: 0 };
+    const tally: Tally<T> = { namespace, items: [], state, names: new Set(), bytesRead: 0, bytesKept: 0 };
     tallies.set(namespace, tally);
     return tally;
   };
@@ -109,40 +125,45 @@ async function readList<T>(
     while (kept.bytes > LIMITS.listBytes) dropLargest(({ bytesKept }) => bytesKept, inMib(LIMITS.listBytes));
   };
 
-  let token = '';
-  let passingOver: string[] = [];
-  do {
-    const page = await readPage(token, [...excluded.slice(0, MOST_EXCLUDED), ...passingOver]);
-    for (const item of page.items) {
-      const tally = tallyOf(item.metadata.namespace);
-      if (tally.state !== 'kept') continue;
-      const bytes = bytesOf(item, page);
-      const isWanted = wantsObject(item.metadata);
-      tally.objects++;
-      tally.bytesRead += Math.min(bytes, LIMITS.apiReplyBytes);
-      const pastLimit = limitPassed(tally, item, isWanted ? bytes : 0);
-      if (pastLimit) drop(tally, pastLimit);
-      else if (isWanted) take(tally, item);
-    }
-    // A list comes namespace by namespace, so only the last one of a page can have more.
-    const last = tallies.get(page.items.at(-1)?.metadata.namespace ?? '');
-    if (last?.namespace) passingOver = last.state === 'kept' ? [] : [last.namespace];
-    token = page.next;
-  } while (token);
+  const count = (item: ListedObject, page: Page): void => {
+    const tally = tallyOf(item.metadata.namespace);
+    if (tally.state !== 'kept' || tally.names.has(item.metadata.name)) return;
+    const bytes = bytesOf(item, page);
+    const isWanted = wantsObject(item.metadata);
+    tally.names.add(item.metadata.name);
+    tally.bytesRead += Math.min(bytes, LIMITS.apiReplyBytes);
+    const pastLimit = limitPassed(tally, item, isWanted ? bytes : 0);
+    if (pastLimit) drop(tally, pastLimit);
+    else if (isWanted) take(tally, item);
+  };
+
+  await pLimit(PATHS_AT_ONCE).map(paths, async (path) => {
+    const readPage = pageReader(api, path, pages);
+    let token = '';
+    let passingOver: string[] = [];
+    do {
+      const page = await readPage(token, [...excluded.slice(0, MOST_EXCLUDED), ...passingOver]);
+      for (const item of page.items) count(item, page);
+      // A list comes namespace by namespace, so only the last one of a page can have more.
+      const last = tallies.get(page.items.at(-1)?.metadata.namespace ?? '');
+      if (last?.namespace) passingOver = last.state === 'kept' ? [] : [last.namespace];
+      token = page.next;
+    } while (token);
+  });
   return [...tallies.values()]
     .filter(({ items, failure }) => items.length > 0 || failure)
     .map(({ namespace, items, failure }) => ({ namespace, items, failure }));
 }
 
 function limitPassed(
-  { namespace, objects, bytesRead }: Tally<unknown>,
+  { namespace, names, bytesRead }: Tally<unknown>,
   { metadata }: ListedObject,
   bytes: number,
 ): string | undefined {
   const largest = namespace ? LIMITS.objectBytes : LIMITS.apiReplyBytes;
   if (bytes > largest) return `${clip(metadata.name, 100)} is larger than the limit of ${inMib(largest)}`;
   if (!namespace) return undefined;
-  if (objects > LIMITS.objectsInNamespace)
+  if (names.size > LIMITS.objectsInNamespace)
     return `there are more than the limit of ${LIMITS.objectsInNamespace} in one namespace`;
   if (bytesRead > LIMITS.bytesInNamespace)
     return `they are larger than the limit of ${inMib(LIMITS.bytesInNamespace)} for one namespace`;

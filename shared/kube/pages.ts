@@ -30,17 +30,27 @@ export interface Page {
 }
 
 /** Ever smaller, for objects so large that a page of them is past the limit of a reply. */
-const PAGE_SIZES = [500, 50, 8, 1];
+const SMALLER_PAGES = [50, 8, 1];
+
+export interface PageOptions {
+  /** The default is 500 objects. */
+  largestPage?: number;
+  /** The default is whole objects. */
+  part?: 'whole' | 'metadata';
+}
 
 /** Reads the pages of one list, each as large as fits in a reply. `without` are namespaces for the server to leave out. */
 export function pageReader(
   api: Api,
   path: string,
-  largestPage: number,
+  { largestPage = 500, part: wanted = 'whole' }: PageOptions,
 ): (token: string, without: readonly string[]) => Promise<Page> {
   const [base, ownQuery] = path.split('?');
   /** A size that was too large is tried again once the objects of that page are behind. */
-  const sizes = PAGE_SIZES.filter((size) => size <= largestPage).map((size) => ({ size, objectsAhead: 0 }));
+  const sizes = [largestPage, ...SMALLER_PAGES.filter((size) => size < largestPage)].map((size) => ({
+    size,
+    objectsAhead: 0,
+  }));
   let leftOut = '';
 
   return async (token, without) => {
@@ -55,7 +65,7 @@ export function pageReader(
       for (const each of sizes) each.objectsAhead -= items.length;
       return {
         items,
-        bytes: part === 'whole' ? bytes : Number.POSITIVE_INFINITY,
+        bytes: part === wanted ? bytes : Number.POSITIVE_INFINITY,
         next: value.metadata?.continue ?? '',
       };
     };
@@ -64,7 +74,7 @@ export function pageReader(
     leftOut = without.join();
     for (const each of sizes.filter(({ objectsAhead }) => objectsAhead <= 0)) {
       try {
-        return await read(each.size, 'whole');
+        return await read(each.size, wanted);
       } catch (error) {
         if (probeError(error).details.code !== 'reply-too-large') throw error;
         each.objectsAhead = each.size;

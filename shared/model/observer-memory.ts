@@ -93,6 +93,10 @@ export interface ObserverMemory {
   negotiated?: NegotiatedMemory;
   /** For each handshake or replica that was due and was not asked, the first check that left it out. */
   waitingSince: Record<string, Instant>;
+  /** By name, what is known of large lists, so that a check reads only what has changed or can matter. A full read drops it. */
+  lists?: Record<string, unknown>;
+  /** The days of the full reads are counted from this. */
+  fullReadsFrom?: Instant;
   /** For each controller that is recognised by what tenants can imitate, the namespace in which it was last found. */
   chosenNamespaces?: Record<string, string>;
   /** The servers behind Services that the area `workloads` left to another area. It still does while that area is hidden. */

@@ -1,5 +1,6 @@
 import { applyAutoCover } from '../discover/auto-cover.ts';
 import { isConnected, type ProbeContext, recordProbe } from '../discover/context.ts';
+import { isFullReadDue } from '../discover/list-memory.ts';
 import { type OpenOptions, withProbeContext } from '../discover/open.ts';
 import type { Discoverer } from '../discover/workload.ts';
 import { type ClusterSpec, SCHEDULER } from '../model/cluster.ts';
@@ -64,6 +65,9 @@ export function observe(spec: ClusterSpec, options: ObserveOptions): Promise<Obs
 async function probeParts(context: ProbeContext, plan: ProbePlan = { kind: 'full' }): Promise<ObservationParts> {
   const { spec, probes, memory } = context;
   context.occasion = plan.kind;
+  context.refresh = plan.kind === 'scheduled' ? plan.refresh : undefined;
+  // Dropped before any read, so that the next check makes up for a full read that fails.
+  if (plan.kind !== 'scheduled' || isFullReadDue(context, plan.previousCheckAt)) memory.lists = undefined;
   const first = plan.kind === 'confirm' ? plan.first : undefined;
   if (first) Object.assign(memory, structuredClone(first.memory));
   // The questions pass through admission, so a webhook that hangs can hold them up. The control plane does not wait.

@@ -1,5 +1,7 @@
 import { readAllPods } from '../../discover/all-pods.ts';
+import type { PodNarrowing } from '../../discover/chosen-pods.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
+import { listMemory } from '../../discover/list-memory.ts';
 import { atMostOnce, listPodsIn, type TenantPods } from '../../discover/tenant-pods.ts';
 import type { TenantObjects } from '../../discover/tenants.ts';
 import { casIn } from '../../kube/resources/bundles.ts';
@@ -17,6 +19,16 @@ export interface MeshPods extends TenantObjects<MeshPod> {
 export const MOST_ANCHOR_TEXTS = 16;
 export const LONGEST_ANCHOR_TEXT = 32 * 1024;
 
+/** No label shows every pod of a mesh, so all pods are read from the check that finds its control plane or one of its pods. */
+const UNTIL_A_MESH_APPEARS: PodNarrowing<MeshPod> = {
+  labels: [
+    { key: 'app', value: 'istiod' },
+    { key: 'linkerd.io/control-plane-component', value: 'identity' },
+  ],
+  namespaces: [],
+  widen: (found) => (found.length > 0 ? 'all' : []),
+};
+
 export async function listMeshPods(context: ConnectedContext): Promise<MeshPods> {
   const indexes = new Map<string, number>();
   const texts: string[] = [];
@@ -29,7 +41,10 @@ export async function listMeshPods(context: ConnectedContext): Promise<MeshPods>
     byNamespace.set(namespace, own.add(texts[index] ?? pem));
     return index;
   };
-  const { items, dependsOn } = await readAllPods(context, meshPodReader(keepAnchors));
+  const hadNone = listMemory<true>(context, 'noMeshPods');
+  const narrowing = hadNone.earlier && UNTIL_A_MESH_APPEARS;
+  const { items, dependsOn, extent } = await readAllPods(context, { schema: meshPodReader(keepAnchors), narrowing });
+  if (extent) hadNone.keep((extent.isLarge && items.length === 0) || undefined);
   const parsed: Certificate[][] = [];
   return {
     items,

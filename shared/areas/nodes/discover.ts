@@ -3,8 +3,9 @@ import { listingCsrs, listingEverywhere } from '../../discover/permissions.ts';
 import { routeToReported } from '../../discover/routes.ts';
 import type { Discoverer, Replica, Workload } from '../../discover/workload.ts';
 import { SERVING_DEFAULTS } from '../../discover/workload.ts';
+import { minorOf } from '../../kube/connect.ts';
 import { type KubeletCsr, listKubeletCsrs } from '../../kube/resources/kubelet-csrs.ts';
-import { type Kubelet, listKubelets } from '../../kube/resources/kubelets.ts';
+import type { Kubelet } from '../../kube/resources/kubelets.ts';
 import type { Failure } from '../../model/failure.ts';
 import { type ProbeId, probeId, replicaKey } from '../../model/probe.ts';
 import type { RuleId } from '../../model/rules.ts';
@@ -20,6 +21,7 @@ import {
   type NodeSignals,
 } from './facts.ts';
 import { latestIssued } from './issued.ts';
+import { listKubelets } from './list-kubelets.ts';
 import { READING_KUBELET_METRICS, readRenewalErrors } from './metrics.ts';
 import { kubeletRemedies } from './remedies.ts';
 
@@ -62,10 +64,10 @@ export const nodes: Discoverer = {
 };
 
 /** Without those that have opted out. */
-async function kubeletsOf({ cluster, probes }: ConnectedContext): Promise<Kubelet[]> {
-  const all = await listKubelets(cluster.api);
+async function kubeletsOf(context: ConnectedContext): Promise<Kubelet[]> {
+  const all = await listKubelets(context);
   for (const { node, skipped } of all)
-    if (skipped) probes.push({ ref: kubeletRef(node), parents: [probeId(NODES)], skipped });
+    if (skipped) context.probes.push({ ref: kubeletRef(node), parents: [probeId(NODES)], skipped });
   return all.filter(({ skipped }) => skipped !== 'annotation');
 }
 
@@ -139,7 +141,7 @@ async function signalsOf(
   const { errors, readUpTo } = await readRenewalErrors(context, kubelets, before, listedBy);
   const memory: NodeObserverMemory = context.memory;
   memory.kubelets = { issued, errors, readUpTo };
-  const older = kubelets.filter(({ minor = 0 }) => minor < NAMES_CURRENT_CAS_FROM);
+  const older = kubelets.filter(({ version }) => minorOf(version) < NAMES_CURRENT_CAS_FROM);
   return {
     kubelets: { issued, errors, awaitingApproval: leftWaiting(csrs, clocksOf(context)), listedBy },
     nodesJoinedAt: Object.fromEntries(

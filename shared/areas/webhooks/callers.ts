@@ -1,31 +1,27 @@
 import type { ConnectedContext } from '../../discover/context.ts';
 import { listingEverywhere } from '../../discover/permissions.ts';
-import { chainIn } from '../../discover/stored.ts';
 import { allOfKind, listTenantObjects, optsOut, type TenantList, type TenantObjects } from '../../discover/tenants.ts';
 import type { Permission } from '../../kube/permission.ts';
 import { type FieldPath, isIgnored, writeTime } from '../../kube/resources/fields.ts';
 import {
   type ApiService,
   apiServiceSchema,
-  type ClientConfig,
-  customResourceDefinitionSchema,
   unavailabilityOf,
   webhookConfigurationSchema,
 } from '../../kube/resources/webhooks.ts';
-import type { Certificate } from '../../model/certificate.ts';
 import type { ProbeId } from '../../model/probe.ts';
 import type { RuleId } from '../../model/rules.ts';
 import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import { counterOf } from './call-metrics.ts';
+import { type CalledAt, calledAt } from './called-at.ts';
+import { definitionSchema, readDefinitions } from './definitions.ts';
 
 /** An object that makes the apiserver call a server. */
-export interface Caller extends Pick<ClientConfig, 'service' | 'url'> {
+export interface Caller extends CalledAt {
   kind: keyof typeof KINDS;
   name: string;
   annotations?: Record<string, string>;
-  /** Those of its `caBundle`. */
-  cas: Certificate[];
   /** The latest moment at which its `caBundle` can have changed. */
   writtenAt?: Instant;
   /** The apiserver verifies nothing. */
@@ -66,7 +62,11 @@ export function listCallers(context: ConnectedContext): Promise<Callers> {
 }
 
 async function readCallers(context: ConnectedContext): Promise<Callers> {
-  const list = <T>(type: Caller['kind'], schema: TenantList<T>['schema']): Promise<TenantObjects<T>> =>
+  const list = <T>(
+    type: Caller['kind'],
+    schema: TenantList<T>['schema'],
+    read?: TenantList<T>['read'],
+  ): Promise<TenantObjects<T>> =>
     listTenantObjects(context, {
       ...allOfKind(type, KINDS[type].group),
       area: 'webhooks',
@@ -76,12 +76,12 @@ async function readCallers(context: ConnectedContext): Promise<Callers> {
       // An admission webhook that has opted out can share its counter with one that has not.
       unfiltered: type.endsWith('WebhookConfiguration'),
       keepsIgnored: true,
-      large: type === 'CustomResourceDefinition',
+      read,
     });
   const lists = await Promise.all([
     list('ValidatingWebhookConfiguration', webhookConfigurationSchema),
     list('MutatingWebhookConfiguration', webhookConfigurationSchema),
-    list('CustomResourceDefinition', customResourceDefinitionSchema),
+    list('CustomResourceDefinition', definitionSchema, (path) => readDefinitions(context, path)),
     list('APIService', apiServiceSchema),
   ]);
   const [validating, mutating, definitions, apiServices] = lists;
@@ -104,22 +104,21 @@ async function readCallers(context: ConnectedContext): Promise<Callers> {
           failsOpen: failurePolicy === 'Ignore',
         };
         const object = { kind, ...described(metadata, ['webhooks', { name }, 'clientConfig']), counted };
-        return callerOf(object, clientConfig, rules.length > 0);
+        return callerOf(object, calledAt(clientConfig), rules.length > 0);
       }),
     );
   const all = [
     ...admission('ValidatingWebhookConfiguration', 'validating', validating),
     ...admission('MutatingWebhookConfiguration', 'admit', mutating),
-    ...definitions.items.flatMap(({ metadata, spec: { conversion, versions = [] } }) => {
+    ...definitions.items.flatMap(({ metadata: { uid: _, ...metadata }, webhook, hasSeveralVersions }) => {
       const name = `the conversion webhook of ${metadata.name}`;
       const counted = { counter: counterOf('conversion', metadata.name), name, failsOpen: false };
       const object = { ...described(metadata, ['spec', 'conversion', 'webhook', 'clientConfig']), counted };
-      const { clientConfig } = conversion?.webhook ?? {};
-      return callerOf({ kind: 'CustomResourceDefinition', ...object }, clientConfig, versions.length > 1);
+      return callerOf({ kind: 'CustomResourceDefinition', ...object }, webhook, hasSeveralVersions);
     }),
     ...apiServices.items.flatMap((item) => {
       const own = { insecure: item.spec.insecureSkipTLSVerify, unavailable: unavailabilityOf(item) };
-      return callerOf({ kind: 'APIService', ...described(item.metadata, ['spec']), ...own }, item.spec, true);
+      return callerOf({ kind: 'APIService', ...described(item.metadata, ['spec']), ...own }, calledAt(item.spec), true);
     }),
   ].sort((a, b) => byText(b.kind, a.kind) || byText(a.name, b.name));
   return {
@@ -130,23 +129,8 @@ async function readCallers(context: ConnectedContext): Promise<Callers> {
 }
 
 /** A webhook with no rule, or with one version to convert, is never called. Without a CA it is only a placeholder. */
-function callerOf(
-  object: Omit<Caller, 'cas' | 'service' | 'url'>,
-  { service, url, caBundle }: Partial<ClientConfig> = {},
-  isCalled: boolean,
-): Caller[] {
-  if (!service && !url) return [];
-  const cas = casIn(caBundle ?? '');
+function callerOf(object: Omit<Caller, keyof CalledAt>, at: CalledAt | undefined, isCalled: boolean): Caller[] {
+  if (!at) return [];
   const counted = isCalled ? object.counted : undefined;
-  return isCalled || cas.length > 0 ? [{ ...object, counted, service, url, cas }] : [];
-}
-
-const MOST_CAS = 256;
-
-/** As Go reads a bundle: only PEM, and a damaged block is passed over. */
-function casIn(base64: string): Certificate[] {
-  const blocks = Buffer.from(base64, 'base64')
-    .toString('latin1')
-    .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
-  return (blocks ?? []).slice(0, MOST_CAS).flatMap((block) => chainIn(block) ?? []);
+  return isCalled || at.cas.length > 0 ? [{ ...object, counted, ...at }] : [];
 }

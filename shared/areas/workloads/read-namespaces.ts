@@ -1,114 +1,72 @@
-import { listAllTenantPods } from '../../discover/all-pods.ts';
-import { readCertManager } from '../../discover/cert-manager.ts';
+import { listAllTenantPods, type NamespacedPod } from '../../discover/all-pods.ts';
 import { type ConnectedContext, failuresSoFar } from '../../discover/context.ts';
-import { POD_RULES } from '../../discover/tenant-pods.ts';
-import { allOfKind, listTenantObjects, optsOut } from '../../discover/tenants.ts';
+import { listMemory } from '../../discover/list-memory.ts';
+import { optsOut } from '../../discover/tenants.ts';
 import type { Workload } from '../../discover/workload.ts';
 import { isIgnored } from '../../kube/resources/fields.ts';
 import { serviceCaSecretOf } from '../../kube/resources/named-services.ts';
-import type { Pod } from '../../kube/resources/pods.ts';
-import { allMountsOf } from '../../kube/resources/secret-mounts.ts';
 import { groupBy } from '../../model/group.ts';
 import { clip, distinct } from '../../model/text.ts';
-import { type DeclaringService, SECRET, withAnnotations } from './annotations.ts';
-import { listBackendPolicies } from './backend-policies.ts';
-
-import { type IssuedSecret, issuedSecrets } from './issued-secrets.ts';
-import { mayHoldCertificate } from './mount-names.ts';
+import { type DeclaringService, SECRET } from './annotations.ts';
+import { readDeclarations } from './declarations.ts';
+import { type FollowedPods, followedAfter, narrowingOf } from './followed-pods.ts';
 import { AREA } from './names.ts';
 import { type Namespace, notCovered, recordBadAnnotation } from './namespace.ts';
 import { otherAreas } from './other-areas.ts';
-import { serviceWithPatroniSchema } from './patroni.ts';
-import { MOST_SERVICE_PORTS, type Socket, type SocketFinder, socketFinder } from './sockets.ts';
-
-/** What tells which of a namespace's pods matter. */
-interface Declarations {
-  services: DeclaringService[];
-  issued: IssuedSecret[];
-  issuedNames: Set<string>;
-  socketsOf: SocketFinder;
-}
-
-/** The lists that say which pods matter. */
-async function readDeclarations(context: ConnectedContext) {
-  const serviceList = {
-    ...allOfKind('Service'),
-    area: AREA,
-    schema: serviceWithPatroniSchema,
-    rules: POD_RULES,
-  } as const;
-  const [certManager, allServices, policies] = await Promise.all([
-    readCertManager(context),
-    listTenantObjects(context, { ...serviceList, keepsIgnored: true }),
-    listBackendPolicies(context),
-  ]);
-  const servicesIn = groupBy(allServices.items, ({ metadata }) => metadata.namespace);
-  const declarations = new Map<string, Declarations>();
-  const declaredIn = (namespace: string): Declarations => {
-    const known = declarations.get(namespace);
-    if (known) return known;
-    const services = (servicesIn.get(namespace) ?? []).map(withAnnotations);
-    const issued = issuedSecrets(certManager.inNamespace(namespace), services);
-    const issuedNames = new Set(issued.map(({ name }) => name));
-    const found = { services, issued, issuedNames, socketsOf: socketFinder(services, policies) };
-    declarations.set(namespace, found);
-    return found;
-  };
-  const matters = (pod: Pod, namespace: string): boolean => {
-    const { issuedNames, socketsOf } = declaredIn(namespace);
-    const mountsOne = allMountsOf(pod).some((mount) => issuedNames.has(mount.secret) || mayHoldCertificate(mount));
-    const { sockets, pastLimit } = socketsOf(pod);
-    return mountsOne || pastLimit || sockets.some(({ addresses }) => addresses.length > 0);
-  };
-  return { certManager, allServices, servicesIn, declaredIn, matters };
-}
+import { MOST_SERVICE_PORTS, type Socket, type SocketFinder } from './sockets.ts';
 
 /** The namespaces that show any sign of TLS, from one list of each kind. */
 export async function readNamespaces(
   context: ConnectedContext,
   earlier: () => Promise<Workload[]>,
 ): Promise<Namespace[]> {
+  const followed = listMemory<FollowedPods>(context, 'followedPods');
   const declaring = readDeclarations(context);
-  const whichMatter = declaring.then(({ matters }) => matters);
-  const [{ certManager, allServices, servicesIn, declaredIn }, allPods, others] = await Promise.all([
+  const wanted = declaring.then(({ namespaces, declaredIn }) => ({
+    matters: (pod: NamespacedPod) => declaredIn(pod.metadata.namespace).matters(pod),
+    narrowing: followed.earlier && narrowingOf(followed.earlier, namespaces, declaredIn),
+  }));
+  const [{ certManager, serviceProbes, namespaces: declared, declaredIn }, allPods, others] = await Promise.all([
     declaring,
-    listAllTenantPods(context, AREA, whichMatter),
+    listAllTenantPods(context, AREA, wanted),
     earlier().then((workloads) => otherAreas(context, workloads)),
   ]);
 
   const ignoredIn = groupBy(certManager.ignored, ({ metadata }) => metadata.namespace);
-  const withCertificates = [...certManager.bySecret.values()].map(({ certificate }) => certificate.metadata.namespace);
   const failures = failuresSoFar(context);
-  const namespaces = distinct([...withCertificates, ...servicesIn.keys(), ...allPods.namespaces]).map(
-    (name): Namespace => {
-      const { services, issued: allIssued, socketsOf } = declaredIn(name);
-      const issued = allIssued.filter((secret) => !others.signsWith(`${name}/${secret.name}`));
-      const pods = allPods.podsIn(name);
-      const dependsOn = [...certManager.certificateProbes(name), ...allServices.dependsOn(name), pods.probe];
-      const sockets = socketsIn(context, name, (pods.value ?? []).map(socketsOf));
-      const optedOut = services.filter(({ metadata }) => optsOut(context, 'Service', metadata));
-      const ignoredSecrets = new Set([
-        ...(ignoredIn.get(name) ?? []).map(({ spec }) => spec.secretName),
-        ...optedOut.flatMap((service) => [serviceCaSecretOf(service) ?? [], service.secret ?? []].flat()),
-      ]);
-      const askedElsewhere = new Set(sockets.filter((socket) => others.asks(name, socket)));
-      const isComplete = !dependsOn.some((probe) => failures.has(probe));
-      recordBadAnnotations(context, services, isComplete ? sockets : undefined);
-      return {
-        name,
-        services,
-        issued,
-        pods,
-        sockets,
-        askedElsewhere,
-        otherAreas: others,
-        ignoredSecrets,
-        isComplete,
-        dependsOn,
-      };
-    },
-  );
+  const namespaces = distinct([...declared, ...allPods.namespaces]).map((name): Namespace => {
+    const { services, issued: allIssued, socketsOf } = declaredIn(name);
+    const issued = allIssued.filter((secret) => !others.signsWith(`${name}/${secret.name}`));
+    const pods = allPods.podsIn(name);
+    const dependsOn = [...certManager.certificateProbes(name), ...serviceProbes(name), pods.probe];
+    const sockets = socketsIn(context, name, (pods.value ?? []).map(socketsOf));
+    const optedOut = services.filter(({ metadata }) => optsOut(context, 'Service', metadata));
+    const ignoredSecrets = new Set([
+      ...(ignoredIn.get(name) ?? []).map(({ spec }) => spec.secretName),
+      ...optedOut.flatMap((service) => [serviceCaSecretOf(service) ?? [], service.secret ?? []].flat()),
+    ]);
+    const askedElsewhere = new Set(sockets.filter((socket) => others.asks(name, socket)));
+    const isComplete = !dependsOn.some((probe) => failures.has(probe));
+    recordBadAnnotations(context, services, isComplete ? sockets : undefined);
+    return {
+      name,
+      services,
+      issued,
+      pods,
+      sockets,
+      askedElsewhere,
+      otherAreas: others,
+      ignoredSecrets,
+      isComplete,
+      dependsOn,
+    };
+  });
   others.remember();
+  const { extent } = allPods;
+  if (extent) {
+    const found = new Map(namespaces.map(({ name, pods }) => [name, pods.value]));
+    followed.keep(extent.isLarge ? followedAfter(followed.earlier, found, declaredIn, extent.isWhole) : undefined);
+  }
   return namespaces;
 }
 

@@ -34,8 +34,13 @@ function broadestFirst(a: DeclaringService, b: DeclaringService): number {
 
 export const MOST_SERVICE_PORTS = 256;
 
-/** `pastLimit` says that more than `MOST_SERVICE_PORTS` lead to the pod, and that the others were left out. */
-export type SocketFinder = (pod: Pod) => { sockets: Socket[]; pastLimit: boolean };
+export type SocketFinder = (pod: Pod) => {
+  /** Those that select the pod. */
+  services: DeclaringService[];
+  sockets: Socket[];
+  /** More than `MOST_SERVICE_PORTS` lead to the pod, and the others were left out. */
+  pastLimit: boolean;
+};
 
 /** For the pods of one namespace. */
 export function socketFinder(all: readonly DeclaringService[], policies: BackendPolicies): SocketFinder {
@@ -52,7 +57,7 @@ export function socketFinder(all: readonly DeclaringService[], policies: Backend
       services.length > 0
         ? socketsBehind(taken, policies, pod)
         : tlsPortsOf(pod).map((port) => ({ ...port, pod, addresses: [] }));
-    return { sockets, pastLimit: ports > MOST_SERVICE_PORTS };
+    return { services, sockets, pastLimit: ports > MOST_SERVICE_PORTS };
   };
 }
 

@@ -100,6 +100,13 @@ export function tlsPortBehind(
   return (byPod(pod, target) ?? byService(service, pod, port, target)) ? { port: target } : undefined;
 }
 
+/** Whether a Service's port can be taken to serve a certificate with no word from its pods. */
+export function suggestsTls({ name, appProtocol, port, targetPort }: ServicePort): boolean {
+  const names = [name, appProtocol, String(targetPort)];
+  const hasNumber = [...HTTPS_PORTS, POSTGRES_PORT].some((number) => number === port || number === targetPort);
+  return hasNumber || names.some((each) => byName(each) || isPostgresName(each));
+}
+
 /** Those of a pod that is behind no Service. */
 export function tlsPortsOf(pod: Pod): TlsPort[] {
   return runningContainers(pod)

@@ -1,10 +1,8 @@
 import * as z from 'zod';
+import { digestOf } from '../../input/digest.ts';
 import type { SkipReason } from '../../model/probe.ts';
-import { byText } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import type { Address } from '../../net/address.ts';
-import type { Api } from '../api.ts';
-import { listAll } from '../namespaced-list.ts';
 import { instant, isIgnored, maybe, objectName, strings, text } from './fields.ts';
 
 export interface Kubelet {
@@ -15,15 +13,22 @@ export interface Kubelet {
   isRunByProvider: boolean;
   /** Absent while its node is not ready, is being deleted, or names no address and port. */
   address?: Address;
-  minor?: number;
+  /** As in `v1.34.3`. */
+  version: string;
   /** Changes when the node is replaced, reboots, is upgraded or becomes ready again. */
   life: string;
   /** Why it is not asked, although its node stays. */
   skipped?: SkipReason;
 }
 
+/** A provider that stands for a node, and is no kubelet. */
+export interface VirtualNode {
+  node: string;
+  isVirtual: true;
+}
+
 /** A Node is tens of kilobytes, of which only this much outlives its page. */
-const kubeletSchema: z.ZodType<Kubelet | null> = z
+export const kubeletSchema: z.ZodType<Kubelet | VirtualNode> = z
   .object({
     metadata: z.object({
       name: objectName,
@@ -43,15 +48,13 @@ const kubeletSchema: z.ZodType<Kubelet | null> = z
       }),
     ),
   })
-  .transform(({ metadata, status }) => {
-    // A provider that stands for a node, and is no kubelet.
-    if (metadata.labels?.type === 'virtual-kubelet') return null;
+  .transform(({ metadata, status }): Kubelet | VirtualNode => {
+    if (metadata.labels?.type === 'virtual-kubelet') return { node: metadata.name, isVirtual: true };
     const ready = status?.conditions?.find((each) => each.type === 'Ready' && each.status === 'True');
     const addressOfType = (wanted: string): string | undefined =>
       status?.addresses?.find(({ type }) => type === wanted)?.address;
     const host = addressOfType('InternalIP') ?? addressOfType('ExternalIP');
     const port = status?.daemonEndpoints?.kubeletEndpoint?.Port;
-    const minor = /^v?1\.(\d{1,3})\b/.exec(status?.nodeInfo?.kubeletVersion ?? '')?.[1];
     const address = ready && host && port ? { host, port } : undefined;
     const unready = address || metadata.deletionTimestamp ? undefined : 'not-ready';
     return {
@@ -60,18 +63,7 @@ const kubeletSchema: z.ZodType<Kubelet | null> = z
       isRunByProvider: ['fargate', 'auto'].includes(metadata.labels?.['eks.amazonaws.com/compute-type'] ?? ''),
       address: metadata.deletionTimestamp ? undefined : address,
       skipped: isIgnored(metadata) ? 'annotation' : unready,
-      minor: minor === undefined ? undefined : Number(minor),
-      life: [
-        metadata.creationTimestamp,
-        status?.nodeInfo?.bootID,
-        status?.nodeInfo?.kubeletVersion,
-        ready?.lastTransitionTime,
-      ].join(),
+      version: status?.nodeInfo?.kubeletVersion ?? '',
+      life: digestOf([metadata.creationTimestamp, status?.nodeInfo, ready?.lastTransitionTime]),
     };
   });
-
-/** In the order of the nodes' names. */
-export async function listKubelets(api: Api): Promise<Kubelet[]> {
-  const all = await listAll(api, '/api/v1/nodes', kubeletSchema);
-  return all.sort((a, b) => byText(a.node, b.node));
-}

@@ -89,9 +89,10 @@ export const podSchema = z.object({
 export type Pod = z.output<typeof podSchema>;
 export type PodContainer = z.output<typeof container>;
 
-export function podsPath(namespace: string, selector: string | undefined): string {
+/** Without a namespace, over all of them. */
+export function podsPath(namespace: string | undefined, selector: string | undefined): string {
   const query = selector === undefined ? '' : `?labelSelector=${encodeURIComponent(selector)}`;
-  return `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods${query}`;
+  return `/api/v1${namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`}/pods${query}`;
 }
 
 export function listPods({ api }: ClusterClient, namespace: string, selector: string): Promise<Pod[]> {

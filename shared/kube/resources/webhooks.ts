@@ -16,8 +16,9 @@ export const webhookConfigurationSchema = z.object({
   ),
 });
 
-export const customResourceDefinitionSchema = z.object({
-  metadata,
+export const definitionMetadataSchema = z.object({ metadata: metadata.extend({ uid: maybe(text) }) });
+
+export const customResourceDefinitionSchema = definitionMetadataSchema.extend({
   spec: z.object({
     versions: maybe(z.array(z.object({}))),
     conversion: maybe(z.object({ webhook: maybe(z.object({ clientConfig: maybe(clientConfig) })) })),

@@ -1,0 +1,376 @@
+/** Clusters with so many objects that a check reads only some. The apiserver's audit log says what was asked for. */
+import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import pLimit from 'p-limit';
+import { type Lab, startLab } from '../lab/index.ts';
+import { base64 } from '../lab/kubeconfig.ts';
+import { readiness } from '../lab/nodes.ts';
+import { corePath, ensureNamespace } from '../lab/objects.ts';
+import { createCa, DAY, fromNow, HOUR, MINUTE } from '../lab/pki.ts';
+import { apply, manageCertificate, startKubelets, startService } from '../lab/workloads/index.ts';
+import { startLinkerd } from '../lab/workloads/linkerd.ts';
+import { podTemplate } from '../lab/workloads/pod.ts';
+import { watch } from '../scenarios/watch.ts';
+
+const PAST_GRACE = 11 * MINUTE;
+const OLDER = { notBefore: fromNow(-DAY), notAfter: fromNow(90 * DAY) };
+const EXPIRED = { notBefore: fromNow(-2 * DAY), notAfter: fromNow(-DAY) };
+
+let lab: Lab;
+const ending = [];
+
+beforeAll(async () => {
+  lab = await startLab({ layout: 'plain', apiservers: 1, schedulers: 0, audit: true });
+  // The lab's own node has no kubelet.
+  await lab.api('PATCH', '/api/v1/nodes/master-0', { metadata: { annotations: { 'rotawatch.io/ignore': 'true' } } });
+}, 300_000);
+afterEach(async () => {
+  for (const end of ending.splice(0).reverse()) await end();
+});
+afterAll(() => lab?.stop());
+
+const watching = (cover: string[], more = {}) => watch(lab, { profile: 'none', cover, ...more });
+
+const namesIn = ({ result }) =>
+  result.certificates.map(({ name }) => name).filter((name) => name !== 'kubeconfig-server');
+
+/** The lists of one kind that rotawatch asked for during this, without their paging. */
+async function listsOf(resource: string, action: () => Promise<unknown>): Promise<string[]> {
+  const before = lab.auditLog().length;
+  await action();
+  const own = lab.auditLog().slice(before);
+  return own
+    .filter(
+      ({ userAgent, verb, objectRef }) =>
+        userAgent === 'rotawatch' && verb === 'list' && objectRef?.resource === resource,
+    )
+    .map(({ requestURI }) => decodeURIComponent(requestURI.replaceAll('+', ' ')))
+    .filter((uri) => !uri.includes('continue='));
+}
+
+/** A check that reads everything finds what the last one found. */
+async function expectSameAsFull(watcher) {
+  const essentials = ({ status, certificates, findings, unknown, notCovered }) => ({
+    status,
+    certificates: certificates.map(({ name, proof, served }) => [name, proof, served.map(({ replica }) => replica)]),
+    findings: findings.map(({ rule, replicas }) => [rule, replicas]),
+    unknown,
+    notCovered,
+  });
+  const scheduled = essentials(watcher.result);
+  await watcher.check(0, { full: true, readOnly: true });
+  expect(scheduled).toEqual(essentials(watcher.result));
+}
+
+async function expectStateUnchanged(watcher, after: number) {
+  // Only rotawatch's clock is moved, and the difference from the cluster's is stored.
+  const stored = async () => {
+    const { state } = await watcher.store.load('lab');
+    return { ...state, memory: { ...state.memory, clockOffset: 0 } };
+  };
+  const before = await stored();
+  await watcher.check(after);
+  expect(await stored()).toEqual(before);
+}
+
+describe('a cluster with 210 pods that serve no certificate', () => {
+  const ALL_PODS = '/api/v1/pods?limit=250';
+  const isWhole = (uri: string) => !uri.includes('labelSelector');
+  const plainPod = (name: string, app = 'batch') => {
+    const { metadata, spec } = podTemplate(app, { http: 8080 }, '', 'none');
+    return lab.api('POST', corePath('pods', { namespace: 'shop' }), { metadata: { ...metadata, name }, spec });
+  };
+  const plainService = (name: string) => ({
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { namespace: 'shop', name },
+    spec: { clusterIP: 'None', selector: { app: name }, ports: [{ name: 'api', port: 8080 }] },
+  });
+  async function started(options) {
+    const service = await startService(lab, { certificate: OLDER, pods: 2, ...options });
+    ending.push(service.stop);
+    return service;
+  }
+  async function managed(options) {
+    const service = await started(options);
+    const certificate = await manageCertificate(lab, service);
+    ending.push(() => lab.api('DELETE', certificate.path));
+    return { ...service, certificate };
+  }
+
+  beforeAll(async () => {
+    await ensureNamespace(lab.api, 'shop');
+    await pLimit(8).map(Array(210).keys(), (index) => plainPod(`batch-${index}`));
+    await apply(lab, plainService('batch'));
+  }, 120_000);
+
+  test('a quiet check lists only the pods of Services with TLS, and stores nothing while other pods come', async () => {
+    for (const namespace of ['shop', 'bank', 'post']) await started({ namespace, name: `${namespace}-web` });
+    const watcher = await watching(['workloads', 'mesh']);
+    await plainPod('batch-late');
+    expect(await listsOf('pods', () => expectStateUnchanged(watcher, 5 * MINUTE))).toEqual(
+      expect.arrayContaining(['/api/v1/pods?labelSelector=app in (bank-web,istiod,post-web,shop-web)&limit=250']),
+    );
+    expect((await listsOf('pods', () => watcher.check(5 * MINUTE))).filter(isWhole)).toEqual([]);
+    expect(namesIn(watcher)).toHaveLength(3);
+    await expectSameAsFull(watcher);
+  });
+
+  test('all pods are read by a full check, and once in each day, which stores nothing', async () => {
+    await started({});
+    const watcher = await watching(['workloads']);
+    expect(await listsOf('pods', () => watcher.check(0, { full: true }))).toEqual([ALL_PODS]);
+    const hours: number[] = [];
+    for (let hour = 4; hour <= 48; hour += 4)
+      if ((await listsOf('pods', () => expectStateUnchanged(watcher, 4 * HOUR))).includes(ALL_PODS)) hours.push(hour);
+    expect(hours.length).toBeGreaterThanOrEqual(2);
+    expect(hours.length).toBeLessThanOrEqual(3);
+    for (const [index, hour] of hours.entries()) expect(hour - (hours[index - 1] ?? 0)).toBeLessThanOrEqual(24);
+  });
+
+  test('a full read that is missed while the API is down is made by the next check', async () => {
+    const watcher = await watching(['workloads']);
+    await watcher.check(DAY, { unreachable: { failure: { kind: 'no-route', cause: 'it is down' } } });
+    expect(await listsOf('pods', () => watcher.check(MINUTE))).toEqual([ALL_PODS]);
+  });
+
+  test('a new pod that serves the old certificate fires past its grace, and its healthy twin does not', async () => {
+    const [stuck, healthy] = [await managed({ name: 'stuck' }), await managed({ namespace: 'bank', name: 'healthy' })];
+    const watcher = await watching(['workloads']);
+    const old = stuck.current();
+    for (const each of [stuck, healthy]) await each.certificate.issue();
+    expect(await watcher.check(PAST_GRACE)).toEqual([]);
+    await healthy.add();
+    const late = await stuck.add();
+    late.server.serving.certificate = old;
+    stuck.hold(late);
+    expect((await listsOf('pods', () => watcher.check(MINUTE))).filter(isWhole)).toEqual([]);
+    expect(await watcher.check(PAST_GRACE)).toEqual([`firing rotation-not-reflected ${late.name}`]);
+    await expectSameAsFull(watcher);
+    stuck.release();
+    expect(await watcher.check(MINUTE)).toEqual([]);
+    expect(watcher.sent).toEqual(['firing rotation-not-reflected', 'resolved rotation-not-reflected']);
+  });
+
+  test('a new Service is found at once, and only its namespace is read whole', async () => {
+    const watcher = await watching(['workloads']);
+    await started({ namespace: 'fresh', certificate: EXPIRED });
+    const lists = await listsOf('pods', () => watcher.check(5 * MINUTE));
+    expect(lists.filter(isWhole)).toEqual(['/api/v1/namespaces/fresh/pods?limit=250']);
+    expect(watcher.sent).toEqual(['firing certificate-expired']);
+  });
+
+  test('a Service that shows no sign of TLS is followed while it has no pod, so its first pod is found at once', async () => {
+    const template = podTemplate('late', { https: 18443 }, '', 'none');
+    const spec = { ports: [{ name: 'api', port: 9000, targetPort: 18443 }] };
+    const late = await started({
+      name: 'late',
+      pods: 0,
+      template,
+      containerPort: 18443,
+      service: { spec },
+      certificate: EXPIRED,
+    });
+    const watcher = await watching(['workloads']);
+    await late.add();
+    await watcher.check(5 * MINUTE);
+    expect(watcher.sent).toEqual(['firing certificate-expired']);
+  });
+
+  test('pods with no Service are followed by a label, also after they were all gone', async () => {
+    const lone = await started({ name: 'lone', service: false });
+    const watcher = await watching(['workloads']);
+    expect((await listsOf('pods', () => watcher.check(5 * MINUTE))).filter(isWhole)).toEqual([]);
+    expect(namesIn(watcher)).toEqual(['shop/lone-tls']);
+    await lone.scale(0);
+    await watcher.check(5 * MINUTE);
+    await expectSameAsFull(watcher);
+    await lone.scale(1);
+    await watcher.check(5 * MINUTE);
+    expect(namesIn(watcher)).toEqual(['shop/lone-tls']);
+  });
+
+  test.each([
+    ['other labels', { app: 'renamed' }],
+    ['no labels', { app: null }],
+  ])('pods that now have %s are not taken to be gone', async (_, labels) => {
+    const lone = await started({ name: 'lone', service: false });
+    const watcher = await watching(['workloads']);
+    for (const pod of lone.pods) await lab.api('PATCH', corePath('pods', pod), { metadata: { labels } });
+    for (let checks = 0; checks < 2; checks++) {
+      await watcher.check(5 * MINUTE);
+      expect(namesIn(watcher)).toEqual(['shop/lone-tls']);
+    }
+  });
+
+  test('a new pod with no Service is found when a Certificate of its namespace is renewed, and else within a day', async () => {
+    const web = await managed({});
+    const watcher = await watching(['workloads']);
+    await started({ name: 'lone', service: false });
+    await started({ namespace: 'quiet', name: 'lone', service: false });
+    await web.certificate.issue({ notAfter: fromNow(80 * DAY) });
+    await watcher.check(5 * MINUTE);
+    expect(namesIn(watcher)).toContain('shop/lone-tls');
+    await watcher.check(DAY - 5 * MINUTE);
+    expect(namesIn(watcher)).toContain('quiet/lone-tls');
+  });
+
+  test('a namespace that is taken back in is read at once', async () => {
+    await started({ namespace: 'sandbox-1', name: 'lone', service: false });
+    const watcher = await watching(['workloads'], { namespaces: { exclude: ['sandbox-*'] } });
+    await expectStateUnchanged(watcher, 5 * MINUTE);
+    expect(namesIn(watcher)).toEqual([]);
+    watcher.cluster.namespaces = undefined;
+    await watcher.check(5 * MINUTE);
+    expect(namesIn(watcher)).toEqual(['sandbox-1/lone-tls']);
+  });
+
+  test('a mesh that is installed is found at once, and all pods are read from then on', async () => {
+    const watcher = await watching(['workloads', 'mesh']);
+    ending.push((await startLinkerd(lab)).stop);
+    expect(await listsOf('pods', () => watcher.check(5 * MINUTE))).toContain(ALL_PODS);
+    expect(watcher.result.certificates.map(({ area }) => area)).toContain('mesh');
+    expect(await listsOf('pods', () => watcher.check(5 * MINUTE))).toEqual([ALL_PODS]);
+  });
+});
+
+describe('CRDs', () => {
+  const PATH = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
+  const [WHOLE, METADATA] = [`${PATH}?limit=50`, `${PATH}?limit=500`];
+  const versionOf = (name: string) => ({
+    name,
+    served: true,
+    storage: name === 'v1',
+    schema: { openAPIV3Schema: { type: 'object' } },
+  });
+  async function define(plural: string, clientConfig?: object) {
+    const webhook = { conversionReviewVersions: ['v1'], clientConfig };
+    const { metadata } = await apply(lab, {
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: `${plural}.large.test` },
+      spec: {
+        group: 'large.test',
+        scope: 'Cluster',
+        names: { plural, kind: `Of${plural}` },
+        versions: ['v1', 'v2'].map(versionOf),
+        conversion: clientConfig ? { strategy: 'Webhook', webhook } : { strategy: 'None' },
+      },
+    });
+    if (metadata.generation === 1) ending.push(() => lab.api('DELETE', `${PATH}/${metadata.name}`));
+  }
+  async function converter() {
+    const service = await startService(lab, { namespace: 'operators', name: 'convert', pods: 2, certificate: OLDER });
+    ending.push(service.stop);
+    const { namespace, name } = service;
+    return { ...service, trusting: (ca = service.ca) => ({ service: { namespace, name }, caBundle: base64(ca.cert) }) };
+  }
+  const crdLists = (watcher, after = 5 * MINUTE) => listsOf('customresourcedefinitions', () => watcher.check(after));
+
+  test('a quiet check reads no schema, and finds the same webhook', async () => {
+    await define('plains');
+    await define('widgets', (await converter()).trusting());
+    const watcher = await watching(['webhooks']);
+    expect(await crdLists(watcher)).toEqual([METADATA]);
+    expect(namesIn(watcher)).toEqual(['convert.operators.svc']);
+    await expectStateUnchanged(watcher, 5 * MINUTE);
+    await expectSameAsFull(watcher);
+    expect(await crdLists(watcher, DAY)).toEqual([WHOLE]);
+  });
+
+  test('a new CRD alone is read whole, and its stuck webhook fires', async () => {
+    await define('others');
+    const watcher = await watching(['webhooks']);
+    const server = await converter();
+    await define('gadgets', server.trusting());
+    expect(await crdLists(watcher)).toEqual([
+      METADATA,
+      `${PATH}?fieldSelector=metadata.name=gadgets.large.test&limit=500`,
+    ]);
+    server.hold(server.pod(1));
+    await server.rotate();
+    await watcher.check(MINUTE);
+    expect(await watcher.check(PAST_GRACE)).toEqual([`firing rotation-not-reflected ${server.pod(1).name}`]);
+  });
+
+  test('a CRD that gains a webhook, and a caBundle that changes, are seen at once', async () => {
+    await define('gizmos');
+    const server = await converter();
+    const watcher = await watching(['webhooks']);
+    await define('gizmos', server.trusting(await createCa({ commonName: 'another' })));
+    await watcher.check(5 * MINUTE);
+    await watcher.check(PAST_GRACE);
+    expect(watcher.sent).toEqual(['firing certificate-untrusted']);
+    await define('gizmos', server.trusting());
+    expect(await watcher.check(5 * MINUTE)).toEqual([]);
+  });
+
+  test("the state has neither a token in a webhook's URL nor a key in its caBundle", async () => {
+    const { ca, pod } = await converter();
+    await define('leaks', { url: `https://${pod(0).address}/s3cr3t-token`, caBundle: base64(ca.cert + ca.key) });
+    const { state } = await (await watching(['webhooks'])).store.load('lab');
+    const stored = JSON.stringify(state);
+    expect(stored).toContain(ca.cert.split('\n')[1]);
+    for (const secret of ['s3cr3t', 'PRIVATE KEY', ca.key.split('\n')[1]]) expect(stored).not.toContain(secret);
+  });
+});
+
+describe('105 nodes', () => {
+  const TABLE = '/api/v1/nodes?includeObject=None&limit=10000';
+  const WHOLE = '/api/v1/nodes?limit=500';
+  const named = (node: string) => `/api/v1/nodes?fieldSelector=metadata.name=${node}&limit=500`;
+  const nodeLists = (watcher, after = 5 * MINUTE) => listsOf('nodes', () => watcher.check(after));
+  const replicasOf = ({ result }) =>
+    result.certificates.find(({ area }) => area === 'nodes').served.map(({ replica }) => replica);
+  const annotate = (node: string, value: string | null) =>
+    lab.api('PATCH', `/api/v1/nodes/${node}`, { metadata: { annotations: { 'rotawatch.io/ignore': value } } });
+  let started: Awaited<ReturnType<typeof startKubelets>>;
+  beforeAll(async () => {
+    started = await startKubelets(lab, { nodes: 105 });
+  }, 180_000);
+  afterAll(() => started?.stop());
+
+  test('a quiet check reads their table, and whole only the node that has opted out', async () => {
+    const watcher = await watching(['nodes']);
+    expect(await listsOf('nodes', () => expectStateUnchanged(watcher, 5 * MINUTE))).toEqual([TABLE, named('master-0')]);
+    expect(replicasOf(watcher)).toHaveLength(105);
+    await expectSameAsFull(watcher);
+    expect(await nodeLists(watcher, DAY)).toEqual([WHOLE]);
+  });
+
+  test('one that joins, one that is no longer ready and one that is deleted are seen at once', async () => {
+    const watcher = await watching(['nodes']);
+    const joining = await startKubelets(lab, { nodes: ['joined'] });
+    const setReady = (ready: boolean) =>
+      lab.api('PATCH', '/api/v1/nodes/worker-3/status', { status: { conditions: readiness(ready) } });
+    await setReady(false);
+    expect((await nodeLists(watcher)).sort()).toEqual([TABLE, ...['joined', 'master-0', 'worker-3'].map(named)].sort());
+    expect(replicasOf(watcher)).toContain('joined');
+    await expectSameAsFull(watcher);
+    await Promise.all([joining.stop(), setReady(true)]);
+    expect(await watcher.check(5 * MINUTE)).toEqual([]);
+    expect(replicasOf(watcher)).toContain('worker-3');
+    await expectSameAsFull(watcher);
+  });
+
+  test('a stuck kubelet fires, and opting out then closes its finding in the next check', async () => {
+    const watcher = await watching(['nodes']);
+    const kubelet = started.kubelets[7];
+    const issued = await kubelet.issue({ serve: false });
+    await watcher.check(MINUTE);
+    expect(await watcher.check(PAST_GRACE)).toEqual(['firing rotation-not-reflected worker-7']);
+    await annotate('worker-7', 'true');
+    expect(await watcher.check(MINUTE)).toEqual([]);
+    kubelet.server.serving.certificate = issued;
+    await annotate('worker-7', null);
+    await watcher.check(MINUTE);
+    expect(replicasOf(watcher)).toContain('worker-7');
+  });
+
+  test('nothing fires for a node that has opted out since it was last read whole', async () => {
+    const watcher = await watching(['nodes']);
+    await annotate('worker-9', 'true');
+    await started.kubelets[9].selfSign(EXPIRED);
+    await watcher.check(HOUR);
+    expect([watcher.result.status, watcher.sent]).toEqual(['compliant', []]);
+  });
+});
