@@ -109,6 +109,8 @@ export interface AllTenantPods extends Pick<ListedPods<unknown>, 'extent'> {
   /** Those in which a pod was kept. */
   namespaces: string[];
   podsIn(namespace: string): TenantPods;
+  /** The same without a probe. Nothing if they could not be read. */
+  keptIn(namespace: string): NamespacedPod[] | undefined;
 }
 
 interface WantedPods extends Pick<PodReader<NamespacedPod>, 'narrowing'> {
@@ -142,5 +144,7 @@ export async function listAllTenantPods(
     if (!value) context.probes.push({ ref, area, namespace, rules: POD_RULES, parents: dependsOn() });
     return { value: value ?? [], probe: probeId(ref), namespace, listAgain };
   };
-  return { namespaces: [...byNamespace.keys()], podsIn, extent };
+  const keptIn = (namespace: string): NamespacedPod[] | undefined =>
+    dependsOn(namespace).some((probe) => failures.has(probe)) ? undefined : (byNamespace.get(namespace) ?? []);
+  return { namespaces: [...byNamespace.keys()], podsIn, keptIn, extent };
 }

@@ -27,17 +27,38 @@ const LISTS_AT_ONCE = 8;
 
 export const podListName = (area: Area, service = ''): string => `${area}/${service}`;
 
+interface SelectingService {
+  name: string;
+  selector: string;
+}
+
+/** Gives all the pods of a Service that are not ending, or nothing if it does not have them all. */
+export type ServicePodSource = (namespace: string, service: SelectingService) => Promise<Pod[] | undefined>;
+
+const sources = new WeakMap<ConnectedContext, ServicePodSource>();
+
+/** Lets every area take a Service's pods from a list that this observation reads anyway. Call it before the first `await`. */
+export function shareServicePods(context: ConnectedContext, source: ServicePodSource): void {
+  sources.set(context, source);
+}
+
 /** With a Service, only the pods that it selects. */
 export async function listTenantPods(
   context: ConnectedContext,
   area: Area,
   namespace: string,
-  service?: { name: string; selector: string },
+  service?: SelectingService,
 ): Promise<TenantPods> {
   const list = (): Promise<Pod[]> => listPodsIn(context, area, namespace, service?.selector);
   const label = service ? `the pods of Service ${namespace}/${service.name}` : `the pods in ${namespace}`;
   const ref = { kind: 'list', type: 'Pod', namespace, name: podListName(area, service?.name), label } as const;
-  const pods = await recordProbe(context, { ref, area, namespace, rules: POD_RULES }, list());
+  const shared =
+    service &&
+    sources
+      .get(context)?.(namespace, service)
+      .catch(() => undefined);
+  const read = async (): Promise<Pod[]> => (await shared) ?? list();
+  const pods = await recordProbe(context, { ref, area, namespace, rules: POD_RULES }, read());
   return { ...pods, namespace, listAgain: atMostOnce(list) };
 }
 

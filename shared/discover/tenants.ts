@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { type ListOptions, listAll, listByNamespace, type NamespaceItems } from '../kube/namespaced-list.ts';
 import type { Permission } from '../kube/permission.ts';
 import { isIgnored, objectName, strings } from '../kube/resources/fields.ts';
+import { publishedServiceSchema } from '../kube/resources/ingresses.ts';
 import { type Area, WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import { type ClusterSpec, possibleAreas } from '../model/cluster.ts';
 import { API_PROBE, type ProbeId, type ProbeRef, type ProbeResult, probeId } from '../model/probe.ts';
@@ -36,7 +37,7 @@ export interface TenantList<T> {
   clusterScoped?: boolean;
   /** In place of one list of all objects. */
   read?(path: string, options: ListOptions): Promise<NamespaceItems<T>[]>;
-  /** Lists with one key must be alike but for their area. They are downloaded once, and each has its own probes. */
+  /** Lists with one key must keep the same objects of a namespace. They are downloaded once, and each has its own probes. */
   sharedAs?: string;
 }
 
@@ -45,6 +46,8 @@ export function allOfKind(type: string, group = ''): Record<'type' | 'label' | '
   const plural = type.endsWith('s') ? `${type}es` : `${type}s`;
   return { type, label: `the ${plural}`, path: `${group ? `/apis/${group}` : '/api'}/v1/${plural.toLowerCase()}` };
 }
+
+export const ALL_SERVICES = { ...allOfKind('Service'), schema: publishedServiceSchema, sharedAs: 'Services' };
 
 /** A probe belongs to one area, which must be the same at each check. It is the last that declares this permission. */
 export function areaOfSharedList({ discoverers, spec, profile }: ConnectedContext, listing: Permission): Area {
@@ -100,8 +103,9 @@ export async function listTenantObjects<T>(context: ConnectedContext, list: Tena
     label: namespace ? `${label} in ${namespace}` : label,
   });
   const excludedByName = (context.spec.namespaces?.exclude ?? []).filter((name) => !name.includes('*'));
+  const scope = context.spec.namespaces && !unfiltered ? 'chosen' : 'all';
   const shared = <R>(part: string, make: () => Promise<R>): Promise<R> =>
-    list.sharedAs ? context.once(`list/${list.sharedAs}/${part}`, make) : make();
+    list.sharedAs ? context.once(`list/${list.sharedAs}/${scope}/${part}`, make) : make();
   const excluded = await shared('excluded', async () => new Set(excludedByName));
   const read = async (): Promise<NamespaceItems<T>[]> => {
     const path = typeof list.path === 'string' ? list.path : await list.path();

@@ -1,13 +1,8 @@
 import { chooseNamespace } from '../../discover/chosen-namespaces.ts';
 import { type ConnectedContext, recordProbe } from '../../discover/context.ts';
 import { listTenantPods, type TenantPods } from '../../discover/tenant-pods.ts';
-import { allOfKind, listTenantObjects } from '../../discover/tenants.ts';
-import {
-  type ControllerClass,
-  type PublishedService,
-  publishedAddresses,
-  publishedServiceSchema,
-} from '../../kube/resources/ingresses.ts';
+import { ALL_SERVICES, listTenantObjects } from '../../discover/tenants.ts';
+import { type ControllerClass, type PublishedService, publishedAddresses } from '../../kube/resources/ingresses.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
 import { qualifiedName } from '../../kube/resources/secrets.ts';
 import { portOf, type ServicePort, selectorOf } from '../../kube/resources/services.ts';
@@ -29,8 +24,7 @@ export interface Services {
 
 export function listServices(context: ConnectedContext, inArea: InArea = IN_AREA): Promise<Services> {
   return context.once(`${inArea.area}/services`, async () => {
-    const list = { ...inArea, ...allOfKind('Service'), schema: publishedServiceSchema, unfiltered: true };
-    const { items, dependsOn } = await listTenantObjects(context, { ...list, sharedAs: 'published Services' });
+    const { items, dependsOn } = await listTenantObjects(context, { ...inArea, ...ALL_SERVICES, unfiltered: true });
     const all = items.toSorted((a, b) => (a.metadata.creationTimestamp ?? 0) - (b.metadata.creationTimestamp ?? 0));
     // Not `externalIPs`, which a tenant can set to any address.
     const addressed = all.flatMap((service) =>

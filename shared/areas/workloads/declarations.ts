@@ -1,7 +1,7 @@
 import { type CertManager, type Managed, readCertManager } from '../../discover/cert-manager.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
 import { POD_RULES } from '../../discover/tenant-pods.ts';
-import { allOfKind, listTenantObjects, type TenantObjects } from '../../discover/tenants.ts';
+import { ALL_SERVICES, listTenantObjects, type TenantObjects } from '../../discover/tenants.ts';
 import type { NamedService } from '../../kube/resources/named-services.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
 import { allMountsOf } from '../../kube/resources/secret-mounts.ts';
@@ -12,7 +12,7 @@ import { type BackendPolicies, listBackendPolicies } from './backend-policies.ts
 import { type IssuedSecret, issuedSecrets } from './issued-secrets.ts';
 import { mayHoldCertificate } from './mount-names.ts';
 import { AREA } from './names.ts';
-import { serviceWithPatroniSchema } from './patroni.ts';
+import { withPatroniSelector } from './patroni.ts';
 import { type SocketFinder, socketFinder } from './sockets.ts';
 import { suggestsTls } from './tls-ports.ts';
 
@@ -23,6 +23,8 @@ export interface Declarations {
   withTls: ReadonlySet<NamedService>;
   /** Those that select a pod which has been passed to `matters`. */
   withPods: ReadonlySet<NamedService>;
+  /** Those that select one which does not matter. */
+  withOtherPods: ReadonlySet<NamedService>;
   certificates: Managed[];
   issued: IssuedSecret[];
   socketsOf: SocketFinder;
@@ -38,18 +40,12 @@ export interface AllDeclarations {
 }
 
 export async function readDeclarations(context: ConnectedContext): Promise<AllDeclarations> {
-  const serviceList = {
-    ...allOfKind('Service'),
-    area: AREA,
-    schema: serviceWithPatroniSchema,
-    rules: POD_RULES,
-  } as const;
   const [certManager, allServices, policies] = await Promise.all([
     readCertManager(context),
-    listTenantObjects(context, { ...serviceList, keepsIgnored: true }),
+    listTenantObjects(context, { ...ALL_SERVICES, area: AREA, rules: POD_RULES, keepsIgnored: true }),
     listBackendPolicies(context),
   ]);
-  const servicesIn = groupBy(allServices.items, ({ metadata }) => metadata.namespace);
+  const servicesIn = groupBy(allServices.items.map(withPatroniSelector), ({ metadata }) => metadata.namespace);
   const withCertificates = [...certManager.bySecret.values()].map(({ certificate }) => certificate.metadata.namespace);
   const known = new Map<string, Declarations>();
   return {
@@ -74,13 +70,17 @@ function declarationsOf(listed: NamedService[], certificates: Managed[], policie
     service.tlsPorts.size > 0 ||
     (service.spec.ports ?? []).some((port) => suggestsTls(port) || policies.of(service, port) !== undefined);
   const withTls = new Set([...services.filter(hasTlsPort), ...issued.flatMap(({ namedServices }) => namedServices)]);
-  const withPods = new Set<NamedService>();
+  const [withPods, withOtherPods] = [new Set<NamedService>(), new Set<NamedService>()];
   const socketsOf = socketFinder(services, policies);
   const matters = (pod: Pod): boolean => {
     const { services: selecting, sockets, pastLimit } = socketsOf(pod);
-    for (const service of selecting) withPods.add(service);
     const mountsOne = allMountsOf(pod).some((mount) => issuedNames.has(mount.secret) || mayHoldCertificate(mount));
-    return mountsOne || pastLimit || sockets.some(({ addresses }) => addresses.length > 0);
+    const doesMatter = mountsOne || pastLimit || sockets.some(({ addresses }) => addresses.length > 0);
+    for (const service of selecting) {
+      withPods.add(service);
+      if (!doesMatter) withOtherPods.add(service);
+    }
+    return doesMatter;
   };
-  return { services, withTls, withPods, certificates, issued, socketsOf, matters };
+  return { services, withTls, withPods, withOtherPods, certificates, issued, socketsOf, matters };
 }

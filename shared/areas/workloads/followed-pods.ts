@@ -3,6 +3,7 @@ import type { PodNarrowing } from '../../discover/chosen-pods.ts';
 import { digestOf } from '../../input/digest.ts';
 import { isSelectable } from '../../kube/pod-queries.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
+import { labelSelectorOf } from '../../kube/resources/services.ts';
 import { groupBy } from '../../model/group.ts';
 import { byText, distinct } from '../../model/text.ts';
 import type { DeclaringService } from './annotations.ts';
@@ -100,7 +101,7 @@ function servicesToFollow(declarations: Declarations, pods: readonly Pod[]): Dec
   const { services, withTls, withPods, socketsOf } = declarations;
   const mattering = new Set(pods.flatMap((pod) => socketsOf(pod).services));
   return services
-    .filter(({ spec }) => spec.type !== 'ExternalName' && Object.keys(spec.selector ?? {}).length > 0)
+    .filter(({ spec }) => labelSelectorOf(spec) !== '')
     .filter((service) => withTls.has(service) || mattering.has(service) || !withPods.has(service));
 }
 

@@ -1,14 +1,16 @@
-import { listAllTenantPods, type NamespacedPod } from '../../discover/all-pods.ts';
+import { type AllTenantPods, listAllTenantPods, type NamespacedPod } from '../../discover/all-pods.ts';
 import { type ConnectedContext, failuresSoFar } from '../../discover/context.ts';
 import { listMemory } from '../../discover/list-memory.ts';
+import { type ServicePodSource, shareServicePods } from '../../discover/tenant-pods.ts';
 import { optsOut } from '../../discover/tenants.ts';
 import type { Workload } from '../../discover/workload.ts';
 import { isIgnored } from '../../kube/resources/fields.ts';
-import { serviceCaSecretOf } from '../../kube/resources/named-services.ts';
+import { selects, serviceCaSecretOf } from '../../kube/resources/named-services.ts';
+import { labelSelectorOf } from '../../kube/resources/services.ts';
 import { groupBy } from '../../model/group.ts';
 import { clip, distinct } from '../../model/text.ts';
 import { type DeclaringService, SECRET } from './annotations.ts';
-import { readDeclarations } from './declarations.ts';
+import { type AllDeclarations, readDeclarations } from './declarations.ts';
 import { type FollowedPods, followedAfter, narrowingOf } from './followed-pods.ts';
 import { AREA } from './names.ts';
 import { type Namespace, notCovered, recordBadAnnotation } from './namespace.ts';
@@ -26,9 +28,12 @@ export async function readNamespaces(
     matters: (pod: NamespacedPod) => declaredIn(pod.metadata.namespace).matters(pod),
     narrowing: followed.earlier && narrowingOf(followed.earlier, namespaces, declaredIn),
   }));
+  const listing = listAllTenantPods(context, AREA, wanted);
+  // A full read can take most of a check's time, and no other area should have to wait for it.
+  if (followed.earlier) shareServicePods(context, servicePodsAmong(declaring, listing));
   const [{ certManager, serviceProbes, namespaces: declared, declaredIn }, allPods, others] = await Promise.all([
     declaring,
-    listAllTenantPods(context, AREA, wanted),
+    listing,
     earlier().then((workloads) => otherAreas(context, workloads)),
   ]);
 
@@ -68,6 +73,19 @@ export async function readNamespaces(
     followed.keep(extent.isLarge ? followedAfter(followed.earlier, found, declaredIn, extent.isWhole) : undefined);
   }
   return namespaces;
+}
+
+/** The pods of a Service with TLS are always listed, so all of them are known if all of them matter. */
+function servicePodsAmong(declaring: Promise<AllDeclarations>, listing: Promise<AllTenantPods>): ServicePodSource {
+  return async (namespace, { name, selector }) => {
+    const [{ declaredIn }, { keptIn }] = await Promise.all([declaring, listing]);
+    const { services, withTls, withOtherPods } = declaredIn(namespace);
+    const service = services.find(({ metadata }) => metadata.name === name);
+    if (!service || !withTls.has(service) || withOtherPods.has(service)) return undefined;
+    // The other area has read the Service at another moment.
+    const isSame = labelSelectorOf(service.spec) === selector;
+    return isSame ? keptIn(namespace)?.filter((pod) => selects(service, pod)) : undefined;
+  };
 }
 
 function socketsIn(context: ConnectedContext, namespace: string, ofPods: ReturnType<SocketFinder>[]): Socket[] {

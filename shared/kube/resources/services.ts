@@ -30,10 +30,16 @@ export function readService({ api }: ClusterClient, namespace: string, name: str
   return api.get(objectPath('services', { namespace, name }), serviceSchema);
 }
 
-/** As a label selector. An ExternalName is never followed, since a tenant could point it anywhere. */
+/** Empty if it selects nothing. An ExternalName is never followed, since a tenant could point it anywhere. */
+export function labelSelectorOf({ type, selector = {} }: Service['spec']): string {
+  const labels = type === 'ExternalName' ? [] : Object.entries(selector);
+  return labels.map(([key, value]) => `${key}=${value}`).join(',');
+}
+
+/** The same, and fails with the reason if it selects nothing. */
 export function selectorOf({ spec }: Service): string {
-  const labels = spec.type === 'ExternalName' ? [] : Object.entries(spec.selector ?? {});
-  if (labels.length > 0) return labels.map(([key, value]) => `${key}=${value}`).join(',');
+  const selector = labelSelectorOf(spec);
+  if (selector) return selector;
   const cause = spec.type === 'ExternalName' ? 'it is an ExternalName, which is not followed' : 'it has no selector';
   throw new ProbeError('broken', cause, { code: 'service-selects-nothing' });
 }
