@@ -6,7 +6,7 @@ import { base64 } from '../lab/kubeconfig.ts';
 import { readiness } from '../lab/nodes.ts';
 import { corePath, ensureNamespace } from '../lab/objects.ts';
 import { createCa, DAY, fromNow, HOUR, MINUTE } from '../lab/pki.ts';
-import { apply, manageCertificate, startKubelets, startService } from '../lab/workloads/index.ts';
+import { apply, manageCertificate, startKubelets, startService, startWebhook } from '../lab/workloads/index.ts';
 import { startLinkerd } from '../lab/workloads/linkerd.ts';
 import { podTemplate } from '../lab/workloads/pod.ts';
 import { watch } from '../scenarios/watch.ts';
@@ -212,6 +212,21 @@ describe('a cluster with 210 pods that serve no certificate', () => {
     expect(namesIn(watcher)).toContain('shop/lone-tls');
     await watcher.check(DAY - 5 * MINUTE);
     expect(namesIn(watcher)).toContain('quiet/lone-tls');
+  });
+
+  test("the areas share one list of Services, and a webhook's pods are not listed a second time", async () => {
+    const webhook = await startWebhook(lab, { certificate: OLDER });
+    ending.push(webhook.stop);
+    const watcher = await watching(['ingress', 'webhooks', 'workloads']);
+    expect(await listsOf('services', () => watcher.check(5 * MINUTE))).toEqual(['/api/v1/services?limit=500']);
+    const lists = await listsOf('pods', () => watcher.check(5 * MINUTE));
+    expect(lists.filter((uri) => uri.includes('policy'))).toHaveLength(1);
+    await expectSameAsFull(watcher);
+    const late = await webhook.add();
+    webhook.hold(late);
+    await webhook.rotate();
+    await watcher.check(MINUTE);
+    expect(await watcher.check(PAST_GRACE)).toEqual([`firing rotation-not-reflected ${late.name}`]);
   });
 
   test('a namespace that is taken back in is read at once', async () => {
