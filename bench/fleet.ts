@@ -1,9 +1,22 @@
 import { deepStrictEqual } from 'node:assert';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ClusterResult } from '../shared/model/result.ts';
-import { atMost, CLI, ensure, figure, interleaved, measured, median, type Usage } from './measure.ts';
-import { buildReleased } from './released.ts';
+import {
+  atMost,
+  CLI,
+  ensure,
+  figure,
+  interleaved,
+  measured,
+  median,
+  milliseconds,
+  type Pair,
+  ratioFigure,
+  seconds,
+  type Usage,
+} from './measure.ts';
+import { buildReleased, RELEASES } from './released.ts';
 import type { Simulated } from './simulator.ts';
 import { checkTwice, type Stand } from './stand.ts';
 
@@ -50,57 +63,75 @@ export async function sameVerdicts({ lab, kubeconfig }: Stand, cluster: Simulate
   );
 }
 
-function againstReleased(what: string, ...sides: [own: Usage[], released: Usage[]]): void {
-  const [own, other] = sides.map((runs) => median(runs.map(({ wall }) => wall)) / 1000) as [number, number];
-  const value = `${(own / other).toFixed(2)}x: ${own.toFixed(2)} s against ${other.toFixed(2)} s`;
-  figure(`${what}, against the released build`, value, atMost(own / other, 1, 'x'));
+/** Checks these clusters with one command line, into a database that only it has written. */
+async function checkFleet(
+  folder: string,
+  clusters: readonly Simulated[],
+  cli: string,
+): Promise<Usage & { state: string }> {
+  const stem = join(folder, `fleet-${clusters.length}-${cli === CLI ? 'own' : 'released'}`);
+  const [config, state, output] = [`${stem}.yaml`, `${stem}.db`, `${stem}.json`];
+  const listed = clusters.map((cluster) => ({ name: cluster.name, kubeconfig: kubeconfigFile(folder, cluster) }));
+  // The release refuses `none`, and has no area on by default.
+  const cover = cli === CLI ? 'none' : undefined;
+  writeFileSync(config, JSON.stringify({ state, cover, clusters: listed }));
+  const usage = await measured([cli, 'check', '--config', config, '--format', 'json', '--output', output]);
+  ensure(existsSync(output), `the check of the fleet failed: ${usage.stderr}`);
+  const results: ClusterResult[] = JSON.parse(readFileSync(output, 'utf8')).clusters;
+  const wrong = results.filter(({ status }, index) => status !== (clusters[index]?.silent ? 'unknown' : 'compliant'));
+  ensure(
+    results.length === clusters.length && wrong.length === 0,
+    `${wrong.length} clusters were misjudged: ${JSON.stringify(wrong[0]?.unknown)}`,
+  );
+  return { ...usage, state };
 }
 
-export async function fleet(folder: string, clusters: readonly Simulated[]): Promise<void> {
-  const stateOf = (count: number, cli: string): string =>
-    join(folder, `fleet-${count}${cli === CLI ? '' : '-released'}.db`);
-  async function check(count: number, cli = CLI): Promise<Usage> {
-    const chosen = clusters.slice(0, count);
-    const config = join(folder, `fleet-${count}.yaml`);
-    const listed = chosen.map((cluster) => ({ name: cluster.name, kubeconfig: kubeconfigFile(folder, cluster) }));
-    // The first release has no areas, and refuses the key.
-    const cover = cli === CLI ? 'none' : undefined;
-    writeFileSync(config, JSON.stringify({ state: stateOf(count, cli), cover, clusters: listed }));
-    const output = join(folder, 'fleet.json');
-    const usage = await measured([cli, 'check', '--config', config, '--format', 'json', '--output', output]);
-    const results: ClusterResult[] = JSON.parse(readFileSync(output, 'utf8')).clusters;
-    const wrong = results.filter(({ status }, index) => status !== (chosen[index]?.silent ? 'unknown' : 'compliant'));
-    ensure(
-      results.length === count && wrong.length === 0,
-      `${wrong.length} clusters were misjudged: ${JSON.stringify(wrong[0]?.unknown)}`,
+export async function statusAndReport(parent: string, clusters: readonly Simulated[]): Promise<void> {
+  const folder = mkdtempSync(join(parent, 'status-'));
+  const { cli: released } = buildReleased(2);
+  const [ownCheck, releasedCheck] = [
+    await checkFleet(folder, clusters, CLI),
+    await checkFleet(folder, clusters, released),
+  ];
+  for (const command of ['status', 'report']) {
+    const { own, other } = await interleaved(7, {
+      own: () => measured([CLI, command, '--state', ownCheck.state]),
+      other: () => measured([released, command, '--state', releasedCheck.state]),
+    });
+    for (const { code, stdout, stderr } of [...own, ...other]) {
+      ensure(
+        code !== 2 && stdout.includes(`${clusters.length} clusters`),
+        `${command} failed: ${stdout.slice(0, 500)}${stderr}`,
+      );
+    }
+    const medians = (what: 'wall' | 'cpu'): Pair => [
+      median(own.map((run) => run[what])),
+      median(other.map((run) => run[what])),
+    ];
+    ratioFigure(
+      `Time of ${command} of ${clusters.length} clusters, against ${RELEASES[2]}`,
+      medians('wall'),
+      seconds,
+      0.5,
     );
-    return usage;
+    ratioFigure('Its CPU', medians('cpu'), seconds);
   }
+}
 
+export async function fleet(parent: string, clusters: readonly Simulated[]): Promise<void> {
+  const folder = mkdtempSync(join(parent, 'fleet-'));
+  const check = (count: number): Promise<Usage> => checkFleet(folder, clusters.slice(0, count), CLI);
   const [few, all] = [Math.floor(clusters.length / 10), clusters.length];
   const first = await check(all);
   await check(few);
   const [before, large, after] = [await check(few), await check(all), await check(few)];
   for (const what of ['wall', 'cpu'] as const) {
-    const [small, big] = [(before[what] + after[what]) / 2 / few, large[what] / all];
-    const value = `${(big / small).toFixed(2)}x: ${big.toFixed(0)} ms against ${small.toFixed(0)} ms`;
-    figure(
+    ratioFigure(
       `${what === 'cpu' ? 'CPU' : 'Time'} for each cluster at ${all} clusters, against ${few}`,
-      value,
-      atMost(big / small, 1.2, 'x'),
+      [large[what] / all, (before[what] + after[what]) / 2 / few],
+      milliseconds,
+      1.2,
     );
-  }
-
-  const { cli: released } = buildReleased(folder);
-  againstReleased(`A first check of ${all} clusters`, [first], [await check(all, released)]);
-  for (const command of ['status', 'report']) {
-    const by = (cli: string) => () => measured([cli, command, '--state', stateOf(all, cli)]);
-    const { own, other } = await interleaved(7, { own: by(CLI), other: by(released) });
-    ensure(
-      [...own, ...other].every(({ code, stdout }) => code !== 2 && stdout.includes(`${all} clusters`)),
-      `${command} failed`,
-    );
-    againstReleased(`${command} of ${all} clusters`, own, other);
   }
 
   for (const [index, cluster] of clusters.entries()) cluster.silent = index % 20 === 19;

@@ -62,7 +62,11 @@ export async function interleaved<K extends string, T>(
   return results;
 }
 
+/** The names of the figures so far that have a target. */
+export const verdicts = { met: [] as string[], missed: [] as string[] };
+
 export function figure(name: string, value: string, target?: { text: string; met: boolean }): void {
+  if (target) verdicts[target.met ? 'met' : 'missed'].push(name);
   const verdict = target ? `  [${target.met ? 'met' : 'MISSED'}: ${target.text}]` : '';
   console.log(`${name}\n    ${value}${verdict}`);
 }
@@ -70,6 +74,18 @@ export function figure(name: string, value: string, target?: { text: string; met
 export function atMost(value: number, limit: number, unit: string): { text: string; met: boolean } {
   return { text: `at most ${limit}${unit}`, met: value <= limit };
 }
+
+export type Pair = [own: number, other: number];
+
+export function ratioFigure(name: string, [own, other]: Pair, format: (value: number) => string, limit?: number): void {
+  const ratio = own / other;
+  const target = limit === undefined ? undefined : atMost(ratio, limit, 'x');
+  figure(name, `${ratio.toFixed(2)}x: ${format(own)} against ${format(other)}`, target);
+}
+
+export const milliseconds = (time: number): string => `${time.toFixed(1)} ms`;
+export const seconds = (time: number): string => `${(time / 1000).toFixed(2)} s`;
+export const kilobytes = (bytes: number): string => `${(bytes / 1000).toFixed(0)} kB`;
 
 export function ensure(condition: boolean, what: string): void {
   if (!condition) throw new Error(`The benchmark is void: ${what}`);

@@ -1,8 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
+import { bytesOfQuietCheck, CHECKS_IN_HOUR } from './against-release.ts';
+import { checkFiles } from './check-files.ts';
+import { processChecker } from './checker.ts';
 import { startDelay } from './delay.ts';
-import { atMost, CLI, ensure, figure, interleaved, measured, median } from './measure.ts';
+import { atMost, CLI, ensure, figure, interleaved, kilobytes, measured, median, ratioFigure } from './measure.ts';
+import { buildReleased, RELEASES } from './released.ts';
 import type { Stand } from './stand.ts';
 import { startWorker } from './worker.ts';
 
@@ -66,7 +70,19 @@ function eachFigure(of: (name: keyof Traffic) => number): Traffic {
   return { wall: of('wall'), connections: of('connections'), sent: of('sent'), received: of('received') };
 }
 
-const kB = (bytes: number): string => `${(bytes / 1000).toFixed(0)} kB`;
+/** Whole processes. Both sides make every check of the hour. */
+export async function bytesOfQuietHour({ lab, kubeconfig }: Stand): Promise<void> {
+  const checkerOf = (cli: string, cover?: 'none') =>
+    processChecker(cli, checkFiles(lab.folder, { name: 'bench', kubeconfig, cover }));
+  const checkers = { own: checkerOf(CLI, 'none'), released: checkerOf(buildReleased(2).cli) };
+  for (const checker of Object.values(checkers)) await checker.check(1);
+  ratioFigure(
+    `Bytes received for a control-plane check over a quiet hour, against ${RELEASES[2]}`,
+    await bytesOfQuietCheck(checkers, CHECKS_IN_HOUR),
+    kilobytes,
+    0.5,
+  );
+}
 
 /** Gives the average of a quiet hour. */
 export async function traffic({ lab, kubeconfig, paths, greetings }: Stand): Promise<Traffic> {
@@ -80,7 +96,7 @@ export async function traffic({ lab, kubeconfig, paths, greetings }: Stand): Pro
     'A quiet check with a client certificate': certificate,
   };
   for (const [kind, { wall, connections, sent, received }] of Object.entries(kinds)) {
-    figure(kind, `${connections} connections, ${requests}; ${kB(sent)} sent, ${kB(received)} received`);
+    figure(kind, `${connections} connections, ${requests}; ${kilobytes(sent)} sent, ${kilobytes(received)} received`);
     figure(
       `Its time at a round trip of ${ROUND_TRIP} ms`,
       `${(wall / ROUND_TRIP).toFixed(1)} round trips: ${wall.toFixed(0)} ms`,
@@ -90,7 +106,7 @@ export async function traffic({ lab, kubeconfig, paths, greetings }: Stand): Pro
   const average = eachFigure((name) => FULL_SHARE * full[name] + (1 - FULL_SHARE) * quiet[name]);
   figure(
     'Bytes received for a check, averaged over a quiet hour',
-    kB(average.received),
+    kilobytes(average.received),
     atMost(average.received / 1000, 150, ' kB'),
   );
   return average;

@@ -1,37 +1,56 @@
-import { gzipSync } from 'node:zlib';
+import { once } from 'node:events';
+import type { IncomingHttpHeaders } from 'node:http';
+import { get } from 'node:https';
+import { buffer } from 'node:stream/consumers';
 import { type CertificateName, catalog } from '../test/lab/catalog.ts';
 import { base64 } from '../test/lab/kubeconfig.ts';
 import { type Certificate, createCa, createKey, issue } from '../test/lab/pki.ts';
+import { LOOPBACK } from '../test/lab/ports.ts';
 import type { Stand } from './stand.ts';
 
 export const CATALOG = catalog(['api.lab.test']);
 export const LOOPBACK_NAME = 'apiserver-loopback-client';
 
-/** What the real lab answered. */
-export interface Recording {
-  replies: Map<string, string>;
-  balancerPort: number;
-  replicas: { name: string; component: string; port: number; metrics: Record<string, Buffer>; startedAt?: string }[];
+export interface Reply {
+  status: number;
+  headers: IncomingHttpHeaders;
+  body: Buffer;
 }
 
-export async function record({ lab, allPaths }: Stand): Promise<Recording> {
-  const replies = new Map<string, string>();
-  for (const path of allPaths) replies.set(path, JSON.stringify(await lab.api('GET', path)));
-  const replicas = await Promise.all(
-    lab.replicas.map(async (replica) => {
-      const text = await replica.metrics();
-      const started = Math.floor(Number(/^process_start_time_seconds (\S+)/m.exec(text)?.[1]));
-      const { name, component, port } = replica;
-      return {
-        name,
-        component,
-        port,
-        metrics: { '/metrics': gzipSync(text), '/metrics/slis': gzipSync(await replica.api('GET', '/metrics/slis')) },
-        startedAt: component === 'kube-apiserver' ? String(started) : undefined,
-      };
-    }),
-  );
-  return { replies, balancerPort: lab.balancerPort, replicas };
+/** What the real lab answers. Each request is put to the lab once, so a build may ask for whatever it likes. */
+export interface Recording {
+  balancerPort: number;
+  replicas: { name: string; port: number }[];
+  replyTo(port: number, path: string, headers: IncomingHttpHeaders): Promise<Reply>;
+}
+
+const ASKED_HEADERS = ['accept', 'accept-encoding'];
+const KEPT_HEADERS = ['content-type', 'content-encoding', 'process-start-time-unix'];
+
+const only = (headers: IncomingHttpHeaders, names: string[]): IncomingHttpHeaders =>
+  Object.fromEntries(Object.entries(headers).filter(([name]) => names.includes(name)));
+
+export function recordingOf({ lab, token }: Stand): Recording {
+  const replies = new Map<string, Promise<Reply>>();
+  async function ask(port: number, path: string, asked: IncomingHttpHeaders): Promise<Reply> {
+    const headers = { ...asked, authorization: `Bearer ${token}` };
+    const [reply] = await once(
+      get({ host: LOOPBACK, port, path, headers, agent: false, rejectUnauthorized: false }),
+      'response',
+    );
+    return { status: reply.statusCode, headers: only(reply.headers, KEPT_HEADERS), body: await buffer(reply) };
+  }
+  return {
+    balancerPort: lab.balancerPort,
+    replicas: lab.replicas.map(({ name, port }) => ({ name, port })),
+    replyTo(port, path, headers) {
+      const asked = only(headers, ASKED_HEADERS);
+      const key = JSON.stringify([port, path, asked.accept, asked['accept-encoding']]);
+      const reply = replies.get(key) ?? ask(port, path, asked);
+      replies.set(key, reply);
+      return reply;
+    },
+  };
 }
 
 /** One simulated cluster's own CA and certificates. `former` is what a stuck replica serves for the named one. */
@@ -60,12 +79,7 @@ export async function identityOf(index: number): Promise<Identity> {
 }
 
 /** A recorded reply, with one cluster's address and certificates in it, and the lease renewed. */
-export function replyFor(
-  { replies }: Recording,
-  { host, ca, certificates }: Identity,
-  path: string,
-): string | undefined {
-  const recorded = replies.get(path);
+export function replyFor(recorded: string, { host, ca, certificates }: Identity, path: string): string {
   const secret = path.replace(/^\/api\/v1\/namespaces\/([^/]+)\/secrets/, '$1');
   const [name] =
     Object.entries(CATALOG).find(
@@ -74,12 +88,12 @@ export function replyFor(
   if (name) {
     const { cert, key } = certificates[name as CertificateName];
     return recorded
-      ?.replace(/"tls\.crt":"[^"]*"/, `"tls.crt":"${base64(cert + ca.cert)}"`)
+      .replace(/"tls\.crt":"[^"]*"/, `"tls.crt":"${base64(cert + ca.cert)}"`)
       .replace(/"tls\.key":"[^"]*"/, `"tls.key":"${base64(key)}"`);
   }
   if (/(signing-cabundle|kube-root-ca\.crt)$/.test(path))
-    return recorded?.replace(/("ca(?:-bundle)?\.crt"):"[^"]*"/, `$1:${JSON.stringify(ca.cert)}`);
+    return recorded.replace(/("ca(?:-bundle)?\.crt"):"[^"]*"/, `$1:${JSON.stringify(ca.cert)}`);
   if (path.includes('/leases/'))
-    return recorded?.replace(/"renewTime":"[^"]*"/, `"renewTime":"${new Date().toISOString()}"`);
-  return recorded?.replaceAll('127.0.0.1', host);
+    return recorded.replace(/"renewTime":"[^"]*"/, `"renewTime":"${new Date().toISOString()}"`);
+  return recorded.replaceAll('127.0.0.1', host);
 }

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createSecureServer } from 'node:http2';
 import { createServer, type Server, type Socket } from 'node:net';
+import { setTimeout as pause } from 'node:timers/promises';
 import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
 import type { CertificateName } from '../test/lab/catalog.ts';
 import { kubeconfigText } from '../test/lab/kubeconfig.ts';
@@ -55,18 +56,19 @@ export async function startSimulator(
       done(null, contextFor(this, name));
     },
   });
-  secure.on('request', ({ socket, url, headers }, response) => {
+  secure.on('request', async ({ socket, method, url, headers }, response) => {
     const cluster = byHost.get(socket.localAddress ?? '');
     const replica = replicaAt(socket.localPort);
-    setTimeout(() => {
-      if (!cluster || headers.authorization !== `Bearer ${token}`) return response.writeHead(401).end();
-      if (replica) {
-        const started = replica.startedAt ? { 'process-start-time-unix': replica.startedAt } : {};
-        return response.writeHead(200, { 'content-encoding': 'gzip', ...started }).end(replica.metrics[url]);
-      }
-      const reply = replyFor(recording, cluster, url);
-      return response.writeHead(reply ? 200 : 404, { 'content-type': 'application/json' }).end(reply ?? '{}');
-    }, delay);
+    await pause(delay);
+    if (!cluster || headers.authorization !== `Bearer ${token}`) return response.writeHead(401).end();
+    if (method !== 'GET') return response.writeHead(404).end();
+    if (replica) {
+      const metrics = await recording.replyTo(replica.port, url, headers);
+      return response.writeHead(metrics.status, metrics.headers).end(metrics.body);
+    }
+    // Without compression, so that the cluster's own address and certificates can be put in.
+    const reply = await recording.replyTo(recording.balancerPort, url, { accept: headers.accept ?? '*/*' });
+    return response.writeHead(reply.status, reply.headers).end(replyFor(String(reply.body), cluster, url));
   });
 
   const accept = (socket: Socket): void => {

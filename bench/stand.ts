@@ -20,8 +20,6 @@ export interface Stand {
   kubeconfig: string;
   server: { port: number; name: string };
   paths: string[];
-  /** With those that only a first check asks for. */
-  allPaths: string[];
   greetings: Greeting[];
 }
 
@@ -71,9 +69,7 @@ export async function startStand(): Promise<Stand> {
     { timeoutMs: 300_000 },
   );
 
-  const [allPaths = [], paths = []] = steps.map((each) =>
-    each.flatMap((step) => /^GET (\/(?!metrics)\S+): ok/.exec(step)?.[1] ?? []),
-  );
+  const paths = (steps[1] ?? []).flatMap((step) => /^GET (\/(?!metrics)\S+): ok/.exec(step)?.[1] ?? []);
   const handshakes = (steps[1] ?? []).flatMap((step) => {
     const [, port, name] = /^handshake with 127\.0\.0\.1:(\d+) for ([^:,]+): ok/.exec(step) ?? [];
     return name && Number(port) !== lab.balancerPort ? [{ port: Number(port), name }] : [];
@@ -88,7 +84,6 @@ export async function startStand(): Promise<Stand> {
     kubeconfig,
     server: { port: lab.balancerPort, name: 'api.lab.test' },
     paths,
-    allPaths,
     greetings,
   };
 }

@@ -1,6 +1,7 @@
-/** A built library's whole check, with its state kept in memory. */
-export default async function check({ kubeconfig, full, library = '../../dist/index.js' }) {
-  const { accessOpener, checkCluster, clusterSpec } = await import(library);
+import { accessOpener, checkCluster, clusterSpec } from '../../dist/index.js';
+
+/** The built library's whole check, with its state kept in memory. */
+export default async function check({ kubeconfig, full }) {
   const spec = clusterSpec({ name: 'bench', source: { type: 'kubeconfig', path: kubeconfig }, cover: [] });
   const openAccess = accessOpener({ allowLocal: true });
   let stored;

@@ -1,8 +1,8 @@
-import { accessOpener, checkCluster, loadConfig, openStore } from '../../dist/index.js';
 import { keepHeapSmall } from '../../shared/fleet/heap.ts';
 
 /** A whole check of a configuration's one cluster, with the embedded store. */
-export default async function storedCheck({ config, smallHeap }) {
+export default async function storedCheck({ config, smallHeap, library = '../../dist/index.js' }) {
+  const { accessOpener, checkCluster, loadConfig, openStore } = await import(library);
   if (smallHeap) keepHeapSmall();
   const { clusters, state } = loadConfig(config);
   const embedded = await openStore({ file: state });

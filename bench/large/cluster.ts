@@ -1,4 +1,3 @@
-import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { type Lab, startLab } from '../../test/lab/index.ts';
@@ -8,6 +7,7 @@ import { run } from '../../test/lab/process.ts';
 import { withTeardown } from '../../test/lab/teardown.ts';
 import { ETCD_NAMESPACES } from '../../test/lab/workloads/etcd-pod.ts';
 import type { NamedSocket } from '../blackbox.ts';
+import { type CheckFiles, checkFiles } from '../check-files.ts';
 import { CLI, sum } from '../measure.ts';
 import { bulkApi, makeMany } from './bulk-api.ts';
 import { defineCertManager } from './cert-manager.ts';
@@ -30,7 +30,7 @@ export interface LargeCluster {
   certificates: number;
   sockets: NamedSocket[];
   /** Writes a configuration with `cover: all`, whose database is empty. */
-  newConfig(kubeconfig?: string): { config: string; state: string };
+  newConfig(): CheckFiles;
   stop(): Promise<void>;
 }
 
@@ -72,22 +72,13 @@ export function startLargeCluster(sizes: Sizes): Promise<LargeCluster> {
     const areas = [nodes, workloads, webhooks, await buildIngress(site, sizes.hosts)];
     const kubeconfig = await install(lab);
 
-    let configs = 0;
     return {
       lab,
       kubeconfig,
       areas,
       certificates: sum(areas.map(({ certificates }) => certificates)),
       sockets: areas.flatMap(({ sockets }) => sockets),
-      newConfig(path = kubeconfig) {
-        const stem = join(lab.folder, `large-${++configs}`);
-        const [config, state] = [`${stem}.yaml`, `${stem}.db`];
-        writeFileSync(
-          config,
-          JSON.stringify({ cover: 'all', state, clusters: [{ name: CLUSTER_NAME, kubeconfig: path }] }),
-        );
-        return { config, state };
-      },
+      newConfig: () => checkFiles(lab.folder, { name: CLUSTER_NAME, kubeconfig, cover: 'all' }),
     };
   });
 }

@@ -1,8 +1,5 @@
-import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { parse } from 'yaml';
 import { startDelay } from '../delay.ts';
-import { ensure, figure, sum } from '../measure.ts';
+import { ensure, figure, kilobytes, sum } from '../measure.ts';
 import { ROUND_TRIP, type Traffic } from '../one-cluster.ts';
 import type { LargeCluster } from './cluster.ts';
 import { startChecker } from './warm-checker.ts';
@@ -12,16 +9,12 @@ const CHECKS = 5;
 
 /** The average of quiet checks from a distance. Its `wall` is the time that a check is not on a CPU. */
 export async function quietTraffic(cluster: LargeCluster): Promise<Traffic> {
-  const path = join(cluster.lab.folder, 'distant.kubeconfig');
-  copyFileSync(cluster.kubeconfig, path);
   const delay = await startDelay(ROUND_TRIP);
-  const checker = await startChecker(cluster, path);
+  const checker = await startChecker(cluster);
   try {
     // The first check is not measured, and so need not wait for the proxy.
     await checker.check(1);
-    const proxied = parse(readFileSync(path, 'utf8'));
-    proxied.clusters[0].cluster['proxy-url'] = delay.url;
-    writeFileSync(path, JSON.stringify(proxied));
+    checker.useProxy(delay.url);
     const checks = await checker.check(CHECKS);
     const { connections, sent, received } = delay.counts;
     ensure(connections >= sum(checks.map(({ handshakes }) => handshakes)), 'some connections bypassed the proxy');
@@ -33,11 +26,10 @@ export async function quietTraffic(cluster: LargeCluster): Promise<Traffic> {
       sent: sent / CHECKS,
       received: received / CHECKS,
     };
-    const kB = (bytes: number): string => `${(bytes / 1000).toFixed(0)} kB`;
     const seconds = average(checks.map(({ wall }) => wall)) / 1000;
     figure(
       `A quiet check of the large cluster, at a round trip of ${ROUND_TRIP} ms`,
-      `${seconds.toFixed(1)} s, ${traffic.connections.toFixed(0)} connections; ${kB(traffic.sent)} sent, ${kB(traffic.received)} received`,
+      `${seconds.toFixed(1)} s, ${traffic.connections.toFixed(0)} connections; ${kilobytes(traffic.sent)} sent, ${kilobytes(traffic.received)} received`,
     );
     return traffic;
   } finally {

@@ -1,3 +1,5 @@
+import type { Checker } from '../checker.ts';
+import { cpuOf } from '../measure.ts';
 import { simulatedClock } from '../simulated-clock.ts';
 import { startWorker } from '../worker.ts';
 import type { LargeCluster } from './cluster.ts';
@@ -10,17 +12,15 @@ export interface Checked {
   wroteState: boolean;
 }
 
-export interface WarmChecker {
-  pid: number;
-  /** Each is one interval after the one before. */
-  check(times: number): Promise<Checked[]>;
+export interface WarmChecker extends Checker<Checked> {
   stop(): void;
 }
 
-/** A process that checks the cluster again and again, with a database of its own. */
-export async function startChecker(cluster: LargeCluster, kubeconfig?: string): Promise<WarmChecker> {
+/** One process that checks the cluster again and again, with this build's library or the given one. */
+export async function startChecker(cluster: LargeCluster, library?: string): Promise<WarmChecker> {
   const clock = simulatedClock(cluster.lab.folder);
-  const { pid, run, stop } = await startWorker('stored-check', cluster.newConfig(kubeconfig), clock.env);
+  const { config, useProxy } = cluster.newConfig();
+  const { pid, run, stop } = await startWorker('stored-check', { config, library }, clock.env);
   async function check(times: number): Promise<Checked[]> {
     const checks: Checked[] = [];
     while (checks.length < times) {
@@ -32,5 +32,6 @@ export async function startChecker(cluster: LargeCluster, kubeconfig?: string): 
     }
     return checks;
   }
-  return { pid, check, stop };
+  // The process's CPU includes the garbage that is collected between checks.
+  return { check, cpu: () => cpuOf(pid), useProxy, stop };
 }

@@ -85,7 +85,7 @@ async function rotawatch(cover) {
   const run = (...args) => home.run(args, env());
   /** The release that stored format 2, and made one finding of all that a component was stuck on. */
   function runReleased(...args) {
-    released ??= buildReleased(lab.folder, 2).cli;
+    released ??= buildReleased(2).cli;
     const options = { cwd: home.folder, env: { ...process.env, ...env() } };
     return new Promise((done) =>
       execFile(process.execPath, [released, ...args], options, (_, stdout, stderr) => done({ stdout, stderr })),
