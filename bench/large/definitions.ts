@@ -10,9 +10,9 @@ import { type Filler, filler } from './filler.ts';
 import type { Site } from './site.ts';
 import { storeDefinition } from './stored-objects.ts';
 
-export const DEFINITIONS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 const KINDS_IN_GROUP = 10;
 const CONVERTED_EVERY = 15;
+const UNUSED_INDEX = 1_000_000;
 
 /** As in a real schema, most of it is descriptions, and many of those come again. */
 function schemaOf({ number, words }: Filler, bytes: number): Json {
@@ -29,7 +29,7 @@ function schemaOf({ number, words }: Filler, bytes: number): Json {
 }
 
 /** The definition of this number, to be created. With a webhook it has two versions, each of half the size. */
-export function definitionOf({ ca }: Site, index: number, bytes: number, webhook?: Named): Json {
+function definitionOf({ ca }: Site, index: number, bytes: number, webhook?: Named): Json {
   const group = `operator-${Math.floor(index / KINDS_IN_GROUP)}.lab.test`;
   const singular = `thing${index}`;
   const names = { kind: `Thing${index}`, listKind: `Thing${index}List`, plural: `${singular}s`, singular };
@@ -81,4 +81,10 @@ export async function buildDefinitions(site: Site, count: number, webhooks: read
   }
   const { group, names } = definitionOf(site, count - 1, 0).spec;
   await until(`${names.kind} is served`, () => site.api('GET', `/apis/${group}/v1/${names.plural}`));
+}
+
+/** One more, through the API, whose conversion webhook is this Service. */
+export async function createConvertedDefinition(site: Site, webhook: Named): Promise<void> {
+  const definition = definitionOf(site, UNUSED_INDEX, 20_000, webhook);
+  await site.api('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', definition);
 }

@@ -1,4 +1,4 @@
-import type { OptionalArea } from '../../shared/model/area.ts';
+import type { Area as AreaName } from '../../shared/model/area.ts';
 import type { Api } from '../../test/lab/api.ts';
 import type { Lab } from '../../test/lab/index.ts';
 import type { Certificate } from '../../test/lab/pki.ts';
@@ -19,15 +19,20 @@ export interface Site {
 }
 
 export interface StuckReplica {
-  area: OptionalArea;
+  area: AreaName;
   replica: string;
+  /** What was created together with the rotation. */
+  newObject?: 'pod' | 'CRD';
 }
+
+/** Rotates one certificate, which reaches all of its replicas but one. */
+export type Plant = () => Promise<StuckReplica>;
 
 export interface Area {
   certificates: number;
   sockets: NamedSocket[];
-  /** Rotates one certificate, which reaches all of its replicas but one. */
-  plantStuckRotation(): Promise<StuckReplica>;
+  plantStuckRotation: Plant;
+  plantWithNewObject?: Plant;
 }
 
 export function lastOf<T>(items: readonly T[]): T {

@@ -1,80 +1,110 @@
 import { isDeepStrictEqual } from 'node:util';
-import { OPTIONAL_AREAS } from '../../shared/model/area.ts';
+import { AREAS, OPTIONAL_AREAS } from '../../shared/model/area.ts';
 import { DEFAULT_GRACE, DEFAULT_POLICY } from '../../shared/model/cluster.ts';
+import type { Finding } from '../../shared/model/finding.ts';
 import { MINUTE } from '../../shared/model/time.ts';
-import { startEtcdMembers } from '../../test/lab/workloads/index.ts';
+import { type OnStop, withTeardown } from '../../test/lab/teardown.ts';
 import { watch } from '../../test/scenarios/watch.ts';
-import { figure } from '../measure.ts';
+import { ensure, figure } from '../measure.ts';
 import type { LargeCluster } from './cluster.ts';
 import { ensureHealthy } from './healthy.ts';
-import { lastOf, type StuckReplica } from './site.ts';
+import { addBalancer, addEtcd, addMesh, controlPlaneOf } from './late-areas.ts';
+import type { StuckReplica } from './site.ts';
 
 const { interval } = DEFAULT_POLICY;
-const RULE = 'rotation-not-reflected';
+/** A provider's 6 hours would take 72 checks. */
+const GRACE = { ...DEFAULT_GRACE, provider: 30 * MINUTE };
+const CHECKS = Math.max(...Object.values(GRACE)) / interval + 1;
+
+function graceOf({ area }: StuckReplica): number {
+  if (area === 'balancers') return GRACE.provider;
+  return area === 'etcd' || area === 'mesh' ? GRACE.rollout : GRACE.reload;
+}
+
+function isAbout(stuck: StuckReplica, { rule, area, replicas }: Finding): boolean {
+  const expectedRule = stuck.area === 'mesh' ? 'trust-not-reflected' : 'rotation-not-reflected';
+  return rule === expectedRule && area === stuck.area && replicas.join() === stuck.replica;
+}
 
 /** A rotation is planted just before a check, so it is pending in that one and until its grace has passed. */
-function expectedStates({ area }: StuckReplica, checks: number): string[] {
-  const grace = DEFAULT_GRACE[area === 'etcd' ? 'rollout' : 'reload'];
-  return Array.from({ length: checks }, (_, index) => (index * interval < grace ? 'pending' : 'firing'));
+function reportTimeline(stuck: StuckReplica, states: readonly string[]): void {
+  const expected = states.map((_, index) => (index * interval < graceOf(stuck) ? 'pending' : 'firing'));
+  const met = isDeepStrictEqual(states, expected);
+  figure(
+    `A stuck rotation in the area ${stuck.area}${stuck.newObject ? `, with a new ${stuck.newObject}` : ''}`,
+    met ? `pending at once, and fires after ${graceOf(stuck) / MINUTE} minutes` : states.join(', '),
+    { text: 'fires at the first check past its grace', met },
+  );
+}
+
+/** Only the first check is a full one. Everything is planted after a quiet one, and seen by scheduled ones. */
+async function plantAndWatch({ lab, kubeconfig, areas }: LargeCluster, onStop: OnStop): Promise<void> {
+  const balancer = await addBalancer(lab, onStop);
+  const plants = [
+    controlPlaneOf(lab),
+    ...areas.flatMap(({ plantStuckRotation, plantWithNewObject = [] }) =>
+      [plantStuckRotation, plantWithNewObject].flat(),
+    ),
+    await addEtcd(lab, onStop),
+    await addMesh(lab, onStop),
+    balancer.plant,
+  ];
+  // These checks share a thread with the servers, and are not timed.
+  const watcher = await watch(lab, {
+    kubeconfig,
+    cover: [...OPTIONAL_AREAS],
+    timeout: 3 * MINUTE,
+    policy: { grace: GRACE },
+    aws: { region: balancer.aws.region },
+    extraCas: [balancer.ca.cert],
+  });
+  onStop(async () => watcher.store.close());
+  async function check(): Promise<void> {
+    // As in a new process, which has none of AWS's answers.
+    balancer.aws.forget();
+    await watcher.check(interval);
+  }
+  await check();
+  ensureHealthy(watcher.result, 'before the rotations');
+
+  const timelines: { stuck: StuckReplica; states: string[] }[] = [];
+  for (const plant of plants) timelines.push({ stuck: await plant(), states: [] });
+  const leftOut = AREAS.filter((area) => area !== 'endpoints' && !timelines.some(({ stuck }) => stuck.area === area));
+  ensure(leftOut.length === 0, `no rotation was planted in ${leftOut.join(', ')}`);
+
+  const others = new Set<string>();
+  const expectedIds = new Set<string>();
+  for (let left = CHECKS; left > 0; left--) {
+    await check();
+    const { findings, unknown } = watcher.result;
+    for (const { stuck, states } of timelines) {
+      // An etcd member has a finding for each of its certificates.
+      const own = findings.filter((finding) => isAbout(stuck, finding));
+      states.push([...new Set(own.map(({ state }) => state))].join('+') || 'absent');
+    }
+    for (const finding of findings) {
+      if (timelines.some(({ stuck }) => isAbout(stuck, finding))) expectedIds.add(finding.id);
+      else others.add(`${finding.rule} ${finding.subject} in ${finding.area}`);
+    }
+    for (const { subject } of unknown) others.add(`unknown ${subject}`);
+  }
+
+  for (const { stuck, states } of timelines) reportTimeline(stuck, states);
+  figure(
+    'Besides those stuck rotations',
+    `${[...others].slice(0, 5).join(', ') || 'nothing'}; ${watcher.sent.length} notices for ${expectedIds.size} findings`,
+    {
+      text: 'nothing else, and one notice for each finding',
+      met: others.size === 0 && watcher.sent.length === expectedIds.size,
+    },
+  );
 }
 
 /** Leaves the cluster with its faults, so it must be the last to use it. */
-export async function stuckRotations({ lab, kubeconfig, areas }: LargeCluster): Promise<void> {
-  const etcd = await startEtcdMembers(lab);
-  // These checks share a thread with the servers, and are not timed.
-  const watcher = await watch(lab, { kubeconfig, cover: [...OPTIONAL_AREAS], timeout: 2 * MINUTE });
-  try {
-    await watcher.check(interval);
-    ensureHealthy(watcher.result, 'before the rotations');
-
-    const planted: StuckReplica[] = [];
-    for (const area of areas) planted.push(await area.plantStuckRotation());
-    etcd.hold(lastOf(etcd.members));
-    await etcd.rotate();
-    planted.push({ area: 'etcd', replica: lastOf(etcd.members).name });
-
-    const timelines = planted.map((stuck) => ({ stuck, states: [] as string[] }));
-    const others = new Set<string>();
-    const expectedIds = new Set<string>();
-    const checks = DEFAULT_GRACE.rollout / interval + 1;
-    for (let left = checks; left > 0; left--) {
-      await watcher.check(interval);
-      const { findings, unknown } = watcher.result;
-      const unexplained = new Set(findings);
-      for (const { stuck, states } of timelines) {
-        const own = findings.filter(
-          ({ rule, area, replicas }) => rule === RULE && area === stuck.area && replicas.join() === stuck.replica,
-        );
-        // An etcd member has a finding for each of its certificates.
-        states.push([...new Set(own.map(({ state }) => state))].join('+') || 'absent');
-        for (const finding of own) {
-          unexplained.delete(finding);
-          expectedIds.add(finding.id);
-        }
-      }
-      for (const { rule, subject } of unexplained) others.add(`${rule} ${subject}`);
-      for (const { subject } of unknown) others.add(`unknown ${subject}`);
-    }
-
-    for (const { stuck, states } of timelines) {
-      const firedAt = states.indexOf('firing');
-      const met = isDeepStrictEqual(states, expectedStates(stuck, checks));
-      figure(
-        `A stuck rotation in the area ${stuck.area} of the large cluster`,
-        met ? `pending at once, and fires after ${(firedAt * interval) / MINUTE} minutes` : states.join(', '),
-        { text: 'fires at the first check past its grace', met },
-      );
-    }
-    figure(
-      'Besides those',
-      `${[...others].slice(0, 5).join(', ') || 'nothing'}; ${watcher.sent.length} notices for ${expectedIds.size} findings`,
-      {
-        text: 'nothing else, and one notice for each finding',
-        met: others.size === 0 && watcher.sent.length === expectedIds.size,
-      },
-    );
-  } finally {
-    await watcher.store.close();
-    await etcd.stop();
-  }
+export async function stuckRotations(cluster: LargeCluster): Promise<void> {
+  const { stop } = await withTeardown(async (onStop) => {
+    await plantAndWatch(cluster, onStop);
+    return {};
+  });
+  await stop();
 }
