@@ -14,7 +14,7 @@ import { formatInstant, type Instant } from './model/time.ts';
 import type { Work } from './model/work.ts';
 import { type Observed, observe } from './probe/observe.ts';
 import { confirmationPlan, earlierAnswersTest, type ProbePlan } from './probe/plan.ts';
-import { countProofs } from './report/coverage.ts';
+import { countProofs } from './model/certificate-counts.ts';
 import { withLastSeen } from './report/last-seen.ts';
 import type { CheckStore, ClusterSnapshot, Commit } from './store/store.ts';
 

@@ -185,6 +185,9 @@ export interface ClusterView {
   notCovered: Blindspot[];
 }
 
+/** A view without the lists that grow with the cluster. */
+export type BriefView = Omit<ClusterView, 'certificates' | 'internalCertificates' | 'replicas'>;
+
 /** One cluster in `rotawatch check --format json`. */
 export interface ClusterResult extends ClusterView {
   checkedAt: string;

@@ -14,31 +14,29 @@ export interface StoredFindings {
   /** The pending ones too. */
   findings: CurrentFinding[];
   /** By a finding's id, when a check last raised a notice of it. */
-  notifiedAt: ReadonlyMap<string, Instant | undefined>;
+  notifiedAt: ReadonlyMap<string, Instant>;
 }
 
 export type ReadFindings = (key: string) => Promise<StoredFindings | undefined>;
 
-/** A large cluster's state takes tens of megabytes while it is read. */
+/** A state that has no summary is read whole, which takes tens of megabytes for a large cluster. */
 const READS_AT_ONCE = 6;
 
 /** Reads each cluster at most once. */
-export function findingsReader(store: Pick<DrainStore, 'load'>): ReadFindings {
+export function findingsReader(store: Pick<DrainStore, 'loadSummary'>): ReadFindings {
   const limit = pLimit(READS_AT_ONCE);
   const results = new Map<string, ReturnType<ReadFindings>>();
   const read: ReadFindings = async (key) => {
-    const stored = await store.load(key).catch((cause) => {
+    const stored = await store.loadSummary(key).catch((cause) => {
       throw new StoreError(`The state of ${printable(key)} cannot be read: ${messageOf(cause)}`, { cause });
     });
     if (!stored) return undefined;
-    const findings = stored.state.view.findings.map((found) => ({
+    const findings = stored.view.findings.map((found) => ({
       ...found,
       since: Date.parse(found.since),
       deadline: Date.parse(found.deadline),
     }));
-    const open = Object.values(stored.state.memory?.findings ?? {});
-    const notifiedAt = new Map(open.map((one) => [one.finding.id, one.notifiedAt]));
-    return { cluster: stored.state.identity, head: stored.head, findings, notifiedAt };
+    return { cluster: stored.identity, head: stored.head, findings, notifiedAt: new Map(stored.notifiedAt) };
   };
   return (key) => {
     const result = results.get(key) ?? limit(read, key);

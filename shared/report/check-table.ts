@@ -2,7 +2,7 @@ import { groupBy } from '../model/group.ts';
 import { STATUSES } from '../model/result.ts';
 import { someOf } from '../model/text.ts';
 import { countCoverage, coverageText, totalCoverage } from './coverage.ts';
-import { type CurrentStatus, findingsToShow, statusNotes, tally, titleOf, unknownBelow } from './current-status.ts';
+import { type CountedStatus, type CurrentStatus, findingsToShow, statusNotes, tally, titleOf, unknownBelow } from './current-status.ts';
 import { withLargeGroupsAbridged } from './finding-groups.ts';
 import { worstFindingFirst } from './open-findings.ts';
 import { areaLines } from './terminal/areas.ts';
@@ -81,7 +81,7 @@ function healthyLines(clusters: CurrentStatus[], screen: Screen): string[] {
 }
 
 /** What was covered and what narrows it, and then how many clusters have each status. */
-export function totalLines(clusters: readonly CurrentStatus[], screen: Screen, verbose = false): string[] {
+export function totalLines(clusters: readonly CountedStatus[], screen: Screen, verbose = false): string[] {
   const coverage = totalCoverage(clusters.map(countCoverage));
   return [
     ...paragraph('Covered: ', coverageText(coverage), screen.width),

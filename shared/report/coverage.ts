@@ -1,54 +1,28 @@
 import { sumBy } from 'es-toolkit/math/sumBy';
 import { OPTIONAL_AREAS, type OptionalArea } from '../model/area.ts';
+import { type CertificateCounts, countCertificates, countEachProof, type ProofCounts, SERVED_PROOFS } from '../model/certificate-counts.ts';
 import { type ClusterView, PROOFS, type Proof } from '../model/result.ts';
 import { counted } from '../model/text.ts';
 import { addGapCauses, type GapCause, gapCausesOf } from './gap-causes.ts';
 
-/** The proofs that rest on a handshake. Only these count as covered. */
-const SERVED_PROOFS: readonly Proof[] = ['proven', 'seen', 'sampled'];
-
-export type ProofCounts = Record<Proof, number>;
-
 /** How much a check saw. "Compliant" says nothing of the rest. */
-export interface CoverageCounts {
-  /** Those that a replica or a balancer was seen to serve. */
-  certificates: number;
-  /** Those of them whose source was read. */
-  compared: number;
-  /** Of every certificate. */
-  proofs: ProofCounts;
-  /** The replicas and balancers that served one. */
-  replicas: number;
+export interface CoverageCounts extends CertificateCounts {
   /** The length of that list, whose items are of many kinds. `gaps` is what to show. */
   notCovered: number;
   gaps: GapCause[];
   areasOff: OptionalArea[];
 }
 
-const countEachProof = (count: (proof: Proof) => number): ProofCounts =>
-  Object.fromEntries(PROOFS.map((proof) => [proof, count(proof)])) as ProofCounts;
+/** A result has its certificates, and a summary has only their counts. */
+export type CertificatesOrCounts = Pick<ClusterView, 'certificates'> | { counts: CertificateCounts };
 
-export const countProofs = (certificates: ClusterView['certificates']): ProofCounts =>
-  countEachProof((proof) => certificates.filter((one) => one.proof === proof).length);
+export const certificateCountsOf = (view: CertificatesOrCounts): CertificateCounts =>
+  'counts' in view ? view.counts : countCertificates(view.certificates);
 
-export function countCoverage(view: Pick<ClusterView, 'certificates' | 'notCovered' | 'areasOff'>): CoverageCounts {
-  const covered = view.certificates.filter(({ proof }) => SERVED_PROOFS.includes(proof));
-  // A controller's pod serves the certificates of many namespaces.
-  const replicas = covered.flatMap(({ served, area, component, namespace }) =>
-    served.map(
-      ({ replica, foundIn = { area, component } }) =>
-        `${foundIn.area === 'ingress' ? foundIn.component : namespace}/${replica}`,
-    ),
-  );
-  return {
-    certificates: covered.length,
-    compared: covered.filter(({ expected }) => expected).length,
-    proofs: countProofs(view.certificates),
-    replicas: new Set(replicas).size,
-    notCovered: view.notCovered.length,
-    gaps: gapCausesOf(view.notCovered),
-    areasOff: view.areasOff ?? [],
-  };
+export function countCoverage(view: Pick<ClusterView, 'notCovered' | 'areasOff'> & CertificatesOrCounts): CoverageCounts {
+  const { certificates, compared, proofs, replicas } = certificateCountsOf(view);
+  const { notCovered, areasOff = [] } = view;
+  return { certificates, compared, proofs, replicas, notCovered: notCovered.length, gaps: gapCausesOf(notCovered), areasOff };
 }
 
 /** An area is off if it is off in any of them. */

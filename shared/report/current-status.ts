@@ -1,11 +1,12 @@
-import { type ClusterView, exitCodeOf, STATUSES, type Status } from '../model/result.ts';
+import type { CertificateCounts } from '../model/certificate-counts.ts';
+import { type BriefView, type ClusterView, exitCodeOf, STATUSES, type Status } from '../model/result.ts';
 import { byText, counted } from '../model/text.ts';
-import { type CoverageCounts, countCoverage, proofText } from './coverage.ts';
+import { type CertificatesOrCounts, certificateCountsOf, proofText } from './coverage.ts';
 import { isNeverSeen, neverSeenText } from './gap-causes.ts';
 import type { Scope } from './scope/scope.ts';
 
-/** How a cluster stood at its last check: the result of `check`, or what `status` read from a table. */
-export interface CurrentStatus extends ClusterView {
+/** How a cluster stood at its last check, without its certificates and replicas. */
+export interface BriefStatus extends BriefView {
   checkedAt: string;
   /** The name with what tells it apart, where two clusters have one name. */
   title?: string;
@@ -18,6 +19,12 @@ export interface CurrentStatus extends ClusterView {
   region?: string;
 }
 
+/** The same with them: the result of `check`, or what `status` read from a table. */
+export interface CurrentStatus extends BriefStatus, ClusterView {}
+
+/** Enough for a line about the cluster, and for a fleet's totals. */
+export type CountedStatus = BriefStatus & CertificatesOrCounts;
+
 export const titleOf = ({ title, name }: Pick<CurrentStatus, 'title' | 'name'>): string => title ?? name;
 
 /** An old result proves nothing about today, but a violation stays one until a check resolves it. */
@@ -25,11 +32,11 @@ export function statusNow({ status, old }: Pick<CurrentStatus, 'status' | 'old'>
   return old && status !== 'violation' ? 'unknown' : status;
 }
 
-export function exitCodeNow(clusters: readonly CurrentStatus[]): 0 | 1 | 3 {
+export function exitCodeNow(clusters: readonly BriefStatus[]): 0 | 1 | 3 {
   return exitCodeOf(clusters.map((cluster) => ({ status: statusNow(cluster) })));
 }
 
-export function worstFirst(a: CurrentStatus, b: CurrentStatus): number {
+export function worstFirst(a: BriefStatus, b: BriefStatus): number {
   return STATUSES.indexOf(statusNow(a)) - STATUSES.indexOf(statusNow(b)) || byText(titleOf(a), titleOf(b));
 }
 
@@ -49,10 +56,10 @@ export function statusTally(statuses: readonly Status[]): string {
   return counted(statuses.length, 'cluster') + (parts.length ? `: ${parts.join(', ')}` : '');
 }
 
-export const tally = (clusters: readonly CurrentStatus[]): string => statusTally(clusters.map(statusNow));
+export const tally = (clusters: readonly BriefStatus[]): string => statusTally(clusters.map(statusNow));
 
 /** Until it fires, `not-observable` only repeats what is listed as unknown. */
-export function findingsToShow({ findings, unknown }: CurrentStatus): CurrentStatus['findings'] {
+export function findingsToShow({ findings, unknown }: BriefStatus): CurrentStatus['findings'] {
   return findings.filter(({ rule, state }) => rule !== 'not-observable' || state === 'firing' || !unknown.length);
 }
 
@@ -70,7 +77,7 @@ export function unknownBelow(
 }
 
 /** What there is to say of a cluster in a few words. */
-export function statusNotes(cluster: CurrentStatus, coverage: CoverageCounts = countCoverage(cluster)): string {
+export function statusNotes(cluster: CountedStatus, counts: CertificateCounts = certificateCountsOf(cluster)): string {
   const rules = (state: string) => [
     ...new Set(
       findingsToShow(cluster)
@@ -92,7 +99,7 @@ export function statusNotes(cluster: CurrentStatus, coverage: CoverageCounts = c
   return [
     parts.filter(Boolean).join(', '),
     neverSeenText(cluster.unknown),
-    proofText(coverage.proofs) || 'no certificate',
+    proofText(counts.proofs) || 'no certificate',
   ]
     .filter(Boolean)
     .join('; ');

@@ -1,13 +1,14 @@
 import { messageOf, StoreError } from '../model/errors.ts';
 import { groupBy } from '../model/group.ts';
-import { type FleetEntry, isGap } from '../model/head.ts';
+import { type FleetEntry, type Head, isGap } from '../model/head.ts';
 import type { Outlook } from '../model/outlook.ts';
 import { formatInstant, type Instant } from '../model/time.ts';
 import type { Store } from '../store/store.ts';
-import type { CurrentStatus } from './current-status.ts';
+import type { CountedStatus, CurrentStatus } from './current-status.ts';
 import { withLastSeen } from './last-seen.ts';
 
-export type ReadStore = Pick<Store, 'fleet' | 'load' | 'history' | 'silences'>;
+/** One that narrows its results has no `loadSummary`. */
+export type ReadStore = Pick<Store, 'fleet' | 'load' | 'history' | 'silences'> & Partial<Pick<Store, 'loadSummary'>>;
 
 /** A store, and what to call it when several are merged. */
 export interface NamedStore {
@@ -33,6 +34,8 @@ export interface StoredCurrentStatus extends CurrentStatus {
 
 /** How many clusters are read from the stores at once. */
 export const READERS = 16;
+
+const NO_RESULT = 'It is listed, but has no result.';
 
 const QUALIFIERS: ((cluster: Omit<Listed, 'title'>) => string | undefined)[] = [
   ({ entry }) => entry.account,
@@ -61,6 +64,10 @@ function namesOf({ entry, source, title }: Listed) {
   return { name, title, key, source: source.name, labels, account, region, retiredAt };
 }
 
+function ageOf({ entry }: Listed, { checkedAt, interval }: Head, now: Instant) {
+  return { checkedAt: formatInstant(checkedAt), old: entry.retiredAt === undefined && isGap(now - checkedAt, interval) };
+}
+
 export function unreadCurrentStatus(cluster: Listed, cause: string): StoredCurrentStatus {
   const nothing = { certificates: [], replicas: [], findings: [], notCovered: [] };
   const unknown = [{ subject: 'stored result', cause }];
@@ -74,21 +81,26 @@ export async function readCurrentStatus(
 ): Promise<{ currentStatus: StoredCurrentStatus; checkedAt?: Instant; outlook?: Outlook }> {
   try {
     const stored = await cluster.source.store.load(cluster.entry.key);
-    if (!stored) throw new StoreError('It is listed, but has no result.');
-    const { checkedAt, interval } = stored.head;
-    const old = cluster.entry.retiredAt === undefined && isGap(now - checkedAt, interval);
-    return {
-      currentStatus: {
-        ...withLastSeen(stored.state.view, stored.head),
-        ...namesOf(cluster),
-        checkedAt: formatInstant(checkedAt),
-        old,
-      },
-      checkedAt,
-      outlook: stored.state.outlook,
-    };
+    if (!stored) throw new StoreError(NO_RESULT);
+    const { head, state } = stored;
+    const currentStatus = { ...withLastSeen(state.view, head), ...namesOf(cluster), ...ageOf(cluster, head, now) };
+    return { currentStatus, checkedAt: head.checkedAt, outlook: state.outlook };
   } catch (error) {
     if (!(error instanceof StoreError)) throw error;
     return { currentStatus: unreadCurrentStatus(cluster, messageOf(error)) };
+  }
+}
+
+/** The same from the cluster's summary, where its store has summaries. */
+export async function readCountedStatus(cluster: Listed, now: Instant): Promise<CountedStatus> {
+  const { store } = cluster.source;
+  if (!store.loadSummary) return (await readCurrentStatus(cluster, now)).currentStatus;
+  try {
+    const stored = await store.loadSummary(cluster.entry.key);
+    if (!stored) throw new StoreError(NO_RESULT);
+    return { ...stored.view, counts: stored.counts, ...namesOf(cluster), ...ageOf(cluster, stored.head, now) };
+  } catch (error) {
+    if (!(error instanceof StoreError)) throw error;
+    return unreadCurrentStatus(cluster, messageOf(error));
   }
 }

@@ -1,8 +1,8 @@
 import type { Selector } from '../model/cluster.ts';
 import { groupBy } from '../model/group.ts';
-import type { ClusterView, Narrowing } from '../model/result.ts';
+import type { BriefView, Narrowing } from '../model/result.ts';
 import { clip, someOf, withCount } from '../model/text.ts';
-import { type CurrentStatus, titleOf } from './current-status.ts';
+import { type BriefStatus, titleOf } from './current-status.ts';
 import { describeScope } from './scope/scope.ts';
 
 /** One thing that is taken out of a check. */
@@ -44,7 +44,7 @@ function selectorText(selector: Selector & { component?: string[] }): string {
   return parts.join(', ') || 'everything';
 }
 
-export function narrowingOf(cluster: ClusterView & Pick<CurrentStatus, 'scope'>): NarrowingItem[] {
+export function narrowingOf(cluster: BriefView & Pick<BriefStatus, 'scope'>): NarrowingItem[] {
   const { scope, narrowedBy = {}, areasOff = [], areasDenied = [] } = cluster;
   const { namespaces, accept = [], rulesOff = [], rulesOffFor = [], skip = [], ignored = [] } = narrowedBy;
   const each = (by: NarrowingItem['by'], subjects: readonly string[]) => subjects.map((subject) => ({ by, subject }));
@@ -83,7 +83,7 @@ const MOST_BY_DEFAULT = 5;
  * A line for each kind of narrowing and for each acceptance, said once for the clusters that share it. Past about
  * `most`, a list is cut and counted, so that every kind stays in sight.
  */
-export function narrowingTexts(clusters: readonly CurrentStatus[], most = MOST_BY_DEFAULT): string[] {
+export function narrowingTexts(clusters: readonly BriefStatus[], most = MOST_BY_DEFAULT): string[] {
   const short = (item: NarrowingItem): string =>
     most === Infinity ? narrowingItemText(item) : clip(narrowingItemText(item), LONGEST_ITEM);
   const lines = clusters.flatMap((cluster) =>

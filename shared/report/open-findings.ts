@@ -1,6 +1,6 @@
 import { sumBy } from 'es-toolkit/math/sumBy';
 import type { FindingResult } from '../model/result.ts';
-import { type CurrentStatus, findingsToShow } from './current-status.ts';
+import { type BriefStatus, findingsToShow } from './current-status.ts';
 import { type Abridged, abridgeLargeGroups } from './finding-groups.ts';
 
 /** Worst first. The first two are firing. */
@@ -24,11 +24,11 @@ export const findingName = ({ certificate, component, subject }: FindingResult):
   certificate ?? component ?? subject;
 
 export interface OpenInFleet extends Abridged {
-  cluster: CurrentStatus;
+  cluster: BriefStatus;
 }
 
 /** What is open in the clusters that have not left the fleet, worst first. */
-export function openInFleet(clusters: readonly (CurrentStatus & { retiredAt?: string })[]): OpenInFleet[] {
+export function openInFleet(clusters: readonly (BriefStatus & { retiredAt?: string })[]): OpenInFleet[] {
   return clusters
     .filter(({ retiredAt }) => !retiredAt)
     .flatMap((cluster) => abridgeLargeGroups(findingsToShow(cluster)).map((one) => ({ ...one, cluster })))

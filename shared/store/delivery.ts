@@ -51,7 +51,7 @@ export interface OutboxStore {
   releaseLease(name: string, holder: string): Promise<void>;
 }
 
-export type DrainStore = OutboxStore & Pick<Store, 'load' | 'silences' | 'fleet'>;
+export type DrainStore = OutboxStore & Pick<Store, 'loadSummary' | 'silences' | 'fleet'>;
 
 /** Held while outbox rows become logs. */
 export const OUTBOX_LEASE = 'outbox';

@@ -8,6 +8,7 @@ import type { ClusterState } from '../model/state.ts';
 import type { Instant } from '../model/time.ts';
 import type { OnCorrupt } from './corrupt-items.ts';
 import type { OutboxStore } from './delivery.ts';
+import type { SummarySnapshot } from './state-summary.ts';
 
 export * from './delivery.ts';
 
@@ -28,7 +29,7 @@ export function refuseNewer(place: string, format: number): void {
 export interface ClusterSnapshot {
   head: Head;
   state: ClusterState;
-  /** The state is stored in an earlier format, so the next commit should write it and its entry, changed or not. */
+  /** An earlier release stored the state, so the next commit should write it and its entry, changed or not. */
   migrated?: true;
 }
 
@@ -71,6 +72,8 @@ export interface SummaryRecords {
 }
 
 export interface Store extends CheckStore, OutboxStore {
+  /** Reads the state only if no summary of it is stored. */
+  loadSummary(key: string): Promise<SummarySnapshot | undefined>;
   /** Only in the embedded database. A stack's summary is started by its scheduler. */
   summaries?: SummaryRecords;
   /** Every cluster that was ever checked, the retired ones too. */

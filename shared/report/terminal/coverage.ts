@@ -1,7 +1,7 @@
 import type { Blindspot } from '../../model/result.ts';
 import { listed, someOf } from '../../model/text.ts';
 import { areaOf } from '../areas.ts';
-import { type CurrentStatus, titleOf } from '../current-status.ts';
+import { type BriefStatus, type CurrentStatus, titleOf } from '../current-status.ts';
 import { causeWords, groupByCause, isNeverSeen } from '../gap-causes.ts';
 import { narrowingTexts } from '../narrowing.ts';
 import { asOneGap, causeLines, countTexts, type Gap, isOfServer } from './causes.ts';
@@ -73,7 +73,7 @@ export function trustNotJudgedLines({ certificates }: CurrentStatus, screen: Scr
 /** Each cause once, for all the clusters that have it. */
 export function fleetNotCoveredLines(
   title: string,
-  clusters: readonly CurrentStatus[],
+  clusters: readonly BriefStatus[],
   screen: Screen,
   namesClusters = true,
 ): string[] {
@@ -83,7 +83,7 @@ export function fleetNotCoveredLines(
   return titledCauseLines(title, gaps, screen);
 }
 
-export function narrowingLines(clusters: readonly CurrentStatus[], screen: Screen, verbose = false, indent = '') {
+export function narrowingLines(clusters: readonly BriefStatus[], screen: Screen, verbose = false, indent = '') {
   return narrowingTexts(clusters, verbose ? Infinity : undefined).flatMap((text) =>
     paragraph(indent, text, screen.width - 2).map((line, index) => (index ? `  ${line}` : line)),
   );

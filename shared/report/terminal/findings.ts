@@ -4,7 +4,7 @@ import type { Blindspot, FindingResult } from '../../model/result.ts';
 import { someOf, withCount } from '../../model/text.ts';
 import type { Instant } from '../../model/time.ts';
 import { areaLabel } from '../areas.ts';
-import { type CurrentStatus, titleOf } from '../current-status.ts';
+import { type BriefStatus, titleOf } from '../current-status.ts';
 import { findingName, openInFleet, openTally, urgencyOf } from '../open-findings.ts';
 import { graceOf, moreLine, STATUS_VERBOSE } from './certificates.ts';
 import { type Cell, grid, paint, painted, type Screen, type Tone } from './screen.ts';
@@ -45,7 +45,7 @@ export function findingLines(finding: FindingResult, now: Instant, screen: Scree
 const MOST_OPEN = 10;
 
 /** A line for each of the worst findings of a fleet, for the commands that do not show findings in full. */
-export function openLines(clusters: readonly CurrentStatus[], screen: Screen): string[] {
+export function openLines(clusters: readonly BriefStatus[], screen: Screen): string[] {
   const open = openInFleet(clusters);
   if (open.length === 0) return [];
   const rows = open.slice(0, MOST_OPEN).map(({ cluster, finding, alike }): Cell[] => {

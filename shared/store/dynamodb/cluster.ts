@@ -9,6 +9,7 @@ import { entryItem } from './fleet.ts';
 import { type Item, keptAsHistory, keyOf, numeric, pack, splitRow } from './item.ts';
 import { outboxItem } from './outbox.ts';
 import { clusterPartition, type PartInventory, readSnapshot, stateItems, unusedParts } from './state.ts';
+import { readSummary, summaryWrite } from './state-summary.ts';
 import { newToken, type Table } from './table.ts';
 
 /** The head keeps a token of each of this many last commits, by which a writer knows its own. */
@@ -18,8 +19,8 @@ const TOKENS = 8;
 const historyKey = (at: number, version: number): string => `at#${sortable(at)}#${sortable(version)}`;
 const tokenName = (version: number): string => `commit${version % TOKENS}`;
 
-/** A cluster's partition: its head, its state, its entry in the fleet, its history and its unsent notices. */
-export function clusterPartitions(table: Table): Pick<Store, 'load' | 'commit' | 'history'> {
+/** A cluster's partition: its head, its state and summary, its entry in the fleet, its history and its unsent notices. */
+export function clusterPartitions(table: Table): Pick<Store, 'load' | 'loadSummary' | 'commit' | 'history'> {
   /** From the last load of each cluster that has parts, which saves its commit from reading them again. */
   const inventories = new Map<string, PartInventory>();
 
@@ -41,6 +42,8 @@ export function clusterPartitions(table: Table): Pick<Store, 'load' | 'commit' |
       return found?.snapshot;
     },
 
+    loadSummary: (key) => readSummary(table, key),
+
     commit: (commit) => table.write(async () => commitTo(table, commit, await inventoryBefore(commit))),
 
     async *history(key, from, to) {
@@ -59,12 +62,13 @@ async function commitTo(table: Table, commit: Commit, before?: PartInventory): P
   const token = newToken();
   const { inUse: reusable = [], present = [] } = before ?? {};
   const state = commit.state && stateItems(key, commit.state, { version, token, reusable });
+  const summary = commit.state && summaryWrite(key, commit.state, before?.summaryDigest);
   const rows = rowsOf(commit).map((item) => splitRow(item, token));
   const newParts = [...(state?.newParts ?? []), ...rows.flatMap(({ parts }) => parts)];
 
   await table.putParts(newParts);
-  const items = [...(state ? [state.root] : []), ...rows.map(({ row }) => row)];
-  if (!(await moveHead(table, commit, token, items))) {
+  const items = [state?.root, summary?.item, ...rows.map(({ row }) => row)].filter((item) => item !== undefined);
+  if (!(await moveHead(table, headUpdate(commit, token, summary?.digest), items))) {
     // The condition also fails when the SDK repeats a request whose reply was lost.
     const [current] = await table.all(clusterPartition(key), 'head', 'head');
     if (current?.[tokenName(version)]?.S !== token) {
@@ -78,9 +82,9 @@ async function commitTo(table: Table, commit: Commit, before?: PartInventory): P
   return 'committed';
 }
 
-/** Whether the head's condition held. With at most four other items, a transaction is far below 100 items and 4 MB. */
-async function moveHead(table: Table, commit: Commit, token: string, items: Item[]): Promise<boolean> {
-  const update = { TableName: table.name, ...headUpdate(commit, token) };
+/** Whether the head's condition held. With at most five other items, a transaction is far below 100 items and 4 MB. */
+async function moveHead(table: Table, change: ReturnType<typeof headUpdate>, items: Item[]): Promise<boolean> {
+  const update = { TableName: table.name, ...change };
   const TransactItems = [{ Update: update }, ...items.map((Item) => ({ Put: { TableName: table.name, Item } }))];
   const send = (): Promise<unknown> =>
     items.length === 0
@@ -89,12 +93,13 @@ async function moveHead(table: Table, commit: Commit, token: string, items: Item
   return conditionHeld(retryTransient(send));
 }
 
-function headUpdate({ key, head, state }: Commit, token: string) {
+/** `summaryDigest` is given with a new state. */
+function headUpdate({ key, head }: Commit, token: string, summaryDigest?: string) {
   const first = head.version === 1;
-  const stateVersion = state ? ', stateVersion = :version' : '';
+  const ofState = summaryDigest ? ', stateVersion = :version, summary = :summary' : '';
   return {
     Key: keyOf(clusterPartition(key), 'head'),
-    UpdateExpression: `SET #version = :version, #format = :format, #body = :body, #token = :token${stateVersion}`,
+    UpdateExpression: `SET #version = :version, #format = :format, #body = :body, #token = :token${ofState}`,
     ConditionExpression: first ? 'attribute_not_exists(pk)' : '#version = :previous AND #format <= :format',
     ExpressionAttributeNames: {
       '#version': 'version',
@@ -107,6 +112,7 @@ function headUpdate({ key, head, state }: Commit, token: string) {
       ':format': numeric(FORMAT_VERSION),
       ':body': { S: JSON.stringify(head) },
       ':token': { S: token },
+      ...(summaryDigest && { ':summary': { S: `${head.version}:${summaryDigest}` } }),
       ...(!first && { ':previous': numeric(head.version - 1) }),
     },
   };

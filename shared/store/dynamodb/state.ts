@@ -19,11 +19,12 @@ const PART_PREFIX = 'state#';
 const versionOf = (name: string): number => Number.parseInt(name, 10);
 const hashOf = (name: string): string => name.slice(name.lastIndexOf('.') + 1);
 
-/** The names of a cluster's parts as they were at one version of its head. */
+/** The names of a cluster's parts, and the digest of its summary, as they were at one version of its head. */
 export interface PartInventory {
   version: number;
   inUse: string[];
   present: string[];
+  summaryDigest?: string;
 }
 
 export function clusterPartition(key: string): string {
@@ -33,6 +34,12 @@ export function clusterPartition(key: string): string {
 /** A role that may write one partition must not speak for another cluster. In a table, a cluster's name is its key. */
 export function isInOwnPartition({ pk }: Item, { key, name }: ClusterIdentity): boolean {
   return name === key && pk?.S === clusterPartition(key);
+}
+
+/** Undefined if the state was last written by an earlier release, which leaves the head's `summary` as it was. */
+export function summaryDigestIn({ summary, stateVersion }: Item): string | undefined {
+  const [version, digest] = summary?.S?.split(':') ?? [];
+  return version === stateVersion?.N ? digest : undefined;
 }
 
 export async function readSnapshot(
@@ -58,7 +65,7 @@ export async function readSnapshot(
     table.decoding(root, () => assert(isInOwnPartition(root, loaded.state.identity)));
     return {
       snapshot: { head: table.unpack(head), ...loaded },
-      inventory: { version: Number(head.version?.N), inUse: names, present },
+      inventory: { version: Number(head.version?.N), inUse: names, present, summaryDigest: summaryDigestIn(head) },
     };
   }
   throw new StoreError(

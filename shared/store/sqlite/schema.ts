@@ -5,6 +5,7 @@ const TABLES: Record<string, string> = {
   heads: 'id TEXT PRIMARY KEY, version INTEGER NOT NULL, body TEXT NOT NULL',
   states: 'id TEXT PRIMARY KEY, body TEXT NOT NULL',
   state_parts: 'id TEXT, name TEXT, body TEXT NOT NULL, PRIMARY KEY (id, name)',
+  state_summaries: 'id TEXT PRIMARY KEY, body TEXT NOT NULL',
   fleet: 'id TEXT PRIMARY KEY, body TEXT NOT NULL',
   history: 'id TEXT, at INTEGER, version INTEGER, body TEXT NOT NULL, PRIMARY KEY (id, at, version)',
   silences: 'id TEXT PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL',

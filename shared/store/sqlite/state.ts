@@ -1,5 +1,6 @@
 import type { ClusterState } from '../../model/state.ts';
 import { joinState, splitState } from '../state-parts.ts';
+import { parseSummary, type SummarySnapshot, summaryOf, summarySnapshotOf } from '../state-summary.ts';
 import type { ClusterSnapshot } from '../store.ts';
 import type { Database } from './file.ts';
 
@@ -19,10 +20,19 @@ export function readSnapshot(db: Database, id: string): ClusterSnapshot | undefi
   return { head: JSON.parse(head), ...loaded };
 }
 
+const SUMMARY = 'SELECT heads.body AS head, state_summaries.body FROM heads JOIN state_summaries USING (id) WHERE id = ?';
+
+export function readSummary(db: Database, id: string): SummarySnapshot | undefined {
+  const [row] = db.rows<{ head: string; body: string }>(SUMMARY, id);
+  const summary = row && parseSummary(() => row.body);
+  return summary ? { ...summary, head: JSON.parse(row.head) } : summarySnapshotOf(readSnapshot(db, id));
+}
+
 /** Runs inside the commit's transaction. Writes the parts that are new, and deletes those no longer used. */
 export function writeState(db: Database, id: string, state: ClusterState): void {
   const { root, parts } = splitState(state);
   db.run('REPLACE INTO states VALUES (?, ?)', id, root);
+  db.run('REPLACE INTO state_summaries VALUES (?, ?)', id, JSON.stringify(summaryOf(state)));
   for (const { name } of db.rows<{ name: string }>('SELECT name FROM state_parts WHERE id = ?', id)) {
     if (parts.has(name)) parts.delete(name);
     else db.run('DELETE FROM state_parts WHERE id = ? AND name = ?', id, name);

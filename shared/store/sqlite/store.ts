@@ -6,7 +6,7 @@ import { migrateFleetEntry, migrateHistoryRow, withFormat } from '../migrations/
 import type { Commit, Store, SummaryRecord } from '../store.ts';
 import { type BodyRow, type Database, openDatabase } from './file.ts';
 import { outboxTables } from './outbox.ts';
-import { readSnapshot, writeState } from './state.ts';
+import { readSnapshot, readSummary, writeState } from './state.ts';
 
 const PAGE = 500;
 
@@ -16,6 +16,8 @@ export async function embeddedStore(file: string, { readOnly = false } = {}): Pr
     ...outboxTables(db, readOnly),
 
     load: (key) => db.read(() => readSnapshot(db, idOf(key))),
+
+    loadSummary: (key) => db.read(() => readSummary(db, idOf(key))),
 
     // A notice that was sent and then undone by a power cut would be raised again under another id.
     commit: (commit) => db.write(() => commitTo(db, commit), { durable: commit.outbox !== undefined }),

@@ -5,7 +5,7 @@ import { printable } from '../../../shared/model/text.ts';
 import { formatInstant, MINUTE } from '../../../shared/model/time.ts';
 import { renderCheckTable } from '../../../shared/report/check-table.ts';
 import { renderReportTable } from '../../../shared/report/report-table.ts';
-import { renderStatusTable } from '../../../shared/report/status-table.ts';
+import { renderStatusTable, renderVerboseStatusTable } from '../../../shared/report/status-table.ts';
 import { PLAIN } from '../../../shared/report/terminal/screen.ts';
 import { withoutSharedWords } from '../../../shared/report/terminal/shorten.ts';
 import { widthOf } from '../../../shared/report/terminal/width.ts';
@@ -96,7 +96,7 @@ test('a name is whole, or has lost only what all the names share', () => {
 });
 
 const flat = (text) => text.replace(/\s+/g, ' ');
-const statusOf = (clusters, verbose = false) => renderStatusTable(clusters, { now: NOW, screen: PLAIN, verbose });
+const statusOf = (clusters, verbose = false) => (verbose ? renderVerboseStatusTable : renderStatusTable)(clusters, { now: NOW, screen: PLAIN });
 const messyResult = (name, more?) => ({ ...messy(name, more).state.view, checkedAt: formatInstant(NOW) });
 
 test('long names of clusters and certificates stay whole in 80 columns', async () => {

@@ -13,7 +13,7 @@ import { renderHtml } from '../../../shared/report/html/index.ts';
 import { REPORT_FORMATS } from '../../../shared/report/report-formats.ts';
 import { renderReportTable } from '../../../shared/report/report-table.ts';
 import { renderSilenceTable } from '../../../shared/report/silences.ts';
-import { renderStatusTable } from '../../../shared/report/status-table.ts';
+import { renderVerboseStatusTable } from '../../../shared/report/status-table.ts';
 import { renderSummary } from '../../../shared/report/summary.ts';
 import { PLAIN } from '../../../shared/report/terminal/screen.ts';
 import { onPath } from '../../lab/conda.ts';
@@ -41,7 +41,7 @@ beforeAll(async () => {
   for (const [format, render] of Object.entries(HISTORY_FORMATS)) outputs[`history ${format}`] = render(history, PLAIN);
   Object.assign(outputs, {
     'check table': renderCheckTable(currentStatuses),
-    'status table': renderStatusTable(currentStatuses, { now: NOW, screen: PLAIN, verbose: true }),
+    'status table': renderVerboseStatusTable(currentStatuses, { now: NOW, screen: PLAIN }),
     'report table': renderReportTable(report),
     'report html': renderHtml(report),
     'silence table': renderSilenceTable({ silences: [silence], maintenance: [window] }, NOW, PLAIN),

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { DAY, formatInstant, MINUTE } from '../../../shared/model/time.ts';
 import { renderCheckTable } from '../../../shared/report/check-table.ts';
 import { renderHtml } from '../../../shared/report/html/index.ts';
-import { renderStatusTable } from '../../../shared/report/status-table.ts';
+import { renderVerboseStatusTable } from '../../../shared/report/status-table.ts';
 import { renderSummary } from '../../../shared/report/summary.ts';
 import { PLAIN } from '../../../shared/report/terminal/screen.ts';
 import { finding, firstCheck, NOW, openFinding, record, reportOf, row, view } from './records.ts';
@@ -29,7 +29,7 @@ test('1,000 findings of one cause are shown once, and all are counted', async ()
 
 test('status --verbose has every finding of a group, as the messages that point to it say', () => {
   const cluster = { ...clusterWith(namesOf(40), grouped), checkedAt: formatInstant(NOW) };
-  const text = renderStatusTable([cluster], { now: NOW, screen: PLAIN, verbose: true });
+  const text = renderVerboseStatusTable([cluster], { now: NOW, screen: PLAIN });
   expect(text.match(/^ {2}FIRING /gm)).toHaveLength(40);
 });
 
