@@ -22,8 +22,10 @@ export interface ReportFlags
 export async function report(flags: ReportFlags): Promise<void> {
   const { screen, write } = openOutput(flags.output);
   const now = Date.now();
-  const options = { ...periodOf(flags, now), now, abridged: flags.format === 'html' };
-  keepHeapSmall();
+  const [isPage, isTable] = [flags.format === 'html', flags.format === 'table'];
+  const options = { ...periodOf(flags, now), now, abridged: isPage, auditOnly: !isPage, shortInventory: isTable };
+  // The table keeps so little of each cluster that more collections would only cost time.
+  if (!isTable) keepHeapSmall();
   const built = await withStores(flags, { purpose: 'read' }, async (stores) => {
     if (scopeOf(flags)) return buildReport(await scopedStores(stores, flags), { ...options, select: () => true });
     if (!isSelection(flags)) return buildReport(stores, options);

@@ -1,7 +1,7 @@
+import { countProofs } from '../shared/model/certificate-counts.ts';
 import type { Notice } from '../shared/model/finding.ts';
 import { type ClusterResult, STATUSES } from '../shared/model/result.ts';
 import { type Duration, SECOND } from '../shared/model/time.ts';
-import { countProofs } from '../shared/model/certificate-counts.ts';
 import { proofText } from '../shared/report/coverage.ts';
 import { tally } from '../shared/report/current-status.ts';
 import { say } from './output.ts';

@@ -4,8 +4,8 @@ import { isDoctorCall } from '../shared/commands/doctor/alias.ts';
 import type { Watched } from '../shared/commands/doctor/answer.ts';
 import { checkMessage, type MessageOutcome, sharingSilences } from '../shared/fleet/check-message.ts';
 import { keepHeapSmall } from '../shared/fleet/heap.ts';
-import { SECOND } from '../shared/model/time.ts';
 import { countProofs } from '../shared/model/certificate-counts.ts';
+import { SECOND } from '../shared/model/time.ts';
 import { measureResults } from './result-metrics.ts';
 import { bundledSettings, handlerOf, logger, store, type WhenLeft } from './runtime.ts';
 

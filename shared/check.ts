@@ -6,6 +6,7 @@ import type { Unreachable } from './discover/open.ts';
 import { dependenciesOf, probesToRefresh } from './judge/dependencies.ts';
 import { judge, type Verdict } from './judge/judge.ts';
 import { type RetireReason, retire } from './judge/retire.ts';
+import { countProofs } from './model/certificate-counts.ts';
 import type { ClusterSpec } from './model/cluster.ts';
 import type { Notice } from './model/finding.ts';
 import type { ClusterResult } from './model/result.ts';
@@ -14,7 +15,6 @@ import { formatInstant, type Instant } from './model/time.ts';
 import type { Work } from './model/work.ts';
 import { type Observed, observe } from './probe/observe.ts';
 import { confirmationPlan, earlierAnswersTest, type ProbePlan } from './probe/plan.ts';
-import { countProofs } from './model/certificate-counts.ts';
 import { withLastSeen } from './report/last-seen.ts';
 import type { CheckStore, ClusterSnapshot, Commit } from './store/store.ts';
 

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { run } from './lab/process.ts';
 
 /** A released commit that stored each earlier format. */
-const COMMITS = { 1: '26a182d', 2: 'b3cb849' };
+const COMMITS = { 1: '26a182d', 2: 'b3cb849', 3: 'a629f66' };
 
 /** Builds the command line that stored this format, under `parent`, and gives its path. */
 export async function buildReleased(format: number, parent: string): Promise<string> {

@@ -75,8 +75,8 @@ export function judge(input: JudgeInput): Verdict {
     state: {
       identity: withoutUndefined(identityOf(spec)),
       view: storedOrCopy(view, earlier?.state.view),
-      memory: storedOrCopy(memory, earlier?.state.memory),
       outlook: storedOrCopy(outlook, earlier?.state.outlook),
+      memory: storedOrCopy(memory, earlier?.state.memory),
     },
     history: events.length > 0 ? withoutUndefined({ version, at: now, previousCheckAt, grace, events }) : undefined,
     notices: withoutUndefined([...closing, ...notices]),

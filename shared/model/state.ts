@@ -4,7 +4,7 @@ import type { ObserverMemory } from './observer-memory.ts';
 import type { Outlook } from './outlook.ts';
 import type { ClusterView } from './result.ts';
 
-/** All that is remembered of a cluster between checks. Plain JSON, which a store keeps without looking inside. */
+/** All that is remembered of a cluster between checks. Plain JSON. A store gives back every field, also one that it does not know. */
 export interface ClusterState {
   identity: ClusterIdentity;
   view: ClusterView;

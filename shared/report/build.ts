@@ -6,7 +6,7 @@ import type { HistoryRow } from '../model/history.ts';
 import { STATUSES } from '../model/result.ts';
 import { coversCluster } from '../model/silence.ts';
 import type { Instant } from '../model/time.ts';
-import { abridgedList, boundedList } from './audit/abridge.ts';
+import { abridgedList, boundedList, withShortInventory } from './audit/abridge.ts';
 import type { AuditContext, ClusterAudit, Period, Report } from './audit/audit.ts';
 import { auditReader } from './audit/cluster.ts';
 import { lookBack, missingReader } from './audit/look-back.ts';
@@ -31,6 +31,10 @@ export interface ReportOptions extends Period {
   select?: (cluster: FleetEntry) => boolean;
   /** Bounds the memory, for the page and the summary: verdicts and totals stay whole, and lists are cut. */
   abridged?: boolean;
+  /** Leaves out the timelines and the forecast, for a format that shows neither. */
+  auditOnly?: boolean;
+  /** Keeps of a cluster's certificates only what the table shows. */
+  shortInventory?: boolean;
   /** Reads at most 500 rows of a cluster from before the period, to find the start of what lasted into it. */
   boundedHistory?: boolean;
   /** The deadline. Clusters that have not been read by then are unknown, and are counted in `unread`. */
@@ -96,7 +100,7 @@ async function auditCluster(cluster: Listed, period: Period, options: ReportOpti
   const { now, signal } = options;
   const last = await untilAborted(signal, () => readCurrentStatus(cluster, now));
   const audit = await auditPeriod(cluster, last, period, options);
-  if (cluster.entry.retiredAt !== undefined) return audit;
+  if (options.auditOnly || cluster.entry.retiredAt !== undefined) return audit;
   const forecast = forecastOf(audit.currentStatus, last?.outlook, { now, within: USUAL_PERIOD });
   return { ...audit, forecast: { ...forecast, risks: forecast.risks.slice(0, MOST_RISKS) } };
 }
@@ -115,7 +119,7 @@ async function auditPeriod(
   const { currentStatus, checkedAt } = last;
   if (checkedAt === undefined) return unreadable(currentStatus);
   try {
-    const context = { period, now, currentStatus, checkedAt, abridged };
+    const context = { period, now, currentStatus, checkedAt, abridged, withoutTimelines: options.auditOnly };
     const audit = await untilAborted(signal, () => readAudit(cluster, context, options));
     return audit ?? { ...unreadable(withoutHistory(currentStatus, OUT_OF_TIME), checkedAt), outOfTime: true };
   } catch (error) {
@@ -151,7 +155,10 @@ export async function buildReport(
   );
   if (options.signal) setMaxListeners(0, options.signal);
   const audits = options.abridged ? abridgedList(worstAuditFirst) : boundedList<ClusterAudit>(Infinity);
-  await pLimit(READERS).map(listed, async (cluster) => audits.add(await auditCluster(cluster, period, options)));
+  await pLimit(READERS).map(listed, async (cluster) => {
+    const audit = await auditCluster(cluster, period, options);
+    audits.add(options.shortInventory ? withShortInventory(audit) : audit);
+  });
   const clusters = withStoredKubeconfigs(audits.all()).sort(worstAuditFirst);
   return {
     ...period,

@@ -2,7 +2,15 @@ import { groupBy } from '../model/group.ts';
 import { STATUSES } from '../model/result.ts';
 import { someOf } from '../model/text.ts';
 import { countCoverage, coverageText, totalCoverage } from './coverage.ts';
-import { type CountedStatus, type CurrentStatus, findingsToShow, statusNotes, tally, titleOf, unknownBelow } from './current-status.ts';
+import {
+  type CountedStatus,
+  type CurrentStatus,
+  findingsToShow,
+  statusNotes,
+  tally,
+  titleOf,
+  unknownBelow,
+} from './current-status.ts';
 import { withLargeGroupsAbridged } from './finding-groups.ts';
 import { worstFindingFirst } from './open-findings.ts';
 import { areaLines } from './terminal/areas.ts';

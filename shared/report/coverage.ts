@@ -1,6 +1,12 @@
 import { sumBy } from 'es-toolkit/math/sumBy';
 import { OPTIONAL_AREAS, type OptionalArea } from '../model/area.ts';
-import { type CertificateCounts, countCertificates, countEachProof, type ProofCounts, SERVED_PROOFS } from '../model/certificate-counts.ts';
+import {
+  type CertificateCounts,
+  countCertificates,
+  countEachProof,
+  type ProofCounts,
+  SERVED_PROOFS,
+} from '../model/certificate-counts.ts';
 import { type ClusterView, PROOFS, type Proof } from '../model/result.ts';
 import { counted } from '../model/text.ts';
 import { addGapCauses, type GapCause, gapCausesOf } from './gap-causes.ts';
@@ -19,10 +25,20 @@ export type CertificatesOrCounts = Pick<ClusterView, 'certificates'> | { counts:
 export const certificateCountsOf = (view: CertificatesOrCounts): CertificateCounts =>
   'counts' in view ? view.counts : countCertificates(view.certificates);
 
-export function countCoverage(view: Pick<ClusterView, 'notCovered' | 'areasOff'> & CertificatesOrCounts): CoverageCounts {
+export function countCoverage(
+  view: Pick<ClusterView, 'notCovered' | 'areasOff'> & CertificatesOrCounts,
+): CoverageCounts {
   const { certificates, compared, proofs, replicas } = certificateCountsOf(view);
   const { notCovered, areasOff = [] } = view;
-  return { certificates, compared, proofs, replicas, notCovered: notCovered.length, gaps: gapCausesOf(notCovered), areasOff };
+  return {
+    certificates,
+    compared,
+    proofs,
+    replicas,
+    notCovered: notCovered.length,
+    gaps: gapCausesOf(notCovered),
+    areasOff,
+  };
 }
 
 /** An area is off if it is off in any of them. */

@@ -65,7 +65,10 @@ function namesOf({ entry, source, title }: Listed) {
 }
 
 function ageOf({ entry }: Listed, { checkedAt, interval }: Head, now: Instant) {
-  return { checkedAt: formatInstant(checkedAt), old: entry.retiredAt === undefined && isGap(now - checkedAt, interval) };
+  return {
+    checkedAt: formatInstant(checkedAt),
+    old: entry.retiredAt === undefined && isGap(now - checkedAt, interval),
+  };
 }
 
 export function unreadCurrentStatus(cluster: Listed, cause: string): StoredCurrentStatus {
@@ -80,7 +83,7 @@ export async function readCurrentStatus(
   now: Instant,
 ): Promise<{ currentStatus: StoredCurrentStatus; checkedAt?: Instant; outlook?: Outlook }> {
   try {
-    const stored = await cluster.source.store.load(cluster.entry.key);
+    const stored = await cluster.source.store.load(cluster.entry.key, { resultOnly: true });
     if (!stored) throw new StoreError(NO_RESULT);
     const { head, state } = stored;
     const currentStatus = { ...withLastSeen(state.view, head), ...namesOf(cluster), ...ageOf(cluster, head, now) };

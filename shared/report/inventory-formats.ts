@@ -1,24 +1,22 @@
 import { distinct, someOf } from '../model/text.ts';
 import type { Instant } from '../model/time.ts';
 import { countCoverage, totalCoverage } from './coverage.ts';
-import type { CurrentStatus } from './current-status.ts';
 import { renderCsv } from './formats/csv.ts';
 import { renderCycloneDx } from './formats/cyclonedx.ts';
 import { renderJson } from './formats/json.ts';
-import { type InventoryItem, inventoryOf, renewerText } from './inventory.ts';
+import { type InventoryItem, renewerText, type ShortInventory } from './inventory.ts';
 import { rowsOf, type Selection } from './inventory-selection.ts';
 import { datesOf, inventoryTable, nameOf } from './inventory-table.ts';
 import { grid, headings, type Screen } from './terminal/screen.ts';
 
-export const heldByText = ({ servedBy, storedIn }: InventoryItem): string =>
+export const heldByText = ({ servedBy, storedIn }: Pick<InventoryItem, 'servedBy' | 'storedIn'>): string =>
   servedBy.length ? `served by ${someOf(servedBy, 3)}` : `stored in ${someOf(storedIn, 3) || 'a Secret'}`;
 
 /** The first few to expire, a line each, for the report. */
-export function inventoryLines(cluster: CurrentStatus, now: Instant, screen: Screen, most: number): string[] {
-  const items = inventoryOf(cluster);
-  if (!items.length) return [];
-  const rows = items.slice(0, most).map((item) => [...datesOf(item, now), `${nameOf(item)}, ${heldByText(item)}`]);
-  const rest = items.length > most ? [`  and ${items.length - most} more: rotawatch inventory lists them all`] : [];
+export function inventoryLines({ leaves, more }: ShortInventory, now: Instant, screen: Screen): string[] {
+  if (!leaves.length) return [];
+  const rows = leaves.map((leaf) => [...datesOf(leaf, now), `${nameOf(leaf)}, ${heldByText(leaf)}`]);
+  const rest = more > 0 ? [`  and ${more} more: rotawatch inventory lists them all`] : [];
   return [...grid([headings('EXPIRES', '', 'CERTIFICATE'), ...rows], screen, '  '), ...rest];
 }
 

@@ -11,9 +11,12 @@ import { narrowingLines } from './terminal/coverage.ts';
 import { type Cell, grid, headings, page, type Screen } from './terminal/screen.ts';
 import { paragraph } from './terminal/width.ts';
 
-export const datesOf = (item: InventoryItem, now: Instant): Cell[] => [item.notAfter.slice(0, 10), expiry(item, now)];
+export const datesOf = (item: Pick<InventoryItem, 'notAfter'>, now: Instant): Cell[] => [
+  item.notAfter.slice(0, 10),
+  expiry(item, now),
+];
 
-export const nameOf = (item: InventoryItem): string =>
+export const nameOf = (item: Pick<InventoryItem, 'name' | 'area' | 'namespace' | 'proof' | 'stale'>): string =>
   `${item.name} (${groupName(item)}, ${item.proof}${item.stale ? ', superseded' : ''})`;
 
 /** As wide as any date and any time left, so that the entries line up. */

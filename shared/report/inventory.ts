@@ -46,19 +46,56 @@ export interface InventoryItem extends CertificateFacts {
   stale: boolean;
 }
 
+/** One leaf of a certificate, and where it is. */
+export interface PlacedLeaf extends Pick<InventoryItem, 'name' | 'notAfter' | 'servedBy' | 'storedIn' | 'stale'> {
+  certificate: CertificateResult;
+  facts: CertificateFacts;
+  servers: ServedResult[];
+}
+
+function placeLeaves(certificate: CertificateResult): PlacedLeaf[] {
+  const { name, usage, source, expected, copies, served, leaves } = certificate;
+  const placed = new Map<string, PlacedLeaf>();
+  function place(facts: CertificateFacts, stale: boolean, storedIn?: string): PlacedLeaf {
+    const { sha256, notAfter } = facts;
+    const leaf = placed.get(sha256) ?? {
+      name,
+      notAfter,
+      certificate,
+      facts,
+      servers: [],
+      servedBy: [],
+      storedIn: [],
+      stale,
+    };
+    placed.set(sha256, leaf);
+    leaf.stale ||= stale;
+    if (storedIn !== undefined) leaf.storedIn.push(storedIn);
+    return leaf;
+  }
+
+  if (expected) place(expected, false, source);
+  if (usage === 'ca') {
+    const held = new Set([expected, ...copies, ...served].map((each) => each?.sha256));
+    for (const otherRoot of leaves.filter(({ sha256 }) => !held.has(sha256))) place(otherRoot, false, source);
+  }
+  for (const copy of copies) place(copy, copy.stale, copy.location);
+  for (const server of served) {
+    const leaf = place(server, server.stale);
+    leaf.servers.push(server);
+    leaf.servedBy.push(server.replica);
+  }
+  return [...placed.values()];
+}
+
 function itemsOf(certificate: CertificateResult): InventoryItem[] {
-  const { name, proof, area, namespace, component, source, expected, copies, served, leaves } = certificate;
+  const { name, proof, area, namespace, component, leaves } = certificate;
   const leafOf = new Map(leaves.map((leaf) => [leaf.sha256, leaf]));
-  const placed = new Set([expected, ...copies, ...served].map((each) => each?.sha256));
-  const otherRoots = certificate.usage === 'ca' ? leaves.filter(({ sha256 }) => !placed.has(sha256)) : [];
-  const inSource = [...(expected ? [expected] : []), ...otherRoots];
-  const stored = [...inSource.map((each) => ({ ...each, location: source, stale: false })), ...copies];
-  return [...groupBy([...stored, ...served], ({ sha256 }) => sha256).values()].map((held) => {
-    const [{ sha256, serial, notBefore, notAfter }] = held;
+  return placeLeaves(certificate).map(({ facts, servers, servedBy, storedIn, stale }) => {
+    const { sha256, serial, notBefore, notAfter } = facts;
     const leaf = leafOf.get(sha256);
     const { subject = null, issuer = null, names = [], keyType = null } = leaf ?? {};
     const { keySha256 = null, usages = null, signatureAlgorithm = null } = leaf ?? {};
-    const servers = held.filter((one) => 'replica' in one);
     return {
       name,
       proof,
@@ -80,11 +117,11 @@ function itemsOf(certificate: CertificateResult): InventoryItem[] {
       serial,
       notBefore,
       notAfter,
-      servedBy: servers.map(({ replica }) => replica),
+      servedBy,
       negotiated: negotiatedBy(servers),
       lastSeenAt: servers.flatMap(({ lastSeenAt }) => lastSeenAt ?? []).sort()[0],
-      storedIn: held.flatMap((one) => ('location' in one ? (one.location ?? []) : [])),
-      stale: held.some(({ stale }) => stale),
+      storedIn,
+      stale,
     };
   });
 }
@@ -99,9 +136,37 @@ function negotiatedBy(servers: readonly ServedResult[]): InventoryItem['negotiat
 /** `cert-manager shop/web`. */
 export const renewerText = ({ kind, name }: RenewerResult): string => (name ? `${kind} ${name}` : kind);
 
-export const soonestFirst = (a: InventoryItem, b: InventoryItem): number =>
-  byText(a.notAfter, b.notAfter) || byText(a.name, b.name);
+type Dated = Pick<InventoryItem, 'name' | 'notAfter'>;
+
+export const soonestFirst = (a: Dated, b: Dated): number => byText(a.notAfter, b.notAfter) || byText(a.name, b.name);
 
 /** Every leaf that a check saw, soonest expiry first. */
 export const inventoryOf = ({ certificates, internalCertificates = [] }: ClusterView): InventoryItem[] =>
   [...certificates, ...internalCertificates].flatMap(itemsOf).sort(soonestFirst);
+
+/** The same leaves in the same order, without their details. */
+export const placedLeavesOf = ({ certificates, internalCertificates = [] }: ClusterView): PlacedLeaf[] =>
+  [...certificates, ...internalCertificates].flatMap(placeLeaves).sort(soonestFirst);
+
+/** The leaves of a cluster that expire first. */
+export interface ShortInventory {
+  leaves: Pick<
+    InventoryItem,
+    'name' | 'area' | 'namespace' | 'proof' | 'notAfter' | 'servedBy' | 'storedIn' | 'stale'
+  >[];
+  /** How many others there are. */
+  more: number;
+}
+
+const MOST_IN_SHORT_INVENTORY = 10;
+
+export function shortInventoryOf(view: ClusterView): ShortInventory {
+  const all = placedLeavesOf(view);
+  const leaves = all
+    .slice(0, MOST_IN_SHORT_INVENTORY)
+    .map(({ certificate, name, notAfter, servedBy, storedIn, stale }) => {
+      const { area, namespace, proof } = certificate;
+      return { name, area, namespace, proof, notAfter, servedBy, storedIn, stale };
+    });
+  return { leaves, more: all.length - leaves.length };
+}

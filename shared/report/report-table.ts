@@ -20,6 +20,7 @@ import {
 } from './audit/words.ts';
 import { coverageText, totalCoverage } from './coverage.ts';
 import { STATUS_WORDS, statusNow, statusTally } from './current-status.ts';
+import { shortInventoryOf } from './inventory.ts';
 import { inventoryLines } from './inventory-formats.ts';
 import { silenceLines } from './silences.ts';
 import { STATUS_VERBOSE } from './terminal/certificates.ts';
@@ -77,8 +78,6 @@ function violationLines(violations: Violation[], screen: Screen): string[] {
   return table(['FIRED', 'VIOLATION'], rows, screen);
 }
 
-const MOST_IN_INVENTORY = 10;
-
 function clusterLines(audit: ClusterAudit, report: Report, screen: Screen): string[] {
   const { currentStatus, rotations, violations, gaps } = audit;
   const now = currentStatus.retiredAt
@@ -107,7 +106,7 @@ function clusterLines(audit: ClusterAudit, report: Report, screen: Screen): stri
     ),
     unknownLines(currentStatus, screen, false, STATUS_VERBOSE),
     notCoveredLines(currentStatus, screen, false, STATUS_VERBOSE),
-    inventoryLines(currentStatus, report.now, screen, MOST_IN_INVENTORY),
+    inventoryLines(audit.shortInventory ?? shortInventoryOf(currentStatus), report.now, screen),
   );
 }
 

@@ -1,7 +1,14 @@
 import type { Instant } from '../model/time.ts';
 import { lengthText } from './audit/words.ts';
 import { clusterLines, totalLines } from './check-table.ts';
-import { type CountedStatus, type CurrentStatus, NO_RESULT_YET, statusNotes, statusNow, titleOf } from './current-status.ts';
+import {
+  type CountedStatus,
+  type CurrentStatus,
+  NO_RESULT_YET,
+  statusNotes,
+  statusNow,
+  titleOf,
+} from './current-status.ts';
 import { fleetNotCoveredLines } from './terminal/coverage.ts';
 import { openLines } from './terminal/findings.ts';
 import { type Cell, fittedGrid, headings, page, type Screen, STATUS_TONES } from './terminal/screen.ts';
@@ -21,13 +28,15 @@ export function renderStatusTable(clusters: readonly CountedStatus[], { now, scr
   );
 }
 
-export function renderVerboseStatusTable(clusters: readonly CurrentStatus[], { now, screen }: StatusTableOptions): string {
+export function renderVerboseStatusTable(
+  clusters: readonly CurrentStatus[],
+  { now, screen }: StatusTableOptions,
+): string {
   if (!clusters.length) return NO_RESULT_YET;
-  return page(
-    ...clusters.map((cluster) => clusterLines(cluster, screen, 'all')),
-    clusterRows(clusters, now, screen),
-    [...totalLines(clusters, screen, true), ...oldLines(clusters)],
-  );
+  return page(...clusters.map((cluster) => clusterLines(cluster, screen, 'all')), clusterRows(clusters, now, screen), [
+    ...totalLines(clusters, screen, true),
+    ...oldLines(clusters),
+  ]);
 }
 
 function clusterRows(clusters: readonly CountedStatus[], now: Instant, screen: Screen): string[] {

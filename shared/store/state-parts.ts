@@ -1,7 +1,4 @@
 import { createHash } from 'node:crypto';
-import type { ClusterState } from '../model/state.ts';
-import { hasPresentFormat, migrateState, withFormat } from './migrations/migrate.ts';
-import type { ClusterSnapshot } from './store.ts';
 
 const { imul } = Math;
 
@@ -24,14 +21,14 @@ export interface SplitState {
   parts: Map<string, string>;
 }
 
-export function isStoredWhole(state: ClusterState): boolean {
-  return Buffer.byteLength(JSON.stringify(withFormat(state))) <= WHOLE_STATE_BYTES;
+export function isStoredWhole(text: string): boolean {
+  return Buffer.byteLength(text) <= WHOLE_STATE_BYTES;
 }
 
 /** `nameOf` names a part by the hash of its text. */
-export function splitState(state: ClusterState, nameOf: (hash: string) => string = (hash) => hash): SplitState {
+export function splitState(stateText: string, nameOf: (hash: string) => string = (hash) => hash): SplitState {
   const parts = new Map<string, string>();
-  let root = JSON.stringify(withFormat(state));
+  let root = stateText;
   for (let limit = WHOLE_STATE_BYTES; Buffer.byteLength(root) > limit; limit = ROOT_LIST_BYTES) {
     const names = cutByContent(root).map((text) => {
       const name = nameOf(createHash('sha256').update(text).digest('base64url').slice(0, 22));
@@ -43,20 +40,21 @@ export function splitState(state: ClusterState, nameOf: (hash: string) => string
   return { root, parts };
 }
 
-/** The state, in the present format, and the names of the parts that it is made of. Undefined if one of them is missing. */
+/** The state's text, and the names of the parts that it is made of. Undefined if one of them is missing. */
 export function joinState(
   root: string,
   textOf: (name: string) => string | undefined,
-): (Omit<ClusterSnapshot, 'head'> & { names: string[] }) | undefined {
+): { text: string; names: string[] } | undefined {
   let names: string[] = [];
-  let value: object | string[] = JSON.parse(root);
-  while (Array.isArray(value)) {
-    const texts = value.map(textOf);
+  let text = root;
+  while (text.startsWith('[')) {
+    const listed: string[] = JSON.parse(text);
+    const texts = listed.map(textOf);
     if (texts.includes(undefined)) return undefined;
-    names = names.concat(value);
-    value = JSON.parse(texts.join(''));
+    names = names.concat(listed);
+    text = texts.join('');
   }
-  return { ...(!hasPresentFormat(value) && { migrated: true }), state: migrateState(value), names };
+  return { text, names };
 }
 
 /** Where a cut falls depends on the text just before it, so an edit or an insertion leaves the other parts the same. */

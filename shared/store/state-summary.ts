@@ -28,7 +28,9 @@ export function summaryOf({ identity, view: whole, memory }: ClusterState): Stat
 }
 
 /** For a state whose own summary is not stored. */
-export function summarySnapshotOf(stored: { head: Head; state: ClusterState } | undefined): SummarySnapshot | undefined {
+export function summarySnapshotOf(
+  stored: { head: Head; state: ClusterState } | undefined,
+): SummarySnapshot | undefined {
   return stored && { head: stored.head, ...summaryOf(stored.state) };
 }
 

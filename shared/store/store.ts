@@ -12,7 +12,9 @@ import type { SummarySnapshot } from './state-summary.ts';
 
 export * from './delivery.ts';
 
-export const FORMAT_VERSION = 3;
+export const FORMAT_VERSION = 4;
+/** Format 4 changed only the state. Every other row still names this format, so that a pod of that release can read it. */
+export const ROW_FORMAT = 3;
 
 export class NewerFormatError extends StoreError {}
 
@@ -44,10 +46,15 @@ export interface Commit {
   outbox?: OutboxRow;
 }
 
+export interface LoadOptions {
+  /** The state's `memory` and `observer` may be left out. */
+  resultOnly?: boolean;
+}
+
 /** What a check needs. Every method fails with a `StoreError`. */
 export interface CheckStore {
   /** A head and the state that belongs to it. */
-  load(key: string): Promise<ClusterSnapshot | undefined>;
+  load(key: string, options?: LoadOptions): Promise<ClusterSnapshot | undefined>;
   commit(commit: Commit): Promise<'committed' | 'conflict'>;
   /** The silences that end after this moment. */
   silences(endingAfter: Instant, onCorrupt?: OnCorrupt): Promise<Silence[]>;

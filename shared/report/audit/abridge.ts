@@ -1,4 +1,5 @@
 import { sum } from 'es-toolkit/math/sum';
+import { shortInventoryOf } from '../inventory.ts';
 import type { ClusterAudit, Rotation } from './audit.ts';
 
 /** Of each list, an abridged report keeps this many items while it reads a cluster. */
@@ -55,6 +56,12 @@ function sizeOf({
   return (
     sum(spans) + sum(trusted) + sum(held) + 3 * records + restarts.length + gaps.length + currentStatus.replicas.length
   );
+}
+
+/** All that the report's table shows. The certificates are most of an audit's size. */
+export function withShortInventory(audit: ClusterAudit): ClusterAudit {
+  const currentStatus = { ...audit.currentStatus, certificates: [], internalCertificates: undefined, replicas: [] };
+  return { ...audit, currentStatus, shortInventory: shortInventoryOf(audit.currentStatus) };
 }
 
 /** Its verdict, totals and open findings, and the last few items of each list. */

@@ -9,6 +9,7 @@ import type { Duration, Instant } from '../../model/time.ts';
 import type { TrustStage } from '../../model/trust.ts';
 import type { CoverageCounts } from '../coverage.ts';
 import type { StoredCurrentStatus } from '../fleet.ts';
+import type { ShortInventory } from '../inventory.ts';
 
 export type EventOf<Type> = Extract<HistoryEvent, { type: Type }>;
 
@@ -130,6 +131,8 @@ export interface ClusterAudit {
   totals: Totals;
   /** Its detail was dropped to bound the memory: see `abridge.ts`. */
   brief?: boolean;
+  /** Present where it stands in for the certificates and replicas of `currentStatus`, which were dropped. */
+  shortInventory?: ShortInventory;
   /** The deadline came before it was read. */
   outOfTime?: boolean;
   rotations: Rotation[];
@@ -158,6 +161,7 @@ export interface AuditContext {
   currentStatus: StoredCurrentStatus;
   checkedAt: Instant;
   abridged: boolean;
+  withoutTimelines?: boolean;
 }
 
 /** Reads a cluster's history row by row, and keeps only what touches the period. */

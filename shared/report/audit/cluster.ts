@@ -23,7 +23,7 @@ import { violationReader } from './violations.ts';
 
 /** Turns one cluster's history, row by row, into its audit. With `unreadable`, the whole period is a gap. */
 export function auditReader(context: AuditContext) {
-  const { period, now, currentStatus, abridged } = context;
+  const { period, now, currentStatus, abridged, withoutTimelines } = context;
   const most = abridged ? MOST_WHILE_READING : Infinity;
   const rotations = boundedList<Rotation>(most, isRoutine);
   const violations = boundedList<Violation>(most);
@@ -47,8 +47,8 @@ export function auditReader(context: AuditContext) {
   }
 
   const gapsOf = gapReader(context);
-  const timelinesOf = timelineReader(context, 5 * most);
-  const trustOf = trustReader(period, now);
+  const timelinesOf = withoutTimelines ? undefined : timelineReader(context, 5 * most);
+  const trustOf = withoutTimelines ? undefined : trustReader(period, now);
   const readers = [
     rotationReader(context, addRotation),
     renewalReader(context, addRotation),
@@ -57,7 +57,7 @@ export function auditReader(context: AuditContext) {
 
   return {
     read(row: HistoryRow): void {
-      for (const reader of [...readers, gapsOf, timelinesOf, trustOf]) reader.read(row);
+      for (const reader of [...readers, gapsOf, timelinesOf, trustOf]) reader?.read(row);
       for (const event of row.events) {
         if (event.type !== 'restart' || !touches(period, event.at, event.at)) continue;
         restartCount++;
@@ -77,7 +77,7 @@ export function auditReader(context: AuditContext) {
         gapTime: gapTimes(gaps),
         groups: groups.all(),
       };
-      const trust = trustOf.end();
+      const trust = trustOf?.end() ?? [];
       return {
         verdict: periodVerdict(totals, length, { missedDeadline, unproven }),
         checkedShare: length > 0 ? Math.max(0, 1 - uncheckedTime(totals) / length) : 0,
@@ -88,7 +88,7 @@ export function auditReader(context: AuditContext) {
         violations: violations.all().sort((a, b) => a.firedAt - b.firedAt),
         restarts: restarts.all(),
         gaps: latest(gaps, most),
-        timelines: unreadable ? [] : timelinesOf.end(),
+        timelines: timelinesOf && !unreadable ? timelinesOf.end() : [],
         ...(trust.length > 0 && { trust }),
       };
     },

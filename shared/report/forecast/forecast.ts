@@ -5,7 +5,7 @@ import { byText, counted, distinct, someOf } from '../../model/text.ts';
 import { formatDay, type Instant } from '../../model/time.ts';
 import { ownerName } from '../areas.ts';
 import { type CurrentStatus, titleOf } from '../current-status.ts';
-import { inventoryOf } from '../inventory.ts';
+import { placedLeavesOf } from '../inventory.ts';
 import { hasNoLeaf } from '../inventory-gaps.ts';
 import { isInScope } from '../scope/scope.ts';
 import { type Question, riskOf } from './risks.ts';
@@ -53,11 +53,11 @@ function limitsOf(status: CurrentStatus, outlook: Outlook | undefined, checkedAt
 const MOST_NAMES_A_DAY = 3;
 
 function expiriesOf(status: CurrentStatus, { now, within }: Question): Expiries[] {
-  const ending = inventoryOf(status).filter(({ notAfter }) => {
+  const ending = placedLeavesOf(status).filter(({ notAfter }) => {
     const end = Date.parse(notAfter);
     return end >= now && end <= now + within;
   });
-  const leaves = new Map(ending.map((each) => [each.sha256, each]));
+  const leaves = new Map(ending.map((each) => [each.facts.sha256, each]));
   return [...groupBy([...leaves.values()], ({ notAfter }) => notAfter.slice(0, 10))].map(([day, items]) => ({
     day,
     count: items.length,

@@ -5,7 +5,7 @@ import { counted, someOf } from '../../model/text.ts';
 import { areaLabel } from '../areas.ts';
 import type { Report } from '../audit/audit.ts';
 import { minuteText } from '../audit/words.ts';
-import { type CurrentStatus, statusNow, titleOf } from '../current-status.ts';
+import { type BriefStatus, type CurrentStatus, statusNow, titleOf } from '../current-status.ts';
 import { type Content, type Markup, markup } from '../formats/markup.ts';
 import { findingName, openInFleet, openTally, urgencyOf } from '../open-findings.ts';
 
@@ -62,7 +62,7 @@ export function openSection({ clusters }: Report): Markup | false {
   const all = clusters.map(({ currentStatus }) => currentStatus);
   const inFleet = all.filter(({ retiredAt }) => !retiredAt);
   if (inFleet.length === 0) return false;
-  const indexOf = new Map<CurrentStatus, number>(all.map((cluster, index) => [cluster, index]));
+  const indexOf = new Map<BriefStatus, number>(all.map((cluster, index) => [cluster, index]));
   const open = openInFleet(inFleet);
   const cards: Markup[] = [];
   let bytes = 0;

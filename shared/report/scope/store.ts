@@ -28,7 +28,7 @@ export function narrowStore(store: ReadStore, scope: Scope): NarrowedStore {
   }
 
   async function readNarrower(key: string): Promise<ReturnType<typeof rowNarrower>> {
-    const stored = await store.load(key);
+    const stored = await store.load(key, { resultOnly: true });
     if (!stored) throw new StoreError('It is listed, but has no result.');
     return rowNarrower(scope, stored.state.view, await outline(key));
   }
@@ -38,8 +38,8 @@ export function narrowStore(store: ReadStore, scope: Scope): NarrowedStore {
     fleet: (onCorrupt) => store.fleet(onCorrupt),
     silences: async (endingAfter, onCorrupt) =>
       (await store.silences(endingAfter, onCorrupt)).filter((silence) => mayCover(silence, scope)),
-    async load(key) {
-      const stored = await store.load(key);
+    async load(key, options) {
+      const stored = await store.load(key, options);
       return stored && { ...stored, state: { ...stored.state, view: narrowView(stored.state.view, scope) } };
     },
     async *history(key, from, to) {

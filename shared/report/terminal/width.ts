@@ -8,9 +8,16 @@ export const widthOf = (text: string): number => stringWidth(text);
 
 export const pad = (text: string, width: number): string => text + ' '.repeat(Math.max(0, width - widthOf(text)));
 
+const ASCII_WORDS = /^[!-~]+( [!-~]+)*$/;
+
 /** Breaks printable text at spaces. Only a word that is wider than a whole line is split. */
-export const wrap = (text: string, width: number): string[] =>
-  widthOf(text) <= width ? [text] : wrapAnsi(text, Math.max(2, width), { hard: true }).split('\n');
+export function wrap(text: string, width: number): string[] {
+  if (widthOf(text) <= width) return [text];
+  // wrap-ansi would take a tenth of the time of a fleet's report, most of whose text is plain words.
+  const isPlain = ASCII_WORDS.test(text) && text.split(' ').every((word) => word.length <= width);
+  const lines = isPlain && text.match(new RegExp(`\\S.{0,${width - 1}}(?= |$)`, 'g'));
+  return lines || wrapAnsi(text, Math.max(2, width), { hard: true }).split('\n');
+}
 
 function take(characters: string[], width: number): string[] {
   let used = 0;

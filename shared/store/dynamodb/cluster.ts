@@ -1,14 +1,23 @@
 import { randomUUID } from 'node:crypto';
 import { TransactWriteItemsCommand, UpdateItemCommand } from '@aws-sdk/client-dynamodb';
 import { sortable } from '../keys.ts';
+import { stateFormatInTable } from '../migrations/format-3.ts';
 import { migrateHistoryRow, withFormat } from '../migrations/migrate.ts';
 import { isStoredWhole } from '../state-parts.ts';
-import { type Commit, FORMAT_VERSION, type Store } from '../store.ts';
+import { stateText } from '../state-text.ts';
+import { type Commit, ROW_FORMAT, type Store } from '../store.ts';
 import { conditionHeld, retryTransient } from './failure.ts';
 import { entryItem } from './fleet.ts';
 import { type Item, keptAsHistory, keyOf, numeric, pack, splitRow } from './item.ts';
 import { outboxItem } from './outbox.ts';
-import { clusterPartition, type PartInventory, readSnapshot, stateItems, unusedParts } from './state.ts';
+import {
+  clusterPartition,
+  type EncodedState,
+  type PartInventory,
+  readSnapshot,
+  stateItems,
+  unusedParts,
+} from './state.ts';
 import { readSummary, summaryWrite } from './state-summary.ts';
 import { newToken, type Table } from './table.ts';
 
@@ -24,19 +33,19 @@ export function clusterPartitions(table: Table): Pick<Store, 'load' | 'loadSumma
   /** From the last load of each cluster that has parts, which saves its commit from reading them again. */
   const inventories = new Map<string, PartInventory>();
 
-  async function inventoryBefore({ key, head, state }: Commit): Promise<PartInventory | undefined> {
+  async function inventoryBefore({ key, head }: Commit, state?: EncodedState): Promise<PartInventory | undefined> {
     let inventory = inventories.get(key);
     inventories.delete(key);
     const isCurrent = (): boolean => inventory?.version === head.version - 1;
-    if (!isCurrent() && head.version > 1 && state && !isStoredWhole(state)) {
+    if (!isCurrent() && head.version > 1 && state && !isStoredWhole(state.text)) {
       inventory = (await readSnapshot(table, key))?.inventory;
     }
     return isCurrent() ? inventory : undefined;
   }
 
   return {
-    async load(key) {
-      const found = await readSnapshot(table, key);
+    async load(key, options) {
+      const found = await readSnapshot(table, key, options);
       if (found?.inventory.present.length) inventories.set(key, found.inventory);
       else inventories.delete(key);
       return found?.snapshot;
@@ -44,7 +53,11 @@ export function clusterPartitions(table: Table): Pick<Store, 'load' | 'loadSumma
 
     loadSummary: (key) => readSummary(table, key),
 
-    commit: (commit) => table.write(async () => commitTo(table, commit, await inventoryBefore(commit))),
+    commit: (commit) =>
+      table.write(async () => {
+        const encoded = encodedState(commit, await table.stateFormat());
+        return commitTo(table, commit, encoded, await inventoryBefore(commit, encoded));
+      }),
 
     async *history(key, from, to) {
       if (from > to) return;
@@ -55,13 +68,24 @@ export function clusterPartitions(table: Table): Pick<Store, 'load' | 'loadSumma
   };
 }
 
+function encodedState({ head, state }: Commit, markedFormat: number): EncodedState | undefined {
+  if (!state) return undefined;
+  const format = stateFormatInTable(markedFormat, { head, state });
+  return { text: stateText(state, format), format };
+}
+
 /** Parts are written first, where no reader uses them. Then one request moves the head and all that refers to them. */
-async function commitTo(table: Table, commit: Commit, before?: PartInventory): Promise<'committed' | 'conflict'> {
+async function commitTo(
+  table: Table,
+  commit: Commit,
+  encoded?: EncodedState,
+  before?: PartInventory,
+): Promise<'committed' | 'conflict'> {
   const { key, head } = commit;
   const { version } = head;
   const token = newToken();
   const { inUse: reusable = [], present = [] } = before ?? {};
-  const state = commit.state && stateItems(key, commit.state, { version, token, reusable });
+  const state = encoded && stateItems(key, encoded, { version, token, reusable });
   const summary = commit.state && summaryWrite(key, commit.state, before?.summaryDigest);
   const rows = rowsOf(commit).map((item) => splitRow(item, token));
   const newParts = [...(state?.newParts ?? []), ...rows.flatMap(({ parts }) => parts)];
@@ -109,7 +133,7 @@ function headUpdate({ key, head }: Commit, token: string, summaryDigest?: string
     },
     ExpressionAttributeValues: {
       ':version': numeric(head.version),
-      ':format': numeric(FORMAT_VERSION),
+      ':format': numeric(ROW_FORMAT),
       ':body': { S: JSON.stringify(head) },
       ':token': { S: token },
       ...(summaryDigest && { ':summary': { S: `${head.version}:${summaryDigest}` } }),

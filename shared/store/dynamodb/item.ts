@@ -2,7 +2,7 @@ import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import type { AttributeValue } from '@aws-sdk/client-dynamodb';
 import { HISTORY_LIFE } from '../../model/history.ts';
 import { type Instant, SECOND } from '../../model/time.ts';
-import { FORMAT_VERSION } from '../store.ts';
+import { ROW_FORMAT } from '../store.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
 
 export type Item = Record<string, AttributeValue>;
@@ -27,7 +27,7 @@ export function pack(partition: string, sort: string, value: unknown): Item {
 
 /** The body stays text while it fits one write unit, for the console, and is else compressed. */
 export function packText(partition: string, sort: string, text: string): Item {
-  const item = { ...keyOf(partition, sort), format: numeric(FORMAT_VERSION) };
+  const item = { ...keyOf(partition, sort), format: numeric(ROW_FORMAT) };
   if (Buffer.byteLength(text) < 700) return { ...item, body: { S: text } };
   const params = { [constants.BROTLI_PARAM_QUALITY]: 5, [constants.BROTLI_PARAM_SIZE_HINT]: text.length };
   return { ...item, body: { B: brotliCompressSync(text, { params }) } };

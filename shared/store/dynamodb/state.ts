@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import type { ClusterIdentity } from '../../model/cluster.ts';
 import { StoreError } from '../../model/errors.ts';
-import type { ClusterState } from '../../model/state.ts';
 import { printable } from '../../model/text.ts';
+import { stateFormatInTable } from '../migrations/format-3.ts';
 import { joinState, splitState } from '../state-parts.ts';
-import type { ClusterSnapshot } from '../store.ts';
+import { parseState } from '../state-text.ts';
+import type { ClusterSnapshot, LoadOptions } from '../store.ts';
 import { partitionOf, TABLE_SHAPE } from '../table-shape.ts';
 import { ATTEMPTS, backOff } from './failure.ts';
 import { bodyText, type Item, keyOf, numeric, packText } from './item.ts';
@@ -27,6 +28,11 @@ export interface PartInventory {
   summaryDigest?: string;
 }
 
+export interface EncodedState {
+  text: string;
+  format: number;
+}
+
 export function clusterPartition(key: string): string {
   return partitionOf(TABLE_SHAPE.partitions.clusters, key);
 }
@@ -45,6 +51,7 @@ export function summaryDigestIn({ summary, stateVersion }: Item): string | undef
 export async function readSnapshot(
   table: Table,
   key: string,
+  options?: LoadOptions,
 ): Promise<{ snapshot: ClusterSnapshot; inventory: PartInventory } | undefined> {
   // A query is not a snapshot. A commit that lands during it shows as versions that differ, or as a missing part.
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
@@ -61,11 +68,14 @@ export async function readSnapshot(
     const joined = table.decoding(root, () => joinState(bodyText(root), textOf));
     if (!joined) continue;
     const present = [...items.keys()].flatMap((sort) => sort.split(PART_PREFIX)[1] ?? []);
-    const { names, ...loaded } = joined;
-    table.decoding(root, () => assert(isInOwnPartition(root, loaded.state.identity)));
+    const { state, format } = table.decoding(root, () => parseState(joined.text, options));
+    table.decoding(root, () => assert(isInOwnPartition(root, state.identity)));
+    const snapshot: ClusterSnapshot = { head: table.unpack(head), state };
+    const summaryDigest = summaryDigestIn(head);
+    if (!summaryDigest || format < stateFormatInTable(await table.stateFormat(), snapshot)) snapshot.migrated = true;
     return {
-      snapshot: { head: table.unpack(head), ...loaded },
-      inventory: { version: Number(head.version?.N), inUse: names, present, summaryDigest: summaryDigestIn(head) },
+      snapshot,
+      inventory: { version: Number(head.version?.N), inUse: joined.names, present, summaryDigest },
     };
   }
   throw new StoreError(
@@ -78,17 +88,17 @@ export async function readSnapshot(
 /** The item `state`, the parts that must be written before it, and the names of all the parts that it uses. */
 export function stateItems(
   key: string,
-  state: ClusterState,
+  { text, format }: EncodedState,
   { version, token, reusable }: { version: number; token: string; reusable: string[] },
 ): { root: Item; newParts: Item[]; inUse: string[] } {
   const partition = clusterPartition(key);
   const byHash = new Map(reusable.map((name) => [hashOf(name), name]));
-  const { root, parts } = splitState(state, (hash) => byHash.get(hash) ?? `${version}.${token}.${hash}`);
+  const { root, parts } = splitState(text, (hash) => byHash.get(hash) ?? `${version}.${token}.${hash}`);
   return {
-    root: { ...packText(partition, 'state', root), version: numeric(version) },
+    root: { ...packText(partition, 'state', root), format: numeric(format), version: numeric(version) },
     newParts: [...parts]
       .filter(([name]) => !byHash.has(hashOf(name)))
-      .map(([name, text]) => packText(partition, PART_PREFIX + name, text)),
+      .map(([name, part]) => packText(partition, PART_PREFIX + name, part)),
     inUse: [...parts.keys()],
   };
 }

@@ -12,7 +12,7 @@ import { StoreError } from '../../model/errors.ts';
 import { printable } from '../../model/text.ts';
 import { DAY } from '../../model/time.ts';
 import { CorruptItemError, decodeEach, type OnCorrupt } from '../corrupt-items.ts';
-import { FORMAT_VERSION, NewerFormatError, refuseNewer } from '../store.ts';
+import { FORMAT_VERSION, NewerFormatError, ROW_FORMAT, refuseNewer } from '../store.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
 import { ATTEMPTS, conditionHeld, isIndexUnavailable, retryTransient, tableFailure } from './failure.ts';
 import {
@@ -59,8 +59,13 @@ export interface Table {
   putParts(parts: Item[]): Promise<void>;
   /** Never fails: a part that stays does no harm, and a later read meets it again. */
   removeParts(keys: Item[]): Promise<void>;
-  /** Marks the whole table with this format, if its index can be read. An older release then refuses every request. */
+  /**
+   * Marks the whole table with the formats of its rows and of its states, if its index can be read. A release that does not
+   * know the format of the rows then refuses every request.
+   */
   markFormat(): Promise<void>;
+  /** The latest format of a state that the stack's functions can read. */
+  stateFormat(): Promise<number>;
   /** False while functions of an older release may still be what reads the table. */
   isUpgraded(): Promise<boolean>;
   unpack<T>(item: Item): T;
@@ -99,15 +104,23 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
   }
 
   /** The mark of the whole table. Reading it refuses a newer one. */
-  async function formatNow(): Promise<number> {
-    const { items } = await page(TABLE_SHAPE.partitions.format, FIRST, LAST);
-    return Number(items[0]?.format?.N ?? 1);
+  async function formatNow(): Promise<{ rows: number; states: number }> {
+    const [mark] = (await page(TABLE_SHAPE.partitions.format, FIRST, LAST)).items;
+    const rows = Number(mark?.format?.N ?? 1);
+    return { rows, states: Number(mark?.stateFormat?.N ?? rows) };
   }
 
   /** The mark as it was at the first use. */
   const readFormat = untilItSucceeds(formatNow);
   let marked = false;
-  const isMarked = async (): Promise<boolean> => marked || (await readFormat()) === FORMAT_VERSION;
+  let markedHere = false;
+  const isMarked = async (): Promise<boolean> => marked || (await readFormat()).rows === ROW_FORMAT;
+
+  async function stateFormat(): Promise<number> {
+    const { rows, states } = await readFormat();
+    // Only this release's functions write to a table that is not yet marked.
+    return markedHere || rows < ROW_FORMAT ? FORMAT_VERSION : Math.min(states, FORMAT_VERSION);
+  }
 
   /** Undefined if the index is unavailable and the table is not marked. */
   async function indexPage(list: string, start?: Item) {
@@ -170,25 +183,30 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
   }
 
   async function markFormat(): Promise<void> {
-    if (await isMarked()) return;
+    if (markedHere || (await readFormat()).states >= FORMAT_VERSION) return;
     if (!(await indexPage('fleet'))) return refuseMissingIndex();
     const put = new PutItemCommand({
       TableName: name,
-      Item: { ...keyOf(TABLE_SHAPE.partitions.format, 'format'), format: numeric(FORMAT_VERSION) },
-      ConditionExpression: 'attribute_not_exists(pk) OR #format < :format',
+      Item: {
+        ...keyOf(TABLE_SHAPE.partitions.format, 'format'),
+        format: numeric(ROW_FORMAT),
+        stateFormat: numeric(FORMAT_VERSION),
+      },
+      ConditionExpression: 'attribute_not_exists(pk) OR (#format <= :format AND attribute_not_exists(stateFormat))',
       ExpressionAttributeNames: { '#format': 'format' },
-      ExpressionAttributeValues: { ':format': numeric(FORMAT_VERSION) },
+      ExpressionAttributeValues: { ':format': numeric(ROW_FORMAT) },
     });
     await write(async () => {
       // If another process marked it first, reading the mark refuses it if that was a newer release.
       if (!(await conditionHeld(client.send(put)))) await formatNow();
     });
     marked = true;
+    markedHere = true;
   }
 
   async function isUpgraded(): Promise<boolean> {
     // A pod may have started before the table was marked, and may not use the index.
-    marked ||= (await isMarked()) || (await formatNow()) === FORMAT_VERSION;
+    marked ||= (await isMarked()) || (await formatNow()).rows === ROW_FORMAT;
     return marked || (await indexPage('fleet')) !== undefined;
   }
 
@@ -285,6 +303,7 @@ export function openTable(client: DynamoDBClient, name: string, readOnly: boolea
     removeParts,
     removeRowParts,
     markFormat,
+    stateFormat,
     isUpgraded,
     decoding,
     unpack,

@@ -4,7 +4,7 @@ import type { FleetEntry } from '../../model/head.ts';
 import type { HistoryRow } from '../../model/history.ts';
 import type { ClusterState } from '../../model/state.ts';
 import type { StoredLogs } from '../delivery.ts';
-import { FORMAT_VERSION } from '../store.ts';
+import { ROW_FORMAT } from '../store.ts';
 import { fromFormat1 } from './format-1.ts';
 import { makeReceiverLogs, type OldDelivery } from './format-2/delivery.ts';
 import { ENTRY_STEPS, HISTORY_STEPS, STATE_STEPS } from './format-2.ts';
@@ -16,15 +16,13 @@ interface Stored {
 }
 
 /** The value as it is stored. */
-export function withFormat(value: ClusterState | HistoryRow | FleetEntry): object {
-  return { format: FORMAT_VERSION, ...value };
+export function withFormat(value: HistoryRow | FleetEntry): object {
+  return { format: ROW_FORMAT, ...value };
 }
 
-export const hasPresentFormat = ({ format }: Stored): boolean => format === FORMAT_VERSION;
-
-/** Takes freshly parsed JSON of any format, and may change it. */
-export function migrateState({ format, ...stored }: Stored): ClusterState {
-  if (format === FORMAT_VERSION) return stored as ClusterState;
+/** Takes freshly parsed JSON of format 1, 2 or 3, and may change it. */
+export function migrateState(stored: Stored, format?: number): ClusterState {
+  if (format === 3) return stored as ClusterState;
   const state = stored.memory?.format === 2 ? stored : fromFormat1(stored);
   delete stored.memory?.format;
   for (const step of STATE_STEPS) step(state as never);
@@ -33,13 +31,13 @@ export function migrateState({ format, ...stored }: Stored): ClusterState {
 
 /** Takes freshly parsed JSON of any format, and may change it. */
 export function migrateHistoryRow({ format, ...row }: Stored): HistoryRow {
-  if (format !== FORMAT_VERSION) for (const step of HISTORY_STEPS) step(row as never);
+  if (format !== ROW_FORMAT) for (const step of HISTORY_STEPS) step(row as never);
   return row as HistoryRow;
 }
 
 /** Takes freshly parsed JSON of any format, and may change it. */
 export function migrateFleetEntry({ format, ...entry }: Stored): FleetEntry {
-  if (format !== FORMAT_VERSION) for (const step of ENTRY_STEPS) step(entry as never);
+  if (format !== ROW_FORMAT) for (const step of ENTRY_STEPS) step(entry as never);
   return entry as FleetEntry;
 }
 

@@ -15,7 +15,7 @@ export async function embeddedStore(file: string, { readOnly = false } = {}): Pr
   return {
     ...outboxTables(db, readOnly),
 
-    load: (key) => db.read(() => readSnapshot(db, idOf(key))),
+    load: (key, options) => db.read(() => readSnapshot(db, idOf(key), options)),
 
     loadSummary: (key) => db.read(() => readSummary(db, idOf(key))),
 

@@ -152,8 +152,11 @@ test('Alertmanager keeps the alert of a replaced finding alive until its last su
 
 test('a cluster whose state cannot be read holds up no other', async () => {
   for (const name of ['broken', 'fine']) await raise(rig.store, cluster(name), [notice(name)]);
-  const load = (key: string) => (key === 'broken' ? Promise.reject(new Error('corrupt')) : rig.store.load(key));
-  await expect(rig.drain([rig.hook('json', '/a')], { store: { ...rig.store, load } })).rejects.toThrow('corrupt');
+  const loadSummary = (key: string) =>
+    key === 'broken' ? Promise.reject(new Error('corrupt')) : rig.store.loadSummary(key);
+  await expect(rig.drain([rig.hook('json', '/a')], { store: { ...rig.store, loadSummary } })).rejects.toThrow(
+    'corrupt',
+  );
   expect(rig.bodies('/a')).toMatchObject([{ notices: [{ id: 'fine' }] }]);
   expect(await rig.store.outbox()).toMatchObject([{ notices: [{ id: 'broken' }] }]);
 });

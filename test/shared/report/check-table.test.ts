@@ -96,7 +96,8 @@ test('a name is whole, or has lost only what all the names share', () => {
 });
 
 const flat = (text) => text.replace(/\s+/g, ' ');
-const statusOf = (clusters, verbose = false) => (verbose ? renderVerboseStatusTable : renderStatusTable)(clusters, { now: NOW, screen: PLAIN });
+const statusOf = (clusters, verbose = false) =>
+  (verbose ? renderVerboseStatusTable : renderStatusTable)(clusters, { now: NOW, screen: PLAIN });
 const messyResult = (name, more?) => ({ ...messy(name, more).state.view, checkedAt: formatInstant(NOW) });
 
 test('long names of clusters and certificates stay whole in 80 columns', async () => {

@@ -4,7 +4,7 @@ import { openStore, type StoreLocation } from '../../../shared/store/open.ts';
 import { emptyLog } from '../../../shared/store/receiver-log.ts';
 import type { Store } from '../../../shared/store/store.ts';
 import { digest, largeChange } from './large-cluster.ts';
-import { change, cluster, collect, head, historyRow, notice, silence, state, T0 } from './samples.ts';
+import { change, cluster, collect, finding, head, historyRow, notice, silence, state, T0 } from './samples.ts';
 
 /** What every store must do. `create` gives the location of a new, empty one. */
 export function storeContract(create: () => Promise<StoreLocation>) {
@@ -19,6 +19,7 @@ export function storeContract(create: () => Promise<StoreLocation>) {
 
   test('a new store holds nothing', async () => {
     expect(await store.load('prod')).toBeUndefined();
+    expect(await store.loadSummary('prod')).toBeUndefined();
     expect(await store.receiverLogs()).toEqual({ headers: [], logs: [] });
     const lists = [store.fleet(), store.outbox(), store.parked(), store.silences(0)];
     expect(await Promise.all([...lists, collect(store.history('prod', 0, Infinity))])).toEqual([[], [], [], [], []]);
@@ -50,6 +51,31 @@ export function storeContract(create: () => Promise<StoreLocation>) {
     await store.commit(change(prod, 1));
     expect(await store.commit({ key: 'prod', head: head(2) })).toBe('committed');
     expect(await store.load('prod')).toEqual({ head: head(2), state: state(prod, 'v1') });
+  });
+
+  test('the summary is of the last state that was committed, with the latest head', async () => {
+    const open = {
+      ...state(prod, 'open', [finding()]),
+      memory: { findings: { key: { finding: finding(), notifiedAt: T0 } } },
+    };
+    const served = ['a', 'b'].map((replica) => ({ replica }));
+    open.view.certificates = [{ proof: 'seen', expected: null, served }, { proof: 'stored' }];
+    await store.commit(change(prod, 1));
+    await store.commit({ key: 'prod', head: head(2), state: open });
+    await store.commit({ key: 'prod', head: head(3) });
+    expect(await store.commit(change(prod, 3))).toBe('conflict');
+    expect(await store.loadSummary('prod')).toEqual({
+      head: head(3),
+      identity: prod,
+      view: { ...open.view, certificates: undefined, replicas: undefined },
+      counts: {
+        certificates: 1,
+        compared: 0,
+        replicas: 2,
+        proofs: { proven: 0, seen: 1, sampled: 0, stored: 1, unseen: 0 },
+      },
+      notifiedAt: [['f-1', T0]],
+    });
   });
 
   test('a commit of any version but the next is a conflict, and writes nothing', async () => {

@@ -6,6 +6,7 @@ import { pack } from '../../../shared/store/dynamodb/item.ts';
 import { dynamoStore } from '../../../shared/store/dynamodb/store.ts';
 import { openTable } from '../../../shared/store/dynamodb/table.ts';
 import { splitState } from '../../../shared/store/state-parts.ts';
+import { stateText } from '../../../shared/store/state-text.ts';
 import type { Store } from '../../../shared/store/store.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';
 import { digest, largeChange, stateOnly } from './large-cluster.ts';
@@ -38,7 +39,7 @@ const actions = () => moto.requests.map(({ action }) => action);
 
 async function expectOnly({ state }) {
   expect(digest((await dynamoStore({ table }).load('prod'))?.state)).toBe(digest(state));
-  expect(await sortKeys(/^state#/)).toHaveLength(splitState(state).parts.size);
+  expect(await sortKeys(/^state#/)).toHaveLength(splitState(stateText(state)).parts.size);
 }
 
 /** As a check does it. */
@@ -56,7 +57,7 @@ test('20,000 kubelets keep within the limits, a quiet check writes one unit, and
   });
   expect(Math.max(...written.map(itemBytes))).toBeLessThan(101_000);
   const transactions = moto.requests.filter(({ action }) => action === 'TransactWriteItems');
-  expect(transactions.map(({ body }) => JSON.parse(body).TransactItems.length)).toEqual([5]);
+  expect(transactions.map(({ body }) => JSON.parse(body).TransactItems.length)).toEqual([6]);
   expect(digest(await collect(store.history('prod', 0, Infinity)))).toBe(digest([first.history]));
   expect(digest(await store.outbox())).toBe(digest([first.outbox]));
   expect(digest((await store.load('prod'))?.state)).toBe(digest(first.state));
@@ -68,7 +69,7 @@ test('20,000 kubelets keep within the limits, a quiet check writes one unit, and
 
   const renewal = stateOnly(largeChange(prod, 3, { replicas: 20_000, renewed: (at) => (at === 9000 ? 'new' : '') }));
   await check(renewal);
-  expect(splitState(first.state).parts.size).toBeGreaterThan(100);
+  expect(splitState(stateText(first.state)).parts.size).toBeGreaterThan(100);
   expect(actions().filter((action) => action === 'PutItem').length).toBeLessThanOrEqual(6);
   await expectOnly(renewal);
 }, 240_000);

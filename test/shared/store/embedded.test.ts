@@ -190,6 +190,17 @@ test('history longer than a page is read whole', async () => {
   await store.close();
 });
 
+test('the summary is read without the state, which stands in for a damaged one', async () => {
+  const file = newFile();
+  const store = await openStore({ file });
+  for (const [index, table] of ['states', 'state_summaries'].entries()) {
+    await store.commit(change(prod, index + 1));
+    new Sqlite(file).exec(`UPDATE ${table} SET body = '{'`);
+    expect((await store.loadSummary('prod')).view.profile).toBe(`v${index + 1}`);
+  }
+  await store.close();
+});
+
 test('a small change to a large state rewrites a few parts, and a small state leaves none', async () => {
   const file = newFile();
   const store = await openStore({ file });

@@ -31,6 +31,7 @@ describe.each(Array.from({ length: FORMAT_VERSION }, (_, index) => index + 1))('
     expect(await store.silences(0)).toMatchObject([{ id: 's1', clusters: ['healthy'] }]);
     expect((await store.load('healthy'))?.head).toMatchObject({ version: 2, status: 'compliant' });
     const before = await store.load('stuck');
+    expect((await store.loadSummary('stuck'))?.view.findings).toEqual(before?.state.view.findings);
     const history = await collect(store.history('stuck', 0, Infinity));
     expect(history.flatMap(({ events }) => events)).toContainEqual(expect.objectContaining({ change: 'firing' }));
 

@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import Sqlite from 'libsql';
 import { openStore, type StoreLocation } from '../../../shared/store/open.ts';
 import { splitState } from '../../../shared/store/state-parts.ts';
+import { stateText } from '../../../shared/store/state-text.ts';
 import { type Moto, startMoto } from '../../lab/moto.ts';
 import { launch, scratchFolder } from '../../lab/process.ts';
 import { bundle } from './bundle.ts';
@@ -59,7 +60,7 @@ async function expectNothingLost(location: StoreLocation, before: Awaited<Return
   await store.close();
 }
 
-describe.each([1, 2])('of format %d', (format) => {
+describe.each([1, 2, 3])('of format %d', (format) => {
   test('a database is read as it is, and left untouched', async () => {
     const { file } = restoreDatabase(format, scratch.path);
     const bytes = readFileSync(file);
@@ -97,7 +98,7 @@ describe.each([1, 2])('of format %d', (format) => {
       if (!finished) formatsLeft.add(new Sqlite(location.file).prepare('PRAGMA user_version').pluck().all()[0]);
       await expectNothingLost(location, before);
     }
-    expect(formatsLeft).toEqual(new Set([format, 3]));
+    expect(formatsLeft).toEqual(new Set([format, 4]));
   });
 
   test.each([
@@ -121,6 +122,6 @@ describe.each([1, 2])('of format %d', (format) => {
     expect(killed).toBe(true);
     await expectNothingLost(location, before);
     const parts = (await itemsOf(moto, location.table)).filter(({ sk }) => sk.S?.startsWith('state#'));
-    expect(parts).toHaveLength(splitState(next.state).parts.size);
+    expect(parts).toHaveLength(splitState(stateText(next.state)).parts.size);
   });
 });

@@ -3,6 +3,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { podSpecOf } from '../../../shared/fleet/pod-spec.ts';
+import { recordUnreported } from '../../../shared/fleet/unreported.ts';
 import { dynamoStore } from '../../../shared/store/dynamodb/store.ts';
 import { newHome } from '../../cli/run.ts';
 import { FIRES_AT_ONCE, kubeconfigOf, startReceiver, writeJson } from '../../cli/unreachable.ts';
@@ -10,6 +12,7 @@ import { type Moto, startMoto } from '../../lab/moto.ts';
 import { buildReleased } from '../../released.ts';
 import { restoreTable } from './restore.ts';
 import { change, cluster } from './samples.ts';
+import { startSmallCluster } from './small-cluster.ts';
 import { itemsOf } from './table.ts';
 
 let moto: Moto;
@@ -19,7 +22,7 @@ beforeAll(async () => {
 });
 afterAll(() => moto.stop());
 
-describe.each([1, 2])('the release of format %d', (format) => {
+describe.each([1, 2, 3])('the release of format %d', (format) => {
   const home = newHome();
   let program: string;
   let receiver: Awaited<ReturnType<typeof startReceiver>>;
@@ -62,7 +65,7 @@ describe.each([1, 2])('the release of format %d', (format) => {
     expect([receiver.heard('a').length, receiver.heard('b').length]).toEqual([1, 1]);
 
     const bytes = readFileSync(join(home.folder, 'state.db'));
-    expect((await released(['check', '--config', 'a.yaml'])).stderr).toContain('format 3, from a newer rotawatch');
+    expect((await released(['check', '--config', 'a.yaml'])).stderr).toContain('format 4, from a newer rotawatch');
     expect(readFileSync(join(home.folder, 'state.db')).equals(bytes)).toBe(true);
 
     configure('b', { id: 'team-b', clusters: [] });
@@ -70,15 +73,46 @@ describe.each([1, 2])('the release of format %d', (format) => {
     expect([receiver.heard('a').length, receiver.heard('b').length]).toEqual([1, 2]);
   });
 
-  test('refuses a cluster that has format 3, and all of a table that is marked', async () => {
+  test('refuses a cluster that has format 4', async () => {
     const { table } = await restoreTable(format, moto);
     const store = dynamoStore({ table });
+    if (format === 3) await store.markFormat();
     await store.commit(change(cluster('stuck'), (await store.load('stuck')).head.version + 1));
     const { stdout } = await released(['status', '--table', table, '--format', 'json']);
     const stuck = JSON.parse(stdout).clusters.find(({ name }) => name === 'stuck');
-    expect(stuck).toMatchObject({ status: 'unknown', unknown: [{ cause: expect.stringContaining('format 3') }] });
+    expect(stuck).toMatchObject({
+      status: 'unknown',
+      unknown: [{ cause: expect.stringContaining(format === 3 ? 'format 4' : 'format 3') }],
+    });
+  });
 
-    await store.markFormat();
+  if (format === 3) {
+    test("goes on as a cluster's pod after the stack's upgrade, also after the stack has missed it", async () => {
+      const { table } = await restoreTable(format, moto);
+      const store = dynamoStore({ table });
+      const small = await startSmallCluster(home.folder);
+      const spec = podSpecOf({ ...small.spec('pod'), inCluster: true });
+      const report = async () => {
+        const kubeconfig = join(home.folder, 'small.kubeconfig');
+        await released(['check', '--report-to', table, '--cluster', 'pod', '--kubeconfig', kubeconfig]);
+        const { head, view } = await store.loadSummary('pod');
+        return [head.version, view.status];
+      };
+      await store.markFormat();
+      await store.putPodSettings(spec);
+      const first = await report();
+      await recordUnreported(spec, {}, { store, last: await store.head('pod'), now: Date.now() });
+      const missed = (await store.loadSummary('pod')).view.status;
+      const second = await report();
+      await small.stop();
+      expect([first, missed, second]).toEqual([[1, 'compliant'], 'unknown', [3, 'compliant']]);
+    });
+    return;
+  }
+
+  test('refuses all of a table that is marked', async () => {
+    const { table } = await restoreTable(format, moto);
+    await dynamoStore({ table }).markFormat();
     const before = await itemsOf(moto, table);
     const silence = ['silence', 'add', '--cluster', 'healthy', '--for', '1h', '--reason', 'upgrade', '--table', table];
     expect((await released(silence)).stderr).toContain('format 3, from a newer rotawatch');

@@ -52,6 +52,7 @@ test.each([
   ['a new table', () => createTable(moto)],
   ['a table of format 1', async () => (await restoreTable(1, moto)).table],
   ['a table of format 2', async () => (await restoreTable(2, moto)).table],
+  ['a table of format 3', async () => (await restoreTable(3, moto)).table],
 ])("on %s, a role that may write only one cluster's key can do all that a check does", async (_, create) => {
   const table = await create();
   const store = dynamoStore({ table });
@@ -153,6 +154,45 @@ describe.each([1, 2])('a table of format %d', (format) => {
     const { table } = await restoreTable(format, moto);
     await dropIndex(moto, table);
     await expect(dynamoStore({ table }).markFormat()).rejects.toThrow('lacks the index "lists"');
+  });
+});
+
+describe('a table of format 3', () => {
+  const formatsOf = async (table) =>
+    Object.fromEntries((await itemsOf(moto, table)).map(({ pk, sk, format }) => [`${pk.S} ${sk.S}`, format.N]));
+  const newerItems = async (table) =>
+    Object.entries(await formatsOf(table)).flatMap(([id, format]) => (format === '3' ? [] : id));
+
+  test('keeps that format until the stack marks it, and then only a state that is checked leaves it', async () => {
+    const { table } = await restoreTable(3, moto);
+    small.disagree(false);
+    const check = async () => {
+      const store = dynamoStore({ table });
+      await checkCluster(small.spec('healthy'), { store, openAccess });
+      return { newer: await newerItems(table), migrated: (await store.load('healthy')).migrated };
+    };
+    expect(await check()).toEqual({ newer: [], migrated: undefined });
+    expect(await formatsOf(table)).toHaveProperty(['cluster#healthy findings']);
+    await dynamoStore({ table }).markFormat();
+    expect(await check()).toEqual({ newer: ['cluster#healthy state'], migrated: undefined });
+  });
+
+  test('gets nothing from the stack that would lock out a pod of the earlier release', async () => {
+    const { table } = await restoreTable(3, moto);
+    const store = dynamoStore({ table });
+    await store.markFormat();
+    const ofPod = (version: number) => {
+      const commit = change(cluster('pod', { checkedBy: 'pod' }), version);
+      return { ...commit, state: { ...commit.state, memory: {} } };
+    };
+    await store.putPodSettings(small.spec('pod'));
+    await store.commit({ ...ofPod(1), head: { ...ofPod(1).head, unreported: {} } });
+    expect([await newerItems(table), (await store.load('pod')).migrated]).toEqual([[], undefined]);
+    await store.commit({ ...ofPod(2), state: { ...ofPod(2).state, memory: undefined } });
+    expect(await newerItems(table)).toEqual([]);
+
+    await store.commit(ofPod(3));
+    expect(await newerItems(table)).toEqual(['cluster#pod state']);
   });
 });
 
