@@ -1,10 +1,5 @@
-import type forge from 'node-forge';
-// @ts-expect-error The module has no types of its own. It loads far faster than all of node-forge.
-import forgePem from 'node-forge/lib/pem.js';
 import { InputError } from '../model/errors.ts';
 import { lineAt } from './text.ts';
-
-const pem: typeof forge.pem = forgePem;
 
 export interface PemBlock {
   label: string;
@@ -12,7 +7,7 @@ export interface PemBlock {
   der(): Buffer;
 }
 
-/** A whole block, or else a BEGIN or END line without its partner, which node-forge would skip in silence. */
+/** A whole block, or else a BEGIN or END line without its partner. */
 const BLOCK =
   /-----BEGIN ([A-Z0-9 #]{1,40})-----(?=([\s\S]*?)-----)\2-----END \1-----|-----(BEGIN|END) [A-Z0-9 #]{1,40}-----/g;
 
@@ -26,13 +21,11 @@ export function pemBlocks(commented: string): PemBlock[] {
     if (edge) throw refuse(index, `cut off: it has no ${edge === 'END' ? 'BEGIN' : 'END'} line`);
     end = index + whole.length;
     function der(): Buffer {
-      // node-forge would take a blank line for the end of headers. A literal `\n` has passed through JSON or a shell.
-      const block = `-----BEGIN X-----\n${body.replace(/\s+|\\[nr]/g, '')}\n-----END X-----`;
-      try {
-        return Buffer.from(pem.decode(block)[0]?.body ?? '', 'latin1');
-      } catch {
-        throw refuse(index, 'damaged: it is not base64');
-      }
+      // A literal `\n` has passed through JSON or a shell.
+      const encoded = body.replace(/\s+|\\[nr]/g, '');
+      // Node would skip what is not base64.
+      if (!/^[A-Za-z0-9+/=]+$/.test(encoded)) throw refuse(index, 'damaged: it is not base64');
+      return Buffer.from(encoded, 'base64');
     }
     return { label, der };
   });
