@@ -1,11 +1,10 @@
-import type { Described } from '../input/certificates.ts';
+import { type Described, describedIn } from '../input/described.ts';
 import { casInBase64 } from '../kube/resources/bundles.ts';
 import { type CertificateRequest, conditionOf, revisionOf, secretStateOf } from '../kube/resources/cert-manager.ts';
 import { type ObjectKey, qualifiedName } from '../kube/resources/secrets.ts';
 import type { Area } from '../model/area.ts';
-import { type Chain, shortFingerprint } from '../model/certificate.ts';
+import type { Chain } from '../model/certificate.ts';
 import type { StoredChain } from '../model/observation.ts';
-import type { ObserverMemory } from '../model/observer-memory.ts';
 import { API_PROBE } from '../model/probe.ts';
 import type { Instant } from '../model/time.ts';
 import { type CertManager, type Managed, readCertManager } from './cert-manager.ts';
@@ -36,7 +35,7 @@ export function sourceInRequest(
 ): StoredChain {
   const place = { location: qualifiedName(secret), name: secret.name };
   const managed = bySecret.get(place.location);
-  const issued = managed && currentIssue(managed, describedIn(context.remembered));
+  const issued = managed && currentIssue(managed, describedIn(context.remembered.handshakes));
   if (issued) {
     const probe = requestProbes(secret.namespace).at(-1) ?? API_PROBE;
     const cas = casInBase64(issued.request.status?.ca);
@@ -52,16 +51,6 @@ export function sourceInRequest(
     recordGap(context, { ...gap, cause, area, namespace: secret.namespace, rules: ['rotation-not-reflected'] });
   }
   return unreadSource(place);
-}
-
-/** Parsing every request's certificate would be a tenth of a large cluster's quiet check. */
-function describedIn({ handshakes }: ObserverMemory): Described {
-  return (sha256) => {
-    const kept = handshakes.certificates[shortFingerprint({ sha256 })];
-    if (kept?.sha256 !== sha256) return undefined;
-    const { signer: _, ...facts } = kept;
-    return facts;
-  };
 }
 
 const MOST_REQUESTS = 4;

@@ -1,4 +1,5 @@
-import { type Described, readCertificates } from '../input/certificates.ts';
+import { readCertificates } from '../input/certificates.ts';
+import type { Described } from '../input/described.ts';
 import { requireConfigMap } from '../kube/access-review.ts';
 import {
   type ObjectKey,

@@ -2,6 +2,7 @@ import QuickLRU from 'quick-lru';
 import type { Certificate } from '../model/certificate.ts';
 import { InputError } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
+import type { Described } from './described.ts';
 import { TOO_LARGE } from './file.ts';
 import { pemBlocks, toPem } from './pem.ts';
 import { isPkcs7, unpackPkcs7 } from './pkcs7.ts';
@@ -14,14 +15,14 @@ const LARGEST_PKCS7 = 1024 * 1024;
 /** Its certificates are shared between callers, so none may be changed. */
 const cache = new QuickLRU<string, Certificate>({ maxSize: 4096 });
 
-/** Gives what an earlier process read of the certificate with this SHA-256, which spares parsing it. */
-export type Described = (sha256: string) => Omit<Certificate, 'pem'> | undefined;
-
 export function fromDer(der: Buffer, described?: Described): Certificate {
   const key = sha256Of(der);
-  const facts = cache.has(key) ? undefined : described?.(key);
+  const known = cache.get(key);
+  if (known) return known;
+  // What one cluster's state says of a certificate is not kept for the others.
+  const facts = described?.(key);
   if (facts) return { ...facts, pem: toPem(der) };
-  const parsed = cache.get(key) ?? parse(der);
+  const parsed = parse(der);
   if (der.length <= LARGEST_CACHED) cache.set(key, parsed);
   return parsed;
 }

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
 /** Enough to tell whether a value has changed. */
 export function digestOf(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest().toString('base64url', 0, 9);
+  return hash('sha256', JSON.stringify(value), 'base64url').slice(0, 12);
 }

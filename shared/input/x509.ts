@@ -1,4 +1,4 @@
-import { createHash, type KeyObject, X509Certificate } from 'node:crypto';
+import { hash, type KeyObject, X509Certificate } from 'node:crypto';
 import { type Certificate, canonicalIp, type TlsUsage } from '../model/certificate.ts';
 import type { Instant } from '../model/time.ts';
 import { describeSigning } from './x509-fields.ts';
@@ -7,7 +7,7 @@ const IP_PREFIX = 'IP Address:';
 const MONTHS = 'JanFebMarAprMayJunJulAugSepOctNovDec';
 
 export function sha256Of(bytes: Buffer | string): string {
-  return createHash('sha256').update(bytes).digest('hex');
+  return hash('sha256', bytes);
 }
 
 /** Throws whatever OpenSSL does. Takes PEM, because in DER Node would first look for a PEM block inside it. */

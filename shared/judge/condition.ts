@@ -10,6 +10,7 @@ import type { Duration, Instant } from '../model/time.ts';
 import type { CheckContext } from './context.ts';
 import type { Coverage } from './coverage.ts';
 import type { Ending } from './ending.ts';
+import type { LeafInUse } from './leaves-in-use.ts';
 import type { Adviser } from './remedies.ts';
 import type { TrackedReplica } from './replicas/restarts.ts';
 import type { TrackedCertificate, TrackedEntry } from './track/certificates.ts';
@@ -25,6 +26,7 @@ export interface Facts extends CheckContext {
   entries: TrackedEntry[];
   /** The server groups of all entries. */
   certificates: TrackedCertificate[];
+  leaves: LeafInUse[];
   caNeeds: CaNeed[];
   issuers: IssuerInUse[];
   trust: TrackedTrust[];

@@ -1,3 +1,4 @@
+import { once } from 'es-toolkit/function/once';
 import { AREAS, WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import type { Failure } from '../model/failure.ts';
 import { groupBy } from '../model/group.ts';
@@ -41,7 +42,7 @@ export function coverageOf(context: CheckContext): Coverage {
   const { earlier, now, observation } = context;
   const probes = byId(observation.probes);
   const answeringGroups = new Set(observation.probes.filter(({ failure }) => !failure).map(({ group }) => group));
-  const isOnLostNode = nodeLossTest(context, probes);
+  const lossTest = once(() => nodeLossTest(context, probes));
   const memory: Coverage['memory'] = {};
   const unknown: FailedProbe[] = [];
   const notCovered: FailedProbe[] = [];
@@ -57,6 +58,7 @@ export function coverageOf(context: CheckContext): Coverage {
     const clock = stillUnknown(context, id, known, earlier.probes[id]?.unknown ?? ofGroup ?? missed);
     unknown.push(probe);
     memory[id] = { ...known, unknown: clock };
+    const isOnLostNode = lossTest();
     if (isOnLostNode(id, clock.since)) onLostNode.add(id);
     // In an unfinished area, each handshake that was left out says so itself, and the answers of the others count.
     if (failure.code !== 'area-unfinished') unknownIds.add(id);

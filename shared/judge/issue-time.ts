@@ -1,3 +1,4 @@
+import { uniqBy } from 'es-toolkit/array/uniqBy';
 import type { Certificate, CertificateRef } from '../model/certificate.ts';
 import { declaredSource, hasOrigin } from '../model/entry.ts';
 import { groupBy } from '../model/group.ts';
@@ -5,6 +6,7 @@ import type { CertificateObservation } from '../model/observation.ts';
 import { DAY, HOUR, type Instant, MINUTE, SECOND } from '../model/time.ts';
 import type { Facts } from './condition.ts';
 import { clusterNow } from './context.ts';
+import { onceForEach } from './once-for-each.ts';
 
 /** Of the leaves of every issuer that copies its CA's `notBefore`. */
 const USUAL_LIFE = 365 * DAY;
@@ -19,10 +21,8 @@ export function issuedAt(
   leaf: Certificate,
 ): Instant {
   if (leaf.isCa || hasOrigin(of, 'process-start')) return leaf.notBefore;
-  const cas = [
-    ...issuers.flatMap(({ certificate }) => (certificate.subject === leaf.issuer ? certificate : [])),
-    ...(casInChains(of).get(leaf.issuer) ?? []),
-  ];
+  const needed = issuersBySubject(issuers).get(leaf.issuer) ?? [];
+  const cas = [...needed, ...(casInChains(of).get(leaf.issuer) ?? [])];
   // Behind a proxy such as Rancher, the kubeconfig holds the proxy's CA and not the cluster's.
   const presumed = observation.lifetimes?.mayCopyNotBefore && of.renewer.kind === 'distribution';
   const copied = cas.length > 0 ? cas.some(({ notBefore }) => notBefore === leaf.notBefore) : presumed;
@@ -48,18 +48,20 @@ export function madeAt(
   return byItsEnd > notBefore && byItsEnd <= clusterNow(facts) + CLOCK_SLACK ? byItsEnd : notBefore + backdating;
 }
 
-const grouped = new WeakMap<CertificateObservation, Map<string, Certificate[]>>();
+// Each of thousands of leaves asks for these two.
+const issuersBySubject = onceForEach((issuers: Facts['issuers']) =>
+  bySubject(issuers.map(({ certificate }) => certificate)),
+);
 
-/** By subject. Kept, since each of thousands of kubelets asks. */
-function casInChains(of: CertificateObservation): Map<string, Certificate[]> {
-  const known = grouped.get(of);
-  if (known) return known;
-  const chains = [
-    declaredSource(of)?.chain.value,
-    ...of.served.flatMap(({ answers }) => answers.value?.map(({ chain }) => chain)),
-  ];
-  const cas = new Map(chains.flatMap((chain) => chain?.slice(1) ?? []).map((ca) => [ca.sha256, ca]));
-  const bySubject = groupBy([...cas.values()], ({ subject }) => subject);
-  grouped.set(of, bySubject);
-  return bySubject;
+const casInChains = onceForEach((of: CertificateObservation) => {
+  const cas = declaredSource(of)?.chain.value?.slice(1) ?? [];
+  for (const { answers } of of.served) for (const { chain } of answers.value ?? []) cas.push(...chain.slice(1));
+  return bySubject(cas);
+});
+
+function bySubject(cas: readonly Certificate[]): Map<string, Certificate[]> {
+  return groupBy(
+    uniqBy(cas, ({ sha256 }) => sha256),
+    ({ subject }) => subject,
+  );
 }

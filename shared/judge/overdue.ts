@@ -35,17 +35,16 @@ export function overdue(
   const { left, says } = thresholdOf(context, dated);
   const due = Math.round(notAfter - left);
   const isLate = clusterNow(context) > due;
+  const obstacle = providerOf(dated)?.obstacle;
+  if (!isLate && !obstacle) return undefined;
   const common = {
     rule: 'renewal-overdue' as const,
     ending: { notAfter, life },
     symptomOf: [cause.outdated(certificate)],
   };
   const expires = `expires at ${formatInstant(notAfter)}`;
-  const obstacle = providerOf(dated)?.obstacle;
   if (!obstacle)
-    return isLate
-      ? { ...common, since: toLocalTime(context, due), says: `${says} with no successor, and ${expires}` }
-      : undefined;
+    return { ...common, since: toLocalTime(context, due), says: `${says} with no successor, and ${expires}` };
 
   // A provider may date its report anew at each attempt.
   const since = Math.min(toLocalTime(context, Math.min(due, obstacle.since ?? due)), openSince ?? context.now);

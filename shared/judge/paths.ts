@@ -15,13 +15,14 @@ export function isSelfSigned(signers: Signers, certificate: Certificate): boolea
 
 /** The certificates of a chain that some client's path could pass through. A root is none: clients use their own. */
 export function intermediatesOf(signers: Signers, [leaf, ...rest]: Chain): Certificate[] {
-  const reached = new Set([leaf]);
-  for (const certificate of reached) {
+  if (rest.length === 0) return [];
+  const reached = new Map([[leaf.sha256, leaf]]);
+  for (const certificate of reached.values()) {
     for (const issuer of rest)
       if (issuer.isCa && isIssuedBy(signers, certificate, issuer) && !isSelfSigned(signers, issuer))
-        reached.add(issuer);
+        reached.set(issuer.sha256, issuer);
   }
-  return [...reached].slice(1);
+  return [...reached.values()].slice(1);
 }
 
 export interface Path {
@@ -44,6 +45,8 @@ export function bestPath(
 ): Path {
   const isTrusted = ({ sha256 }: Certificate): boolean => trusted.some((anchor) => anchor.sha256 === sha256);
   const candidates = [...trusted, ...sent.filter(mayIssue)];
+  if (!candidates.some((issuer) => isIssuedBy(signers, leaf, issuer)))
+    return { issuers: [], anchored: isTrusted(leaf) };
   const endOf = ({ notBefore, notAfter }: Certificate): Instant => (notBefore > now ? now - 1 : notAfter);
   const open = [{ top: leaf, issuers: [] as Certificate[], endsAt: Number.MAX_SAFE_INTEGER }];
   const visited = new Set<string>();

@@ -7,6 +7,7 @@ import { acceptedProbes } from './accept.ts';
 import type { Facts } from './condition.ts';
 import { checkContextOf, clusterNow } from './context.ts';
 import { coverageOf } from './coverage.ts';
+import { leavesInUse } from './leaves-in-use.ts';
 import { trackNeverSeen } from './never-seen.ts';
 import { trackComponents } from './replicas/restart-links.ts';
 import { trackReplicas } from './replicas/restarts.ts';
@@ -56,6 +57,7 @@ export function track(
       optOuts: skipped.optOuts,
       entries: entries.tracked,
       certificates,
+      leaves: leavesInUse(certificates),
       caNeeds,
       issuers: issuersInUse(caNeeds),
       trust: trust.tracked,

@@ -17,6 +17,7 @@ const RULES: readonly RuleId[] = [
 
 /** A self-signed certificate that nothing is known to verify, as on a metrics port, is never critical. */
 export function withUnverifiedAsWarnings(facts: Facts, conditions: readonly Condition[]): Condition[] {
+  if (conditions.length === 0) return [];
   const entryOf = new Map(
     facts.entries.flatMap(({ groups }) => groups.map(({ observation }) => [observation.remediesOf, groups] as const)),
   );

@@ -1,3 +1,4 @@
+import { memoize } from 'es-toolkit/function/memoize';
 import { areasOff, WHOLE_CLUSTER_AREA } from '../model/area.ts';
 import type { Certificate, CertificateRef } from '../model/certificate.ts';
 import { type ClusterSpec, possibleAreas } from '../model/cluster.ts';
@@ -39,7 +40,7 @@ export function viewOf(spec: ClusterSpec, facts: Facts, open: readonly OpenFindi
     trustNotJudged: trustNotJudged(facts, tracked.entry.servers),
   }));
   const internal = all.filter(({ tracked }) => tracked.groups[0].memory.madeAtStart);
-  const listed = all.filter((each) => !internal.includes(each));
+  const listed = all.filter(({ tracked }) => !tracked.groups[0].memory.madeAtStart);
   const unseen = listed.flatMap(({ tracked, proof }) => (proof === 'unseen' ? tracked : []));
   const { unknown, notCovered } = blindspotsOf(facts, unseen);
   // While the API does not answer, it is not known what the credential may list.
@@ -90,11 +91,16 @@ function factsOf({ serial, sha256, notBefore, notAfter }: CertificateRef): Certi
   return { serial, sha256, notBefore: formatInstant(notBefore), notAfter: formatInstant(notAfter) };
 }
 
-function leafResult(leaf: Certificate, own: RenewerResult, ofEntry: RenewerResult): LeafResult {
+function leafResult(
+  leaf: Certificate,
+  facts: CertificateFacts,
+  own: RenewerResult,
+  ofEntry: RenewerResult,
+): LeafResult {
   const { subject, issuer, dnsNames, ipAddresses, keyType, keyId: keySha256, usages, signatureAlgorithm } = leaf;
   const names = [...dnsNames, ...ipAddresses];
   const renewer = own.kind === ofEntry.kind ? undefined : own;
-  return { ...factsOf(leaf), subject, issuer, names, keyType, keySha256, usages, signatureAlgorithm, renewer };
+  return { ...facts, subject, issuer, names, keyType, keySha256, usages, signatureAlgorithm, renewer };
 }
 
 function certificateResult({
@@ -110,6 +116,7 @@ function certificateResult({
 }): CertificateResult {
   const { name, component, area, namespace } = entry;
   const [{ source, observation: first }] = groups;
+  const sharedFacts = memoize(factsOf, { getCacheKey: ({ sha256 }) => sha256 });
   const copies = new Map<string, CertificateResult['copies'][number]>();
   const served = new Map<string, ServedResult>();
   for (const { observation, locations, stale } of groups) {
@@ -119,13 +126,25 @@ function certificateResult({
     for (const location of locations) {
       const { name, stage, sampled, schedule } = location;
       for (const held of location.held.filter((each) => seenNow(location, each))) {
-        const facts = { ...factsOf(held), stale: wrong.has(held) };
+        const { serial, sha256, notBefore, notAfter } = sharedFacts(held);
+        const stale = wrong.has(held);
         // A pod that gives one chain on two ports is listed once.
-        const key = `${name} ${chainKey(held)} ${facts.stale}`;
-        if (stage === 'copy') copies.set(key, { location: name, ...facts });
+        const key = `${name} ${chainKey(held)} ${stale}`;
+        if (stage === 'copy') copies.set(key, { location: name, serial, sha256, notBefore, notAfter, stale });
         else {
-          const listed = served.get(key) ?? { replica: name, ...facts, sampled, foundIn, schedule };
-          served.set(key, { ...listed, negotiated: negotiatedAt(location, held, listed.negotiated) });
+          const listed: ServedResult = served.get(key) ?? {
+            replica: name,
+            serial,
+            sha256,
+            notBefore,
+            notAfter,
+            stale,
+            sampled,
+            foundIn,
+            schedule,
+          };
+          listed.negotiated = negotiatedAt(location, held, listed.negotiated);
+          served.set(key, listed);
         }
       }
     }
@@ -148,10 +167,12 @@ function certificateResult({
     renewer,
     source: source?.location,
     trustNotJudged,
-    expected: source ? factsOf(source.leaf) : null,
+    expected: source ? sharedFacts(source.leaf) : null,
     copies: [...copies.values()],
     served: [...served.values()],
-    leaves: leaves.map((leaf) => leafResult(leaf, renewerOfLeaf(whole, entry.servers, leaf), renewer)),
+    leaves: leaves.map((leaf) =>
+      leafResult(leaf, sharedFacts(leaf), renewerOfLeaf(whole, entry.servers, leaf), renewer),
+    ),
   };
 }
 

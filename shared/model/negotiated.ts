@@ -21,6 +21,7 @@ export function negotiatedFromText(text: string): Negotiated {
 
 /** In a fixed order, so that two checks that see the same store the same. Undefined if there is none. */
 export function distinctNegotiated(all: readonly Negotiated[]): Negotiated[] | undefined {
+  if (all.length < 2) return all.length > 0 ? [...all] : undefined;
   const byKey = new Map(all.map((each) => [negotiatedText(each), each]));
-  return all.length > 0 ? [...byKey].sort(([a], [b]) => byText(a, b)).map(([, each]) => each) : undefined;
+  return [...byKey].sort(([a], [b]) => byText(a, b)).map(([, each]) => each);
 }

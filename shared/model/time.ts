@@ -10,7 +10,7 @@ export const DAY: Duration = 24 * HOUR;
 
 /** RFC 3339 in UTC, to the second. */
 export function formatInstant(instant: Instant): string {
-  return new Date(instant).toISOString().replace(/\.\d+Z$/, 'Z');
+  return `${new Date(instant).toISOString().slice(0, -5)}Z`;
 }
 
 /** Such as `2030-01-31`, in UTC. */

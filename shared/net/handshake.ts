@@ -1,10 +1,11 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connect, createSecureContext, type SecureContext, TLSSocket } from 'node:tls';
 import pLimit, { type LimitFunction } from 'p-limit';
 import QuickLRU from 'quick-lru';
 import { fromDer } from '../input/certificates.ts';
+import type { Described } from '../input/described.ts';
 import type { Chain } from '../model/certificate.ts';
 import { LIMITS } from '../model/limits.ts';
 import type { Answer } from '../model/observation.ts';
@@ -33,6 +34,8 @@ export interface HandshakeOptions {
   client?: ClientKeyPair;
   protocols?: string[];
   limit?: Duration;
+  /** Not for a handshake after which a credential may be sent. */
+  described?: Described;
 }
 
 export interface Handshake {
@@ -69,9 +72,7 @@ const contexts = new QuickLRU<string, SecureContext>({ maxSize: 64 });
 
 /** Making a context costs more than a handshake. It holds no session, so every handshake is a full one. */
 function contextFor({ ca, client, onlyFamily }: HandshakeOptions, anyTls: boolean): SecureContext {
-  const key = createHash('sha256')
-    .update(`${ca}\0${client?.cert}\0${client?.key}\0${onlyFamily}\0${anyTls}`)
-    .digest('base64');
+  const key = hash('sha256', `${ca}\0${client?.cert}\0${client?.key}\0${onlyFamily}\0${anyTls}`);
   // Go, and so kubectl, accepts any certificate of the bundle as an anchor, self-signed or not.
   const options = {
     ca,
@@ -98,7 +99,7 @@ export function handshake(
   options: HandshakeOptions,
   refusal?: Refusal,
 ): Promise<Handshake> {
-  const { name, client, onlyFamily, limit = deadline.connectTime } = options;
+  const { name, ca, client, onlyFamily, described, limit = deadline.connectTime } = options;
   let withheld = false;
   const label = (): string =>
     [
@@ -120,7 +121,7 @@ export function handshake(
     if (route.dialogue) {
       return withinDialogue(route, route.dialogue, { onCancel, patience: limit / 4 }, (raw, takeOver) => {
         connected = true;
-        return secure(raw, { name, ca: options.ca, onlyFamily }, () => {}, undefined, takeOver);
+        return secure(raw, { name, ca, onlyFamily, described }, () => {}, undefined, takeOver);
       });
     }
     const raw = await route.open(onCancel);
@@ -149,7 +150,7 @@ function secure(
   refusal: Refusal | undefined,
   takeOver?: TakeOver,
 ): Promise<Handshake> {
-  const { client, protocols, onlyFamily } = options;
+  const { client, protocols, onlyFamily, described } = options;
   const serverName = options.name?.replace(/\.$/, '');
   const { remoteAddress } = raw as { remoteAddress?: string };
   const recording = record(raw);
@@ -182,7 +183,7 @@ function secure(
     socket,
     remoteAddress,
     hasClient: client !== undefined,
-    answer: { serverName, onlyFamily, chain: chainOf(certificates), negotiated, verifyError, clientCas },
+    answer: { serverName, onlyFamily, chain: chainOf(certificates, described), negotiated, verifyError, clientCas },
   });
 
   return new Promise((resolve, reject) => {
@@ -239,11 +240,11 @@ function verifiedLeaf(socket: TLSSocket): Buffer {
   return TLSSocket.prototype.getPeerCertificate.call(socket)?.raw;
 }
 
-function chainOf([leaf, ...rest]: readonly Buffer[]): Chain {
+function chainOf([leaf, ...rest]: readonly Buffer[], described: Described | undefined): Chain {
   if (!leaf) throw new ProbeError('broken', 'it sent no certificate');
   if (rest.length >= LIMITS.chainLength)
     throw new ProbeError('broken', `its chain is longer than the limit of ${LIMITS.chainLength} certificates`);
-  return [fromDer(leaf), ...rest.map((der) => fromDer(der))];
+  return [fromDer(leaf, described), ...rest.map((der) => fromDer(der, described))];
 }
 
 /** Closes in good order. Dropping the socket could discard our last handshake message, which the server would log. */

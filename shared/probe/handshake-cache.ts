@@ -1,3 +1,4 @@
+import { memoize } from 'es-toolkit/function/memoize';
 import type { Area } from '../model/area.ts';
 import { type Certificate, type Chain, shortFingerprint } from '../model/certificate.ts';
 import type { Answer, Observation, RouteName } from '../model/observation.ts';
@@ -33,28 +34,44 @@ export function toCachedAnswers(answers: readonly Answer[]): CachedAnswer[] {
   return answers.map(({ chain, negotiated: _, ...rest }) => ({ ...rest, chain: chain.map(shortFingerprint) }));
 }
 
-/** A cached certificate has no PEM text. That serves only to find its signer, which is kept in its place. */
-export function fromCachedAnswers({ certificates }: HandshakeCache, answers: readonly CachedAnswer[]): Answer[] {
-  const restore = (id: string): Certificate => ({ ...certificates[id], pem: '' }) as Certificate;
-  return answers.map(({ chain, ...rest }) => ({ ...rest, chain: chain.map(restore) as Chain }));
+/**
+ * Gives the function that restores cached answers. It restores a certificate once, however many replicas serve it.
+ * A cached certificate has no PEM text. That serves only to find its signer, which is kept in its place.
+ */
+export function answerRestorer({ certificates }: HandshakeCache): (answers: readonly CachedAnswer[]) => Answer[] {
+  const restore = memoize((id: string) => ({ ...certificates[id], pem: '' }) as Certificate);
+  return (answers) => answers.map((answer) => ({ ...answer, chain: answer.chain.map(restore) as Chain }));
 }
 
 export function cachedSigners(cache: HandshakeCache): Observation['signers'] {
-  const certificates = Object.values(cache.certificates);
-  return Object.fromEntries(certificates.flatMap(({ sha256, signer }) => (signer ? [[sha256, signer]] : [])));
+  const signers: Observation['signers'] = {};
+  for (const { sha256, signer } of Object.values(cache.certificates)) if (signer) signers[sha256] = signer;
+  return signers;
 }
 
-/** The stored form, in a fixed order. */
+/** The stored form, in a fixed order. What was restored from `before` is taken from there, and is not copied back. */
 export function handshakeCacheOf(
   handshakes: ReadonlyMap<string, CachedHandshake>,
   signers: Observation['signers'],
+  before: HandshakeCache,
 ): HandshakeCache {
+  const storedForm = (certificate: Certificate, id: string): HandshakeCache['certificates'][string] => {
+    const [kept, signer] = [before.certificates[id], signers[certificate.sha256]];
+    if (kept && !certificate.pem && kept.signer === signer) return kept;
+    const { pem: _, ...facts } = certificate;
+    return { ...facts, signer };
+  };
   const cache: HandshakeCache = { replies: {}, certificates: {} };
   const entries = [...handshakes].filter(([, each]) => each.stored).sort(([a], [b]) => byText(a, b));
-  for (const [key, { digest, route, answers, schedule }] of entries) {
-    cache.replies[key] = { digest, route, since: schedule?.since, answers: toCachedAnswers(answers) };
-    for (const { pem: _, ...facts } of answers.flatMap(({ chain }) => chain))
-      cache.certificates[shortFingerprint(facts)] ??= { ...facts, signer: signers[facts.sha256] };
+  for (const [key, { digest, route, answers, schedule, fromEarlierCheck }] of entries) {
+    const kept = fromEarlierCheck ? before.replies[key]?.answers : undefined;
+    cache.replies[key] = { digest, route, since: schedule?.since, answers: kept ?? toCachedAnswers(answers) };
+    for (const { chain } of answers) {
+      for (const certificate of chain) {
+        const id = shortFingerprint(certificate);
+        cache.certificates[id] ??= storedForm(certificate, id);
+      }
+    }
   }
   return cache;
 }

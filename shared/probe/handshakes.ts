@@ -1,5 +1,6 @@
 import type { ProbeContext } from '../discover/context.ts';
 import type { PlannedCertificate, Replica } from '../discover/workload.ts';
+import { type Described, describedIn } from '../input/described.ts';
 import type { Outcome } from '../model/failure.ts';
 import { trustReading } from '../model/issuer-bundle.ts';
 import { isMeshIdentity } from '../model/mesh.ts';
@@ -54,14 +55,23 @@ export function caFor({ server }: ProbeContext, { trust }: PlannedCertificate): 
   return bundle?.certificates.map(({ pem }) => pem).join('\n') ?? server?.ca;
 }
 
+/** Only a scheduled check relies on what earlier ones read of a certificate. */
+export function describedFor({ occasion, remembered }: ProbeContext): Described | undefined {
+  return occasion === 'scheduled' ? describedIn(remembered.handshakes) : undefined;
+}
+
 function questionsFor(
   context: ProbeContext,
   { host, protocols }: Replica,
   certificates: readonly PlannedCertificate[],
+  described: Described | undefined,
 ): Question[] {
   return certificates.flatMap((certificate) => {
     const ca = caFor(context, certificate);
-    return certificate.serverNames.map((name) => ({ certificate, options: { name: name ?? host, ca, protocols } }));
+    return certificate.serverNames.map((name) => ({
+      certificate,
+      options: { name: name ?? host, ca, protocols, described },
+    }));
   });
 }
 
@@ -75,7 +85,7 @@ export function contact(
 ): Promise<Outcome<Contact>> {
   const choice = { key: replicaKey(replica.ref), routes: replica.routes, expected, refusals };
   return byFirstRoute(context, choice, async (route, routeName) => {
-    const questions = questionsFor(context, replica, certificates);
+    const questions = questionsFor(context, replica, certificates, scrape ? undefined : describedFor(context));
     const scraped =
       scrape && questions.slice(0, HANDSHAKES_AT_ONCE).find(({ options }) => options.name === scrape.name);
     const ask = (question: Question): Promise<Handshake> =>

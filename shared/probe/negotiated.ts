@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
-import { groupBy } from '../model/group.ts';
+import { hash } from 'node:crypto';
+import { memoize } from 'es-toolkit/function/memoize';
 import { negotiatedFromText, negotiatedText } from '../model/negotiated.ts';
 import type { Answer, CertificateObservation, ServedChains } from '../model/observation.ts';
 import type { NegotiatedMemory, RecentlyNegotiated } from '../model/observer-memory.ts';
@@ -20,19 +20,23 @@ export function withKnownNegotiated(
   const after = new Map<string, RecentlyNegotiated>();
   const today = Math.floor(now / DAY);
 
+  const fromText = memoize(negotiatedFromText);
+
   const withKnown = (id: string, served: ServedChains): ServedChains => {
     const { probe, value: answers } = served.answers;
     if (!answers) return served;
-    const shown = new Map<Answer, Answer>();
-    for (const [key, alike] of groupBy(answers, (answer) => keyOf(id, served, answer))) {
-      const fresh = distinct(alike.flatMap(({ negotiated = [] }) => negotiated.map(negotiatedText)));
-      const known = afterHandshakes(before.get(key), fresh, today);
-      if (!known) continue;
+    const keys = answers.map((answer) => keyOf(id, served, answer));
+    const value = answers.map((answer, index) => {
+      const key = keys[index] as string;
+      const asked = answers.filter(({ negotiated }, other) => negotiated && keys[other] === key);
+      const fresh = asked.flatMap(({ negotiated = [] }) => negotiated.map(negotiatedText));
+      const known = fresh.length > 0 ? afterHandshakes(before.get(key), distinct(fresh), today) : before.get(key);
+      if (!known) return answer;
       after.set(key, known);
       const texts = known.current === undefined ? Object.keys(known.lastDays) : [known.current];
-      for (const answer of alike) shown.set(answer, { ...answer, negotiated: texts.map(negotiatedFromText) });
-    }
-    return { ...served, answers: { probe, value: answers.map((answer) => shown.get(answer) ?? answer) } };
+      return { ...answer, negotiated: texts.map(fromText) };
+    });
+    return { ...served, answers: { probe, value } };
   };
   return {
     certificates: certificates.map((each) => ({ ...each, served: each.served.map((one) => withKnown(each.id, one)) })),
@@ -43,7 +47,7 @@ export function withKnownNegotiated(
 /** Short, since there is one for each name on each replica. */
 function keyOf(id: string, { key }: ServedChains, { serverName, onlyFamily, chain }: Answer): string {
   const parts = [id, key, serverName, onlyFamily, chain[0].sha256];
-  return createHash('sha256').update(parts.join('\0')).digest().toString('base64url', 0, 6);
+  return hash('sha256', parts.join('\0'), 'base64url').slice(0, 8);
 }
 
 /** A server that changes is believed at once. Its address has several servers if one check sees two, or if the old one comes back. */
@@ -68,18 +72,22 @@ function inOrder<Value>(entries: readonly (readonly [string, Value])[]): Record<
 }
 
 function byAnswer(memory: NegotiatedMemory | undefined): Map<string, RecentlyNegotiated> {
-  const unchanged = Object.entries(memory?.unchanged ?? {}).flatMap(([current, keys]) =>
-    keys.map((key) => [key, { current, lastDays: {} }] as const),
-  );
-  return new Map([...unchanged, ...Object.entries(memory?.changed ?? {})]);
+  const known = new Map<string, RecentlyNegotiated>();
+  for (const [current, keys] of Object.entries(memory?.unchanged ?? {})) {
+    const unchanged = { current, lastDays: {} };
+    for (const key of keys) known.set(key, unchanged);
+  }
+  for (const [key, changed] of Object.entries(memory?.changed ?? {})) known.set(key, changed);
+  return known;
 }
 
 function storedForm(known: ReadonlyMap<string, RecentlyNegotiated>): NegotiatedMemory {
-  const hasChanged = ([, { lastDays }]: [string, RecentlyNegotiated]): boolean => Object.keys(lastDays).length > 0;
-  const unchanged = [...known].filter((entry) => !hasChanged(entry));
-  const byCurrent = [...groupBy(unchanged, ([, { current = '' }]) => current)];
-  return {
-    unchanged: inOrder(byCurrent.map(([text, entries]) => [text, distinct(entries.map(([key]) => key))] as const)),
-    changed: inOrder([...known].filter(hasChanged)),
-  };
+  const unchanged = new Map<string, string[]>();
+  const changed: [string, RecentlyNegotiated][] = [];
+  for (const [key, recent] of known) {
+    const { current = '', lastDays } = recent;
+    if (Object.keys(lastDays).length > 0) changed.push([key, recent]);
+    else if (!unchanged.get(current)?.push(key)) unchanged.set(current, [key]);
+  }
+  return { unchanged: inOrder([...unchanged].map(([text, keys]) => [text, keys.sort()])), changed: inOrder(changed) };
 }

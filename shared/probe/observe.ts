@@ -50,7 +50,7 @@ export function observe(spec: ClusterSpec, options: ObserveOptions): Promise<Obs
       remembered.negotiated,
       now,
     );
-    const handshakes = handshakeCacheOf(parts.handshakes, observation.signers);
+    const handshakes = handshakeCacheOf(parts.handshakes, observation.signers, remembered.handshakes);
     return {
       observation: { ...observation, certificates, vantage: vantageOf(spec) },
       remedies,
@@ -100,8 +100,10 @@ async function probeParts(context: ProbeContext, plan: ProbePlan = { kind: 'full
   const untrusted = discoverersToRun(plan, context.discoverers).filter(({ kind }) => kind === 'untrusted');
   if (isConnected(context)) await probeEach(withEarlierWorkloads(context, untrusted, areas), probeUntrustedArea);
 
-  const made = new Set(probes.map(({ ref }) => probeId(ref)));
-  for (const probe of first?.probes ?? []) if (!made.has(probeId(probe.ref))) probes.push(probe);
+  if (first) {
+    const made = new Set(probes.map(({ ref }) => probeId(ref)));
+    for (const probe of first.probes) if (!made.has(probeId(probe.ref))) probes.push(probe);
+  }
   const handshakes = new Map([...areas.values()].flatMap((area) => [...area.handshakes]));
   return { areas, server, canary, probes, memory, handshakes };
 }

@@ -5,7 +5,7 @@ import { covers } from '../model/certificate.ts';
 import { isInferredFrom } from '../model/entry.ts';
 import { probeId } from '../model/probe.ts';
 import { ProbeError } from '../net/failure.ts';
-import { caFor } from './handshakes.ts';
+import { caFor, describedFor } from './handshakes.ts';
 import { byFirstRoute } from './routes.ts';
 import { sample } from './sampling.ts';
 import { leaveUnasked, longestUnaskedFirst, OUT_OF_TIME } from './unasked.ts';
@@ -26,7 +26,12 @@ export async function samplePublished(
 ): Promise<void> {
   const { component, namespace, replicas, published } = workload;
   if (!published || certificates.length === 0) return;
-  const optionsFor = (planned: PlannedCertificate) => ({ name: planned.serverNames[0], ca: caFor(context, planned) });
+  const described = describedFor(context);
+  const optionsFor = (planned: PlannedCertificate) => ({
+    name: planned.serverNames[0],
+    ca: caFor(context, planned),
+    described,
+  });
   const key = `${component}/${published.name}`;
   const expected = context.remembered.replicas[key]?.answered === true;
   const choice = { key, routes: [published.route], expected };

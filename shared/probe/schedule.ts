@@ -1,14 +1,16 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
+import { memoize } from 'es-toolkit/function/memoize';
 import { sum } from 'es-toolkit/math/sum';
 import type { Probe, ProbeContext } from '../discover/context.ts';
 import type { Discoverer, PlannedCertificate, Replica, Workload } from '../discover/workload.ts';
+import { digestOf } from '../input/digest.ts';
 import { declaredSource, otherLeaves, sharingOf } from '../model/entry.ts';
 import { trustedCas } from '../model/issuer-bundle.ts';
 import type { Answer, RouteName } from '../model/observation.ts';
 import { probeId } from '../model/probe.ts';
 import { ASKED_WITHIN, periodStart } from '../model/probe-schedule.ts';
 import { SECOND } from '../model/time.ts';
-import { type CachedHandshake, fromCachedAnswers, isAmong, toCachedAnswers } from './handshake-cache.ts';
+import { answerRestorer, type CachedHandshake, isAmong, toCachedAnswers } from './handshake-cache.ts';
 import type { ProbePlan } from './plan.ts';
 import type { ProbedCertificate } from './workload.ts';
 
@@ -58,45 +60,51 @@ export function areaSchedule(
   // The first check of a period comes up to one interval after the period began.
   const period = ASKED_WITHIN - interval;
   const usesCache = period > interval && (logsHandshakes === true || handshakesIn(workloads) > FEW);
-  const trusted = hashOf([period, api?.ca]).toString('hex');
+  const trusted = hashOf([period, api?.ca]);
   const handshakes: AreaSchedule['handshakes'] = new Map();
+
+  const restore = answerRestorer(remembered.handshakes);
+  const offsetOf = memoize(
+    (askedAs: string) => SECOND * (Number.parseInt(hashOf(askedAs).slice(0, 8), 16) % Math.ceil(period / SECOND)),
+  );
+  const ownCauses = memoize(causesInCertificate);
 
   const describe = (certificate: ProbedCertificate, server: Server) => {
     const { id, planned } = certificate;
     const key = handshakeKey(certificate, server);
     // Replicas that should agree are asked together, so that they are compared at one moment.
-    const askedAs = sharingOf(planned) === 'none' ? key : id;
-    const offset = SECOND * (hashOf(askedAs).readUInt32BE() % Math.ceil(period / SECOND));
-    const probes = [server.probe, planned.ownProbe ?? []].flat().map(({ ref }) => probeId(ref));
-    const digest = digestOfCauses([planned], server, [trusted]);
-    const cached = remembered.handshakes.replies[key];
-    return { key, cached, timing: { period, offset }, about: { area, probes, digest, stored: usesCache } };
+    const offset = offsetOf(sharingOf(planned) === 'none' ? key : id);
+    const probes = [probeId(server.probe.ref)];
+    if (planned.ownProbe) probes.push(probeId(planned.ownProbe.ref));
+    const digest = digestOf([trusted, ...ownCauses(planned), ...causesInServer(server)]);
+    return { key, cached: remembered.handshakes.replies[key], timing: { period, offset }, probes, digest };
   };
 
   return {
     handshakes,
     reusable(certificate, server) {
       if (plan.kind === 'confirm') {
-        const { key, about } = describe(certificate, server);
+        const { key, digest } = describe(certificate, server);
         const first = plan.reusable.get(key);
-        return first?.digest === about.digest ? first : undefined;
+        return first?.digest === digest ? first : undefined;
       }
       if (plan.kind !== 'scheduled' || !usesCache) return undefined;
-      const { cached, timing, about } = describe(certificate, server);
+      const { cached, timing, probes, digest } = describe(certificate, server);
       const isDue = periodStart(timing, now) !== periodStart(timing, plan.previousCheckAt);
-      if (cached?.digest !== about.digest || isDue || isAmong(plan.refresh, about)) return undefined;
-      const answers = fromCachedAnswers(remembered.handshakes, cached.answers);
-      const schedule = { ...timing, since: cached.since ?? plan.previousCheckAt };
-      return { ...about, route: cached.route, answers, fromEarlierCheck: true, schedule };
+      if (cached?.digest !== digest || isDue || isAmong(plan.refresh, { probes })) return undefined;
+      const { route, since = plan.previousCheckAt } = cached;
+      const [answers, schedule] = [restore(cached.answers), { period, offset: timing.offset, since }];
+      return { area, probes, digest, stored: true, route, answers, fromEarlierCheck: true, schedule };
     },
     reuse(certificate, server, handshake) {
       handshakes.set(handshakeKey(certificate, server), handshake);
     },
     record(certificate, server, route, answers) {
-      const { key, cached, timing, about } = describe(certificate, server);
+      const { key, cached, timing, probes, digest } = describe(certificate, server);
+      const about = { area, probes, digest, stored: usesCache };
       const previousSchedule = cached?.since === undefined ? undefined : { ...timing, since: cached.since };
       const isSame =
-        cached?.digest === about.digest && JSON.stringify(cached.answers) === JSON.stringify(toCachedAnswers(answers));
+        cached?.digest === digest && JSON.stringify(cached.answers) === JSON.stringify(toCachedAnswers(answers));
       // While it is asked in every check, no time is kept, or each of those checks would write it.
       const isRefreshed = cached !== undefined && (plan.kind !== 'scheduled' || isAmong(plan.refresh, about));
       const isScheduled = usesCache && plan.kind !== 'confirm' && !isRefreshed;
@@ -110,21 +118,27 @@ export function areaSchedule(
 
 /** Of all that the cluster shows which could change what a server answers. */
 export function digestOfCauses(certificates: readonly PlannedCertificate[], server: Server, more: unknown[]): string {
-  const causes = certificates.flatMap((planned) => causesOfChange(planned, server));
-  return hashOf([...more, ...causes]).toString('base64url', 0, 9);
+  const causes = certificates.flatMap((planned) => [...causesInCertificate(planned), ...causesInServer(server)]);
+  return digestOf([...more, ...causes]);
 }
 
-function causesOfChange(
-  { expected, binding, trust, serverNames, asksForClientCas }: PlannedCertificate,
-  { address, container, version }: Server,
-): unknown[] {
+function causesInCertificate({
+  expected,
+  binding,
+  trust,
+  serverNames,
+  asksForClientCas,
+}: PlannedCertificate): unknown[] {
   const bundle = trustedCas(trust);
   const chains = [bundle, declaredSource({ expected })?.chain.value, ...otherLeaves(binding).map((leaf) => [leaf])];
   if (asksForClientCas) chains.push(asksForClientCas.source?.certificates.value);
-  const process = container && [container.id, container.restartCount, container.startedAt];
-  return [chains.map((chain) => chain?.map(({ sha256 }) => sha256)), serverNames, address, process, version];
+  return [chains.map((chain) => chain?.map(({ sha256 }) => sha256)), serverNames];
 }
 
-function hashOf(value: unknown): Buffer {
-  return createHash('sha256').update(JSON.stringify(value)).digest();
+function causesInServer({ address, container, version }: Server): unknown[] {
+  return [address, container && [container.id, container.restartCount, container.startedAt], version];
+}
+
+function hashOf(value: unknown): string {
+  return hash('sha256', JSON.stringify(value));
 }

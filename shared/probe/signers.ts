@@ -38,15 +38,17 @@ export function signersOf(
 ): Observation['signers'] {
   const common = bySubject([...(server?.trust.certificates ?? []), ...(knownRoots?.certificates ?? [])]);
   const findSigners = (chains: readonly Chain[], trusted: readonly Certificate[], cas: readonly Certificate[]) => {
+    const isSettled = ({ sha256, pem }: Certificate): boolean => signers[sha256] !== undefined || !pem;
+    if (chains.every((chain) => chain.every(isSettled)) && cas.every(isSettled)) return;
     const own = bySubject([...chains.flatMap((chain) => chain.slice(1)), ...trusted]);
     const stored = bySubject(cas);
     const wanted = new Set(chains.flat());
     const most = wanted.size + MOST_CANDIDATES;
     for (const certificate of wanted) {
-      const { sha256, pem, issuer } = certificate;
+      const { sha256, issuer } = certificate;
       // One of these may be an intermediate that the chain lacks.
       for (const ca of stored(issuer)) if (wanted.size < most) wanted.add(ca);
-      if (signers[sha256] || !pem) continue;
+      if (isSettled(certificate)) continue;
       const named = [...own(issuer), ...common(issuer), ...stored(issuer), certificate];
       const signer = named.find((candidate) => isSignedBy(certificate, candidate));
       if (signer) signers[sha256] = signer.keyId;

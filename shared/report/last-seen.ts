@@ -1,3 +1,4 @@
+import { memoize } from 'es-toolkit/function/memoize';
 import { isOptional } from '../model/area.ts';
 import type { Head } from '../model/head.ts';
 import { lastAskedAt } from '../model/probe-schedule.ts';
@@ -6,9 +7,11 @@ import { formatInstant } from '../model/time.ts';
 
 /** The public form of a stored view, which says when each replica of an area was last asked. */
 export function withLastSeen(view: ClusterView, { checkedAt, earlierChecks }: Head): ClusterView {
+  // Thousands of replicas were asked in a dozen checks.
+  const format = memoize(formatInstant);
   const withTime = ({ schedule, ...served }: ServedResult): ServedResult => ({
     ...served,
-    lastSeenAt: formatInstant(schedule ? lastAskedAt(schedule, checkedAt, earlierChecks) : checkedAt),
+    lastSeenAt: format(schedule ? lastAskedAt(schedule, checkedAt, earlierChecks) : checkedAt),
   });
   // An entry of the control plane or of an endpoint may also have replicas that an area found.
   const certificates = view.certificates.map((each) => ({

@@ -4,7 +4,7 @@ import { accessOpener } from '../../shared/access/open.ts';
 import { watchClusters } from '../../shared/commands/wait/watch.ts';
 import { type Lab, startLab } from '../lab/index.ts';
 import { pathOf } from '../lab/objects.ts';
-import { DAY, fromNow, HOUR, MINUTE } from '../lab/pki.ts';
+import { createCa, DAY, fromNow, HOUR, issue, MINUTE } from '../lab/pki.ts';
 import { reservePort } from '../lab/ports.ts';
 import { apply, manageCertificate, startKubelets, startService } from '../lab/workloads/index.ts';
 import { watch } from '../scenarios/watch.ts';
@@ -86,6 +86,25 @@ describe('30 kubelets', () => {
     kubelet.server.serving.certificate = issued;
     expect(await watcher.check()).toEqual([]);
     expect(watcher.sent).toEqual(['firing rotation-not-reflected', 'resolved rotation-not-reflected']);
+  });
+
+  test('one that sends its intermediate twice is remembered alike, whether or not a check asks it', async () => {
+    const kubelet = started.kubelets[2];
+    ending.push(() => kubelet.selfSign());
+    const middle = await createCa({ commonName: 'middle', issuer: await createCa() });
+    kubelet.server.serving.certificate = {
+      ...(await issue(middle, { names: [kubelet.node] })),
+      chain: [middle, middle],
+    };
+    const watcher = await watching('nodes');
+    const remembered = async () => (await watcher.store.load('lab')).state.memory.certificates;
+    const first = await remembered();
+    const wasAsked = new Set();
+    for (let checks = 0; checks < 6; checks++) {
+      wasAsked.add((await askedBy([kubelet.server], () => watcher.check(INTERVAL))).length > 0);
+      expect(await remembered()).toEqual(first);
+    }
+    expect(wasAsked).toEqual(new Set([true, false]));
   });
 
   test('a certificate that changed with no sign in the cluster is seen in its turn', async () => {

@@ -2,7 +2,7 @@ import { type Certificate, type CertificateRef, refOf } from '../../model/certif
 import type { CertificateObservation } from '../../model/observation.ts';
 import type { EndingLeaf, EntryOutlook, Hazard } from '../../model/outlook.ts';
 import { distinct, someOf } from '../../model/text.ts';
-import type { LeafInUse } from '../rules/in-use.ts';
+import type { LeafInUse } from '../leaves-in-use.ts';
 import type { TrackedEntry } from '../track/certificates.ts';
 
 /** What the hazards of one entry are found from. */

@@ -7,7 +7,7 @@ import { startingWith } from '../../model/remedy.ts';
 import { byText, distinct } from '../../model/text.ts';
 import type { Facts } from '../condition.ts';
 import type { FailedProbe } from '../coverage.ts';
-import type { LeafInUse } from '../rules/in-use.ts';
+import type { LeafInUse } from '../leaves-in-use.ts';
 import { adviceRequest } from '../rules/stale.ts';
 import { type EntryFacts, endingLeaf, ownerOf } from './entry-facts.ts';
 import { renewalOf } from './renewers.ts';

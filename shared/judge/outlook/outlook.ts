@@ -6,7 +6,6 @@ import type { Memory } from '../../model/memory.ts';
 import type { EntryOutlook, Hazard, Outlook } from '../../model/outlook.ts';
 import { withClusterNamed } from '../commands.ts';
 import type { AreaRules, Facts } from '../condition.ts';
-import { leavesInUse } from '../rules/in-use.ts';
 import type { TrackedEntry } from '../track/certificates.ts';
 import { caHazards } from './ca-ends-first.ts';
 import type { EntryFacts } from './entry-facts.ts';
@@ -26,7 +25,7 @@ export function outlookOf(facts: Facts, areas: readonly AreaRules[], memory: Mem
   });
 
   const earlier = new Map(before?.entries.map((each) => [each.certificate, each]));
-  const leavesBy = groupBy(leavesInUse(facts), ({ of }) => of.observation.name);
+  const leavesBy = groupBy(facts.leaves, ({ of }) => of.observation.name);
   const needsBy = groupBy(facts.caNeeds, ({ of }) => of.name);
   const changes = facts.events.filter((event) => event.type === 'rotation' || event.type === 'renewal');
   const changesBy = groupBy(changes, ({ certificate }) => certificate);

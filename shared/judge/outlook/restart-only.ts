@@ -2,7 +2,7 @@ import type { EntryOutlook, Hazard, Uptake } from '../../model/outlook.ts';
 import { distinct, someOf } from '../../model/text.ts';
 import { formatDuration, formatInstant } from '../../model/time.ts';
 import type { Facts } from '../condition.ts';
-import { isMountedButNotServed } from '../rules/in-use.ts';
+import { isMountedButNotServed } from '../leaves-in-use.ts';
 import { adviceRequest } from '../rules/stale.ts';
 import type { TrackedCertificate } from '../track/certificates.ts';
 import { type EntryFacts, endingLeaf, ownerOf } from './entry-facts.ts';

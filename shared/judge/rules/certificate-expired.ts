@@ -1,4 +1,5 @@
 import type { CertificateRef } from '../../model/certificate.ts';
+import { distinct } from '../../model/text.ts';
 import { formatInstant, type Instant, MINUTE } from '../../model/time.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
 import { clusterNow, toLocalTime } from '../context.ts';
@@ -8,7 +9,6 @@ import {
   issuerParts,
   issuersOfLeavesInUse,
   leafWords,
-  leavesInUse,
   metricsCauses,
   reachedAs,
   whereabouts,
@@ -38,7 +38,7 @@ function apiCauses({ coverage }: Facts): string[] {
 }
 
 function leaves(facts: Facts): Condition[] {
-  return leavesInUse(facts).flatMap((inUse): Condition[] => {
+  return facts.leaves.flatMap((inUse): Condition[] => {
     const { ref, of, succeeded, probes, replicas } = inUse;
     const fault = dateFault(facts, ref);
     if (!fault) return [];
@@ -57,7 +57,7 @@ function leaves(facts: Facts): Condition[] {
         evidence: [fault.dates, ...whereabouts(inUse), ...reachedAs(facts, of, ref)],
         since: fault.since,
         remembered: !inUse.seen,
-        dependsOn: probes,
+        dependsOn: distinct(probes),
         explains: [
           cause.outdated(ref),
           cause.refused(ref),

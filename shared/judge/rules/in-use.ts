@@ -1,74 +1,16 @@
-import { type Certificate, type CertificateRef, shortFingerprint } from '../../model/certificate.ts';
+import { type CertificateRef, shortFingerprint } from '../../model/certificate.ts';
 import { APISERVER } from '../../model/cluster.ts';
-import { declaredSource, isInferredFrom } from '../../model/entry.ts';
+import { declaredSource } from '../../model/entry.ts';
 import { hasSecretBundle } from '../../model/issuer-bundle.ts';
 import type { Answer, CertificateObservation } from '../../model/observation.ts';
-import type { ProbeId } from '../../model/probe.ts';
 import type { Remedy } from '../../model/remedy.ts';
 import { distinct, listed } from '../../model/text.ts';
 import { type Condition, cause, type Facts } from '../condition.ts';
+import { isMountedButNotServed, type LeafInUse } from '../leaves-in-use.ts';
 import type { TrackedCertificate } from '../track/certificates.ts';
-import { seenNow } from '../track/locations.ts';
 import { certificateNameOf, dateScopeOf, type IssuerInUse } from '../trust/issuers.ts';
 import { replaceCaRemedy } from './ca-remedies.ts';
 import { aboutCertificate, adviceRequest } from './stale.ts';
-
-/** One particular leaf, and every place where it is stored or served. */
-export interface LeafInUse {
-  ref: CertificateRef;
-  /** Absent if this check saw it nowhere, and only remembers it in a place that it could not see. */
-  seen?: Certificate;
-  of: TrackedCertificate;
-  stored: string[];
-  replicas: string[];
-  probes: ProbeId[];
-  /** Its Secret or the other replicas have moved on from it. */
-  succeeded: boolean;
-}
-
-/** A leaf that one certificate has in five places is listed once. One that two owners have is listed for each. */
-export function leavesInUse({ certificates }: Facts): LeafInUse[] {
-  const found = new Map<string, LeafInUse>();
-  for (const of of certificates) {
-    const inUseAt = (ref: CertificateRef, probe: ProbeId): LeafInUse => {
-      const isUnrelated =
-        isInferredFrom(of.observation, 'mount') && !of.stale.some(({ held }) => held.sha256 === ref.sha256);
-      const isNotCurrent = of.current !== undefined && of.current.sha256 !== ref.sha256;
-      const succeeded = of.basis === 'unknown' || (isNotCurrent && !isUnrelated);
-      const { about } = aboutDates(of.observation, ref);
-      const inUse = found.get(about) ?? { ref, of, stored: [], replicas: [], probes: [], succeeded };
-      inUse.probes.push(probe, ...of.observation.dependsOn);
-      found.set(about, inUse);
-      return inUse;
-    };
-    if (of.source && !isMountedButNotServed(of)) {
-      const inUse = inUseAt(of.source.leaf, of.source.probe);
-      inUse.seen ??= of.source.chain?.[0];
-      inUse.stored.push(of.source.location);
-    }
-    for (const location of of.locations) {
-      for (const held of location.held) {
-        const inUse = inUseAt(held, location.probe);
-        if (seenNow(location, held)) inUse.seen ??= location.seen?.find(([{ sha256 }]) => sha256 === held.sha256)?.[0];
-        (location.stage === 'copy' ? inUse.stored : inUse.replicas).push(location.name);
-      }
-    }
-  }
-  return [...found.values()].map((inUse) => ({
-    ...inUse,
-    stored: distinct(inUse.stored),
-    replicas: distinct(inUse.replicas),
-    probes: distinct(inUse.probes),
-  }));
-}
-
-/** A Secret that pods mount, and that nothing was ever seen to serve. */
-export function isMountedButNotServed({ observation, source, locations, stale }: TrackedCertificate): boolean {
-  const isHeld = locations.some(({ held }) => held.some(({ sha256 }) => sha256 === source?.leaf.sha256));
-  // Where no pod can be asked, as from a function, the mount is all that there is to go by.
-  const noneAnswers = observation.served.length > 0 && observation.served.every(({ answers }) => answers.failure);
-  return isInferredFrom(observation, 'mount') && !isHeld && stale.length === 0 && !noneAnswers;
-}
 
 /** The CAs of the chains that are in use. */
 export function issuersOfLeavesInUse({ issuers, certificates }: Facts): IssuerInUse[] {

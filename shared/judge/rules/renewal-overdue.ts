@@ -1,20 +1,13 @@
 import { declaredSource } from '../../model/entry.ts';
 import { isCaUsage } from '../../model/observation.ts';
+import { distinct } from '../../model/text.ts';
 import { formatInstant } from '../../model/time.ts';
 import { type Condition, type Facts, findingKey, keptOpen } from '../condition.ts';
 import { issuedAt } from '../issue-time.ts';
 import { type Dated, overdue } from '../overdue.ts';
 import { contextFor, subjectOf } from '../overrides.ts';
 import { certificateNameOf } from '../trust/issuers.ts';
-import {
-  aboutDates,
-  issuerParts,
-  issuersOfLeavesInUse,
-  leafWords,
-  leavesInUse,
-  reachedAs,
-  whereabouts,
-} from './in-use.ts';
+import { aboutDates, issuerParts, issuersOfLeavesInUse, leafWords, reachedAs, whereabouts } from './in-use.ts';
 import { aboutCertificate, adviceRequest } from './stale.ts';
 
 export function renewalOverdue(facts: Facts): Condition[] {
@@ -22,7 +15,7 @@ export function renewalOverdue(facts: Facts): Condition[] {
 }
 
 function leaves(facts: Facts): Condition[] {
-  return leavesInUse(facts).flatMap((inUse): Condition[] => {
+  return facts.leaves.flatMap((inUse): Condition[] => {
     const { ref, seen, succeeded, of, replicas, probes } = inUse;
     if (succeeded) return [];
     const identity = aboutDates(of.observation, ref);
@@ -48,7 +41,7 @@ function leaves(facts: Facts): Condition[] {
         summary: `${leafWords(inUse)} ${says}.`,
         remedy: facts.advise('renew', adviceRequest(of, replicas)),
         evidence: [...whereabouts(inUse), ...reachedAs(facts, of, ref)],
-        dependsOn: source ? [...probes, source.chain.probe] : probes,
+        dependsOn: distinct(probes).concat(source?.chain.probe ?? []),
       },
     ];
   });

@@ -36,6 +36,7 @@ export function agreementOf(
 
 /** The rest of the judge knows only `peers` and `none`. */
 export function withSharingDecided(entry: CertificateEntry, hasAgreed: boolean): CertificateEntry {
+  if (!entry.servers.some(awaitsAgreement)) return entry;
   const sharing = hasAgreed ? 'peers' : 'none';
   const servers = entry.servers.map((group): ServerGroup => {
     if (!awaitsAgreement(group)) return group;

@@ -1,4 +1,4 @@
-import { type Certificate, type Chain, covers, refOf, shortFingerprint } from '../../model/certificate.ts';
+import { type Certificate, type Chain, covers, shortFingerprint } from '../../model/certificate.ts';
 import type { ChainRef } from '../../model/memory.ts';
 import type { Observation } from '../../model/observation.ts';
 import { intermediatesOf } from '../paths.ts';
@@ -6,7 +6,9 @@ import type { Identity } from './locations.ts';
 
 /** The order of a chain, its root and any stray certificate in it make no difference to clients, so none counts. */
 export function chainRefOf({ signers }: Observation, chain: Chain): ChainRef {
-  return { ...refOf(chain[0]), intermediates: intermediatesOf(signers, chain).map(shortFingerprint).sort() };
+  const [{ sha256, serial, notBefore, notAfter }] = chain;
+  const intermediates = intermediatesOf(signers, chain).map(shortFingerprint).sort();
+  return { sha256, serial, notBefore, notAfter, intermediates };
 }
 
 /** Tells apart chains of one leaf. */

@@ -45,6 +45,7 @@ export function clientCaGroup(declared: ClientCaObservation, now: Instant): Trus
 export function declaredHostTest(
   declared: readonly ClientCaObservation[],
 ): (certificate: CertificateObservation, host: string | undefined) => boolean {
+  if (declared.length === 0) return () => false;
   const keys = new Set<string>();
   for (const { component, namespace, hosts } of declared) {
     if (hosts === 'all') keys.add(component);

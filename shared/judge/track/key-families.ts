@@ -13,6 +13,11 @@ const otherId = (id: string): string => `${id}/other-key-family`;
  * stale. It is followed as an entry of its own, unless another entry already follows it.
  */
 export function splitByKeyFamily(entries: readonly CertificateEntry[], earlier: EarlierEntries): CertificateEntry[] {
+  const mayBeSplit = ({ id, served }: ServerGroup): boolean =>
+    earlier.entryOf(otherId(id)) !== undefined ||
+    served.some(({ answers }) => answers.value?.some(({ onlyFamily }) => onlyFamily));
+  if (!entries.some(({ servers }) => servers.some(mayBeSplit))) return [...entries];
+
   const split = entries.map((entry) => ({
     entry,
     groups: entry.servers.map((group) => ({

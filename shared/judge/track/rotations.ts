@@ -39,6 +39,7 @@ export function locationsIn({ servers }: CertificateMemory): LocationMemory<Chai
 
 /** Those that were stale at the check that this memory is from. */
 export function staleLocationsIn(memory: CertificateMemory): LocationMemory<ChainRef>[] {
+  if (Object.keys(memory.clocks).length === 0) return [];
   return locationsIn(memory).filter(({ held }) => held.some(({ sha256 }) => memory.clocks[sha256]));
 }
 
@@ -49,6 +50,7 @@ export function recordHolders(
   before: readonly LocationMemory<ChainRef>[],
   after: readonly LocationMemory<ChainRef>[],
 ): void {
+  if (before.length === after.length && before.every((each, index) => holdsTheSame(each, after[index]))) return;
   const leavesAt = (locations: readonly LocationMemory<ChainRef>[] = []): CertificateRef[] => {
     const leaves = new Map(locations.flatMap(({ held }) => held.map((each) => [each.sha256, refOf(each)] as const)));
     return [...leaves.values()].sort((a, b) => byText(a.sha256, b.sha256));
@@ -59,6 +61,11 @@ export function recordHolders(
     const isSame = from.length === to.length && from.every(({ sha256 }, index) => sha256 === to[index]?.sha256);
     if (!isSame) events.push({ type: 'held', ...about(entry), holder, stage, from, to });
   }
+}
+
+function holdsTheSame({ name, held }: LocationMemory<ChainRef>, other: LocationMemory<ChainRef> | undefined): boolean {
+  if (name !== other?.name || held.length !== other.held.length) return false;
+  return held.every(({ sha256 }, index) => sha256 === other.held[index]?.sha256);
 }
 
 /** Records that none of an entry's copies and replicas is there any more. */

@@ -1,9 +1,11 @@
+import { memoize } from 'es-toolkit/function/memoize';
 import { type Certificate, type Chain, covers, nameMatches } from '../../model/certificate.ts';
 import { storedChains } from '../../model/entry.ts';
 import type { Finding } from '../../model/finding.ts';
 import { issuerBundleOf, trustReading } from '../../model/issuer-bundle.ts';
 import type { Answer, CertificateObservation, Observation, TrustBundle } from '../../model/observation.ts';
 import type { Facts } from '../condition.ts';
+import { onceForEach } from '../once-for-each.ts';
 import { isSelfSigned, type Path } from '../paths.ts';
 import { isPlaceholder, placeholderReason } from '../placeholders.ts';
 import type { TrackedCertificate } from '../track/certificates.ts';
@@ -39,6 +41,17 @@ export function refusalFinder(
   const bundle = knownTrust(observation, certificate);
   const byKubeconfig = certificate.trust === 'kubeconfig' && bundle && !server?.insecure;
   const atKubeconfigServer = byKubeconfig ? (server?.answers ?? []) : [];
+  // Replicas mostly give the same chain, so each is judged once.
+  const chainRefusal = memoize(
+    (answer: Answer) =>
+      certificate.trust === 'public'
+        ? publicRefusal(facts, certificate, answer)
+        : bundle && bundleRefusal(observation, certificate, answer, bundle),
+    {
+      getCacheKey: ({ serverName, verifyError, chain }) =>
+        [serverName, verifyError, ...chain.map(({ sha256 }) => sha256)].join(),
+    },
+  );
   return (answer, sampled) => {
     if (isPlaceholder(certificate, answer)) return { kind: 'placeholder', why: placeholderReason(certificate, answer) };
     const [leaf] = answer.chain;
@@ -49,8 +62,7 @@ export function refusalFinder(
     ];
     const lacking = named.find(({ serverName }) => serverName && !covers(leaf, serverName))?.serverName;
     if (lacking) return nameRefusal(leaf, lacking);
-    if (certificate.trust === 'public') return publicRefusal(facts, certificate, answer);
-    return bundle && bundleRefusal(observation, certificate, answer, bundle);
+    return bundle || certificate.trust === 'public' ? chainRefusal(answer) : undefined;
   };
 }
 
@@ -144,20 +156,14 @@ function incomplete(missing: string[]): Refusal {
   return { kind: 'incomplete', missing, why: `its chain is incomplete: it lacks the intermediate ${names}` };
 }
 
-const gathered = new WeakMap<CertificateObservation, Certificate[]>();
-
 /** The CAs that its Secret or its other replicas have. They are gathered once for all of its replicas. */
-function casAtHand(certificate: CertificateObservation): Certificate[] {
-  const known = gathered.get(certificate);
-  if (known) return known;
+const casAtHand = onceForEach((certificate: CertificateObservation): Certificate[] => {
   const all = [
     ...storedChains(certificate).flatMap(({ chain, cas = [] }) => [...(chain.value ?? []), ...cas]),
     ...certificate.served.flatMap(({ answers }) => answers.value?.flatMap(({ chain }) => chain) ?? []),
   ];
-  const cas = [...new Map(all.filter(({ isCa }) => isCa).map((ca) => [ca.sha256, ca])).values()];
-  gathered.set(certificate, cas);
-  return cas;
-}
+  return [...new Map(all.filter(({ isCa }) => isCa).map((ca) => [ca.sha256, ca])).values()];
+});
 
 function unanchoredRefusal(
   { signers }: Observation,
@@ -192,8 +198,9 @@ export function trustNotJudged(facts: TrustFacts, groups: readonly CertificateOb
     const refusalOf = refusalFinder(facts, group);
     const unjudged = group.served
       .flatMap(({ answers }) => answers.value ?? [])
-      .filter(({ chain }) => !pathToJudge(signers, chain, knownRoots?.certificates ?? []).anchored)
-      .find((answer) => !refusalOf(answer));
+      .find(
+        (answer) => !pathToJudge(signers, answer.chain, knownRoots?.certificates ?? []).anchored && !refusalOf(answer),
+      );
     if (unjudged)
       return `Its trust is not judged: "${unjudged.chain[0].issuer}" leads to no public root, and to no CA under extraCas.`;
   }

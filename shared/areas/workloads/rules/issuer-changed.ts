@@ -1,8 +1,8 @@
 import { type Condition, cause, type Facts, findingKey } from '../../../judge/condition.ts';
 import { toLocalTime } from '../../../judge/context.ts';
+import { isMountedButNotServed } from '../../../judge/leaves-in-use.ts';
 import { policyFor, subjectOf } from '../../../judge/overrides.ts';
 import { renewLeafRemedy } from '../../../judge/rules/ca-remedies.ts';
-import { isMountedButNotServed } from '../../../judge/rules/in-use.ts';
 import { aboutCertificate } from '../../../judge/rules/stale.ts';
 import { windowOf } from '../../../judge/track/grace.ts';
 import { issuerBundleOf, SECRET_CAS_PROBE } from '../../../model/issuer-bundle.ts';
