@@ -18,6 +18,8 @@ export interface OpenOptions extends Partial<Omit<DeadlineOptions, 'timeout'>> {
   now?: Instant;
   discoverers?: readonly Discoverer[];
   unreachable?: Unreachable;
+  /** Called before the first read, which is that of the distribution. */
+  prepare?(context: ProbeContext): void;
 }
 
 /** Why there is no way into the cluster from here. Nothing is dialled, and all that would be is unknown. */
@@ -46,6 +48,7 @@ export async function withProbeContext<T>(
   const memory = { ...structuredClone({ ...remembered, ...anew, lists: undefined }), lists: remembered.lists };
   const context: ProbeContext = { spec, discoverers, deadline, now, probes: [], optIns: [], remembered, memory, once };
   try {
+    options.prepare?.(context);
     if (unreachable) {
       deadline.end(unreachable.failure.cause);
       context.failure = unreachable.failure;

@@ -6,6 +6,7 @@ import {
   qualifiedName,
   readCaBundle,
   readSecret,
+  type SecretContents,
   USUAL_CERTIFICATE_KEY,
 } from '../kube/resources/secrets.ts';
 import type { Chain } from '../model/certificate.ts';
@@ -38,10 +39,11 @@ export async function probeSecret(
   context: ConnectedContext,
   secret: ObjectKey,
   probe: Omit<Probe, 'ref'> = {},
+  readContents = (): Promise<SecretContents> => readSecret(context.cluster, secret),
 ): Promise<StoredChain> {
   const { name } = secret;
   const ref = secretRef(secret);
-  const reading = context.once(probeId(ref), () => readSecret(context.cluster, secret));
+  const reading = context.once(probeId(ref), readContents);
   const read = await recordProbe(context, { rules: ['rotation-not-reflected'], ...probe, ref }, reading);
   const place = { location: qualifiedName(secret), name, key: unusualKey(secret) };
   if (!read.value) return { ...place, chain: read };

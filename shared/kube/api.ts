@@ -28,6 +28,9 @@ export interface Api {
   /** Like `get`, for one page of a long list. It does not count towards the limit of all replies together. */
   page<T>(path: string, schema: z.ZodType<T>, part: ListPart): Promise<{ value: T; bytes: number }>;
   list<T>(path: string, item: z.ZodType<T>): Promise<T[]>;
+  /** Like `get` and `list`, for objects of the kind `PartialObjectMetadata`. A server that lacks it sends them whole. */
+  getMetadata<T>(path: string, schema: z.ZodType<T>): Promise<T>;
+  listMetadata<T>(path: string, item: z.ZodType<T>): Promise<T[]>;
   /** Not tried again, since the first try may have worked. */
   create<T>(path: string, object: unknown, schema: z.ZodType<T>): Promise<T>;
   delete(path: string): Promise<void>;
@@ -48,6 +51,10 @@ const ACCEPT: Record<ListPart, string> = {
   whole: 'application/json',
   metadata: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1',
   table: 'application/json;as=Table;g=meta.k8s.io;v=v1',
+};
+const METADATA_OR_WHOLE = {
+  object: `application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,${ACCEPT.whole}`,
+  list: `${ACCEPT.metadata},${ACCEPT.whole}`,
 };
 
 export function apiOf(deadline: Deadline, server: ApiServer, credential: Credential): Api {
@@ -96,6 +103,11 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
     body,
   });
 
+  const accepting = (accept: string, path: string): Request => {
+    const request = requestFor('GET', path);
+    return { ...request, headers: { ...request.headers, accept } };
+  };
+
   const call = <T>(request: Request, attempts: number, consume: (reply: Reply) => Promise<T>): Promise<T> => {
     const label = `${request.method} ${request.path}`;
     let refusals = 0;
@@ -120,7 +132,7 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
     });
   };
 
-  const readObject = (path: string): Promise<JsonReply> => {
+  const readObject = (path: string, accept = ACCEPT.whole): Promise<JsonReply> => {
     // Each namespace has limits of its own, so that its large Secrets cost no other namespace a read.
     const namespace = /\/namespaces\/([^/]+)\//.exec(path)?.[1];
     const reads = readsIn.get(namespace) ?? { bytes: 0, limit: pLimit(READS_AT_ONCE) };
@@ -130,19 +142,25 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
         const cause = `what was read there is past the limit of ${LIMITS.bytesInNamespace / 2 ** 20} MiB for one namespace`;
         throw new ProbeError('broken', cause, { code: 'namespace-crowded' });
       }
-      const read = await call(requestFor('GET', path), ATTEMPTS, (reply) => json(reply, 'passing'));
+      const read = await call(accepting(accept, path), ATTEMPTS, (reply) => json(reply, 'passing'));
       reads.bytes += read.bytes;
       return read;
     });
   };
   const sharedObject = sharedObjects(readObject);
 
+  const readList = <T>(path: string, item: z.ZodType<T>, accept: string): Promise<T[]> => {
+    const page = (token: string): Promise<unknown> => {
+      const query = `${path.includes('?') ? '&' : '?'}limit=${PAGE}${token && `&continue=${encodeURIComponent(token)}`}`;
+      return call(accepting(accept, path + query), ATTEMPTS, held);
+    };
+    return retrying(deadline, ATTEMPTS, () => allPages(page, item));
+  };
+
   return {
-    read: (path, consume) => {
-      const request = requestFor('GET', path);
-      return call({ ...request, headers: { ...request.headers, accept: '*/*' } }, ATTEMPTS, consume);
-    },
+    read: (path, consume) => call(accepting('*/*', path), ATTEMPTS, consume),
     get: async (path, schema) => parseReply(schema, (await sharedObject(path)).value),
+    getMetadata: async (path, schema) => parseReply(schema, (await readObject(path, METADATA_OR_WHOLE.object)).value),
     poll: async (path, schema) => parseReply(schema, (await readObject(path)).value),
     async page(path, schema, part) {
       const request = requestFor('GET', path);
@@ -155,13 +173,8 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
     delete: async (path) =>
       void (await call(requestFor('DELETE', path), ATTEMPTS, (reply) => wholeBody(reply, LIMITS.apiReplyBytes))),
     connection: async (path) => ({ socket: await server.connect(credential), request: requestFor('GET', path) }),
-    list: sharedLists((path, item) => {
-      const page = (token: string): Promise<unknown> => {
-        const query = `${path.includes('?') ? '&' : '?'}limit=${PAGE}${token && `&continue=${encodeURIComponent(token)}`}`;
-        return call(requestFor('GET', path + query), ATTEMPTS, held);
-      };
-      return retrying(deadline, ATTEMPTS, () => allPages(page, item));
-    }),
+    list: sharedLists((path, item) => readList(path, item, ACCEPT.whole)),
+    listMetadata: sharedLists((path, item) => readList(path, item, METADATA_OR_WHOLE.list)),
   };
 }
 

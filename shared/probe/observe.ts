@@ -41,8 +41,10 @@ export interface Observed {
 
 /** Does all of one check's cluster I/O, and judges nothing. Whatever fails is a value in what it returns. */
 export function observe(spec: ClusterSpec, options: ObserveOptions): Promise<Observed> {
-  return withProbeContext(spec, options, async (context) => {
-    const parts = await probeParts(context, options.plan);
+  const { plan = { kind: 'full' } } = options;
+  const prepare = (context: ProbeContext): void => applyPlan(context, plan);
+  return withProbeContext(spec, { ...options, prepare }, async (context) => {
+    const parts = await probeParts(context, plan);
     const { observation, remedies } = assemble(context, parts);
     const { remembered, now } = context;
     const { certificates, memory: negotiated } = withKnownNegotiated(
@@ -62,12 +64,15 @@ export function observe(spec: ClusterSpec, options: ObserveOptions): Promise<Obs
   });
 }
 
-async function probeParts(context: ProbeContext, plan: ProbePlan = { kind: 'full' }): Promise<ObservationParts> {
-  const { spec, probes, memory } = context;
+function applyPlan(context: ProbeContext, plan: ProbePlan): void {
   context.occasion = plan.kind;
   context.refresh = plan.kind === 'scheduled' ? plan.refresh : undefined;
   // Dropped before any read, so that the next check makes up for a full read that fails.
-  if (plan.kind !== 'scheduled' || isFullReadDue(context, plan.previousCheckAt)) memory.lists = undefined;
+  if (plan.kind !== 'scheduled' || isFullReadDue(context, plan.previousCheckAt)) context.memory.lists = undefined;
+}
+
+async function probeParts(context: ProbeContext, plan: ProbePlan): Promise<ObservationParts> {
+  const { spec, probes, memory } = context;
   const first = plan.kind === 'confirm' ? plan.first : undefined;
   if (first) Object.assign(memory, structuredClone(first.memory));
   // The questions pass through admission, so a webhook that hangs can hold them up. The control plane does not wait.

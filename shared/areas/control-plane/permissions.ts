@@ -1,5 +1,5 @@
 import { type ConnectedContext, recordProbe } from '../../discover/context.ts';
-import { listControlPlanePods } from '../../discover/distributions/detect.ts';
+import { detectByPods } from '../../discover/distributions/detect.ts';
 import type { CertificateProfile, ComponentProfile, Profile } from '../../discover/distributions/profile.ts';
 import {
   FORWARDING_PORTS,
@@ -30,7 +30,7 @@ export async function controlPlanePermissionsIn(context: ConnectedContext): Prom
   const { spec, profile, cluster } = context;
   // A cluster also looks generic to a caller that may not list those pods.
   if (profile.name === 'generic' && spec.profile === 'auto')
-    await recordProbe(context, { ref: { kind: 'distribution' } }, listControlPlanePods(cluster, 'component'));
+    await recordProbe(context, { ref: { kind: 'distribution' } }, detectByPods(context, cluster, 'component'));
   const [added, pods] = await Promise.all([
     profile.addedCertificates?.read(context),
     Promise.all(

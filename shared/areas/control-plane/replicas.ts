@@ -1,10 +1,10 @@
 import { type ConnectedContext, recordProbe } from '../../discover/context.ts';
 import type { ComponentProfile } from '../../discover/distributions/profile.ts';
+import { askOfPods } from '../../discover/distributions/read-pods.ts';
 import { type PodProfile, replicasIn, type StaticPod } from '../../discover/distributions/static-pod-replicas.ts';
 import { routeByPortForward, routeToReported } from '../../discover/routes.ts';
 import type { Replica, RouteOption } from '../../discover/workload.ts';
 import { readApiserverAddresses } from '../../kube/resources/endpoint-slice.ts';
-import { listPods } from '../../kube/resources/pods.ts';
 import { APISERVER } from '../../model/cluster.ts';
 import { LIMITS } from '../../model/limits.ts';
 import type { Probed, ProbeId } from '../../model/probe.ts';
@@ -37,10 +37,8 @@ export async function listStaticPods(
   { name, pods, otherPods }: Pick<ComponentProfile, 'name' | 'pods' | 'otherPods'>,
 ): Promise<Probed<StaticPod[]> | undefined> {
   if (!pods) return undefined;
-  const list = async (profile: PodProfile): Promise<StaticPod[]> => {
-    const all = await listPods(context.cluster, profile.namespace, profile.selector);
-    return withinLimit(replicasIn(all, profile));
-  };
+  const list = (profile: PodProfile): Promise<StaticPod[]> =>
+    askOfPods(context, context.cluster, { ...profile, name, answer: (all) => withinLimit(replicasIn(all, profile)) });
   const listing = list(pods).then((found) => (found.length === 0 && otherPods ? list(otherPods) : found));
   return recordProbe(context, { ref: { kind: 'pods', component: name }, rules: POD_RULES }, listing);
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Api } from '../../kube/api.ts';
 import type { ClusterClient } from '../../kube/connect.ts';
-import { listPods, type Pod } from '../../kube/resources/pods.ts';
+import type { Pod } from '../../kube/resources/pods.ts';
 import type { ClusterSpec, ProfileName } from '../../model/cluster.ts';
 import type { Failure } from '../../model/failure.ts';
 import { emptyObserverMemory } from '../../model/observer-memory.ts';
@@ -11,6 +11,7 @@ import type { ProbeContext } from '../context.ts';
 import { PROFILES } from './index.ts';
 import { readInfrastructure } from './openshift-resources.ts';
 import type { Profile } from './profile.ts';
+import { askOfPods } from './read-pods.ts';
 import { selectorFor } from './static-pods.ts';
 
 const MANAGED_VERSION = /[-+](gke|IKS|aliyun|tke|CCE)/;
@@ -104,9 +105,8 @@ async function detect(context: ProbeContext, cluster: ClusterClient): Promise<De
   const labels = known === 'kops' || known === 'talos' ? ['k8s-app', 'component'] : ['component', 'k8s-app'];
   let podsFailure: Failure | undefined;
   for (const label of labels) {
-    const pods = await outcomeOf(listControlPlanePods(cluster, label));
-    const byPods = profileByPods(pods.value ?? [], label);
-    if (byPods) return { name: byPods };
+    const pods = await outcomeOf(detectByPods(context, cluster, label));
+    if (pods.value) return { name: pods.value };
     if (!pods.failure) continue;
     podsFailure = pods.failure;
     failures.push(podsFailure);
@@ -117,7 +117,17 @@ async function detect(context: ProbeContext, cluster: ClusterClient): Promise<De
   return name ? { name } : { name: 'generic', failures, podsFailure };
 }
 
-/** The pods by which kubeadm and its relatives are known. */
-export function listControlPlanePods(cluster: ClusterClient, label: string): Promise<Pod[]> {
-  return listPods(cluster, 'kube-system', selectorFor(label));
+/** Kubeadm and its relatives are known by their pods. */
+export function detectByPods(
+  context: ProbeContext,
+  cluster: ClusterClient,
+  label: string,
+): Promise<ProfileName | undefined> {
+  const answer = (pods: readonly Pod[]): ProfileName | undefined => profileByPods(pods, label);
+  return askOfPods(context, cluster, {
+    name: 'profile',
+    namespace: 'kube-system',
+    selector: selectorFor(label),
+    answer,
+  });
 }

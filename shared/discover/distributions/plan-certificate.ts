@@ -6,6 +6,7 @@ import type { ConnectedContext } from '../context.ts';
 import { probeCaBundle, probeSecret } from '../stored.ts';
 import type { PlannedCertificate } from '../workload.ts';
 import type { CertificateProfile } from './profile.ts';
+import { readSecretIfChanged } from './read-secret.ts';
 
 const OF_CONTROL_PLANE = {
   binding: DECLARED,
@@ -32,7 +33,11 @@ export async function planCertificate(
   const grantedBy = profile.usage !== 'serving' ? '--client-secrets' : undefined;
   const secrets = sourceSecret && !skipped ? [sourceSecret, ...copySecrets] : [];
   const [[source, ...copies], trust] = await Promise.all([
-    Promise.all(secrets.map((secret) => probeSecret(context, secret, { parents, grantedBy }))),
+    Promise.all(
+      secrets.map((secret) =>
+        probeSecret(context, secret, { parents, grantedBy }, () => readSecretIfChanged(context, secret)),
+      ),
+    ),
     typeof trusted === 'object' ? probeCaBundle(context, trusted) : trusted,
   ]);
   return {

@@ -12,6 +12,7 @@ import { ProbeError } from '../../net/failure.ts';
 import type { ClusterClient } from '../connect.ts';
 import { type BundleMap, bundleMapSchema, casInBase64 } from './bundles.ts';
 import { managedFields, maybe, namespaceName, objectName, strings, writeTime } from './fields.ts';
+import { type Versioned, versionFields, versionOf } from './versions.ts';
 
 /** A Secret or a ConfigMap, and one of its keys. */
 export interface ObjectKey {
@@ -38,7 +39,10 @@ export function objectPath(resource: string, { namespace, name }: ObjectKey): st
 }
 
 /** Annotations are not named here, so they are dropped: one of them can hold the whole key. */
-const secretSchema = z.object({ metadata: maybe(z.object({ labels: strings, managedFields })), data: strings });
+const secretSchema = z.object({
+  metadata: maybe(z.object({ labels: strings, managedFields, ...versionFields })),
+  data: strings,
+});
 
 export interface SecretContents {
   chain: Chain;
@@ -48,8 +52,15 @@ export interface SecretContents {
   writtenAt?: Instant;
 }
 
+export async function readSecret(cluster: ClusterClient, secret: ObjectKey): Promise<SecretContents> {
+  return (await readVersionedSecret(cluster, secret)).value;
+}
+
 /** The private key is compared with the certificate here, and only the answer leaves this function. */
-export async function readSecret({ api, minor }: ClusterClient, secret: ObjectKey): Promise<SecretContents> {
+export async function readVersionedSecret(
+  { api, minor }: ClusterClient,
+  secret: ObjectKey,
+): Promise<Versioned<SecretContents>> {
   const { metadata, data = {} } = await api.get(objectPath('secrets', secret), secretSchema);
   checkSize(sumBy(Object.values(data), (value) => Buffer.byteLength(value, 'base64')));
   const bytesOf = (key: string): Buffer => Buffer.from(data[key] ?? '', 'base64');
@@ -62,13 +73,14 @@ export async function readSecret({ api, minor }: ClusterClient, secret: ObjectKe
     privateKeyNames(key).find((name) => Object.hasOwn(data, name)) ??
     (isPrivateKey(key) ? key : Object.keys(data).slice(0, MOST_NAMED).find(isItsKey));
   const fields = ['data', 'stringData'].map((field) => [field, key] as const);
-  return {
+  const value: SecretContents = {
     chain,
     cas: casInBase64(data[CA_KEY]),
     labelKeys: Object.keys(metadata?.labels ?? {}),
     keyFault: privateKey === undefined ? 'absent' : keyFaultOf(chain[0], bytesOf(privateKey)),
     writtenAt: writeTime(metadata?.managedFields, fields, minor),
   };
+  return { value, version: versionOf([{ metadata }]) };
 }
 
 /** As in `tls.crt` and `tls.key`, `cert` and `key`, `cert.pem` and `key.pem`, or `web.pem` and `web-key.pem`. */

@@ -17,13 +17,19 @@ export const API_ON_THIS_MACHINE = { serverAddressByClientCIDRs: [{ serverAddres
 
 const agent = new Agent({ keepAlive: true, maxSockets: 16, rejectUnauthorized: false });
 
-/** Passes each request, with its token, to a real server of the lab. `rewrite` changes the text of a reply. */
-export function passRequests(port: number, rewrite = (text: string, _path: string) => text): Handler {
+/**
+ * Passes each request, with its token, to a real server of the lab. `rewrite` changes the text of a reply. Unless
+ * `alsoPassed` has `accept`, the server sends whole objects, since one that is rewritten keeps its version.
+ */
+export function passRequests(
+  port: number,
+  rewrite = (text: string, _path: string) => text,
+  alsoPassed: string[] = [],
+): Handler {
+  const passed = ['authorization', 'content-type', ...alsoPassed];
   return async (request, response) => {
     const { method, url: path = '/' } = request;
-    const headers = Object.fromEntries(
-      Object.entries(request.headers).filter(([name]) => /^(authorization|content-type)$/.test(name)),
-    );
+    const headers = Object.fromEntries(Object.entries(request.headers).filter(([name]) => passed.includes(name)));
     const outgoing = httpsRequest({ host: LOOPBACK, port, agent, method, path, headers });
     outgoing.end(await buffer(request));
     const [reply] = (await once(outgoing, 'response')) as [IncomingMessage];
