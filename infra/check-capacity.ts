@@ -1,3 +1,4 @@
+import { LEAST_SHARE, WHOLE_SHARE } from '../shared/fleet/size.ts';
 import { possibleAreas } from '../shared/model/cluster.ts';
 import type { Account, ConfiguredCluster, Discovery, Network } from '../shared/model/config.ts';
 import { type Duration, HOUR, MINUTE, SECOND } from '../shared/model/time.ts';
@@ -12,23 +13,22 @@ export interface NetworkFleet {
 /** The settings of one `check` function and its queue, which must fit each other. */
 export interface CheckCapacity {
   megabytes: number;
-  batchSize: number;
   concurrency: number;
   functionTimeout: Duration;
-  batchingWindow: Duration;
   visibilityTimeout: Duration;
   retention: Duration;
 }
 
 export const DELIVERIES = 5;
 
-const BATCH_SIZE = 10;
-/** The second buys a whole CPU, which a first check of thousands of certificates needs. */
+/**
+ * The second buys a whole CPU, which a first check of thousands of certificates needs. Lambda bills the same for CPU
+ * time at both sizes. Only waiting costs more, and the clusters of a batch share that.
+ */
 const MEGABYTES = { controlPlanes: 512, areas: 1769 };
 /** For a cold start, and for storing what was seen. */
 const MARGIN = 30 * SECOND;
 const LONGEST_TIMEOUT = 15 * MINUTE;
-const BATCHING_WINDOW = 2 * SECOND;
 /** The least maximum concurrency that Lambda accepts. */
 const LEAST_CONCURRENCY = 2;
 /** A new account may run ten functions at once. These are left for `dispatch`, `notify`, and `report` or a relay. */
@@ -43,22 +43,17 @@ export function withCapacity(account: Account, fleets: NetworkFleet[]): (Network
     const concurrency = account.checkConcurrency ?? shares[index] ?? LEAST_CONCURRENCY;
     const functionTimeout = Math.min(Math.ceil(longestCheck(fleet) / SECOND) * SECOND + MARGIN, LONGEST_TIMEOUT);
     const megabytes = withAreas(fleet) > 0 ? MEGABYTES.areas : MEGABYTES.controlPlanes;
-    const batchSize = batchSizeOf(fleet);
-    // Without a window Lambda hands over part-filled batches, each of which takes one of the few instances.
-    const batchingWindow = batchSize > 1 && sizeOf(fleet) > concurrency ? BATCHING_WINDOW : 0;
     // As AWS advises, so that a throttled batch is retried before its messages use up a delivery.
-    const visibilityTimeout = 6 * functionTimeout + batchingWindow;
+    const visibilityTimeout = 6 * functionTimeout;
     // A message that expired before its last delivery would never reach the dead-letter queue.
     const retention = Math.max(2 * HOUR, (DELIVERIES + 1) * visibilityTimeout);
-    const times = { functionTimeout, batchingWindow, visibilityTimeout, retention };
-    return { ...fleet, capacity: { megabytes, batchSize, concurrency, ...times } };
+    return { ...fleet, capacity: { megabytes, concurrency, functionTimeout, visibilityTimeout, retention } };
   });
 }
 
 /** Enough instances to finish a round before the next, even if every batch holds a cluster that times out. */
 function neededConcurrency(fleet: NetworkFleet, interval: Duration): number {
-  const batches = Math.ceil(sizeOf(fleet) / batchSizeOf(fleet));
-  return Math.ceil((batches * longestCheck(fleet)) / Math.min(interval, LONGEST_ROUND));
+  return Math.ceil((mostBatches(fleet) * longestCheck(fleet)) / Math.min(interval, LONGEST_ROUND));
 }
 
 /**
@@ -87,9 +82,11 @@ function withAreas({ clusters, discoveries }: NetworkFleet): number {
   });
 }
 
-/** Areas can hold hundreds of a function's 1,024 file descriptors, so no two clusters with areas share a batch. */
-function batchSizeOf(fleet: NetworkFleet): number {
-  return withAreas(fleet) > 1 ? 1 : BATCH_SIZE;
+/** No cluster is measured before the deploy, so each one with areas may need an invocation of its own. */
+function mostBatches(fleet: NetworkFleet): number {
+  if (fleet.discoveries.length > 0) return Number.POSITIVE_INFINITY;
+  const controlPlanes = sizeOf(fleet) - withAreas(fleet);
+  return withAreas(fleet) + Math.ceil((controlPlanes * LEAST_SHARE) / WHOLE_SHARE);
 }
 
 function longestCheck({ clusters, discoveries }: NetworkFleet): Duration {

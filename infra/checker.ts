@@ -26,6 +26,7 @@ export interface CheckerProps extends NetworkFleet {
 export interface Checker {
   worker: Worker;
   queue: sqs.Queue;
+  source: lambda.EventSourceMapping;
   /** The alias through which `rotawatch doctor` invokes it. */
   doctorArn: string;
   network?: Network;
@@ -71,13 +72,14 @@ export function addChecker(scope: Construct, props: CheckerProps): Checker {
   );
   grantDecrypt(worker.role, account, 'sqs');
   grantOpening(worker.role, account, clusters, discoveries);
-  // The checks of a batch run at once, and so share the time that is billed while they wait for the network.
-  worker.function.addEventSourceMapping('Source', {
+  const source = worker.function.addEventSourceMapping('Source', {
     eventSourceArn: queue.queueArn,
-    batchSize: capacity.batchSize,
-    maxBatchingWindow: Duration.millis(capacity.batchingWindow),
+    // Each message is a batch, which `dispatch` has filled by the clusters' sizes.
+    batchSize: 1,
+    // Stated, since an update that leaves it out may keep the window of an earlier release.
+    maxBatchingWindow: Duration.seconds(0),
     maxConcurrency: capacity.concurrency,
     reportBatchItemFailures: true,
   });
-  return { worker, queue, network, capacity, doctorArn: doctor.ref };
+  return { worker, queue, source, network, capacity, doctorArn: doctor.ref };
 }

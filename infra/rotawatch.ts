@@ -106,6 +106,8 @@ export class Rotawatch extends Construct {
       environment: { ...environment, ROTAWATCH_QUEUES: Stack.of(this).toJsonString(queues) },
       settings: { ...fleet, subscribers },
     });
+    // A deploy updates what reads the messages before what writes them.
+    dispatch.function.node.addDependency(...checkers.map(({ source }) => source));
     const queueArns = checkers.map(({ queue }) => queue.queueArn);
     dispatch.role.addToPolicy(new iam.PolicyStatement({ actions: ['sqs:SendMessage'], resources: queueArns }));
     grantDecrypt(dispatch.role, account, 'sqs');

@@ -36,6 +36,8 @@ export interface CheckOptions {
   trace?: (step: string) => void;
   /** Receives an observation's work so far, each time that it grows. A second look starts from nothing. */
   onWork?: (work: Readonly<Work>) => void;
+  /** Called if the check reads all of the cluster's objects afresh. */
+  onFullRead?: () => void;
 }
 
 export interface Checked {

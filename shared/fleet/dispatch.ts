@@ -3,6 +3,7 @@ import type { ConfiguredCluster } from '../model/config.ts';
 import { groupBy } from '../model/group.ts';
 import type { Head } from '../model/head.ts';
 import type { PodStore, Store } from '../store/store.ts';
+import { inBatches } from './batches.ts';
 import { type Fleet, type FleetConfig, listFleet } from './list.ts';
 import { watchPods } from './pods.ts';
 import { departed, retireAll } from './retire.ts';
@@ -28,7 +29,7 @@ export interface Dispatched {
   corruptItems: string[];
 }
 
-/** Queues one message for each cluster that a function checks, watches the others' pods, and retires those that left. */
+/** Queues the clusters that a function checks, watches the others' pods, and retires those that left. */
 export async function dispatchFleet(config: FleetConfig, options: DispatchOptions): Promise<Dispatched> {
   const { store, queues, listingSignal, signal } = options;
   const corruptItems: string[] = [];
@@ -37,16 +38,17 @@ export async function dispatchFleet(config: FleetConfig, options: DispatchOption
 
   const byFunctions = fleet.clusters.filter(({ inCluster }) => !inCluster);
   const networks = groupBy(byFunctions, ({ network = '' }) => network);
+  const entries = new Map(known.map((entry) => [entry.key, entry]));
   const unsent = await Promise.all(
     [...networks].map(([name, clusters]) => {
-      const specs = clusters.map(withoutPlacement);
+      const batches = inBatches(clusters.map(withoutPlacement), entries);
       const queue = queues[name];
       return queue
-        ? enqueue(queue, specs, signal)
-        : specs.map((value) => ({ value, cause: 'Its network has no queue.' }));
+        ? enqueue(queue, batches, signal)
+        : batches.map((value) => ({ value, cause: 'Its network has no queue.' }));
     }),
   );
-  const faults = unsent.flat().map(({ value, cause }) => ({ cluster: value.name, cause }));
+  const faults = unsent.flat().flatMap(({ value, cause }) => value.map(({ name }) => ({ cluster: name, cause })));
   const byPods = fleet.clusters.filter(({ inCluster }) => inCluster);
   const pods = await watchPods(byPods, { store, known, signal });
 

@@ -1,6 +1,7 @@
 import type { ClusterIdentity } from './cluster.ts';
 import type { Proof, Status } from './result.ts';
 import { type Duration, type Instant, MINUTE } from './time.ts';
+import type { ClusterSize } from './work.ts';
 
 /** The one small row that every check writes. */
 export interface Head {
@@ -27,4 +28,6 @@ export function isGap(sinceLastCheck: Duration, interval: Duration): boolean {
 /** A row of the list of clusters. One that left the fleet stays listed, for its history. */
 export interface FleetEntry extends ClusterIdentity {
   retiredAt?: Instant;
+  /** Only in a stack's table, once a function has measured the cluster. */
+  size?: ClusterSize;
 }

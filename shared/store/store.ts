@@ -6,6 +6,7 @@ import type { HistoryRow } from '../model/history.ts';
 import type { Silence } from '../model/silence.ts';
 import type { ClusterState } from '../model/state.ts';
 import type { Instant } from '../model/time.ts';
+import type { ClusterSize } from '../model/work.ts';
 import type { OnCorrupt } from './corrupt-items.ts';
 import type { OutboxStore } from './delivery.ts';
 import type { SummarySnapshot } from './state-summary.ts';
@@ -90,6 +91,12 @@ export interface Store extends CheckStore, OutboxStore {
   /** Adds a silence, or replaces the one with its id. */
   putSilence(silence: Silence): Promise<void>;
   close(): Promise<void>;
+}
+
+/** What a stack's `check` function needs besides. `Store.fleet` gives each size with its cluster's entry. */
+export interface SizeStore {
+  /** Does nothing for a cluster that has no entry. A commit of the entry drops the size. */
+  putSize(key: string, size: ClusterSize): Promise<void>;
 }
 
 export type SilenceStore = Pick<Store, 'silences' | 'putSilence'>;

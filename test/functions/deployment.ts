@@ -122,7 +122,7 @@ export async function deploy(out: string, moto: Moto, { env = {} } = {}) {
     table: outputs.TableName.Value,
     topic: outputs.TopicArn.Value,
     policyOf,
-    pidOf: (name: string) => instances.get(`${name} 0`).pid,
+    pidOf: (name: string, instance = 0) => instances.get(`${name} ${instance}`).pid,
     /** A role is named without the stack's name. Its requests are those that have that name as their key's id. */
     needsOf: (name: string) => needsSince(name),
     deniedTo: (name: string) => deniedSince(name),

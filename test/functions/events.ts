@@ -17,13 +17,13 @@ export function scheduledEvent() {
 }
 
 /** What Lambda's poller makes of messages with these bodies. */
-export function sqsEvent(bodies: string[]) {
+export function sqsEvent(bodies: string[], delivery = 1) {
   const Records = bodies.map((body) => ({
     messageId: randomUUID(),
     receiptHandle: randomUUID(),
     body,
     attributes: {
-      ApproximateReceiveCount: '1',
+      ApproximateReceiveCount: String(delivery),
       SentTimestamp: String(Date.now()),
       SenderId: 'AROAEXAMPLE:rotawatch-dispatch',
       ApproximateFirstReceiveTimestamp: String(Date.now()),

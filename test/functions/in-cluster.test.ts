@@ -104,7 +104,7 @@ test('before the stack has run, a pod says what it waits for and writes nothing'
 
 test('the stack queues only the cluster of its functions, and lists the others as unknown', async () => {
   await invoke('dispatch');
-  expect((await stack.queued()).map((body) => JSON.parse(body).name)).toEqual(['gamma']);
+  expect((await stack.queued()).flatMap((body) => JSON.parse(body))).toMatchObject([{ name: 'gamma' }]);
   const { alpha, beta } = await status();
   for (const one of [alpha, beta]) {
     expect(one).toMatchObject({ status: 'unknown', unknown: [{ code: 'checker-never-reported' }] });

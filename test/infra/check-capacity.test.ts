@@ -27,22 +27,21 @@ test.each([
 
 const covering = { timeout: 30 * SECOND, cover: ['nodes'] };
 test.each([
-  ['control planes', fleet(30), [512, 10]],
-  ['one cluster with areas among them', { ...fleet(0), clusters: [...fleet(30).clusters, covering] }, [1769, 10]],
-  ['two clusters with areas', { ...fleet(0), clusters: [covering, covering] }, [1769, 1]],
-  ['a discovery with areas', { clusters: [], discoveries: [{ settings: covering }] }, [1769, 1]],
-])('the memory and batch size for %s', (_, watched, expected) => {
-  const [{ megabytes, batchSize }] = capacities([watched]);
-  expect([megabytes, batchSize]).toEqual(expected);
+  ['control planes', fleet(30), 512],
+  ['one cluster with areas among them', { ...fleet(0), clusters: [...fleet(30).clusters, covering] }, 1769],
+  ['a discovery with areas', { clusters: [], discoveries: [{ settings: covering }] }, 1769],
+])('the memory for %s', (_, watched, expected) => {
+  expect(capacities([watched])[0].megabytes).toBe(expected);
 });
 
-test('a batch is waited for only where there are more clusters than instances', () => {
-  expect(capacities([fleet(2), fleet(3)]).map(({ batchingWindow }) => batchingWindow)).toEqual([0, 2 * SECOND]);
+test('the concurrency is enough if no cluster with areas turns out to share a batch', () => {
+  const clusters = [...Array(40).fill(covering), ...fleet(100).clusters];
+  expect(capacities([{ clusters, discoveries: [] }])[0].concurrency).toBe(5);
 });
 
 test.each([30 * SECOND, 20 * MINUTE])('with a timeout of %d ms, a message lasts for all its deliveries', (timeout) => {
   const [{ functionTimeout, visibilityTimeout, retention }] = capacities([fleet(50, timeout)]);
   expect(functionTimeout).toBeLessThanOrEqual(15 * MINUTE);
-  expect(visibilityTimeout).toBeGreaterThan(6 * functionTimeout);
+  expect(visibilityTimeout).toBeGreaterThanOrEqual(6 * functionTimeout);
   expect(retention).toBeGreaterThan(DELIVERIES * visibilityTimeout);
 });

@@ -174,6 +174,12 @@ describe('the example', () => {
     expect(propertiesOf(staging, 'AWS::SQS::Queue')[1].VisibilityTimeout).toBe(6 * 60);
   });
 
+  test('updates each check function and its event source before the dispatch that feeds them', () => {
+    const dispatch = resourcesOf(production, 'AWS::Lambda::Function').find(({ id }) => id.includes('Dispatch'));
+    const sources = resourcesOf(production, 'AWS::Lambda::EventSourceMapping').map(({ id }) => id);
+    expect(dispatch.DependsOn).toEqual(expect.arrayContaining(sources));
+  });
+
   test('takes silence for a fault where a function should have run', () => {
     const alarms = propertiesOf(staging, 'AWS::CloudWatch::Alarm').filter(
       (each) => each.TreatMissingData === 'breaching',

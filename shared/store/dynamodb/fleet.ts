@@ -5,6 +5,7 @@ import { idOf } from '../keys.ts';
 import { migrateFleetEntry, withFormat } from '../migrations/migrate.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
 import { type Item, listedIn, pack } from './item.ts';
+import { sizeIn } from './size.ts';
 import { clusterPartition, isInOwnPartition } from './state.ts';
 import type { Table } from './table.ts';
 
@@ -19,6 +20,8 @@ export async function readFleet(table: Table, onCorrupt?: OnCorrupt): Promise<Fl
   const entriesIn = (items: Item[]) =>
     table.unpackEach(items, (body, item) => ({ item, entry: checkedCluster(migrateFleetEntry(body)) }), onCorrupt);
   const entries = new Map(entriesIn(shared).map(({ entry }) => [entry.key, entry]));
-  for (const { item, entry } of entriesIn(own)) if (isInOwnPartition(item, entry)) entries.set(entry.key, entry);
+  for (const { item, entry } of entriesIn(own)) {
+ if (isInOwnPartition(item, entry)) entries.set(entry.key, { ...entry, ...sizeIn(item) });
+}
   return [...entries.values()].sort((a, b) => byText(idOf(a.key), idOf(b.key)));
 }

@@ -1,15 +1,16 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { SECOND } from '../../model/time.ts';
-import type { PodStore, Store } from '../store.ts';
+import type { PodStore, SizeStore, Store } from '../store.ts';
 import { TABLE_SHAPE } from '../table-shape.ts';
 import { clusterPartitions } from './cluster.ts';
 import { readFleet } from './fleet.ts';
 import { outboxPartitions } from './outbox.ts';
 import { podPartitions } from './pods.ts';
 import { silencePartition } from './silences.ts';
+import { entrySizes } from './size.ts';
 import { openTable, type Table } from './table.ts';
 
-export type TableStore = Store & PodStore & Pick<Table, 'markFormat' | 'isUpgraded'>;
+export type TableStore = Store & PodStore & SizeStore & Pick<Table, 'markFormat' | 'isUpgraded'>;
 
 export interface DynamoOptions {
   /** A name or an ARN. */
@@ -33,6 +34,7 @@ export function dynamoStore({ table: name, region, client, readOnly = false }: D
     ...outboxPartitions(table, readOnly),
     ...silencePartition(table, TABLE_SHAPE.partitions.silences),
     ...podPartitions(table),
+    ...entrySizes(table),
     fleet: (onCorrupt) => readFleet(table, onCorrupt),
     markFormat: table.markFormat,
     isUpgraded: table.isUpgraded,
