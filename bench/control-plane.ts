@@ -1,5 +1,4 @@
 import { apiserverCpu } from './apiserver-cpu.ts';
-import { cost } from './cost.ts';
 import { againstBareNode, againstBlackbox } from './cpu.ts';
 import { fleet, sameVerdicts, statusAndReport } from './fleet.ts';
 import { bytesOfQuietHour, traffic, wholeProcess } from './one-cluster.ts';
@@ -11,7 +10,7 @@ import { type Stand, startStand } from './stand.ts';
 
 const CLUSTERS = Number(process.env.BENCH_CLUSTERS ?? 1000);
 /** moto copies the whole table for each transaction, and with many more it misses the product's deadline for a write. */
-const MOST_ON_MOTO = 200;
+const MOST_ON_MOTO = 100;
 const SIMULATED_DELAY = 20;
 
 async function withFleet(
@@ -26,8 +25,8 @@ async function withFleet(
 async function aws(stand: Stand): Promise<void> {
   const average = await traffic(stand);
   const apiservers = stand.lab.apiservers.map(({ name }) => name);
-  await withFleet(stand, { count: Math.min(CLUSTERS, MOST_ON_MOTO) }, async (clusters) =>
-    cost(await pipeline(stand.lab.folder, clusters, apiservers), average),
+  await withFleet(stand, { count: Math.min(CLUSTERS, MOST_ON_MOTO) }, (clusters) =>
+    pipeline(stand.lab.folder, clusters, apiservers, average),
   );
 }
 

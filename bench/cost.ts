@@ -1,7 +1,6 @@
 import { atMost, figure, sum } from './measure.ts';
 import type { Used } from './metering.ts';
 import type { Traffic } from './one-cluster.ts';
-import type { ClusterUse, Metered } from './pipeline.ts';
 
 /** US dollars in us-east-1, on demand, with no free tier. */
 const PRICE = {
@@ -41,9 +40,44 @@ const CALL_WAIT = 10;
 /** Assumed: the five long polls of 20 seconds that Lambda keeps open on an idle queue. */
 const IDLE_POLLS = 5 * 3 * MINUTES;
 const METRICS = 12;
+/** The alarms of a network's `check` function, besides that of its heartbeat. */
+const NETWORK_ALARMS = 3;
 const HEARTBEATS = MINUTES / 5;
 /** Assumed: the CPU of a heartbeat, with its share of cold starts. */
 const HEARTBEAT_CPU = 20;
+
+/** What the functions use for one cluster. */
+export interface ClusterUse {
+  /** A quiet check, its part of a run of `dispatch`, and its part of a daily report. */
+  check: Used;
+  dispatch: Used;
+  report: Used;
+  /** What the daily full read takes more than a quiet check. A control plane has none. */
+  fullRead?: Used;
+  /** What a check and a run of `notify` take more while a finding is open. */
+  finding?: { check: Used; notify: Used };
+  storedBytes: number;
+  /** Of one invocation. */
+  logBytes: number;
+}
+
+export interface CostRow {
+  name: string;
+  use: ClusterUse;
+  /** Its `wall` is billed as waiting, besides the CPU time. */
+  traffic: Traffic;
+  /** How many clusters share an invocation. */
+  batch: number;
+  /** The target, in dollars. */
+  atMost?: number;
+}
+
+/** What a stack uses whatever it watches. */
+export interface StackUse {
+  idleNotify: Used;
+  dispatchMegabytes: number;
+  alarms: number;
+}
 
 type Bill = Record<string, number>;
 
@@ -64,20 +98,32 @@ function table({ readUnits, writeUnits }: Used): number {
   return readUnits * PRICE.readUnit + writeUnits * PRICE.writeUnit;
 }
 
+/** A run that waits only for the table. */
+function run(used: Used): number {
+  return lambda(used, used.calls * CALL_WAIT) + table(used);
+}
+
 /** What AWS bills for one cluster and month, wherever the cluster is. */
-export function clusterBill(metered: ClusterUse, { wall }: Traffic, batch: number): Bill {
-  const { check, dispatch, report, storedBytes, logBytes } = metered;
+function clusterBill({ use, traffic, batch }: CostRow): Bill {
+  const { check, dispatch, report, fullRead, storedBytes, logBytes } = use;
+  const waiting = (traffic.wall + AWS_WAIT) / batch;
+  // A message is sent with nine others, and is received and deleted alone.
+  const invocation = 2.1 * PRICE.sqsRequest + (logBytes / 1e9) * PRICE.logGb;
   return {
-    Lambda: CHECKS * (PRICE.lambdaRequest / batch + lambda(check, (wall + AWS_WAIT) / batch) + lambda(dispatch, 0)),
+    Lambda: CHECKS * (PRICE.lambdaRequest / batch + lambda(check, waiting) + lambda(dispatch, 0)),
     DynamoDB: CHECKS * (table(check) + table(dispatch)) + ((storedBytes + HISTORY_BYTES) / 1e9) * PRICE.tableGbMonth,
-    SQS: CHECKS * (0.1 + 2 / batch) * PRICE.sqsRequest,
-    logs: ((CHECKS * logBytes) / batch / 1e9) * PRICE.logGb,
-    'daily report': DAYS * (lambda(report, report.calls * CALL_WAIT) + table(report)),
+    'SQS and logs': (CHECKS * invocation) / batch,
+    'Daily full read and report': DAYS * (run(report) + (fullRead ? run(fullRead) : 0)),
   };
 }
 
+/** What a finding adds if it is open for the whole month. */
+function findingBill({ use: { finding } }: CostRow): number | undefined {
+  return finding && CHECKS * run(finding.check) + MINUTES * run(finding.notify);
+}
+
 /** For one cluster and month, by where it is. Another cloud is taken to charge for data out what AWS does. */
-export function transferBill({ sent, received }: Traffic): Bill {
+function transferBill({ sent, received }: Traffic): Bill {
   const gigabytes = (CHECKS * (sent + received)) / 1e9;
   return {
     'in another zone or region': gigabytes * PRICE.acrossZonesGb,
@@ -87,17 +133,16 @@ export function transferBill({ sent, received }: Traffic): Bill {
   };
 }
 
-function stackBill({ notify, dispatch, alarms }: Metered): Bill {
+function stackBill({ idleNotify, dispatchMegabytes, alarms }: StackUse): Bill {
   const start = PRICE.schedule + PRICE.lambdaRequest;
-  const emptyDispatch = { ...notify, megabytes: dispatch.megabytes };
+  const emptyDispatch = { ...idleNotify, megabytes: dispatchMegabytes };
   return {
     dashboard: PRICE.dashboard,
     metrics: METRICS * PRICE.metric,
     alarms: alarms * PRICE.alarm,
     'idle polls': IDLE_POLLS * PRICE.sqsRequest,
     schedules:
-      MINUTES * (start + lambda(notify, notify.calls * CALL_WAIT) + table(notify)) +
-      CHECKS * (start + lambda(emptyDispatch, AWS_WAIT) + table(emptyDispatch)),
+      MINUTES * (start + run(idleNotify)) + CHECKS * (start + lambda(emptyDispatch, AWS_WAIT) + table(emptyDispatch)),
   };
 }
 
@@ -106,50 +151,75 @@ function heartbeatBill(megabytes: number, wait: number): number {
   return PRICE.alarm + HEARTBEATS * (PRICE.lambdaRequest + lambda({ cpu: HEARTBEAT_CPU, megabytes }, wait));
 }
 
-export function cost(metered: Metered, traffic: Traffic): void {
-  const { check, report, notify, storedBytes, logBytes } = metered;
-  const uses = { 'a quiet check': check, "a cluster's part of the daily report": report, 'an idle notify': notify };
-  for (const [what, { cpu, readUnits, writeUnits }] of Object.entries(uses)) {
-    figure(
-      `What ${what} uses`,
-      `${cpu.toFixed(0)} ms of CPU, ${readUnits.toFixed(1)} read units, ${writeUnits.toFixed(1)} write units`,
-    );
-  }
-  figure('Sizes', `${storedBytes} bytes stored for a cluster, ${logBytes} bytes of log for a batch`);
-
-  const [batched, alone, stack] = [
-    clusterBill(metered, traffic, 10),
-    clusterBill(metered, traffic, 1),
-    stackBill(metered),
-  ];
-  figure(
-    'AWS cost for a cluster and month, in batches of ten',
-    `${dollars(total(batched))}: ${itemised(batched)}`,
-    atMost(total(batched), 0.1, ' dollars'),
+export function printUse(name: string, { check, fullRead, finding, report }: Partial<ClusterUse>): void {
+  const uses = {
+    'a quiet check': check,
+    'more in the daily full read': fullRead,
+    'more in a check with an open finding': finding?.check,
+    'more in a run of notify with it': finding?.notify,
+    'its part of the daily report': report,
+  };
+  const lines = Object.entries(uses).flatMap(([what, used]) =>
+    used
+      ? `${what}: ${used.cpu.toFixed(0)} ms of CPU, ${used.readUnits.toFixed(1)} read units, ${used.writeUnits.toFixed(1)} write units`
+      : [],
   );
-  figure('The same, if every check gets an invocation of its own', `${dollars(total(alone))}: ${itemised(alone)}`);
-  figure('Transfer for a cluster and month', itemised(transferBill(traffic)));
+  figure(`What the functions use for ${name}`, lines.join('\n    '));
+}
+
+const rows: CostRow[] = [];
+
+export function addCostRows(...more: CostRow[]): void {
+  rows.push(...more);
+}
+
+/** A Markdown table with a line for each row, from what each gives for its columns. */
+function printTable(title: string, cellsOf: (row: CostRow) => Partial<Bill>): void {
+  const headings = ['', ...Object.keys(cellsOf(rows[0] as CostRow))];
+  const cells = (row: CostRow) => Object.values(cellsOf(row)).map((each) => (each === undefined ? '' : dollars(each)));
+  const lines = [headings, headings.map(() => '---'), ...rows.map((row) => [row.name, ...cells(row)])];
+  figure(title, lines.map((line) => `| ${line.join(' | ')} |`).join('\n    '));
+}
+
+/** Of the rows that this run's parts have added. */
+export function costTable(): void {
+  if (rows.length === 0) return;
+  function totalsOf(row: CostRow) {
+    const [quiet, finding] = [total(clusterBill(row)), findingBill(row)];
+    return { quiet, withFinding: finding === undefined ? undefined : quiet + finding };
+  }
+  printTable('AWS cost for a cluster and month, before transfer', (row) => {
+    const { quiet, withFinding } = totalsOf(row);
+    return { ...clusterBill(row), Total: quiet, 'With a finding open all month': withFinding };
+  });
+  for (const row of rows) {
+    const { quiet, withFinding = quiet } = totalsOf(row);
+    const range = withFinding > quiet ? `${dollars(quiet)}, or ${dollars(withFinding)} with a finding` : dollars(quiet);
+    if (row.atMost) figure(`Cost of ${row.name}`, range, atMost(withFinding, row.atMost, ' dollars'));
+  }
+  printTable('Transfer of the quiet checks, for a cluster and month', ({ traffic }) => transferBill(traffic));
+}
+
+/** `batched` and `alone` are of a control plane. */
+export function stackCost(use: StackUse, batched: CostRow, alone: CostRow): void {
+  const stack = stackBill(use);
   figure('A stack, whatever it watches', `${dollars(total(stack))}: ${itemised(stack)}`);
   const extras = {
+    "a network's queue, alarms and heartbeat":
+      IDLE_POLLS * PRICE.sqsRequest + NETWORK_ALARMS * PRICE.alarm + heartbeatBill(FULL_CPU_MB, 0),
     'a kubeconfig in Secrets Manager, at most': PRICE.secret + CHECKS * PRICE.secretCall,
     'alarms for a pager': heartbeatBill(256, AWS_WAIT),
-    'keeping a function in a VPC active': heartbeatBill(FULL_CPU_MB, 0),
     'a NAT gateway': HOURS * PRICE.natHour,
     'an interface endpoint in one zone': HOURS * PRICE.endpointHour,
   };
   figure('Where they are used', itemised(extras));
   const bills = [1, 100, 10_000].map(
-    (count) => `${count}: ${dollars(total(stack) + count * total(count === 1 ? alone : batched))}`,
+    (count) => `${count}: ${dollars(total(stack) + count * total(clusterBill(count === 1 ? alone : batched)))}`,
   );
-  figure('The monthly bill by number of clusters, without those or transfer', bills.join(', '));
+  figure('The monthly bill by number of control planes, without those or transfer', bills.join(', '));
 }
 
-/** A large cluster gets an invocation of its own. `traffic.wall` is only the time that its check waits. */
-export function largeCost(metered: ClusterUse, traffic: Traffic): void {
-  const bill = clusterBill(metered, traffic, 1);
-  figure(
-    `AWS cost for the large cluster and month, with a check function of ${metered.check.megabytes} MB`,
-    `${dollars(total(bill))}: ${itemised(bill)}`,
-  );
-  figure('Transfer for the large cluster and month', itemised(transferBill(traffic)));
+export function largeCost(use: ClusterUse, traffic: Traffic): void {
+  printUse('the large cluster', use);
+  addCostRows({ name: 'The large cluster', use, traffic, batch: 1 });
 }

@@ -6,13 +6,16 @@ import '../test/environment.ts';
 import { cpus, totalmem } from 'node:os';
 import { scratchFolder } from '../test/lab/process.ts';
 import { controlPlane } from './control-plane.ts';
+import { costTable } from './cost.ts';
 import { history } from './history.ts';
 import { holdLarge, large, medium } from './large/index.ts';
 import { mesh } from './mesh/index.ts';
 import { group, reported, summarize } from './parts.ts';
+import { starter } from './starter.ts';
 import { startup } from './startup.ts';
 
 const GROUPS = [
+  starter,
   controlPlane,
   medium,
   large,
@@ -42,5 +45,6 @@ const failed: string[] = [];
 // What a failed part left running must not end the parts after it.
 process.on('uncaughtException', (error) => failed.push(reported('work in the background', error)));
 for (const each of GROUPS) failed.push(...(await each.run(asked)));
+costTable();
 summarize(failed);
 process.exit(failed.length > 0 ? 1 : 0);

@@ -19,6 +19,15 @@ export interface Used {
   largestReply: number;
 }
 
+/** What one run uses more than another. Noise never makes that a saving. */
+export function beyond(used: Used, usual: Used): Used {
+  const more = { ...used };
+  for (const name of ['cpu', 'readUnits', 'writeUnits', 'calls', 'readBytes'] as const) {
+    more[name] = Math.max(0, used[name] - usual[name]);
+  }
+  return more;
+}
+
 /** Runs and meters the functions of a stack on moto. */
 export function meteringOf(moto: Moto, stack: Stack) {
   const functions = propertiesOf(stack.template, 'AWS::Lambda::Function');

@@ -2,7 +2,7 @@ import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { accessOpener } from '../shared/access/open.ts';
 import { isDoctorCall } from '../shared/commands/doctor/alias.ts';
 import type { Watched } from '../shared/commands/doctor/answer.ts';
-import { checkMessage, type ClusterOutcome, sharingSilences } from '../shared/fleet/check-message.ts';
+import { type ClusterOutcome, checkMessage, sharingSilences } from '../shared/fleet/check-message.ts';
 import { keepHeapSmall } from '../shared/fleet/heap.ts';
 import { countProofs } from '../shared/model/certificate-counts.ts';
 import { SECOND } from '../shared/model/time.ts';

@@ -8,8 +8,11 @@ import { startChecker } from './warm-checker.ts';
 const CHECKS = 5;
 
 /** The average of quiet checks from a distance. Its `wall` is the time that a check is not on a CPU. */
-export async function quietTraffic(cluster: LargeCluster): Promise<Traffic> {
-  const delay = await startDelay(ROUND_TRIP);
+export async function quietTraffic(
+  cluster: LargeCluster,
+  { name = 'the large cluster', roundTrip = ROUND_TRIP } = {},
+): Promise<Traffic> {
+  const delay = await startDelay(roundTrip);
   const checker = await startChecker(cluster);
   try {
     // The first check is not measured, and so need not wait for the proxy.
@@ -28,7 +31,7 @@ export async function quietTraffic(cluster: LargeCluster): Promise<Traffic> {
     };
     const seconds = average(checks.map(({ wall }) => wall)) / 1000;
     figure(
-      `A quiet check of the large cluster, at a round trip of ${ROUND_TRIP} ms`,
+      `A quiet check of ${name}, at a round trip of ${roundTrip} ms`,
       `${seconds.toFixed(1)} s, ${traffic.connections.toFixed(0)} connections; ${kilobytes(traffic.sent)} sent, ${kilobytes(traffic.received)} received`,
     );
     return traffic;

@@ -68,10 +68,16 @@ const heads = () => Promise.all(NAMES.map((name) => store.head(name)));
 async function checkAll(bodies: string[], delivery = 1): Promise<string[]> {
   const [before, from] = [await heads(), moto.requests.length];
   for (const body of bodies) {
-    expect(await stack.invoke('check', sqsEvent([body], delivery))).toMatchObject({ result: { batchItemFailures: [] } });
+    expect(await stack.invoke('check', sqsEvent([body], delivery))).toMatchObject({
+      result: { batchItemFailures: [] },
+    });
   }
-  const writes = moto.requests.slice(from).filter(({ service, action }) => service === 'dynamodb' && action !== 'Query');
-  expect(await heads()).toMatchObject(before.map((head) => ({ version: (head?.version ?? 0) + 1, status: 'compliant' })));
+  const writes = moto.requests
+    .slice(from)
+    .filter(({ service, action }) => service === 'dynamodb' && action !== 'Query');
+  expect(await heads()).toMatchObject(
+    before.map((head) => ({ version: (head?.version ?? 0) + 1, status: 'compliant' })),
+  );
   return writes.map(({ action, body }) => JSON.parse(body).Key?.sk.S ?? action);
 }
 
@@ -90,7 +96,7 @@ test('new clusters are checked alone, then share one invocation, and a quiet rou
 test('a cluster that outgrows its batch is checked after the others, and keeps its size between full reads', async () => {
   await ensureNamespace(lab.api, 'bulk');
   const spec = { containers: [{ name: 'app', image: 'app', args: ['x'.repeat(2 ** 20)] }] };
-  for (let index = 0; index < 24; index++) await lab.api.post(PODS, { metadata: { name: `pod-${index}` }, spec });
+  for (let index = 0; index < 24; index++) await lab.api('POST', PODS, { metadata: { name: `pod-${index}` }, spec });
   const written = await checkAll(await dispatchAfter(DAY));
   // Once as it leaves the batch, and once when it has been measured.
   expect(written.filter((item) => item === 'entry')).toHaveLength(2);
@@ -104,7 +110,7 @@ test('a cluster that outgrows its batch is checked after the others, and keeps i
 });
 
 test('a cluster that has shrunk returns to the batch after its next full read', async () => {
-  await lab.api.delete(`${PODS}?gracePeriodSeconds=0`);
+  await lab.api('DELETE', `${PODS}?gracePeriodSeconds=0`);
   await checkAll(await dispatchAfter());
   const due = await dispatchAfter(DAY);
   expect(aloneIn(due)).toEqual(['shop']);
@@ -120,7 +126,8 @@ test('a cluster whose check ends the invocation is found, and the others are che
     if (action === 'Query' && body.includes('cluster#shop')) process.kill(stack.pidOf('check', instance), 'SIGKILL');
     return undefined;
   });
-  const versions = async () => Promise.all(NAMES.map(async (name) => name === 'shop' || (await store.head(name)).version));
+  const versions = async () =>
+    Promise.all(NAMES.map(async (name) => name === 'shop' || (await store.head(name)).version));
   const deliver = (delivery: number) =>
     expect(stack.invoke('check', sqsEvent([body], delivery), { instance: ++instance })).rejects.toThrow('crashed');
   await deliver(1);
@@ -138,10 +145,15 @@ test('a cluster whose check ends the invocation is found, and the others are che
 
 test('a result that cannot be stored costs the others of its batch nothing', async () => {
   const event = sqsEvent(await dispatchAfter());
-  const repair = moto.intercept(({ body }) => (body.includes('cluster#shop') ? refusal('AccessDeniedException') : undefined));
+  const repair = moto.intercept(({ body }) =>
+    body.includes('cluster#shop') ? refusal('AccessDeniedException') : undefined,
+  );
   const { result, logs } = await stack.invoke('check', event).finally(repair);
   expect(result.batchItemFailures).toEqual([{ itemIdentifier: event.Records[0].messageId }]);
-  expect(logs).toMatchObject([{ level: 'ERROR', cluster: 'shop' }, { ClustersChecked: 9, ClustersUnknown: 0 }]);
+  expect(logs).toMatchObject([
+    { level: 'ERROR', cluster: 'shop' },
+    { ClustersChecked: 9, ClustersUnknown: 0 },
+  ]);
   await checkAll([event.Records[0].body], 2);
 });
 

@@ -21,7 +21,7 @@ export async function readFleet(table: Table, onCorrupt?: OnCorrupt): Promise<Fl
     table.unpackEach(items, (body, item) => ({ item, entry: checkedCluster(migrateFleetEntry(body)) }), onCorrupt);
   const entries = new Map(entriesIn(shared).map(({ entry }) => [entry.key, entry]));
   for (const { item, entry } of entriesIn(own)) {
- if (isInOwnPartition(item, entry)) entries.set(entry.key, { ...entry, ...sizeIn(item) });
-}
+    if (isInOwnPartition(item, entry)) entries.set(entry.key, { ...entry, ...sizeIn(item) });
+  }
   return [...entries.values()].sort((a, b) => byText(idOf(a.key), idOf(b.key)));
 }
