@@ -122,8 +122,10 @@ test('a cluster whose check ends the invocation is found, and the others are che
   const [body] = await dispatchAfter();
   let instance = 0;
   // As Lambda ends a function that has used up its memory or its time.
-  const repair = moto.intercept(({ action, body }) => {
-    if (action === 'Query' && body.includes('cluster#shop')) process.kill(stack.pidOf('check', instance), 'SIGKILL');
+  const repair = moto.intercept(({ action, body, headers }) => {
+    const isLoadingShop = action === 'Query' && body.includes('cluster#shop');
+    if (isLoadingShop && headers.authorization.includes('Credential=check/'))
+      process.kill(stack.pidOf('check', instance), 'SIGKILL');
     return undefined;
   });
   const versions = async () =>
