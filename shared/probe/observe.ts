@@ -25,6 +25,7 @@ export interface ObserveOptions extends OpenOptions {
   discoverers: readonly Discoverer[];
   /** The default asks everything. */
   plan?: ProbePlan;
+  onFullRead?(): void;
 }
 
 export interface Observed {
@@ -41,8 +42,8 @@ export interface Observed {
 
 /** Does all of one check's cluster I/O, and judges nothing. Whatever fails is a value in what it returns. */
 export function observe(spec: ClusterSpec, options: ObserveOptions): Promise<Observed> {
-  const { plan = { kind: 'full' } } = options;
-  const prepare = (context: ProbeContext): void => applyPlan(context, plan);
+  const { plan = { kind: 'full' }, onFullRead } = options;
+  const prepare = (context: ProbeContext): void => applyPlan(context, plan, onFullRead);
   return withProbeContext(spec, { ...options, prepare }, async (context) => {
     const parts = await probeParts(context, plan);
     const { observation, remedies } = assemble(context, parts);
@@ -64,11 +65,13 @@ export function observe(spec: ClusterSpec, options: ObserveOptions): Promise<Obs
   });
 }
 
-function applyPlan(context: ProbeContext, plan: ProbePlan): void {
+function applyPlan(context: ProbeContext, plan: ProbePlan, onFullRead?: () => void): void {
   context.occasion = plan.kind;
   context.refresh = plan.kind === 'scheduled' ? plan.refresh : undefined;
+  if (plan.kind === 'scheduled' && !isFullReadDue(context, plan.previousCheckAt)) return;
   // Dropped before any read, so that the next check makes up for a full read that fails.
-  if (plan.kind !== 'scheduled' || isFullReadDue(context, plan.previousCheckAt)) context.memory.lists = undefined;
+  context.memory.lists = undefined;
+  if (plan.kind !== 'confirm') onFullRead?.();
 }
 
 async function probeParts(context: ProbeContext, plan: ProbePlan): Promise<ObservationParts> {
