@@ -13,6 +13,9 @@ export function isOptional(area: Area): area is OptionalArea {
 /** The area of a fault that concerns the cluster as a whole, such as an API that does not answer. */
 export const WHOLE_CLUSTER_AREA: Area = 'control-plane';
 
+/** The area in which one pod, a controller's, serves the certificates of many namespaces. */
+export const SHARED_SERVERS_AREA: Area = 'ingress';
+
 /** The areas to check besides the control plane. `auto` is each that the credential may list. */
 export type Cover = 'auto' | OptionalArea[];
 

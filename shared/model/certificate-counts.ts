@@ -1,3 +1,4 @@
+import { SHARED_SERVERS_AREA } from './area.ts';
 import { type CertificateResult, PROOFS, type Proof } from './result.ts';
 
 /** The proofs that rest on a handshake. Only these count as covered. */
@@ -24,11 +25,10 @@ export const countProofs = (certificates: readonly CertificateResult[]): ProofCo
 
 export function countCertificates(certificates: readonly CertificateResult[]): CertificateCounts {
   const covered = certificates.filter(({ proof }) => SERVED_PROOFS.includes(proof));
-  // A controller's pod serves the certificates of many namespaces.
   const replicas = covered.flatMap(({ served, area, component, namespace }) =>
     served.map(
       ({ replica, foundIn = { area, component } }) =>
-        `${foundIn.area === 'ingress' ? foundIn.component : namespace}/${replica}`,
+        `${foundIn.area === SHARED_SERVERS_AREA ? foundIn.component : namespace}/${replica}`,
     ),
   );
   return {

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { TransactWriteItemsCommand, UpdateItemCommand } from '@aws-sdk/client-dynamodb';
 import { sortable } from '../keys.ts';
-import { stateFormatInTable } from '../migrations/format-3.ts';
 import { migrateHistoryRow, withFormat } from '../migrations/migrate.ts';
+import { stateFormatInTable } from '../migrations/table-format.ts';
 import { isStoredWhole } from '../state-parts.ts';
 import { stateText } from '../state-text.ts';
 import { type Commit, ROW_FORMAT, type Store } from '../store.ts';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import type { ClusterIdentity } from '../../model/cluster.ts';
 import { StoreError } from '../../model/errors.ts';
 import { printable } from '../../model/text.ts';
-import { stateFormatInTable } from '../migrations/format-3.ts';
+import { stateFormatInTable } from '../migrations/table-format.ts';
 import { joinState, splitState } from '../state-parts.ts';
 import { parseState } from '../state-text.ts';
 import type { ClusterSnapshot, LoadOptions } from '../store.ts';
