@@ -93,6 +93,11 @@ export async function statusAndReport(parent: string, clusters: readonly Simulat
     await checkFleet(folder, clusters, CLI),
     await checkFleet(folder, clusters, released),
   ];
+  ratioFigure(
+    `CPU of a first check of ${clusters.length} clusters, against ${RELEASES[2]}`,
+    [ownCheck.cpu, releasedCheck.cpu],
+    seconds,
+  );
   for (const command of ['status', 'report']) {
     const { own, other } = await interleaved(7, {
       own: () => measured([CLI, command, '--state', ownCheck.state]),

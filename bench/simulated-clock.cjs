@@ -10,6 +10,8 @@ watch(file, { persistent: false }, () => {
 });
 
 const HTTP_DATE = /^\w{3}, .* GMT$/;
+// Only leases have times in microseconds. They would otherwise all have run out.
+const LEASE_TIME = /:\d\d\.\d{6}Z$/;
 const { now, parse } = Date;
 Date.now = () => now() + ahead;
-Date.parse = (text) => parse(text) + (HTTP_DATE.test(text) ? ahead : 0);
+Date.parse = (text) => parse(text) + (HTTP_DATE.test(text) || LEASE_TIME.test(text) ? ahead : 0);
