@@ -12,7 +12,7 @@ import { ROUND_TRIP } from './one-cluster.ts';
 import { group } from './parts.ts';
 
 /** The control plane, etcd and the mesh have the other certificates. */
-const SIZES: Sizes = { namespaces: 10, hosts: 12, workloads: 10, webhooks: 4, nodes: 8, pods: 300, definitions: 60 };
+const SIZES: Sizes = { namespaces: 10, hosts: 15, workloads: 12, webhooks: 4, nodes: 8, pods: 300, definitions: 60 };
 const CERTIFICATES = 50;
 const NAME = `${CERTIFICATES} certificates`;
 const CLUSTERS = 10;
