@@ -38,7 +38,8 @@ export const controlPlane = group({
   parts: {
     apiservers: apiserverCpu,
     bytes: bytesOfQuietHour,
-    cpu: againstBlackbox,
+    cpu: (stand) => againstBlackbox(stand, 'token'),
+    'cpu-certificate': (stand) => againstBlackbox(stand, 'certificate'),
     status: (stand) => withFleet(stand, { delay: 0 }, (clusters) => statusAndReport(stand.lab.folder, clusters)),
     'bare-node': againstBareNode,
     process: wholeProcess,
@@ -48,5 +49,5 @@ export const controlPlane = group({
     // It rotates a certificate of the lab, so it is the last.
     simulator: (stand) => withFleet(stand, { count: 1 }, ([cluster]) => sameVerdicts(stand, cluster as Simulated)),
   },
-  onlyByName: ['bare-node', 'process', 'traffic', 'fleet', 'aws'],
+  onlyByName: ['cpu-certificate', 'bare-node', 'process', 'traffic', 'fleet', 'aws'],
 });

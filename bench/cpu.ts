@@ -26,17 +26,15 @@ async function cpuOfEach<K extends string>(workers: Record<K, Worker>): Promise<
   }
 }
 
-export async function againstBlackbox(stand: Stand): Promise<void> {
-  const kubeconfigs = { token: stand.kubeconfig, certificate: stand.lab.kubeconfigs.admin };
-  for (const credential of ['token', 'certificate'] as const) {
-    const { own, plain, gzip } = await cpuOfEach({
-      own: await startWorker('check', { kubeconfig: kubeconfigs[credential], full: true }),
-      plain: await startBlackbox(stand, { credential, gzip: false }),
-      gzip: await startBlackbox(stand, { credential, gzip: true }),
-    });
-    const name = `CPU of a full check with a ${credential}, against blackbox_exporter`;
-    ratioFigure(name, [own, Math.min(plain, gzip)], milliseconds, 1);
-  }
+export async function againstBlackbox(stand: Stand, credential: 'token' | 'certificate'): Promise<void> {
+  const kubeconfig = credential === 'token' ? stand.kubeconfig : stand.lab.kubeconfigs.admin;
+  const { own, plain, gzip } = await cpuOfEach({
+    own: await startWorker('check', { kubeconfig, full: true }),
+    plain: await startBlackbox(stand, { credential, gzip: false }),
+    gzip: await startBlackbox(stand, { credential, gzip: true }),
+  });
+  const name = `CPU of a full check with a ${credential}, against blackbox_exporter`;
+  ratioFigure(name, [own, Math.min(plain, gzip)], milliseconds, 1);
 }
 
 export async function againstBareNode({ lab, token, kubeconfig, server, paths, greetings }: Stand): Promise<void> {
