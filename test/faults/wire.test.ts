@@ -50,13 +50,16 @@ describe('through a proxy', () => {
   });
 
   test.each([
-    ['hangs up', () => ''],
+    ['hangs up', () => undefined],
     ['does not speak HTTP', () => 'SSH-2.0\r\n\r\n'],
     ['repeats the login in a broken header', () => `HTTP/1.1 200 OK\r\n${login.split(':')[1]}\r\n\r\n`],
     ['sends a header of a megabyte', () => `HTTP/1.1 200 OK\r\nx: ${'x'.repeat(2 ** 20)}`],
   ])('a proxy that %s is named, and not quoted', async (_, answer) => {
     const proxy = kept(await startProxy({}));
-    proxy.inject({ connection: (socket) => socket.on('error', () => {}).once('data', () => socket.end(answer())) });
+    proxy.inject({
+      connection: (socket) =>
+        socket.on('error', () => {}).once('data', () => (answer() ? socket.write(answer()) : socket.end())),
+    });
     const at = `127.0.0.1:${proxy.port}`;
     const seen = await check((await tinyCluster()).spec({ server, 'proxy-url': `http://${at}` }));
     expect(causes(seen.unknown)).toEqual([

@@ -1,11 +1,8 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
-import { isIP } from 'node:net';
-import { checkServerIdentity, type SecureContextOptions } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
 import { proxyRule } from '../../access/proxy.ts';
 import { type Duration, formatDuration, SECOND } from '../../model/time.ts';
-import { addressOf } from '../../net/address.ts';
 import { proxyLogin, tunnelAgent } from '../../net/proxy-agent.ts';
 
 const REQUEST_TIMEOUT = 20 * SECOND;
@@ -37,7 +34,8 @@ export function exchangeWith(env: NodeJS.ProcessEnv, limit = REQUEST_TIMEOUT): E
     const route = routeTo(target, proxy, signal);
     const request = (route.protocol === 'https:' ? httpsRequest : httpRequest)({
       ...route,
-      ...(target.protocol === 'https:' && trustOf(target, headers, ca)),
+      // As for an endpoint, an intermediate CA is enough.
+      ...(ca && target.protocol === 'https:' && { ca, allowPartialTrustChain: true, rejectUnauthorized: true }),
       method: 'POST',
       headers: { 'content-type': 'application/json', 'user-agent': 'rotawatch', ...route.headers, ...headers },
       signal,
@@ -61,17 +59,6 @@ export function exchangeWith(env: NodeJS.ProcessEnv, limit = REQUEST_TIMEOUT): E
     const text = status === 400 ? await startOf(reply) : '';
     reply.destroy();
     return { status, text, retryAfter: retryAfterOf(reply.headers['retry-after']) };
-  };
-}
-
-function trustOf(target: URL, headers: Record<string, string>, ca?: string[]): RequestOptions & SecureContextOptions {
-  const { host } = addressOf(target);
-  // Inside a proxy's tunnel, Node would compare the certificate with the proxy's name in place of an IP address.
-  const isKnownByAddress = isIP(host) !== 0 && !headers.host;
-  return {
-    ...(isKnownByAddress && { checkServerIdentity: (_, certificate) => checkServerIdentity(host, certificate) }),
-    // As for an endpoint, an intermediate CA is enough.
-    ...(ca && { ca, allowPartialTrustChain: true, rejectUnauthorized: true }),
   };
 }
 
