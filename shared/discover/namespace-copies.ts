@@ -6,6 +6,7 @@ import type { Area } from '../model/area.ts';
 import { API_PROBE } from '../model/probe.ts';
 import type { StoredBundle } from '../model/trust.ts';
 import { outcomeOf } from '../net/failure.ts';
+import { listChangedBundleMaps } from './changed-bundle-maps.ts';
 import { FOLLOWING_BUNDLES, isSkipped } from './config-map-bundles.ts';
 import { type ConnectedContext, recordGap, withoutOptIn } from './context.ts';
 import { listTenantObjects, optOutProbe, type TenantObjects } from './tenants.ts';
@@ -32,20 +33,24 @@ export interface MapQuery {
   selector?: Record<string, string>;
   /** Others are dropped as they are read. */
   keep?(map: BundleMap): boolean;
+  /** The only key that is used, if `keep` needs no data. A ConfigMap is then read whole only when it has changed. */
+  key?: string;
   unfiltered?: boolean;
 }
 
 export function listBundleMaps(
   context: ConnectedContext,
-  { area, grantedBy, selector, keep = () => true, unfiltered }: MapQuery,
+  { area, grantedBy, selector, keep = () => true, key, unfiltered }: MapQuery,
 ): Promise<TenantObjects<BundleMap>> {
+  const schema = bundleMapSchema.transform((map) => (keep(map) ? map : null));
   return listTenantObjects(context, {
     area,
     grantedBy,
     type: 'ConfigMap',
     label: 'the ConfigMaps',
     path: `/api/v1/configmaps${selector ? `?${new URLSearchParams(selector)}` : ''}`,
-    schema: bundleMapSchema.transform((map) => (keep(map) ? map : null)),
+    schema,
+    read: key ? (path, options) => listChangedBundleMaps(context, { path, schema, key }, options) : undefined,
     rules: FOLLOWING_BUNDLES.rules,
     unfiltered,
   });

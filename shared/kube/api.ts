@@ -49,13 +49,10 @@ const PAGE = 500;
 const MOST_PAGES = 200;
 const ACCEPT: Record<ListPart, string> = {
   whole: 'application/json',
-  metadata: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1',
+  metadata: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json',
   table: 'application/json;as=Table;g=meta.k8s.io;v=v1',
 };
-const METADATA_OR_WHOLE = {
-  object: `application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,${ACCEPT.whole}`,
-  list: `${ACCEPT.metadata},${ACCEPT.whole}`,
-};
+const METADATA_OF_ONE = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
 
 export function apiOf(deadline: Deadline, server: ApiServer, credential: Credential): Api {
   const metered =
@@ -160,7 +157,7 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
   return {
     read: (path, consume) => call(accepting('*/*', path), ATTEMPTS, consume),
     get: async (path, schema) => parseReply(schema, (await sharedObject(path)).value),
-    getMetadata: async (path, schema) => parseReply(schema, (await readObject(path, METADATA_OR_WHOLE.object)).value),
+    getMetadata: async (path, schema) => parseReply(schema, (await readObject(path, METADATA_OF_ONE)).value),
     poll: async (path, schema) => parseReply(schema, (await readObject(path)).value),
     async page(path, schema, part) {
       const request = requestFor('GET', path);
@@ -174,7 +171,7 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
       void (await call(requestFor('DELETE', path), ATTEMPTS, (reply) => wholeBody(reply, LIMITS.apiReplyBytes))),
     connection: async (path) => ({ socket: await server.connect(credential), request: requestFor('GET', path) }),
     list: sharedLists((path, item) => readList(path, item, ACCEPT.whole)),
-    listMetadata: sharedLists((path, item) => readList(path, item, METADATA_OR_WHOLE.list)),
+    listMetadata: sharedLists((path, item) => readList(path, item, ACCEPT.metadata)),
   };
 }
 

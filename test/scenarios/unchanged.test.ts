@@ -8,8 +8,8 @@ let lab: Lab;
 /** It sees what each request accepts, which the audit log does not say. */
 let proxy: Awaited<ReturnType<typeof startBulkApi>>;
 
-async function watchThroughProxy() {
-  const watcher = await watch(lab, { kubeconfig: proxy.kubeconfig });
+async function watchThroughProxy(spec = {}) {
+  const watcher = await watch(lab, { kubeconfig: proxy.kubeconfig, ...spec });
   return Object.assign(watcher, {
     /** Checks, and gives the Secrets and the lists of pods that were asked for whole. */
     async readWhole(after = 0, options = {}): Promise<string[]> {
@@ -90,5 +90,32 @@ describe.each([
     const next = await lab.rotate('named');
     expect(await watcher.check()).toEqual([]);
     expect(watcher.result.certificates.map(({ expected }) => expected?.serial)).toContain(next.serial.toUpperCase());
+  });
+
+  test('has a copy of the service CA read whole only when it has changed, and one that stays behind fires', async () => {
+    proxy.inject({ request: passRequests(lab.apiserver(0).port, undefined, ['accept']) });
+    const held = await lab.injectServiceCa({ namespace: 'shop', name: 'service-cas' });
+    await lab.injectServiceCa({ namespace: 'billing', name: 'service-cas' });
+    const watcher = await watchThroughProxy({ cover: ['workloads'] });
+    // The scheduler takes up its own new certificate in its own time.
+    const ofTrust = (findings: string[]) => findings.filter((each) => each.includes('trust-not-reflected'));
+    async function wholeLists(after = 0): Promise<string[]> {
+      await watcher.readWhole(after);
+      return proxy.heard
+        .filter(({ headers, path }) => !headers.accept?.includes('Partial') && !path.includes('kube-root-ca'))
+        .flatMap(({ path }) => /^\/api\/v1\/(.*configmaps)\?/.exec(path)?.[1] ?? []);
+    }
+    const state = await watcher.state();
+    expect(await wholeLists()).toEqual([]);
+    expect(await watcher.state()).toEqual(state);
+
+    held.hold();
+    await lab.rotateServiceCa({ crossSigned: true });
+    expect(await wholeLists()).toEqual(['namespaces/billing/configmaps']);
+    expect(ofTrust(await watcher.check(61 * MINUTE))).toEqual(['firing trust-not-reflected shop/service-cas']);
+    await held.release();
+    expect(await wholeLists()).toEqual(['namespaces/shop/configmaps']);
+    expect(ofTrust(await watcher.check())).toEqual([]);
+    expect(await wholeLists(DAY)).toEqual(['configmaps']);
   });
 });

@@ -68,11 +68,12 @@ async function rootCaCopies(context: ConnectedContext): Promise<BundleObservatio
   };
 }
 
-/** An annotation asks for it, and no selector finds those, so all ConfigMaps are read. */
+/** An annotation asks for it, and no selector finds those, so all ConfigMaps are listed. */
 async function serviceCaCopies(context: ConnectedContext): Promise<BundleObservation> {
+  const key = 'service-ca.crt';
   const [source, listed] = await Promise.all([
     probeSource(context, SERVICE_CA),
-    listBundleMaps(context, { area: AREA, keep: ({ metadata }) => asksForServiceCa(metadata.annotations) }),
+    listBundleMaps(context, { area: AREA, key, keep: ({ metadata }) => asksForServiceCa(metadata.annotations) }),
   ]);
   return {
     id: 'workloads/service-ca',
@@ -80,7 +81,7 @@ async function serviceCaCopies(context: ConnectedContext): Promise<BundleObserva
     component: 'service-ca',
     area: 'workloads',
     source,
-    copies: listed.items.map((map) => storedIn(context, listed, map, ['service-ca.crt'])),
+    copies: listed.items.map((map) => storedIn(context, listed, map, [key])),
     copiesFoundBy: 'list',
     dependsOn: listed.dependsOn(),
     remedy: SERVICE_CA_REMEDY,

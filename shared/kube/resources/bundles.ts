@@ -5,6 +5,7 @@ import { sha256Of } from '../../input/x509.ts';
 import type { Certificate } from '../../model/certificate.ts';
 import type { Instant } from '../../model/time.ts';
 import { managedFields, maybe, objectName, strings, text, writeTime } from './fields.ts';
+import { versionFields } from './versions.ts';
 
 /** Thousands of namespaces hold the same text. */
 const parsed = new QuickLRU<string, Certificate[]>({ maxSize: 64 });
@@ -27,7 +28,14 @@ export function casInBase64(encoded: string | undefined): Certificate[] {
 }
 
 export const bundleMapSchema = z.object({
-  metadata: z.object({ name: objectName, namespace: objectName, labels: strings, annotations: strings, managedFields }),
+  metadata: z.object({
+    name: objectName,
+    namespace: objectName,
+    labels: strings,
+    annotations: strings,
+    managedFields,
+    ...versionFields,
+  }),
   data: strings,
 });
 
