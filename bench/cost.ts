@@ -195,7 +195,7 @@ export function costTable(): void {
   for (const row of rows) {
     const { quiet, withFinding = quiet } = totalsOf(row);
     const range = withFinding > quiet ? `${dollars(quiet)}, or ${dollars(withFinding)} with a finding` : dollars(quiet);
-    if (row.atMost) figure(`Cost of ${row.name}`, range, atMost(withFinding, row.atMost, ' dollars'));
+    if (row.atMost) figure(`${row.name}: a month's cost`, range, atMost(withFinding, row.atMost, ' dollars'));
   }
   printTable('Transfer of the quiet checks, for a cluster and month', ({ traffic }) => transferBill(traffic));
 }

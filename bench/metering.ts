@@ -1,7 +1,7 @@
 import type { deploy } from '../test/functions/deployment.ts';
 import { propertiesOf } from '../test/infra/synth.ts';
 import type { Moto } from '../test/lab/moto.ts';
-import { cpuOf, ensure } from './measure.ts';
+import { cpuOf, ensure, sum } from './measure.ts';
 
 type Stack = Awaited<ReturnType<typeof deploy>>;
 
@@ -28,6 +28,13 @@ export function beyond(used: Used, usual: Used): Used {
   return more;
 }
 
+/** Binary values travel as base64 and are billed as bytes. JSON's punctuation is counted, so this is an upper bound. */
+function itemBytesIn(json: string | Buffer): number {
+  const text = json.toString();
+  const base64 = sum([...text.matchAll(/"B": ?"[^"]*"/g)].map(([value]) => value.length));
+  return text.length - base64 / 4;
+}
+
 /** Runs and meters the functions of a stack on moto. */
 export function meteringOf(moto: Moto, stack: Stack) {
   const functions = propertiesOf(stack.template, 'AWS::Lambda::Function');
@@ -38,11 +45,10 @@ export function meteringOf(moto: Moto, stack: Stack) {
     const stopMetering = moto.intercept(async ({ service, action, body, headers }, forward) => {
       if (service !== 'dynamodb' || !headers.authorization?.includes(`Credential=${name}/`)) return undefined;
       const reply = await forward();
-      const replyBytes = reply.body?.length ?? 1;
+      const replyBytes = itemBytesIn(reply.body ?? '{}');
       const weight = (action.startsWith('Transact') ? 2 : 1) / shares;
-      // The JSON of an item is larger than the item, so these are upper bounds.
       if (/Get|Query/.test(action)) used.readUnits += Math.ceil(replyBytes / 4096) * weight;
-      else used.writeUnits += Math.ceil(body.length / 1024) * weight;
+      else used.writeUnits += Math.ceil(itemBytesIn(body) / 1024) * weight;
       used.calls += 1 / shares;
       used.readBytes += replyBytes / shares;
       used.largestReply = Math.max(used.largestReply, replyBytes);

@@ -61,7 +61,7 @@ async function meterStarter({ areas: [, workloads] }: LargeCluster, functions: F
 
   const alone = await meterQuiet(functions, [first]);
   const batched = await meterQuiet(functions, batch);
-  const rest = await meterRest(functions, first, alone, async () => {
+  const rest = await meterRest(functions, first, async () => {
     await workloads?.plantStuckRotation();
     return first;
   });

@@ -99,18 +99,17 @@ export async function meterQuiet({ meterChecks }: Functions, batch: QueuedCluste
   return meterChecks(batch);
 }
 
-/** All that one cluster uses besides its `quietCheck`. `openFinding` gives the cluster with a fault that stays. */
+/** All that one cluster uses besides its quiet checks. `openFinding` gives the cluster with a fault that stays. */
 export async function meterRest(
   { stack, clusters, meter, invoke, meterChecks }: Functions,
   cluster: QueuedCluster,
-  quietCheck: Used,
   openFinding: () => Promise<QueuedCluster>,
 ): Promise<Required<Pick<ClusterUse, 'dispatch' | 'report' | 'fullRead' | 'finding'>>> {
   const dispatch = await meter('dispatch', clusters, () => invoke('dispatch'));
   await invoke('report');
   const report = await meter('report', clusters, () => invoke('report'));
-  // With an interval of a day, each check is a full read. Its turns change too, so this is an upper bound.
-  const fullRead = await meterChecks([{ ...cluster, policy: { ...cluster.policy, interval: DAY } }], { times: 1 });
+  // Measured again, since the function gets faster as it warms up.
+  const quiet = await meterChecks([cluster]);
 
   async function meterNotify(): Promise<Used> {
     await invoke('notify', NOTIFY_RUNS);
@@ -118,17 +117,21 @@ export async function meterRest(
   }
   const idleNotify = await meterNotify();
   await stack.mail('oncall');
-  const faulty = [await openFinding()];
-  await meterChecks(faulty, { times: DEFAULT_GRACE.reload / DEFAULT_POLICY.interval + 1, expected: 'faulty' });
-  const check = await meterChecks(faulty, { expected: 'faulty' });
+  const faulty = await openFinding();
+  // Until it has fired, and once more. What is measured is a finding that stays open, and not its beginning.
+  await meterChecks([faulty], { times: DEFAULT_GRACE.reload / DEFAULT_POLICY.interval + 2, expected: 'faulty' });
+  const check = await meterChecks([faulty], { expected: 'faulty' });
   const notify = await meterNotify();
   const alerts = await stack.mail('oncall');
   ensure(alerts.length === 1, `one finding should have fired, and ${alerts.length} alerts came`);
+  // With an interval of a day, each check is a full read. Its turns change too, so this is an upper bound.
+  const daily = { ...faulty, policy: { ...faulty.policy, interval: DAY } };
+  const fullRead = await meterChecks([daily], { times: 1, expected: 'faulty' });
   return {
     dispatch,
     report,
-    fullRead: beyond(fullRead, quietCheck),
-    finding: { check: beyond(check, quietCheck), notify: beyond(notify, idleNotify) },
+    fullRead: beyond(fullRead, check),
+    finding: { check: beyond(check, quiet), notify: beyond(notify, idleNotify) },
   };
 }
 
@@ -146,7 +149,7 @@ export async function meterFunctions(large: LargeCluster): Promise<ClusterUse> {
     const [cluster] = (await functions.dispatch()).flat() as [QueuedCluster];
     const check = await meterQuiet(functions, [cluster]);
     const policy = { ...cluster.policy, overrides: [ONE_RENEWAL_OVERDUE] };
-    const rest = await meterRest(functions, cluster, check, async () => ({ ...cluster, policy }));
+    const rest = await meterRest(functions, cluster, async () => ({ ...cluster, policy }));
     figure(
       'Table writes of a quiet check of the large cluster',
       `${check.writeUnits.toFixed(1)} write units`,
