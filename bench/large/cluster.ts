@@ -49,8 +49,6 @@ async function install(lab: Lab): Promise<string> {
 
 /** A healthy cluster on one real apiserver. */
 export function startLargeCluster(sizes: Sizes): Promise<LargeCluster> {
-  // Go would let the apiserver's garbage grow past 10 GB.
-  process.env.GOMEMLIMIT ??= '6GiB';
   return withTeardown(async (onStop) => {
     const lab = await startLab({ apiservers: 1, schedulers: 0 });
     onStop(lab.stop);

@@ -209,7 +209,8 @@ export class Replica {
     const args = flags(this.#site, this);
     const argv = [this.#binary, ...args];
     // Collecting garbage less often saves a good part of the processor time that a start takes.
-    const options = { env: { GOGC: '300' }, cwd: this.folder };
+    // The limit is for the benchmark's large cluster, whose garbage would otherwise grow past 12 GB.
+    const options = { env: { GOGC: '300', GOMEMLIMIT: '6GiB' }, cwd: this.folder };
     const { lease } = this.#site;
     const isShared = lease.pooled && this.#runs.length === 0;
     const run = isShared ? await lease.program(this.component, argv, options) : launch(argv, options);
