@@ -4,7 +4,7 @@ FROM ${NODE_IMAGE}
 
 LABEL org.opencontainers.image.title="rotawatch" \
       org.opencontainers.image.description="Proves that every certificate in a Kubernetes or OpenShift cluster is rotated on every replica: ingress, webhooks, workloads, meshes, nodes and the control plane" \
-      org.opencontainers.image.version="0.2.0"
+      org.opencontainers.image.version="0.3.0"
 
 # Any user can read the files, whatever the umask was where they were built.
 ARG TARGETARCH

@@ -3,5 +3,5 @@ apiVersion: v2
 name: rotawatch
 description: "Proves that every certificate in a Kubernetes or OpenShift cluster is rotated on every replica: ingress, webhooks, workloads, meshes, nodes and the control plane"
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0

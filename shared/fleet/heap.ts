@@ -2,7 +2,7 @@ import { setFlagsFromString } from 'node:v8';
 
 /**
  * For a process that checks many clusters. A check leaves megabytes of garbage, much of it outside the heap and
- * freed only by a collection. Left alone, V8 collects so rarely that the process doubles in size, for a tenth less CPU.
+ * freed only by a collection. Left alone, V8 collects so rarely that the process doubles in size, for up to a third less CPU.
  */
 export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
