@@ -11,7 +11,8 @@ import { bundledSettings, handlerOf, logger, store, type WhenLeft } from './runt
 
 const TIME_TO_STORE = 10 * SECOND;
 
-keepHeapSmall();
+// A function for areas has its memory for the CPU that comes with it, and far more than its checks fill.
+if (Number(process.env.AWS_LAMBDA_FUNCTION_MEMORY_SIZE) < 1024) keepHeapSmall();
 const openAccess = accessOpener({ allowLocal: false });
 
 export const handler = handlerOf(async (event: SQSEvent, whenLeft, context) => {

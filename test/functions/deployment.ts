@@ -94,13 +94,14 @@ export async function deploy(out: string, moto: Moto, { env = {} } = {}) {
   const instances = new Map<string, ReturnType<typeof startInstance>>();
 
   function start(name: string) {
-    const { Code, Handler, FunctionName, Environment } = functionOf(name).Properties;
+    const { Code, Handler, FunctionName, MemorySize, Environment } = functionOf(name).Properties;
     return startInstance(node, join(out, `asset.${Code.S3Key.replace(/\.zip$/, '')}`), {
       ...resolve(Environment.Variables),
       ...moto.env,
       ...env,
       AWS_ACCESS_KEY_ID: name,
       AWS_LAMBDA_FUNCTION_NAME: FunctionName,
+      AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(MemorySize),
       _HANDLER: Handler,
     });
   }
