@@ -139,8 +139,9 @@ describe('Alertmanager', () => {
   test("renews other clusters' alerts while one's state cannot be read, and ends none", async () => {
     for (const name of ['broken', 'fine']) await raise(rig.store, cluster(name), [notice(name)]);
     await sentAt(0);
-    const load = (key: string) => (key === 'broken' ? Promise.reject(new Error('corrupt')) : rig.store.load(key));
-    const options = { at: T0 + 10 * MINUTE, store: { ...rig.store, load } };
+    const loadSummary = (key: string) =>
+      key === 'broken' ? Promise.reject(new Error('corrupt')) : rig.store.loadSummary(key);
+    const options = { at: T0 + 10 * MINUTE, store: { ...rig.store, loadSummary } };
     await expect(drain([hook('alertmanager', '/am')], options)).rejects.toThrow(/broken.*corrupt/);
     expect(alerts().map(({ labels }) => labels.cluster)).toEqual(['fine']);
     expect(await sentAt(20)).toEqual(['active', 'active']);
