@@ -3,7 +3,7 @@ import { accessOpener } from '../shared/access/open.ts';
 import { isDoctorCall } from '../shared/commands/doctor/alias.ts';
 import type { Watched } from '../shared/commands/doctor/answer.ts';
 import { type ClusterOutcome, checkMessage, sharingSilences } from '../shared/fleet/check-message.ts';
-import { keepHeapSmall } from '../shared/fleet/heap.ts';
+import { keepHeapSmall, limitHeapGrowth } from '../shared/fleet/heap.ts';
 import { countProofs } from '../shared/model/certificate-counts.ts';
 import { SECOND } from '../shared/model/time.ts';
 import { measureResults } from './result-metrics.ts';
@@ -12,7 +12,8 @@ import { bundledSettings, handlerOf, logger, store, type WhenLeft } from './runt
 const TIME_TO_STORE = 10 * SECOND;
 
 // A function for areas has its memory for the CPU that comes with it, and far more than its checks fill.
-if (Number(process.env.AWS_LAMBDA_FUNCTION_MEMORY_SIZE) < 1024) keepHeapSmall();
+if (Number(process.env.AWS_LAMBDA_FUNCTION_MEMORY_SIZE) > 1024) limitHeapGrowth();
+else keepHeapSmall();
 const openAccess = accessOpener({ allowLocal: false });
 
 export const handler = handlerOf(async (event: SQSEvent, whenLeft, context) => {

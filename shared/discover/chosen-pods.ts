@@ -17,6 +17,8 @@ export interface PodExtent {
   /** The cluster has so many pods that the next check may read only some. */
   isLarge: boolean;
   isWhole(namespace: string): boolean;
+  /** Present if all pods were read: how many there are. */
+  total?: number;
 }
 
 /** Present for a cluster with many pods. */
@@ -75,5 +77,5 @@ export async function listChosenPods<T>(
   const found = await list([podsPath(undefined, undefined)]);
   const isLarge = count > FEW;
   keep(isLarge ? { leftOut: distinct(leftOut) } : undefined);
-  return { found, isLarge, isWhole: () => true };
+  return { found, isLarge, isWhole: () => true, total: count };
 }

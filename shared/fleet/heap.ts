@@ -8,3 +8,8 @@ export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--heap-growing-percent=40');
 }
+
+/** For a process with memory to spare. Its heap may double between collections, where V8 would let it grow fourfold. */
+export function limitHeapGrowth(): void {
+  setFlagsFromString('--heap-growing-percent=100');
+}

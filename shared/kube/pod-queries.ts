@@ -9,6 +9,12 @@ export interface PodLabel {
   value: string;
 }
 
+/** From `KEY=VALUE`, for any namespace. */
+export function podLabelOf(text: string): PodLabel {
+  const [key = '', value = ''] = text.split('=');
+  return { key, value };
+}
+
 /** Some of a cluster's pods. */
 export interface PodChoice {
   labels: readonly PodLabel[];

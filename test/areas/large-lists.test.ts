@@ -7,7 +7,8 @@ import { readiness } from '../lab/nodes.ts';
 import { corePath, ensureNamespace } from '../lab/objects.ts';
 import { createCa, DAY, fromNow, HOUR, MINUTE } from '../lab/pki.ts';
 import { apply, manageCertificate, startKubelets, startService, startWebhook } from '../lab/workloads/index.ts';
-import { startLinkerd } from '../lab/workloads/linkerd.ts';
+import { startIstio } from '../lab/workloads/istio.ts';
+import { linkerdAnchor, startLinkerd } from '../lab/workloads/linkerd.ts';
 import { podTemplate } from '../lab/workloads/pod.ts';
 import { watch } from '../scenarios/watch.ts';
 
@@ -108,7 +109,9 @@ describe('a cluster with 210 pods that serve no certificate', () => {
     const watcher = await watching(['workloads', 'mesh']);
     await plainPod('batch-late');
     expect(await listsOf('pods', () => expectStateUnchanged(watcher, 5 * MINUTE))).toEqual(
-      expect.arrayContaining(['/api/v1/pods?labelSelector=app in (bank-web,istiod,post-web,shop-web)&limit=250']),
+      expect.arrayContaining([
+        '/api/v1/pods?labelSelector=app in (bank-web,istiod,post-web,shop-web,ztunnel)&limit=250',
+      ]),
     );
     expect((await listsOf('pods', () => watcher.check(5 * MINUTE))).filter(isWhole)).toEqual([]);
     expect(namesIn(watcher)).toHaveLength(3);
@@ -239,11 +242,29 @@ describe('a cluster with 210 pods that serve no certificate', () => {
     expect(namesIn(watcher)).toEqual(['sandbox-1/lone-tls']);
   });
 
-  test('a mesh that is installed is found at once, and all pods are read from then on', async () => {
+  test('a mesh that is installed is found at once, and so is a new pod of it that lacks an anchor', async () => {
     const watcher = await watching(['workloads', 'mesh']);
-    ending.push((await startLinkerd(lab)).stop);
+    const mesh = await startLinkerd(lab);
+    ending.push(mesh.stop);
     expect(await listsOf('pods', () => watcher.check(5 * MINUTE))).toContain(ALL_PODS);
     expect(watcher.result.certificates.map(({ area }) => area)).toContain('mesh');
+
+    await mesh.addWorkload('shop', 'behind');
+    await mesh.setAnchors(mesh.anchor, await linkerdAnchor());
+    await mesh.identity.restart();
+    await mesh.addWorkload('bank', 'current');
+    expect(await listsOf('pods', () => watcher.check(5 * MINUTE))).not.toContain(ALL_PODS);
+    expect(watcher.result.findings).toMatchObject([{ rule: 'trust-not-reflected', namespace: 'shop' }]);
+    await expectSameAsFull(watcher);
+  });
+
+  test("all pods are read from the check that finds Istio's ambient mode, whose pods no label selects", async () => {
+    const mesh = await startIstio(lab);
+    ending.push(mesh.stop);
+    const watcher = await watching(['mesh']);
+    expect(await listsOf('pods', () => watcher.check(5 * MINUTE))).not.toContain(ALL_PODS);
+    await mesh.addZtunnel();
+    expect(await listsOf('pods', () => watcher.check(5 * MINUTE))).toContain(ALL_PODS);
     expect(await listsOf('pods', () => watcher.check(5 * MINUTE))).toEqual([ALL_PODS]);
   });
 });

@@ -1,5 +1,4 @@
 import { readAllPods } from '../../discover/all-pods.ts';
-import type { PodNarrowing } from '../../discover/chosen-pods.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
 import { listMemory } from '../../discover/list-memory.ts';
 import { atMostOnce, listPodsIn, type TenantPods } from '../../discover/tenant-pods.ts';
@@ -8,6 +7,7 @@ import { casIn } from '../../kube/resources/bundles.ts';
 import type { Certificate } from '../../model/certificate.ts';
 import { API_PROBE } from '../../model/probe.ts';
 import { AREA } from './facts.ts';
+import { labelsAfter, narrowingOf } from './followed-labels.ts';
 import { type MeshPod, meshPodReader } from './pods.ts';
 
 export interface MeshPods extends TenantObjects<MeshPod> {
@@ -18,16 +18,6 @@ export interface MeshPods extends TenantObjects<MeshPod> {
 /** A namespace has one text of anchors for each step of a rotation. Reading more would let a tenant hold up the check. */
 export const MOST_ANCHOR_TEXTS = 16;
 export const LONGEST_ANCHOR_TEXT = 32 * 1024;
-
-/** No label shows every pod of a mesh, so all pods are read from the check that finds its control plane or one of its pods. */
-const UNTIL_A_MESH_APPEARS: PodNarrowing<MeshPod> = {
-  labels: [
-    { key: 'app', value: 'istiod' },
-    { key: 'linkerd.io/control-plane-component', value: 'identity' },
-  ],
-  namespaces: [],
-  widen: (found) => (found.length > 0 ? 'all' : []),
-};
 
 export async function listMeshPods(context: ConnectedContext): Promise<MeshPods> {
   const indexes = new Map<string, number>();
@@ -41,10 +31,10 @@ export async function listMeshPods(context: ConnectedContext): Promise<MeshPods>
     byNamespace.set(namespace, own.add(texts[index] ?? pem));
     return index;
   };
-  const hadNone = listMemory<true>(context, 'noMeshPods');
-  const narrowing = hadNone.earlier && UNTIL_A_MESH_APPEARS;
+  const { earlier, keep } = listMemory<string[]>(context, 'meshLabels');
+  const narrowing = earlier && narrowingOf(earlier);
   const { items, dependsOn, extent } = await readAllPods(context, { schema: meshPodReader(keepAnchors), narrowing });
-  if (extent) hadNone.keep((extent.isLarge && items.length === 0) || undefined);
+  if (extent) keep(labelsAfter(earlier, items, extent));
   const parsed: Certificate[][] = [];
   return {
     items,

@@ -41,6 +41,8 @@ const labels = z.object({
   'pod-template-hash': word,
   'linkerd.io/control-plane-ns': word,
   'linkerd.io/control-plane-component': word,
+  'security.istio.io/tlsMode': word,
+  istio: word,
 });
 
 const annotations = z.object({

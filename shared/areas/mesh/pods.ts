@@ -1,5 +1,6 @@
 import { minBy } from 'es-toolkit/array/minBy';
 import * as z from 'zod';
+import { isSelectable } from '../../kube/pod-queries.ts';
 import { instant } from '../../kube/resources/fields.ts';
 import { type Pod, podSchema, podState } from '../../kube/resources/pods.ts';
 import type { Instant } from '../../model/time.ts';
@@ -27,6 +28,8 @@ export type MeshPod = {
   startedAt: Instant | undefined;
   /** The namespace of its control plane, if the pod says. */
   controlPlane: string | undefined;
+  /** As `KEY=VALUE`, a label that its mesh gives to pods of its kind. For istiod, the one that it gives to sidecars. */
+  meshLabel: string | undefined;
   /** The whole pod, if it is one that signs. */
   signer?: Pod;
 } & (LinkerdPart | IstioPart);
@@ -83,10 +86,26 @@ export function meshPodReader(keepAnchors: KeepAnchors): z.ZodType<MeshPod | nul
       address,
       startedAt: proxy && firstStart(pod, proxy.name),
       controlPlane: proxy && controlPlaneOf(pod, proxy),
+      meshLabel: meshLabelOf(pod, part.kind),
       signer: signs ? podSchema.safeParse(raw).data : undefined,
       ...part,
     };
   });
+}
+
+const LABEL_KEYS = {
+  linkerd: 'linkerd.io/control-plane-ns',
+  sidecar: 'security.istio.io/tlsMode',
+  gateway: 'istio',
+} as const;
+
+/** A namespace's label puts pods in the ambient mode, so nothing selects those. */
+function meshLabelOf({ metadata }: PodFields, kind: MeshPod['kind']): string | undefined {
+  if (kind === 'istiod') return `${LABEL_KEYS.sidecar}=istio`;
+  if (kind === 'ambient' || kind === 'ztunnel') return undefined;
+  const key = LABEL_KEYS[kind];
+  const value = metadata.labels?.[key] ?? '';
+  return isSelectable(key, value) ? `${key}=${value}` : undefined;
 }
 
 function keptMetadata({ metadata }: PodFields): MeshPod['metadata'] {

@@ -1,7 +1,7 @@
 import type { NamespacedPod } from '../../discover/all-pods.ts';
 import type { PodNarrowing } from '../../discover/chosen-pods.ts';
 import { digestOf } from '../../input/digest.ts';
-import { isSelectable } from '../../kube/pod-queries.ts';
+import { isSelectable, podLabelOf } from '../../kube/pod-queries.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
 import { labelSelectorOf } from '../../kube/resources/services.ts';
 import { groupBy } from '../../model/group.ts';
@@ -38,10 +38,7 @@ export function narrowingOf(
   return {
     namespaces: changed,
     labels: [...unchanged].flatMap(([namespace, { inUse, unused }]) =>
-      [...inUse, ...unused].map((label) => {
-        const [key = '', value = ''] = label.split('=');
-        return { namespace, key, value };
-      }),
+      [...inUse, ...unused].map((label) => ({ ...podLabelOf(label), namespace })),
     ),
     // Pods that seem to be gone may only have other labels now, and their findings must not end for that.
     widen(found) {
