@@ -21,17 +21,15 @@ export async function mesh(): Promise<void> {
 async function measure(lab: Lab, start: StartControlPlane, plantFault: PlantFault): Promise<void> {
   const cluster = await startMeshedCluster(lab, start);
   const { name, addRoot } = cluster.controlPlane;
-  const without = await startChecker(cluster, ['workloads']);
-  const withMesh = await startChecker(cluster, ['workloads', 'mesh']);
+  const checker = await startChecker(cluster, ['workloads', 'mesh']);
   try {
     const { pods, workloads, namespaces } = SIZE;
     figure(name, `${pods} pods of ${kB(cluster.podBytes)}, in ${workloads} workloads and ${namespaces} namespaces`);
-    await quietHour(name, { without, withMesh });
-    await pollOfCa(cluster, withMesh, await addRoot());
-    await plantFault(cluster, withMesh);
+    await quietHour(name, checker);
+    await pollOfCa(cluster, checker, await addRoot());
+    await plantFault(cluster, checker);
   } finally {
-    without.stop();
-    withMesh.stop();
+    checker.stop();
     await cluster.stop();
   }
 }
