@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import { type ListOptions, listByNamespace, type NamespaceItems } from '../kube/namespaced-list.ts';
+import { type ListOptions, listByNamespace, type NamespaceItems, selectingName } from '../kube/namespaced-list.ts';
 import { type BundleMap, casIn } from '../kube/resources/bundles.ts';
 import { qualifiedName } from '../kube/resources/secrets.ts';
 import { versionOf } from '../kube/resources/versions.ts';
@@ -53,9 +53,8 @@ export async function listChangedBundleMaps(
   return found;
 }
 
-/** A list, since that is what the permission allows. */
 function pathByName({ metadata: { namespace, name } }: BundleMap): string {
-  return `/api/v1/namespaces/${namespace}/configmaps?${new URLSearchParams({ fieldSelector: `metadata.name=${name}` })}`;
+  return selectingName(`/api/v1/namespaces/${namespace}/configmaps`, name);
 }
 
 function asKnown(maps: readonly BundleMap[], key: string): KnownBundles {

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { sumBy } from 'es-toolkit/math/sumBy';
 import * as z from 'zod';
 import type { Checked } from '../check.ts';
 import { parseSpec } from '../config/spec.ts';
@@ -55,7 +56,7 @@ export async function checkMessage({ body, delivery }: Message, options: Message
   }
 
   const reservedBy = ({ size }: QueuedCluster): number => size?.share ?? LEAST_SHARE;
-  const reserved = clusters.reduce((sum, cluster) => sum + reservedBy(cluster), 0);
+  const reserved = sumBy(clusters, reservedBy);
   const allowedTo = (cluster: QueuedCluster): number =>
     isBatch ? (WHOLE_SHARE * reservedBy(cluster)) / reserved : Number.POSITIVE_INFINITY;
   // The checks run at once, and so share the time that is billed while they wait for the network.

@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit/math/sumBy';
 import { wasRenewed } from '../aws/source-cache.ts';
 import { type Checked, type CheckOptions, checkCluster } from '../check.ts';
 import type { ClusterSpec } from '../model/cluster.ts';
@@ -49,7 +50,7 @@ export async function measuredCheck(
 
 /** Replicas are asked in turn, but a check may have to ask them all. A certificate that nothing serves is still judged. */
 function handshakesFor({ certificates }: ClusterResult): number {
-  return certificates.reduce((sum, { served }) => sum + Math.max(1, served.length), 0);
+  return sumBy(certificates, ({ served }) => Math.max(1, served.length));
 }
 
 /** What looks like a fault of the cluster may be a kept kubeconfig that has been replaced since. */

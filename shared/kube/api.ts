@@ -160,8 +160,7 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
     getMetadata: async (path, schema) => parseReply(schema, (await readObject(path, METADATA_OF_ONE)).value),
     poll: async (path, schema) => parseReply(schema, (await readObject(path)).value),
     async page(path, schema, part) {
-      const request = requestFor('GET', path);
-      request.headers.accept = ACCEPT[part];
+      const request = accepting(ACCEPT[part], path);
       const { value, bytes } = await call(request, ATTEMPTS, (reply) => metered(jsonReader())(reply, 'passing'));
       return { value: parseReply(schema, value), bytes };
     },

@@ -69,14 +69,19 @@ export async function listAll<T>(
   return found.flatMap(({ items }) => items);
 }
 
-/** Those of these objects that exist, of a kind that has no namespace. It needs only the permission to list. */
+/** The list of one object. Reading it needs only the permission to list. */
+export function selectingName(path: string, name: string): string {
+  return `${path}?${new URLSearchParams({ fieldSelector: `metadata.name=${name}` })}`;
+}
+
+/** Those of these objects that exist, of a kind that has no namespace. */
 export function listNamed<T>(
   api: Api,
   path: string,
   schema: z.ZodType<T | null>,
   names: readonly string[],
 ): Promise<T[]> {
-  const paths = names.map((name) => `${path}?${new URLSearchParams({ fieldSelector: `metadata.name=${name}` })}`);
+  const paths = names.map((name) => selectingName(path, name));
   return listAll(api, paths, schema);
 }
 
