@@ -25,8 +25,7 @@ export interface ListOptions extends PageOptions {
 interface Tally<T> extends NamespaceItems<T> {
   /** `dropped` once it is past a limit. */
   state: 'kept' | 'dropped' | 'unwanted';
-  /** Of the objects that have been read. */
-  names: Set<string>;
+  objects: number;
   bytesRead: number;
   bytesKept: number;
 }
@@ -100,7 +99,7 @@ async function readList<T>(
     if (tallies.size === LIMITS.listItems)
       throw new ProbeError('broken', `it has more namespaces than the limit of ${tallies.size}`);
     const state = namespace === '' || wantsNamespace(namespace) ? 'kept' : 'unwanted';
-    const tally: Tally<T> = { namespace, items: [], state, names: new Set(), bytesRead: 0, bytesKept: 0 };
+    const tally: Tally<T> = { namespace, items: [], state, objects: 0, bytesRead: 0, bytesKept: 0 };
     tallies.set(namespace, tally);
     return tally;
   };
@@ -132,14 +131,22 @@ async function readList<T>(
 
   const count = (item: ListedObject, page: Page): void => {
     const tally = tallyOf(item.metadata.namespace);
-    if (tally.state !== 'kept' || tally.names.has(item.metadata.name)) return;
+    if (tally.state !== 'kept') return;
     const bytes = bytesOf(item, page);
     const isWanted = wantsObject(item.metadata);
-    tally.names.add(item.metadata.name);
+    tally.objects++;
     tally.bytesRead += Math.min(bytes, LIMITS.apiReplyBytes);
     const pastLimit = limitPassed(tally, item, isWanted ? bytes : 0);
     if (pastLimit) drop(tally, pastLimit);
     else if (isWanted) take(tally, item);
+  };
+
+  // What one path sends again still counts, so that a list which goes round in circles meets a limit.
+  const firstPaths = new Map<string, string>();
+  const isFromOtherPath = ({ metadata }: ListedObject, path: string): boolean => {
+    const key = `${metadata.namespace}/${metadata.name}`;
+    if (!firstPaths.has(key)) firstPaths.set(key, path);
+    return firstPaths.get(key) !== path;
   };
 
   await pLimit(PATHS_AT_ONCE).map(paths, async (path) => {
@@ -148,7 +155,7 @@ async function readList<T>(
     let passingOver: string[] = [];
     do {
       const page = await readPage(token, [...excluded.slice(0, MOST_EXCLUDED), ...passingOver]);
-      for (const item of page.items) count(item, page);
+      for (const item of page.items) if (paths.length === 1 || !isFromOtherPath(item, path)) count(item, page);
       // A list comes namespace by namespace, so only the last one of a page can have more.
       const last = tallies.get(page.items.at(-1)?.metadata.namespace ?? '');
       if (last?.namespace) passingOver = last.state === 'kept' ? [] : [last.namespace];
@@ -161,14 +168,14 @@ async function readList<T>(
 }
 
 function limitPassed(
-  { namespace, names, bytesRead }: Tally<unknown>,
+  { namespace, objects, bytesRead }: Tally<unknown>,
   { metadata }: ListedObject,
   bytes: number,
 ): string | undefined {
   const largest = namespace ? LIMITS.objectBytes : LIMITS.apiReplyBytes;
   if (bytes > largest) return `${clip(metadata.name, 100)} is larger than the limit of ${inMib(largest)}`;
   if (!namespace) return undefined;
-  if (names.size > LIMITS.objectsInNamespace)
+  if (objects > LIMITS.objectsInNamespace)
     return `there are more than the limit of ${LIMITS.objectsInNamespace} in one namespace`;
   if (bytesRead > LIMITS.bytesInNamespace)
     return `they are larger than the limit of ${inMib(LIMITS.bytesInNamespace)} for one namespace`;
