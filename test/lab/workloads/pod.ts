@@ -37,13 +37,23 @@ export function podTemplate(app: string, ports: Record<string, number>, secret: 
   };
 }
 
+const suffixes = new Set<string>();
+
+/** Random as a ReplicaSet's, and never the same twice. */
+function newSuffix(): string {
+  const suffix = randomUUID().slice(0, 5);
+  if (suffixes.has(suffix)) return newSuffix();
+  suffixes.add(suffix);
+  return suffix;
+}
+
 /** How a controller of that kind marks and names its pods. The owner itself is not created. */
 export function ownership(kind: OwnerKind, name: string) {
   const owner = kind === 'Deployment' ? { kind: 'ReplicaSet', name: `${name}-${TEMPLATE_HASH}` } : { kind, name };
   return {
     ownerReferences: [{ apiVersion: 'apps/v1', ...owner, uid: randomUUID(), controller: true }],
     labels: kind === 'Deployment' ? { 'pod-template-hash': TEMPLATE_HASH } : {},
-    podName: (ordinal: number) => `${owner.name}-${kind === 'StatefulSet' ? ordinal : randomUUID().slice(0, 5)}`,
+    podName: (ordinal: number) => `${owner.name}-${kind === 'StatefulSet' ? ordinal : newSuffix()}`,
   };
 }
 
