@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { compiledIfFrequent } from '../kube/compiled.ts';
 import type { ListedObject } from '../kube/pages.ts';
 import { objectName } from '../kube/resources/fields.ts';
 import { podSchema, podState } from '../kube/resources/pods.ts';
@@ -17,8 +18,8 @@ export const READING_ALL_PODS = listingAllPods('find the pods that serve or moun
 
 /** What one discoverer wants of the pods. */
 export interface PodReader<T> {
-  /** What it keeps of a pod. Null keeps nothing. */
-  schema: z.ZodType<T | null>;
+  /** What it keeps of a pod. Null keeps nothing, and undefined says that the pod is not what Kubernetes sends. */
+  keep(pod: ListedObject): T | null | undefined;
   /** Absent if it needs to see all pods. */
   narrowing?: PodNarrowing<T>;
 }
@@ -69,7 +70,7 @@ function startList(context: ConnectedContext): SharedList {
 
 async function listFor(context: ConnectedContext, readers: PodReader<unknown>[]): Promise<ListedPods<KeptPod>> {
   const schema = z.custom<ListedObject>().transform((pod): KeptPod | null => {
-    const kept = readers.map((each) => each.schema.safeParse(pod).data);
+    const kept = readers.map((each) => each.keep(pod));
     // The list takes undefined to mean that the pod is not what Kubernetes sends.
     if (kept.includes(undefined)) return undefined as never;
     return kept.some((each) => each !== null) ? { key: qualifiedName(pod.metadata), kept } : null;
@@ -123,10 +124,15 @@ export async function listAllTenantPods(
   area: Area,
   wanted: Promise<WantedPods>,
 ): Promise<AllTenantPods> {
-  const reader = wanted.then(({ matters, narrowing }) => ({
-    schema: namespacedPodSchema.transform((pod) => (podState(pod) !== 'ending' && matters(pod) ? pod : null)),
-    narrowing,
-  }));
+  const reader = wanted.then(
+    ({ matters, narrowing }): PodReader<NamespacedPod> => ({
+      keep(listed) {
+        const pod = compiledIfFrequent(namespacedPodSchema).safeParse(listed).data;
+        return pod && (podState(pod) !== 'ending' && matters(pod) ? pod : null);
+      },
+      narrowing,
+    }),
+  );
   const { items, dependsOn, extent } = await readAllPods(context, reader);
   const name = podListName(area);
   const byNamespace = groupBy(items, ({ metadata }) => metadata.namespace);

@@ -3,10 +3,10 @@ import type { Certificate, CertificateRef } from '../model/certificate.ts';
 import { declaredSource, hasOrigin } from '../model/entry.ts';
 import { groupBy } from '../model/group.ts';
 import type { CertificateObservation } from '../model/observation.ts';
+import { onceForEach } from '../model/once-for-each.ts';
 import { DAY, HOUR, type Instant, MINUTE, SECOND } from '../model/time.ts';
 import type { Facts } from './condition.ts';
 import { clusterNow } from './context.ts';
-import { onceForEach } from './once-for-each.ts';
 
 /** Of the leaves of every issuer that copies its CA's `notBefore`. */
 const USUAL_LIFE = 365 * DAY;

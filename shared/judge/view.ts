@@ -93,14 +93,27 @@ function factsOf({ serial, sha256, notBefore, notAfter }: CertificateRef): Certi
 
 function leafResult(
   leaf: Certificate,
-  facts: CertificateFacts,
+  { serial, sha256, notBefore, notAfter }: CertificateFacts,
   own: RenewerResult,
   ofEntry: RenewerResult,
 ): LeafResult {
   const { subject, issuer, dnsNames, ipAddresses, keyType, keyId: keySha256, usages, signatureAlgorithm } = leaf;
   const names = [...dnsNames, ...ipAddresses];
   const renewer = own.kind === ofEntry.kind ? undefined : own;
-  return { ...facts, subject, issuer, names, keyType, keySha256, usages, signatureAlgorithm, renewer };
+  return {
+    serial,
+    sha256,
+    notBefore,
+    notAfter,
+    subject,
+    issuer,
+    names,
+    keyType,
+    keySha256,
+    usages,
+    signatureAlgorithm,
+    renewer,
+  };
 }
 
 function certificateResult({

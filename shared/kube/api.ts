@@ -11,6 +11,7 @@ import { ProbeError, probeError } from '../net/failure.ts';
 import { type HttpSession, http1Session, http2Session, type Reply, type Request } from '../net/http.ts';
 import { type JsonReader, jsonReader } from '../net/json.ts';
 import { expectSuccess, isHtml } from '../net/status.ts';
+import { compiledIfFrequent } from './compiled.ts';
 import type { ApiServer } from './server.ts';
 import { type JsonReply, sharedLists, sharedObjects } from './shared-reads.ts';
 
@@ -201,7 +202,7 @@ async function allPages<T>(page: (token: string) => Promise<unknown>, item: z.Zo
 }
 
 function parseReply<T>(schema: z.ZodType<T>, value: unknown): T {
-  const parsed = schema.safeParse(value);
+  const parsed = compiledIfFrequent(schema).safeParse(value);
   if (parsed.success) return parsed.data;
   const field = parsed.error.issues[0]?.path.slice(0, 2).join('.');
   throw new ProbeError('broken', `the reply is not what Kubernetes sends${field ? `, at ${clip(field, 60)}` : ''}`);

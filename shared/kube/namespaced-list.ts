@@ -5,6 +5,7 @@ import { LIMITS } from '../model/limits.ts';
 import { clip } from '../model/text.ts';
 import { ProbeError, probeError } from '../net/failure.ts';
 import type { Api } from './api.ts';
+import { compiledIfFrequent } from './compiled.ts';
 import { type ListedObject, type Page, type PageOptions, pageReader } from './pages.ts';
 
 /** The objects of one namespace. Those of the whole cluster have the namespace ''. */
@@ -92,6 +93,9 @@ async function readList<T>(
 ): Promise<NamespaceItems<T>[]> {
   const tallies = new Map<string, Tally<T>>();
   const kept = { items: 0, bytes: 0 };
+  // No more is kept than was read, so most lists never have to be measured.
+  let bytesRead = 0;
+  const unmeasured: [Tally<T>, T][] = [];
 
   const tallyOf = (namespace: string): Tally<T> => {
     const known = tallies.get(namespace);
@@ -116,16 +120,22 @@ async function readList<T>(
     drop(largest, `the list is past the limit of ${limit}${share}`);
   };
   const take = (tally: Tally<T>, item: ListedObject): void => {
-    const { data } = schema.safeParse(item);
+    const { data } = compiledIfFrequent(schema).safeParse(item);
     if (data === undefined)
       tally.failure = { kind: 'broken', cause: `${clip(item.metadata.name, 100)} is not what Kubernetes sends` };
     if (data === undefined || data === null) return;
-    const bytes = JSON.stringify(data).length;
     tally.items.push(data);
-    tally.bytesKept += bytes;
+    unmeasured.push([tally, data]);
     kept.items++;
-    kept.bytes += bytes;
     if (kept.items > LIMITS.listItems) dropLargest(({ items }) => items.length, `${LIMITS.listItems} items`);
+    if (bytesRead > LIMITS.listBytes) measureKept();
+  };
+  const measureKept = (): void => {
+    for (const [tally, data] of unmeasured.splice(0)) {
+      const bytes = tally.state === 'kept' ? JSON.stringify(data).length : 0;
+      tally.bytesKept += bytes;
+      kept.bytes += bytes;
+    }
     while (kept.bytes > LIMITS.listBytes) dropLargest(({ bytesKept }) => bytesKept, inMib(LIMITS.listBytes));
   };
 
@@ -155,6 +165,7 @@ async function readList<T>(
     let passingOver: string[] = [];
     do {
       const page = await readPage(token, [...excluded.slice(0, MOST_EXCLUDED), ...passingOver]);
+      bytesRead += page.bytes;
       for (const item of page.items) if (paths.length === 1 || !isFromOtherPath(item, path)) count(item, page);
       // A list comes namespace by namespace, so only the last one of a page can have more.
       const last = tallies.get(page.items.at(-1)?.metadata.namespace ?? '');

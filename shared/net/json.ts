@@ -7,7 +7,8 @@ import { isHtml } from './status.ts';
 /** Roughly what a parsed value takes in memory. A limit on bytes alone would not do: 16 MiB of `{},` take 550 MB. */
 const VALUE_BYTES = 64;
 const WORTH_COUNTING = 64 * 1024;
-const STARTS_A_VALUE = [...Buffer.from(',[{')];
+/** By byte: 1 if a value follows it. */
+const STARTS_A_VALUE = Uint8Array.from({ length: 256 }, (_, byte) => Number(',[{'.includes(String.fromCharCode(byte))));
 
 /** `held` stays in memory with the later pages of its list. What is `passing` counts only until it has been parsed. */
 export type JsonReader = (reply: Reply, use: 'held' | 'passing') => Promise<{ value: unknown; bytes: number }>;
@@ -37,9 +38,7 @@ export function jsonReader(): JsonReader {
 
 function valuesIn(bytes: Buffer): number {
   let count = 0;
-  for (const mark of STARTS_A_VALUE) {
-    for (let at = bytes.indexOf(mark); at >= 0; at = bytes.indexOf(mark, at + 1)) count++;
-  }
+  for (let at = 0; at < bytes.length; at++) count += STARTS_A_VALUE[bytes[at] as number] as number;
   return count;
 }
 

@@ -9,10 +9,10 @@ import { formatInstant } from '../model/time.ts';
 export function withLastSeen(view: ClusterView, { checkedAt, earlierChecks }: Head): ClusterView {
   // Thousands of replicas were asked in a dozen checks.
   const format = memoize(formatInstant);
-  const withTime = ({ schedule, ...served }: ServedResult): ServedResult => ({
-    ...served,
-    lastSeenAt: format(schedule ? lastAskedAt(schedule, checkedAt, earlierChecks) : checkedAt),
-  });
+  const withTime = ({ schedule, ...served }: ServedResult): ServedResult => {
+    served.lastSeenAt = format(schedule ? lastAskedAt(schedule, checkedAt, earlierChecks) : checkedAt);
+    return served;
+  };
   // An entry of the control plane or of an endpoint may also have replicas that an area found.
   const certificates = view.certificates.map((each) => ({
     ...each,

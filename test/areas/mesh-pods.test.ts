@@ -3,7 +3,7 @@ import { meshPodReader } from '../../shared/areas/mesh/pods.ts';
 
 const reader = meshPodReader(() => 0);
 const read = (spec, metadata = {}, status = {}) =>
-  reader.safeParse({ metadata: { namespace: 'shop', name: 'web-0', ...metadata }, spec, status }).data;
+  reader({ metadata: { namespace: 'shop', name: 'web-0', ...metadata }, spec, status });
 
 describe('a pod of Istio', () => {
   const application = { name: 'web', ports: [{ containerPort: 8080 }, { containerPort: 9090 }] };

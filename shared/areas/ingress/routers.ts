@@ -2,7 +2,7 @@ import type { ConnectedContext } from '../../discover/context.ts';
 import { listTenantPods } from '../../discover/tenant-pods.ts';
 import { allOfKind, listTenantObjects } from '../../discover/tenants.ts';
 import type { ClientCaSource } from '../../kube/resources/client-cas.ts';
-import { isTrue, objectName } from '../../kube/resources/fields.ts';
+import { asObjectName, isTrue } from '../../kube/resources/fields.ts';
 import { publishedAddresses } from '../../kube/resources/ingresses.ts';
 import { type IngressController, ingressControllerSchema } from '../../kube/resources/openshift-routes.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
@@ -54,7 +54,7 @@ function httpsPortIn(pod: Pod): number {
 
 /** Without client TLS, the API still gives the field, with an empty name. */
 function clientCasOf({ spec }: IngressController): ClientCaSource | undefined {
-  const name = objectName.safeParse(spec?.clientTLS?.clientCA?.name).data;
+  const name = asObjectName(spec?.clientTLS?.clientCA?.name);
   return name ? { kind: 'ConfigMap', namespace: 'openshift-config', name, key: 'ca-bundle.pem' } : undefined;
 }
 

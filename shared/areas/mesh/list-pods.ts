@@ -33,7 +33,7 @@ export async function listMeshPods(context: ConnectedContext): Promise<MeshPods>
   };
   const { earlier, keep } = listMemory<string[]>(context, 'meshLabels');
   const narrowing = earlier && narrowingOf(earlier);
-  const { items, dependsOn, extent } = await readAllPods(context, { schema: meshPodReader(keepAnchors), narrowing });
+  const { items, dependsOn, extent } = await readAllPods(context, { keep: meshPodReader(keepAnchors), narrowing });
   if (extent) keep(labelsAfter(earlier, items, extent));
   const parsed: Certificate[][] = [];
   return {

@@ -1,5 +1,5 @@
 import { minBy } from 'es-toolkit/array/minBy';
-import * as z from 'zod';
+import { compiledIfFrequent } from '../../kube/compiled.ts';
 import { isSelectable } from '../../kube/pod-queries.ts';
 import { instant } from '../../kube/resources/fields.ts';
 import { type Pod, podSchema, podState } from '../../kube/resources/pods.ts';
@@ -58,12 +58,11 @@ export type IstioPod = Extract<MeshPod, IstioPart>;
 type KeepAnchors = (namespace: string, pem: string) => number | undefined;
 
 /** Keeps the pods that are in a mesh, or are its control plane. */
-export function meshPodReader(keepAnchors: KeepAnchors): z.ZodType<MeshPod | null> {
-  return z.unknown().transform((raw): MeshPod | null => {
+export function meshPodReader(keepAnchors: KeepAnchors): (raw: unknown) => MeshPod | null | undefined {
+  return (raw) => {
     if (!mayBeInMesh(raw)) return null;
-    const pod = podFieldsSchema.safeParse(raw).data;
-    // The list takes undefined to mean that the pod is not what Kubernetes sends.
-    if (!pod) return undefined as never;
+    const pod = compiledIfFrequent(podFieldsSchema).safeParse(raw).data;
+    if (!pod) return undefined;
     const { spec, status } = pod;
     const metadata = keptMetadata(pod);
     const address = status?.podIP ?? undefined;
@@ -90,7 +89,7 @@ export function meshPodReader(keepAnchors: KeepAnchors): z.ZodType<MeshPod | nul
       signer: signs ? podSchema.safeParse(raw).data : undefined,
       ...part,
     };
-  });
+  };
 }
 
 const LABEL_KEYS = {

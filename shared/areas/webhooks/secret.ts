@@ -2,7 +2,7 @@ import { type Managed, readCertManager } from '../../discover/cert-manager.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
 import { sourceOf } from '../../discover/secret-source.ts';
 import type { PodPort } from '../../discover/tenant-pods.ts';
-import { objectName } from '../../kube/resources/fields.ts';
+import { asObjectName } from '../../kube/resources/fields.ts';
 import { hostOf, type NamedService, serviceCaSecretOf } from '../../kube/resources/named-services.ts';
 import { containerAt, mountsBehind, type SecretMount } from '../../kube/resources/secret-mounts.ts';
 import { covers, nameMatches } from '../../model/certificate.ts';
@@ -89,5 +89,5 @@ function namedInSettings({ pod, port }: PodPort, words: RegExp): string[] {
   const variables = env.filter(({ name }) => /secret_?name$/i.test(name));
   return [...flags, ...variables]
     .filter(({ name }) => words.test(name) && !OTHER_WORDS.test(name))
-    .flatMap(({ value }) => objectName.safeParse(value).data ?? []);
+    .flatMap(({ value }) => asObjectName(value) ?? []);
 }

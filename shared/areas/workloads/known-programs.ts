@@ -1,4 +1,4 @@
-import { objectName } from '../../kube/resources/fields.ts';
+import { asObjectName } from '../../kube/resources/fields.ts';
 import type { Pod, PodContainer } from '../../kube/resources/pods.ts';
 import { probeOf, type TlsPort } from './tls-ports.ts';
 
@@ -28,9 +28,10 @@ interface ArgoCdServer {
 
 function argoCd({ image, command, port, secret, plain: [flag, variable] }: ArgoCdServer): Program {
   return (container) => {
-    const words = [...(container.command ?? []), ...(container.args ?? [])].flatMap((each) => each.split(/\s+/));
     const [repository = ''] = container.image?.split('/').at(-1)?.split(/[:@]/) ?? [];
-    if (!image.test(repository) || !words.some((word) => word.split('/').at(-1) === command)) return [];
+    if (!image.test(repository)) return [];
+    const words = [...(container.command ?? []), ...(container.args ?? [])].flatMap((each) => each.split(/\s+/));
+    if (!words.some((word) => word.split('/').at(-1) === command)) return [];
     const isPlain =
       words.some((word) => word === flag || word === `${flag}=true`) ||
       container.env?.some(({ name, value }) => name === variable && value === 'true');
@@ -43,7 +44,7 @@ const CLOUDNATIVE_PG_STATUS_PORT = 8000;
 
 /** Its instances run any image of PostgreSQL, so the operator's label tells them. */
 const cloudNativePg: Program = ({ name }, pod) => {
-  const cluster = objectName.safeParse(pod.metadata.labels?.['cnpg.io/cluster']).data;
+  const cluster = asObjectName(pod.metadata.labels?.['cnpg.io/cluster']);
   if (name !== 'postgres' || !cluster) return [];
   const secret = { name: `${cluster}-server`, optional: false };
   // Older operators serve the status without TLS.

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { groupBy } from '../../model/group.ts';
-import { maybe, objectName, strings } from './fields.ts';
+import { asObjectName, objectName, strings } from './fields.ts';
 import type { Pod } from './pods.ts';
 import { serviceSchema } from './services.ts';
 
@@ -47,7 +47,7 @@ function serviceCaAnnotation({ metadata: { annotations } }: NamedService, key: s
 
 /** The Secret that OpenShift's service CA keeps for this Service. */
 export function serviceCaSecretOf(service: NamedService): string | undefined {
-  return maybe(objectName).safeParse(serviceCaAnnotation(service, 'serving-cert-secret-name')).data;
+  return asObjectName(serviceCaAnnotation(service, 'serving-cert-secret-name'));
 }
 
 export function serviceCaErrorOf(service: NamedService): string | undefined {

@@ -1,3 +1,4 @@
+import { onceForEach } from '../../model/once-for-each.ts';
 import type { Pod, PodContainer } from './pods.ts';
 
 /** One way in which a container gets a Secret. */
@@ -26,7 +27,9 @@ export function takesOnlyCa({ keys }: SecretMount): boolean {
   return keys?.every((key) => CA_KEY.test(key)) === true;
 }
 
-export function allMountsOf({ spec }: Pod): SecretMount[] {
+export const allMountsOf: (pod: Pod) => readonly SecretMount[] = onceForEach(findMounts);
+
+function findMounts({ spec }: Pod): SecretMount[] {
   const runsOnce = (container: PodContainer): boolean =>
     !spec.containers.includes(container) && container.restartPolicy !== 'Always';
   return [...spec.containers, ...(spec.initContainers ?? [])].flatMap((container) => {
