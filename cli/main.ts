@@ -4,6 +4,7 @@ import manifest from '../package.json' with { type: 'json' };
 import { InputError, messageOf } from '../shared/model/errors.ts';
 import { printable } from '../shared/model/text.ts';
 import { exchangesFinished } from '../shared/net/must-finish.ts';
+import { keepCompiledCode } from './compile-cache.ts';
 import { CANNOT_TELL } from './exit-code.ts';
 import { buildProgram } from './program.ts';
 
@@ -21,6 +22,7 @@ const flushed = (stream: NodeJS.WriteStream) => new Promise((resolve) => stream.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 process.on('uncaughtException', (error) => process.exit(fail(error)));
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+keepCompiledCode();
 
 try {
   await buildProgram({ version: manifest.version }).parseAsync();

@@ -17,7 +17,11 @@ export const BUNDLE_OPTIONS = {
   format: 'esm' as const,
   // The SDK's ES modules shed the commands that are never sent.
   mainFields: ['module', 'main'],
-  alias: { 'node-fetch': './shared/access/no-node-fetch.ts' },
+  alias: {
+    'node-fetch': './shared/access/no-node-fetch.ts',
+    http: './infra/node-http.cjs',
+    'node:http': './infra/node-http.cjs',
+  },
   banner: { js: REQUIRE },
   logLevel: 'error' as const,
 };

@@ -6,6 +6,7 @@ import {
   type CertificateRequest,
   certificateNameOf,
   certificateRequestSchema,
+  certManagerPath,
   hasLostItsSecret,
   type ManagedCertificate,
   managedCertificateSchema,
@@ -19,6 +20,7 @@ import { API_PROBE, type ProbeId, probeId } from '../model/probe.ts';
 import type { RuleId } from '../model/rules.ts';
 import { distinct } from '../model/text.ts';
 import { outcomeOf } from '../net/failure.ts';
+import { changedRequests } from './changed-requests.ts';
 import { type ConnectedContext, failuresSoFar } from './context.ts';
 import { keepIssuedRequests, namespacesWithIssuedRequests } from './issued-requests.ts';
 import { listingEverywhere } from './permissions.ts';
@@ -74,7 +76,7 @@ function secretOf({ metadata, spec }: ManagedCertificate): ObjectKey {
 export function readCertManager(context: ConnectedContext): Promise<CertManager> {
   return context.once('cert-manager', async () => {
     const area = areaOfSharedList(context, CERT_MANAGER_PERMISSIONS[0]);
-    return readLists(context, undefined, (type, schema) => {
+    return readLists(context, undefined, (type, schema, read) => {
       const kind = { ...allOfKind(type, CERT_MANAGER_GROUP), label: `cert-manager's ${type}s` };
       return listTenantObjects(context, {
         ...kind,
@@ -82,13 +84,19 @@ export function readCertManager(context: ConnectedContext): Promise<CertManager>
         area,
         rules: RULES,
         mayBeAbsent: true,
-        keepsIgnored: type === 'Certificate',
+        // A request has the annotations that its Certificate had when it was made.
+        keepsIgnored: true,
+        read,
       });
     });
   });
 }
 
-type Lister = <T>(type: string, schema: TenantList<T>['schema']) => Promise<TenantObjects<T>>;
+type Lister = <T>(
+  type: string,
+  schema: TenantList<T>['schema'],
+  read?: TenantList<T>['read'],
+) => Promise<TenantObjects<T>>;
 
 /** What `readCertManagerIn` uses if it is granted. */
 export function certManagerPermissionsIn(namespace: string): Permission[] {
@@ -101,7 +109,7 @@ export function readCertManagerIn(context: ConnectedContext, area: Area, namespa
     const resource = `${type.toLowerCase()}s`;
     const action = { verb: 'list', group: CERT_MANAGER_GROUP, resource, namespace };
     const refused = await isRefused(context, action);
-    const path = `/apis/${CERT_MANAGER_GROUP}/v1/namespaces/${namespace}/${resource}`;
+    const path = certManagerPath(namespace, resource);
     const listed = refused ? undefined : await outcomeOf(listAll(context.cluster.api, path, schema));
     const { value = [], failure } = listed ?? {};
     if (!listed || failure?.kind === 'forbidden' || failure?.kind === 'absent')
@@ -123,8 +131,10 @@ export function readCertManagerIn(context: ConnectedContext, area: Area, namespa
 async function readLists(context: ConnectedContext, scope: string | undefined, list: Lister): Promise<CertManager> {
   const certificates = await list('Certificate', managedCertificateSchema);
   const wanted = certificates.items.filter(({ metadata }) => !optsOut(context, 'Certificate', metadata));
+  const changed = scope ? undefined : changedRequests(context, wanted);
   // Read second, so that it has the request of every revision that the first list knows.
-  const requests = wanted.length > 0 ? await list('CertificateRequest', certificateRequestSchema) : undefined;
+  const requests =
+    wanted.length > 0 ? await list('CertificateRequest', certificateRequestSchema, changed?.read) : undefined;
 
   const all = withRequests(wanted, requests?.items ?? []);
   const claims = groupBy(all, ({ certificate }) => qualifiedName(secretOf(certificate)));
@@ -152,6 +162,7 @@ async function readLists(context: ConnectedContext, scope: string | undefined, l
   const known = scope ? [scope] : [...byNamespace.keys(), ...namespacesWithIssuedRequests(context)];
   const seen = distinct(known).filter((namespace) => !certManager.failureIn(namespace));
   keepIssuedRequests(context, new Map(seen.map((namespace) => [namespace, certManager.inNamespace(namespace)])));
+  changed?.remember((namespace) => (certManager.failureIn(namespace) ? undefined : certManager.inNamespace(namespace)));
   return certManager;
 }
 

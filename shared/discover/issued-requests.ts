@@ -1,3 +1,4 @@
+import type { Described } from '../input/described.ts';
 import { pemBlocks, toPem } from '../input/pem.ts';
 import { sha256Of } from '../input/x509.ts';
 import {
@@ -7,16 +8,37 @@ import {
   type ManagedCertificate,
   revisionOf,
 } from '../kube/resources/cert-manager.ts';
-import { shortFingerprint } from '../model/certificate.ts';
+import { type Chain, shortFingerprint } from '../model/certificate.ts';
 import type { IssuedRequests } from '../model/observer-memory.ts';
 import { byText } from '../model/text.ts';
+import type { Instant } from '../model/time.ts';
+import type { Managed } from './cert-manager.ts';
 import type { ProbeContext } from './context.ts';
+import { chainIn } from './stored.ts';
 
 type Kept = IssuedRequests['byNamespace'][string][string];
 
-interface WithRequests {
-  certificate: ManagedCertificate;
-  requests: CertificateRequest[];
+const MOST_REQUESTS = 4;
+
+/**
+ * The request whose certificate is in the Secret. The Certificate's dates are read from the Secret, so they rule out a
+ * request that was not stored, and one whose Secret has been replaced by hand.
+ */
+export function currentIssue(
+  { certificate: { status }, requests }: Managed,
+  described?: Described,
+): { request: CertificateRequest; chain: Chain; at?: Instant } | undefined {
+  const revision = status?.revision ?? 0;
+  // The dates and the revision are written one after the other, so either can be one step ahead.
+  const distance = (request: CertificateRequest): number => Math.abs(revisionOf(request) - revision - 0.25);
+  for (const request of requests.toSorted((a, b) => distance(a) - distance(b)).slice(0, MOST_REQUESTS)) {
+    const chain = chainIn(Buffer.from(request.status?.certificate ?? '', 'base64'), described);
+    if (!chain || chain[0].notBefore !== status?.notBefore || chain[0].notAfter !== status.notAfter) continue;
+    const signedAt = conditionOf(request, 'Ready')?.lastTransitionTime;
+    // The time is cut to the second, and grace must not start before the write.
+    return { request, chain, at: signedAt && signedAt + 999 };
+  }
+  return undefined;
 }
 
 /** About a dozen certificates. Those that are renewed first are kept, so a scheduled renewal always finds its own. */
@@ -26,11 +48,15 @@ export function namespacesWithIssuedRequests({ memory }: ProbeContext): string[]
   return Object.keys(memory.issuedRequests?.byNamespace ?? {});
 }
 
+export function hasIssuedRequest({ memory }: ProbeContext, { metadata }: ManagedCertificate): boolean {
+  return Object.hasOwn(memory.issuedRequests?.byNamespace[metadata.namespace] ?? {}, metadata.name);
+}
+
 /**
  * cert-manager deletes the request of what a Secret holds as soon as the next request exists, however long that one
  * takes. So this remembers the present ones of these namespaces, and adds to `requests` those that have been deleted.
  */
-export function keepIssuedRequests({ memory }: ProbeContext, listed: ReadonlyMap<string, WithRequests[]>): void {
+export function keepIssuedRequests({ memory }: ProbeContext, listed: ReadonlyMap<string, Managed[]>): void {
   const byNamespace = new Map(Object.entries(memory.issuedRequests?.byNamespace ?? {}));
   const certificates = new Map(Object.entries(memory.issuedRequests?.certificates ?? {}));
   for (const [namespace, all] of listed) {
@@ -66,7 +92,7 @@ export function keepIssuedRequests({ memory }: ProbeContext, listed: ReadonlyMap
   memory.issuedRequests = byNamespace.size > 0 ? stored : undefined;
 }
 
-const renewalOf = ({ certificate }: WithRequests): number => certificate.status?.renewalTime ?? Number.MAX_SAFE_INTEGER;
+const renewalOf = ({ certificate }: Managed): number => certificate.status?.renewalTime ?? Number.MAX_SAFE_INTEGER;
 const idsIn = ({ certificate, ca }: Kept): string[] => [...certificate, ...ca];
 
 /** A store rewrites what has moved. */

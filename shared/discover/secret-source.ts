@@ -1,16 +1,15 @@
-import { type Described, describedIn } from '../input/described.ts';
+import { describedIn } from '../input/described.ts';
 import { casInBase64 } from '../kube/resources/bundles.ts';
-import { type CertificateRequest, conditionOf, revisionOf, secretStateOf } from '../kube/resources/cert-manager.ts';
+import { secretStateOf } from '../kube/resources/cert-manager.ts';
 import { type ObjectKey, qualifiedName } from '../kube/resources/secrets.ts';
 import type { Area } from '../model/area.ts';
-import type { Chain } from '../model/certificate.ts';
 import type { StoredChain } from '../model/observation.ts';
 import { API_PROBE } from '../model/probe.ts';
-import type { Instant } from '../model/time.ts';
-import { type CertManager, type Managed, readCertManager } from './cert-manager.ts';
+import { type CertManager, readCertManager } from './cert-manager.ts';
 import { type ConnectedContext, recordGap } from './context.ts';
+import { currentIssue } from './issued-requests.ts';
 import { probeOptInSecret } from './opt-ins.ts';
-import { chainIn, unreadSource } from './stored.ts';
+import { unreadSource } from './stored.ts';
 
 /**
  * What a Secret outside the control plane holds: from the Secret where its namespace has opted in, and else from
@@ -51,27 +50,4 @@ export function sourceInRequest(
     recordGap(context, { ...gap, cause, area, namespace: secret.namespace, rules: ['rotation-not-reflected'] });
   }
   return unreadSource(place);
-}
-
-const MOST_REQUESTS = 4;
-
-/**
- * The request whose certificate is in the Secret. The Certificate's dates are read from the Secret, so they rule out a
- * request that was not stored, and one whose Secret has been replaced by hand.
- */
-export function currentIssue(
-  { certificate: { status }, requests }: Managed,
-  described?: Described,
-): { request: CertificateRequest; chain: Chain; at?: Instant } | undefined {
-  const revision = status?.revision ?? 0;
-  // The dates and the revision are written one after the other, so either can be one step ahead.
-  const distance = (request: CertificateRequest): number => Math.abs(revisionOf(request) - revision - 0.25);
-  for (const request of requests.toSorted((a, b) => distance(a) - distance(b)).slice(0, MOST_REQUESTS)) {
-    const chain = chainIn(Buffer.from(request.status?.certificate ?? '', 'base64'), described);
-    if (!chain || chain[0].notBefore !== status?.notBefore || chain[0].notAfter !== status.notAfter) continue;
-    const signedAt = conditionOf(request, 'Ready')?.lastTransitionTime;
-    // The time is cut to the second, and grace must not start before the write.
-    return { request, chain, at: signedAt && signedAt + 999 };
-  }
-  return undefined;
 }

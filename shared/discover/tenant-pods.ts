@@ -11,6 +11,7 @@ import { type ConnectedContext, recordProbe } from './context.ts';
 import { lateRenewerOf } from './late-renewers.ts';
 import { listingEverywhere } from './permissions.ts';
 import { podPortKeys, readyReplicas } from './service-pods.ts';
+import { type SelectingService, sharedPodsOf } from './shared-services.ts';
 import type { Replica, Workload } from './workload.ts';
 
 export const POD_RULES: RuleId[] = ['rotation-not-reflected', 'certificate-expired', 'certificate-untrusted'];
@@ -27,21 +28,6 @@ const LISTS_AT_ONCE = 8;
 
 export const podListName = (area: Area, service = ''): string => `${area}/${service}`;
 
-interface SelectingService {
-  name: string;
-  selector: string;
-}
-
-/** Gives all the pods of a Service that are not ending, or nothing if it does not have them all. */
-export type ServicePodSource = (namespace: string, service: SelectingService) => Promise<Pod[] | undefined>;
-
-const sources = new WeakMap<ConnectedContext, ServicePodSource>();
-
-/** Lets every area take a Service's pods from a list that this observation reads anyway. Call it before the first `await`. */
-export function shareServicePods(context: ConnectedContext, source: ServicePodSource): void {
-  sources.set(context, source);
-}
-
 /** With a Service, only the pods that it selects. */
 export async function listTenantPods(
   context: ConnectedContext,
@@ -52,11 +38,7 @@ export async function listTenantPods(
   const list = (): Promise<Pod[]> => listPodsIn(context, area, namespace, service?.selector);
   const label = service ? `the pods of Service ${namespace}/${service.name}` : `the pods in ${namespace}`;
   const ref = { kind: 'list', type: 'Pod', namespace, name: podListName(area, service?.name), label } as const;
-  const shared =
-    service &&
-    sources
-      .get(context)?.(namespace, service)
-      .catch(() => undefined);
+  const shared = service && sharedPodsOf(context, namespace, service);
   const read = async (): Promise<Pod[]> => (await shared) ?? list();
   const pods = await recordProbe(context, { ref, area, namespace, rules: POD_RULES }, read());
   return { ...pods, namespace, listAgain: atMostOnce(list) };

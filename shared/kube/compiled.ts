@@ -1,7 +1,7 @@
 import * as z from 'zod';
 
 /** A small cluster's few objects would not repay the compiling. */
-const MOST_USES_UNCOMPILED = 20;
+const MOST_USES_UNCOMPILED = 200;
 
 const known = new WeakMap<z.ZodType, { uses: number; compiled?: z.ZodType }>();
 

@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import { gunzipSync } from 'node:zlib';
+import { constants, gunzipSync } from 'node:zlib';
 import { ProbeError } from './failure.ts';
 import type { Reply } from './http.ts';
 
@@ -11,6 +11,14 @@ function tooLarge(limit: number): ProbeError {
 
 export function gzipped({ headers }: Reply): boolean {
   return headers['content-encoding'] === 'gzip';
+}
+
+/** gzip ends with the size of its text, so one buffer of that size takes it without a copy. `start` is for a part of a reply. */
+export function gunzipAtOnce(bytes: Buffer, limit: number, part: 'whole' | 'start' = 'whole'): Buffer {
+  const finishFlush = part === 'whole' ? constants.Z_FINISH : constants.Z_SYNC_FLUSH;
+  const expected = part === 'whole' && bytes.length > 4 ? bytes.readUInt32LE(bytes.length - 4) + 1 : 24 * bytes.length;
+  const chunkSize = Math.max(1024, Math.min(expected, limit));
+  return gunzipSync(bytes, { finishFlush, chunkSize, maxOutputLength: limit });
 }
 
 /** Reads to the end, since an apiserver counts and logs a caller that hangs up. */
@@ -44,7 +52,7 @@ export async function wholeBody(reply: Reply, limit: number, spend?: (bytes: num
   const received = Buffer.concat(chunks.splice(0));
   if (!gzipped(reply)) return received;
   try {
-    const inflated = gunzipSync(received, { maxOutputLength: limit });
+    const inflated = gunzipAtOnce(received, limit);
     spend?.(inflated.length);
     return inflated;
   } catch (error) {

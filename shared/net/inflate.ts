@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
-import { constants, createGunzip, gunzipSync } from 'node:zlib';
+import { createGunzip } from 'node:zlib';
 import { LIMITS } from '../model/limits.ts';
-import { drain, gzipped } from './body.ts';
+import { drain, gunzipAtOnce, gzipped } from './body.ts';
 import type { Reply } from './http.ts';
 
 export interface Sink {
@@ -66,12 +66,8 @@ export async function streamBody<S extends Sink>(reply: Reply, newSink: () => S,
 
 /** Nothing if the text is too large to hold at once. */
 function inflateSmall(bytes: Buffer, whole: boolean): Buffer | undefined {
-  const finishFlush = whole ? constants.Z_FINISH : constants.Z_SYNC_FLUSH;
-  // gzip ends with the size of its text, so one buffer of that size takes it without a copy.
-  const expected = whole && bytes.length > 4 ? bytes.readUInt32LE(bytes.length - 4) + 1 : 24 * bytes.length;
-  const chunkSize = Math.max(1024, Math.min(expected, SMALL_INFLATED_BYTES));
   try {
-    return gunzipSync(bytes, { finishFlush, chunkSize, maxOutputLength: SMALL_INFLATED_BYTES });
+    return gunzipAtOnce(bytes, SMALL_INFLATED_BYTES, whole ? 'whole' : 'start');
   } catch (error) {
     if ((error as { code?: string }).code === 'ERR_BUFFER_TOO_LARGE') return undefined;
     throw error;

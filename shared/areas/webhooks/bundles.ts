@@ -8,7 +8,7 @@ import {
   SERVICE_CA_REMEDY,
 } from '../../discover/config-map-bundles.ts';
 import type { ConnectedContext } from '../../discover/context.ts';
-import { currentIssue } from '../../discover/secret-source.ts';
+import { currentIssue } from '../../discover/issued-requests.ts';
 import { optOutProbe } from '../../discover/tenants.ts';
 import type { Discoverer } from '../../discover/workload.ts';
 import { casIn } from '../../kube/resources/bundles.ts';

@@ -5,6 +5,7 @@ import { READ } from '../../discover/permissions.ts';
 import { reloadRemedy } from '../../discover/pod-remedies.ts';
 import { certManagerRemedy, renewerOf, serviceCaRemedy } from '../../discover/renewals.ts';
 import { routeToReportedHost } from '../../discover/routes.ts';
+import { sharedService } from '../../discover/shared-services.ts';
 import {
   listingAllPods,
   listTenantPods,
@@ -186,9 +187,11 @@ async function behindService(
 ): Promise<FoundWebhook> {
   const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/services/${encodeURIComponent(name)}`;
   // That a Service is missing has been seen, so the probe has succeeded. Uninstalled add-ons leave webhooks behind.
-  const reading = context.cluster.api.get(path, namedServiceSchema).catch((error: unknown) => {
-    if (probeError(error).kind !== 'absent') throw error;
-  });
+  const reading = sharedService(context, { namespace, name })
+    .then((listed) => listed ?? context.cluster.api.get(path, namedServiceSchema))
+    .catch((error: unknown) => {
+      if (probeError(error).kind !== 'absent') throw error;
+    });
   const ref = serviceRef({ namespace, name, port });
   const read = await recordProbe(context, { ref, area, namespace, rules: POD_RULES }, reading);
   const service = read.value || undefined;

@@ -5,6 +5,7 @@ import { ALL_SERVICES, listTenantObjects, type TenantObjects } from '../../disco
 import type { NamedService } from '../../kube/resources/named-services.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
 import { allMountsOf } from '../../kube/resources/secret-mounts.ts';
+import { type ObjectKey, qualifiedName } from '../../kube/resources/secrets.ts';
 import { groupBy } from '../../model/group.ts';
 import { distinct } from '../../model/text.ts';
 import { type DeclaringService, withAnnotations } from './annotations.ts';
@@ -37,6 +38,8 @@ export interface AllDeclarations {
   /** Those that have a Service or a Certificate. */
   namespaces: string[];
   declaredIn(namespace: string): Declarations;
+  /** As the cluster has it. */
+  listedService(key: ObjectKey): NamedService | undefined;
 }
 
 export async function readDeclarations(context: ConnectedContext): Promise<AllDeclarations> {
@@ -47,11 +50,13 @@ export async function readDeclarations(context: ConnectedContext): Promise<AllDe
   ]);
   const servicesIn = groupBy(allServices.items.map(withPatroniSelector), ({ metadata }) => metadata.namespace);
   const withCertificates = [...certManager.bySecret.values()].map(({ certificate }) => certificate.metadata.namespace);
+  const byName = new Map(allServices.items.map((service) => [qualifiedName(service.metadata), service]));
   const known = new Map<string, Declarations>();
   return {
     certManager,
     serviceProbes: allServices.dependsOn,
     namespaces: distinct([...withCertificates, ...servicesIn.keys()]),
+    listedService: (key) => byName.get(qualifiedName(key)),
     declaredIn(namespace) {
       const own =
         known.get(namespace) ??

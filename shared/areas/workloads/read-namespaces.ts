@@ -1,7 +1,7 @@
 import { type AllTenantPods, listAllTenantPods, type NamespacedPod } from '../../discover/all-pods.ts';
 import { type ConnectedContext, failuresSoFar } from '../../discover/context.ts';
 import { listMemory } from '../../discover/list-memory.ts';
-import { type ServicePodSource, shareServicePods } from '../../discover/tenant-pods.ts';
+import { type ServiceSource, shareServices } from '../../discover/shared-services.ts';
 import { optsOut } from '../../discover/tenants.ts';
 import type { Workload } from '../../discover/workload.ts';
 import { isIgnored } from '../../kube/resources/fields.ts';
@@ -30,7 +30,11 @@ export async function readNamespaces(
   }));
   const listing = listAllTenantPods(context, AREA, wanted);
   // A full read can take most of a check's time, and no other area should have to wait for it.
-  if (followed.earlier) shareServicePods(context, servicePodsAmong(declaring, listing));
+  if (followed.earlier)
+    shareServices(context, {
+      service: async (key) => (await declaring).listedService(key),
+      pods: servicePodsAmong(declaring, listing),
+    });
   const [{ certManager, serviceProbes, namespaces: declared, declaredIn }, allPods, others] = await Promise.all([
     declaring,
     listing,
@@ -76,7 +80,7 @@ export async function readNamespaces(
 }
 
 /** The pods of a Service with TLS are always listed, so all of them are known if all of them matter. */
-function servicePodsAmong(declaring: Promise<AllDeclarations>, listing: Promise<AllTenantPods>): ServicePodSource {
+function servicePodsAmong(declaring: Promise<AllDeclarations>, listing: Promise<AllTenantPods>): ServiceSource['pods'] {
   return async (namespace, { name, selector }) => {
     const [{ declaredIn }, { keptIn }] = await Promise.all([declaring, listing]);
     const { services, withTls, withOtherPods } = declaredIn(namespace);

@@ -4,6 +4,10 @@ import { instant, maybe, objectName, statusConditions, strings, text } from './f
 
 export const CERT_MANAGER_GROUP = 'cert-manager.io';
 
+export function certManagerPath(namespace: string, resource: string): string {
+  return `/apis/${CERT_MANAGER_GROUP}/v1/namespaces/${namespace}/${resource}`;
+}
+
 const metadata = z.object({
   name: objectName,
   namespace: objectName,
@@ -14,7 +18,7 @@ const metadata = z.object({
 });
 
 export const managedCertificateSchema = z.object({
-  metadata,
+  metadata: metadata.extend({ resourceVersion: maybe(text) }),
   spec: z.object({
     secretName: objectName,
     commonName: maybe(text),
