@@ -52,7 +52,8 @@ export async function listChosenPods<T>(
       count++;
       return true;
     };
-    const options = { excluded, wantsNamespace: isWanted, wantsObject, largestPage: IN_A_PAGE };
+    const pages = { largestPage: IN_A_PAGE, part: 'without-managed-fields' } as const;
+    const options = { excluded, wantsNamespace: isWanted, wantsObject, ...pages };
     return listByNamespace(context.cluster.api, paths, schema, options);
   };
 

@@ -12,6 +12,7 @@ import { type HttpSession, http1Session, http2Session, type Reply, type Request 
 import { type JsonReader, jsonReader } from '../net/json.ts';
 import { expectSuccess, isHtml } from '../net/status.ts';
 import { compiledIfFrequent } from './compiled.ts';
+import { withoutManagedFields } from './managed-fields.ts';
 import type { ApiServer } from './server.ts';
 import { type JsonReply, sharedLists, sharedObjects } from './shared-reads.ts';
 
@@ -40,8 +41,8 @@ export interface Api {
   connection(path: string): Promise<{ socket: TLSSocket; request: Request }>;
 }
 
-/** What the server is asked to send of each object. A `table` has the columns that `kubectl get -o wide` shows. */
-export type ListPart = 'whole' | 'metadata' | 'table';
+/** What is read of each object. A `table` has the columns that `kubectl get -o wide` shows. */
+export type ListPart = 'whole' | 'without-managed-fields' | 'metadata' | 'table';
 
 const ATTEMPTS = 3;
 /** By name, in one namespace. So many of the largest Secrets take under half of the memory for all replies. */
@@ -50,6 +51,7 @@ const PAGE = 500;
 const MOST_PAGES = 200;
 const ACCEPT: Record<ListPart, string> = {
   whole: 'application/json',
+  'without-managed-fields': 'application/json',
   metadata: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json',
   table: 'application/json;as=Table;g=meta.k8s.io;v=v1',
 };
@@ -162,7 +164,8 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
     poll: async (path, schema) => parseReply(schema, (await readObject(path)).value),
     async page(path, schema, part) {
       const request = accepting(ACCEPT[part], path);
-      const { value, bytes } = await call(request, ATTEMPTS, (reply) => metered(jsonReader())(reply, 'passing'));
+      const shorten = part === 'without-managed-fields' ? withoutManagedFields : undefined;
+      const { value, bytes } = await call(request, ATTEMPTS, (reply) => metered(jsonReader(shorten))(reply, 'passing'));
       return { value: parseReply(schema, value), bytes };
     },
     create: async (path, object, schema) =>

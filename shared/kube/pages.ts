@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { probeError } from '../net/failure.ts';
-import type { Api } from './api.ts';
+import type { Api, ListPart } from './api.ts';
 import { maybe, strings } from './resources/fields.ts';
 
 const metadataSchema = z.looseObject({
@@ -36,7 +36,7 @@ export interface PageOptions {
   /** The default is 500 objects. */
   largestPage?: number;
   /** The default is whole objects. */
-  part?: 'whole' | 'metadata';
+  part?: Exclude<ListPart, 'table'>;
 }
 
 /** Reads the pages of one list, each as large as fits in a reply. `without` are namespaces for the server to leave out. */
@@ -58,7 +58,7 @@ export function pageReader(
     const selectors = [...query.getAll('fieldSelector'), ...without.map((each) => `metadata.namespace!=${each}`)];
     if (selectors.length > 0) query.set('fieldSelector', selectors.join(','));
     if (token) query.set('continue', token);
-    const read = async (size: number, part: 'whole' | 'metadata'): Promise<Page> => {
+    const read = async (size: number, part: ListPart): Promise<Page> => {
       query.set('limit', String(size));
       const { value, bytes } = await api.page(`${base}?${query}`, pageSchema, part);
       const items = value.items ?? [];

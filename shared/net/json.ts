@@ -13,8 +13,8 @@ const STARTS_A_VALUE = Uint8Array.from({ length: 256 }, (_, byte) => Number(',[{
 /** `held` stays in memory with the later pages of its list. What is `passing` counts only until it has been parsed. */
 export type JsonReader = (reply: Reply, use: 'held' | 'passing') => Promise<{ value: unknown; bytes: number }>;
 
-/** Reads replies against one allowance, so that many at once or a long list cannot exhaust the memory. */
-export function jsonReader(): JsonReader {
+/** Reads replies against one allowance, so that many at once or a long list cannot exhaust the memory. `shorten` takes out what need not be parsed. */
+export function jsonReader(shorten: (json: Buffer) => Buffer = (json) => json): JsonReader {
   let left = LIMITS.apiTotalBytes;
   return async (reply, use) => {
     let spent = 0;
@@ -26,13 +26,14 @@ export function jsonReader(): JsonReader {
       left -= bytes;
       spent += bytes;
     };
-    const body = await wholeBody(reply, LIMITS.apiReplyBytes, spend);
+    const whole = await wholeBody(reply, LIMITS.apiReplyBytes, spend);
+    const body = shorten(whole);
     // A value has at least one byte, so a short reply that is not held fits whatever it holds.
     const surelyFits = use === 'passing' && body.length * VALUE_BYTES <= left;
     if (body.length > WORTH_COUNTING && !surelyFits) spend(valuesIn(body) * VALUE_BYTES);
     const value = parsed(body.toString(), reply);
     if (use === 'passing') left += spent;
-    return { value, bytes: body.length };
+    return { value, bytes: whole.length };
   };
 }
 

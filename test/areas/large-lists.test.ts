@@ -1,11 +1,12 @@
 /** Clusters with so many objects that a check reads only some. The apiserver's audit log says what was asked for. */
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import pLimit from 'p-limit';
+import { withoutManagedFields } from '../../shared/kube/managed-fields.ts';
 import { type Lab, startLab } from '../lab/index.ts';
 import { base64 } from '../lab/kubeconfig.ts';
 import { readiness } from '../lab/nodes.ts';
 import { corePath, ensureNamespace } from '../lab/objects.ts';
-import { createCa, DAY, fromNow, HOUR, MINUTE } from '../lab/pki.ts';
+import { type Certificate, createCa, DAY, fromNow, HOUR, MINUTE, mint } from '../lab/pki.ts';
 import { apply, manageCertificate, startKubelets, startService, startWebhook } from '../lab/workloads/index.ts';
 import { startIstio } from '../lab/workloads/istio.ts';
 import { linkerdAnchor, startLinkerd } from '../lab/workloads/linkerd.ts';
@@ -34,15 +35,17 @@ const watching = (cover: string[], more = {}) => watch(lab, { profile: 'none', c
 const namesIn = ({ result }) =>
   result.certificates.map(({ name }) => name).filter((name) => name !== 'kubeconfig-server');
 
-/** The lists of one kind that rotawatch asked for during this, without their paging. */
-async function listsOf(resource: string, action: () => Promise<unknown>): Promise<string[]> {
+const listsOf = (resource: string, action: () => Promise<unknown>) => requestsOf('list', resource, action);
+
+/** What rotawatch asked for of one kind during this, without the paging. */
+async function requestsOf(wanted: 'list' | 'get', resource: string, action: () => Promise<unknown>): Promise<string[]> {
   const before = lab.auditLog().length;
   await action();
   const own = lab.auditLog().slice(before);
   return own
     .filter(
       ({ userAgent, verb, objectRef }) =>
-        userAgent === 'rotawatch' && verb === 'list' && objectRef?.resource === resource,
+        userAgent === 'rotawatch' && verb === wanted && objectRef?.resource === resource,
     )
     .map(({ requestURI }) => decodeURIComponent(requestURI.replaceAll('+', ' ')))
     .filter((uri) => !uri.includes('continue='));
@@ -222,6 +225,7 @@ describe('a cluster with 210 pods that serve no certificate', () => {
     ending.push(webhook.stop);
     const watcher = await watching(['ingress', 'webhooks', 'workloads']);
     expect(await listsOf('services', () => watcher.check(5 * MINUTE))).toEqual(['/api/v1/services?limit=500']);
+    expect(await requestsOf('get', 'services', () => watcher.check(5 * MINUTE))).toEqual([]);
     const lists = await listsOf('pods', () => watcher.check(5 * MINUTE));
     expect(lists.filter((uri) => uri.includes('policy'))).toHaveLength(1);
     await expectSameAsFull(watcher);
@@ -230,6 +234,26 @@ describe('a cluster with 210 pods that serve no certificate', () => {
     await webhook.rotate();
     await watcher.check(MINUTE);
     expect(await watcher.check(PAST_GRACE)).toEqual([`firing rotation-not-reflected ${late.name}`]);
+  });
+
+  test("a webhook's Service that the shared list lacks is asked for by name", async () => {
+    const webhook = await startWebhook(lab, { certificate: OLDER });
+    ending.push(webhook.stop);
+    const watcher = await watching(['webhooks', 'workloads']);
+    const path = corePath('services', webhook);
+    await lab.api('DELETE', path);
+    expect(await requestsOf('get', 'services', () => watcher.check(5 * MINUTE))).toEqual([path]);
+    expect(JSON.stringify(watcher.result.notCovered)).toContain('its Service does not exist');
+    await expectSameAsFull(watcher);
+  });
+
+  test("the apiserver's list of pods loses its managedFields, and nothing else", async () => {
+    const path = `${corePath('pods', { namespace: 'shop' })}?limit=20`;
+    const sent = await lab.api('GET', path);
+    expect(sent.items.every(({ metadata }) => metadata.managedFields)).toBe(true);
+    const shortened = JSON.parse(withoutManagedFields(Buffer.from(JSON.stringify(sent))).toString());
+    for (const { metadata } of sent.items) delete metadata.managedFields;
+    expect(shortened).toStrictEqual(JSON.parse(JSON.stringify(sent)));
   });
 
   test('a namespace that is taken back in is read at once', async () => {
@@ -408,5 +432,117 @@ describe('105 nodes', () => {
     await started.kubelets[9].selfSign(EXPIRED);
     await watcher.check(HOUR);
     expect([watcher.result.status, watcher.sent]).toEqual(['compliant', []]);
+  });
+});
+
+describe('63 Certificates in seven namespaces', () => {
+  const ALL = '/apis/cert-manager.io/v1/certificaterequests?limit=500';
+  const only = (namespace: string) => ALL.replace('/certificaterequests', `/namespaces/${namespace}$&`);
+  const requestLists = (watcher, after = 5 * MINUTE) => listsOf('certificaterequests', () => watcher.check(after));
+  const resultOf = ({ result }, wanted: string) => result.certificates.find(({ name }) => name === wanted);
+  let ca: Certificate;
+
+  /** One that no pod mounts. */
+  async function unused(namespace: string, name: string) {
+    const subject = { issuer: ca, names: [name] };
+    const first = await mint({ ...subject, ...OLDER });
+    const secret = `${namespace}/${name}`;
+    return manageCertificate(lab, {
+      namespace,
+      name,
+      secret,
+      subject,
+      current: () => first,
+      rotate: async () => first,
+    });
+  }
+  async function served(namespace: string) {
+    const service = await startService(lab, { namespace, name: 'web', pods: 2, certificate: OLDER });
+    const certificate = await manageCertificate(lab, service);
+    ending.push(service.stop, () => lab.api('DELETE', certificate.path));
+    return { ...service, certificate };
+  }
+
+  beforeAll(async () => {
+    ca = await createCa({ commonName: 'teams' });
+    for (let team = 0; team < 7; team++) await ensureNamespace(lab.api, `team-${team}`);
+    await unused('team-0', 'job-0');
+    await pLimit(8).map(Array(62).keys(), (index) => unused(`team-${(index + 1) % 7}`, `job-${index + 1}`));
+  }, 120_000);
+
+  test('a quiet check reads no request and knows what each Secret holds, and the daily full read stores nothing', async () => {
+    const service = await served('team-0');
+    const watcher = await watching(['workloads']);
+    expect(await listsOf('certificaterequests', () => expectStateUnchanged(watcher, 5 * MINUTE))).toEqual([]);
+    expect(resultOf(watcher, 'team-0/web-tls')).toMatchObject({
+      proof: 'proven',
+      expected: { serial: service.current().serial.toUpperCase() },
+    });
+    await expectSameAsFull(watcher);
+    expect(await listsOf('certificaterequests', () => expectStateUnchanged(watcher, DAY))).toEqual([ALL]);
+  });
+
+  test('two renewals have their namespaces read once, and only the stuck one fires', async () => {
+    const [stuck, healthy] = [await served('team-1'), await served('team-2')];
+    const watcher = await watching(['workloads']);
+    stuck.hold(stuck.pod(0), stuck.pod(1));
+    await stuck.certificate.issue();
+    expect(await requestLists(watcher, MINUTE)).toEqual([only('team-1')]);
+    await healthy.certificate.issue();
+    expect(await requestLists(watcher, MINUTE)).toEqual([only('team-2')]);
+    expect(await requestLists(watcher, PAST_GRACE)).toEqual([]);
+    expect(watcher.notices.map(({ kind, finding }) => [kind, finding.rule, finding.namespace])).toEqual([
+      ['firing', 'rotation-not-reflected', 'team-1'],
+    ]);
+    await expectSameAsFull(watcher);
+  });
+
+  test("a renewal that is under way is read in every check, so the issuer's answer shows at once", async () => {
+    const { certificate } = await served('team-3');
+    const watcher = await watching(['workloads']);
+    await certificate.renewByHand();
+    expect(await requestLists(watcher)).toEqual([only('team-3')]);
+    expect(await requestLists(watcher)).toEqual([only('team-3')]);
+    await certificate.failRenewal('The quota is used up.');
+    await watcher.check(MINUTE);
+    expect(await requestLists(watcher, 2 * HOUR)).toContain(only('team-3'));
+    expect(JSON.stringify(watcher.result.findings)).toContain('The quota is used up');
+    await expectSameAsFull(watcher);
+    await certificate.issue();
+    await watcher.check(MINUTE);
+    expect(await requestLists(watcher)).toEqual([]);
+  });
+
+  test('a namespace with more requests than are remembered is read in every check', async () => {
+    await ensureNamespace(lab.api, 'crowd');
+    const all = await pLimit(8).map(Array(26).keys(), (index) => unused('crowd', `job-${index}-${'x'.repeat(50)}`));
+    for (const { path } of all) ending.push(() => lab.api('DELETE', path));
+    const watcher = await watching(['workloads']);
+    expect(await requestLists(watcher)).toEqual([only('crowd')]);
+    expect(namesIn(watcher).filter((name) => name.startsWith('crowd/'))).toHaveLength(26);
+    await expectSameAsFull(watcher);
+  });
+
+  test('a namespace that is left out is not read, and is read once it is taken back in', async () => {
+    const watcher = await watching(['workloads'], { namespaces: { exclude: ['team-5*'] } });
+    expect(await listsOf('certificaterequests', () => expectStateUnchanged(watcher, 5 * MINUTE))).toEqual([]);
+    watcher.cluster.namespaces = undefined;
+    expect(await requestLists(watcher)).toEqual([only('team-5')]);
+    expect(namesIn(watcher).filter((name) => name.startsWith('team-5/'))).toHaveLength(9);
+    await expectSameAsFull(watcher);
+  });
+
+  test('a Certificate that opts back in is proven by a request that still has its annotation', async () => {
+    const { certificate } = await served('team-4');
+    const annotate = (path: string, value: string | null) =>
+      lab.api('PATCH', path, { metadata: { annotations: { 'rotawatch.io/ignore': value } } });
+    await annotate(certificate.path, 'true');
+    await annotate(`${certificate.path.replace('/certificates/', '/certificaterequests/')}-1`, 'true');
+    const watcher = await watching(['workloads']);
+    await expectStateUnchanged(watcher, 5 * MINUTE);
+    expect(watcher.result.narrowedBy.ignored).toEqual([{ kind: 'Certificate', namespace: 'team-4', name: 'web' }]);
+    await annotate(certificate.path, null);
+    await watcher.check(5 * MINUTE);
+    expect(resultOf(watcher, 'team-4/web-tls').proof).toBe('proven');
   });
 });

@@ -41,12 +41,21 @@ describe('a namespace is dropped by itself', () => {
     ['thousands of oversized objects', objects('m', 4000, { bytes: 6 * MIB }), 'n0 is larger than the limit of 4 MiB'],
     ['too many bytes', objects('m', 4000, { bytes: 3 * MIB }), 'limit of 128 MiB for one namespace'],
     ['too many objects', objects('m', 9000), 'limit of 5000 in one namespace'],
-    ['too much to keep', objects('m', 70, { text: 'x'.repeat(MIB) }), 'limit of 64 MiB, and this namespace'],
+    [
+      'too much to keep',
+      objects('m', 70, { text: 'x'.repeat(MIB), bytes: MIB }),
+      'limit of 64 MiB, and this namespace',
+    ],
   ])('for %s, in few requests', async (_, crowd, cause) => {
     const api = apiWith(objects('a', 460), crowd, objects('z', 2000));
     expect(await outcomes(api)).toEqual({ a: 460, m: expect.stringContaining(cause), z: 2000 });
     expect(api.queries.length).toBeLessThan(100);
   });
+});
+
+test('only what is kept counts towards the limit of a list', async () => {
+  const api = apiWith(objects('m', 70, { dropped: 'x'.repeat(MIB), bytes: MIB }), objects('z', 10));
+  expect(await outcomes(api)).toEqual({ m: 70, z: 10 });
 });
 
 test('large objects within the limits are all read, and the pages grow again after them', async () => {
