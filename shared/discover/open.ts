@@ -44,8 +44,9 @@ export async function withProbeContext<T>(
   // What is known of replicas is written anew by the probes of those that are still there.
   const { replicas, routes, sampled, handshakes, waitingSince } = emptyObserverMemory();
   const anew = { replicas, routes, sampled, handshakes, waitingSince };
-  // What is known of a list is large, and is replaced and never changed.
-  const memory = { ...structuredClone({ ...remembered, ...anew, lists: undefined }), lists: remembered.lists };
+  // These are large, and are replaced and never changed.
+  const { lists, issuedRequests, negotiated, ...changing } = remembered;
+  const memory = { ...structuredClone({ ...changing, ...anew }), lists, issuedRequests, negotiated };
   const context: ProbeContext = { spec, discoverers, deadline, now, probes: [], optIns: [], remembered, memory, once };
   try {
     options.prepare?.(context);

@@ -64,8 +64,9 @@ export function handshakeCacheOf(
   const cache: HandshakeCache = { replies: {}, certificates: {} };
   const entries = [...handshakes].filter(([, each]) => each.stored).sort(([a], [b]) => byText(a, b));
   for (const [key, { digest, route, answers, schedule, fromEarlierCheck }] of entries) {
-    const kept = fromEarlierCheck ? before.replies[key]?.answers : undefined;
-    cache.replies[key] = { digest, route, since: schedule?.since, answers: kept ?? toCachedAnswers(answers) };
+    const [kept, since] = [fromEarlierCheck ? before.replies[key] : undefined, schedule?.since];
+    const isSame = kept !== undefined && kept.since === since;
+    cache.replies[key] = isSame ? kept : { digest, route, since, answers: kept?.answers ?? toCachedAnswers(answers) };
     for (const { chain } of answers) {
       for (const certificate of chain) {
         const id = shortFingerprint(certificate);
