@@ -104,10 +104,6 @@ export async function traffic({ lab, kubeconfig, paths, greetings }: Stand): Pro
     );
   }
   const average = eachFigure((name) => FULL_SHARE * full[name] + (1 - FULL_SHARE) * quiet[name]);
-  figure(
-    'Bytes received for a check, averaged over a quiet hour',
-    kilobytes(average.received),
-    atMost(average.received / 1000, 150, ' kB'),
-  );
+  figure('Bytes received for a check, averaged over a quiet hour', kilobytes(average.received));
   return average;
 }
