@@ -44,15 +44,17 @@ export function changedRequests(context: ConnectedContext, all: readonly Managed
   const known = new Map(Object.entries(earlier ?? {}));
   const certificatesIn = groupBy(all, ({ metadata }) => metadata.namespace);
   const versionIn = (namespace: string): string | undefined => versionOf(certificatesIn.get(namespace) ?? []);
+  const isAsBefore = (namespace: string): boolean => {
+    // An endpoint reads its namespace earlier in the check, and may have found nothing to remember.
+    const isRemembered = certificatesIn.get(namespace)?.some((each) => hasIssuedRequest(context, each)) ?? true;
+    return isRemembered && known.has(namespace) && known.get(namespace) === versionIn(namespace);
+  };
   const seen = new Set(certificatesIn.keys());
   const unchanged = new Set<string>();
 
   return {
     async read(path, { wantsNamespace = () => true, ...others }) {
-      const [same, changed] = partition(
-        distinct([...known.keys(), ...seen]),
-        (namespace) => known.has(namespace) && known.get(namespace) === versionIn(namespace),
-      );
+      const [same, changed] = partition(distinct([...known.keys(), ...seen]), isAsBefore);
       const share = sumBy(changed, (namespace) => certificatesIn.get(namespace)?.length ?? 0) / all.length;
       const readsAll = !earlier || changed.length > MOST_NAMESPACES || share > LARGEST_SHARE;
       const isWanted = (namespace: string): boolean => {

@@ -49,7 +49,9 @@ export function namespacesWithIssuedRequests({ memory }: ProbeContext): string[]
 }
 
 export function hasIssuedRequest({ memory }: ProbeContext, { metadata }: ManagedCertificate): boolean {
-  return Object.hasOwn(memory.issuedRequests?.byNamespace[metadata.namespace] ?? {}, metadata.name);
+  const { byNamespace = {} } = memory.issuedRequests ?? {};
+  const { namespace, name } = metadata;
+  return Object.hasOwn(byNamespace, namespace) && Object.hasOwn(byNamespace[namespace] ?? {}, name);
 }
 
 /**

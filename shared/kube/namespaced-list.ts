@@ -6,6 +6,7 @@ import { clip } from '../model/text.ts';
 import { ProbeError, probeError } from '../net/failure.ts';
 import type { Api } from './api.ts';
 import { compiledIfFrequent } from './compiled.ts';
+import { bytesCutFrom } from './managed-fields.ts';
 import { type ListedObject, type Page, type PageOptions, pageReader } from './pages.ts';
 
 /** The objects of one namespace. Those of the whole cluster have the namespace ''. */
@@ -199,7 +200,7 @@ function bytesOf(item: ListedObject, { bytes, items }: Page): number {
   const text = JSON.stringify(item);
   // Go writes each of these as six characters.
   const escaped = text.length - text.replace(/[<>&]+/g, '').length;
-  return Buffer.byteLength(text) + 5 * escaped;
+  return Buffer.byteLength(text) + 5 * escaped + bytesCutFrom(item.metadata);
 }
 
 function inMib(bytes: number): string {

@@ -191,8 +191,7 @@ function secure(
     const inspect = (verifyError: () => string | undefined): void => {
       try {
         const sent = readServerMessages(recording.stop(), tls13Secret);
-        const leaf = (described && sent.certificates[0]) || verifiedLeaf(socket);
-        const certificates = [leaf, ...sent.certificates.slice(1)];
+        const certificates = [verifiedLeaf(socket), ...sent.certificates.slice(1)];
         const shown = peerOf({ ...sent, certificates }, verifyError());
         const refused = refusal?.(shown);
         if (refused) throw refused;

@@ -5,7 +5,7 @@ import type { Failure, Outcome } from '../model/failure.ts';
 import { probeId, replicaKey } from '../model/probe.ts';
 import { outcomeOf } from '../net/failure.ts';
 import type { CachedHandshake } from './handshake-cache.ts';
-import { type Contact, contact } from './handshakes.ts';
+import { type Contact, contact, describedFor } from './handshakes.ts';
 import { refusalPolicy } from './refusing-ports.ts';
 import { pinnedFingerprints } from './remember.ts';
 import { handshakeKey, type Server } from './schedule.ts';
@@ -111,10 +111,11 @@ async function reachReplica(
   // A proxy may refuse just the names that are due. One that it is known to serve shows whether it is up.
   const knownGood = [...reused.keys()].slice(0, 1);
   const planned = [...knownGood, ...due].map((certificate) => certificate.planned);
-  const scrape =
+  // A replica that may be sent the credential is judged by nothing but its own handshake.
+  const asking =
     workload.metrics && !replica.duplicate && isConnected(context)
-      ? scrapeHandshake(context, replica, pinnedFingerprints(context, certificates))
-      : undefined;
+      ? { scrape: scrapeHandshake(context, replica, pinnedFingerprints(context, certificates)) }
+      : { described: describedFor(context) };
   const mayBeClosedOff = discoverer.kind === 'untrusted' && !expected;
   const all = asked.map((certificate) => certificate.planned);
   const refusals =
@@ -124,7 +125,7 @@ async function reachReplica(
     replica,
     expected,
     since: due[0] ? waitingSince(context, handshakeKey(due[0], server)) : context.now,
-    contact: (paced) => contact(context, paced, planned, { expected, mayBeClosedOff, refusals }, scrape),
+    contact: (paced) => contact(context, paced, planned, { expected, mayBeClosedOff, refusals }, asking),
   });
   const timedOutByItself = silent && reached.failure !== undefined;
   if (schedule && context.deadline.signal.aborted && !timedOutByItself) {

@@ -81,11 +81,11 @@ export function contact(
   replica: Replica,
   certificates: readonly PlannedCertificate[],
   { expected, mayBeClosedOff, refusals }: Expectation,
-  scrape?: ScrapeHandshake,
+  { described, scrape }: { described?: Described; scrape?: ScrapeHandshake },
 ): Promise<Outcome<Contact>> {
   const choice = { key: replicaKey(replica.ref), routes: replica.routes, expected, refusals };
   return byFirstRoute(context, choice, async (route, routeName) => {
-    const questions = questionsFor(context, replica, certificates, scrape ? undefined : describedFor(context));
+    const questions = questionsFor(context, replica, certificates, described);
     const scraped =
       scrape && questions.slice(0, HANDSHAKES_AT_ONCE).find(({ options }) => options.name === scrape.name);
     const ask = (question: Question): Promise<Handshake> =>

@@ -252,7 +252,7 @@ describe('a cluster with 210 pods that serve no certificate', () => {
     const sent = await lab.api('GET', path);
     expect(sent.items.every(({ metadata }) => metadata.managedFields)).toBe(true);
     const shortened = JSON.parse(withoutManagedFields(Buffer.from(JSON.stringify(sent))).toString());
-    for (const { metadata } of sent.items) delete metadata.managedFields;
+    for (const { metadata } of sent.items) metadata.managedFields = JSON.stringify(metadata.managedFields).length;
     expect(shortened).toStrictEqual(JSON.parse(JSON.stringify(sent)));
   });
 
@@ -443,8 +443,8 @@ describe('63 Certificates in seven namespaces', () => {
   let ca: Certificate;
 
   /** One that no pod mounts. */
-  async function unused(namespace: string, name: string) {
-    const subject = { issuer: ca, names: [name] };
+  async function unused(namespace: string, name: string, names = [name]) {
+    const subject = { issuer: ca, names };
     const first = await mint({ ...subject, ...OLDER });
     const secret = `${namespace}/${name}`;
     return manageCertificate(lab, {
@@ -520,6 +520,26 @@ describe('63 Certificates in seven namespaces', () => {
     const watcher = await watching(['workloads']);
     expect(await requestLists(watcher)).toEqual([only('crowd')]);
     expect(namesIn(watcher).filter((name) => name.startsWith('crowd/'))).toHaveLength(26);
+    await expectSameAsFull(watcher);
+  });
+
+  test('requests that are no longer remembered are read again, though no Certificate has changed', async () => {
+    await served('team-6');
+    const watcher = await watching(['workloads']);
+    const { head, state } = await watcher.store.load('lab');
+    delete state.observer.issuedRequests.byNamespace['team-6'];
+    await watcher.store.commit({ key: 'lab', head: { ...head, version: head.version + 1 }, state });
+    expect(await requestLists(watcher)).toEqual([only('team-6')]);
+    expect(resultOf(watcher, 'team-6/web-tls').proof).toBe('proven');
+  });
+
+  test('a chain that is too long to remember is read in every check, whatever its namespace and name', async () => {
+    await ensureNamespace(lab.api, 'constructor');
+    const names = Array.from({ length: 300 }, (_, index) => `${index}${'x'.repeat(50)}`);
+    const { path } = await unused('constructor', 'keys', names);
+    ending.push(() => lab.api('DELETE', path));
+    const watcher = await watching(['workloads']);
+    expect(await requestLists(watcher)).toEqual([only('constructor')]);
     await expectSameAsFull(watcher);
   });
 

@@ -40,7 +40,7 @@ test('a pod whose managedFields cannot be cut keeps them, and the next loses its
     spec: {},
   });
   const items = [withKey('f:a'), withKey('k:{"mountPath":"/a]"}'), withKey('f:b')];
-  const bare = { metadata: { name: 'web' }, spec: {} };
+  const bare = { metadata: { name: 'web', managedFields: '[{"fieldsV1":{"f:a":{}}}]'.length }, spec: {} };
   expect(cut(JSON.stringify({ items }))).toEqual({ items: [bare, items[1], bare] });
 });
 

@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import * as z from 'zod';
+import { withoutManagedFields } from '../../../shared/kube/managed-fields.ts';
 import { listAll, listByNamespace } from '../../../shared/kube/namespaced-list.ts';
 import { LIMITS } from '../../../shared/model/limits.ts';
 import { ProbeError } from '../../../shared/net/failure.ts';
@@ -50,6 +51,20 @@ describe('a namespace is dropped by itself', () => {
     const api = apiWith(objects('a', 460), crowd, objects('z', 2000));
     expect(await outcomes(api)).toEqual({ a: 460, m: expect.stringContaining(cause), z: 2000 });
     expect(api.queries.length).toBeLessThan(100);
+  });
+});
+
+test("managedFields that were cut count towards their namespace's limit", async () => {
+  const managedFields = [{ fieldsV1: { [`f:${'x'.repeat(MIB)}`]: {} } }];
+  const sent = { metadata: { namespace: 'm', managedFields }, spec: {} };
+  const { metadata } = JSON.parse(withoutManagedFields(Buffer.from(JSON.stringify(sent))).toString());
+  const crowd = objects('m', 200, { bytes: MIB }).map((each) => ({
+    ...each,
+    metadata: { ...metadata, ...each.metadata },
+  }));
+  expect(await outcomes(apiWith(crowd, objects('z', 10)))).toEqual({
+    m: expect.stringContaining('limit of 128 MiB'),
+    z: 10,
   });
 });
 
