@@ -1,5 +1,6 @@
 import { partition } from 'es-toolkit/array/partition';
 import { sumBy } from 'es-toolkit/math/sumBy';
+import { describedIn } from '../input/described.ts';
 import { listByNamespace } from '../kube/namespaced-list.ts';
 import {
   type CertificateRequest,
@@ -75,11 +76,12 @@ export function changedRequests(context: ConnectedContext, all: readonly Managed
       return [...found, ...empty.map((namespace) => ({ namespace, items: [] }))];
     },
     remember(managedIn) {
+      if (all.length <= FEW) return keep(undefined);
       const versions = distinct(seen).map((namespace) => {
         const isSettled = unchanged.has(namespace) || managedIn(namespace)?.every((each) => isAtRest(context, each));
         return [namespace, (isSettled && versionIn(namespace)) || ''];
       });
-      keep(all.length > FEW ? Object.fromEntries(versions) : undefined);
+      keep(Object.fromEntries(versions));
     },
   };
 }
@@ -88,7 +90,7 @@ export function changedRequests(context: ConnectedContext, all: readonly Managed
 function isAtRest(context: ConnectedContext, managed: Managed): boolean {
   const { certificate, requests } = managed;
   if (conditionOf(certificate, 'Issuing')?.status === 'True' || !hasIssuedRequest(context, certificate)) return false;
-  const current = currentIssue(managed)?.request;
+  const current = currentIssue(managed, describedIn(context.remembered.handshakes))?.request;
   if (!current || current !== requests.find((each) => revisionOf(each) === certificate.status?.revision)) return false;
   return requests.every((each) => revisionOf(each) <= revisionOf(current) && each.status?.ca === current.status?.ca);
 }

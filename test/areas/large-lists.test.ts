@@ -236,6 +236,29 @@ describe('a cluster with 210 pods that serve no certificate', () => {
     expect(await watcher.check(PAST_GRACE)).toEqual([`firing rotation-not-reflected ${late.name}`]);
   });
 
+  test("a second look at another area leaves a webhook's pods as they were seen", async () => {
+    // Its Service has the port 443, so both areas know its pods by one name.
+    const hook = await managed({ name: 'hook' });
+    const { namespace, name, ca } = hook;
+    const clientConfig = { service: { namespace, name }, caBundle: base64(ca.cert) };
+    const configurations = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
+    await lab.api('POST', configurations, {
+      metadata: { name },
+      webhooks: [{ name: 'hook.lab.test', clientConfig, admissionReviewVersions: ['v1'], sideEffects: 'None' }],
+    });
+    ending.push(() => lab.api('DELETE', `${configurations}/${name}`));
+    const stuck = await managed({ name: 'behind' });
+    const watcher = await watching(['webhooks', 'workloads']);
+    stuck.hold(stuck.pod(0));
+    await stuck.certificate.issue();
+    await watcher.check(MINUTE);
+    expect(await watcher.check(PAST_GRACE)).toEqual([`firing rotation-not-reflected ${stuck.pod(0).name}`]);
+    const probes = async () => (await watcher.store.load('lab')).state.memory.probes;
+    const afterSecondLook = await probes();
+    await watcher.check(MINUTE);
+    expect(afterSecondLook).toEqual(await probes());
+  });
+
   test("a webhook's Service that the shared list lacks is asked for by name", async () => {
     const webhook = await startWebhook(lab, { certificate: OLDER });
     ending.push(webhook.stop);
