@@ -100,6 +100,7 @@ function leafResult(
   const { subject, issuer, dnsNames, ipAddresses, keyType, keyId: keySha256, usages, signatureAlgorithm } = leaf;
   const names = [...dnsNames, ...ipAddresses];
   const renewer = own.kind === ofEntry.kind ? undefined : own;
+  // A spread of the facts would cost 2 kB for each leaf.
   return {
     serial,
     sha256,

@@ -13,7 +13,10 @@ const STARTS_A_VALUE = Uint8Array.from({ length: 256 }, (_, byte) => Number(',[{
 /** `held` stays in memory with the later pages of its list. What is `passing` counts only until it has been parsed. */
 export type JsonReader = (reply: Reply, use: 'held' | 'passing') => Promise<{ value: unknown; bytes: number }>;
 
-/** Reads replies against one allowance, so that many at once or a long list cannot exhaust the memory. `shorten` takes out what need not be parsed. */
+/**
+ * Reads replies against one allowance, so that many at once or a long list cannot exhaust the memory. `shorten` takes out
+ * what need not be parsed.
+ */
 export function jsonReader(shorten: (json: Buffer) => Buffer = (json) => json): JsonReader {
   let left = LIMITS.apiTotalBytes;
   return async (reply, use) => {

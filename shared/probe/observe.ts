@@ -6,7 +6,7 @@ import type { Discoverer } from '../discover/workload.ts';
 import { type ClusterSpec, SCHEDULER } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
 import type { ObserverMemory } from '../model/observer-memory.ts';
-import { isReplicaRef, type ProbeResult, probeId } from '../model/probe.ts';
+import { isReplicaRef, probeId } from '../model/probe.ts';
 import type { RemedyBook } from '../model/remedy.ts';
 import { type ProbedArea, probeTrustedArea, probeUntrustedArea } from './area.ts';
 import { assemble, fixedFirst } from './assemble.ts';
@@ -109,14 +109,15 @@ async function probeParts(context: ProbeContext, plan: ProbePlan): Promise<Obser
   if (isConnected(context)) await probeEach(withEarlierWorkloads(context, untrusted, areas), probeUntrustedArea);
 
   if (first) {
-    const made = new Set(probes.map(attemptOf));
-    for (const probe of first.probes) if (!made.has(attemptOf(probe))) probes.push(probe);
+    const made = new Set(probes.map(({ ref }) => probeId(ref)));
+    const repeated = new Set([...trusted, ...untrusted].map(({ area }) => area));
+    for (const probe of first.probes) {
+      const { ref, area } = probe;
+      // Two areas can ask one pod, each on its own port.
+      const isOfOtherArea = isReplicaRef(ref) && area !== undefined && !repeated.has(area);
+      if (isOfOtherArea || !made.has(probeId(ref))) probes.push(probe);
+    }
   }
   const handshakes = new Map([...areas.values()].flatMap((area) => [...area.handshakes]));
   return { areas, server, canary, probes, memory, handshakes };
-}
-
-/** Two areas can ask one pod, each on its own port, and a second look may repeat only one of them. */
-function attemptOf({ ref, area }: ProbeResult): string {
-  return isReplicaRef(ref) ? `${probeId(ref)} ${area}` : probeId(ref);
 }
