@@ -81,7 +81,7 @@ export function contact(
   replica: Replica,
   certificates: readonly PlannedCertificate[],
   { expected, mayBeClosedOff, refusals }: Expectation,
-  { described, scrape }: { described?: Described; scrape?: ScrapeHandshake },
+  { described, scrape }: { described?: Described; scrape?: ScrapeHandshake } = {},
 ): Promise<Outcome<Contact>> {
   const choice = { key: replicaKey(replica.ref), routes: replica.routes, expected, refusals };
   return byFirstRoute(context, choice, async (route, routeName) => {
