@@ -1,5 +1,6 @@
 import { expect } from '@jest/globals';
 import { type Lab, MINUTE, until } from '../lab/index.ts';
+import { SECOND } from '../lab/pki.ts';
 import { gate } from './ca-gate.ts';
 import { watch } from './watch.ts';
 
@@ -9,6 +10,9 @@ export async function rotatesClusterCa(lab: Lab, { sameSubject }) {
   const watcher = await watch(lab, { timeout: 2 * MINUTE });
   const { apiservers } = lab;
   for (const step of ['trust', 'reissue', 'drop']) {
+    // The cluster records whole seconds, so it cannot show that a process is older than a change just after its start.
+    const began = Date.now();
+    await until('every process is older than the step', () => Date.now() > began + 2 * SECOND);
     for (const party of ca.parties) {
       const before = await gate(lab.kubeconfig, ca, step);
       expect([step, party.name ?? party, before.status]).toEqual([step, party.name ?? party, 'blocked']);
