@@ -29,6 +29,27 @@ test(
 );
 
 test(
+  'a leader that gives up its lease as it stops sends nothing, unless no other replica takes over',
+  async () => {
+    lab = await startLab({ apiservers: 1, autoRestart: false });
+    const rotawatch = await watch(lab);
+    await (await lab.leader()).stop();
+    await rotawatch.check();
+    const next = await lab.leader();
+    expect([(await rotawatch.check()).join(), rotawatch.sent]).toEqual([
+      expect.not.stringContaining('leader-lost'),
+      [],
+    ]);
+
+    await next.stop();
+    const impatient = await watch(lab, { policy: { rules: { 'leader-lost': { after: SECOND } } } });
+    await until('a notice is sent', () => impatient.check().then(() => impatient.sent.length > 0), { intervalMs: 500 });
+    expect(impatient.sent).toEqual(['firing leader-lost']);
+  },
+  LONG,
+);
+
+test(
   'a client Secret that nothing renews is renewal-overdue, then certificate-expired, and nothing else',
   async () => {
     lab = await startLab({ apiservers: 1, schedulers: 1, leaderElection });

@@ -46,6 +46,8 @@ test.each([1, 2])(
     await lab.rotate('localhost');
     lab.scheduler(1).autoRestart = false;
     await lab.scheduler(1).stop();
+    // A leader gives up its lease when it stops, and the other takes a few seconds to claim it.
+    await lab.leader();
     const before = await checkReleased();
     expect(new Set(before.findings.map(({ rule }) => rule))).toEqual(
       new Set(['rotation-not-reflected', 'replicas-disagree', 'not-observable']),
