@@ -1,4 +1,5 @@
 import { partition } from 'es-toolkit/array/partition';
+import { memoize } from 'es-toolkit/function/memoize';
 import { sumBy } from 'es-toolkit/math/sumBy';
 import { describedIn } from '../input/described.ts';
 import { listByNamespace } from '../kube/namespaced-list.ts';
@@ -44,7 +45,7 @@ export function changedRequests(context: ConnectedContext, all: readonly Managed
   const { earlier, keep } = listMemory<SettledVersions>(context, 'requests');
   const known = new Map(Object.entries(earlier ?? {}));
   const certificatesIn = groupBy(all, ({ metadata }) => metadata.namespace);
-  const versionIn = (namespace: string): string | undefined => versionOf(certificatesIn.get(namespace) ?? []);
+  const versionIn = memoize((namespace: string): string | undefined => versionOf(certificatesIn.get(namespace) ?? []));
   const isAsBefore = (namespace: string): boolean => {
     // An endpoint reads its namespace earlier in the check, and may have found nothing to remember.
     const isRemembered = certificatesIn.get(namespace)?.some((each) => hasIssuedRequest(context, each)) ?? true;

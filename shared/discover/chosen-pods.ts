@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import { withoutManagedFields } from '../kube/managed-fields.ts';
 import { type ListOptions, listByNamespace, type NamespaceItems } from '../kube/namespaced-list.ts';
 import { type PodChoice, podQueries } from '../kube/pod-queries.ts';
 import { podsPath } from '../kube/resources/pods.ts';
@@ -52,7 +53,7 @@ export async function listChosenPods<T>(
       count++;
       return true;
     };
-    const pages = { largestPage: IN_A_PAGE, part: 'without-managed-fields' } as const;
+    const pages = { largestPage: IN_A_PAGE, shorten: withoutManagedFields };
     const options = { excluded, wantsNamespace: isWanted, wantsObject, ...pages };
     return listByNamespace(context.cluster.api, paths, schema, options);
   };

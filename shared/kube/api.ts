@@ -9,10 +9,9 @@ import { wholeBody } from '../net/body.ts';
 import { type Deadline, retrying } from '../net/deadline.ts';
 import { ProbeError, probeError } from '../net/failure.ts';
 import { type HttpSession, http1Session, http2Session, type Reply, type Request } from '../net/http.ts';
-import { type JsonReader, jsonReader } from '../net/json.ts';
+import { type JsonReader, jsonReader, type Shorten } from '../net/json.ts';
 import { expectSuccess, isHtml } from '../net/status.ts';
 import { compiledIfFrequent } from './compiled.ts';
-import { withoutManagedFields } from './managed-fields.ts';
 import type { ApiServer } from './server.ts';
 import { type JsonReply, sharedLists, sharedObjects } from './shared-reads.ts';
 
@@ -28,7 +27,7 @@ export interface Api {
   /** Like `get`, but always makes a request. It is for an object that is expected to change during the observation. */
   poll<T>(path: string, schema: z.ZodType<T>): Promise<T>;
   /** Like `get`, for one page of a long list. It does not count towards the limit of all replies together. */
-  page<T>(path: string, schema: z.ZodType<T>, part: ListPart): Promise<{ value: T; bytes: number }>;
+  page<T>(path: string, schema: z.ZodType<T>, part: ListPart, shorten?: Shorten): Promise<{ value: T; bytes: number }>;
   list<T>(path: string, item: z.ZodType<T>): Promise<T[]>;
   /** Like `get` and `list`, for objects of the kind `PartialObjectMetadata`. A server that lacks it sends them whole. */
   getMetadata<T>(path: string, schema: z.ZodType<T>): Promise<T>;
@@ -42,7 +41,7 @@ export interface Api {
 }
 
 /** What is read of each object. A `table` has the columns that `kubectl get -o wide` shows. */
-export type ListPart = 'whole' | 'without-managed-fields' | 'metadata' | 'table';
+export type ListPart = 'whole' | 'metadata' | 'table';
 
 const ATTEMPTS = 3;
 /** By name, in one namespace. So many of the largest Secrets take under half of the memory for all replies. */
@@ -51,7 +50,6 @@ const PAGE = 500;
 const MOST_PAGES = 200;
 const ACCEPT: Record<ListPart, string> = {
   whole: 'application/json',
-  'without-managed-fields': 'application/json',
   metadata: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json',
   table: 'application/json;as=Table;g=meta.k8s.io;v=v1',
 };
@@ -162,9 +160,8 @@ export function apiOf(deadline: Deadline, server: ApiServer, credential: Credent
     get: async (path, schema) => parseReply(schema, (await sharedObject(path)).value),
     getMetadata: async (path, schema) => parseReply(schema, (await readObject(path, METADATA_OF_ONE)).value),
     poll: async (path, schema) => parseReply(schema, (await readObject(path)).value),
-    async page(path, schema, part) {
+    async page(path, schema, part, shorten) {
       const request = accepting(ACCEPT[part], path);
-      const shorten = part === 'without-managed-fields' ? withoutManagedFields : undefined;
       const { value, bytes } = await call(request, ATTEMPTS, (reply) => metered(jsonReader(shorten))(reply, 'passing'));
       return { value: parseReply(schema, value), bytes };
     },

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { probeError } from '../net/failure.ts';
+import type { Shorten } from '../net/json.ts';
 import type { Api, ListPart } from './api.ts';
 import { maybe, strings } from './resources/fields.ts';
 
@@ -37,13 +38,14 @@ export interface PageOptions {
   largestPage?: number;
   /** The default is whole objects. */
   part?: Exclude<ListPart, 'table'>;
+  shorten?: Shorten;
 }
 
 /** Reads the pages of one list, each as large as fits in a reply. `without` are namespaces for the server to leave out. */
 export function pageReader(
   api: Api,
   path: string,
-  { largestPage = 500, part: wanted = 'whole' }: PageOptions,
+  { largestPage = 500, part: wanted = 'whole', shorten }: PageOptions,
 ): (token: string, without: readonly string[]) => Promise<Page> {
   const [base, ownQuery] = path.split('?');
   /** A size that was too large is tried again once the objects of that page are behind. */
@@ -60,7 +62,7 @@ export function pageReader(
     if (token) query.set('continue', token);
     const read = async (size: number, part: ListPart): Promise<Page> => {
       query.set('limit', String(size));
-      const { value, bytes } = await api.page(`${base}?${query}`, pageSchema, part);
+      const { value, bytes } = await api.page(`${base}?${query}`, pageSchema, part, shorten);
       const items = value.items ?? [];
       for (const each of sizes) each.objectsAhead -= items.length;
       return {

@@ -13,11 +13,11 @@ const STARTS_A_VALUE = Uint8Array.from({ length: 256 }, (_, byte) => Number(',[{
 /** `held` stays in memory with the later pages of its list. What is `passing` counts only until it has been parsed. */
 export type JsonReader = (reply: Reply, use: 'held' | 'passing') => Promise<{ value: unknown; bytes: number }>;
 
-/**
- * Reads replies against one allowance, so that many at once or a long list cannot exhaust the memory. `shorten` takes out
- * what need not be parsed.
- */
-export function jsonReader(shorten: (json: Buffer) => Buffer = (json) => json): JsonReader {
+/** Takes out of a reply what need not be parsed. */
+export type Shorten = (json: Buffer) => Buffer;
+
+/** Reads replies against one allowance, so that many at once or a long list cannot exhaust the memory. */
+export function jsonReader(shorten: Shorten = (json) => json): JsonReader {
   let left = LIMITS.apiTotalBytes;
   return async (reply, use) => {
     let spent = 0;

@@ -7,7 +7,7 @@ import { isExcluded, namespaceFilter, optsOut } from '../../discover/tenants.ts'
 import type { Discovered, Discoverer } from '../../discover/workload.ts';
 import { listAll } from '../../kube/namespaced-list.ts';
 import type { Permission } from '../../kube/permission.ts';
-import { objectName } from '../../kube/resources/fields.ts';
+import { isObjectName } from '../../kube/resources/fields.ts';
 import { type Pod, podSchema } from '../../kube/resources/pods.ts';
 import { distinct } from '../../model/text.ts';
 import { outcomeOf } from '../../net/failure.ts';
@@ -78,7 +78,7 @@ const PLAUSIBLE_NAME = { roots: /root|trust|ca-|-ca/, meshConfig: /^istio(-[-a-z
 
 function permissionsFor(istiods: readonly Pod[]): Permission[] {
   const namesOf = (nameOf: (istiod: Pod) => string, plausible: RegExp): string[] =>
-    distinct(istiods.map(nameOf).filter((name) => objectName.safeParse(name).success && plausible.test(name)));
+    distinct(istiods.map(nameOf).filter((name) => isObjectName(name) && plausible.test(name)));
   const byName = { ...READ, resource: 'configmaps', exposes: 'public CA certificates', rules: ROOT_RULES };
   // RBAC allows a list by name only if the list selects that name.
   const ofIstio = {

@@ -1,4 +1,4 @@
-import { objectName } from '../../kube/resources/fields.ts';
+import { isObjectName } from '../../kube/resources/fields.ts';
 import type { NamedService } from '../../kube/resources/named-services.ts';
 import type { ServicePort } from '../../kube/resources/services.ts';
 import { clip, listed } from '../../model/text.ts';
@@ -64,6 +64,6 @@ function readPorts({ spec, tlsPorts, faults }: DeclaringService, annotation: str
 function readSecretName(service: DeclaringService, annotation: string): void {
   const ownPrefix = `${service.metadata.namespace}/`;
   const name = annotation.startsWith(ownPrefix) ? annotation.slice(ownPrefix.length) : annotation;
-  if (objectName.safeParse(name).success) service.secret = name;
+  if (isObjectName(name)) service.secret = name;
   else service.faults.push(`${SECRET} has ${quoted(annotation)}, which is not the name of a Secret in its namespace`);
 }

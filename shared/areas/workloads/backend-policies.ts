@@ -7,7 +7,7 @@ import { requireConfigMap } from '../../kube/access-review.ts';
 import type { Permission } from '../../kube/permission.ts';
 import { type BackendTlsPolicy, backendTlsPolicySchema } from '../../kube/resources/backend-tls-policies.ts';
 import { type BundleContents, bundleIn } from '../../kube/resources/bundles.ts';
-import { objectName } from '../../kube/resources/fields.ts';
+import { isObjectName } from '../../kube/resources/fields.ts';
 import { GATEWAY_GROUP } from '../../kube/resources/gateways.ts';
 import type { NamedService } from '../../kube/resources/named-services.ts';
 import { CA_KEY, type ObjectKey, qualifiedName, readBundleMap } from '../../kube/resources/secrets.ts';
@@ -100,7 +100,7 @@ function casOf({ metadata: { namespace }, spec }: BackendTlsPolicy): BackendPoli
   if (caCertificateRefs.length === 0) return wellKnownCACertificates === 'System' ? 'system' : 'other';
   const known = caCertificateRefs.slice(0, MOST_REFERENCES).flatMap(({ group, kind, name }): CaReference[] => {
     const isKnownKind = !group && (kind === 'ConfigMap' || kind === 'Secret');
-    return isKnownKind && objectName.safeParse(name).success ? [{ kind, namespace, name }] : [];
+    return isKnownKind && isObjectName(name) ? [{ kind, namespace, name }] : [];
   });
   return known.length === caCertificateRefs.length ? known : 'other';
 }

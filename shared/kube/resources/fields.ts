@@ -33,9 +33,13 @@ const OBJECT_NAME = /^[a-z0-9]([\w.:-]{0,318}[a-z0-9])?$/i;
 /** The name of an object, fit for a path. */
 export const objectName = z.string().regex(OBJECT_NAME);
 
+export function isObjectName(name: string): boolean {
+  return OBJECT_NAME.test(name);
+}
+
 /** Nothing if it is no such name. */
 export function asObjectName(name: string | undefined): string | undefined {
-  return name !== undefined && OBJECT_NAME.test(name) ? name : undefined;
+  return name !== undefined && isObjectName(name) ? name : undefined;
 }
 
 export const namespaceName = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/);

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { NodeObservation } from '../../model/observation.ts';
 import { ignoreAbsent, probeError } from '../../net/failure.ts';
 import type { ClusterClient } from '../connect.ts';
-import { instant, maybe, objectName, strings } from './fields.ts';
+import { instant, isObjectName, maybe, strings } from './fields.ts';
 
 const nodeSchema = z.object({
   metadata: maybe(z.object({ annotations: strings })),
@@ -41,7 +41,7 @@ const ASKED_AT_ONCE = 8;
 /** Those of these nodes that the API says do not exist. One that cannot be asked about is taken to exist. */
 export async function deletedNodes({ api }: ClusterClient, names: readonly string[]): Promise<Set<string>> {
   const deleted = new Set<string>();
-  const asked = [...new Set(names)].filter((name) => objectName.safeParse(name).success).slice(0, MOST_ASKED);
+  const asked = [...new Set(names)].filter(isObjectName).slice(0, MOST_ASKED);
   let mayAsk = true;
   await pLimit(ASKED_AT_ONCE).map(asked, async (name) => {
     try {

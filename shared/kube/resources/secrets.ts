@@ -11,7 +11,7 @@ import type { Instant } from '../../model/time.ts';
 import { ProbeError } from '../../net/failure.ts';
 import type { ClusterClient } from '../connect.ts';
 import { type BundleMap, bundleMapSchema, casInBase64 } from './bundles.ts';
-import { managedFields, maybe, namespaceName, objectName, strings, writeTime } from './fields.ts';
+import { isObjectName, managedFields, maybe, namespaceName, strings, writeTime } from './fields.ts';
 import { type Versioned, versionFields, versionOf } from './versions.ts';
 
 /** A Secret or a ConfigMap, and one of its keys. */
@@ -30,7 +30,7 @@ export function qualifiedName({ namespace, name }: ObjectKey): string {
 
 /** The Secret that an object refers to. Nothing if no Secret can have these names, which are whatever a tenant wrote. */
 export function secretReference(namespace: string, name: string): ObjectKey | undefined {
-  const isValid = namespaceName.safeParse(namespace).success && objectName.safeParse(name).success;
+  const isValid = namespaceName.safeParse(namespace).success && isObjectName(name);
   return isValid ? { namespace, name } : undefined;
 }
 
