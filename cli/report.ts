@@ -1,6 +1,6 @@
 import { keepHeapSmall } from '../shared/fleet/heap.ts';
 import { buildReport } from '../shared/report/build.ts';
-import { renderHtml } from '../shared/report/html/index.ts';
+import { renderHtmlInParts } from '../shared/report/html/index.ts';
 import { REPORT_FORMATS } from '../shared/report/report-formats.ts';
 import { renderReportTable } from '../shared/report/report-table.ts';
 import { type OutputFlags, type ScopeFlags, type SelectionFlags, type StoreFlags, scopeOf } from './flags.ts';
@@ -10,7 +10,7 @@ import { scopedStores } from './scope.ts';
 import { isSelected, isSelection } from './selection.ts';
 import { selectStored, withStores } from './stores.ts';
 
-const FORMATS = { ...REPORT_FORMATS, table: renderReportTable, html: renderHtml };
+const FORMATS = { ...REPORT_FORMATS, table: renderReportTable, html: renderHtmlInParts };
 
 export interface ReportFlags
   extends SelectionFlags,

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { chunk } from 'es-toolkit/array/chunk';
 import { sum } from 'es-toolkit/math/sum';
 import { counted } from '../../model/text.ts';
 import type { ClusterAudit, Report } from '../audit/audit.ts';
@@ -83,8 +84,14 @@ function leftOutNote(unlisted: ClusterAudit[], withoutDetail: number): Markup | 
   );
 }
 
-/** One page that loads nothing, and in which only its own script can run. */
+const SECTIONS_IN_A_PART = 100;
+
 export function renderHtml(report: Report): string {
+  return [...renderHtmlInParts(report)].join('');
+}
+
+/** One page that loads nothing, and in which only its own script can run. */
+export function* renderHtmlInParts(report: Report): Iterable<string> {
   const { clusters, unread } = report;
   const verdict = fleetVerdict(clusters);
   const text = headline(report);
@@ -100,7 +107,7 @@ export function renderHtml(report: Report): string {
     MOST_BYTES - Buffer.byteLength(lead.source + silences.source),
   );
   const policy = `default-src 'none'; style-src ${hashOf(STYLE)}; script-src ${hashOf(SCRIPT)}; img-src data:; base-uri 'none'; form-action 'none'`;
-  return markup`<!doctype html>
+  yield markup`<!doctype html>
     <html lang="en"><head><meta charset="utf-8">
     <meta http-equiv="Content-Security-Policy" content="${trusted(policy)}">
     <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -110,8 +117,9 @@ export function renderHtml(report: Report): string {
     <h1><span class="sign ${verdict}" aria-hidden="true">${SIGNS[verdict]}</span><span>${text} <small>for this period</small></span></h1>
     <p class="covered">Covered at the last check: ${coverageText(coverage)}.${unread > 0 && ` The report ran out of time before it had read ${counted(unread, 'cluster')}.`}</p>${narrowing}</header>
     <main>${lead}
-    <h2>Clusters in this period, worst first</h2>${totals(report)}${leftOutNote(clusters.slice(sections.length), withoutDetail)}${overview(clusters, sections.length)}${LEGEND}
-    ${sections}${silences}</main>
+    <h2>Clusters in this period, worst first</h2>${totals(report)}${leftOutNote(clusters.slice(sections.length), withoutDetail)}${overview(clusters, sections.length)}${LEGEND}\n`.source;
+  for (const some of chunk(sections, SECTIONS_IN_A_PART)) yield markup`${some}`.source;
+  yield markup`${silences}</main>
     <footer class="note">Made ${timeText(report.now)}. Times are UTC. A verdict is on the period, and “now” is the last check. Unknown means that no violation was seen, but too little was checked to rule one out. The time to the last replica is a range, because a change is seen only by the next check. Undetermined means that the checks allow both in time and late, or that no replica was seen. A certificate is proven if every ready replica was seen and compared with its source, seen if no source could be read, sampled if only a balancer or some replicas answered, stored if only what is stored was judged, and unseen if something should serve it and nothing was seen to.</footer>
     <script>${trusted(SCRIPT)}</script></body></html>\n`.source;
 }
