@@ -1,3 +1,5 @@
+import { FULL_READ_PERIOD } from '../shared/discover/list-memory.ts';
+import { DAY } from '../shared/model/time.ts';
 import { atMost, figure, sum } from './measure.ts';
 import type { Used } from './metering.ts';
 import type { Traffic } from './one-cluster.ts';
@@ -113,7 +115,7 @@ function clusterBill({ use, traffic, batch }: CostRow): Bill {
     Lambda: CHECKS * (PRICE.lambdaRequest / batch + lambda(check, waiting) + lambda(dispatch, 0)),
     DynamoDB: CHECKS * (table(check) + table(dispatch)) + ((storedBytes + HISTORY_BYTES) / 1e9) * PRICE.tableGbMonth,
     'SQS and logs': (CHECKS * invocation) / batch,
-    'Daily full read and report': DAYS * (run(report) + (fullRead ? run(fullRead) : 0)),
+    'Daily full read and report': DAYS * (run(report) + (fullRead ? (DAY / FULL_READ_PERIOD) * run(fullRead) : 0)),
   };
 }
 

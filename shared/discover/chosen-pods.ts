@@ -3,6 +3,7 @@ import { withoutManagedFields } from '../kube/managed-fields.ts';
 import { type ListOptions, listByNamespace, type NamespaceItems } from '../kube/namespaced-list.ts';
 import { type PodChoice, podQueries } from '../kube/pod-queries.ts';
 import { podsPath } from '../kube/resources/pods.ts';
+import { LIMITS } from '../model/limits.ts';
 import { distinct } from '../model/text.ts';
 import type { ConnectedContext } from './context.ts';
 import { listMemory } from './list-memory.ts';
@@ -62,22 +63,40 @@ export async function listChosenPods<T>(
     const whole = new Set([...narrowing.namespaces, ...earlier.leftOut].filter(isWanted));
     const labels = narrowing.labels.filter(({ namespace }) => !namespace || isWanted(namespace));
     const isWhole = (namespace: string): boolean => whole.has(namespace) || leftOut.has(namespace);
-    // A second round has all the namespaces that the first found to need it.
-    for (let round = 0; round < 2; round++) {
-      const paths = podQueries({ labels, namespaces: [...whole] });
-      if (!paths) break;
-      const found = await list(paths);
-      const wider = narrowing.widen(found.flatMap(({ items }) => items));
-      if (wider === 'all') break;
-      if (wider.every(isWhole)) {
-        keep({ leftOut: distinct(leftOut) });
-        return { found, isLarge: true, isWhole };
-      }
-      for (const namespace of wider.filter(isWanted)) whole.add(namespace);
+    const found = await listNarrowly(list, { labels, namespaces: [...whole] }, (pods) => {
+      const wider = narrowing.widen(pods);
+      if (wider === 'all') return wider;
+      const added = distinct(wider).filter((namespace) => !isWhole(namespace) && isWanted(namespace));
+      for (const namespace of added) whole.add(namespace);
+      return added;
+    });
+    if (found) {
+      keep({ leftOut: distinct(leftOut) });
+      return { found, isLarge: true, isWhole };
     }
   }
   const found = await list([podsPath(undefined, undefined)]);
   const isLarge = count > FEW;
   keep(isLarge ? { leftOut: distinct(leftOut) } : undefined);
   return { found, isLarge, isWhole: () => true, total: count };
+}
+
+/** The chosen pods, and then all of each namespace that `widen` adds. Nothing if all pods should be read instead. */
+async function listNarrowly<T>(
+  list: (paths: string[]) => Promise<NamespaceItems<T>[]>,
+  choice: PodChoice,
+  widen: PodNarrowing<T>['widen'],
+): Promise<NamespaceItems<T>[] | undefined> {
+  let found: NamespaceItems<T>[] = [];
+  for (let next = choice; ; ) {
+    const paths = podQueries(next);
+    if (!paths) return undefined;
+    const replaced = new Set(next.namespaces);
+    found = [...found.filter(({ namespace }) => !replaced.has(namespace)), ...(await list(paths))];
+    const pods = found.flatMap(({ items }) => items);
+    const added = pods.length > LIMITS.listItems ? 'all' : widen(pods);
+    if (added === 'all') return undefined;
+    if (added.length === 0) return found;
+    next = { labels: [], namespaces: added };
+  }
 }

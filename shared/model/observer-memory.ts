@@ -95,7 +95,7 @@ export interface ObserverMemory {
   waitingSince: Record<string, Instant>;
   /** By name, what is known of large lists, so that a check reads only what has changed or can matter. A full read drops it. */
   lists?: Record<string, unknown>;
-  /** The days of the full reads are counted from this. */
+  /** The periods of the full reads are counted from this. */
   fullReadsFrom?: Instant;
   /** For each controller that is recognised by what tenants can imitate, the namespace in which it was last found. */
   chosenNamespaces?: Record<string, string>;

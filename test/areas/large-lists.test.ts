@@ -2,11 +2,11 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import pLimit from 'p-limit';
 import { withoutManagedFields } from '../../shared/kube/managed-fields.ts';
-import { type Lab, startLab } from '../lab/index.ts';
+import { type Lab, startLab, until } from '../lab/index.ts';
 import { base64 } from '../lab/kubeconfig.ts';
 import { readiness } from '../lab/nodes.ts';
 import { corePath, ensureNamespace } from '../lab/objects.ts';
-import { type Certificate, createCa, DAY, fromNow, HOUR, MINUTE, mint } from '../lab/pki.ts';
+import { type Certificate, createCa, DAY, fromNow, HOUR, MINUTE, mint, SECOND } from '../lab/pki.ts';
 import { apply, manageCertificate, startKubelets, startService, startWebhook } from '../lab/workloads/index.ts';
 import { startIstio } from '../lab/workloads/istio.ts';
 import { linkerdAnchor, startLinkerd } from '../lab/workloads/linkerd.ts';
@@ -149,7 +149,7 @@ describe('a cluster with 210 pods that serve no certificate', () => {
     const late = await stuck.add();
     late.server.serving.certificate = old;
     stuck.hold(late);
-    expect((await listsOf('pods', () => watcher.check(MINUTE))).filter(isWhole)).toEqual([]);
+    expect(await listsOf('pods', () => watcher.check(MINUTE))).not.toContain(ALL_PODS);
     expect(await watcher.check(PAST_GRACE)).toEqual([`firing rotation-not-reflected ${late.name}`]);
     await expectSameAsFull(watcher);
     stuck.release();
@@ -447,6 +447,23 @@ describe('105 nodes', () => {
     await annotate('worker-7', null);
     await watcher.check(MINUTE);
     expect(replicasOf(watcher)).toContain('worker-7');
+  });
+
+  test('one that is made anew with its name, address and version is asked at once', async () => {
+    const path = '/api/v1/nodes/worker-5';
+    const { metadata, status } = await lab.api('GET', path);
+    await until(
+      'it is older than its successor',
+      () => Date.now() > Date.parse(metadata.creationTimestamp) + 8 * SECOND,
+    );
+    const watcher = await watching(['nodes']);
+    await started.kubelets[5].selfSign(EXPIRED);
+    ending.push(() => started.kubelets[5].selfSign());
+    await lab.api('DELETE', path);
+    await lab.api('POST', '/api/v1/nodes', { metadata: { name: metadata.name, labels: metadata.labels } });
+    await lab.api('PATCH', `${path}/status`, { status });
+    expect(await nodeLists(watcher, 0)).toContain(named('worker-5'));
+    expect(watcher.sent).toEqual(['firing certificate-expired']);
   });
 
   test('nothing fires for a node that has opted out since it was last read whole', async () => {

@@ -1,25 +1,37 @@
 import type { NamespacedPod } from '../../discover/all-pods.ts';
 import type { PodNarrowing } from '../../discover/chosen-pods.ts';
 import { digestOf } from '../../input/digest.ts';
-import { isSelectable, podLabelOf } from '../../kube/pod-queries.ts';
+import { podLabelOf } from '../../kube/pod-queries.ts';
 import type { Pod } from '../../kube/resources/pods.ts';
+import { secretMountsOf } from '../../kube/resources/secret-mounts.ts';
 import { labelSelectorOf } from '../../kube/resources/services.ts';
 import { groupBy } from '../../model/group.ts';
-import { byText, distinct } from '../../model/text.ts';
-import type { DeclaringService } from './annotations.ts';
+import { distinct } from '../../model/text.ts';
+import { DAY, type Instant } from '../../model/time.ts';
 import type { Declarations } from './declarations.ts';
+import type { Namespace } from './namespace.ts';
+import { EVERY_POD, type Label, labelOfService, labelOfWorkload } from './pod-labels.ts';
 
-/** How the pods that can matter in a namespace are found without listing all of them. A label is `KEY=VALUE`. */
+/** How the pods that can matter in a namespace are found without listing all of them. */
 interface FollowedLabels {
-  /** A digest of its Services and Certificates when all of its pods were last read. */
+  /** Digests of its Services and Certificates, and of the names of the pods that matter. */
   declared: string;
-  /** Some pod that matters has each of these. */
-  inUse: string[];
-  unused: string[];
+  pods: string;
+  /** For the pods that its Services and Certificates may have. */
+  ofDeclared: Label[];
+  /** For the other pods that matter. */
+  ofWorkloads: Label[];
+  /** When each workload lost its last pod. It may come back, as one that is scaled to zero does. */
+  goneAt: Record<Label, Instant>;
 }
 
-/** By namespace. Those with no Service, no Certificate and no pod that matters are left out. */
+/** By namespace. Those with no Service, no Certificate and no label to follow are left out. */
 export type FollowedPods = Record<string, FollowedLabels | 'all'>;
+
+/** Long enough for a workload that runs once a week. */
+const FOLLOWED_WHEN_GONE = 8 * DAY;
+/** So that no tenant can fill the state. */
+const MOST_LABELS = 200;
 
 /** `declaring` are the namespaces that have a Service or a Certificate. */
 export function narrowingOf(
@@ -28,78 +40,95 @@ export function narrowingOf(
   declaredIn: (namespace: string) => Declarations,
 ): PodNarrowing<NamespacedPod> {
   const known = new Map(Object.entries(followed));
-  const unchanged = new Map<string, FollowedLabels>();
-  const changed: string[] = [];
+  const narrowed = new Map<string, FollowedLabels>();
+  const whole: string[] = [];
   for (const namespace of new Set([...declaring, ...known.keys()])) {
     const own = known.get(namespace) ?? 'all';
-    if (own !== 'all' && own.declared === digestOfDeclared(declaredIn(namespace))) unchanged.set(namespace, own);
-    else changed.push(namespace);
+    const isUnchanged = own !== 'all' && own.declared === digestOfDeclared(declaredIn(namespace));
+    if (isUnchanged && !labelsIn(own).includes(EVERY_POD)) narrowed.set(namespace, own);
+    else whole.push(namespace);
   }
   return {
-    namespaces: changed,
-    labels: [...unchanged].flatMap(([namespace, { inUse, unused }]) =>
-      [...inUse, ...unused].map((label) => ({ ...podLabelOf(label), namespace })),
+    namespaces: whole,
+    labels: [...narrowed].flatMap(([namespace, own]) =>
+      labelsIn(own).map((label) => ({ ...podLabelOf(label), namespace })),
     ),
-    // Pods that seem to be gone may only have other labels now, and their findings must not end for that.
+    // A pod that seems to be gone may only have other labels now, or a successor with other labels.
     widen(found) {
       const byNamespace = groupBy(found, ({ metadata }) => metadata.namespace);
-      return [...unchanged].flatMap(([namespace, { inUse }]) => {
-        const present = labelsAmong(byNamespace.get(namespace) ?? []);
-        return inUse.every((label) => present.has(label)) ? [] : namespace;
-      });
+      return [...narrowed].flatMap(([namespace, { pods }]) =>
+        pods === digestOfNames(byNamespace.get(namespace) ?? []) ? [] : namespace,
+      );
     },
   };
 }
 
-/**
- * `found` has the pods that matter in each namespace, or nothing if they could not be read. `isWhole` says whether all
- * pods of a namespace were looked at.
- */
-export function followedAfter(
-  earlier: FollowedPods | undefined,
-  found: ReadonlyMap<string, readonly Pod[] | undefined>,
-  declaredIn: (namespace: string) => Declarations,
-  isWhole: (namespace: string) => boolean,
-): FollowedPods {
+/** What one check has read. */
+interface Reading {
+  now: Instant;
+  namespaces: readonly Namespace[];
+  declaredIn(namespace: string): Declarations;
+  /** Whether all pods of a namespace were looked at. */
+  isWhole(namespace: string): boolean;
+}
+
+export function followedAfter(earlier: FollowedPods | undefined, reading: Reading): FollowedPods {
   const known = new Map(Object.entries(earlier ?? {}));
-  const entries = distinct([...found.keys(), ...known.keys()]).map((namespace) => {
-    const [own, declarations] = [known.get(namespace), declaredIn(namespace)];
-    const pods = found.has(namespace) ? found.get(namespace) : [];
-    // A label stays until the next full read, so that pods which come back are found.
-    const before = typeof own === 'object' ? [...own.inUse, ...own.unused] : [];
-    const ofServices = pods && isWhole(namespace) ? servicesToFollow(declarations, pods).map(labelOfService) : [];
-    return [namespace, pods ? followedIn(declarations, pods, new Set([...before, ...ofServices])) : 'all'];
+  const found = new Map(reading.namespaces.map((each) => [each.name, each]));
+  const entries = distinct([...found.keys(), ...known.keys()]).flatMap((name) => {
+    const [before, namespace] = [known.get(name), found.get(name)];
+    if (namespace && !namespace.pods.value) return [[name, 'all']];
+    const own = followedIn(name, namespace, before === 'all' ? undefined : before, reading);
+    const { length } = labelsIn(own);
+    return namespace || length > 0 ? [[name, length > MOST_LABELS ? 'all' : own]] : [];
   });
   return Object.fromEntries(entries);
 }
 
-/** So that no tenant can fill the state. */
-const MOST_LABELS = 200;
-
-/** Adds to `labels` one for each pod that has none of them. Undefined stands for pods that no label finds. */
+/** `namespace` is absent if it shows no sign of TLS now. */
 function followedIn(
-  declarations: Declarations,
-  pods: readonly Pod[],
-  labels: Set<string | undefined>,
-): FollowedPods[string] {
-  for (const pod of pods) if (!labelsOf(pod).some((label) => labels.has(label))) labels.add(labelOfPod(pod));
-  if (labels.has(undefined) || labels.size > MOST_LABELS) return 'all';
-  const all = distinct(labels as Set<string>);
-  const present = labelsAmong(pods);
+  name: string,
+  namespace: Namespace | undefined,
+  before: FollowedLabels | undefined,
+  { now, declaredIn, isWhole }: Reading,
+): FollowedLabels {
+  const [declarations, pods] = [declaredIn(name), namespace?.pods.value ?? []];
+  const ofDeclared = new Set(isWhole(name) ? labelsOfServices(declarations, pods) : before?.ofDeclared);
+  if (namespace && awaitsPod(namespace)) ofDeclared.add(EVERY_POD);
+  const ofWorkloads = distinct(pods.flatMap((pod) => labelOfWorkload(pod, ofDeclared) ?? []));
+  const goneAt = { ...before?.goneAt, ...Object.fromEntries(before?.ofWorkloads.map((label) => [label, now]) ?? []) };
+  const stillGone = Object.entries(goneAt).filter(
+    ([label, at]) => !ofWorkloads.includes(label) && now - at < FOLLOWED_WHEN_GONE,
+  );
   return {
     declared: digestOfDeclared(declarations),
-    inUse: all.filter((label) => present.has(label)),
-    unused: all.filter((label) => !present.has(label)),
+    pods: digestOfNames(pods),
+    ofDeclared: distinct(ofDeclared),
+    ofWorkloads,
+    goneAt: Object.fromEntries(stillGone),
   };
 }
 
-/** All but those that show no sign of TLS, and whose pods were seen to show none either. */
-function servicesToFollow(declarations: Declarations, pods: readonly Pod[]): DeclaringService[] {
-  const { services, withTls, withPods, socketsOf } = declarations;
+function labelsIn({ ofDeclared, ofWorkloads, goneAt }: FollowedLabels): Label[] {
+  return distinct([...ofDeclared, ...ofWorkloads, ...Object.keys(goneAt)]);
+}
+
+/** Of all but those that show no sign of TLS, and whose pods were seen to show none either. */
+function labelsOfServices({ services, withTls, withPods, socketsOf }: Declarations, pods: readonly Pod[]): Label[] {
   const mattering = new Set(pods.flatMap((pod) => socketsOf(pod).services));
   return services
     .filter(({ spec }) => labelSelectorOf(spec) !== '')
-    .filter((service) => withTls.has(service) || mattering.has(service) || !withPods.has(service));
+    .filter((service) => withTls.has(service) || mattering.has(service) || !withPods.has(service))
+    .map(labelOfService);
+}
+
+/** Whether a server's certificate is issued that nothing uses, and that any pod of the namespace may mount next. */
+function awaitsPod({ name: namespace, issued, pods, otherAreas }: Namespace): boolean {
+  const mounted = new Set((pods.value ?? []).flatMap(secretMountsOf).map(({ secret }) => secret));
+  return issued.some(
+    ({ name, forServers, namedServices }) =>
+      forServers && namedServices.length === 0 && !mounted.has(name) && !otherAreas.hasSecret(`${namespace}/${name}`),
+  );
 }
 
 /** A renewal counts as a change, so that every pod which should take it up is known by then. */
@@ -111,24 +140,6 @@ function digestOfDeclared({ services, withTls, issued, certificates }: Declarati
   ]);
 }
 
-const labelsOf = ({ metadata }: Pod): string[] => Object.entries(metadata.labels ?? {}).map((pair) => pair.join('='));
-const labelsAmong = (pods: readonly Pod[]): Set<string> => new Set(pods.flatMap(labelsOf));
-
-/** Labels with one key share a list, so the usual keys come first. */
-const USUAL_KEYS = ['app.kubernetes.io/name', 'app', 'k8s-app', 'app.kubernetes.io/instance', 'name'];
-/** The pod that replaces this one has another value. */
-const CHANGING_KEY = /hash$|uid$|generation$|revision$|job-name$|version$|chart$/;
-
-function bestLabel(labels: Record<string, string>): string | undefined {
-  const keys = Object.keys(labels).filter((key) => isSelectable(key, labels[key] ?? ''));
-  const key = USUAL_KEYS.find((each) => keys.includes(each)) ?? keys.sort(byText)[0];
-  return key && `${key}=${labels[key]}`;
-}
-
-const labelOfService = ({ spec }: DeclaringService): string | undefined => bestLabel(spec.selector ?? {});
-
-function labelOfPod({ metadata }: Pod): string | undefined {
-  return bestLabel(
-    Object.fromEntries(Object.entries(metadata.labels ?? {}).filter(([key]) => !CHANGING_KEY.test(key))),
-  );
+function digestOfNames(pods: readonly Pod[]): string {
+  return digestOf(pods.map(({ metadata }) => metadata.name).sort());
 }

@@ -22,7 +22,7 @@ export async function readNamespaces(
   context: ConnectedContext,
   earlier: () => Promise<Workload[]>,
 ): Promise<Namespace[]> {
-  const followed = listMemory<FollowedPods>(context, 'followedPods');
+  const followed = listMemory<FollowedPods>(context, 'podLabels');
   const declaring = readDeclarations(context);
   const wanted = declaring.then(({ namespaces, declaredIn }) => ({
     matters: (pod: NamespacedPod) => declaredIn(pod.metadata.namespace).matters(pod),
@@ -73,8 +73,8 @@ export async function readNamespaces(
   others.remember();
   const { extent } = allPods;
   if (extent) {
-    const found = new Map(namespaces.map(({ name, pods }) => [name, pods.value]));
-    followed.keep(extent.isLarge ? followedAfter(followed.earlier, found, declaredIn, extent.isWhole) : undefined);
+    const reading = { now: context.now, namespaces, declaredIn, isWhole: extent.isWhole };
+    followed.keep(extent.isLarge ? followedAfter(followed.last, reading) : undefined);
   }
   return namespaces;
 }

@@ -117,7 +117,8 @@ export function* renderHtmlInParts(report: Report): Iterable<string> {
     <h1><span class="sign ${verdict}" aria-hidden="true">${SIGNS[verdict]}</span><span>${text} <small>for this period</small></span></h1>
     <p class="covered">Covered at the last check: ${coverageText(coverage)}.${unread > 0 && ` The report ran out of time before it had read ${counted(unread, 'cluster')}.`}</p>${narrowing}</header>
     <main>${lead}
-    <h2>Clusters in this period, worst first</h2>${totals(report)}${leftOutNote(clusters.slice(sections.length), withoutDetail)}${overview(clusters, sections.length)}${LEGEND}\n`.source;
+    <h2>Clusters in this period, worst first</h2>${totals(report)}${leftOutNote(clusters.slice(sections.length), withoutDetail)}${overview(clusters, sections.length)}${LEGEND}\n`
+    .source;
   for (const some of chunk(sections, SECTIONS_IN_A_PART)) yield markup`${some}`.source;
   yield markup`${silences}</main>
     <footer class="note">Made ${timeText(report.now)}. Times are UTC. A verdict is on the period, and “now” is the last check. Unknown means that no violation was seen, but too little was checked to rule one out. The time to the last replica is a range, because a change is seen only by the next check. Undetermined means that the checks allow both in time and late, or that no replica was seen. A certificate is proven if every ready replica was seen and compared with its source, seen if no source could be read, sampled if only a balancer or some replicas answered, stored if only what is stored was judged, and unseen if something should serve it and nothing was seen to.</footer>
