@@ -1,10 +1,13 @@
 import { createHash, randomUUID } from 'node:crypto';
+import type { Json } from '../../test/lab/api.ts';
+import { timestamp } from '../../test/lab/mirror-pod.ts';
 import { readiness } from '../../test/lab/nodes.ts';
 import { type Certificate, createCa, DAY, fromNow, issue, withChain } from '../../test/lab/pki.ts';
 import { startKubelets } from '../../test/lab/workloads/index.ts';
 import { makeMany } from './bulk-api.ts';
 import { serverStarter } from './servers.ts';
 import { type Area, lastOf, type Site } from './site.ts';
+import { storeNodes } from './stored-objects.ts';
 
 const PORT = 10250;
 const SELF_SIGNED_EVERY = 10;
@@ -59,9 +62,12 @@ function nodeObject(name: string, index: number, host: string) {
   };
 }
 
+/** Of a node and its certificate. */
+const ageOf = (index: number): number => (10 + (index % 200)) * DAY;
+
 /** As from a CSR that the cluster has since deleted or, for some, self-signed. */
 async function certificateOf({ lab, key }: Site, node: string, index: number): Promise<Certificate> {
-  const age = (10 + (index % 200)) * DAY;
+  const age = ageOf(index);
   const common = { key, notBefore: fromNow(-age), notAfter: fromNow(365 * DAY - age) };
   if (index % SELF_SIGNED_EVERY === SELF_SIGNED_EVERY - 1) {
     const ca = await createCa({ ...common, commonName: `${node}-ca@1`, key: undefined });
@@ -69,6 +75,11 @@ async function certificateOf({ lab, key }: Site, node: string, index: number): P
   }
   const identity = { commonName: `system:node:${node}`, organizations: ['system:nodes'], names: [node] };
   return withChain(await issue(lab.signers.client, { ...common, ...identity }));
+}
+
+/** The simulated clock does not move the age in a node's row, so a young node would seem to be made anew in each check. */
+function aged({ metadata: { resourceVersion: _version, ...metadata }, ...node }: Json, index: number): Json {
+  return { ...node, metadata: { ...metadata, creationTimestamp: timestamp(fromNow(-ageOf(index))) } };
 }
 
 /** The control plane's node and one worker have the lab's kubelets, which can go through a real CSR. */
@@ -79,12 +90,14 @@ export async function buildNodes(site: Site, count: number): Promise<Area> {
   });
   site.onStop(stop);
   const startServer = await serverStarter(count, PORT, site.onStop);
+  const nodes: Json[] = [];
   const servers = await makeMany(count - kubelets.length, async (index) => {
     const node = site.nodeOf(index + 1);
     const server = await startServer(await certificateOf(site, node, index));
-    await site.api('POST', '/api/v1/nodes', nodeObject(node, index, server.host));
+    nodes.push(aged(await site.api('POST', '/api/v1/nodes', nodeObject(node, index, server.host)), index));
     return server;
   });
+  await storeNodes(site.lab, nodes);
   return {
     certificates: count,
     sockets: [...kubelets.map(({ server }) => server), ...servers].map(({ address }) => ({ address })),

@@ -10,7 +10,7 @@ import { LOOPBACK } from '../../test/lab/ports.ts';
 import { ensure } from '../measure.ts';
 
 /** etcd takes at most 1.5 MB in a request. */
-const PODS_IN_TRANSACTION = 50;
+const OBJECTS_IN_TRANSACTION = 50;
 const TRANSACTIONS_AT_ONCE = 4;
 
 /** Writes to etcd. Validating large objects and tracking their fields would take an apiserver many minutes. */
@@ -26,8 +26,26 @@ export function storeDefinition(lab: Lab, definition: Json): Promise<void> {
   return put(lab, [[key, JSON.stringify(definition)]]);
 }
 
-/** An apiserver also reads JSON from etcd, but slowly. So each pod is stored again, in the apiserver's own encoding. */
-export async function storePods(lab: Lab, pods: readonly Json[]): Promise<void> {
+export function storePods(lab: Lab, pods: readonly Json[]): Promise<void> {
+  return storeObjects(lab, pods, ({ metadata }) => ({
+    key: `pods/${metadata.namespace}/${metadata.name}`,
+    path: corePath('pods', metadata),
+  }));
+}
+
+export function storeNodes(lab: Lab, nodes: readonly Json[]): Promise<void> {
+  return storeObjects(lab, nodes, ({ metadata: { name } }) => ({
+    key: `minions/${name}`,
+    path: `/api/v1/nodes/${name}`,
+  }));
+}
+
+/** An apiserver also reads JSON from etcd, but slowly. So each object is stored again, in the apiserver's own encoding. */
+async function storeObjects(
+  lab: Lab,
+  objects: readonly Json[],
+  placeOf: (object: Json) => { key: string; path: string },
+): Promise<void> {
   const { port, admin } = lab.apiserver(0);
   const agent = new Agent({
     keepAlive: true,
@@ -36,22 +54,21 @@ export async function storePods(lab: Lab, pods: readonly Json[]): Promise<void> 
     key: admin.key,
     rejectUnauthorized: false,
   });
-  const keyOf = ({ metadata }: Json): string => `pods/${metadata.namespace}/${metadata.name}`;
-  async function encoded(pod: Json): Promise<[string, Buffer]> {
+  async function encoded(object: Json): Promise<[string, Buffer]> {
     const headers = { accept: 'application/vnd.kubernetes.protobuf' };
-    const path = corePath('pods', pod.metadata);
+    const { key, path } = placeOf(object);
     const [reply] = await once(get({ host: LOOPBACK, port, path, headers, agent }), 'response');
     const content = await buffer(reply);
     ensure(reply.statusCode === 200, `${path} answered ${reply.statusCode}: ${content}`);
-    return [keyOf(pod), content];
+    return [key, content];
   }
-  const batches = Array.from({ length: Math.ceil(pods.length / PODS_IN_TRANSACTION) }, (_, index) =>
-    pods.slice(index * PODS_IN_TRANSACTION, (index + 1) * PODS_IN_TRANSACTION),
+  const batches = Array.from({ length: Math.ceil(objects.length / OBJECTS_IN_TRANSACTION) }, (_, index) =>
+    objects.slice(index * OBJECTS_IN_TRANSACTION, (index + 1) * OBJECTS_IN_TRANSACTION),
   );
   await pLimit(TRANSACTIONS_AT_ONCE).map(batches, async (batch) => {
     await put(
       lab,
-      batch.map((pod) => [keyOf(pod), JSON.stringify(pod)]),
+      batch.map((object) => [placeOf(object).key, JSON.stringify(object)]),
     );
     await put(lab, await Promise.all(batch.map(encoded)));
   });
