@@ -149,7 +149,10 @@ describe('a cluster with 210 pods that serve no certificate', () => {
     const late = await stuck.add();
     late.server.serving.certificate = old;
     stuck.hold(late);
-    expect(await listsOf('pods', () => watcher.check(MINUTE))).not.toContain(ALL_PODS);
+    expect((await listsOf('pods', () => watcher.check(MINUTE))).filter(isWhole).sort()).toEqual([
+      '/api/v1/namespaces/bank/pods?limit=250',
+      '/api/v1/namespaces/shop/pods?limit=250',
+    ]);
     expect(await watcher.check(PAST_GRACE)).toEqual([`firing rotation-not-reflected ${late.name}`]);
     await expectSameAsFull(watcher);
     stuck.release();
