@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { Agent, get } from 'node:https';
 import { buffer } from 'node:stream/consumers';
+import { chunk } from 'es-toolkit/array/chunk';
 import pLimit from 'p-limit';
 import type { Json } from '../../test/lab/api.ts';
 import { callEtcd } from '../../test/lab/etcd.ts';
@@ -62,10 +63,7 @@ async function storeObjects(
     ensure(reply.statusCode === 200, `${path} answered ${reply.statusCode}: ${content}`);
     return [key, content];
   }
-  const batches = Array.from({ length: Math.ceil(objects.length / OBJECTS_IN_TRANSACTION) }, (_, index) =>
-    objects.slice(index * OBJECTS_IN_TRANSACTION, (index + 1) * OBJECTS_IN_TRANSACTION),
-  );
-  await pLimit(TRANSACTIONS_AT_ONCE).map(batches, async (batch) => {
+  await pLimit(TRANSACTIONS_AT_ONCE).map(chunk(objects, OBJECTS_IN_TRANSACTION), async (batch) => {
     await put(
       lab,
       batch.map((object) => [placeOf(object).key, JSON.stringify(object)]),

@@ -54,8 +54,13 @@ export async function listChosenPods<T>(
       count++;
       return true;
     };
-    const pages = { largestPage: IN_A_PAGE, shorten: withoutManagedFields };
-    const options = { excluded, wantsNamespace: isWanted, wantsObject, ...pages };
+    const options = {
+      excluded,
+      wantsNamespace: isWanted,
+      wantsObject,
+      largestPage: IN_A_PAGE,
+      shorten: withoutManagedFields,
+    };
     return listByNamespace(context.cluster.api, paths, schema, options);
   };
 

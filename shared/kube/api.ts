@@ -40,7 +40,7 @@ export interface Api {
   connection(path: string): Promise<{ socket: TLSSocket; request: Request }>;
 }
 
-/** What is read of each object. A `table` has the columns that `kubectl get -o wide` shows. */
+/** What the server is asked to send of each object. A `table` has the columns that `kubectl get -o wide` shows. */
 export type ListPart = 'whole' | 'metadata' | 'table';
 
 const ATTEMPTS = 3;

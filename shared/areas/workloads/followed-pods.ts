@@ -26,7 +26,10 @@ interface FollowedLabels {
 }
 
 /** By namespace. Those with no Service, no Certificate and no label to follow are left out. */
-export type FollowedPods = Record<string, FollowedLabels | 'all'>;
+export type FollowedPods = Record<string, FollowedLabels>;
+
+/** For a namespace whose pods could not be read, or have too many labels. */
+const ALL_FOLLOWED: FollowedLabels = { declared: '', pods: '', ofDeclared: [EVERY_POD], ofWorkloads: [], goneAt: {} };
 
 /** Long enough for a workload that runs once a week. */
 const FOLLOWED_WHEN_GONE = 8 * DAY;
@@ -43,8 +46,8 @@ export function narrowingOf(
   const narrowed = new Map<string, FollowedLabels>();
   const whole: string[] = [];
   for (const namespace of new Set([...declaring, ...known.keys()])) {
-    const own = known.get(namespace) ?? 'all';
-    const isUnchanged = own !== 'all' && own.declared === digestOfDeclared(declaredIn(namespace));
+    const own = known.get(namespace);
+    const isUnchanged = own?.declared === digestOfDeclared(declaredIn(namespace));
     if (isUnchanged && !labelsIn(own).includes(EVERY_POD)) narrowed.set(namespace, own);
     else whole.push(namespace);
   }
@@ -76,11 +79,11 @@ export function followedAfter(earlier: FollowedPods | undefined, reading: Readin
   const known = new Map(Object.entries(earlier ?? {}));
   const found = new Map(reading.namespaces.map((each) => [each.name, each]));
   const entries = distinct([...found.keys(), ...known.keys()]).flatMap((name) => {
-    const [before, namespace] = [known.get(name), found.get(name)];
-    if (namespace && !namespace.pods.value) return [[name, 'all']];
-    const own = followedIn(name, namespace, before === 'all' ? undefined : before, reading);
+    const namespace = found.get(name);
+    if (namespace && !namespace.pods.value) return [[name, ALL_FOLLOWED]];
+    const own = followedIn(name, namespace, known.get(name), reading);
     const { length } = labelsIn(own);
-    return namespace || length > 0 ? [[name, length > MOST_LABELS ? 'all' : own]] : [];
+    return namespace || length > 0 ? [[name, length > MOST_LABELS ? ALL_FOLLOWED : own]] : [];
   });
   return Object.fromEntries(entries);
 }
